@@ -1,0 +1,85 @@
+"""Bounds and comparisons. An answer is True, False, or None for unknown."""
+
+import math
+
+from .expr import Call, Dim, Expr, Monomial, all_terms
+
+_PROOF_DEPTH = 3
+
+
+def bounds(dim: Dim) -> tuple[int, int]:
+    """An interval that holds every value of `dim`."""
+    if isinstance(dim, int):
+        return dim, dim
+    low = high = 0
+    for monomial, factor in dim.terms:
+        least, most = _monomial_bounds(monomial)
+        low += factor * (least if factor > 0 else most)
+        high += factor * (most if factor > 0 else least)
+    low = max(low, dim.terms[0][0][0].known_lows.get(dim.terms, low))
+    return low + dim.constant, high + dim.constant
+
+
+def _monomial_bounds(monomial: Monomial) -> tuple[int, int]:
+    low, high = monomial[0].low, monomial[0].high
+    for atom in monomial[1:]:
+        corners = (low * atom.low, low * atom.high, high * atom.low, high * atom.high)
+        low, high = min(corners), max(corners)
+    return low, high
+
+
+def learn_at_least(dim: Dim, low: int) -> None:
+    """Record that `dim >= low` on every run, for all later questions."""
+    if isinstance(dim, int) or bounds(dim)[0] >= low:
+        return
+    (monomial, factor), *others = dim.terms
+    atom = monomial[0]
+    if others or len(monomial) > 1 or factor < 0:
+        atom.known_lows[dim.terms] = low - dim.constant
+    else:
+        atom.low = min(atom.high, -((dim.constant - low) // factor))
+
+
+def nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
+    """Whether `dim >= 0` can be proved, by interval or by opening the calls within it."""
+    low, high = bounds(dim)
+    if low >= 0 or high < 0 or not depth or isinstance(dim, int):
+        return low >= 0
+    linear = [(m[0], factor) for m, factor in dim.terms if len(m) == 1 and isinstance(m[0], Call)]
+    if not linear:
+        return False
+    atom, factor = max(linear, key=lambda term: term[0].serial)
+    rest = dim - Expr((((atom,), factor),), 0)
+    if atom.function == "floordiv":
+        dividend, divisor = atom.arguments
+        if not isinstance(divisor, int):
+            return False
+        worst = dividend - (divisor - 1) if factor > 0 else dividend
+        return nonnegative(rest * divisor + worst * factor + (divisor - 1), depth - 1)
+    cases = (nonnegative(rest + part * factor, depth - 1) for part in atom.arguments)
+    one_suffices = atom.function == ("max" if factor > 0 else "min")
+    return any(cases) if one_suffices else all(cases)
+
+
+def at_most(left: Dim, right: Dim) -> bool | None:
+    if nonnegative(right - left):
+        return True
+    return False if nonnegative(left - right - 1) else None
+
+
+def less(left: Dim, right: Dim) -> bool | None:
+    return at_most(left + 1, right)
+
+
+def equal(left: Dim, right: Dim) -> bool | None:
+    if left == right:
+        return True
+    gap = left - right
+    if isinstance(gap, int) or gap.constant % math.gcd(*(factor for _, factor in gap.terms)):
+        return False
+    return False if nonnegative(gap - 1) or nonnegative(-gap - 1) else None
+
+
+def common_factor(dim: Dim) -> int:
+    """The largest integer that divides every term."""
+    return math.gcd(*(factor for _, factor in all_terms(dim)))

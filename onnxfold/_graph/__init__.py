@@ -1,0 +1,75 @@
+"""A small graph over ONNX's protos."""
+
+from . import dtypes
+from .core import EXIT, Graph, Model, Node, Value
+from .dtypes import Array
+from .extraction import extract, forget_inner_shapes
+from .fact import MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
+from .opsets import (
+    QUANTIZATION_OPS,
+    REDUCTIONS,
+    accepts,
+    attribute_defaults,
+    is_pure,
+    is_random,
+    make_node,
+    operand,
+    operand_dims,
+    operand_ints,
+    schema,
+)
+from .order import sort
+from .reading import Locate, Reader, read_model, without
+from .sealing import seal
+from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
+from .tensor import SMALL_BYTES, Extent, Tensor
+from .writing import graphs_in, node_proto, tensor_proto
+
+__all__ = [
+    "EXIT",
+    "MAX_CONTENTS",
+    "QUANTIZATION_OPS",
+    "REDUCTIONS",
+    "SMALL_BYTES",
+    "Array",
+    "Extent",
+    "Fact",
+    "Graph",
+    "Locate",
+    "Model",
+    "Node",
+    "Reader",
+    "Shape",
+    "Tensor",
+    "Unknown",
+    "Value",
+    "accepts",
+    "ancestors",
+    "attribute_defaults",
+    "copy_graph",
+    "copy_node",
+    "dtypes",
+    "extract",
+    "forget_inner_shapes",
+    "from_front",
+    "graphs_in",
+    "inherit",
+    "integers",
+    "is_pure",
+    "is_random",
+    "make_node",
+    "node_proto",
+    "operand",
+    "operand_dims",
+    "operand_ints",
+    "prune",
+    "read_model",
+    "remove",
+    "replace",
+    "schema",
+    "seal",
+    "sort",
+    "static",
+    "tensor_proto",
+    "without",
+]

@@ -1,0 +1,288 @@
+"""Values, nodes and graphs, with use-def links.
+
+A subgraph reads outer values directly, so a capture is a use like any other. A graph's outputs
+are the inputs of its `exit` node, so they are uses too. Constants belong to no graph until `seal`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from onnx import GraphProto, ModelProto, SparseTensorProto, TypeProto, ValueInfoProto
+
+from .._dims import Source
+from .fact import Fact, Unknown
+from .tensor import Tensor
+
+EXIT = "<exit>"
+_NOTHING_KNOWN = Fact()
+
+
+class Value:
+    """One tensor, sequence or optional in a graph."""
+
+    __slots__ = (
+        "absent",
+        "declared",
+        "fact",
+        "name",
+        "notes",
+        "producer",
+        "source",
+        "stored",
+        "tensor",
+        "users",
+    )
+
+    def __init__(self, name: str = "", tensor: Tensor | None = None) -> None:
+        self.name = name
+        self.absent = False  # an optional input or output that is left out
+        self.producer: Node | None = None
+        self.users: dict[Node, None] = {}  # an ordered set, for repeatable output
+        self.tensor = tensor  # set for constants only
+        # An initializer that is no constant to us: sparse, overridable or kept by name.
+        self.stored: Tensor | SparseTensorProto | None = None
+        self.fact = _NOTHING_KNOWN if tensor is None else Fact.of(tensor)
+        self.source = Source.DATA if tensor is None else Source.CONSTANTS
+        self.declared: TypeProto | None = None  # what the file says, which may be stale
+        self.notes = b""  # the doc string and metadata of its value_info, serialised
+
+    @classmethod
+    def omitted(cls) -> Value:
+        value = cls()
+        value.absent, value.source = True, Source.CONSTANTS
+        return value
+
+    @property
+    def constant(self) -> Tensor:
+        if self.tensor is None:
+            raise Unknown
+        return self.tensor
+
+    def made_by(self, *ops: str) -> Node | None:
+        """The producer, if it is one of `ops` and rules may look through it."""
+        node = self.producer
+        return node if node and node.op in ops and not node.kept else None
+
+    def made_only_by(self, *ops: str) -> Node | None:
+        """Like `made_by`, for a value that has one user, in the producer's own graph."""
+        node = self.made_by(*ops) if len(self.users) == 1 else None
+        return node if node and next(iter(self.users)).graph is node.graph else None
+
+    def replace_with(self, other: Value) -> None:
+        users, self.users = self.users, {}
+        for user in users:
+            user.inputs = [other if value is self else value for value in user.inputs]
+            other.users[user] = None
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.fact}"
+
+
+class Node:
+    """One operation.
+
+    `op` equals `op_type` for a well-formed standard op and is "domain::op_type" for any other, so
+    that no rule mistakes it. Attributes are ints, floats, strs, Tensors, Graphs, tuples of one of
+    those, or else the untouched AttributeProto.
+    """
+
+    __slots__ = (
+        "attributes",
+        "domain",
+        "graph",
+        "inputs",
+        "kept",
+        "name",
+        "next",
+        "notes",
+        "op",
+        "op_type",
+        "outputs",
+        "previous",
+        "serial",
+        "subgraphs",
+    )
+    previous: Node
+    next: Node
+
+    def __init__(
+        self,
+        op: str,
+        inputs: Iterable[Value],
+        outputs: Sequence[Value] | int = 1,
+        attributes: dict[str, Any] | None = None,
+        name: str = "",
+    ) -> None:
+        self.op, self.name = op, name
+        self.domain, _, self.op_type = op.rpartition("::")
+        self.inputs = list(inputs)
+        self.outputs = [Value() for _ in range(outputs)] if isinstance(outputs, int) else [*outputs]
+        self.attributes = attributes or {}
+        self.graph: Graph | None = None  # None once removed
+        self.kept = False
+        self.serial = 0  # tells the same node in two readings of one file; 0 for new nodes
+        self.notes = b""  # the doc string, overload and metadata, serialised
+        self.subgraphs = _graphs_among(self.attributes.values()) if attributes else ()
+        for value in self.inputs:
+            value.users[self] = None
+        for value in self.outputs:
+            value.producer = self
+        for graph in self.subgraphs:
+            graph.owner = self
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def is_standard(self) -> bool:
+        return self.op == self.op_type
+
+    @property
+    def label(self) -> str:
+        """How messages name this node."""
+        return self.name or next((v.name for v in self.outputs if v.name), self.op_type)
+
+    def input(self, index: int) -> Value | None:
+        """An optional input."""
+        given = index < len(self.inputs) and not self.inputs[index].absent
+        return self.inputs[index] if given else None
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        return self.attributes.get(name, default)
+
+    def set_inputs(self, inputs: Iterable[Value]) -> None:
+        inputs = list(inputs)
+        for value in self.inputs:
+            value.users.pop(self, None)
+        self.inputs = inputs
+        for value in inputs:
+            value.users[self] = None
+
+    def captures(self) -> list[Value]:
+        """The outer values and constants that its subgraphs read."""
+        read: dict[Value, None] = {}
+        for graph in self.subgraphs:
+            own = {*graph.inputs, *graph.stored}
+            for node in (*graph, graph.exit):
+                read.update((value, None) for value in node.reads() if value not in own)
+                own.update(node.outputs)
+        return list(read)
+
+    def reads(self) -> list[Value]:
+        """Its inputs and captures."""
+        return self.inputs + self.captures() if self.subgraphs else self.inputs
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all that are nested in it."""
+        yield self
+        for graph in self.subgraphs:
+            yield from graph.walk()
+
+    def __repr__(self) -> str:
+        return f"{self.op_type} '{self.label}'"
+
+
+class Graph:
+    """Nodes in topological order, as a ring that passes through `exit`."""
+
+    def __init__(self, header: GraphProto | None = None) -> None:
+        self.header = GraphProto(name="graph") if header is None else header  # name and metadata
+        self.owner: Node | None = None
+        self.inputs: list[Value] = []
+        self.stored: list[Value] = []  # the values whose `stored` is set
+        self.constants: list[Value] = []  # filled by `seal`
+        self.ports: list[ValueInfoProto] = []  # each output's name and declared type
+        self.exit = Node(EXIT, [], 0)
+        self.exit.graph = self
+        self.exit.next = self.exit.previous = self.exit
+
+    @property
+    def outputs(self) -> list[Value]:
+        return self.exit.inputs
+
+    @property
+    def parent(self) -> Graph | None:
+        return self.owner.graph if self.owner else None
+
+    def ancestry(self) -> list[Graph]:
+        """The enclosing graphs from the outermost, and this one."""
+        parent = self.parent
+        return [*parent.ancestry(), self] if parent else [self]
+
+    def set_outputs(self, values: Sequence[Value], ports: Sequence[ValueInfoProto] = ()) -> None:
+        self.exit.set_inputs(values)
+        self.ports = list(ports) or [ValueInfoProto(name=value.name) for value in values]
+
+    def insert(self, node: Node, before: Node | None = None) -> Node:
+        """Add a node, or move one here; by default at the end."""
+        if node.graph is not None:
+            node.graph.unlink(node)
+        after = before or self.exit
+        node.graph, node.previous, node.next = self, after.previous, after
+        after.previous.next = node
+        after.previous = node
+        return node
+
+    def unlink(self, node: Node) -> None:
+        node.previous.next, node.next.previous = node.next, node.previous
+        node.graph = None
+
+    def __iter__(self) -> Iterator[Node]:
+        """The nodes that are here now, less those removed before their turn."""
+        nodes, node = [], self.exit.next
+        while node is not self.exit:
+            nodes.append(node)
+            node = node.next
+        return (node for node in nodes if node.graph is self)
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, each followed by those of its subgraphs."""
+        for node in self:
+            yield node
+            for graph in node.subgraphs:
+                yield from graph.walk()
+
+    def graphs(self) -> Iterator[Graph]:
+        """This graph and all that are nested in it, outer ones first."""
+        yield self
+        for node in self:
+            for graph in node.subgraphs:
+                yield from graph.graphs()
+
+
+@dataclass
+class Model:
+    """`header` is the ModelProto less its graph: opsets, metadata and local functions."""
+
+    header: ModelProto
+    graph: Graph
+    has_external_data: bool = False
+    repairs: list[str] = field(default_factory=list)  # a sentence for each defect put right
+
+    @property
+    def opset(self) -> int:
+        return standard_opset(self.header)
+
+    @property
+    def inputs(self) -> list[Value]:
+        """The inputs that a caller must feed."""
+        return [value for value in self.graph.inputs if value.stored is None]
+
+
+def standard_opset(header: ModelProto) -> int:
+    versions = (entry.version for entry in header.opset_import if entry.domain in ("", "ai.onnx"))
+    return int(max(versions, default=0))
+
+
+def _graphs_among(attributes: Iterable[Any]) -> tuple[Graph, ...]:
+    graphs: tuple[Graph, ...] = ()
+    for attribute in attributes:
+        if type(attribute) is Graph:
+            graphs += (attribute,)
+        elif type(attribute) is tuple and attribute and type(attribute[0]) is Graph:
+            graphs += attribute
+    return graphs

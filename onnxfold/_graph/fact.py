@@ -1,0 +1,129 @@
+"""What is provably true of one value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias, cast
+
+import numpy as np
+from onnx import TypeProto
+
+from .._dims import Dim
+from . import dtypes
+from .tensor import Tensor
+
+Shape: TypeAlias = tuple[Dim, ...]
+
+MAX_CONTENTS = 64  # elements; larger tensors are data, not shape arithmetic
+
+
+class Unknown(Exception):  # noqa: N818
+    """Raised on asking for what is not known. Drivers catch it, so rules need not check."""
+
+
+class Fact(NamedTuple):
+    """`contents` lists the elements, row by row, of a small tensor that holds integers.
+
+    Sequences, maps and optionals have only a `container` type.
+    """
+
+    dtype: int = dtypes.UNKNOWN
+    shape: Shape | None = None
+    contents: tuple[Dim, ...] | None = None
+    container: TypeProto | None = None
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> Fact:
+        contents = None
+        if tensor.size <= MAX_CONTENTS:
+            if tensor.dtype in dtypes.INTEGER_RANGES:
+                contents = tuple(map(int, tensor.array().ravel().tolist()))
+            elif tensor.dtype in dtypes.FLOATS and tensor.size <= 4:
+                contents = _whole_numbers(tensor)
+        return cls(tensor.dtype, tensor.shape, contents)
+
+    @property
+    def dims(self) -> Shape:
+        if self.shape is None:
+            raise Unknown
+        return self.shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+    @property
+    def elements(self) -> tuple[Dim, ...]:
+        if self.contents is None:
+            raise Unknown
+        return self.contents
+
+    @property
+    def static_shape(self) -> tuple[int, ...] | None:
+        return static(self.shape)
+
+    @property
+    def size(self) -> int | None:
+        shape = self.static_shape
+        return None if shape is None else math.prod(shape)
+
+    @property
+    def nbytes(self) -> int | None:
+        size = self.size
+        return None if size is None or not self.dtype else dtypes.byte_size(self.dtype, size)
+
+    def axis(self, axis: int) -> int:
+        """An axis of this tensor, counted from the front."""
+        return from_front(axis, self.rank)
+
+    def with_shape(self, shape: Iterable[Dim]) -> Fact:
+        return Fact(self.dtype, tuple(shape))
+
+    def as_tensor(self) -> Tensor | None:
+        """The constant that this is, if all of it is known."""
+        shape = self.static_shape
+        numbers = () if shape and 0 in shape else static(self.contents)
+        if shape is None or numbers is None or self.dtype not in dtypes.NATIVE:
+            return None
+        return Tensor.of(numbers, self.dtype).reshaped(shape)
+
+    def __repr__(self) -> str:
+        if self.container is not None:
+            return str(self.container.WhichOneof("value")).removesuffix("_type")
+        shape = "[...]" if self.shape is None else str(list(self.shape))
+        return dtypes.name(self.dtype) + shape
+
+
+def static(dims: tuple[Dim, ...] | None) -> tuple[int, ...] | None:
+    """The same numbers, if none is symbolic."""
+    if dims is None:
+        return None
+    for dim in dims:
+        if type(dim) is not int:
+            return None
+    return cast("tuple[int, ...]", dims)
+
+
+def integers(dims: tuple[Dim, ...] | None) -> tuple[int, ...]:
+    """Like `static`, for callers that cannot go on otherwise."""
+    numbers = static(dims)
+    if numbers is None:
+        raise Unknown
+    return numbers
+
+
+def from_front(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise Unknown
+    return axis % rank
+
+
+def _whole_numbers(tensor: Tensor) -> tuple[int, ...] | None:
+    """Floats count as integers only from +0 up, which keeps -0 out of the algebra."""
+    array = tensor.array().ravel()
+    limit = dtypes.EXACT_RANGES[tensor.dtype][1]
+    numbers = array.tolist()
+    if all(0 <= n <= limit and n.is_integer() for n in numbers) and not np.signbit(array).any():
+        return tuple(map(int, numbers))
+    return None

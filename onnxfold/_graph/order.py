@@ -1,0 +1,32 @@
+"""Topological order."""
+
+from .._errors import ModelError
+from .core import Graph, Node
+from .surgery import ancestors
+
+
+def sort(graph: Graph) -> bool:
+    """Put each node after those that it reads, and say whether that took any moving."""
+    nodes = list(graph)
+    if not _first_misplaced(nodes):
+        return False
+    ordered = ancestors((value for node in nodes for value in node.outputs), set(nodes))
+    ordered += [node for node in nodes if not node.outputs]
+    if node := _first_misplaced(ordered):
+        raise ModelError(
+            f"The graph has a cycle: {node} depends on its own output '{node.output.name}'. "
+            "Break the cycle, or export the model again."
+        )
+    for node in ordered:
+        graph.insert(node)
+    return True
+
+
+def _first_misplaced(nodes: list[Node]) -> Node | None:
+    ahead = set(nodes)
+    for node in nodes:
+        for value in node.reads():
+            if value.producer in ahead:
+                return node
+        ahead.remove(node)
+    return None

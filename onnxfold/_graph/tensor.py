@@ -1,0 +1,119 @@
+"""Constant data, held in memory or left in a file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from onnx import TensorProto, numpy_helper
+
+from .._limits import KIB, MIB
+from . import dtypes
+from .dtypes import Array
+
+SMALL_BYTES = KIB  # up to here a tensor is a parameter of its op rather than a weight
+_CHUNK = 4 * MIB
+_SAMPLE = 64
+
+
+class Readable(Protocol):
+    def read(self, offset: int, length: int) -> bytes: ...
+
+
+class Extent(NamedTuple):
+    """Bytes that are still in a file."""
+
+    file: Readable
+    offset: int
+    length: int
+
+
+class Tensor:
+    """An immutable tensor. `data` is ONNX's raw layout, or the elements if they are strings."""
+
+    __slots__ = ("_fingerprint", "data", "dtype", "shape")
+
+    def __init__(
+        self, dtype: int, shape: Sequence[int], data: bytes | Extent | list[bytes]
+    ) -> None:
+        self.dtype, self.shape, self.data = dtype, tuple(shape), data
+        self._fingerprint: Hashable = None
+
+    @classmethod
+    def of(cls, values: Any, dtype: int | None = None) -> Tensor:
+        """From an array, a number or nested lists."""
+        array = np.asarray(values, dtypes.to_numpy(dtype) if dtype else None)
+        dtype = dtype or dtypes.from_numpy(array.dtype)
+        if dtype == dtypes.STRING:
+            texts = [text.encode() if isinstance(text, str) else text for text in array.flat]
+            return cls(dtype, array.shape, texts)
+        if dtype in dtypes.NATIVE:
+            stored = array.astype(array.dtype.newbyteorder("<"), copy=False)
+            return cls(dtype, array.shape, stored.tobytes())
+        return cls(dtype, array.shape, numpy_helper.from_array(array).raw_data)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        if isinstance(self.data, list):
+            return sum(len(text) + 2 for text in self.data)
+        return self.data.length if isinstance(self.data, Extent) else len(self.data)
+
+    def read(self, start: int = 0, length: int | None = None) -> bytes:
+        """Some or all of the raw bytes."""
+        assert not isinstance(self.data, list)
+        length = self.nbytes - start if length is None else min(length, self.nbytes - start)
+        if isinstance(self.data, Extent):
+            return self.data.file.read(self.data.offset + start, length)
+        return self.data[start : start + length]
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.read(start, _CHUNK) for start in range(0, self.nbytes, _CHUNK))
+
+    def array(self) -> Array:
+        """The elements, read-only. Weights are read anew each time, so that none stays."""
+        if isinstance(self.data, list):
+            texts = [text.decode(errors="surrogateescape") for text in self.data]
+            return np.array(texts, object).reshape(self.shape)
+        if self.dtype in dtypes.NATIVE:
+            stored = dtypes.to_numpy(self.dtype).newbyteorder("<")
+            return np.frombuffer(self.read(), stored).reshape(self.shape)
+        proto = TensorProto(data_type=self.dtype, dims=self.shape, raw_data=self.read())
+        return numpy_helper.to_array(proto)
+
+    def reshaped(self, shape: Sequence[int]) -> Tensor:
+        return Tensor(self.dtype, shape, self.data)
+
+    def is_filled_with(self, number: float) -> bool:
+        """Whether there are elements and each equals `number`. Stops reading at the first miss."""
+        if self.dtype not in dtypes.NATIVE or not self.size:
+            return False
+        stored = dtypes.to_numpy(self.dtype).newbyteorder("<")
+        if np.frombuffer(self.read(0, stored.itemsize), stored).item() != number:
+            return False
+        return all((np.frombuffer(chunk, stored) == number).all() for chunk in self.chunks())
+
+    def fingerprint(self) -> Hashable:
+        """Equal for equal tensors. For small ones the reverse holds too."""
+        if self._fingerprint is None:
+            if isinstance(self.data, list):
+                sample: Hashable = tuple(self.data)
+            elif self.nbytes <= SMALL_BYTES:
+                sample = self.read()
+            else:
+                starts = (0, self.nbytes // 2, self.nbytes - _SAMPLE)
+                sample = tuple(self.read(start, _SAMPLE) for start in starts)
+            self._fingerprint = (self.dtype, self.shape, sample)
+        return self._fingerprint
+
+    def same_as(self, other: Tensor) -> bool:
+        if self.fingerprint() != other.fingerprint():
+            return False
+        if isinstance(self.data, list) or self.data == other.data:
+            return True
+        return all(a == b for a, b in zip(self.chunks(), other.chunks(), strict=True))

@@ -1,0 +1,63 @@
+"""From nodes to protos. Graphs and weights are framed by storage, which need not hold them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from onnx import AttributeProto, NodeProto, TensorProto
+
+from .core import Graph, Node
+from .tensor import Tensor
+
+
+def node_proto(node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> NodeProto:
+    """The node less its subgraphs, with these names for its inputs and outputs."""
+    proto = NodeProto(op_type=node.op_type, input=inputs, output=outputs)
+    if node.name:
+        proto.name = node.name
+    if node.domain:
+        proto.domain = node.domain
+    if node.notes:
+        proto.MergeFromString(node.notes)
+    for name, value in node.attributes.items():
+        if isinstance(value, AttributeProto):
+            proto.attribute.append(value)
+        elif not (node.subgraphs and graphs_in(value)):
+            proto.attribute.add(name=name, **_attribute_fields(value))
+    return proto
+
+
+def graphs_in(attribute: Any) -> list[Graph]:
+    items = attribute if isinstance(attribute, tuple) else (attribute,)
+    return [item for item in items if isinstance(item, Graph)]
+
+
+def tensor_proto(tensor: Tensor, name: str = "") -> TensorProto:
+    proto = TensorProto(data_type=tensor.dtype, dims=tensor.shape, name=name or None)
+    if isinstance(tensor.data, list):
+        proto.string_data.extend(tensor.data)
+    else:
+        proto.raw_data = tensor.read()
+    return proto
+
+
+def _attribute_fields(value: Any) -> dict[str, Any]:
+    match value:
+        case int():
+            return {"type": AttributeProto.INT, "i": int(value)}
+        case float():
+            return {"type": AttributeProto.FLOAT, "f": value}
+        case str():
+            return {"type": AttributeProto.STRING, "s": _encoded(value)}
+        case Tensor():
+            return {"type": AttributeProto.TENSOR, "t": tensor_proto(value)}
+        case (float(), *_):
+            return {"type": AttributeProto.FLOATS, "floats": value}
+        case (str(), *_):
+            return {"type": AttributeProto.STRINGS, "strings": list(map(_encoded, value))}
+        case (Tensor(), *_):
+            return {"type": AttributeProto.TENSORS, "tensors": list(map(tensor_proto, value))}
+    return {"type": AttributeProto.INTS, "ints": value}
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,11 @@
+"""The limits that end hostile files quickly. docs/guarantees.md states them to users."""
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+MAX_NESTING = 24  # subgraphs within subgraphs, and functions calling functions
+MAX_INLINED_NODES = 1_000_000
+MAX_RANK = 64
+MAX_EVALUATED_GROWTH = 64 * MIB  # by which a value being folded may outgrow the stored ones
+MAX_EVALUATED_TRIPS = 10_000  # of a constant Loop or Scan, nested ones multiplied
+MAX_VERIFIED_BYTES = 2 * GIB  # of any one value while a model is run for verification
+MAX_ROUNDS = 24

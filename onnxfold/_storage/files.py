@@ -1,0 +1,120 @@
+"""Files that tensors are read from while a model is worked on."""
+
+import os
+import tempfile
+import threading
+import weakref
+from pathlib import Path
+from typing import IO
+
+from .._errors import ModelError, OutputError
+from .._graph import Extent, Tensor
+from .._limits import KIB, MIB
+
+_SPILL_FROM = 64 * KIB
+_MEMORY_BUDGET = 8 * MIB
+
+
+class SourceFile:
+    """A file of weights.
+
+    Held open, it outlives being deleted or replaced. Models with a file per tensor would run out
+    of descriptors, so `hold` can be declined; a change to the file is then an error.
+    """
+
+    def __init__(self, path: Path, hold: bool = True) -> None:
+        self.path = path.absolute()
+        self._lock = threading.Lock()
+        self._held: IO[bytes] | None = None
+        stream = self.path.open("rb", buffering=0)
+        self._stamp = _stamp(stream)
+        self.size = self._stamp[0]
+        if hold:
+            self._hold(stream)
+        else:
+            stream.close()
+
+    def _hold(self, stream: IO[bytes]) -> None:
+        self._held, self._stamp = stream, _stamp(stream)
+        weakref.finalize(self, stream.close)
+
+    def read(self, offset: int, length: int) -> bytes:
+        try:
+            with self._lock:
+                if self._held:
+                    return self._read(self._held, offset, length)
+                with self.path.open("rb", buffering=0) as stream:
+                    return self._read(stream, offset, length)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot read weights from {self.path}: {error.strerror}. "
+                "Keep the file in place until the result is saved."
+            ) from None
+
+    def _read(self, stream: IO[bytes], offset: int, length: int) -> bytes:
+        if _stamp(stream) != self._stamp:
+            raise ModelError(
+                f"{self.path} changed while its weights were in use. "
+                "Run again, and save the result before writing to that file."
+            )
+        return _read_exactly(stream, offset, length)
+
+    def move_aside(self) -> None:
+        """Go on from a private copy, for systems that cannot replace an open file."""
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        for start in range(0, self.size, 4 * MIB):
+            copy.write(self.read(start, min(4 * MIB, self.size - start)))
+        copy.flush()
+        with self._lock:
+            if self._held:
+                self._held.close()
+            self._hold(copy)
+
+
+class Spill:
+    """Where computed weights go once they would add up in memory."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._stream: IO[bytes] | None = None
+        self._in_memory = 0
+
+    def keep(self, tensor: Tensor) -> Tensor:
+        if not isinstance(tensor.data, bytes) or tensor.nbytes < _SPILL_FROM:
+            return tensor
+        if self._in_memory + tensor.nbytes <= _MEMORY_BUDGET:
+            self._in_memory += tensor.nbytes
+            return tensor
+        try:
+            with self._lock:
+                if self._stream is None:
+                    self._stream = tempfile.TemporaryFile()  # noqa: SIM115
+                    weakref.finalize(self, self._stream.close)
+                offset = self._stream.seek(0, os.SEEK_END)
+                self._stream.write(tensor.data)
+                self._stream.flush()
+        except OSError as error:
+            raise OutputError(
+                f"Cannot write rewritten weights to the temporary folder: {error.strerror}. "
+                "Free some space there, or set TMPDIR to another disk."
+            ) from None
+        return Tensor(tensor.dtype, tensor.shape, Extent(self, offset, tensor.nbytes))
+
+    def read(self, offset: int, length: int) -> bytes:
+        assert self._stream
+        with self._lock:
+            return _read_exactly(self._stream, offset, length)
+
+
+def _stamp(stream: IO[bytes]) -> tuple[int, int]:
+    status = os.fstat(stream.fileno())
+    return status.st_size, status.st_mtime_ns
+
+
+def _read_exactly(stream: IO[bytes], offset: int, length: int) -> bytes:
+    stream.seek(offset)
+    parts = []
+    while length and (part := stream.read(length)):  # one read stops short of 2 GiB
+        parts.append(part)
+        length -= len(part)
+    return b"".join(parts)
