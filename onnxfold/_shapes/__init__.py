@@ -1,0 +1,33 @@
+"""Facts about values, and their propagation."""
+
+from .claims import declare_facts
+from .context import Assumption, Context, Contradiction
+from .control_flow import trip_count
+from .inputs import PINNED_ZERO, declared_dims
+from .ops.elementwise import POINTWISE_OPS
+from .ops.indexing import TO_THE_END, Cut, cuts
+from .ops.layout import padding, permutation, squeezed_axes, unsqueezed_axes
+from .ops.reductions import reduced_axes
+from .propagation import Propagator
+from .registry import SHAPE_RULES
+
+__all__ = [
+    "PINNED_ZERO",
+    "POINTWISE_OPS",
+    "SHAPE_RULES",
+    "TO_THE_END",
+    "Assumption",
+    "Context",
+    "Contradiction",
+    "Cut",
+    "Propagator",
+    "cuts",
+    "declare_facts",
+    "declared_dims",
+    "padding",
+    "permutation",
+    "reduced_axes",
+    "squeezed_axes",
+    "trip_count",
+    "unsqueezed_axes",
+]

@@ -1,0 +1,38 @@
+"""Moving the symbolic elements of small tensors about, with numpy doing the indexing."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from .._dims import Dim
+from .._graph import MAX_CONTENTS, Array, Fact, integers, static
+
+
+def as_array(fact: Fact) -> Array:
+    array = np.empty(len(fact.elements), object)
+    array[:] = fact.elements
+    return array.reshape(integers(fact.shape))
+
+
+def is_small(shape: tuple[Dim, ...] | None) -> bool:
+    sizes = static(shape)
+    return sizes is not None and 0 < math.prod(sizes) <= MAX_CONTENTS
+
+
+def rearranged(
+    shape: Iterable[Dim], move: Callable[..., object], data: Fact, *others: Fact
+) -> Fact:
+    """A fact of this shape, whose contents are `move` of those of the given facts, if known."""
+    result = data.with_shape(shape)
+    facts = (data, *others)
+    if all(fact.contents is not None for fact in facts) and is_small(result.shape):
+        moved = np.asarray(move(*map(as_array, facts)), object)
+        return result._replace(contents=tuple(moved.flat))
+    return result
+
+
+def reshaped(data: Fact, shape: Iterable[Dim]) -> Fact:
+    """The same elements in the same order."""
+    shape = tuple(shape)
+    return Fact(data.dtype, shape, data.contents if data.contents and is_small(shape) else None)

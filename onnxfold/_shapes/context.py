@@ -1,0 +1,191 @@
+"""What shape rules share during one sweep: new symbols, and the assumptions in use."""
+
+from collections.abc import Hashable, Iterable
+from enum import Enum
+
+from .._dims import (
+    MAX_SIZE,
+    Call,
+    Dim,
+    Expr,
+    Source,
+    Symbol,
+    all_terms,
+    bounds,
+    broadcast,
+    divide_exactly,
+    equal,
+    learn_at_least,
+    nonnegative,
+    source_of,
+    symbols_of,
+    weight,
+)
+from .._graph import Node, Shape, dtypes, is_random
+
+MAX_WEIGHT = 60  # beyond it an expression costs more than it proves
+
+
+class Assumption(Enum):
+    """The name of a member is its id in reports; the value is what users read."""
+
+    ORIGINAL_RUNS = "The original model runs on the input."
+    NAMED_DIMENSIONS = "Input dimensions with the same name are equal."
+    NON_EMPTY = "Reshapes whose size depends on input dimensions alone get non-empty data."
+    CONSTANT_INITIALIZERS = "Initializers that are also listed as inputs are constants."
+    DECLARED_TYPES = "The element types declared behind unknown ops are true."
+    DECLARED_SHAPES = "The shapes declared behind unknown ops are true."
+    MAX_DIMENSION = "No dynamic input dimension exceeds the given maximum."
+
+
+class Contradiction(Exception):  # noqa: N818
+    """A node cannot run on the sizes that reach it."""
+
+    node: Node
+
+
+class Context:
+    node: Node  # the one being inferred
+
+    def __init__(self, opset: int, allow_empty: bool) -> None:
+        self.opset, self.allow_empty = opset, allow_empty
+        self.assumptions: set[Assumption] = set()
+        self.matches: dict[tuple[Dim, Dim], None] = {}  # sizes that had better be equal
+        self.always_runs = True  # False inside a branch or a loop body
+        self._named: dict[Hashable, Dim] = {}
+        self._non_empty: set[Dim] = set()
+        self._count = 0
+
+    def fresh(self, source: Source | None = None, *, low: int = 0, high: Dim = MAX_SIZE) -> Dim:
+        """A new size, which by default depends on whatever the node's inputs depend on."""
+        source = max(self.source_of_inputs() if source is None else source, Source.INPUT_SIZES)
+        most = max(low, min(bounds(high)[1], MAX_SIZE))
+        return Symbol(self._next_name(), source, low=low, high=most, origin=self.node).as_dim()
+
+    def fresh_shape(self, rank: int) -> Shape:
+        return tuple(self.fresh() for _ in range(rank))
+
+    def fresh_element(self, dtype: int) -> Dim:
+        """A name for one unknown element of an integer tensor."""
+        low, high = dtypes.INTEGER_RANGES[dtype]
+        source = max(self.source_of_inputs(), Source.INPUT_SIZES)
+        name = self._next_name()
+        return Symbol(name, source, low=low, high=high, origin=self.node, is_size=False).as_dim()
+
+    def function_of(self, name: Hashable, *dims: Dim) -> Dim:
+        """A size that the algebra cannot express, but which is equal for equal arguments."""
+        key = (name, dims)
+        if key not in self._named:
+            self._named[key] = self.fresh(source_of(dims))
+        return self._named[key]
+
+    def size(self, dim: Dim) -> Dim:
+        """`dim` as the size of an axis, where a negative one would stop the model."""
+        if isinstance(dim, int):
+            if dim < 0:
+                raise Contradiction(f"an axis would have the size {dim}")
+            return dim
+        if weight(dim) > MAX_WEIGHT or not all(s.is_size for s in symbols_of([dim])):
+            return self.function_of("size", dim)
+        self.learn(dim, at_least=0)
+        return dim
+
+    def learn(self, dim: Dim, at_least: int) -> None:
+        """Note a bound without which the node could not run."""
+        if self.always_runs and bounds(dim)[0] < at_least:
+            self.assumptions.add(Assumption.ORIGINAL_RUNS)
+            learn_at_least(dim, at_least)
+
+    def same(self, left: Dim, right: Dim, what: str) -> Dim:
+        """The better name for two sizes that must be equal."""
+        if left == right:
+            return left
+        if isinstance(left, int) and isinstance(right, int):
+            raise Contradiction(f"{what} must be equal, but are {left} and {right}")
+        self.assumptions.add(Assumption.ORIGINAL_RUNS)
+        self.matches[left, right] = None
+        return min(left, right, key=lambda dim: (source_of([dim]), weight(dim)))
+
+    def broadcast(self, *shapes: Shape) -> Shape:
+        result = shapes[0]
+        for shape in shapes[1:]:
+            if shape != result and shape:
+                longer, shorter = (result, shape) if len(result) >= len(shape) else (shape, result)
+                padded = (1,) * (len(longer) - len(shorter)) + shorter
+                result = tuple(map(self._broadcast_axis, longer, padded))
+        return result
+
+    def _broadcast_axis(self, left: Dim, right: Dim) -> Dim:
+        if right in (1, left):
+            return left
+        if left == 1:
+            return right
+        if isinstance(left, int) and isinstance(right, int):
+            raise Contradiction(f"the sizes {left} and {right} do not broadcast")
+        self.assumptions.add(Assumption.ORIGINAL_RUNS)
+        self.matches[left, right] = None
+        return self.size(broadcast(left, right))
+
+    def is_nonzero(self, size: Dim, reshaped: Shape) -> bool:
+        """Whether a size is not 0, for a Reshape of data with the shape `reshaped`."""
+        if equal(size, 0) is False:
+            return True
+        if self.allow_empty or isinstance(size, int):
+            return False
+        factors = list(self._non_empty_factors(reshaped))
+        rest: Dim = size
+        for factor in factors:
+            if divide_exactly(factor, rest) is not None:
+                rest = 1
+            elif (quotient := divide_exactly(rest, factor)) is not None:
+                rest = quotient
+        if equal(rest, 0) is False or self._has_non_empty_term(rest):
+            self.assumptions.add(Assumption.NON_EMPTY)
+            return True
+        return False
+
+    def _non_empty_factors(self, shape: Shape) -> Iterable[Dim]:
+        if source_of(shape) > Source.INPUT_SIZES or 0 in shape:
+            return []
+        factors = [dim for dim in shape if isinstance(dim, Expr) and not _is_cut_short(dim)]
+        if self.always_runs:
+            products = (dim for dim in factors if len(all_terms(dim)) == 1)
+            self._non_empty.update(atom.as_dim() for dim in products for atom in dim.atoms())
+        return list(factors)
+
+    def _has_non_empty_term(self, size: Dim) -> bool:
+        """`past + sequence` is not 0 once an earlier Reshape took `sequence` not to be."""
+        return nonnegative(size) and any(
+            factor > 0
+            and all(atom.low > 0 or atom.as_dim() in self._non_empty for atom in atoms)
+            and all(other > 0 and all(a.low >= 0 for a in m) for m, other in all_terms(size))
+            for atoms, factor in all_terms(size)
+        )
+
+    def source_of_inputs(self) -> Source:
+        """What the elements of the node's outputs depend on."""
+        node = self.node
+        if not node.is_standard or node.subgraphs or is_random(node):
+            return Source.DATA
+        if node.op in ("Shape", "Size") and (shape := node.inputs[0].fact.shape) is not None:
+            return source_of(shape)
+        source = Source.CONSTANTS
+        for value in node.inputs:
+            source = max(source, value.source)
+        return source
+
+    def _next_name(self) -> str:
+        self._count += 1
+        return f"?{self._count}"
+
+
+def _is_cut_short(dim: Expr) -> bool:
+    """Such as the length of x[1:], which is 0 for inputs that are by no means empty."""
+    return any(
+        isinstance(atom, Call)
+        and (
+            atom.function == "max"
+            or any(isinstance(part, Expr) and _is_cut_short(part) for part in atom.arguments)
+        )
+        for atom in dim.atoms()
+    ) or (dim.constant < 0 or any(factor < 0 for _, factor in dim.terms))

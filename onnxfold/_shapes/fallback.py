@@ -1,0 +1,76 @@
+"""onnx's own inference, for the long tail of ops."""
+
+from onnx import TypeProto, checker, helper, shape_inference
+
+from .._dims import Dim
+from .._graph import SMALL_BYTES, Fact, Node, dtypes, node_proto, schema, tensor_proto
+from .._limits import MAX_RANK
+from .context import Context
+
+
+def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[Fact]:
+    """Symbolic sizes travel as names, so those that an op passes on are recognised."""
+    found = schema(node.op_type, domain_version, node.domain)
+    unknown = [Fact()] * len(node.outputs)
+    given = {f"i{index}": value for index, value in enumerate(node.inputs) if not value.absent}
+    if found is None or node.subgraphs:
+        return unknown
+    if not all(value.fact.dtype or value.fact.container for value in given.values()):
+        return unknown
+    names: dict[Dim, str] = {}
+    types = {name: _type_of(value.fact, names) for name, value in given.items()}
+    data = {
+        name: tensor_proto(value.tensor, name)
+        for name, value in given.items()
+        if value.tensor and value.tensor.nbytes <= SMALL_BYTES
+    }
+    inputs = ["" if value.absent else f"i{index}" for index, value in enumerate(node.inputs)]
+    outputs = ["" if value.absent else f"o{index}" for index, value in enumerate(node.outputs)]
+    opsets = [helper.make_opsetid(node.domain, domain_version)]
+    try:
+        inferred = shape_inference.infer_node_outputs(
+            found, node_proto(node, inputs, outputs), types, data, opset_imports=opsets
+        )
+    except (shape_inference.InferenceError, checker.ValidationError, ValueError, RuntimeError):
+        return unknown
+    sizes = {name: dim for dim, name in names.items()}
+    return [fact_from_type(inferred.get(name), context, sizes) for name in outputs]
+
+
+def _type_of(fact: Fact, names: dict[Dim, str]) -> TypeProto:
+    if fact.container is not None:
+        return fact.container
+    sizes = [
+        dim if isinstance(dim, int) else names.setdefault(dim, f"d{len(names)}")
+        for dim in fact.shape or ()
+    ]
+    return helper.make_tensor_type_proto(fact.dtype, None if fact.shape is None else sizes)
+
+
+def fact_from_type(proto: TypeProto | None, context: Context, sizes: dict[str, Dim]) -> Fact:
+    """A type as a fact. Names that are not in `sizes` are independent unknowns."""
+    if proto is None or not proto.HasField("tensor_type"):
+        return type_only(proto)
+    tensor = proto.tensor_type
+    if not tensor.HasField("shape") or len(tensor.shape.dim) > MAX_RANK:
+        return type_only(proto)
+    return type_only(proto).with_shape(
+        dim.dim_value if dim.dim_value > 0 else sizes.get(dim.dim_param) or context.fresh()
+        for dim in tensor.shape.dim
+    )
+
+
+def type_only(proto: TypeProto | None) -> Fact:
+    """What a type says, less every shape in it."""
+    kind = None if proto is None else proto.WhichOneof("value")
+    if proto is None or kind is None:
+        return Fact()
+    if kind == "tensor_type":
+        dtype = proto.tensor_type.elem_type
+        return Fact(dtype if dtype in dtypes.ALL else dtypes.UNKNOWN)
+    inner = container = TypeProto.FromString(proto.SerializeToString())
+    while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        inner = getattr(inner, kind).elem_type
+    if kind == "tensor_type":
+        inner.tensor_type.ClearField("shape")
+    return Fact(container=container)

@@ -1,0 +1,92 @@
+"""The facts of a model's inputs, from which all others follow."""
+
+from collections import Counter
+
+from .._dims import MAX_SIZE, Dim, Source, Symbol
+from .._graph import Fact, Model, Tensor, Value
+from .context import Assumption, Context
+from .fallback import type_only
+
+_VIEWS = ("Identity", "Cast")
+
+
+def declared_dims(value: Value) -> list[int | str | None] | None:
+    """Each dimension as a size, a name, or None for an independent unknown."""
+    if value.declared is None or not value.declared.tensor_type.HasField("shape"):
+        return None
+    return [
+        dim.dim_value
+        if dim.dim_value > 0 or (dim.HasField("dim_value") and dim.denotation == PINNED_ZERO)
+        else None
+        if dim.dim_param in ("", "?", "0", "-1") or not isinstance(dim.dim_param, str)
+        else dim.dim_param
+        for dim in value.declared.tensor_type.shape.dim
+    ]
+
+
+PINNED_ZERO = "EMPTY"
+"""The denotation that tells a dimension pinned to 0 from the 0 that old files write for "any"."""
+
+
+def seed_inputs(model: Model, context: Context, max_dim: int | None) -> None:
+    declared = {value: declared_dims(value) for value in model.graph.inputs}
+    grown = {
+        (dims[axis] or (value, axis))
+        for value, dims in declared.items()
+        if dims
+        for axis in _concatenated_axes(value, len(dims))
+    }
+    symbols: dict[object, Dim] = {}
+    for value, dims in declared.items():
+        value.fact = type_only(value.declared)
+        if dims is None:
+            continue
+        shape: list[Dim] = []
+        for axis, dim in enumerate(dims):
+            key = dim or (value, axis)
+            if not isinstance(dim, int) and key not in symbols:
+                source = Source.CACHE_SIZES if key in grown else Source.INPUT_SIZES
+                name = dim or f"{value.name}[{axis}]"
+                symbol = Symbol(name, source, high=max_dim or MAX_SIZE, origin=value)
+                symbols[key] = symbol.as_dim()
+            shape.append(dim if isinstance(dim, int) else symbols[key])
+        value.fact = value.fact.with_shape(shape)
+    names = Counter(d for dims in declared.values() for d in dims or () if isinstance(d, str))
+    if any(count > 1 for count in names.values()):
+        context.assumptions.add(Assumption.NAMED_DIMENSIONS)
+    if max_dim and symbols:
+        context.assumptions.add(Assumption.MAX_DIMENSION)
+
+
+def stored_fact(value: Value) -> Fact:
+    """Of an initializer that is no constant."""
+    stored = value.stored
+    assert stored is not None
+    if isinstance(stored, Tensor):
+        return Fact(stored.dtype, stored.shape)
+    return type_only(None)._replace(dtype=stored.values.data_type, shape=tuple(stored.dims))
+
+
+def _concatenated_axes(value: Value, rank: int) -> set[int]:
+    """The axes along which an input is joined to something, as a key-value cache is."""
+    axes: set[int] = set()
+    pending = [(value, 0)]  # with the number of leading axes that were indexed away
+    while pending:
+        view, dropped = pending.pop()
+        for node in view.users:
+            if node.op == "Concat" and len(node.inputs) > 1 and dropped < rank:
+                axes.add(dropped + node.attribute("axis") % (rank - dropped))
+            elif node.op in _VIEWS or (
+                node.op in ("Concat", "Split", "Slice") and node.inputs[0] is view
+            ):
+                pending += [(output, dropped) for output in node.outputs]
+            elif node.op in ("Gather", "Squeeze") and node.inputs[0] is view and dropped == 0:
+                if node.op == "Squeeze" or node.inputs[1].fact.shape == ():
+                    pending.append((node.output, 1))
+            elif node.op == "Transpose" and _reaches_concat(node.output):
+                axes.update(range(min(1, rank - 1), rank))
+    return axes
+
+
+def _reaches_concat(value: Value) -> bool:
+    return any(node.op == "Concat" for node in value.users)

@@ -1,0 +1,14 @@
+"""Shape rules, a file per op family. Importing this registers them."""
+
+from . import arithmetic, elementwise, generators, indexing, layout, linear, reductions, spatial
+
+__all__ = [
+    "arithmetic",
+    "elementwise",
+    "generators",
+    "indexing",
+    "layout",
+    "linear",
+    "reductions",
+    "spatial",
+]

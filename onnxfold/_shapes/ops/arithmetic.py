@@ -1,0 +1,185 @@
+"""Elementwise ops whose integer elements are followed as expressions."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..._dims import (
+    Dim,
+    all_terms,
+    at_most,
+    bounds,
+    ceildiv,
+    equal,
+    floordiv,
+    less,
+    maximum,
+    minimum,
+    nonnegative,
+    symbols_of,
+    total,
+    truncdiv,
+    weight,
+)
+from ..._graph import Fact, Node, Value, dtypes, integers
+from ..contents import as_array, is_small
+from ..context import MAX_WEIGHT, Context
+from ..registry import shape_rule
+
+_Function = Any  # from elements to an element, or to None if that is not known
+
+
+def _truth(answer: bool | None) -> int | None:
+    return None if answer is None else int(answer)
+
+
+def _absolute(number: Dim) -> Dim:
+    return maximum(number, -number)
+
+
+def _choose(condition: Dim, yes: Dim, no: Dim) -> Dim | None:
+    return yes if condition == 1 or yes == no else no if condition == 0 else None
+
+
+def _modulo(dividend: Dim, divisor: Dim) -> Dim | None:
+    if divisor == 0 or not (isinstance(divisor, int) or nonnegative(divisor)):
+        return None
+    return dividend - divisor * floordiv(dividend, divisor)
+
+
+def _remainder(dividend: Dim, divisor: Dim) -> Dim | None:
+    quotient = truncdiv(dividend, divisor)
+    return None if quotient is None else dividend - divisor * quotient
+
+
+_COMPARISONS: dict[str, _Function] = {
+    "Equal": lambda a, b: _truth(equal(a, b)),
+    "Less": lambda a, b: _truth(less(a, b)),
+    "LessOrEqual": lambda a, b: _truth(at_most(a, b)),
+    "Greater": lambda a, b: _truth(less(b, a)),
+    "GreaterOrEqual": lambda a, b: _truth(at_most(b, a)),
+}
+# These hold for floats too, as long as every number is an integer that the type has.
+_EXACT: dict[str, _Function] = {
+    "Add": lambda a, b: a + b,
+    "Sub": lambda a, b: a - b,
+    "Mul": lambda a, b: a * b,
+    "Sum": lambda *terms: total(terms) if len(terms) < 3 else None,
+    "Min": lambda *numbers: reduce(minimum, numbers),
+    "Max": lambda *numbers: reduce(maximum, numbers),
+    "Abs": _absolute,
+    "Relu": lambda a: maximum(a, 0),
+    "Where": _choose,
+    "Floor": lambda a: a,
+    "Ceil": lambda a: a,
+    "Round": lambda a: a,
+}
+_INTEGER_ONLY: dict[str, _Function] = {
+    "Neg": lambda a: -a,
+    "Div": truncdiv,
+    "Mod": _modulo,
+    "Not": lambda a: 1 - a,
+    "And": lambda a, b: b if a in (1, b) else a if b == 1 else 0 if 0 in (a, b) else None,
+    "Or": lambda a, b: b if a in (0, b) else a if b == 0 else 1 if 1 in (a, b) else None,
+    "Xor": lambda a, b: _truth(equal(a + b, 1)),
+}
+
+
+@shape_rule(*_COMPARISONS, *_EXACT, *_INTEGER_ONLY)
+def arithmetic(node: Node, context: Context) -> Fact:
+    op, facts = node.op, [value.fact for value in node.inputs]
+    dtype = dtypes.BOOL if op in _COMPARISONS else facts[-1].dtype or facts[op == "Where"].dtype
+    if any(fact.shape is None for fact in facts):
+        return Fact(dtype)
+    result = Fact(dtype, context.broadcast(*(fact.dims for fact in facts)))
+    if op in ("Floor", "Ceil") and (rounded := _rounded(node.inputs[0], up=op == "Ceil")):
+        return with_elements(result, rounded, context)
+    if any(fact.contents is None for fact in facts) or not is_small(result.shape):
+        return result
+    if op in _INTEGER_ONLY and dtype in dtypes.FLOATS:
+        return result
+    function = _COMPARISONS.get(op) or _EXACT.get(op) or _INTEGER_ONLY[op]
+    if node.attribute("fmod"):
+        function = _remainder
+    shape = integers(result.shape)
+    columns = [
+        fact.elements if fact.shape == shape else np.broadcast_to(as_array(fact), shape).flat
+        for fact in facts
+    ]
+    return with_elements(result, list(map(function, *columns)), context)
+
+
+@shape_rule("Clip")
+def clip(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    result, elements = Fact(data.dtype, data.shape), data.contents
+    if not elements or node.attributes:
+        return result
+    for limit, clamp in ((node.input(1), maximum), (node.input(2), minimum)):
+        if limit and not limit.fact.contents:
+            return result
+        if limit:
+            elements = tuple(clamp(element, limit.fact.elements[0]) for element in elements)
+    return with_elements(result, elements, context)
+
+
+@shape_rule("Cast", "CastLike")
+def cast(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    dtype = node.attribute("to") if node.op == "Cast" else node.inputs[1].fact.dtype
+    result = Fact(dtype if dtype in dtypes.ALL else dtypes.UNKNOWN, data.shape)
+    if dtype not in dtypes.NATIVE:
+        return result
+    if dtype == dtypes.BOOL and data.contents:
+        zero = [equal(element, 0) for element in data.contents]
+        return with_elements(result, [z if z is None else int(not z) for z in zero], context)
+    truncates = dtype in dtypes.INTEGER_RANGES and dtype != dtypes.BOOL
+    elements = data.contents or (truncates and _rounded(node.inputs[0], up=False))
+    return with_elements(result, elements, context) if elements else result
+
+
+def _rounded(value: Value, up: bool) -> list[Dim] | None:
+    """The floor or ceiling of a float that is an exact size over, or times, a constant."""
+    node = value.made_by("Div", "Mul")
+    if node is None or value.fact.dtype not in dtypes.FLOATS:
+        return None
+    size, scale = node.inputs[0].fact, node.inputs[1].tensor
+    if not size.contents or scale is None or scale.size != 1:
+        return None
+    number = float(scale.array().item())
+    if not 0 < number < 2**11:
+        return None
+    top, bottom = number.as_integer_ratio()[:: 1 if node.op == "Mul" else -1]
+    # Below this, rounding the quotient cannot carry it across an integer.
+    limit = dtypes.EXACT_RANGES[size.dtype][1] // 2
+    if any(bounds(element)[1] * top + bottom > limit for element in size.contents):
+        return None
+    return [(ceildiv if up else floordiv)(element * top, bottom) for element in size.contents]
+
+
+def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) -> Fact:
+    """`fact` with those elements that its type holds exactly; the others get new names."""
+    exact = [e if e is not None and _fits(e, fact.dtype) else None for e in elements]
+    if all(element is None for element in exact) or (None in exact and fact.dtype in dtypes.FLOATS):
+        return fact
+    contents = (context.fresh_element(fact.dtype) if e is None else e for e in exact)
+    return fact._replace(contents=tuple(contents))
+
+
+def _fits(number: Dim, dtype: int) -> bool:
+    if dtype not in dtypes.EXACT_RANGES or weight(number) > MAX_WEIGHT:
+        return False
+    (low, high), (least, most) = bounds(number), dtypes.EXACT_RANGES[dtype]
+    if dtype in dtypes.FLOATS:
+        return high <= most and nonnegative(number)
+    if least <= low and high <= most:
+        return True
+    # Sizes count elements that exist, so their plain sums and products fit 64 bits.
+    return (
+        dtype == dtypes.INT64
+        and not isinstance(number, int)
+        and all(symbol.is_size for symbol in symbols_of([number]))
+        and all(abs(f) < 2**24 and len(m) - len(set(m)) <= 1 for m, f in all_terms(number))
+    )

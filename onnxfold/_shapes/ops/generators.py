@@ -1,0 +1,64 @@
+"""Ops that read shapes, and ops that make tensors out of them."""
+
+from ..._dims import ceildiv, maximum, product
+from ..._graph import Fact, Node, dtypes, from_front
+from ..contents import is_small
+from ..context import Context
+from ..registry import shape_rule
+from .arithmetic import with_elements
+from .layout import vector
+
+
+@shape_rule("Shape")
+def shape(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    if data.shape is None:
+        return Fact(dtypes.INT64, (context.fresh(),))
+    sizes = data.shape[node.attribute("start") : node.attribute("end")]
+    return Fact(dtypes.INT64, (len(sizes),), sizes)
+
+
+@shape_rule("Size")
+def size(node: Node, context: Context) -> Fact:
+    dims = node.inputs[0].fact.shape
+    return Fact(dtypes.INT64, (), None if dims is None else (context.size(product(dims)),))
+
+
+@shape_rule("ConstantOfShape")
+def constant_of_shape(node: Node, context: Context) -> Fact:
+    fill = Fact.of(value) if (value := node.attribute("value")) else Fact(dtypes.FLOAT)
+    result = fill.with_shape(map(context.size, vector(node.inputs[0].fact, context)))
+    if fill.contents and fill.size == 1 and is_small(result.shape):
+        return result._replace(contents=fill.contents * (result.size or 0))
+    return result
+
+
+@shape_rule("Range")
+def range_(node: Node, context: Context) -> Fact:
+    facts = [value.fact for value in node.inputs]
+    dtype = facts[0].dtype
+    if not all(fact.contents for fact in facts):
+        return Fact(dtype, (context.fresh(),))
+    start, limit, step = (fact.elements[0] for fact in facts)
+    if not isinstance(step, int) or not step:
+        return Fact(dtype, (context.function_of("range", limit - start, step),))
+    count = ceildiv(maximum(limit - start if step > 0 else start - limit, 0), abs(step))
+    result = Fact(dtype, (context.size(count),))
+    if isinstance(count, int) and is_small(result.shape):
+        return with_elements(result, [start + index * step for index in range(count)], context)
+    return result
+
+
+@shape_rule("OneHot")
+def one_hot(node: Node, context: Context) -> Fact:
+    indices, depth, values = (value.fact for value in node.inputs)
+    sizes = list(indices.dims)
+    axis = from_front(node.attribute("axis", -1), indices.rank + 1)
+    sizes.insert(axis, context.size(depth.contents[0]) if depth.contents else context.fresh())
+    return values.with_shape(sizes)
+
+
+@shape_rule("RandomNormalLike", "RandomUniformLike", "Bernoulli", "EyeLike")
+def like(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    return Fact(node.attribute("dtype", data.dtype), data.shape)

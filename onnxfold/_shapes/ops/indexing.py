@@ -1,0 +1,177 @@
+"""Ops that pick elements."""
+
+from typing import NamedTuple
+
+from ..._dims import (
+    MAX_SIZE,
+    Dim,
+    Source,
+    bounds,
+    ceildiv,
+    maximum,
+    minimum,
+    nonnegative,
+    product,
+    source_of,
+)
+from ..._graph import Array, Fact, Node, Unknown, dtypes, integers, operand, operand_ints, static
+from ..contents import rearranged
+from ..context import Context, Contradiction
+from ..registry import shape_rule
+from .layout import vector
+
+TO_THE_END = 2**63 - 1
+_INT32_MAX = 2**31 - 1
+
+
+class Cut(NamedTuple):
+    """What a Slice does to one axis."""
+
+    start: Dim
+    end: Dim
+    step: Dim = 1
+
+    def span(self, length: Dim) -> tuple[Dim, Dim] | None:
+        """The first index and the count, or None where a sign is not known."""
+        start, end, step = self
+        if not isinstance(step, int) or not step:
+            return None
+        # Both are ONNX's advice for "to the end"; going backwards, runtimes disagree on them.
+        if end in (_INT32_MAX, TO_THE_END):
+            if step < 0:
+                return None
+            end = TO_THE_END
+        if step > 0:
+            first, stop = _position(start, length, 0, length), _position(end, length, 0, length)
+        else:
+            first = _position(start, length, 0, length - 1)
+            stop = _position(end, length, -1, length - 1)
+        if first is None or stop is None:
+            return None
+        if step < 0 and not isinstance(length, int) and start == -1 and stop == -1:
+            return length - 1, ceildiv(length, -step)
+        return first, ceildiv(maximum(stop - first if step > 0 else first - stop, 0), abs(step))
+
+
+def _position(index: Dim, length: Dim, low: int, high: Dim) -> Dim | None:
+    if isinstance(index, int) and abs(index) >= MAX_SIZE:
+        return high if index > 0 else minimum(low, high) if low == 0 and high != length else low
+    if nonnegative(index):
+        return minimum(index, high)
+    if nonnegative(-index - 1):
+        clamped = maximum(index + length, low)
+        return clamped if high == length else minimum(clamped, high)
+    return None
+
+
+def cuts(node: Node, context: Context) -> dict[int, Cut]:
+    """A Slice's cuts by axis."""
+    starts, ends, steps = (
+        vector(value.fact, context) if (value := operand(node, name)) else None
+        for name in ("starts", "ends", "steps")
+    )
+    assert starts is not None
+    assert ends is not None
+    steps = steps or (1,) * len(starts)
+    given = operand_ints(node, "axes") or range(len(starts))
+    axes = [node.inputs[0].fact.axis(axis) for axis in given]
+    if not len(starts) == len(ends) == len(steps) == len(axes) == len(set(axes)):
+        raise Unknown
+    return dict(zip(axes, map(Cut, starts, ends, steps), strict=True))
+
+
+@shape_rule("Slice")
+def slice_(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    shape, picks = list(data.dims), {}
+    for axis, cut in cuts(node, context).items():
+        span = cut.span(data.dims[axis])
+        if span is None:
+            shape[axis] = context.function_of("slice", data.dims[axis], *cut)
+        else:
+            shape[axis] = context.size(span[1])
+        picks[axis] = span and static((*span, cut.step))
+    if not data.contents or not all(picks.values()):
+        return data.with_shape(shape)
+
+    def pick(array: Array) -> Array:
+        for axis, numbers in picks.items():
+            first, count, step = integers(numbers)
+            array = array.take([first + index * step for index in range(count)], axis)
+        return array
+
+    return rearranged(shape, pick, data)
+
+
+@shape_rule("Gather")
+def gather(node: Node, context: Context) -> Fact:
+    data, indices = (value.fact for value in node.inputs)
+    axis = data.axis(node.attribute("axis", 0))
+    shape = (*data.dims[:axis], *indices.dims, *data.dims[axis + 1 :])
+    positions, length = static(indices.contents), data.dims[axis]
+    if not positions or not isinstance(length, int):
+        return data.with_shape(shape)
+    if stray := [index for index in positions if not -length <= index < length]:
+        raise Contradiction(f"the index {stray[0]} is outside an axis of size {length}")
+    if data.contents and data.rank == 1:
+        return Fact(data.dtype, shape, tuple(data.contents[index] for index in positions))
+    return rearranged(shape, lambda x: x.take(positions, axis), data)
+
+
+@shape_rule("GatherElements")
+def gather_elements(node: Node, context: Context) -> Fact:
+    return Fact(node.inputs[0].fact.dtype, node.inputs[1].fact.shape)
+
+
+@shape_rule("GatherND")
+def gather_nd(node: Node, context: Context) -> Fact:
+    data, indices = (value.fact for value in node.inputs)
+    depth = indices.dims[indices.axis(-1)]
+    if not isinstance(depth, int):
+        raise Unknown
+    rest = data.dims[node.attribute("batch_dims", 0) + depth :]
+    return data.with_shape((*indices.dims[:-1], *rest))
+
+
+@shape_rule("TopK")
+def top_k(node: Node, context: Context) -> list[Fact]:
+    data, count = node.inputs[0].fact, operand(node, "k")
+    if count is None or count.fact.size != 1:
+        raise Unknown
+    axis = data.axis(node.attribute("axis", -1))
+    shape = list(data.dims)
+    shape[axis] = kept = context.size(vector(count.fact, context)[0])
+    if static((kept, data.dims[axis])) and not nonnegative(data.dims[axis] - kept):
+        raise Contradiction(f"it takes the top {kept} of only {data.dims[axis]}")
+    return [data.with_shape(shape), Fact(dtypes.INT64, tuple(shape))]
+
+
+@shape_rule("NonZero")
+def non_zero(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    if not data.rank:  # the specification says 0 rows and onnxruntime gives 1
+        return Fact(dtypes.INT64, context.fresh_shape(2))
+    return Fact(dtypes.INT64, (data.rank, context.fresh(high=product(data.dims))))
+
+
+@shape_rule("NonMaxSuppression")
+def non_max_suppression(node: Node, context: Context) -> Fact:
+    scores, limit = node.inputs[1].fact, node.input(2)
+    most: Dim = MAX_SIZE
+    if scores.shape is not None and scores.rank == 3:
+        batch, classes, boxes = scores.dims
+        if limit and limit.fact.contents:
+            boxes = min(bounds(boxes)[1], max(bounds(limit.fact.contents[0])[1], 0))
+        most = batch * classes * boxes
+    return Fact(dtypes.INT64, (context.fresh(high=most), 3))
+
+
+@shape_rule("Compress")
+def compress(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    if "axis" not in node.attributes:
+        return data.with_shape([context.fresh()])
+    axis = data.axis(node.attribute("axis"))
+    source = max(node.inputs[1].source, source_of(data.dims), Source.INPUT_SIZES)
+    kept = context.fresh(source, high=data.dims[axis])
+    return data.with_shape((*data.dims[:axis], kept, *data.dims[axis + 1 :]))

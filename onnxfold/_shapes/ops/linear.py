@@ -1,0 +1,72 @@
+"""Matrix products and recurrent layers."""
+
+from ..._dims import Dim
+from ..._graph import Fact, Node, Unknown, dtypes
+from ..context import Context
+from ..registry import LeftToOnnx, shape_rule
+
+
+@shape_rule("MatMul", "MatMulInteger")
+def matmul(node: Node, context: Context) -> Fact:
+    left, right = (value.fact for value in node.inputs[:2])
+    if not left.rank or not right.rank:
+        raise Unknown
+    context.same(left.dims[-1], right.dims[-2 if right.rank > 1 else 0], "the inner sizes")
+    batch = context.broadcast(left.dims[:-2], right.dims[:-2])
+    rows, columns = left.dims[-2:-1], right.dims[-1:] if right.rank > 1 else ()
+    dtype = (left.dtype or right.dtype) if node.op == "MatMul" else dtypes.INT32
+    return Fact(dtype, (*batch, *rows, *columns))
+
+
+@shape_rule("Gemm")
+def gemm(node: Node, context: Context) -> Fact:
+    left, right = (value.fact for value in node.inputs[:2])
+    matrices = [fact.shape or context.fresh_shape(2) for fact in (left, right)]
+    if any(len(matrix) != 2 for matrix in matrices):
+        raise Unknown
+    rows, inner = matrices[0][:: -1 if node.attribute("transA") else 1]
+    other_inner, columns = matrices[1][:: -1 if node.attribute("transB") else 1]
+    context.same(inner, other_inner, "the inner sizes")
+    if (bias := node.input(2)) and bias.fact.static_shape:
+        context.broadcast((rows, columns), bias.fact.dims)
+    return Fact(left.dtype or right.dtype, (rows, columns))
+
+
+@shape_rule("Einsum")
+def einsum(node: Node, context: Context) -> Fact:
+    terms, arrow, result = node.attribute("equation").replace(" ", "").partition("->")
+    terms = terms.split(",")
+    if not arrow or len(terms) != len(node.inputs):
+        raise LeftToOnnx
+    sizes: dict[str, tuple[Dim, ...]] = {".": ()}
+    for term, value in zip(terms, node.inputs, strict=True):
+        letters, dims = term.replace("...", "."), value.fact.dims
+        spare = len(dims) - len(letters) + 1
+        if spare < 0 or (spare != 1 and "." not in letters):
+            raise Unknown
+        for letter in letters:
+            width = spare if letter == "." else 1
+            sizes[letter] = context.broadcast(sizes.get(letter, ()), dims[:width])
+            dims = dims[width:]
+    if not set(result) <= set(sizes):
+        raise Unknown
+    shape = (size for letter in result.replace("...", ".") for size in sizes[letter])
+    return node.inputs[0].fact.with_shape(shape)
+
+
+@shape_rule("RNN", "GRU", "LSTM")
+def recurrent(node: Node, context: Context) -> list[Fact]:
+    data, weights, recurrence = (value.fact for value in node.inputs[:3])
+    if not data.rank == weights.rank == recurrence.rank == 3:
+        raise Unknown
+    context.same(data.dims[2], weights.dims[2], "the input size and that of the weights")
+    directions, _, hidden = recurrence.dims
+    batch_first = node.attribute("layout")
+    steps, batch = data.dims[1::-1] if batch_first else data.dims[:2]
+    if (initial := node.input(5)) and len(initial.fact.shape or ()) == 3:
+        context.same(batch, initial.fact.dims[0 if batch_first else 1], "the two batch sizes")
+    if batch_first:
+        sequence, state = (batch, steps, directions, hidden), (batch, directions, hidden)
+    else:
+        sequence, state = (steps, directions, batch, hidden), (directions, batch, hidden)
+    return [data.with_shape(shape) for shape in (sequence, state, state)]

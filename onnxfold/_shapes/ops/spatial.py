@@ -1,0 +1,188 @@
+"""Convolutions, pools and resizing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._dims import Dim, bounds, ceildiv, floordiv, minimum, nonnegative
+from ..._graph import Fact, Node, Shape, Unknown, dtypes, integers, operand
+from ..context import Context, Contradiction
+from ..registry import LeftToOnnx, shape_rule
+from .layout import vector
+
+
+class _Window(NamedTuple):
+    """How a kernel moves along one axis."""
+
+    length: Dim
+    reach: int  # the kernel's size, dilated
+    stride: int
+    before: int
+    after: int
+
+    @property
+    def room(self) -> Dim:
+        return self.length + self.before + self.after - self.reach
+
+
+def _windows(node: Node, kernel: Shape) -> Iterator[_Window]:
+    lengths, count = node.inputs[0].fact.dims[2:], len(kernel)
+    strides, dilations = (node.attribute(name) or (1,) * count for name in ("strides", "dilations"))
+    pads = node.attribute("pads") or (0,) * 2 * count
+    if node.attribute("auto_pad") == "VALID":
+        pads = (0,) * 2 * count
+    if not len(lengths) == len(strides) == len(dilations) == len(pads) / 2 == count > 0:
+        raise Unknown
+    if min(strides) < 1:
+        raise Unknown
+    reaches = [
+        (size - 1) * step + 1 for size, step in zip(integers(kernel), dilations, strict=True)
+    ]
+    return map(_Window, lengths, reaches, strides, pads[:count], pads[count:])
+
+
+def _pads_to_same(node: Node) -> bool:
+    return node.attribute("auto_pad") in ("SAME_UPPER", "SAME_LOWER")
+
+
+@shape_rule("Conv", "ConvInteger")
+def conv(node: Node, context: Context) -> Fact:
+    data, weight = (value.fact for value in node.inputs[:2])
+    dtype = (data.dtype or weight.dtype) if node.op == "Conv" else dtypes.INT32
+    if weight.rank < 3:
+        raise Unknown
+    if data.shape is None:
+        return Fact(dtype, (context.fresh(), weight.dims[0], *context.fresh_shape(weight.rank - 2)))
+    sizes = []
+    for window in _windows(node, weight.dims[2:]):
+        if _pads_to_same(node):
+            sizes.append(ceildiv(window.length, window.stride))
+            continue
+        if isinstance(window.room, int) and window.room < 0:
+            raise Contradiction(
+                f"a kernel of {window.reach} does not fit a size of {window.length}"
+            )
+        context.learn(window.room, at_least=0)
+        sizes.append(floordiv(window.room, window.stride) + 1)
+        context.learn(sizes[-1], at_least=1)
+    channels = weight.dims[1] * node.attribute("group", 1)
+    context.same(data.dims[1], channels, "the channels of the data and of the weights")
+    return Fact(dtype, (data.dims[0], weight.dims[0], *map(context.size, sizes)))
+
+
+@shape_rule("ConvTranspose")
+def conv_transpose(node: Node, context: Context) -> Fact:
+    data, weight = (value.fact for value in node.inputs[:2])
+    windows = list(_windows(node, weight.dims[2:]))
+    extras = node.attribute("output_padding") or (0,) * len(windows)
+    if len(extras) != len(windows):
+        raise Unknown
+    sizes: list[Dim] = list(node.attribute("output_shape", ())[-len(windows) :])
+    for (length, reach, stride, before, after), extra in zip(windows, extras, strict=True):
+        if len(sizes) == len(windows):
+            break
+        if not _pads_to_same(node):
+            sizes.append((length - 1) * stride + reach + extra - before - after)
+        elif reach >= stride and not extra:
+            sizes.append(length * stride)
+        else:  # runtimes disagree
+            sizes.append(context.fresh())
+    context.same(data.dims[1], weight.dims[0], "the channels of the data and of the weights")
+    channels = weight.dims[1] * node.attribute("group", 1)
+    return data.with_shape((data.dims[0], channels, *map(context.size, sizes)))
+
+
+@shape_rule("MaxPool", "AveragePool", "LpPool")
+def pool(node: Node, context: Context) -> list[Fact]:
+    data, kernel = node.inputs[0].fact, node.attribute("kernel_shape")
+    sizes = [_pooled(node, window, context) for window in _windows(node, kernel)]
+    shape = (*data.dims[:2], *map(context.size, sizes))
+    return [data.with_shape(shape), Fact(dtypes.INT64, shape)]
+
+
+def _pooled(node: Node, window: _Window, context: Context) -> Dim:
+    """The size of a pooled axis. Where runtimes disagree, it only gets a name."""
+    mode, rounds_up = node.attribute("auto_pad", "NOTSET"), node.attribute("ceil_mode", 0)
+    if _pads_to_same(node):
+        if not rounds_up and max(node.attribute("dilations") or [1]) == 1:
+            return ceildiv(window.length, window.stride)
+    elif nonnegative(window.room) or (window.stride == 1 and bounds(window.room)[1] >= 0):
+        if not rounds_up or window.stride == 1:
+            return floordiv(window.room, window.stride) + 1
+        if mode != "VALID":  # the last window must start before the padding does
+            starts_inside = ceildiv(window.length + window.before, window.stride)
+            return minimum(ceildiv(window.room, window.stride) + 1, starts_inside)
+    return context.function_of(("pool", mode, rounds_up, node.attribute("dilations")), *window)
+
+
+@shape_rule("Resize", "Upsample")
+def resize(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    scales = (
+        operand(node, "scales")
+        if node.op == "Upsample"
+        else node.input(min(2, len(node.inputs) - 1))
+    )
+    axes = [data.axis(axis) for axis in node.attribute("axes") or range(data.rank)]
+    lengths = [data.dims[axis] for axis in axes]
+    if (target := node.input(3)) and target.fact.size != 0:
+        if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+            raise LeftToOnnx
+        sizes = list(vector(target.fact, context))
+    elif scales and scales.tensor and scales.fact.size == len(axes):
+        if node.attribute("coordinate_transformation_mode") == "tf_crop_and_resize":
+            raise Unknown
+        factors = scales.tensor.array().ravel().tolist()
+        sizes = [_scaled(*pair, context) for pair in zip(lengths, factors, strict=True)]
+    else:
+        raise Unknown
+    if len(sizes) != len(axes):
+        raise Unknown
+    resized = dict(zip(axes, map(context.size, sizes), strict=True))
+    return data.with_shape(resized.get(axis, size) for axis, size in enumerate(data.dims))
+
+
+def _scaled(length: Dim, factor: float, context: Context) -> Dim:
+    if not 0 < factor < 2**20:
+        raise Unknown
+    top, bottom = factor.as_integer_ratio()
+    if isinstance(length, int):  # onnxruntime multiplies in float32
+        return int(np.float32(factor) * np.float32(length))
+    if top < 2**8:
+        return floordiv(length * top, bottom)
+    return context.function_of(("scale", factor), length)
+
+
+@shape_rule("RoiAlign", "MaxRoiPool")
+def roi_pool(node: Node, context: Context) -> Fact:
+    data, regions = (value.fact for value in node.inputs[:2])
+    count = regions.shape[0] if regions.shape else context.fresh()
+    channels = data.shape[1] if data.shape and data.rank == 4 else context.fresh()
+    sizes = node.attribute("pooled_shape") or (
+        node.attribute(name, 1) for name in ("output_height", "output_width")
+    )
+    return data.with_shape((count, channels, *sizes))
+
+
+@shape_rule("GridSample")
+def grid_sample(node: Node, context: Context) -> Fact:
+    data, grid = (value.fact for value in node.inputs)
+    return data.with_shape((*data.dims[:2], *grid.dims[1:-1]))
+
+
+@shape_rule("STFT")
+def stft(node: Node, context: Context) -> Fact:
+    signal, step = (value.fact for value in node.inputs[:2])
+    window, length = node.input(2), node.input(3)
+    frame = length.fact.elements if length else window.fact.dims if window else ()
+    if signal.rank < 2 or len(frame) != 1 or len(step.elements) != 1:
+        raise Unknown
+    (stride,) = integers(step.elements)
+    room = signal.dims[1] - frame[0]
+    if stride < 1:
+        raise Unknown
+    fits = nonnegative(room)
+    frames = floordiv(room, stride) + 1 if fits else context.function_of("frames", room, stride)
+    bins = floordiv(frame[0], 2) + 1 if node.attribute("onesided", 1) else frame[0]
+    return signal.with_shape((signal.dims[0], frames, context.size(bins), 2))

@@ -1,0 +1,123 @@
+"""Giving each value its fact, one node at a time."""
+
+from collections.abc import Sequence
+
+from .._dims import Source
+from .._graph import Fact, Graph, Model, Node, Unknown, Value, dtypes
+from .._limits import MAX_RANK
+from . import control_flow, ops  # noqa: F401  (ops registers the rules)
+from .context import Assumption, Context, Contradiction
+from .control_flow import Visit
+from .fallback import fact_from_type, infer_with_onnx, type_only
+from .inputs import seed_inputs, stored_fact
+from .registry import SHAPE_RULES, LeftToOnnx
+
+_NAMED_ELEMENTS = 16  # up to here, the unknown elements of an integer tensor get symbols
+_INDEX_TYPES = (dtypes.INT32, dtypes.INT64, dtypes.BOOL)
+
+
+class Propagator:
+    """One sweep's worth of inference. Symbols are not shared between sweeps."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        allow_empty: bool = False,
+        trust_shapes: bool = False,
+        max_dim: int | None = None,
+    ) -> None:
+        self.model, self.trust_shapes = model, trust_shapes
+        self.context = Context(model.opset, allow_empty)
+        self.contradiction: Contradiction | None = None  # the first in a node that always runs
+        self._versions = {entry.domain: entry.version for entry in model.header.opset_import}
+        self._versions[""] = model.opset
+        for graph in model.graph.graphs():
+            for value in graph.stored:
+                value.fact = stored_fact(value)
+        seed_inputs(model, self.context, max_dim)
+        self.context.node = model.graph.exit
+        for value in model.graph.inputs:
+            self._name_elements(value)
+
+    def infer_graph(self, graph: Graph) -> None:
+        for node in graph:
+            self.infer(node)
+
+    def infer(self, node: Node, visit: Visit | None = None) -> None:
+        """Set the facts of a node's outputs. `visit` is called once on each of its subgraphs."""
+        context = self.context
+        context.node = node
+        try:
+            if node.subgraphs:
+                facts = self._through_subgraphs(node, visit or self.infer_graph)
+            else:
+                found = SHAPE_RULES.get(node.op, self._by_onnx)(node, context)
+                facts = [found] if isinstance(found, Fact) else found
+        except LeftToOnnx:
+            facts = self._by_onnx(node, context)
+        except Unknown:
+            facts = self._types_and_ranks(node)
+        except Contradiction as contradiction:
+            if context.always_runs and self.contradiction is None:
+                contradiction.node, self.contradiction = node, contradiction
+            facts = [Fact(fact.dtype) for fact in self._types_and_ranks(node)]
+        source = context.source_of_inputs()
+        for index, value in enumerate(node.outputs):
+            fact = facts[index] if index < len(facts) else Fact()
+            if fact.shape is not None and len(fact.shape) > MAX_RANK:
+                fact = Fact(fact.dtype)
+            value.fact, value.source = fact, source
+            if not fact.dtype and fact.container is None:
+                self._believe_declaration(value)
+            if fact.contents is None and fact.dtype in _INDEX_TYPES:
+                self._name_elements(value)
+
+    def _through_subgraphs(self, node: Node, visit: Visit) -> Sequence[Fact]:
+        context = self.context
+        always_runs, context.always_runs = context.always_runs, False
+        try:
+            if node.op == "If":
+                return control_flow.infer_if(node, context, visit)
+            if node.op == "Loop":
+                return control_flow.infer_loop(node, context, visit, self.infer_graph)
+            if node.op == "Scan":
+                return control_flow.infer_scan(node, context, visit, self.infer_graph)
+            return control_flow.infer_other(node, visit)
+        finally:
+            context.node, context.always_runs = node, always_runs
+
+    def _by_onnx(self, node: Node, context: Context) -> list[Fact]:
+        if not node.is_standard and node.domain in ("", "ai.onnx"):
+            return []
+        return infer_with_onnx(node, context, self._versions.get(node.domain, 0))
+
+    def _types_and_ranks(self, node: Node) -> list[Fact]:
+        """Where our rule gives up, onnx's sizes are no more to be trusted than ours."""
+        return [
+            fact.with_shape(self.context.fresh_shape(fact.rank))
+            if fact.shape is not None and node.op != "Squeeze"
+            else fact._replace(shape=None)
+            for fact in self._by_onnx(node, self.context)
+        ]
+
+    def _believe_declaration(self, value: Value) -> None:
+        declared = type_only(value.declared)
+        if not declared.dtype and declared.container is None:
+            return
+        self.context.assumptions.add(Assumption.DECLARED_TYPES)
+        if self.trust_shapes and value.fact.shape is None:
+            inputs = (dim for each in self.model.inputs for dim in each.fact.shape or ())
+            declared = fact_from_type(value.declared, self.context, {str(d): d for d in inputs})
+            if declared.shape is not None:
+                self.context.assumptions.add(Assumption.DECLARED_SHAPES)
+        value.fact = declared if value.fact.shape is None else declared.with_shape(value.fact.dims)
+
+    def _name_elements(self, value: Value) -> None:
+        """With a name, an unknown size is at least known to equal itself wherever it goes."""
+        fact = value.fact
+        size = fact.size
+        if size and size <= _NAMED_ELEMENTS and fact.dtype in _INDEX_TYPES and fact.rank <= 1:
+            if value.source > Source.CONSTANTS:
+                elements = tuple(self.context.fresh_element(fact.dtype) for _ in range(size))
+                value.fact = fact._replace(contents=elements)
