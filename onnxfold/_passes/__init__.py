@@ -1,0 +1,38 @@
+"""Whole-graph work."""
+
+from .catalogue import PASSES
+from .dead_code import remove_dead_code
+from .folding import Folder
+from .functions import inline_functions
+from .interface import (
+    cut_outputs,
+    freeze_initializers,
+    mark_kept,
+    pin_inputs,
+    resolve_pins,
+    suggest,
+)
+from .portability import spell_out_empty_constants
+from .repair import note_malformed_types, replace_outdated_ops
+from .shape_chains import rebuild_shape_chains
+from .siblings import split_siblings
+from .sweep import Sweep
+
+__all__ = [
+    "PASSES",
+    "Folder",
+    "Sweep",
+    "cut_outputs",
+    "freeze_initializers",
+    "inline_functions",
+    "mark_kept",
+    "note_malformed_types",
+    "pin_inputs",
+    "rebuild_shape_chains",
+    "remove_dead_code",
+    "replace_outdated_ops",
+    "resolve_pins",
+    "spell_out_empty_constants",
+    "split_siblings",
+    "suggest",
+]

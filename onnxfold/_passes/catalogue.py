@@ -1,0 +1,23 @@
+"""The names of the whole-graph passes. Rules name themselves."""
+
+INLINE_FUNCTIONS = "inline-functions"
+FOLD_SHAPES = "fold-shapes"
+FOLD_CONSTANTS = "fold-constants"
+SHAPE_CHAINS = "shape-chains"
+DUPLICATE_NODES = "duplicate-nodes"
+DUPLICATE_WEIGHTS = "duplicate-weights"
+SIBLING_SLICES = "sibling-slices"
+DEAD_CODE = "dead-code"
+EMPTY_CONSTANTS = "empty-constants"
+
+PASSES = {
+    INLINE_FUNCTIONS: "A call of a local function is replaced by its body.",
+    FOLD_SHAPES: "A value whose elements follow from known sizes becomes a constant.",
+    FOLD_CONSTANTS: "Nodes that read only constants are evaluated in onnxruntime.",
+    SHAPE_CHAINS: "Shape arithmetic is rebuilt with the fewest nodes, shared by all its users.",
+    DUPLICATE_NODES: "Nodes that are sure to give the same value are one.",
+    DUPLICATE_WEIGHTS: "Equal constants are stored once.",
+    SIBLING_SLICES: "Slices and Gathers that part one axis between them are a Split.",
+    DEAD_CODE: "Nodes that reach no output go.",
+    EMPTY_CONSTANTS: "An empty constant, which OpenVINO misreads, is written as ConstantOfShape.",
+}

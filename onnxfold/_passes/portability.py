@@ -1,0 +1,45 @@
+"""Last touches for runtimes that misread valid models."""
+
+import numpy as np
+
+from .._graph import Model, Node, Tensor, Value, dtypes, inherit
+from .._journal import Journal
+from .catalogue import EMPTY_CONSTANTS
+
+# Here an empty constant is how an input is left out, and converters look for just that.
+_MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "Squeeze", "Split")
+
+
+def spell_out_empty_constants(model: Model, journal: Journal) -> None:
+    """OpenVINO reads a constant of no elements as a scalar, but gets ConstantOfShape right."""
+    if model.opset < 9 or not journal.allows(EMPTY_CONSTANTS):
+        return
+    for graph in list(model.graph.graphs()):
+        made: dict[Value, Value] = {}
+        for node in (*graph, graph.exit):
+            for position, value in enumerate(list(node.inputs)):
+                if not _is_empty_data(value, node, position):
+                    continue
+                if value not in made:
+                    made[value] = graph.insert(_fill_like(value), before=node).output
+                node.set_inputs(
+                    made[value] if i == position else v for i, v in enumerate(node.inputs)
+                )
+
+
+def _is_empty_data(value: Value, user: Node, position: int) -> bool:
+    tensor = value.tensor
+    if tensor is None or tensor.size or tensor.dtype not in dtypes.NATIVE:
+        return False
+    if not user.is_standard or user.kept or user.op == "ConstantOfShape":
+        return False
+    return position == 0 or not (user.op in _MEANS_ABSENT or user.op.startswith("Reduce"))
+
+
+def _fill_like(empty: Value) -> Node:
+    tensor = empty.constant
+    shape = Value(f"{empty.name}_shape", Tensor.of(tensor.shape, dtypes.INT64))
+    node = Node("ConstantOfShape", [shape], 1, {"value": Tensor.of(np.zeros(1), tensor.dtype)})
+    inherit(node.output, empty)
+    node.output.fact = empty.fact
+    return node

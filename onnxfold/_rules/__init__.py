@@ -1,0 +1,36 @@
+"""Local rewrites, a file per family. Importing a family registers its rules, which run in order."""
+
+# isort: off
+from . import no_ops, casts, views, transposes, elementwise_layout, broadcasts, slices
+from . import sequences, control_flow, activations, normalization, affine, linear, padding
+
+# isort: on
+from .broadcasts import expand_target
+from .driver import RULES, rewrite
+from .edit import GROWTH_PER_NODE, Edit
+from .slices import run_of
+from .views import reshape_target
+
+__all__ = [
+    "GROWTH_PER_NODE",
+    "RULES",
+    "Edit",
+    "activations",
+    "affine",
+    "broadcasts",
+    "casts",
+    "control_flow",
+    "elementwise_layout",
+    "expand_target",
+    "linear",
+    "no_ops",
+    "normalization",
+    "padding",
+    "reshape_target",
+    "rewrite",
+    "run_of",
+    "sequences",
+    "slices",
+    "transposes",
+    "views",
+]

@@ -1,0 +1,188 @@
+"""Scaling and shifting by constants, folded into the weights of the layer before."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._graph import Array, Node, Unknown, Value, dtypes, integers
+from .driver import rule
+from .edit import Edit
+from .patterns import VIEW_OPS, either_order, with_scalar
+
+_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
+_MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
+
+
+class _Affine(NamedTuple):
+    """`data * scale + shift`, each of the two a number or a vector along the channels."""
+
+    scale: Array
+    shift: Array
+
+
+@rule("BatchNormalization")
+def fuse_batch_norm(node: Node, edit: Edit) -> Value | None:
+    """BatchNormalization goes into the weights of the Conv, ConvTranspose or Gemm before it."""
+    layer = node.inputs[0].made_only_by(*_LAYERS)
+    if layer is None or not _is_inference(node) or _channel_axis(layer) != 1:
+        return None
+    gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
+    with np.errstate(all="ignore"):
+        scale = gain / np.sqrt(variance + node.attribute("epsilon", 1e-5))
+        return _absorb(layer, _Affine(scale, bias - mean * scale), edit)
+
+
+@rule("Mul", "Div", "Add", "Sub")
+def fuse_scale_and_shift(node: Node, edit: Edit) -> Value | None:
+    """A constant Mul or Add for each channel goes into the weights of the layer before it."""
+    for data, operand in either_order(node):
+        layer = data.made_only_by(*_LAYERS)
+        if layer and operand.tensor and data.fact.dims == node.output.fact.dims:
+            numbers = _along_channels(operand, layer)
+            with np.errstate(all="ignore"):
+                if node.op in ("Mul", "Div"):
+                    affine = _Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
+                else:
+                    affine = _Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
+                return _absorb(layer, affine, edit)
+    return None
+
+
+def _is_inference(norm: Node) -> bool:
+    spare_outputs = all(value.absent for value in norm.outputs[1:])
+    return spare_outputs and not norm.attribute("training_mode") and norm.attribute("spatial", 1)
+
+
+def _channel_axis(layer: Node) -> int:
+    return layer.output.fact.rank - 1 if layer.op == "MatMul" else 1
+
+
+def _channel_count(layer: Node) -> int:
+    if layer.output.fact.rank < 2:
+        raise Unknown
+    return integers((layer.output.fact.dims[_channel_axis(layer)],))[0]
+
+
+def _channels(value: Value, layer: Node) -> Array:
+    if value.fact.dtype not in dtypes.FLOATS or value.fact.shape != (_channel_count(layer),):
+        raise Unknown
+    return value.constant.array().astype(np.float64)
+
+
+def _along_channels(operand: Value, layer: Node) -> Array:
+    shape = (1,) * (layer.output.fact.rank - operand.fact.rank) + operand.fact.dims
+    if operand.fact.dtype not in dtypes.FLOATS or not shape:
+        raise Unknown
+    if operand.fact.size != shape[_channel_axis(layer)] or operand.fact.size not in (
+        1,
+        _channel_count(layer),
+    ):
+        raise Unknown
+    return operand.constant.array().astype(np.float64).ravel()
+
+
+def _absorb(layer: Node, affine: _Affine, edit: Edit) -> Value | None:
+    """The layer with new weights. Quantised weights are no constants, so they are never touched."""
+    data, weight = layer.inputs[:2]
+    scale, shift = (np.broadcast_to(part, _channel_count(layer)) for part in affine)
+    if weight.tensor is None or weight.fact.dtype not in dtypes.FLOATS:
+        return None
+    if layer.op == "MatMul" and (shift.any() or weight.fact.rank != 2):
+        return None
+    if layer.op == "BatchNormalization" and not _is_inference(layer):
+        return None
+    if layer.op == "Gemm" and layer.attribute("beta", 1.0) != 1.0:
+        return None
+    if (scale != 1).any():
+        weight = _scaled(weight, _spread(scale, layer), edit)
+    bias = layer.input(2)
+    if bias or shift.any():
+        if bias and (
+            bias.fact.size not in (1, len(scale)) or bias.fact.dims[-1:] == (1,) != scale.shape
+        ):
+            return None
+        old = bias.constant.array().astype(np.float64).ravel() if bias else 0.0
+        bias = _finite(old * scale + shift, bias or layer.inputs[1], edit, "" if bias else "_bias")
+    return edit.remake(layer, data, weight, bias or Value.omitted(), *layer.inputs[3:]).output
+
+
+def _spread(scale: Array, layer: Node) -> Array:
+    """The channels' factors, laid out to broadcast against the layer's weight."""
+    shape = integers(layer.inputs[1].fact.shape)
+    if layer.op == "ConvTranspose":  # [input channels, output channels of one group, ...]
+        groups = layer.attribute("group", 1)
+        if groups < 1 or shape[0] % groups:
+            raise Unknown
+        by_input = np.repeat(scale.reshape(groups, -1), shape[0] // groups, axis=0)
+        return by_input.reshape(*by_input.shape, *[1] * (len(shape) - 2))
+    if layer.op == "Conv" or (layer.op == "Gemm" and layer.attribute("transB")):
+        return scale.reshape(-1, *[1] * (len(shape) - 1))
+    return scale
+
+
+def _scaled(weight: Value, factors: Array, edit: Edit) -> Value:
+    if not edit.may_rewrite(weight):
+        raise Unknown
+    array = weight.constant.array()
+    working_type = np.promote_types(array.dtype, np.float32)
+    scaled = array * factors.astype(working_type)
+    if weight.fact.dtype == dtypes.FLOAT16 and _underflows(array, scaled):
+        raise Unknown
+    return _finite(scaled, weight, edit)
+
+
+def _underflows(before: Array, after: Array) -> bool:
+    """Whether weights that had all of float16's precision would lose much of it."""
+    floor = np.finfo(np.float16).tiny * 2**6
+    return bool(np.abs(after).max(initial=0) < floor <= np.abs(before).max(initial=0))
+
+
+def _finite(array: Array, like: Value, edit: Edit, suffix: str = "") -> Value:
+    stored = array.astype(dtypes.to_numpy(like.fact.dtype), copy=False)
+    if not np.isfinite(stored).all():
+        raise Unknown
+    return edit.constant(stored, name=f"{like.name.removesuffix('_fused')}{suffix}_fused")
+
+
+@rule("Mul", "Div")
+def fuse_distant_scale(node: Node, edit: Edit) -> Value | None:
+    """A constant factor, such as attention's, passes back through reshaping into the weights."""
+    found = with_scalar(node)
+    if not found or found[0].fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
+        return None
+    value, factor = found
+    if not 1 / _MODEST <= abs(factor) <= _MODEST:
+        return None
+    factor = factor if node.op == "Mul" else 1 / factor
+    path = []
+    while step := value.made_only_by(*VIEW_OPS, "Transpose"):
+        path.append(step)
+        value = step.inputs[0]
+    scaled = _scaled_layer(value, _Affine(np.array(factor), np.zeros(())), edit)
+    for step in reversed(path):
+        scaled = scaled and edit.remake(step, scaled, *step.inputs[1:]).output
+    return scaled
+
+
+def _scaled_layer(value: Value, affine: _Affine, edit: Edit) -> Value | None:
+    if layer := value.made_only_by(*_LAYERS):
+        return _absorb(layer, affine, edit)
+    add = value.made_only_by("Add")
+    for data, bias in either_order(add) if add else ():
+        if add and bias.tensor and (layer := data.made_only_by("MatMul")):
+            product = _absorb(layer, affine, edit)
+            return product and edit.remake(add, product, _scaled(bias, affine.scale, edit)).output
+    return None
+
+
+@rule("MatMul")
+def merge_operand_scales(node: Node, edit: Edit) -> Value | None:
+    """Constant factors on both sides of a MatMul are one factor on one side."""
+    sides = [with_scalar(value.made_only_by("Mul")) for value in node.inputs]
+    (left, right), dtype = sides, node.output.fact.dtype
+    if not left or not right or dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
+        return None
+    if not all(1 / _MODEST <= abs(factor) <= _MODEST for _, factor in (left, right)):
+        return None
+    scaled = edit.add("Mul", left[0], edit.constant(left[1] * right[1], dtype))
+    return edit.remake(node, scaled, right[0]).output

@@ -1,0 +1,210 @@
+"""If and Loop. A rule changes a copy of the node, so that its proposal can be turned down."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from .._dims import nonnegative
+from .._graph import (
+    Graph,
+    Node,
+    Unknown,
+    Value,
+    ancestors,
+    copy_node,
+    dtypes,
+    integers,
+    is_pure,
+    is_random,
+    prune,
+    remove,
+)
+from .._shapes import trip_count
+from .driver import rule
+from .edit import Edit
+from .patterns import UNARY_OPS, is_unused
+
+_MAX_UNROLLED_TRIPS = 32
+_NEVER_FAIL = (*UNARY_OPS, "Shape", "Size", "Transpose", "Unsqueeze")
+
+
+def _inline(graph: Graph, inputs: Sequence[Value], edit: Edit) -> list[Value]:
+    if graph.stored or any(node.kept for node in graph.walk()):
+        raise Unknown
+    renamed = dict(zip(graph.inputs, inputs, strict=True))
+    for node in graph:
+        edit.insert(copy_node(node, renamed))
+    return [renamed.get(value, value) for value in graph.outputs]
+
+
+def _body(loop: Node) -> Graph:
+    body: Graph = loop.attribute("body")
+    carried = len(loop.inputs) - 2
+    if not 0 <= carried == len(body.inputs) - 2 <= len(loop.outputs) == len(body.outputs) - 1:
+        raise Unknown
+    return body
+
+
+def _drop_outputs(graph: Graph, positions: Collection[int]) -> None:
+    dropped = [graph.outputs[position].producer for position in positions]
+    rest = [position for position in range(len(graph.outputs)) if position not in positions]
+    graph.set_outputs([graph.outputs[i] for i in rest], [graph.ports[i] for i in rest])
+    prune(dropped)
+
+
+def _without_outputs(twin: Node, results: dict[int, Value], edit: Edit) -> list[Value]:
+    """Insert `twin` less some outputs, and give `results` in their places."""
+    outputs = [results.get(position, value) for position, value in enumerate(twin.outputs)]
+    twin.outputs = [value for position, value in enumerate(twin.outputs) if position not in results]
+    edit.insert(twin)
+    return outputs
+
+
+@rule("If")
+def inline_if(node: Node, edit: Edit) -> list[Value] | None:
+    """An If whose condition is known is its branch."""
+    condition = integers(node.inputs[0].fact.contents)
+    branch: Graph = node.attribute("then_branch" if any(condition) else "else_branch")
+    fits = len(condition) == 1 and not branch.inputs and len(branch.outputs) == len(node.outputs)
+    return _inline(branch, [], edit) if fits else None
+
+
+@rule("If")
+def trim_if(node: Node, edit: Edit) -> list[Value] | None:
+    """An If need not give what nothing reads, or what is the same either way."""
+    if any(len(branch.outputs) != len(node.outputs) for branch in node.subgraphs):
+        return None
+    sides = zip(node.outputs, *(branch.outputs for branch in node.subgraphs), strict=True)
+    results = {
+        position: first if first is second else Value.omitted()
+        for position, (output, first, second) in enumerate(sides)
+        if first is second or is_unused(output)
+    }
+    if not results:
+        return None
+    twin = copy_node(node, {})
+    for branch in twin.subgraphs:
+        _drop_outputs(branch, results)
+    return _without_outputs(twin, results, edit)
+
+
+@rule("Loop")
+def drop_idle_loop(node: Node, edit: Edit) -> list[Value] | None:
+    """A Loop of no trips gives its start values."""
+    body, starts = _body(node), node.inputs[2:]
+    if trip_count(node) != 0:
+        return None
+    stacks = zip(node.outputs[len(starts) :], body.outputs[1 + len(starts) :], strict=True)
+    return starts + [
+        Value.omitted() if is_unused(stack) else _empty_stack(item, edit) for stack, item in stacks
+    ]
+
+
+def _empty_stack(item: Value, edit: Edit) -> Value:
+    if not item.fact.dtype:
+        raise Unknown
+    return edit.constant(np.zeros((0, *integers(item.fact.shape))), item.fact.dtype)
+
+
+@rule("Loop")
+def unroll_loop(node: Node, edit: Edit) -> list[Value] | None:
+    """A Loop with a known trip count is written out, if the graph does not grow."""
+    body, trips = _body(node), trip_count(node)
+    if not isinstance(trips, int) or not 0 < trips <= _MAX_UNROLLED_TRIPS:
+        return None
+    if trips > 1 and any(is_random(inner) or not inner.is_standard for inner in body.walk()):
+        return None
+    if _unrolled_size(node, trips) > sum(1 for _ in node.walk()):
+        return None
+    counter, condition = (integers(value.fact.shape) for value in body.inputs[:2])
+    carried, rows = node.inputs[2:], []
+    for trip in range(trips):
+        step, going = np.full(counter, trip, np.int64), np.full(condition, True)
+        results = _inline(body, [edit.constant(step), edit.constant(going), *carried], edit)[1:]
+        carried, items = results[: len(carried)], results[len(carried) :]
+        rows.append([edit.add("Unsqueeze", item, axes=[0]) for item in items])
+    return carried + [edit.add("Concat", *column, axis=0) for column in zip(*rows, strict=True)]
+
+
+def _unrolled_size(loop: Node, trips: int) -> int:
+    """The nodes that remain, given that all work on the counter and on constants folds away."""
+    body, count = _body(loop), len(loop.inputs) - 2
+    carried = list(zip(loop.inputs[2:], body.inputs[2:], body.outputs[1:], strict=False))
+    varying = {value for value in loop.captures() if value.tensor is None}
+    varying |= {inner for start, inner, _ in carried if start.tensor is None}
+    needed = ancestors(body.outputs[1:], set(body))
+    while True:
+        for node in needed:
+            if not varying.isdisjoint(node.reads()):
+                varying.update(node.outputs)
+        tainted = {inner for _, inner, after in carried if after in varying}
+        if tainted <= varying:
+            break
+        varying |= tainted
+    each_trip = sum(sum(1 for _ in node.walk()) for node in needed if node.output in varying)
+    stacking = (len(loop.outputs) - count) * (trips + 1) if trips > 1 else 0
+    return trips * each_trip + stacking
+
+
+@rule("Loop")
+def trim_loop(node: Node, edit: Edit) -> list[Value] | None:
+    """A Loop need not carry what never changes, nor compute what nothing reads."""
+    body, count = _body(node), len(node.inputs) - 2
+    unchanged = [i for i in range(count) if body.outputs[1 + i] is body.inputs[2 + i]]
+    results = {i: Value.omitted() for i in _needless_outputs(node)}
+    results |= {i: node.inputs[2 + i] for i in unchanged}
+    if not results or any(inner.kept for inner in body.walk()):
+        return None
+    twin = copy_node(node, {})
+    body = _body(twin)
+    _drop_outputs(body, [1 + i for i in results])
+    for position in unchanged:
+        body.inputs[2 + position].replace_with(node.inputs[2 + position])
+    rest = [0, 1, *(2 + i for i in range(count) if i not in results)]
+    body.inputs = [body.inputs[i] for i in rest]
+    twin.set_inputs(twin.inputs[i] for i in rest)
+    return _without_outputs(twin, results, edit)
+
+
+def _needless_outputs(loop: Node) -> set[int]:
+    body, needless = _body(loop), {i for i, value in enumerate(loop.outputs) if is_unused(value)}
+    while needless:
+        needed = [value for i, value in enumerate(body.outputs) if i - 1 not in needless]
+        read = {value for node in ancestors(needed, set(body)) for value in node.reads()}
+        feeding = {i for i, value in enumerate(body.inputs[2:]) if value in read or value in needed}
+        if not needless & feeding:
+            break
+        needless -= feeding
+    return needless
+
+
+@rule("Loop")
+def hoist_invariants(node: Node, edit: Edit) -> list[Value] | None:
+    """What a Loop computes anew on every trip from outer values is computed once, before it."""
+    trips = trip_count(node)
+    surely_runs = trips is not None and nonnegative(trips - 1)
+    if not _invariants(_body(node), surely_runs):
+        return None
+    twin = copy_node(node, {})
+    for inner in _invariants(_body(twin), surely_runs):
+        outer = edit.insert(copy_node(inner, {}))
+        for old, new in zip(inner.outputs, outer.outputs, strict=True):
+            old.replace_with(new)
+        remove(inner)
+    return edit.insert(twin).outputs
+
+
+def _invariants(body: Graph, surely_runs: bool) -> list[Node]:
+    """Where the body may never run, only nodes that cannot fail may run in its stead."""
+    local, found = {*body.inputs, *body.stored}, []
+    for node in body:
+        safe = surely_runs or (
+            node.op in _NEVER_FAIL
+            and node.inputs[0].fact.dtype in dtypes.NATIVE
+            and node.output.fact.shape is not None
+        )
+        if safe and is_pure(node) and local.isdisjoint(node.reads()):
+            found.append(node)
+        else:
+            local.update(node.outputs)
+    return found

@@ -1,0 +1,63 @@
+"""MatMul and Gemm."""
+
+from .._dims import product
+from .._graph import QUANTIZATION_OPS, Node, Value, dtypes
+from .._shapes import permutation
+from .driver import rule
+from .edit import Edit
+from .patterns import VIEW_OPS, either_order
+
+
+def _is_quantised(layer: Node) -> bool:
+    """Runtimes find their low-precision kernels by the ops around these."""
+    return any(v.producer and v.producer.op in QUANTIZATION_OPS for v in layer.inputs)
+
+
+@rule("Add")
+def fuse_gemm(node: Node, edit: Edit) -> Value | None:
+    """A MatMul of two matrices and an Add are a Gemm."""
+    for data, bias in either_order(node):
+        matmul = data.made_only_by("MatMul")
+        if not matmul or data is bias or data.fact.dtype not in dtypes.FLOATS:
+            continue
+        if all(value.fact.rank == 2 for value in matmul.inputs) and not _is_quantised(matmul):
+            if bias.fact.rank <= 2 and node.output.fact.dims == data.fact.dims:
+                gemm = edit.add("Gemm", *matmul.inputs, bias)
+                edit.added[-1].name = matmul.name
+                return gemm
+    return None
+
+
+@rule("Gemm")
+def fuse_gemm_transpose(node: Node, edit: Edit) -> Value | None:
+    """Gemm transposes its operands itself."""
+    for index, flag in enumerate(("transA", "transB")):
+        transpose = node.inputs[index].made_only_by("Transpose")
+        if transpose and permutation(transpose) == (1, 0):
+            inputs = [transpose.inputs[0] if i == index else v for i, v in enumerate(node.inputs)]
+            return edit.remake(node, *inputs, **{flag: int(not node.attribute(flag))}).output
+    return None
+
+
+@rule("Reshape")
+def unflatten_gemm(node: Node, edit: Edit) -> Value | None:
+    """Flattening for a Gemm and restoring the shape after it is a MatMul and an Add."""
+    gemm = node.inputs[0].made_only_by("Gemm", "MatMul")
+    flatten = gemm and gemm.inputs[0].made_by(*VIEW_OPS)
+    if not gemm or not flatten or _is_quantised(gemm) or gemm.attribute("transA"):
+        return None
+    data, weight, bias = flatten.inputs[0], gemm.inputs[1], gemm.input(2)
+    *batch, width = data.fact.dims or (None,)
+    if weight.fact.rank != 2 or flatten.output.fact.dims != (product(batch), width):
+        return None
+    if node.output.fact.dims != (*batch, gemm.output.fact.dims[1]) or not batch:
+        return None
+    if {gemm.attribute("alpha", 1.0), gemm.attribute("beta", 1.0)} != {1.0}:
+        return None
+    if (bias and bias.fact.rank > 1) or (gemm.attribute("transB") and not edit.may_rewrite(weight)):
+        return None
+    if gemm.attribute("transB"):
+        weight = edit.add("Transpose", weight, perm=[1, 0])
+    result = edit.add("MatMul", data, weight)
+    edit.added[-1].name = gemm.name
+    return edit.add("Add", result, bias) if bias else result

@@ -1,0 +1,56 @@
+"""A Pad, folded into the window op after it."""
+
+import math
+
+from .._dims import nonnegative
+from .._graph import Node, Unknown, Value, integers, operand
+from .._shapes import padding
+from .driver import rule
+from .edit import Edit
+from .patterns import is_unused, scalar
+
+
+def _merged_pads(node: Node, edit: Edit) -> tuple[Value, float | None, tuple[int, ...]]:
+    """The data before the Pad, the number padded with, and the window op's new `pads`."""
+    pad = node.inputs[0].made_by("Pad")
+    if pad is None or pad.attribute("mode", "constant") != "constant":
+        raise Unknown
+    if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
+        raise Unknown
+    data, widths = pad.inputs[0], padding(pad, edit.context)
+    extra = integers(tuple(pair[side] for side in (0, 1) for pair in widths[2:]))
+    own = node.attribute("pads") or (0,) * len(extra)
+    if widths[:2] != [(0, 0)] * 2 or len(own) != len(extra) or min(extra, default=-1) < 0:
+        raise Unknown
+    if node.attribute("auto_pad") == "VALID" and any(own):
+        raise Unknown
+    fill = operand(pad, "value")
+    return data, scalar(fill) if fill else 0, tuple(map(sum, zip(own, extra, strict=True)))
+
+
+@rule("Conv")
+def fuse_pad_into_conv(node: Node, edit: Edit) -> Value | None:
+    """Padding with zeros is what Conv's own `pads` do."""
+    data, fill, pads = _merged_pads(node, edit)
+    if fill != 0:
+        return None
+    return edit.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
+
+
+@rule("AveragePool", "MaxPool")
+def fuse_pad_into_pool(node: Node, edit: Edit) -> list[Value] | None:
+    """A pool pads by itself: an average counts the zeros, and a maximum ignores what cannot win."""
+    data, fill, pads = _merged_pads(node, edit)
+    kernel = node.attribute("kernel_shape")
+    plain = not node.attribute("ceil_mode") and set(node.attribute("dilations", ())) <= {1}
+    # Each window must still cover some data.
+    covers = all(pad < size for pad, size in zip(pads, kernel * 2, strict=False))
+    if not plain or not covers or not all(nonnegative(size - 1) for size in data.fact.dims[2:]):
+        return None
+    if node.op == "MaxPool":
+        never_wins = fill == -math.inf or (fill == 0 and data.made_by("Relu", "Sigmoid"))
+        if never_wins and all(map(is_unused, node.outputs[1:])):
+            return edit.remake(node, data, pads=pads, auto_pad=None).outputs
+    elif fill == 0 and (node.attribute("count_include_pad") or not any(node.attribute("pads", ()))):
+        return edit.remake(node, data, pads=pads, auto_pad=None, count_include_pad=1).outputs
+    return None

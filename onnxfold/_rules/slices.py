@@ -1,0 +1,227 @@
+"""Slice, Gather, Split and Concat."""
+
+import itertools
+from typing import NamedTuple
+
+from .._dims import Dim, nonnegative, total
+from .._graph import Node, Unknown, Value, integers, static
+from .._shapes import TO_THE_END, Cut, cuts, squeezed_axes, unsqueezed_axes
+from .driver import rule
+from .edit import Edit
+from .patterns import is_unused, only_user
+
+
+class Run(NamedTuple):
+    """A stretch of one axis of a value."""
+
+    data: Value
+    axis: int
+    start: Dim
+    length: Dim
+
+
+def run_of(value: Value, edit: Edit) -> Run | None:
+    """The stretch that `value` is, if a Slice, Split or Gather cut it out and kept the rank."""
+    node = value.made_by("Slice", "Split", "Gather")
+    if node is None or value.fact.shape is None or node.inputs[0].fact.shape is None:
+        return None
+    data = node.inputs[0]
+    if node.op == "Slice":
+        (axis, cut), *others = _real_cuts(node, edit).items() or [(0, Cut(0, TO_THE_END))]
+        span = cut.span(data.fact.dims[axis])
+        return Run(data, axis, *span) if span and cut.step == 1 and not others else None
+    axis = data.fact.axis(node.attribute("axis", 0))
+    if node.op == "Split":
+        earlier = node.outputs[: node.outputs.index(value)]
+        return Run(data, axis, total(v.fact.dims[axis] for v in earlier), value.fact.dims[axis])
+    indices = static(node.inputs[1].fact.contents)
+    if not indices or node.inputs[1].fact.rank != 1 or indices[0] < 0:
+        return None
+    in_a_row = list(indices) == list(range(indices[0], indices[0] + len(indices)))
+    return Run(data, axis, indices[0], len(indices)) if in_a_row else None
+
+
+def _real_cuts(node: Node, edit: Edit) -> dict[int, Cut]:
+    """A Slice's cuts, less those that keep the whole axis."""
+    dims = node.inputs[0].fact.dims
+    return {
+        axis: cut
+        for axis, cut in cuts(node, edit.context).items()
+        if not (cut.step == 1 and cut.span(dims[axis]) == (0, dims[axis]))
+    }
+
+
+def _slice(data: Value, by_axis: dict[int, Cut], edit: Edit) -> Value:
+    starts, ends, steps = (list(integers(column)) for column in zip(*by_axis.values(), strict=True))
+    steps_given = None if set(steps) == {1} else steps
+    return edit.add("Slice", data, starts=starts, ends=ends, axes=[*by_axis], steps=steps_given)
+
+
+@rule("Slice")
+def drop_full_slice(node: Node, edit: Edit) -> Value | None:
+    """A Slice that keeps all of every axis goes."""
+    return None if _real_cuts(node, edit) else node.inputs[0]
+
+
+@rule("Slice")
+def constant_slice_bounds(node: Node, edit: Edit) -> Value | None:
+    """Computed Slice bounds that lie a fixed way from either end become constants."""
+    if all(value.absent or value.tensor for value in node.inputs[1:]):
+        return None
+    data, by_axis = node.inputs[0], _real_cuts(node, edit)
+    if not by_axis or not all(nonnegative(cut.step) for cut in by_axis.values()):
+        return None
+    dims = data.fact.dims
+    fixed = {
+        axis: Cut(_from_an_end(cut.start, dims[axis]), _from_an_end(cut.end, dims[axis]), cut.step)
+        for axis, cut in by_axis.items()
+    }
+    return _slice(data, fixed, edit)
+
+
+def _from_an_end(bound: Dim, length: Dim) -> Dim:
+    if isinstance(bound, int) or not nonnegative(bound):
+        return bound
+    return TO_THE_END if nonnegative(bound - length) else bound - length
+
+
+@rule("Slice")
+def merge_slices(outer: Node, edit: Edit) -> Value | None:
+    """Two Slices in a row are one."""
+    inner = outer.inputs[0].made_only_by("Slice")
+    if inner is None:
+        return None
+    data, merged = inner.inputs[0], _real_cuts(inner, edit)
+    for axis, cut in _real_cuts(outer, edit).items():
+        length = data.fact.dims[axis]
+        merged[axis] = _chained(merged[axis], cut, length) if axis in merged else cut
+    return _slice(data, merged, edit) if merged else data
+
+
+def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
+    (start, end, step), (skip, stop, stride) = integers(first), integers(second)
+    if min(step, stride) < 1:
+        raise Unknown
+    if isinstance(length, int):
+        start, count = integers(first.span(length))
+        skip, count = integers(second.span(count))
+        start += skip * step
+        return Cut(start, start + count * step * stride, step * stride)
+    if min(start, end, skip, stop) < 0 or max(start, skip, step, stride) >= 2**15:
+        raise Unknown
+    end = end if stop >= 2**31 - 1 else min(end, start + stop * step)
+    return Cut(start + skip * step, end, step * stride)
+
+
+@rule("Slice", "Gather")
+def pick_from_concat(node: Node, edit: Edit) -> Value | None:
+    """Cutting one part out of a Concat gives that part."""
+    joined = node.inputs[0].made_by("Concat")
+    run = joined and run_of(node.output, edit)
+    if not joined or not run or run.axis != joined.output.fact.axis(joined.attribute("axis")):
+        return None
+    start: Dim = 0
+    for part in joined.inputs:
+        if start == run.start and part.fact.dims == node.output.fact.dims:
+            return part
+        start += part.fact.dims[run.axis]
+    return None
+
+
+@rule("Concat")
+def merge_concats(outer: Node, edit: Edit) -> Value | None:
+    """A Concat within a Concat on the same axis is one."""
+    fact, parts = outer.output.fact, []
+    axis = fact.axis(outer.attribute("axis"))
+    for value in outer.inputs:
+        inner = value.made_only_by("Concat")
+        nested = inner and fact.axis(inner.attribute("axis")) == axis
+        parts += inner.inputs if inner and nested and outer.inputs.count(value) == 1 else [value]
+    return edit.remake(outer, *parts).output if parts != outer.inputs else None
+
+
+@rule("Concat")
+def rejoin_parts(node: Node, edit: Edit) -> Value | None:
+    """Joining neighbouring parts of a value in order gives the value, or one Slice of it."""
+    runs = []
+    for value in node.inputs:
+        if (run := run_of(value, edit)) is None:
+            return None
+        runs.append(run)
+    data, axis, start, _ = runs[0]
+    if axis != data.fact.axis(node.attribute("axis")) or not all(
+        after[:3] == (data, axis, before.start + before.length)
+        for before, after in itertools.pairwise(runs)
+    ):
+        return None
+    end = runs[-1].start + runs[-1].length
+    if (start, end) == (0, data.fact.dims[axis]):
+        return data
+    return _slice(data, {axis: Cut(start, end)}, edit)
+
+
+@rule("Squeeze")
+def squeeze_into_gather(node: Node, edit: Edit) -> Value | None:
+    """Cutting out one index and squeezing its axis is a Gather."""
+    cut = node.inputs[0].made_only_by("Slice", "Gather")
+    if cut is None or len(axes := squeezed_axes(node)) != 1:
+        return None
+    data, (axis,) = cut.inputs[0], axes
+    if cut.op == "Slice" and list(by_axis := _real_cuts(cut, edit)) == [axis]:
+        # The Squeeze runs only if one element was cut, so the last is there to be gathered.
+        if by_axis[axis].start == -1 and by_axis[axis].step == 1:
+            return edit.add("Gather", data, edit.ints(-1), axis=axis) if edit.opset >= 11 else None
+        if isinstance(start := by_axis[axis].start, int) and start >= 0 and by_axis[axis].step == 1:
+            return edit.add("Gather", data, edit.ints(start), axis=axis)
+    run = run_of(cut.output, edit)
+    if run and run.axis == axis and isinstance(run.start, int) and run.length == 1:
+        return edit.add("Gather", data, edit.ints(run.start), axis=axis)
+    return None
+
+
+@rule("Unsqueeze")
+def unsqueeze_into_gather(node: Node, edit: Edit) -> Value | None:
+    """New axes where a Gather's constant indices went can be given to the indices."""
+    gather = node.inputs[0].made_only_by("Gather")
+    if gather is None:
+        return None
+    data, indices = gather.inputs
+    axis, new = data.fact.axis(gather.attribute("axis", 0)), unsqueezed_axes(node)
+    span = range(axis, axis + indices.fact.rank + len(new))
+    if not set(new) <= set(span) or not edit.may_rewrite(indices):
+        return None
+    shape = integers(node.output.fact.dims[span.start : span.stop])
+    return edit.remake(gather, data, Value(tensor=indices.constant.reshaped(shape))).output
+
+
+@rule("Gather")
+def merge_gathers(outer: Node, edit: Edit) -> Value | None:
+    """Gathering from a Gather on the same axis, both with constant indices, is one Gather."""
+    inner = outer.inputs[0].made_by("Gather")
+    if inner is None:
+        return None
+    data, first = inner.inputs
+    axis = data.fact.axis(inner.attribute("axis", 0))
+    if first.fact.rank != 1 or axis != inner.output.fact.axis(outer.attribute("axis", 0)):
+        return None
+    table, picks = integers(first.fact.contents), integers(outer.inputs[1].fact.contents)
+    if not all(-len(table) <= pick < len(table) for pick in picks):
+        return None
+    indices = edit.ints([table[pick] for pick in picks]).constant
+    shape = integers(outer.inputs[1].fact.shape)
+    return edit.remake(inner, data, Value(tensor=indices.reshaped(shape))).output
+
+
+@rule("Split")
+def unbind_by_gathers(node: Node, edit: Edit) -> list[Value] | None:
+    """A Split into single indices, each squeezed at once, is a Gather for each."""
+    data = node.inputs[0]
+    axis = data.fact.axis(node.attribute("axis", 0))
+    for value in node.outputs:
+        squeeze = only_user(value, "Squeeze")
+        if value.fact.dims[axis] != 1:
+            return None
+        if not is_unused(value) and not (squeeze and squeezed_axes(squeeze) == [axis]):
+            return None
+    picked = (edit.add("Gather", data, edit.ints(i), axis=axis) for i in range(len(node.outputs)))
+    return [edit.add("Unsqueeze", value, axes=[axis]) for value in picked]
