@@ -1,0 +1,50 @@
+"""An ONNX simplifier. Only the names in `__all__`, and `onnxfold.compat`, are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._errors import (
+    ModelError,
+    OnnxfoldError,
+    OptionError,
+    OutputError,
+    ShapeError,
+    VerificationError,
+)
+
+if TYPE_CHECKING:
+    from ._api import Result, compare, simplify
+    from ._results import Comparison, OutputGap, Port, Report, Summary, Verification
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "ModelError",
+    "OnnxfoldError",
+    "OptionError",
+    "OutputError",
+    "OutputGap",
+    "Port",
+    "Report",
+    "Result",
+    "ShapeError",
+    "Summary",
+    "Verification",
+    "VerificationError",
+    "compare",
+    "simplify",
+]
+
+if not TYPE_CHECKING:  # so that type checkers still flag misspelt names
+
+    def __getattr__(name: str) -> object:
+        """Import on first use: onnx takes longer to load than `--help` takes to print."""
+        if name not in __all__:
+            raise AttributeError(f"module 'onnxfold' has no attribute '{name}'")
+        results = import_module("._results", __name__)
+        return getattr(
+            results if hasattr(results, name) else import_module("._api", __name__), name
+        )
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Describing models: summaries, dynamic regions, readiness for a runtime, and differences."""

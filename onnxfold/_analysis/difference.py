@@ -1,0 +1,74 @@
+"""How two models differ."""
+
+from collections.abc import Iterator, Sequence
+
+from .._graph import Model, Value, dtypes, extract
+from .._options import Checks
+from .._results import Port, Summary
+from .._runtime import RunError
+from .._verify import Reference, Subject, measure
+
+
+def interface_differences(first: Summary, second: Summary) -> Iterator[tuple[str, bool]]:
+    """A sentence for each, and whether it keeps the two from being compared."""
+    yield from _port_differences("input", first.inputs, second.inputs)
+    yield from _port_differences("output", first.outputs, second.outputs)
+    if first.opset != second.opset:
+        yield f"The opset is {first.opset} in the first and {second.opset} in the second.", False
+
+
+def _port_differences(
+    side: str, first: Sequence[Port], second: Sequence[Port]
+) -> Iterator[tuple[str, bool]]:
+    ours, theirs = ({port.name: port for port in ports} for ports in (first, second))
+    for name in ours | theirs:
+        a, b = ours.get(name), theirs.get(name)
+        if a is None or b is None:
+            yield f"Only the {'first' if a else 'second'} has the {side} '{name}'.", True
+        elif a != b:
+            clash = a.dtype != b.dtype or (side == "input" and not _could_agree(a, b))
+            yield f"The {side} '{name}' is {a.type} in the first and {b.type} in the second.", clash
+    if ours.keys() == theirs.keys() and list(ours) != list(theirs):
+        yield f"The {side}s come in another order.", False
+
+
+def _could_agree(first: Port, second: Port) -> bool:
+    if first.shape is None or second.shape is None:
+        return True
+    return len(first.shape) == len(second.shape) and all(
+        a == b or not isinstance(a, int) or not isinstance(b, int)
+        for a, b in zip(first.shape, second.shape, strict=True)
+    )
+
+
+def op_differences(first: Summary, second: Summary) -> dict[str, tuple[int, int]]:
+    counts = {
+        op: (first.ops.get(op, 0), second.ops.get(op, 0)) for op in {**first.ops, **second.ops}
+    }
+    return {op: pair for op, pair in counts.items() if pair[0] != pair[1]}
+
+
+def first_difference(reference: Reference, second: Model, checks: Checks) -> str | None:
+    """The earliest value that both models name and disagree on, for the input that parted them."""
+    if reference.failed_trial is None:
+        return None
+    ours, theirs = _tensors(reference.subject.model), _tensors(second)
+    names = [name for name in ours if name in theirs]
+    results = []
+    try:
+        for model, values in ((reference.subject.model, ours), (second, theirs)):
+            inputs = {value.name: value for value in model.inputs}
+            probe = extract(
+                model.graph, inputs, {name: values[name] for name in names}, model.header
+            )
+            with Subject(probe, checks.custom_ops).opened() as run:
+                results.append(run(reference.failed_trial.feed))
+    except RunError:
+        return None
+    rows = zip(names, *results, strict=True)
+    return next((name for name, a, b in rows if not measure(a, b, checks).close), None)
+
+
+def _tensors(model: Model) -> dict[str, Value]:
+    values = (value for node in model.graph for value in node.outputs if not value.absent)
+    return {v.name: v for v in values if v.fact.dtype in dtypes.NATIVE or not v.fact.dtype}

@@ -1,0 +1,70 @@
+"""How much a model's own outputs move when only rounding changes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .._graph import SMALL_BYTES, Array, Model, Tensor, dtypes
+from .._options import Feed
+from .._runtime import RunError
+from .._storage import Spill
+from .closeness import Gap
+from .subjects import Subject
+
+NUDGES = (2, 8, 8, 32)  # in units of the last place, for each try
+_MARGIN = 4
+
+
+def nudged_outputs(original: Subject, feed: Feed, attempt: int) -> list[Any] | None:
+    """The outputs with every float input and weight moved by a few units in the last place."""
+    random, units = np.random.default_rng(attempt), NUDGES[attempt]
+    moved = {name: _nudged(array, units, random) for name, array in feed.items()}
+    try:
+        with (
+            _nudged_weights(original.model, units, random),
+            Subject(original.model, original.libraries).opened() as run,
+        ):
+            return run(moved)
+    except RunError:
+        return None
+
+
+def explains(noise: Gap, gap: Gap) -> bool:
+    """Whether the model's own noise is about as wide as a gap."""
+    return gap.largest <= _MARGIN * noise.largest and gap.typical <= _MARGIN * noise.typical
+
+
+def drowns(gap: Gap) -> bool:
+    """Whether a gap, though explained, is too wide for the comparison to have shown anything."""
+    return not gap.typical <= gap.signal / 2
+
+
+def _nudged(array: Any, units: int, random: np.random.Generator) -> Any:
+    if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
+        return array
+    step = np.finfo(array.dtype).eps * (1 if array.itemsize == 2 else units)
+    factors: Array = 1 + step * np.asarray(2 * random.random(array.shape) - 1, array.dtype)
+    with np.errstate(all="ignore"):
+        moved = np.asarray(array * factors, array.dtype)
+    return np.where(np.isfinite(moved), moved, array)
+
+
+@contextmanager
+def _nudged_weights(model: Model, units: int, random: np.random.Generator) -> Iterator[None]:
+    """Small constants are left alone: they may be sizes, scales or exponents."""
+    constants = (value for graph in model.graph.graphs() for value in graph.constants)
+    weights = {
+        value: value.constant
+        for value in constants
+        if value.fact.dtype in dtypes.FLOATS and value.constant.nbytes > SMALL_BYTES // 16
+    }
+    spill = Spill()
+    try:
+        for value, tensor in weights.items():
+            value.tensor = spill.keep(Tensor.of(_nudged(tensor.array(), units, random)))
+        yield
+    finally:
+        for value, tensor in weights.items():
+            value.tensor = tensor

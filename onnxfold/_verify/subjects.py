@@ -1,0 +1,78 @@
+"""Models as things to run. Only one is in memory at a time."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .._graph import Model, is_random
+from .._limits import MIB
+from .._options import Feed
+from .._runtime import Session
+from .._storage import Layout, to_bytes
+
+Run = Callable[[Feed], list[Any]]
+
+_THROUGH_MEMORY = 32 * MIB
+_LOOP_SECONDS = 10.0
+_BYTES_PER_SECOND = 4 * MIB  # heavier models get longer
+
+
+class Subject:
+    """A sealed model, or with `file` the very bytes that it was read from."""
+
+    def __init__(
+        self, model: Model, libraries: Sequence[Path], file: Path | bytes | None = None
+    ) -> None:
+        self.model, self.libraries, self.file = model, libraries, file
+        self.is_random = any(map(is_random, model.graph.walk()))
+
+    @contextmanager
+    def opened(self) -> Iterator[Run]:
+        """Raises RunError if onnxruntime cannot load the model."""
+        with ExitStack() as cleanup:
+            source = self.file or self._written(cleanup)
+            seconds = self._patience()
+            sessions = [Session(source, libraries=self.libraries)]
+            cleanup.callback(sessions.clear)
+
+            def run(feed: Feed) -> list[Any]:
+                if not sessions:
+                    sessions.append(Session(source, libraries=self.libraries))
+                # Random ops go on from their last draw, so each run needs a new session.
+                return (sessions.pop() if self.is_random else sessions[0]).run(feed, seconds)
+
+            yield run
+
+    def _weight_bytes(self) -> int:
+        constants = (value for graph in self.model.graph.graphs() for value in graph.constants)
+        return sum(value.constant.nbytes for value in constants)
+
+    def _patience(self) -> float | None:
+        """Only a Loop can go on for ever."""
+        if any(node.op == "Loop" for node in self.model.graph.walk()):
+            return round(_LOOP_SECONDS + self._weight_bytes() / _BYTES_PER_SECOND)
+        return None
+
+    def _written(self, cleanup: ExitStack) -> Path | bytes:
+        with _equal_seeds(self.model):
+            if self._weight_bytes() <= _THROUGH_MEMORY:
+                return to_bytes(self.model)
+            folder = tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True)
+            path = Path(cleanup.enter_context(folder)) / "model.onnx"
+            Layout(self.model, external_data=True).save(path)
+            return path
+
+
+@contextmanager
+def _equal_seeds(model: Model) -> Iterator[None]:
+    """For a moment, seed each random node by its place in the original."""
+    unseeded = [n for n in model.graph.walk() if is_random(n) and "seed" not in n.attributes]
+    for node in unseeded:
+        node.attributes["seed"] = node.serial if node.op == "Dropout" else float(node.serial)
+    try:
+        yield
+    finally:
+        for node in unseeded:
+            del node.attributes["seed"]
