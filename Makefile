@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+EXTRAS ?= dev
+
+.PHONY: demo test test-long lint bench clean
+
+demo: $(VENV)/.has-product
+	mkdir -p build
+	$(BIN)/onnxfold fixtures/mask_rcnn.onnx build/mask_rcnn.onnx --input-shape image:3,120,160
+
+test: $(VENV)/.has-$(EXTRAS)
+	$(BIN)/python -m pytest -q -n auto
+
+test-long: $(VENV)/.has-$(EXTRAS)
+	HYPOTHESIS_PROFILE=long $(BIN)/python -m pytest -q -n auto tests/properties
+
+lint: $(VENV)/.has-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-product: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,58 @@
+"""`onnxfold compare A B`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._shape_text import parse_shapes
+from . import flags
+from .terminal import progress_bar, say, table
+
+EXAMPLES = """\b
+Examples:
+  onnxfold compare model.onnx model.folded.onnx
+  onnxfold compare old.onnx new.onnx --input-shape image:1,3,640,640
+
+Exit codes: 0 no difference found, 1 they differ, 2 bad usage or input."""
+
+
+def compare(
+    first: Annotated[Path, typer.Argument(help="The model taken as the truth.")],
+    second: Annotated[Path, typer.Argument(help="The model held to it.")],
+    test_input_shape: flags.TestInputShape = None,
+    input_shape: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
+    test_data: flags.TestData = None,
+    rtol: flags.Rtol = None,
+    atol: flags.Atol = None,
+    custom_ops: flags.CustomOps = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Compare two models: their interfaces, their ops, and their outputs on the same inputs."""
+    from .. import _api
+    from .display import show_counts, show_list, show_verification
+
+    with progress_bar(not quiet) as progress:
+        progress("Running both models")
+        found = _api.compare(
+            first,
+            second,
+            test_input_shapes=parse_shapes([*(test_input_shape or ()), *(input_shape or ())]),
+            test_data=flags.test_data(test_data),
+            rtol=rtol,
+            atol=atol,
+            custom_ops=custom_ops or (),
+        )
+    if not quiet:
+        show_counts(found.ops, found.first, found.second, ("first", "second"))
+        show_list("Interface", found.interface)
+        if gaps := found.verification.outputs:
+            say()
+            rows = [(g.name, f"{g.error:.3g}", "agrees" if g.agrees else "differs") for g in gaps]
+            table([("output", "largest error", ""), *rows], "<><")
+        say()
+    if not quiet or found.verification.verdict != "verified":
+        show_verification(found.verification)
+    if found.first_difference:
+        say(f"The first value on which they disagree is '{found.first_difference}'.")
+    raise typer.Exit(int(found.differs))

@@ -1,0 +1,72 @@
+"""Results as text."""
+
+from collections.abc import Mapping, Sequence
+
+from .._results import Port, Report, Summary, Verification
+from .terminal import say, table
+
+_MAX_ROWS = 12
+_VERDICT_COLORS = {"verified": "green", "not verified": "yellow", "differs": "red"}
+
+
+def file_size(count: int) -> str:
+    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count} B"
+
+
+def show_report(report: Report, verbose: bool) -> None:
+    before, after = report.before, report.after
+    counts = {
+        op: (before.ops.get(op, 0), after.ops.get(op, 0)) for op in {**before.ops, **after.ops}
+    }
+    changed = {op: pair for op, pair in counts.items() if verbose or pair[0] != pair[1]}
+    show_counts(changed, before, after, ("before", "after"), verbose)
+    say()
+    show_ports(after, verbose)
+    show_list("Repairs", report.repairs, verbose)
+    if verbose:
+        show_list("Rewrites", [f"{count:6}  {name}" for name, count in report.rewrites.items()])
+    routine = () if verbose else ("original-runs", "named-dimensions")
+    show_list("Assumed", [text for key, text in report.assumptions.items() if key not in routine])
+
+
+def show_counts(
+    ops: Mapping[str, tuple[int, int]],
+    first: Summary,
+    second: Summary,
+    headings: tuple[str, str],
+    complete: bool = True,
+) -> None:
+    ordered = sorted(ops, key=lambda op: -abs(ops[op][0] - ops[op][1]))
+    shown = ordered if complete or len(ordered) <= _MAX_ROWS + 1 else ordered[:_MAX_ROWS]
+    rows: list[Sequence[object]] = [("", *headings), *((op, *ops[op]) for op in shown)]
+    if rest := [ops[op] for op in ordered[len(shown) :]]:
+        rows.append((f"{len(rest)} more changed ops", *map(sum, zip(*rest, strict=True))))
+    rows.append(("all nodes", first.nodes, second.nodes))
+    rows.append(("size", file_size(first.bytes), file_size(second.bytes)))
+    table(rows, "<>>")
+
+
+def show_ports(model: Summary, complete: bool = True) -> None:
+    def rows(side: str, ports: Sequence[Port]) -> list[tuple[str, str, str]]:
+        shown = ports if complete or len(ports) <= 7 else ports[:6]
+        more = [(side, f"and {len(ports) - len(shown)} more", "")] * (shown != ports)
+        return [(side, port.name, port.type) for port in shown] + more
+
+    table(rows("input", model.inputs) + rows("output", model.outputs), "<<<")
+
+
+def show_list(title: str, lines: Sequence[str], complete: bool = True) -> None:
+    if lines:
+        say()
+        say(title, bold=True)
+        shown = lines if complete else lines[:_MAX_ROWS]
+        for line in (*shown, *[f"and {len(lines) - len(shown)} more"] * (len(shown) < len(lines))):
+            say(f"  {line}")
+
+
+def show_verification(verification: Verification) -> None:
+    verdict = verification.verdict
+    say(f"{verdict.capitalize()}: {verification.reason}", _VERDICT_COLORS[verdict])

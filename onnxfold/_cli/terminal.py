@@ -1,0 +1,75 @@
+"""Printing. Text from a model never reaches the terminal as control codes or markup."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+_PATIENCE = 0.7  # seconds of work before a progress bar is worth its import
+
+
+def printable(text: object) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(
+    text: object = "", color: str | None = None, *, bold: bool = False, err: bool = False
+) -> None:
+    """One line. Colour is used only on a terminal, and never under NO_COLOR."""
+    stream = sys.stderr if err else sys.stdout
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+    styled = (color or bold) and not os.environ.get("NO_COLOR")
+    typer.echo(typer.style(line, fg=color, bold=bold or None) if styled else line, err=err)
+
+
+def warn(text: object) -> None:
+    say(f"warning: {text}", "yellow", err=True)
+
+
+def fail(text: object) -> None:
+    say(f"error: {text}", "red", err=True)
+
+
+def table(rows: Sequence[Sequence[object]], align: str, indent: int = 2) -> None:
+    """`align` has a < or a > for each column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
+    for row in cells:
+        columns = zip(row, align, widths, strict=True)
+        say(" " * indent + "  ".join(f"{c:{side}{width}}" for c, side, width in columns).rstrip())
+
+
+@contextmanager
+def progress_bar(enabled: bool = True) -> Iterator[Callable[[str], None]]:
+    """A function to call with each stage. The bar appears once the work has gone on a while."""
+    if not enabled or not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    import threading
+
+    stage, done, started = [""], threading.Event(), time.monotonic()
+
+    def draw() -> None:
+        if done.wait(_PATIENCE):
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        columns = (BarColumn(24), TextColumn("{task.description}", markup=False))
+        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("", total=None)
+            while not done.wait(0.1):
+                seconds = time.monotonic() - started
+                bar.update(task, description=f"{printable(stage[-1])} ({seconds:.0f} s)")
+
+    painter = threading.Thread(target=draw, daemon=True)
+    painter.start()
+    try:
+        yield stage.append
+    finally:
+        done.set()
+        painter.join()

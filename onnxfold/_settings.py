@@ -1,0 +1,159 @@
+"""The hook's settings, from onnxfold.toml or [tool.onnxfold] in pyproject.toml."""
+
+import codecs
+import difflib
+import fnmatch
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ._errors import OptionError
+from ._options import TARGETS, byte_count, checked_shapes, checked_size
+from ._shape_text import parse_shapes
+
+Table = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Options for all models, and for those whose paths below `folder` match a glob."""
+
+    folder: Path
+    common: Table
+    by_glob: Mapping[str, Table]
+
+    def for_model(self, model: Path) -> dict[str, Any]:
+        """The keywords for `simplify`, and `exclude`. Later tables override earlier ones."""
+        relative = Path(os.path.relpath(model.absolute(), self.folder)).as_posix()
+        options = dict(self.common)
+        for glob, table in self.by_glob.items():
+            if _matches(glob, relative):
+                options |= table
+        return options
+
+
+def find_settings(model: Path) -> Settings:
+    """From the nearest folder at or above the model that has any, within its repository."""
+    for folder in Path(os.path.normpath(model.absolute())).parents:
+        for path in (folder / "onnxfold.toml", folder / "pyproject.toml"):
+            if path.is_file() and (settings := read_settings(path)):
+                return settings
+        if (folder / ".git").exists():
+            break
+    return Settings(Path.cwd(), {}, {})
+
+
+def read_settings(path: Path) -> Settings | None:
+    """None for a pyproject.toml that does not speak of onnxfold."""
+    document = _read_toml(path)
+    tool = document.get("tool")
+    if isinstance(tool, dict) and "onnxfold" in tool:
+        document = tool["onnxfold"]
+    elif path.name == "pyproject.toml":
+        return None
+    folder = path.absolute().parent
+    try:
+        common = dict(_table(document, "tool.onnxfold"))
+        models = _table(common.pop("models", {}), "models")
+        by_glob = {glob: _options(_table(t, glob), folder) for glob, t in models.items()}
+        return Settings(folder, _options(common, folder), by_glob)
+    except OptionError as error:
+        raise OptionError(f"{path}: {error}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
+    except OSError as error:
+        raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        raise OptionError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise OptionError(f"{path} is not valid TOML: {error}. Correct that place.") from None
+
+
+def _options(table: Table, folder: Path) -> dict[str, Any]:
+    options = {}
+    for key, value in table.items():
+        name = key.replace("_", "-")
+        if name not in _KEYS:
+            likely = difflib.get_close_matches(name, _KEYS, n=1)
+            cure = (
+                f"Did you mean '{likely[0]}'?" if likely else f"The keys are: {', '.join(_KEYS)}."
+            )
+            raise OptionError(f"The key '{key}' is unknown. {cure}")
+        checked = _KEYS[name](value, key)
+        if name in ("test-data", "custom-ops"):
+            checked = [folder / path for path in checked]
+        options[name.replace("-", "_")] = checked
+    return options
+
+
+def _of_type(kind: Any, example: str) -> Callable[[Any, str], Any]:
+    def check(value: Any, key: str) -> Any:
+        if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+            raise OptionError(f"'{key}' is {value!r}. Make it {example}.")
+        return value
+
+    return check
+
+
+_table = _of_type(dict, "a table")
+_switch = _of_type(bool, "true or false")
+_whole = _of_type(int, "a whole number")
+_number = _of_type(int | float, "a number")
+_text = _of_type(str, "text in quotes")
+
+
+def _texts(value: Any, key: str) -> list[str]:
+    return [_text(item, key) for item in (value if isinstance(value, list) else [value])]
+
+
+def _shapes(value: Any, key: str) -> Any:
+    """A table of lists, or the command line's NAME:DIMS."""
+    if not isinstance(value, dict):
+        return parse_shapes(_texts(value, key))
+    for name, shape in value.items():
+        if isinstance(shape, dict):
+            raise OptionError(f"An input name that starts with '{name}.' needs quotes in '{key}'.")
+    return checked_shapes(value)
+
+
+def _target(value: Any, key: str) -> str:
+    if value not in TARGETS:
+        raise OptionError(f"'{key}' is {value!r}. Make it one of {', '.join(TARGETS)}.")
+    return str(value)
+
+
+_KEYS: dict[str, Callable[[Any, str], Any]] = {
+    "input-shapes": _shapes,
+    "dims": lambda value, key: {k: checked_size(k, v) for k, v in _table(value, key).items()},
+    "test-input-shapes": _shapes,
+    "fold-limit": lambda value, _: byte_count(value),
+    "target": _target,
+    **dict.fromkeys(("outputs", "keep", "skip", "test-data", "custom-ops"), _texts),
+    **dict.fromkeys(("max-dim", "opset"), _whole),
+    **dict.fromkeys(("rtol", "atol"), _number),
+    **dict.fromkeys(("allow-empty", "trust-shapes", "keep-initializer-inputs"), _switch),
+    **dict.fromkeys(("external-data", "verify", "strict", "exclude"), _switch),
+}
+
+
+def _matches(glob: str, path: str) -> bool:
+    """As in .gitignore: * stays within a folder, ** crosses, and a bare name matches anywhere."""
+    glob = glob.replace("\\", "/")
+    glob = glob.removeprefix("./").removeprefix("/") if "/" in glob.rstrip("/") else f"**/{glob}"
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.findall(r"\*\*/|\*\*|\[!?[\w-]+\]|.", glob.rstrip("/"))
+    pattern = "".join(wildcards.get(piece) or _literal(piece) for piece in pieces)
+    return re.fullmatch(f"{pattern}(?:/.*)?", path) is not None
+
+
+def _literal(piece: str) -> str:
+    return fnmatch.translate(piece).removesuffix(r"\Z").removesuffix(r"\z")

@@ -1,0 +1,80 @@
+"""onnxsim's `simplify`, so that switching takes one changed import."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from onnx import ModelProto
+
+from . import _api
+from ._errors import OptionError
+from ._foreign_names import FOLDING, every_rule, translate
+from ._simplification import outputs_except
+
+__all__ = ["simplify"]
+
+_Shapes = Mapping[Any, Sequence[int]]
+
+
+def simplify(
+    model: ModelProto | str | Path | bytes,
+    check_n: int = 0,
+    perform_optimization: bool = True,
+    skip_fuse_bn: bool = False,
+    overwrite_input_shapes: _Shapes | None = None,
+    test_input_shapes: _Shapes | None = None,
+    skipped_optimizers: Iterable[str] | None = None,
+    skip_constant_folding: bool = False,
+    skip_shape_inference: bool = False,
+    input_data: Mapping[str, Any] | None = None,
+    dynamic_input_shape: bool = False,
+    custom_lib: str | None = None,
+    include_subgraph: bool = False,
+    unused_output: Sequence[str] | None = None,
+    tensor_size_threshold: str | None = None,
+    mutable_initializer: bool = False,
+    *,
+    input_shapes: _Shapes | None = None,
+    target_opset_version: int | None = None,
+    check_rtol: float | None = None,
+    check_atol: float | None = None,
+    **others: Any,
+) -> tuple[ModelProto, bool]:
+    """Simplify a model, and return it with whether the check found nothing amiss.
+
+    The result is always verified. `ok` is False only when `check_n` asks for a check and none
+    could be made; a result known to differ raises VerificationError instead.
+    """
+    if others:
+        raise OptionError(
+            f"onnxfold has nothing like the argument '{next(iter(others))}'. Leave it out."
+        )
+    skip, unmatched = translate(skipped_optimizers or ())
+    skip += FOLDING if skip_constant_folding else ()
+    skip += ["fuse-batch-norm"] if skip_fuse_bn else []
+    skip += [] if perform_optimization else every_rule()
+    for name in [*unmatched, *["skip_shape_inference"] * skip_shape_inference]:
+        warnings.warn(f"'{name}' has no meaning in onnxfold and is ignored.", stacklevel=2)
+    if dynamic_input_shape:  # which made the given shapes ones to test with, not to pin
+        test_input_shapes, input_shapes = test_input_shapes or input_shapes, None
+    result = _api.simplify(
+        model,
+        _by_name(overwrite_input_shapes or input_shapes),
+        outputs=outputs_except(model, unused_output or ()),
+        skip=skip,
+        fold_limit=tensor_size_threshold,
+        keep_initializer_inputs=mutable_initializer,
+        opset=target_opset_version,
+        test_input_shapes=_by_name(test_input_shapes),
+        test_data=input_data,
+        rtol=check_rtol,
+        atol=check_atol,
+        custom_ops=custom_lib or (),
+    )
+    return result.model, not check_n or result.report.verification.verdict == "verified"
+
+
+def _by_name(shapes: _Shapes | None) -> dict[str, Sequence[int]]:
+    """onnxsim files the shape of an only input under None or ""."""
+    return {name or "": shape for name, shape in (shapes or {}).items()}

@@ -1,0 +1,151 @@
+"""Building small models from text, simplifying them, and holding the result to the original."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import onnxfold
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+# For each run, the sizes that dynamic dimensions take in turn.
+SIZES = ((2, 3, 5, 4), (1, 1, 1, 1), (7, 7, 7, 7), (3, 12, 1, 2))
+
+
+def parse(text, opset=17, **weights):
+    """A model from a graph in ONNX's text form. A weight is an array, or a shape to fill."""
+    imports = f'["": {opset}, "vendor": 1, "local": 1]'
+    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {imports}> test {text}")
+    random = np.random.default_rng(0)
+    for name, given in weights.items():
+        if isinstance(given, tuple):
+            given = random.uniform(0.5, 1.5, given).astype(np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), name))
+    return model
+
+
+def session(model):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    source = str(model) if isinstance(model, Path) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def run(model, **feed):
+    return session(model).run(None, feed)
+
+
+def random_feed(model, sizes, seed=0):
+    random, named, feed = np.random.default_rng(seed), {}, {}
+    weights = {tensor.name for tensor in model.graph.initializer}
+    for value in (value for value in model.graph.input if value.name not in weights):
+        tensor, shape = value.type.tensor_type, []
+        for axis, dim in enumerate(tensor.shape.dim):
+            key = dim.dim_param or (value.name, axis)
+            known = dim.HasField("dim_value")
+            shape.append(
+                dim.dim_value if known else named.setdefault(key, sizes[len(named) % len(sizes)])
+            )
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        is_float = dtype.kind == "f"
+        numbers = random.normal(0, 2, shape) if is_float else random.integers(0, 2, shape)
+        feed[value.name] = np.asarray(numbers).astype(dtype)
+    return feed
+
+
+def assert_close(expected, actual):
+    if isinstance(expected, list):
+        for pair in zip(expected, actual, strict=True):
+            assert_close(*pair)
+        return
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected)
+        return
+    tolerance = 1e-2 if expected.dtype == np.float16 else 2e-5
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * float(scale))
+
+
+def assert_true_claims(model, feed):
+    """Every declared size holds, and one name is one size."""
+    probe = onnx.ModelProto.FromString(model.SerializeToString())
+    graph = probe.graph
+    claims = [
+        v
+        for v in (*model.graph.value_info, *model.graph.output)
+        if v.type.tensor_type.HasField("shape")
+    ]
+    claims = [
+        claim
+        for claim in claims
+        if any(dim.WhichOneof("value") for dim in claim.type.tensor_type.shape.dim)
+    ]
+    graph.ClearField("value_info")
+    graph.ClearField("output")
+    graph.output.extend(onnx.ValueInfoProto(name=claim.name) for claim in claims)
+    fed = [(value, feed[value.name]) for value in model.graph.input if value.name in feed]
+    named = {}
+    for claim, array in [*fed, *zip(claims, run(probe, **feed) if claims else (), strict=True)]:
+        for dim, size in zip(claim.type.tensor_type.shape.dim, array.shape, strict=False):
+            if dim.HasField("dim_value"):
+                assert dim.dim_value == size, claim.name
+            elif dim.dim_param:
+                assert named.setdefault(dim.dim_param, size) == size, claim.name
+
+
+def assert_equivalent(original, result, feeds):
+    """On each feed that the original runs, of which there must be one."""
+    before, after, compared = session(original), session(result), 0
+    for feed in feeds:
+        try:
+            expected = before.run(None, feed)
+        except Exception:
+            continue
+        assert_close(expected, after.run(None, feed))
+        assert_true_claims(result, feed)
+        compared += 1
+    assert compared, "the original ran on no feed"
+
+
+def checked(model, feeds=None, sizes=SIZES, **options):
+    """The Result of simplifying without the net of verification, held to the original here."""
+    result = onnxfold.simplify(model, verify=False, **options)
+    onnx.checker.check_model(result.model)
+    feeds = feeds or [random_feed(result.model, each, seed) for seed, each in enumerate(sizes)]
+    assert_equivalent(model, result.model, feeds)
+    return result
+
+
+def simplified(text, opset=17, weights=None, **options):
+    """The simplified ModelProto of a graph in text form. Both are run, at several sizes."""
+    return checked(parse(text, opset, **(weights or {})), **options).model
+
+
+def walk(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from walk(attribute.g)
+
+
+def ops(model):
+    """The op types in order, each subgraph's after its node."""
+    return [node.op_type for node in walk(model.graph)]
+
+
+def op_counts(model):
+    return Counter(ops(model))
+
+
+def constants(model):
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+
+
+def dims(value):
+    return [dim.dim_param or dim.dim_value for dim in value.type.tensor_type.shape.dim]
