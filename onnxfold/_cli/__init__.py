@@ -1,75 +1,108 @@
-"""The command line. Nothing here imports onnx until a command runs."""
+"""The command line. It imports little up here, so that Ctrl-C is caught from the start."""
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-import typer
-
 from .._errors import OnnxfoldError, VerificationError
-from .spellings import respell
-from .terminal import fail, warn
+from .._interrupts import catch_interrupts, ignore_interrupts
 
 _COMMANDS = ("simplify", "inspect", "compare", "hook")
+_COMMON_FLAGS = ("-q", "--quiet", "-v", "--verbose", "-h", "--help")
 _FINDING, _BAD_INPUT = 1, 2
 
 
 def main() -> NoReturn:
     """The entry point. It tunes the process in ways that a library must not."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy does no heavy algebra here
-    gc.set_threshold(1_000_000, 50, 50)  # a graph is many objects that all stay alive
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
-    code = run(sys.argv[1:])
+    try:
+        catch_interrupts()
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy does no heavy algebra here
+        gc.set_threshold(1_000_000, 50, 50)  # a graph is many objects that all stay alive
+        code = run(sys.argv[1:])
+        ignore_interrupts()
+    except KeyboardInterrupt:
+        ignore_interrupts()
+        code = _interrupted()
     gc.freeze()
     sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
+    from .terminal import discard, fail
+
     try:
         return _dispatch(list(arguments) or ["--help"]) or (0 if arguments else _BAD_INPUT)
     except OnnxfoldError as error:
         fail(error)
         return _FINDING if isinstance(error, VerificationError) else _BAD_INPUT
-    except (KeyboardInterrupt, typer.Abort):
-        fail("Interrupted. No file was left half written; run the command again to finish.")
-    except MemoryError:
-        fail("Out of memory. Pin smaller shapes, lower --fold-limit, or pass --no-verify.")
+    except KeyboardInterrupt:
+        return _interrupted()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        discard(sys.stdout)
     except Exception as error:
-        if hasattr(error, "format_message"):  # a usage error, whose class typer keeps private
-            fail(f"{error.format_message().rstrip('.')}. Add --help to see the usage.")
-        elif {"--verbose", "-v"} & set(arguments):
-            sys.excepthook(type(error), error, error.__traceback__)
-        else:
-            fail(f"onnxfold failed with {error!r}. Please report this; --verbose shows where.")
+        from .._faults import explain_fault
+
+        is_usage = hasattr(error, "format_message")  # typer keeps the class private
+        fail(_explain_usage(error) if is_usage else explain_fault(error))
+    return _BAD_INPUT
+
+
+def _explain_usage(error: Any) -> str:
+    if getattr(getattr(error, "param", None), "name", None) == "check_n":
+        return "More than two files are named. Name one model, then at most its output."
+    text = " ".join(error.format_message().splitlines())
+    return f"{text if text[-1] in '.?' else text + '.'} Add --help to see the usage."
+
+
+def _interrupted() -> int:
+    from .terminal import fail
+
+    fail("Interrupted. No file was left half written; run the command again to finish.")
     return _BAD_INPUT
 
 
 def _dispatch(arguments: list[str]) -> int:
     """`simplify` is the command unless another is named."""
-    named = arguments[0] in _COMMANDS
-    name = arguments.pop(0) if named else "simplify"
+    import typer
+
+    from .spellings import respell
+    from .terminal import warn
+
+    first = next((word for word in arguments if word not in _COMMON_FLAGS), "")
+    name, title = "simplify", "onnxfold"
+    if first in _COMMANDS:
+        arguments.remove(first)
+        name, title = first, f"onnxfold {first}"
+    elif arguments == ["-v"]:  # as other simplifiers have it
+        arguments = ["--version"]
     arguments, notices = respell(arguments)
     for notice in notices:
         warn(notice)
+    command = _command(name)
+    try:
+        with command.make_context(title, arguments) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    return 0
+
+
+def _command(name: str) -> Any:
+    import typer
+
     module = import_module(f".{name}_command", __name__)
     app = typer.Typer(
         add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
     app.command(epilog=module.EXAMPLES)(getattr(module, name))
     command: Any = typer.main.get_command(app)
-    try:
-        with command.make_context(
-            f"onnxfold {name}" if named else "onnxfold", arguments
-        ) as context:
-            command.invoke(context)
-    except typer.Exit as stop:
-        return stop.exit_code
-    return 0
+    for parameter in command.params:  # some versions of typer would put these in the help
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""  # rather than <bool>, which no switch takes
+        if parameter.hidden:
+            parameter.get_usage_pieces = lambda _: []
+    return command

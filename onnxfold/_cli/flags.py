@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,18 +75,25 @@ def names(texts: list[str] | None) -> list[str]:
 
 def test_data(texts: list[str] | None) -> list[Any]:
     """The .npz files, and one feed made of any NAME:FILE.npy as other simplifiers take them."""
-    single = [text for text in texts or () if text.endswith(".npy") and ":" in text]
-    feed = {}
-    for text in single:
-        import numpy as np
+    files, feed = [], {}
+    for text in texts or ():
+        # Both names and paths may hold colons, so the file that exists decides.
+        splits = [(text[:at], text[at + 1 :]) for at, c in enumerate(text) if c == ":"]
+        if not splits or text.lower().endswith(".npz") or os.path.lexists(text):
+            files.append(text)
+        else:
+            name, path = next((s for s in splits if os.path.lexists(s[1])), splits[-1])
+            feed[name] = _array(path)
+    return [*files, feed] if feed else files
 
-        name, _, path = text.rpartition(":")
-        if len(name) > 2 and name[-2] == ":" and name[-1].isalpha():  # a Windows drive
-            name, path = name[:-2], f"{name[-1]}:{path}"
-        try:
-            feed[name] = np.load(path, allow_pickle=False)
-        except (OSError, ValueError, EOFError):
-            raise OptionError(
-                f"Cannot read an array from {path}. Write it with numpy.save."
-            ) from None
-    return [text for text in texts or () if text not in single] + ([feed] if feed else [])
+
+def _array(path: str) -> Any:
+    import numpy as np
+
+    try:
+        with Path(path).open("rb") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+    except OSError as error:
+        raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, EOFError):
+        raise OptionError(f"{path} holds no plain array. Write it with numpy.save.") from None

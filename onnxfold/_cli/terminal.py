@@ -1,12 +1,16 @@
 """Printing. Text from a model never reaches the terminal as control codes or markup."""
 
+import errno
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 import typer
+
+from .._errors import OutputError
 
 _PATIENCE = 0.7  # seconds of work before a progress bar is worth its import
 
@@ -22,8 +26,23 @@ def say(
     stream = sys.stderr if err else sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
-    styled = (color or bold) and not os.environ.get("NO_COLOR")
-    typer.echo(typer.style(line, fg=color, bold=bold or None) if styled else line, err=err)
+    styled = (color or bold) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    try:
+        typer.echo(typer.style(line, fg=color, bold=bold or None) if styled else line, err=err)
+    except OSError as error:
+        discard(stream)
+        # A reader such as `head` may leave early; the work and its exit code must not change.
+        if not err and error.errno not in (errno.EPIPE, errno.EINVAL):  # the last on Windows
+            raise OutputError(
+                f"Cannot print the results: {error.strerror}. Send them somewhere else."
+            ) from None
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest nowhere, so that Python's last flush does not fail too."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
 
 
 def warn(text: object) -> None:
@@ -46,7 +65,7 @@ def table(rows: Sequence[Sequence[object]], align: str, indent: int = 2) -> None
 @contextmanager
 def progress_bar(enabled: bool = True) -> Iterator[Callable[[str], None]]:
     """A function to call with each stage. The bar appears once the work has gone on a while."""
-    if not enabled or not sys.stderr.isatty():
+    if not (enabled and sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
         yield lambda _: None
         return
     import threading
@@ -67,9 +86,10 @@ def progress_bar(enabled: bool = True) -> Iterator[Callable[[str], None]]:
                 bar.update(task, description=f"{printable(stage[-1])} ({seconds:.0f} s)")
 
     painter = threading.Thread(target=draw, daemon=True)
-    painter.start()
     try:
+        painter.start()
         yield stage.append
     finally:
         done.set()
-        painter.join()
+        if painter.is_alive():
+            painter.join()

@@ -1,0 +1,239 @@
+"""The command as a whole: its files, exit codes, terminal manners and interruptions."""
+
+import contextlib
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import onnx
+import pytest
+from command_line import (
+    assert_refused,
+    command,
+    contents,
+    finished,
+    input_shapes,
+    python,
+    too_large_to_run,
+    write,
+)
+from helpers import FIXTURES, ops, parse
+
+import onnxfold
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals or a pseudo-terminal")
+MAIN = "from onnxfold._cli import main; main()"
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("m.onnx")
+
+
+def in_terminal(*arguments, **env):
+    """The exit code, and all that was sent to a terminal."""
+    ours, theirs = os.openpty()
+    env = {"TERM": "xterm-256color", "NO_COLOR": ""} | env
+    process = python(*arguments, env=env, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while part := os.read(ours, 4096):
+            shown += part
+    os.close(ours)
+    return process.wait(), shown.decode()
+
+
+def test_the_main_job():
+    ran = command(FIXTURES / "gru_spotter.onnx", "out.onnx", "--input-shape", "audio:5,1,20")
+    assert (ran.code, ran.err) == (0, "")
+    assert "verified" in ran.out.lower()
+    assert input_shapes("out.onnx") == {"audio": [5, 1, 20]}
+    assert "Shape" not in ops(onnx.load("out.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [("a b/v1.2.onnx", "a b/v1.2.folded.onnx"), ("plain", "plain.folded.onnx")],
+)
+def test_the_default_output_is_beside_the_model(given, written):
+    assert command(write(given)).code == 0
+    assert ops(onnx.load(written)) == ["MatMul"]
+
+
+def test_the_output_may_be_the_input():
+    assert command("m.onnx", "m.onnx").code == 0
+    assert ops(onnx.load("m.onnx")) == ["MatMul"]
+
+
+def test_quiet_and_verbose():
+    assert command("m.onnx", "--quiet") == (0, "", "")
+    assert "drop-identity" in command("m.onnx", "--verbose").out
+    assert "drop-identity" not in command("m.onnx").out
+
+
+@pytest.mark.parametrize("flags", ["--version", "--help", "hook --help", "compare -h"])
+def test_help_and_version_load_no_heavy_package(flags):
+    ran = finished(python("-X", "importtime", "-m", "onnxfold", *flags.split()))
+    loaded = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
+    assert ran.code == 0
+    assert "onnxfold" in ran.out
+    assert "typer" in loaded
+    assert not loaded & {"onnx", "onnxruntime", "numpy"}
+
+
+@pytest.mark.parametrize("flag", ["--version", "-V", "-v"])
+def test_version(flag):
+    assert command(flag) == (0, f"onnxfold {onnxfold.__version__}\n", "")
+
+
+def test_no_arguments_show_the_help_but_fail():
+    ran = command()
+    assert ran.code == 2
+    assert all(part in ran.out for part in ("Examples", "Shapes", "Verification"))
+    assert "<bool>" not in ran.out.replace("<bool>", "", 1)  # typer's own --help keeps it
+    assert "check_n" not in ran.out.lower()
+
+
+def test_a_refusal_in_strict_mode_is_a_finding():
+    write("odd.onnx", too_large_to_run())
+    assert command("odd.onnx", "--strict").code == 1
+    assert not Path("odd.folded.onnx").exists()
+    ran = command("odd.onnx", "--quiet")
+    assert ran.code == 0
+    assert "not verified" in ran.err.lower()
+
+
+@pytest.mark.parametrize(
+    ("line", "parts"),
+    [
+        ("m.onnx out.onnx --input-shape X:1,32", ["'X'", "'x'"]),
+        ("m.onnx out.onnx --input-shape x:1,1,32", ["2", "3"]),
+        ("m.onnx out.onnx --input-shape x:1,31", ["MatMul", "31", "32"]),
+        ("m.onnx out.onnx --dim bacth=1", ["'bacth'", "'batch'"]),
+        ("m.onnx out.onnx --skip dead-cod", ["dead-code"]),
+        ("m.onnx out.onnx --opset 0", ["opset"]),
+        ("m.onnx out.onnx --rtol nan", ["rtol"]),
+        ("m.onnx out.onnx --strict --no-verify", ["Strict"]),
+        ("m.onnx out.onnx --quit", ["--quit", "--help"]),
+        ("m.onnx out.onnx third.onnx", ["More than two files"]),
+        ("m.onnx out.onnx -o other.onnx", ["other.onnx"]),
+        ("m.onnx nowhere/out.onnx", ["folder"]),
+        ("lost.onnx out.onnx", ["lost.onnx"]),
+        ("out.onnx", ["not an ONNX model"]),
+        (".", ["file"]),
+        ("--quiet", ["Missing"]),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(line, parts):
+    Path("out.onnx").write_text("old")
+    before = contents(".")
+    assert_refused(command(*line.split()), *parts)
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--verbose"]])
+def test_a_bug_is_one_line_that_says_where(flags, monkeypatch):
+    monkeypatch.setattr("onnxfold._api.simplify", lambda *_, **__: 1 / 0)
+    ran = command("m.onnx", *flags)
+    assert ran.code == 2
+    assert re.fullmatch(r"error: .* at _cli/\w+\.py:\d+ with ZeroDivisionError.*\n", ran.err)
+
+
+@posix_only
+def test_names_from_a_model_stay_text():
+    model = parse("(float[2] x) => (float[2] y) { y = Abs(x) }")
+    model.graph.input[0].name = model.graph.node[0].input[0] = "\x1b]0;a\x07[red]b[/]\r\u202e"
+    write("m.onnx", model)
+    for flags in ([], ["--input-shape", "wrong:2"]):
+        _, shown = in_terminal("-m", "onnxfold", "m.onnx", *flags)
+        assert r"\x1b]0;a\x07[red]b[/]\r\u202e" in shown
+        assert not {"\x07", "\u202e"} & set(shown)
+
+
+def test_a_narrow_encoding_escapes_what_it_lacks():
+    write("\u6a21.onnx")
+    ran = finished(python("-m", "onnxfold", "\u6a21.onnx", env={"PYTHONIOENCODING": "cp1252"}))
+    assert (ran.code, ran.err) == (0, "")
+    assert r"\u6a21.folded.onnx" in ran.out
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("env", "colored"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)]
+)
+def test_color(env, colored):
+    code, shown = in_terminal("-m", "onnxfold", "--cuda", **env)
+    assert (code, "\x1b[" in shown) == (2, colored)
+
+
+SLOW_WORK = """
+import sys, time
+from onnxfold._cli import terminal
+terminal._PATIENCE = 0
+seen, write = [], sys.stderr.write
+sys.stderr.write = lambda text: seen.append(text) or write(text)
+with terminal.progress_bar() as progress:
+    progress("[red]Folding")
+    for _ in range(600 if sys.stderr.isatty() else 5):
+        if "Folding" not in "".join(seen):
+            time.sleep(0.05)
+"""
+
+
+@posix_only
+def test_the_progress_bar_is_for_terminals_only():
+    code, shown = in_terminal("-c", SLOW_WORK, NO_COLOR="1")
+    assert code == 0
+    assert "[red]Folding" in shown
+    assert shown.rfind("\x1b[?25h") > shown.rfind("\x1b[?25l"), "the cursor stays hidden"
+    assert not re.search(r"\x1b\[[\d;]*3\d[\d;]*m", shown)
+    assert finished(python("-c", SLOW_WORK, env={"FORCE_COLOR": "1"})) == (0, "", "")
+
+
+def test_a_reader_that_leaves_does_not_change_the_outcome():
+    write("n.onnx")
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = ("-m", "onnxfold", "hook", "-j1", "m.onnx", "n.onnx")
+    ran = finished(python(*line, stdout=writing, stderr=subprocess.PIPE))
+    os.close(writing)
+    assert (ran.code, ran.err) == (1, "")
+    assert ops(onnx.load("n.onnx")) == ["MatMul"]
+
+
+AT_EVENT = """
+import signal, sys
+left = [1]
+def listen(event, details):
+    if event == {event!r} and {part!r} in str(details[0]) and left:
+        left.pop()
+        {action}
+class Litter:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(listen)
+"""
+CTRL_C = "signal.raise_signal(signal.SIGINT)"
+
+
+@pytest.mark.parametrize(
+    ("event", "part", "action"),
+    [
+        ("import", "typer", CTRL_C),
+        ("import", "_multiarray_umath", CTRL_C),
+        ("import", "onnxruntime_pybind11_state", CTRL_C),
+        ("os.rename", ".tmp", CTRL_C),
+        ("os.rename", ".tmp", "signal.raise_signal(signal.SIGTERM)"),
+        ("open", "m.onnx", "Litter()"),
+    ],
+)
+def test_an_interruption_leaves_the_old_output(event, part, action):
+    Path("out.onnx").write_text("old")
+    before = contents(".")
+    script = AT_EVENT.format(event=event, part=part, action=action) + MAIN
+    assert_refused(finished(python("-c", script, "m.onnx", "out.onnx")), "Interrupted")
+    assert contents(".") == before
