@@ -4,7 +4,7 @@
   description: Simplify ONNX models in place.
   entry: onnxfold hook
   language: python
-  files: \.onnx$
+  files: (?i)\.onnx$
   require_serial: true
 
 - id: onnxfold-check
@@ -12,5 +12,5 @@
   description: Report ONNX models that could be simplified.
   entry: onnxfold hook --check
   language: python
-  files: \.onnx$
+  files: (?i)\.onnx$
   require_serial: true

@@ -13,7 +13,7 @@ from typing import Any
 
 from ._errors import OptionError
 from ._options import TARGETS, byte_count, checked_shapes, checked_size
-from ._shape_text import parse_shapes
+from ._shape_text import parse_dims, parse_shapes
 
 Table = Mapping[str, Any]
 
@@ -28,7 +28,10 @@ class Settings:
 
     def for_model(self, model: Path) -> dict[str, Any]:
         """The keywords for `simplify`, and `exclude`. Later tables override earlier ones."""
-        relative = Path(os.path.relpath(model.absolute(), self.folder)).as_posix()
+        try:
+            relative = Path(os.path.relpath(model.absolute(), self.folder)).as_posix()
+        except ValueError:  # it is on another drive
+            relative = model.absolute().as_posix()
         options = dict(self.common)
         for glob, table in self.by_glob.items():
             if _matches(glob, relative):
@@ -36,46 +39,72 @@ class Settings:
         return options
 
 
-def find_settings(model: Path) -> Settings:
-    """From the nearest folder at or above the model that has any, within its repository."""
-    for folder in Path(os.path.normpath(model.absolute())).parents:
+def find_settings(start: Path) -> Settings:
+    """From the nearest folder at or above `start` that has any, within its repository."""
+    start = Path(os.path.normpath(start.absolute()))
+    for folder in (start, *start.parents):
         for path in (folder / "onnxfold.toml", folder / "pyproject.toml"):
-            if path.is_file() and (settings := read_settings(path)):
+            if os.path.lexists(path) and (settings := read_settings(path)):
                 return settings
-        if (folder / ".git").exists():
+        if os.path.lexists(folder / ".git"):
             break
-    return Settings(Path.cwd(), {}, {})
+    return Settings(start, {}, {})
 
 
 def read_settings(path: Path) -> Settings | None:
     """None for a pyproject.toml that does not speak of onnxfold."""
-    document = _read_toml(path)
-    tool = document.get("tool")
-    if isinstance(tool, dict) and "onnxfold" in tool:
-        document = tool["onnxfold"]
-    elif path.name == "pyproject.toml":
-        return None
-    folder = path.absolute().parent
+    is_shared, folder = path.name == "pyproject.toml", path.absolute().parent
     try:
-        common = dict(_table(document, "tool.onnxfold"))
+        data = path.read_bytes()
+    except OSError as error:
+        raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if is_shared and b"onnxfold" not in data.replace(b"\0", b"").lower():
+        return None  # whatever is wrong with it is not ours to find
+    try:
+        own = _own_table(_parse(data), is_shared)
+        if own is None:
+            return None
+        common = dict(_table(own, "tool.onnxfold"))
         models = _table(common.pop("models", {}), "models")
-        by_glob = {glob: _options(_table(t, glob), folder) for glob, t in models.items()}
+        by_glob = {glob: _model_options(glob, table, folder) for glob, table in models.items()}
         return Settings(folder, _options(common, folder), by_glob)
     except OptionError as error:
         raise OptionError(f"{path}: {error}") from None
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _parse(data: bytes) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
         is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
-    except OSError as error:
-        raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
-        raise OptionError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise OptionError(f"{path} is not valid TOML: {error}. Correct that place.") from None
+        raise OptionError("This is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise OptionError(f"This is not valid TOML: {error}. Correct that place.") from None
+
+
+def _own_table(document: Table, is_shared: bool) -> Any:
+    """Settings in the wrong table are refused, since their pins would be dropped in silence."""
+    tool = document.get("tool")
+    tools = tool if isinstance(tool, dict) else {}
+    misplaced = [f"tool.{name}" for name in tools if name.lower() == "onnxfold" != name]
+    misplaced += [name for name in document if name.lower() == "onnxfold"]
+    if misplaced:
+        raise OptionError(f"The table [{misplaced[0]}] is not read. Name it [tool.onnxfold].")
+    if "onnxfold" not in tools:
+        return None if is_shared else document
+    for key in () if is_shared else document:
+        if key == "models" or key.replace("_", "-") in _KEYS:
+            raise OptionError(f"'{key}' is outside [tool.onnxfold]. Move it in.")
+    return tools["onnxfold"]
+
+
+def _model_options(glob: str, table: Any, folder: Path) -> dict[str, Any]:
+    if "onnx" in _table(table, glob):
+        raise OptionError(f'A glob with a dot needs quotes. Write "{glob}.onnx".')
+    try:
+        return _options(table, folder)
+    except OptionError as error:
+        raise OptionError(f"For the models '{glob}': {error}") from None
 
 
 def _options(table: Table, folder: Path) -> dict[str, Any]:
@@ -83,14 +112,16 @@ def _options(table: Table, folder: Path) -> dict[str, Any]:
     for key, value in table.items():
         name = key.replace("_", "-")
         if name not in _KEYS:
-            likely = difflib.get_close_matches(name, _KEYS, n=1)
+            likely = difflib.get_close_matches(name.lower(), {*_KEYS, "models"} - {name}, n=1)
             cure = (
                 f"Did you mean '{likely[0]}'?" if likely else f"The keys are: {', '.join(_KEYS)}."
             )
             raise OptionError(f"The key '{key}' is unknown. {cure}")
+        if name.replace("-", "_") in options:
+            raise OptionError(f"'{name}' is given twice. Keep one.")
         checked = _KEYS[name](value, key)
         if name in ("test-data", "custom-ops"):
-            checked = [folder / path for path in checked]
+            checked = [folder / path.replace("\\", "/") for path in checked]
         options[name.replace("-", "_")] = checked
     return options
 
@@ -122,7 +153,16 @@ def _shapes(value: Any, key: str) -> Any:
     for name, shape in value.items():
         if isinstance(shape, dict):
             raise OptionError(f"An input name that starts with '{name}.' needs quotes in '{key}'.")
-    return checked_shapes(value)
+    spelt = [f"{name}:{shape}" for name, shape in value.items() if isinstance(shape, str)]
+    listed = {name: shape for name, shape in value.items() if not isinstance(shape, str)}
+    return {**checked_shapes(listed), **parse_shapes(spelt)}
+
+
+def _dims(value: Any, key: str) -> dict[str, int]:
+    """A table of sizes, or the command line's NAME=SIZE."""
+    if not isinstance(value, dict):
+        return parse_dims(_texts(value, key))
+    return {name: checked_size(name, size) for name, size in value.items()}
 
 
 def _target(value: Any, key: str) -> str:
@@ -133,7 +173,7 @@ def _target(value: Any, key: str) -> str:
 
 _KEYS: dict[str, Callable[[Any, str], Any]] = {
     "input-shapes": _shapes,
-    "dims": lambda value, key: {k: checked_size(k, v) for k, v in _table(value, key).items()},
+    "dims": _dims,
     "test-input-shapes": _shapes,
     "fold-limit": lambda value, _: byte_count(value),
     "target": _target,
@@ -152,7 +192,7 @@ def _matches(glob: str, path: str) -> bool:
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     pieces = re.findall(r"\*\*/|\*\*|\[!?[\w-]+\]|.", glob.rstrip("/"))
     pattern = "".join(wildcards.get(piece) or _literal(piece) for piece in pieces)
-    return re.fullmatch(f"{pattern}(?:/.*)?", path) is not None
+    return re.fullmatch(f"{pattern}(?:/.*)?", path) is not None or glob in (path, f"**/{path}")
 
 
 def _literal(piece: str) -> str:

@@ -1,0 +1,237 @@
+"""`onnxfold hook`, which rewrites models in place."""
+
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import onnx
+import pytest
+from command_line import (
+    assert_refused,
+    command,
+    contents,
+    finished,
+    input_shapes,
+    layer,
+    python,
+    write,
+)
+from helpers import FIXTURES, assert_equivalent, ops, parse, random_feed
+
+from onnxfold._workers import spread
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs process groups or links")
+
+
+@pytest.fixture(autouse=True)
+def repository(tmp_path, monkeypatch):
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+
+def hook(*arguments):
+    return command("hook", "--jobs=1", *arguments)
+
+
+def write_external(path, location):
+    onnx.save(layer(), path, save_as_external_data=True, location=location)
+
+
+def assert_still_the_layer(path):
+    assert_equivalent(layer(), onnx.load(path), [random_feed(layer(), (2,))])
+
+
+def assert_settles(*arguments):
+    """The first run changes something, and the second nothing."""
+    first = hook(*arguments)
+    assert first.code == 1, first
+    before = contents(".")
+    second = hook(*arguments)
+    assert (second.code, second.out) == (0, ""), second
+    assert contents(".") == before
+    return first
+
+
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.onnx")), ids=lambda path: path.stem)
+def test_a_second_run_leaves_the_bytes_alone(fixture):
+    shutil.copy(fixture, "m.onnx")
+    assert hook("--no-verify", "m.onnx").code in (0, 1)
+    before = contents(".")
+    assert hook("--no-verify", "m.onnx").code == 0
+    assert contents(".") == before
+
+
+def test_a_model_with_nothing_to_gain_is_not_touched():
+    path = write(Path("m.onnx"), parse("(float[n] x) => (float[n] y) { t = Abs(x) y = Exp(t) }"))
+    os.utime(path, (1, 1))
+    assert hook(path) == (0, "", "")
+    assert path.stat().st_mtime == 1
+    assert "nothing to gain" in command("-v", "hook", path).out
+
+
+def test_check_only_reports():
+    write_external("m.onnx", "weights.bin")
+    before = contents(".")
+    ran = hook("--check", "m.onnx")
+    assert (ran.code, ran.err) == (1, "")
+    assert "m.onnx: would be simplified" in ran.out
+    assert contents(".") == before
+
+
+def test_an_lfs_pointer_is_skipped_with_a_notice():
+    Path("m.onnx").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    ran = hook("m.onnx")
+    assert ran.code == 0
+    assert "LFS" in ran.out
+
+
+@posix_only
+def test_a_link_stays_a_link_and_a_mode_stays():
+    write(Path("m.onnx")).chmod(0o640)
+    Path("link.onnx").symlink_to("m.onnx")
+    assert "symbolic link" in hook("link.onnx", "m.onnx").out
+    assert Path("link.onnx").is_symlink()
+    assert Path("m.onnx").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_one_bad_file_does_not_stop_the_rest(jobs):
+    good = [write(f"{number}.onnx") for number in range(6)]
+    Path("empty.onnx").touch()
+    ran = command("hook", "-j", jobs, "empty.onnx", *good, "./0.onnx", Path("1.onnx").absolute())
+    assert_refused(ran, "empty.onnx is empty")
+    assert [Path(line.split(": ")[0]).name for line in ran.out.splitlines()] == good
+    assert [ops(onnx.load(path)) for path in good] == [["MatMul"]] * 6
+
+
+def test_wildcards_work_without_a_shell():
+    write("a/b/m.onnx")
+    assert_settles("**/*.onnx")
+    assert_refused(hook("c/*.onnx"), "*.onnx")
+
+
+def test_no_files_is_said_aloud():
+    assert hook()[::2] == (0, "warning: No models were named, so there is nothing to do.\n")
+
+
+def test_a_moved_data_file_is_named_for_git():
+    write_external("m.onnx", "weights.bin")
+    old = Path("weights.bin").read_bytes()
+    said = assert_settles("--quiet", "m.onnx").err
+    assert "m.onnx.data is new; `git add`" in said
+    assert "no longer reads weights.bin" in said
+    assert Path("weights.bin").read_bytes() == old
+    Path("weights.bin").unlink()
+    assert_still_the_layer("m.onnx")
+
+
+def test_a_data_file_of_its_own_keeps_its_name():
+    write_external("m.onnx", "m.onnx.data")
+    said = assert_settles("m.onnx").err
+    assert "m.onnx.data changed too" in said
+    assert "no longer" not in said
+    assert sorted(map(str, contents("."))) == ["m.onnx", "m.onnx.data"]
+    assert_still_the_layer("m.onnx")
+
+
+@pytest.mark.parametrize("line", ["a.onnx", "-j1 a.onnx b.onnx", "-j2 a.onnx b.onnx"])
+def test_a_shared_data_file_is_never_damaged(line):
+    model = layer()
+    model.graph.initializer.insert(0, parse("() => () {}", unused=(32, 32)).graph.initializer[0])
+    model.graph.initializer[0].raw_data = bytes(4096)  # dropping it moves the weight after it
+    onnx.save(model, "a.onnx", save_as_external_data=True, location="a.onnx.data")
+    shutil.copy("a.onnx", "b.onnx")
+    assert command("hook", *line.split()).code == 1
+    assert ops(onnx.load("a.onnx")) == ["MatMul"]
+    assert_still_the_layer("a.onnx")
+    assert_still_the_layer("b.onnx")
+
+
+def test_pins_come_from_the_settings_by_glob():
+    Path("pyproject.toml").write_text(
+        "[tool.onnxfold.models]\n'fixed/*'.input-shapes.x = [4, 32]\nvendor.exclude = true"
+    )
+    paths = [write(f"{folder}/m.onnx") for folder in ("fixed", "free", "vendor")]
+    assert_settles(*paths)
+    assert [input_shapes(path)["x"][0] for path in paths] == [4, "batch", "batch"]
+    assert "Identity" in ops(onnx.load("vendor/m.onnx"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "dims.n = 4",
+        "dims.n = 4\ninput-shapes.a = ['n']",
+        "dims = { n = 4, k = 7 }\ninput-shapes.b = [7]\noutputs = ['y']",
+    ],
+)
+def test_pins_that_the_first_run_used_up_are_no_error(settings):
+    text = "(float[n] a, float[k] b) => (float[n] y, float[k] z) { y = Abs(a) z = Neg(b) }"
+    Path("onnxfold.toml").write_text(settings)
+    assert_settles(write("m.onnx", parse(text)))
+    assert input_shapes("m.onnx")["a"] == [4]
+
+
+def test_a_misspelt_dimension_is_noticed():
+    assert_refused(hook(write("m.onnx"), "--dim", "bacth=4"), "m.onnx", "'batch'")
+    assert "'batch'" in hook("m.onnx", "--dim", "bacth=32").err
+
+
+def test_flags_override_a_named_settings_file():
+    Path("other.toml").write_text("dims.batch = 4\nopset = 18")
+    assert_settles("--config", "other.toml", "--dim", "batch=5", write("m.onnx"))
+    assert input_shapes("m.onnx") == {"x": [5, 32]}
+    assert onnx.load("m.onnx").opset_import[0].version == 18
+
+
+def test_bad_settings_are_told_once_and_spare_other_folders():
+    paths = [write(path) for path in ("a/1.onnx", "a/2.onnx", "b/3.onnx")]
+    Path("a/onnxfold.toml").write_text("verfy = false")
+    assert_refused(hook(*paths), "'verfy'", "'verify'")
+    assert ["Identity" in ops(onnx.load(path)) for path in paths] == [True, True, False]
+
+
+def test_a_process_that_dies_costs_only_its_task():
+    tasks = ["1", "__import__('os')._exit(9)", "3", "4"]
+    assert list(spread(eval, tasks, 2)) == [1, None, 3, 4]
+
+
+# Workers import this too. Each says that it has come to the chosen place, and waits there.
+STALLING = """
+import os, pathlib, signal, sys, time
+def stall(seconds):
+    pathlib.Path(os.environ["MARKS"], str(os.getpid())).touch()
+    time.sleep(seconds)
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    from onnxfold._cli import main
+    main()
+elif os.environ["PLACE"] == "starting":
+    stall(1.5)
+else:
+    sys.addaudithook(lambda event, at: event == "os.rename" and ".onnx" in at[1] and stall(100))
+"""
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("place", "group"), [("starting", True), ("writing", True), ("writing", False)]
+)
+def test_an_interruption_stops_every_process(place, group, tmp_path_factory):
+    paths, marks = [write(f"{n}.onnx") for n in range(4)], tmp_path_factory.mktemp("marks")
+    Path("stalling.py").write_text(STALLING)
+    before, env = contents("."), {"PLACE": place, "MARKS": str(marks)}
+    process = python("-B", "stalling.py", "hook", "-j2", *paths, env=env, start_new_session=True)
+    while len(list(marks.iterdir())) < 2 and process.poll() is None:
+        time.sleep(0.02)
+    if group:
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        process.terminate()
+    assert_refused(finished(process), "Interrupted")
+    assert contents(".") == before
+    for mark in marks.iterdir():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(mark.name), 0)
