@@ -10,11 +10,27 @@ from onnx import ModelProto
 from . import _api
 from ._errors import OptionError
 from ._foreign_names import FOLDING, every_rule, translate
+from ._options import Shapes, checked_shapes, several
 from ._simplification import outputs_except
 
 __all__ = ["simplify"]
 
 _Shapes = Mapping[Any, Sequence[int]]
+
+# onnxsim's other keywords. The first kind cannot change what a result computes.
+_IGNORED = (
+    *("certify", "external_data_threshold", "extra_optimizers", "gemm_fusion_backend"),
+    *("import_custom_schemas", "input_fill", "merge_ort_profile", "ort_profile", "profile"),
+    *("providers", "range_opt", "skip_shape_inference"),
+)
+_ONLY_VALUES = {
+    "check_gradients": False,
+    "check_hazards": False,
+    "custom_rewriter": None,
+    "function_rewrite_rules": None,
+    "gradient_precision": "fp32",
+    "initializers_as_constants": True,
+}
 
 
 def simplify(
@@ -35,10 +51,12 @@ def simplify(
     tensor_size_threshold: str | None = None,
     mutable_initializer: bool = False,
     *,
+    inline_functions: bool = True,
     input_shapes: _Shapes | None = None,
     target_opset_version: int | None = None,
     check_rtol: float | None = None,
     check_atol: float | None = None,
+    output_path: str | Path | None = None,
     **others: Any,
 ) -> tuple[ModelProto, bool]:
     """Simplify a model, and return it with whether the check found nothing amiss.
@@ -46,22 +64,23 @@ def simplify(
     The result is always verified. `ok` is False only when `check_n` asks for a check and none
     could be made; a result known to differ raises VerificationError instead.
     """
-    if others:
-        raise OptionError(
-            f"onnxfold has nothing like the argument '{next(iter(others))}'. Leave it out."
-        )
-    skip, unmatched = translate(skipped_optimizers or ())
+    others["skip_shape_inference"] = skip_shape_inference
+    for name, value in others.items():
+        if name not in _IGNORED and (name, value) not in _ONLY_VALUES.items():
+            raise OptionError(f"onnxfold has nothing like the argument '{name}'. Leave it out.")
+    skip, unmatched = translate(several(skipped_optimizers))
+    skip += [] if inline_functions else ["inline-functions"]
     skip += FOLDING if skip_constant_folding else ()
     skip += ["fuse-batch-norm"] if skip_fuse_bn else []
     skip += [] if perform_optimization else every_rule()
-    for name in [*unmatched, *["skip_shape_inference"] * skip_shape_inference]:
+    for name in [*unmatched, *(name for name in _IGNORED if others.get(name))]:
         warnings.warn(f"'{name}' has no meaning in onnxfold and is ignored.", stacklevel=2)
     if dynamic_input_shape:  # which made the given shapes ones to test with, not to pin
         test_input_shapes, input_shapes = test_input_shapes or input_shapes, None
     result = _api.simplify(
         model,
         _by_name(overwrite_input_shapes or input_shapes),
-        outputs=outputs_except(model, unused_output or ()),
+        outputs=outputs_except(model, several(unused_output)),
         skip=skip,
         fold_limit=tensor_size_threshold,
         keep_initializer_inputs=mutable_initializer,
@@ -72,9 +91,11 @@ def simplify(
         atol=check_atol,
         custom_ops=custom_lib or (),
     )
+    if output_path is not None:
+        result.save(output_path)
     return result.model, not check_n or result.report.verification.verdict == "verified"
 
 
-def _by_name(shapes: _Shapes | None) -> dict[str, Sequence[int]]:
+def _by_name(shapes: _Shapes | None) -> Shapes:
     """onnxsim files the shape of an only input under None or ""."""
-    return {name or "": shape for name, shape in (shapes or {}).items()}
+    return {name or "": shape for name, shape in checked_shapes(shapes).items()}
