@@ -13,18 +13,33 @@ from ._errors import (
 )
 
 if TYPE_CHECKING:
-    from ._api import Result, compare, simplify
-    from ._results import Comparison, OutputGap, Port, Report, Summary, Verification
+    from ._api import Result, compare, inspect, simplify
+    from ._results import (
+        Blocker,
+        Comparison,
+        Inspection,
+        NamedValue,
+        OutputGap,
+        Port,
+        Region,
+        Report,
+        Summary,
+        Verification,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
+    "Blocker",
     "Comparison",
+    "Inspection",
     "ModelError",
+    "NamedValue",
     "OnnxfoldError",
     "OptionError",
     "OutputError",
     "OutputGap",
     "Port",
+    "Region",
     "Report",
     "Result",
     "ShapeError",
@@ -32,6 +47,7 @@ __all__ = [
     "Verification",
     "VerificationError",
     "compare",
+    "inspect",
     "simplify",
 ]
 

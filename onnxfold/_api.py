@@ -8,7 +8,8 @@ from onnx import ModelProto
 
 from . import __version__
 from ._analysis.summary import summarize
-from ._errors import OptionError, VerificationError
+from ._errors import OptionError, ShapeError, VerificationError
+from ._findings import findings_of, pins_matter, with_pins
 from ._journal import Step
 from ._options import (
     Checks,
@@ -22,7 +23,7 @@ from ._options import (
     checked_tolerance,
     several,
 )
-from ._results import Comparison, Report
+from ._results import Comparison, Inspection, Report
 from ._shapes import Assumption
 from ._simplification import Simplification
 from ._storage import Layout, ModelLike, to_proto
@@ -38,6 +39,9 @@ class Result:
         self._layout = Layout(work.model, external_data)
         journal = work.journal
         used = (each for each in Assumption if each in journal.assumptions)
+        found = findings_of(work)
+        if pins_matter(work):
+            found = with_pins(found, work, of_the_file=False)
         self.report = Report(
             before=work.before,
             after=summarize(work.model, self._layout.nbytes),
@@ -47,6 +51,7 @@ class Result:
             warnings=(*journal.warnings, *(_bug_report(step, work) for step in work.undone)),
             undone=tuple(map(str, work.undone)),
             verification=work.verification,
+            **vars(found),
         )
 
     @cached_property
@@ -91,7 +96,7 @@ def simplify(
     """
     options = Options(
         input_shapes=checked_shapes(input_shapes),
-        dims={name: checked_size(name, size) for name, size in (dims or {}).items()},
+        dims=_checked_dims(dims),
         outputs=several(outputs),
         keep=several(keep),
         skip=several(skip),
@@ -115,6 +120,36 @@ def simplify(
     return Result(work, external_data)
 
 
+def inspect(
+    model: ModelLike,
+    input_shapes: Shapes | None = None,
+    *,
+    dims: Mapping[str, int] | None = None,
+    target: str | None = None,
+    outputs: Iterable[str] = (),
+    allow_empty: bool = False,
+    max_dim: int | None = None,
+    trust_shapes: bool = False,
+    progress: Callable[[str], None] | None = None,
+) -> Inspection:
+    """Describe a model, what simplifying would leave dynamic, and what a runtime will reject.
+
+    The keywords are those of `simplify`. Nothing is written, and the model is not run.
+    """
+    from ._inspection import inspect_model
+
+    options = Options(
+        input_shapes=checked_shapes(input_shapes),
+        dims=_checked_dims(dims),
+        outputs=several(outputs),
+        allow_empty=allow_empty,
+        max_dim=max_dim,
+        trust_shapes=trust_shapes,
+        target=target,
+    )
+    return inspect_model(model, options, progress or (lambda _: None))
+
+
 def compare(
     first: ModelLike,
     second: ModelLike,
@@ -130,6 +165,12 @@ def compare(
 
     checks = _checks(test_input_shapes, test_data, rtol, atol, custom_ops)
     return compare_models(first, second, checks)
+
+
+def _checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:
+    if not isinstance(dims or {}, Mapping):
+        raise ShapeError("The pinned dimensions must be a mapping, such as {'batch': 1}.")
+    return {name: checked_size(name, size) for name, size in (dims or {}).items()}
 
 
 def _checks(

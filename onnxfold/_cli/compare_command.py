@@ -26,11 +26,12 @@ def compare(
     rtol: flags.Rtol = None,
     atol: flags.Atol = None,
     custom_ops: flags.CustomOps = None,
+    as_json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> None:
     """Compare two models: their interfaces, their ops, and their outputs on the same inputs."""
     from .. import _api
-    from .display import show_counts, show_list, show_verification
+    from .display import show_counts, show_json, show_list, show_verification
 
     with progress_bar(not quiet) as progress:
         progress("Running both models")
@@ -43,6 +44,9 @@ def compare(
             atol=atol,
             custom_ops=custom_ops or (),
         )
+    if as_json:
+        show_json(found)
+        raise typer.Exit(int(found.differs))
     if not quiet:
         show_counts(found.ops, found.first, found.second, ("first", "second"))
         show_list("Interface", found.interface)

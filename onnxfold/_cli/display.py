@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from .._results import Port, Report, Summary, Verification
+import typer
+
+from .._results import Comparison, Inspection, Port, Report, Summary, Verification, to_json
+from .._wording import file_size
 from .terminal import say, table
 
 _MAX_ROWS = 12
 _VERDICT_COLORS = {"verified": "green", "not verified": "yellow", "differs": "red"}
 
 
-def file_size(count: int) -> str:
-    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return f"{count} B"
+def show_json(document: Comparison | Inspection) -> None:
+    typer.echo(to_json(document))  # all ASCII, with control codes escaped
 
 
 def show_report(report: Report, verbose: bool) -> None:

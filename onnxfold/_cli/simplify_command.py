@@ -1,5 +1,6 @@
 """`onnxfold MODEL [OUTPUT]`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -40,6 +41,10 @@ def _print_passes(asked: bool) -> None:
 
         table([*PASSES.items(), *(rule[:2] for rule in RULES.values())], "<<", indent=0)
         raise typer.Exit
+
+
+def _is_among(path: Path, *others: Path) -> bool:
+    return os.path.realpath(path) in map(os.path.realpath, others)
 
 
 # fmt: off
@@ -97,15 +102,17 @@ def simplify(
     # fmt: on
     """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
     from .. import _api
+    from .._results import REPORT_SUFFIXES
     from .._simplification import outputs_except
     from .._storage import check_writable
     from .display import show_report, show_verification
+    from .explanations import show_leftovers, show_target
 
     if output and output_flag:
         raise OptionError(f"Two outputs are named, {output} and {output_flag}. Keep one.")
     output = output or output_flag or model.parent / f"{model.stem}.folded.onnx"
     for path in report or ():
-        if path.suffix.lower() not in (".json", ".html") or path in (model, output):
+        if path.suffix.lower() not in REPORT_SUFFIXES or _is_among(path, model, output):
             raise OptionError(f"The report {path} must be a .json or .html file of its own.")
     for path in (output, *(report or ())) if model.exists() else ():
         check_writable(path)
@@ -138,13 +145,20 @@ def simplify(
         )
         progress("Writing")
         result.save(output)
+        for path in report or ():
+            result.report.save(path)
     for warning in result.report.warnings:
         warn(warning)
     verification = result.report.verification
     if not quiet:
         show_report(result.report, verbose)
+        show_leftovers(result.report, verbose)
+        show_target(result.report, verbose)
         say()
         show_verification(verification)
-        say(f"Wrote {output}", bold=True)
-    elif verify and verification.verdict != "verified":
+        say(f"Wrote {', '.join(map(str, [output, *(report or ())]))}", bold=True)
+        return
+    if result.report.blocked:
+        warn(f"{target} will still reject the result. Run without --quiet to see why.")
+    if verify and verification.verdict != "verified":
         warn(f"Not verified: {verification.reason}")

@@ -10,6 +10,25 @@ from .catalogue import EMPTY_CONSTANTS
 _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "Squeeze", "Split")
 
 
+def make_portable(model: Model, target: str | None, journal: Journal) -> None:
+    spell_out_empty_constants(model, journal)
+    if target == "tract":
+        _give_limits_rank_1(model)
+
+
+def _give_limits_rank_1(model: Model) -> None:
+    """The standard calls NonMaxSuppression's limits scalars, but tract takes only vectors."""
+    for node in model.graph.walk():
+        if node.op == "NonMaxSuppression" and not node.kept:
+            node.set_inputs([*node.inputs[:2], *map(_as_vector, node.inputs[2:])])
+
+
+def _as_vector(value: Value) -> Value:
+    if value.tensor is None or value.tensor.shape:
+        return value
+    return Value(f"{value.name}_vector", value.tensor.reshaped((1,)))
+
+
 def spell_out_empty_constants(model: Model, journal: Journal) -> None:
     """OpenVINO reads a constant of no elements as a scalar, but gets ConstantOfShape right."""
     if model.opset < 9 or not journal.allows(EMPTY_CONSTANTS):

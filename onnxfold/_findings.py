@@ -1,0 +1,116 @@
+"""What is left after a simplification: dynamic regions, and blockers for the target."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from onnx import GraphProto, ModelProto
+
+from . import _pipeline
+from ._analysis.regions import find_regions, unknown_ops
+from ._analysis.tracing import Trace
+from ._errors import ShapeError
+from ._graph import Model
+from ._journal import Journal
+from ._results import Findings, Port
+from ._shapes import PINNED_ZERO
+from ._simplification import Simplification
+
+if TYPE_CHECKING:
+    from ._analysis.pins import Pins
+
+_MAX_TRIALS = 6
+
+
+def findings_of(work: Simplification) -> Findings:
+    model, target = work.model, work.options.target
+    trace = Trace(model)
+    found = Findings(regions=find_regions(model, trace), unknown_ops=unknown_ops(model))
+    if target:
+        from ._analysis import targets
+
+        runtime, nodes = targets.RUNTIMES[target], list(trace.nodes)
+        blockers = tuple(targets.node_blockers(model, trace, runtime))
+        sure = {nodes[b.position] for b in blockers if b.sure and b.position is not None}
+        found = replace(
+            found,
+            target=target,
+            target_basis=runtime.basis,
+            blockers=(*targets.model_blockers(model.opset, (), runtime), *blockers),
+            cut=targets.cut_before(sure, model, trace, value_names(work.stored.proto.graph)),
+        )
+    return found
+
+
+def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
+    """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
+    from ._analysis.pins import pin_flags, trtexec_flags
+
+    pins, dynamic = fitting_pins(work), dynamic_inputs(work.model)
+    profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
+    return replace(
+        found,
+        pin_flags=pin_flags(pins) if dynamic.intersection(pins) else (),
+        trtexec_flags=trtexec_flags(profile) if found.target == "tensorrt" else (),
+    )
+
+
+def pins_matter(work: Simplification) -> bool:
+    """Finding sizes that fit takes another simplification, which a plain run is spared."""
+    dynamic = dynamic_inputs(work.model)
+    zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto))
+    return bool(zeroed or (dynamic and work.options.target))
+
+
+def dynamic_inputs(model: Model) -> set[str]:
+    return {value.name for value in model.inputs if value.fact.static_shape is None}
+
+
+def zeroed_inputs(proto: ModelProto) -> list[str]:
+    """Those with a dimension written as 0, by which old exporters mean any size."""
+    return [
+        value.name
+        for value in proto.graph.input
+        if any(
+            dim.HasField("dim_value") and not dim.dim_value and dim.denotation != PINNED_ZERO
+            for dim in value.type.tensor_type.shape.dim
+        )
+    ]
+
+
+def value_names(graph: GraphProto) -> set[str]:
+    """Of the values that the file's own nodes make."""
+    names, pending = set[str](), [graph]
+    while pending:
+        for node in pending.pop().node:
+            names.update(node.output)
+            for entry in node.attribute:
+                pending += [entry.g] if entry.HasField("g") else entry.graphs
+    return names
+
+
+def fitting_pins(work: Simplification) -> "Pins":
+    """A shape for each input that the file leaves dynamic: the user's pins, and example sizes.
+
+    The examples are the first with which the model simplifies. If none does, they are left out.
+    """
+    from ._analysis.pins import example_pins
+
+    dynamic = {port.name for port in work.before.inputs if not _is_static(port)}
+    shapes = ((value.name, value.fact.static_shape) for value in work.model.inputs)
+    pinned = {name: shape for name, shape in shapes if name in dynamic and shape is not None}
+    facts = _pipeline.propagator(work.model, work.options)
+    facts.infer_graph(work.model.graph)
+    for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
+        options = replace(work.options, input_shapes={**work.options.input_shapes, **pins})
+        model, journal = work.stored.read(), Journal(options.skip)
+        with suppress(ShapeError):
+            _pipeline.prepare(model, work.stored, options, journal)
+            _pipeline.simplify(model, options, journal, lambda _: None)
+            return {**pinned, **pins}
+    return pinned
+
+
+def _is_static(port: Port) -> bool:
+    return port.shape is not None and all(isinstance(size, int) for size in port.shape)
