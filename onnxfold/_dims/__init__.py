@@ -1,5 +1,6 @@
 """Integer expressions with bounds. Knows nothing of ONNX."""
 
+from .evaluation import evaluate
 from .expr import (
     MAX_SIZE,
     Atom,
@@ -10,7 +11,7 @@ from .expr import (
     Symbol,
     all_terms,
     arguments_of,
-    evaluate,
+    bounds,
     polynomial,
     product,
     source_of,
@@ -19,7 +20,7 @@ from .expr import (
     weight,
 )
 from .functions import broadcast, ceildiv, divide_exactly, floordiv, maximum, minimum, truncdiv
-from .order import at_most, bounds, equal, learn_at_least, less, nonnegative
+from .order import at_most, equal, learn_at_least, less, nonnegative
 
 __all__ = [
     "MAX_SIZE",

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import TypeAlias
 
 MAX_SIZE = 2**53  # no address space holds a longer axis
+_MAX_EXPANDED_TERMS = 1024  # a product of n sums has 2**n
 
 _serials = itertools.count()
 
@@ -66,7 +66,7 @@ class Symbol(Atom):
 
 
 class Call(Atom):
-    """floordiv, min, max or broadcast of other dimensions."""
+    """floordiv, min, max or broadcast of other dimensions, or a product too long to expand."""
 
     __slots__ = ("arguments", "function")
 
@@ -123,6 +123,9 @@ class Expr:
                 return self if other else 0
             scaled = tuple((monomial, factor * other) for monomial, factor in self.terms)
             return Expr(scaled, self.constant * other)
+        if len(self.terms) * len(other.terms) > _MAX_EXPANDED_TERMS:
+            corners = [a * b for a in bounds(self) for b in bounds(other)]
+            return call("product", (self, other), min(corners), max(corners))
         return polynomial(
             (tuple(sorted(left + right)), a * b)
             for left, a in all_terms(self)
@@ -185,19 +188,20 @@ def arguments_of(dim: Dim, function: str) -> tuple[Dim, ...]:
     return atom.arguments if isinstance(atom, Call) and atom.function == function else ()
 
 
-def weight(dim: Dim) -> int:
-    """How long the expression is when written out."""
-    return 0 if isinstance(dim, int) else sum(atom.weight for atom in dim.atoms())
-
-
-def symbols_of(dims: Iterable[Dim]) -> frozenset[Symbol]:
-    sets = (atom.symbols for dim in dims if isinstance(dim, Expr) for atom in dim.atoms())
-    return frozenset[Symbol]().union(*sets)
-
-
-def source_of(dims: Iterable[Dim]) -> Source:
-    sources = (atom.source for dim in dims if isinstance(dim, Expr) for atom in dim.atoms())
-    return max(sources, default=Source.CONSTANTS)
+def bounds(dim: Dim) -> tuple[int, int]:
+    """An interval that holds every value of `dim`."""
+    if isinstance(dim, int):
+        return dim, dim
+    low = high = 0
+    for monomial, factor in dim.terms:
+        least, most = monomial[0].low, monomial[0].high
+        for atom in monomial[1:]:
+            corners = (least * atom.low, least * atom.high, most * atom.low, most * atom.high)
+            least, most = min(corners), max(corners)
+        low += factor * (least if factor > 0 else most)
+        high += factor * (most if factor > 0 else least)
+    low = max(low, dim.terms[0][0][0].known_lows.get(dim.terms, low))
+    return low + dim.constant, high + dim.constant
 
 
 def product(dims: Iterable[Dim]) -> Dim:
@@ -211,18 +215,16 @@ def total(dims: Iterable[Dim]) -> Dim:
     return polynomial(term for dim in dims for term in all_terms(dim))
 
 
-def evaluate(dim: Dim, values: Mapping[Symbol, int]) -> int:
-    """The integer that `dim` is when its symbols have these values."""
+def weight(dim: Dim) -> int:
+    """How long the expression is when written out."""
+    return 0 if isinstance(dim, int) else sum(atom.weight for atom in dim.atoms())
 
-    def of_atom(atom: Atom) -> int:
-        if isinstance(atom, Symbol):
-            return values[atom]
-        assert isinstance(atom, Call)
-        numbers = [evaluate(part, values) for part in atom.arguments]
-        if atom.function == "floordiv":
-            return numbers[0] // numbers[1]
-        if atom.function == "broadcast":
-            return next((number for number in numbers if number != 1), 1)
-        return min(numbers) if atom.function == "min" else max(numbers)
 
-    return sum(factor * math.prod(map(of_atom, atoms)) for atoms, factor in all_terms(dim))
+def symbols_of(dims: Iterable[Dim]) -> frozenset[Symbol]:
+    sets = (atom.symbols for dim in dims if isinstance(dim, Expr) for atom in dim.atoms())
+    return frozenset[Symbol]().union(*sets)
+
+
+def source_of(dims: Iterable[Dim]) -> Source:
+    sources = (atom.source for dim in dims if isinstance(dim, Expr) for atom in dim.atoms())
+    return max(sources, default=Source.CONSTANTS)

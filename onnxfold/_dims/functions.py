@@ -3,17 +3,21 @@
 import math
 from collections import Counter
 
-from .expr import Call, Dim, Expr, all_terms, arguments_of, call, polynomial
-from .order import bounds, common_factor, equal, nonnegative
+from .expr import Call, Dim, Expr, all_terms, arguments_of, bounds, call, polynomial
+from .order import common_factor, equal, nonnegative
+
+_MAX_QUOTIENT_TERMS = 64  # a long division can run for ages before it leaves a remainder
 
 
 def divide_exactly(dividend: Dim, divisor: Dim) -> Dim | None:
-    """The polynomial that gives `dividend` when multiplied by `divisor`, if there is one."""
+    """The polynomial that gives `dividend` when multiplied by `divisor`, if one is found."""
     if divisor == 0:
         return None
     lead_atoms, lead_factor = all_terms(divisor)[0]
     quotient: Dim = 0
-    while dividend != 0:
+    for _ in range(_MAX_QUOTIENT_TERMS):
+        if dividend == 0:
+            return quotient
         atoms, factor = all_terms(dividend)[0]
         left = Counter(atoms)
         left.subtract(lead_atoms)
@@ -21,7 +25,7 @@ def divide_exactly(dividend: Dim, divisor: Dim) -> Dim | None:
             return None
         step = polynomial([(tuple(sorted(left.elements())), factor // lead_factor)])
         quotient, dividend = quotient + step, dividend - step * divisor
-    return quotient
+    return None
 
 
 def floordiv(dividend: Dim, divisor: Dim) -> Dim:

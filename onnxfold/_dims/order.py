@@ -1,31 +1,10 @@
-"""Bounds and comparisons. An answer is True, False, or None for unknown."""
+"""Comparisons. An answer is True, False, or None for unknown."""
 
 import math
 
-from .expr import Call, Dim, Expr, Monomial, all_terms
+from .expr import Call, Dim, Expr, all_terms, bounds
 
 _PROOF_DEPTH = 3
-
-
-def bounds(dim: Dim) -> tuple[int, int]:
-    """An interval that holds every value of `dim`."""
-    if isinstance(dim, int):
-        return dim, dim
-    low = high = 0
-    for monomial, factor in dim.terms:
-        least, most = _monomial_bounds(monomial)
-        low += factor * (least if factor > 0 else most)
-        high += factor * (most if factor > 0 else least)
-    low = max(low, dim.terms[0][0][0].known_lows.get(dim.terms, low))
-    return low + dim.constant, high + dim.constant
-
-
-def _monomial_bounds(monomial: Monomial) -> tuple[int, int]:
-    low, high = monomial[0].low, monomial[0].high
-    for atom in monomial[1:]:
-        corners = (low * atom.low, low * atom.high, high * atom.low, high * atom.high)
-        low, high = min(corners), max(corners)
-    return low, high
 
 
 def learn_at_least(dim: Dim, low: int) -> None:
@@ -49,6 +28,8 @@ def nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
     if not linear:
         return False
     atom, factor = max(linear, key=lambda term: term[0].serial)
+    if atom.function == "product":
+        return False
     rest = dim - Expr((((atom,), factor),), 0)
     if atom.function == "floordiv":
         dividend, divisor = atom.arguments
@@ -56,6 +37,7 @@ def nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
             return False
         worst = dividend - (divisor - 1) if factor > 0 else dividend
         return nonnegative(rest * divisor + worst * factor + (divisor - 1), depth - 1)
+    # The others equal one of their arguments.
     cases = (nonnegative(rest + part * factor, depth - 1) for part in atom.arguments)
     one_suffices = atom.function == ("max" if factor > 0 else "min")
     return any(cases) if one_suffices else all(cases)

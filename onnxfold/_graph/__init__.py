@@ -4,7 +4,7 @@ from . import dtypes
 from .core import EXIT, Graph, Model, Node, Value
 from .dtypes import Array
 from .extraction import extract, forget_inner_shapes
-from .fact import MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
+from .fact import MAX_AXES, MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
 from .opsets import (
     QUANTIZATION_OPS,
     REDUCTIONS,
@@ -19,7 +19,8 @@ from .opsets import (
     schema,
 )
 from .order import sort
-from .reading import Locate, Reader, read_model, without
+from .reading import Reader, read_model, without
+from .reading_tensors import Locate
 from .sealing import seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
 from .tensor import SMALL_BYTES, Extent, Tensor
@@ -27,6 +28,7 @@ from .writing import graphs_in, node_proto, tensor_proto
 
 __all__ = [
     "EXIT",
+    "MAX_AXES",
     "MAX_CONTENTS",
     "QUANTIZATION_OPS",
     "REDUCTIONS",

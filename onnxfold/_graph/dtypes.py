@@ -42,6 +42,11 @@ ALL = frozenset(TensorProto.DataType.values()) - {UNKNOWN}
 _PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
 
 
+def checked(dtype: int) -> int:
+    """A number from a file as an element type, or UNKNOWN if it names none."""
+    return dtype if dtype in ALL else UNKNOWN
+
+
 @cache
 def name(dtype: int) -> str:
     if dtype not in ALL:

@@ -11,11 +11,12 @@ from onnx import TypeProto
 
 from .._dims import Dim
 from . import dtypes
-from .tensor import Tensor
+from .tensor import Tensor, is_possible
 
 Shape: TypeAlias = tuple[Dim, ...]
 
 MAX_CONTENTS = 64  # elements; larger tensors are data, not shape arithmetic
+MAX_AXES = 32  # of a tensor with contents; numpy iterates over no more
 
 
 class Unknown(Exception):  # noqa: N818
@@ -36,7 +37,7 @@ class Fact(NamedTuple):
     @classmethod
     def of(cls, tensor: Tensor) -> Fact:
         contents = None
-        if tensor.size <= MAX_CONTENTS:
+        if tensor.size <= MAX_CONTENTS and len(tensor.shape) <= MAX_AXES:
             if tensor.dtype in dtypes.INTEGER_RANGES:
                 contents = tuple(map(int, tensor.array().ravel().tolist()))
             elif tensor.dtype in dtypes.FLOATS and tensor.size <= 4:
@@ -86,7 +87,7 @@ class Fact(NamedTuple):
         numbers = () if shape and 0 in shape else static(self.contents)
         if shape is None or numbers is None or self.dtype not in dtypes.NATIVE:
             return None
-        return Tensor.of(numbers, self.dtype).reshaped(shape)
+        return Tensor.of(numbers, self.dtype).reshaped(shape) if is_possible(shape) else None
 
     def __repr__(self) -> str:
         if self.container is not None:

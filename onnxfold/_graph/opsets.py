@@ -1,8 +1,8 @@
 """What differs between opsets, absorbed here so that no rule repeats it."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, cast
 
 from onnx import defs
 
@@ -156,4 +156,30 @@ def is_pure(node: Node) -> bool:
         and inner.op not in QUANTIZATION_OPS
         and not is_random(inner)
         for inner in (node.walk() if node.subgraphs else (node,))
+    )
+
+
+@lru_cache(maxsize=4096)
+def fits_schema(
+    op: str,
+    opset: int,
+    absent_inputs: tuple[bool, ...],
+    absent_outputs: tuple[bool, ...],
+    attributes: tuple[tuple[str, int], ...],
+) -> bool:
+    """Whether a node is what its name says, so that rules can rely on its form."""
+    found = schema(op, opset)
+    if found is None or not found.min_input <= len(absent_inputs) <= found.max_input:
+        return False
+    if not found.min_output <= len(absent_outputs) <= found.max_output:
+        return False
+    for formals, absences in ((found.inputs, absent_inputs), (found.outputs, absent_outputs)):
+        for formal, absent in zip(formals, absences, strict=False):
+            if absent and formal.option == found.FormalParameterOption.Single:
+                return False
+    known, given = found.attributes, dict(attributes)
+    if any(attribute.required and name not in given for name, attribute in known.items()):
+        return False
+    return all(
+        name in known and int(cast("int", known[name].type)) == kind for name, kind in attributes
     )

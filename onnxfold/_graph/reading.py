@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
-from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar, cast
+from collections.abc import Iterable, Mapping, MutableMapping
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 from onnx import (
@@ -15,19 +13,16 @@ from onnx import (
     ModelProto,
     NodeProto,
     TensorProto,
-    numpy_helper,
 )
 
 from .._errors import ModelError
-from .._limits import MAX_NESTING, MAX_RANK
+from .._limits import MAX_NESTING
 from . import dtypes
 from .core import Graph, Model, Node, Value, standard_opset
-from .opsets import schema
+from .opsets import fits_schema
 from .order import sort
-from .tensor import Extent, Tensor
-
-Locate: TypeAlias = Callable[[TensorProto, int], Extent | bytes]
-"""Finds the given number of bytes of a tensor whose data is external."""
+from .reading_tensors import DAMAGED, Locate, load_external_data, read_sparse, read_tensor
+from .tensor import Tensor
 
 _M = TypeVar("_M", bound=Message)
 _GRAPH_PARTS = ("node", "initializer", "sparse_initializer", "input", "output", "value_info")
@@ -39,12 +34,12 @@ _CONSTANT_FORMS = {
     "value_string": dtypes.STRING,
     "value_strings": dtypes.STRING,
 }
-_AGAIN = "The file is damaged; export the model again."
 
 
 def read_model(proto: ModelProto, locate: Locate) -> Model:
     """Build a sorted graph, with Constant nodes as constants. `proto` is left as it is."""
     header = without(proto, "graph")
+    load_external_data(header, locate)
     reader = Reader(standard_opset(header), locate, {(f.domain, f.name) for f in proto.functions})
     graph = reader.graph(proto.graph, ChainMap())
     return Model(header, graph, repairs=reader.repairs)
@@ -53,7 +48,14 @@ def read_model(proto: ModelProto, locate: Locate) -> Model:
 def without(message: _M, *fields: str) -> _M:
     """A copy that lacks some fields, made without copying those."""
     kept = {field.name: value for field, value in message.ListFields() if field.name not in fields}
-    return type(message)(**kept)
+    try:
+        return type(message)(**kept)
+    except ValueError:  # text that is not UTF-8 can be copied, but not assigned
+        copy = type(message)()
+        copy.CopyFrom(message)
+        for name in fields:
+            copy.ClearField(name)
+        return copy
 
 
 class Reader:
@@ -62,7 +64,7 @@ class Reader:
         self.repairs: list[str] = []
 
     def graph(self, proto: GraphProto, outer: ChainMap[str, Value]) -> Graph:
-        if len(outer.maps) > MAX_NESTING:
+        if len(outer.maps) > MAX_NESTING + 1:
             raise ModelError(
                 f"Subgraphs are nested more than {MAX_NESTING} deep, which is onnxfold's limit. "
                 "Export the model with flatter control flow."
@@ -71,16 +73,7 @@ class Reader:
         names = scope.maps[0]
         for info in proto.input:
             graph.inputs.append(self._define(Value(info.name), names))
-        for tensor in proto.initializer:
-            if listed := names.get(tensor.name):
-                listed.stored = self.tensor(tensor)
-                graph.stored.append(listed)
-            else:
-                names[tensor.name] = Value(tensor.name, self.tensor(tensor))
-        for sparse in proto.sparse_initializer:
-            value = names.setdefault(sparse.values.name, Value(sparse.values.name))
-            value.stored = self._with_data(sparse)
-            graph.stored.append(value)
+        self._initializers(proto, graph, names)
         self.nodes(proto.node, graph, scope)
         for info in (*proto.value_info, *proto.output, *proto.input):
             if (described := names.get(info.name)) and info.HasField("type"):
@@ -92,6 +85,25 @@ class Reader:
         if sort(graph):
             self.repairs.append(f"Sorted the nodes of graph '{proto.name}'.")
         return graph
+
+    def _initializers(
+        self, proto: GraphProto, graph: Graph, names: MutableMapping[str, Value]
+    ) -> None:
+        listed = {value.name: value for value in graph.inputs}
+        for dense in proto.initializer:
+            name, tensor = dense.name, self.tensor(dense)
+            if name in listed:
+                graph.stored.append(listed.pop(name))
+                graph.stored[-1].stored = tensor
+            elif name in names and _holds(names[name], tensor):
+                self.repairs.append(f"Dropped a second copy of the initializer '{name}'.")
+            else:
+                self._define(Value(name, tensor), names)
+        for sparse in proto.sparse_initializer:
+            name = sparse.values.name
+            value = listed.pop(name, None) or self._define(Value(name), names)
+            value.stored = read_sparse(sparse, self.locate)
+            graph.stored.append(value)
 
     def nodes(self, protos: Iterable[NodeProto], graph: Graph, scope: ChainMap[str, Value]) -> None:
         """Append nodes to `graph`. Outputs are defined first, since the order may be wrong."""
@@ -115,13 +127,14 @@ class Reader:
         self, proto: NodeProto, inputs: list[Value], made: list[Value], scope: ChainMap[str, Value]
     ) -> Node:
         op, domain, given = proto.op_type, proto.domain, proto.attribute
-        if not isinstance(op, str) or not isinstance(domain, str):
-            raise ModelError(f"An op's name is not text. {_AGAIN}")
         attributes = {entry.name: self.attribute(entry, scope) for entry in given} if given else {}
+        for text in (op, domain, *attributes):
+            _check_text(text)
+        name = proto.name if isinstance(proto.name, str) else ""
         standard = (
             domain in ("", "ai.onnx")
             and (domain, op) not in self.functions
-            and _fits_schema(
+            and fits_schema(
                 op,
                 self.opset,
                 tuple([value.absent for value in inputs]),
@@ -129,7 +142,7 @@ class Reader:
                 tuple([(entry.name, _kind(entry)) for entry in given]) if given else (),
             )
         )
-        node = Node(op if standard else f"{domain}::{op}", inputs, made, attributes, proto.name)
+        node = Node(op if standard else f"{domain}::{op}", inputs, made, attributes, name)
         node.op_type, node.domain = op, "" if standard else domain
         if (
             proto.doc_string
@@ -143,9 +156,7 @@ class Reader:
 
     @staticmethod
     def _define(value: Value, names: MutableMapping[str, Value]) -> Value:
-        name: object = value.name  # protobuf gives bytes for what is not UTF-8
-        if not isinstance(name, str):
-            raise ModelError(f"The name {name!r} is not text. {_AGAIN}")
+        _check_text(value.name)
         if names.setdefault(value.name, value) is not value:
             raise ModelError(
                 f"The value '{value.name}' is defined twice in one graph. "
@@ -198,58 +209,22 @@ class Reader:
                 return self.graph(proto.g, scope)
             case AttributeProto.GRAPHS if proto.graphs:
                 return tuple(self.graph(graph, scope) for graph in proto.graphs)
-        return without(proto)
+        untouched = without(proto)
+        load_external_data(untouched, self.locate)
+        return untouched
 
     def tensor(self, proto: TensorProto) -> Tensor:
-        dtype, shape = proto.data_type, tuple(proto.dims)
-        if dtype not in dtypes.ALL:
-            raise ModelError(
-                f"Tensor '{proto.name}' has the unknown element type {dtype}. "
-                "Upgrade the onnx package, or export the model again."
-            )
-        if len(shape) > MAX_RANK or min(shape, default=0) < 0:
-            raise ModelError(f"Tensor '{proto.name}' has the dimensions {list(shape)}. {_AGAIN}")
-        count = math.prod(shape)
-        if dtype == dtypes.STRING:
-            _check_length(proto, len(proto.string_data), count, "strings")
-            return Tensor(dtype, shape, list(proto.string_data))
-        wanted = dtypes.byte_size(dtype, count)
-        if proto.data_location == TensorProto.EXTERNAL:
-            tensor = Tensor(dtype, shape, self.locate(proto, wanted))
-        else:
-            tensor = Tensor(dtype, shape, proto.raw_data or _typed_data(proto))
-        _check_length(proto, tensor.nbytes, wanted, "bytes")
-        return tensor
-
-    def _with_data(self, sparse: Any) -> Any:
-        sparse = without(sparse)
-        for part in (sparse.values, sparse.indices):
-            if part.data_location == TensorProto.EXTERNAL:
-                part.raw_data = self.tensor(part).read()
-                part.ClearField("external_data")
-                part.ClearField("data_location")
-        return sparse
+        return read_tensor(proto, self.locate)
 
 
-def _typed_data(proto: TensorProto) -> bytes:
-    """The raw bytes of a tensor that lists its elements in float_data or the like."""
-    try:
-        data = Tensor.of(numpy_helper.to_array(proto), proto.data_type).data
-    except (ValueError, TypeError, OverflowError, MemoryError):
-        raise ModelError(
-            f"The data of tensor '{proto.name}' does not match its dimensions "
-            f"{list(proto.dims)}. {_AGAIN}"
-        ) from None
-    assert isinstance(data, bytes)
-    return data
+def _check_text(name: object) -> None:
+    if not isinstance(name, str):  # protobuf gives bytes for what is not UTF-8
+        raise ModelError(f"The name {name!r} is not text. {DAMAGED}")
 
 
-def _check_length(proto: TensorProto, found: int, wanted: int, unit: str) -> None:
-    if found != wanted:
-        raise ModelError(
-            f"Tensor '{proto.name}' holds {found} {unit}, but {dtypes.name(proto.data_type)}"
-            f"{list(proto.dims)} needs {wanted}. {_AGAIN}"
-        )
+def _holds(value: Value, tensor: Tensor) -> bool:
+    held = value.tensor or value.stored
+    return isinstance(held, Tensor) and held.same_as(tensor)
 
 
 def _find(name: str, scope: Mapping[str, Value], reader: str) -> Value:
@@ -268,29 +243,3 @@ def _kind(proto: AttributeProto) -> int:
     fields = ("f", "i", "s", "t", "g", "floats", "ints", "strings", "tensors", "graphs")
     present = {field.name for field, _ in proto.ListFields()}
     return next((kind for kind, name in enumerate(fields, 1) if name in present), 0)
-
-
-@lru_cache(maxsize=4096)
-def _fits_schema(
-    op: str,
-    opset: int,
-    absent_inputs: tuple[bool, ...],
-    absent_outputs: tuple[bool, ...],
-    attributes: tuple[tuple[str, int], ...],
-) -> bool:
-    """Whether a node is what its name says, so that rules can rely on its form."""
-    found = schema(op, opset)
-    if found is None or not found.min_input <= len(absent_inputs) <= found.max_input:
-        return False
-    if not found.min_output <= len(absent_outputs) <= found.max_output:
-        return False
-    for formals, absences in ((found.inputs, absent_inputs), (found.outputs, absent_outputs)):
-        for formal, absent in zip(formals, absences, strict=False):
-            if absent and formal.option == found.FormalParameterOption.Single:
-                return False
-    known, given = found.attributes, dict(attributes)
-    if any(attribute.required and name not in given for name, attribute in known.items()):
-        return False
-    return all(
-        name in known and int(cast("int", known[name].type)) == kind for name, kind in attributes
-    )

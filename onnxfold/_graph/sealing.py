@@ -23,24 +23,24 @@ def seal(model: Model) -> None:
 
 def _bind_outputs(graph: Graph) -> None:
     """Give each output a value of its own that can bear its name."""
-    bound: dict[Value, str] = {}
-    outputs: list[Value] = []
     is_main = graph.owner is None
+    bound: set[Value] = set()
+    by_name: dict[str, Value] = {}  # a model may list one output twice
+    outputs: list[Value] = []
     for port, value in zip(graph.ports, graph.outputs, strict=True):
-        same = next((v for v in outputs if v.name == port.name), None) if is_main else None
-        if same is None and not _can_bear(value, port.name, graph, bound):
+        if is_main and port.name in by_name:
+            value = by_name[port.name]
+        elif value in bound or not _can_bear(value, port.name, graph):
             value = _stand_in(value, graph)
-        value = same or value
         if is_main or not value.name:
             value.name = port.name
-        bound[value] = port.name
+        bound.add(value)
+        by_name[port.name] = value
         outputs.append(value)
     graph.exit.set_inputs(outputs)
 
 
-def _can_bear(value: Value, name: str, graph: Graph, bound: dict[Value, str]) -> bool:
-    if value in bound:
-        return False
+def _can_bear(value: Value, name: str, graph: Graph) -> bool:
     if value.producer is not None:
         renamable = not value.producer.kept or value.name == name or graph.owner is not None
         return value.producer.graph is graph and renamable
@@ -49,11 +49,8 @@ def _can_bear(value: Value, name: str, graph: Graph, bound: dict[Value, str]) ->
 
 
 def _stand_in(value: Value, graph: Graph) -> Value:
-    if value.tensor is not None and value.tensor.nbytes <= SMALL_BYTES:
-        if graph.owner is None:
-            return Value(tensor=value.tensor)
-        if graph.ancestry()[0].exit not in value.users and len(value.users) > 1:
-            value = Value(tensor=value.tensor)
+    if graph.owner is None and value.tensor is not None and value.tensor.nbytes <= SMALL_BYTES:
+        return Value(tensor=value.tensor)
     node = graph.insert(Node("Identity", [value]))
     node.output.fact, node.output.declared = value.fact, value.declared
     return node.output
@@ -64,24 +61,24 @@ def _place_constants(graphs: list[Graph]) -> None:
 
     Converters often read an axis or a shape only from the graph that they are in.
     """
-    seen: set[Value] = set()
+    readers: dict[Value, dict[Graph, list[Node]]] = {}
     for graph in graphs:
         graph.constants = []
-    for graph in graphs:
         for node in (*graph, graph.exit):
-            for value in list(node.inputs):
-                if value.tensor is None or value in seen:
-                    continue
-                seen.add(value)
-                homes = {user.graph for user in value.users if user.graph} if graphs[1:] else ()
-                if len(homes) > 1 and value.tensor.nbytes > SMALL_BYTES:
-                    _common_ancestor(homes).constants.append(value)
-                    continue
-                graph.constants.append(value)
-                if len(homes) > 1:
-                    twin = Value(value.name, value.tensor)
-                    for user in [user for user in value.users if user.graph is not graph]:
-                        user.set_inputs(twin if v is value else v for v in user.inputs)
+            for value in node.inputs:
+                if value.tensor is not None:
+                    readers.setdefault(value, {}).setdefault(graph, []).append(node)
+    for value, homes in readers.items():
+        first, *others = homes
+        if others and value.constant.nbytes > SMALL_BYTES:
+            _common_ancestor(homes).constants.append(value)
+            continue
+        first.constants.append(value)
+        for graph in others:
+            twin = Value(value.name, value.tensor)
+            graph.constants.append(twin)
+            for node in dict.fromkeys(homes[graph]):
+                node.set_inputs(twin if each is value else each for each in node.inputs)
 
 
 def _common_ancestor(graphs: Iterable[Graph]) -> Graph:

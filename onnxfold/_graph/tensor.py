@@ -9,13 +9,20 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from .._limits import KIB, MIB
+from .._limits import KIB, MAX_RANK, MIB
 from . import dtypes
 from .dtypes import Array
 
 SMALL_BYTES = KIB  # up to here a tensor is a parameter of its op rather than a weight
 _CHUNK = 4 * MIB
 _SAMPLE = 64
+
+
+def is_possible(shape: Sequence[int]) -> bool:
+    """Whether an array can have this shape. Even an empty one needs strides that fit 64 bits."""
+    if len(shape) > MAX_RANK or min(shape, default=0) < 0:
+        return False
+    return math.prod(filter(None, shape)) < 2**59
 
 
 class Readable(Protocol):
@@ -33,12 +40,13 @@ class Extent(NamedTuple):
 class Tensor:
     """An immutable tensor. `data` is ONNX's raw layout, or the elements if they are strings."""
 
-    __slots__ = ("_fingerprint", "data", "dtype", "shape")
+    __slots__ = ("_fingerprint", "data", "dtype", "notes", "shape")
 
     def __init__(
         self, dtype: int, shape: Sequence[int], data: bytes | Extent | list[bytes]
     ) -> None:
         self.dtype, self.shape, self.data = dtype, tuple(shape), data
+        self.notes = b""  # its doc string and metadata, serialised
         self._fingerprint: Hashable = None
 
     @classmethod

@@ -33,6 +33,7 @@ def graphs_in(attribute: Any) -> list[Graph]:
 
 def tensor_proto(tensor: Tensor, name: str = "") -> TensorProto:
     proto = TensorProto(data_type=tensor.dtype, dims=tensor.shape, name=name or None)
+    proto.MergeFromString(tensor.notes)
     if isinstance(tensor.data, list):
         proto.string_data.extend(tensor.data)
     else:

@@ -6,7 +6,7 @@ from onnx import TypeProto, ValueInfoProto
 
 from .._dims import Dim, Expr, Symbol
 from .._graph import Fact, Model, Value, dtypes
-from .inputs import declared_dims
+from .inputs import declared_dims, name_of
 
 
 def declare_facts(model: Model, name_sizes: bool = True) -> None:
@@ -33,12 +33,12 @@ class _Namer:
         self._of_inputs = set(self._names)
         self._taken = set(self._names.values())
         for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
-            dims = port.type.tensor_type.shape.dim
-            for size, dim in zip(value.fact.shape or (), dims, strict=False):
-                if dim.dim_param not in ("", "?", "0", "-1") and isinstance(size, Expr):
-                    if size not in self._names and dim.dim_param not in self._taken:
-                        self._names[size] = dim.dim_param
-                        self._taken.add(dim.dim_param)
+            names = map(name_of, port.type.tensor_type.shape.dim)
+            for size, name in zip(value.fact.shape or (), names, strict=False):
+                is_free = size not in self._names and name not in self._taken
+                if name and is_free and isinstance(size, Expr):
+                    self._names[size] = name
+                    self._taken.add(name)
         self._count = 0
 
     def _suggest(self, fact: Fact, names: Iterable[int | str | None]) -> None:
@@ -91,7 +91,10 @@ def _declare_output(port: ValueInfoProto, value: Value, namer: _Namer, is_main: 
         for dim, denotation in zip(tensor.shape.dim, denotations, strict=False):
             if denotation:
                 dim.denotation = denotation
-    elif is_main:  # the checker demands a rank, so the declared one stays
+    elif (
+        is_main and value.fact.container is None
+    ):
+        # The checker demands a rank, so the declared one stays.
         for dim in tensor.shape.dim:
             dim.ClearField("value")
         if value.fact.dtype in dtypes.ALL:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from .._dims import Dim
-from .._graph import MAX_CONTENTS, Array, Fact, integers, static
+from .._graph import MAX_AXES, MAX_CONTENTS, Array, Fact, integers, static
 
 
 def as_array(fact: Fact) -> Array:
@@ -17,7 +17,7 @@ def as_array(fact: Fact) -> Array:
 
 def is_small(shape: tuple[Dim, ...] | None) -> bool:
     sizes = static(shape)
-    return sizes is not None and 0 < math.prod(sizes) <= MAX_CONTENTS
+    return sizes is not None and 0 < math.prod(sizes) <= MAX_CONTENTS and len(sizes) <= MAX_AXES
 
 
 def rearranged(

@@ -1,27 +1,23 @@
 """What shape rules share during one sweep: new symbols, and the assumptions in use."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from enum import Enum
 
 from .._dims import (
     MAX_SIZE,
-    Call,
     Dim,
-    Expr,
     Source,
     Symbol,
-    all_terms,
     bounds,
     broadcast,
-    divide_exactly,
     equal,
     learn_at_least,
-    nonnegative,
     source_of,
     symbols_of,
     weight,
 )
 from .._graph import Node, Shape, dtypes, is_random
+from .non_empty import NonEmptyData
 
 MAX_WEIGHT = 60  # beyond it an expression costs more than it proves
 
@@ -53,7 +49,7 @@ class Context:
         self.matches: dict[tuple[Dim, Dim], None] = {}  # sizes that had better be equal
         self.always_runs = True  # False inside a branch or a loop body
         self._named: dict[Hashable, Dim] = {}
-        self._non_empty: set[Dim] = set()
+        self._emptiness = NonEmptyData()
         self._count = 0
 
     def fresh(self, source: Source | None = None, *, low: int = 0, high: Dim = MAX_SIZE) -> Dim:
@@ -65,10 +61,10 @@ class Context:
     def fresh_shape(self, rank: int) -> Shape:
         return tuple(self.fresh() for _ in range(rank))
 
-    def fresh_element(self, dtype: int) -> Dim:
+    def fresh_element(self, dtype: int, source: Source | None = None) -> Dim:
         """A name for one unknown element of an integer tensor."""
-        low, high = dtypes.INTEGER_RANGES[dtype]
-        source = max(self.source_of_inputs(), Source.INPUT_SIZES)
+        low, high = dtypes.INTEGER_RANGES.get(dtype, dtypes.INTEGER_RANGES[dtypes.INT64])
+        source = max(self.source_of_inputs() if source is None else source, Source.INPUT_SIZES)
         name = self._next_name()
         return Symbol(name, source, low=low, high=high, origin=self.node, is_size=False).as_dim()
 
@@ -82,7 +78,7 @@ class Context:
     def size(self, dim: Dim) -> Dim:
         """`dim` as the size of an axis, where a negative one would stop the model."""
         if isinstance(dim, int):
-            if dim < 0:
+            if not 0 <= dim < 2**63:
                 raise Contradiction(f"an axis would have the size {dim}")
             return dim
         if weight(dim) > MAX_WEIGHT or not all(s.is_size for s in symbols_of([dim])):
@@ -132,35 +128,10 @@ class Context:
             return True
         if self.allow_empty or isinstance(size, int):
             return False
-        factors = list(self._non_empty_factors(reshaped))
-        rest: Dim = size
-        for factor in factors:
-            if divide_exactly(factor, rest) is not None:
-                rest = 1
-            elif (quotient := divide_exactly(rest, factor)) is not None:
-                rest = quotient
-        if equal(rest, 0) is False or self._has_non_empty_term(rest):
+        if self._emptiness.rules_out_zero(size, reshaped, remember=self.always_runs):
             self.assumptions.add(Assumption.NON_EMPTY)
             return True
         return False
-
-    def _non_empty_factors(self, shape: Shape) -> Iterable[Dim]:
-        if source_of(shape) > Source.INPUT_SIZES or 0 in shape:
-            return []
-        factors = [dim for dim in shape if isinstance(dim, Expr) and not _is_cut_short(dim)]
-        if self.always_runs:
-            products = (dim for dim in factors if len(all_terms(dim)) == 1)
-            self._non_empty.update(atom.as_dim() for dim in products for atom in dim.atoms())
-        return list(factors)
-
-    def _has_non_empty_term(self, size: Dim) -> bool:
-        """`past + sequence` is not 0 once an earlier Reshape took `sequence` not to be."""
-        return nonnegative(size) and any(
-            factor > 0
-            and all(atom.low > 0 or atom.as_dim() in self._non_empty for atom in atoms)
-            and all(other > 0 and all(a.low >= 0 for a in m) for m, other in all_terms(size))
-            for atoms, factor in all_terms(size)
-        )
 
     def source_of_inputs(self) -> Source:
         """What the elements of the node's outputs depend on."""
@@ -177,15 +148,3 @@ class Context:
     def _next_name(self) -> str:
         self._count += 1
         return f"?{self._count}"
-
-
-def _is_cut_short(dim: Expr) -> bool:
-    """Such as the length of x[1:], which is 0 for inputs that are by no means empty."""
-    return any(
-        isinstance(atom, Call)
-        and (
-            atom.function == "max"
-            or any(isinstance(part, Expr) and _is_cut_short(part) for part in atom.arguments)
-        )
-        for atom in dim.atoms()
-    ) or (dim.constant < 0 or any(factor < 0 for _, factor in dim.terms))

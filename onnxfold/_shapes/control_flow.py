@@ -12,6 +12,7 @@ Visit: TypeAlias = Callable[[Graph], None]
 """Gives every value of a graph its fact, once the graph's inputs have theirs."""
 
 _MAX_GUESS_DEPTH = 4  # guesses within guesses multiply the work
+_MAX_GUESSES = 5  # a change may pass to just one more carried value with each
 
 
 def infer_if(node: Node, context: Context, visit: Visit) -> list[Fact]:
@@ -29,7 +30,8 @@ def infer_if(node: Node, context: Context, visit: Visit) -> list[Fact]:
 def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list[Fact]:
     body: Graph = node.attribute("body")
     count = len(node.inputs) - 2
-    if count < 0 or len(body.inputs) != count + 2 or len(body.outputs) != len(node.outputs) + 1:
+    fits = (len(body.inputs), len(body.outputs)) == (len(node.inputs), len(node.outputs) + 1)
+    if not fits or not 0 <= count <= len(node.outputs):
         _visit_blindly(body, visit)
         raise Unknown
     first, limit = _first_serial(), node.input(0)
@@ -47,7 +49,12 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
     trips = trip_count(node)
     trips = context.fresh(Source.DATA, high=most) if trips is None else context.size(trips)
     stacks = [_stacked(v.fact, trips, 0, first, context) for v in body.outputs[count + 1 :]]
-    return [*(_outside(state, first, context) for state in states), *stacks]
+    finals = (
+        # A value that starts as an optional may come out of the body unwrapped.
+        _outside(state, first, context) if state.container == last.fact.container else Fact()
+        for state, last in zip(states, body.outputs[1:], strict=False)
+    )
+    return [*finals, *stacks]
 
 
 def trip_count(loop: Node) -> Dim | None:
@@ -74,10 +81,7 @@ def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list
         or (len(body.inputs), len(body.outputs)) != (len(node.inputs), len(node.outputs))
         or (len(input_axes), len(output_axes)) != (len(scanned), len(node.outputs) - count)
         or not 0 <= count < len(node.inputs)
-        or not all(
-            -len(f.shape or ()) <= a < len(f.shape or ())
-            for f, a in zip(scanned, input_axes, strict=True)
-        )
+        or not all(map(_has_axis, scanned, input_axes))
     ):
         _visit_blindly(body, visit)
         raise Unknown
@@ -94,6 +98,10 @@ def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list
         *(_outside(state, first, context) for state in states),
         *(_stacked(value.fact, trips, axis, first, context) for value, axis in stacks),
     ]
+
+
+def _has_axis(fact: Fact, axis: int) -> bool:
+    return fact.shape is not None and -fact.rank <= axis < fact.rank
 
 
 def infer_other(node: Node, visit: Visit) -> list[Fact]:
@@ -136,6 +144,11 @@ def _settle(
     ]
     given_up: set[Dim] = set()
 
+    def enter(facts: list[Fact]) -> list[Fact]:
+        for value, fact in zip(body.inputs[inputs], facts, strict=True):
+            value.fact = fact
+        return facts
+
     def widened(state: Fact, after: Fact) -> Fact:
         if state.shape is None or after.shape is None or state.rank != after.rank:
             return state._replace(shape=None)
@@ -146,17 +159,17 @@ def _settle(
                 given_up.add(shape[axis])
         return state.with_shape(shape)
 
-    while True:
-        for value, state in zip(body.inputs[inputs], states, strict=True):
-            value.fact = state
+    for _ in range(_MAX_GUESSES):
         if all(state.shape is None for state in states):
-            return states
+            break
+        enter(states)
         guess(body)
         context.node = node
         after = [widened(s, v.fact) for s, v in zip(states, body.outputs[outputs], strict=True)]
         if after == states:
             return states
         states = after
+    return enter([state._replace(shape=None) for state in states])
 
 
 def _first_serial() -> int:

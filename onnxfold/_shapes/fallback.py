@@ -1,6 +1,6 @@
 """onnx's own inference, for the long tail of ops."""
 
-from onnx import TypeProto, checker, helper, shape_inference
+from onnx import TypeProto, helper, shape_inference
 
 from .._dims import Dim
 from .._graph import SMALL_BYTES, Fact, Node, dtypes, node_proto, schema, tensor_proto
@@ -31,7 +31,7 @@ def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[F
         inferred = shape_inference.infer_node_outputs(
             found, node_proto(node, inputs, outputs), types, data, opset_imports=opsets
         )
-    except (shape_inference.InferenceError, checker.ValidationError, ValueError, RuntimeError):
+    except Exception:  # each C++ exception arrives as a different type
         return unknown
     sizes = {name: dim for dim, name in names.items()}
     return [fact_from_type(inferred.get(name), context, sizes) for name in outputs]
@@ -66,8 +66,7 @@ def type_only(proto: TypeProto | None) -> Fact:
     if proto is None or kind is None:
         return Fact()
     if kind == "tensor_type":
-        dtype = proto.tensor_type.elem_type
-        return Fact(dtype if dtype in dtypes.ALL else dtypes.UNKNOWN)
+        return Fact(dtypes.checked(proto.tensor_type.elem_type))
     inner = container = TypeProto.FromString(proto.SerializeToString())
     while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
         inner = getattr(inner, kind).elem_type

@@ -2,10 +2,15 @@
 
 from collections import Counter
 
+from onnx import TensorShapeProto
+
 from .._dims import MAX_SIZE, Dim, Source, Symbol
 from .._graph import Fact, Model, Tensor, Value
 from .context import Assumption, Context
 from .fallback import type_only
+
+PINNED_ZERO = "EMPTY"
+"""The denotation that tells a dimension pinned to 0 from the 0 that old files write for "any"."""
 
 _VIEWS = ("Identity", "Cast")
 
@@ -14,18 +19,19 @@ def declared_dims(value: Value) -> list[int | str | None] | None:
     """Each dimension as a size, a name, or None for an independent unknown."""
     if value.declared is None or not value.declared.tensor_type.HasField("shape"):
         return None
-    return [
-        dim.dim_value
-        if dim.dim_value > 0 or (dim.HasField("dim_value") and dim.denotation == PINNED_ZERO)
-        else None
-        if dim.dim_param in ("", "?", "0", "-1") or not isinstance(dim.dim_param, str)
-        else dim.dim_param
-        for dim in value.declared.tensor_type.shape.dim
-    ]
+    return [_size_or_name(dim) for dim in value.declared.tensor_type.shape.dim]
 
 
-PINNED_ZERO = "EMPTY"
-"""The denotation that tells a dimension pinned to 0 from the 0 that old files write for "any"."""
+def _size_or_name(dim: TensorShapeProto.Dimension) -> int | str | None:
+    if dim.dim_value > 0 or (dim.HasField("dim_value") and dim.denotation == PINNED_ZERO):
+        return int(dim.dim_value)
+    return name_of(dim)
+
+
+def name_of(dim: TensorShapeProto.Dimension) -> str | None:
+    """The name of a dimension, unless it is one of the ways to write "unknown"."""
+    name: object = dim.dim_param  # protobuf gives bytes for what is not UTF-8
+    return name if isinstance(name, str) and name not in ("", "?", "0", "-1") else None
 
 
 def seed_inputs(model: Model, context: Context, max_dim: int | None) -> None:
@@ -64,7 +70,7 @@ def stored_fact(value: Value) -> Fact:
     assert stored is not None
     if isinstance(stored, Tensor):
         return Fact(stored.dtype, stored.shape)
-    return type_only(None)._replace(dtype=stored.values.data_type, shape=tuple(stored.dims))
+    return Fact(stored.values.data_type, tuple(stored.dims))
 
 
 def _concatenated_axes(value: Value, rank: int) -> set[int]:
@@ -75,7 +81,7 @@ def _concatenated_axes(value: Value, rank: int) -> set[int]:
         view, dropped = pending.pop()
         for node in view.users:
             if node.op == "Concat" and len(node.inputs) > 1 and dropped < rank:
-                axes.add(dropped + node.attribute("axis") % (rank - dropped))
+                axes.add(dropped + node.attribute("axis", 1) % (rank - dropped))
             elif node.op in _VIEWS or (
                 node.op in ("Concat", "Split", "Slice") and node.inputs[0] is view
             ):

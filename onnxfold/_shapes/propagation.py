@@ -119,5 +119,5 @@ class Propagator:
         size = fact.size
         if size and size <= _NAMED_ELEMENTS and fact.dtype in _INDEX_TYPES and fact.rank <= 1:
             if value.source > Source.CONSTANTS:
-                elements = tuple(self.context.fresh_element(fact.dtype) for _ in range(size))
-                value.fact = fact._replace(contents=elements)
+                names = (self.context.fresh_element(fact.dtype, value.source) for _ in range(size))
+                value.fact = fact._replace(contents=tuple(names))

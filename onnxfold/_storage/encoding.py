@@ -133,6 +133,7 @@ def _initializer(tensor: Tensor, name: str, place: Place | None) -> Pieces:
     if tensor.nbytes <= SMALL_BYTES or isinstance(tensor.data, list):
         return [_field(_INITIALIZER, tensor_proto(tensor, name).SerializeToString())]
     head = TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape)
+    head.MergeFromString(tensor.notes)
     if place:
         point_to(head, *place(tensor), tensor.nbytes)
         return [_field(_INITIALIZER, head.SerializeToString())]

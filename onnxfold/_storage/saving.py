@@ -63,6 +63,7 @@ class Layout:
         """`source` is the model that this was made from, whose files must stay whole."""
         with _explained(path):
             data_path = path.with_name(f"{path.name}.data")
+            self._check_target(path, source)
             if os.name == "nt" and source:
                 for file in source.files.values():
                     if _same_file(file.path, path) or _same_file(file.path, data_path):
@@ -77,17 +78,29 @@ class Layout:
                 with suppress(OSError):  # the model is whole as it is
                     self._rename_data(path, fresh, data_path)
 
+    def _check_target(self, path: Path, source: StoredModel | None) -> None:
+        if _is_device(path) and self.files("")[1]:
+            raise OutputError(
+                f"Cannot write {path}: it is a device, and the weights need a file beside it. "
+                "Give the name of a regular file."
+            )
+        if source and _reads_data_from(source, path):
+            raise OutputError(
+                f"Cannot write {path}: it holds the weights of {source.path}. Choose another name."
+            )
+
     def _save_with(self, path: Path, data_path: Path) -> bool:
         model, data = self.files(data_path.name)
         if not data:
             _replace(path, chunks_of(model))
             return False
-        _replace(data_path, chunks_of(data))
         try:
+            _replace(data_path, chunks_of(data))
             _replace(path, chunks_of(model))
         except BaseException:
             if not _refers_to(path, data_path):
-                data_path.unlink()
+                with suppress(OSError):
+                    data_path.unlink()
             raise
         return True
 
@@ -169,6 +182,10 @@ def _refers_to(model: Path, data: Path) -> bool:
         stored.read()
     except ModelError:  # it may be a broken model that someone means to mend
         return data.name.encode() in stored.proto.SerializeToString()
+    return _reads_data_from(stored, data)
+
+
+def _reads_data_from(stored: StoredModel, data: Path) -> bool:
     files = (file for location, file in stored.files.items() if location != IN_THIS_FILE)
     return any(_same_file(file.path, data) for file in files)
 

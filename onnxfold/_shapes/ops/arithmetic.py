@@ -50,6 +50,8 @@ def _modulo(dividend: Dim, divisor: Dim) -> Dim | None:
 
 
 def _remainder(dividend: Dim, divisor: Dim) -> Dim | None:
+    if any(abs(limit) > 2**53 for part in (dividend, divisor) for limit in bounds(part)):
+        return None  # onnxruntime works it out in float64
     quotient = truncdiv(dividend, divisor)
     return None if quotient is None else dividend - divisor * quotient
 
@@ -129,7 +131,7 @@ def clip(node: Node, context: Context) -> Fact:
 def cast(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
     dtype = node.attribute("to") if node.op == "Cast" else node.inputs[1].fact.dtype
-    result = Fact(dtype if dtype in dtypes.ALL else dtypes.UNKNOWN, data.shape)
+    result = Fact(dtypes.checked(dtype), data.shape)
     if dtype not in dtypes.NATIVE:
         return result
     if dtype == dtypes.BOOL and data.contents:

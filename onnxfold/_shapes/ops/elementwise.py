@@ -57,6 +57,6 @@ def quantization(node: Node, context: Context) -> Fact:
         dtype = node.inputs[1].fact.dtype
     else:
         dtype = zero_point.fact.dtype if zero_point else dtypes.UINT8
-    if not (dtype := node.attribute("output_dtype") or dtype):
+    if not (dtype := dtypes.checked(node.attribute("output_dtype") or dtype)):
         raise Unknown
     return Fact(dtype, node.inputs[0].fact.shape)

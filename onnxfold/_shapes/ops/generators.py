@@ -61,4 +61,4 @@ def one_hot(node: Node, context: Context) -> Fact:
 @shape_rule("RandomNormalLike", "RandomUniformLike", "Bernoulli", "EyeLike")
 def like(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
-    return Fact(node.attribute("dtype", data.dtype), data.shape)
+    return Fact(dtypes.checked(node.attribute("dtype", data.dtype)), data.shape)

@@ -42,10 +42,9 @@ class Cut(NamedTuple):
                 return None
             end = TO_THE_END
         if step > 0:
-            first, stop = _position(start, length, 0, length), _position(end, length, 0, length)
+            first, stop = _forwards(start, length), _forwards(end, length)
         else:
-            first = _position(start, length, 0, length - 1)
-            stop = _position(end, length, -1, length - 1)
+            first, stop = _backwards(start, length, 0), _backwards(end, length, -1)
         if first is None or stop is None:
             return None
         if step < 0 and not isinstance(length, int) and start == -1 and stop == -1:
@@ -53,14 +52,23 @@ class Cut(NamedTuple):
         return first, ceildiv(maximum(stop - first if step > 0 else first - stop, 0), abs(step))
 
 
-def _position(index: Dim, length: Dim, low: int, high: Dim) -> Dim | None:
-    if isinstance(index, int) and abs(index) >= MAX_SIZE:
-        return high if index > 0 else minimum(low, high) if low == 0 and high != length else low
+def _forwards(index: Dim, length: Dim) -> Dim | None:
+    """An index counted from the front and clamped to [0, length]."""
+    if isinstance(index, int) and abs(index) > MAX_SIZE:
+        return length if index > 0 else 0
     if nonnegative(index):
-        return minimum(index, high)
+        return minimum(index, length)
+    return maximum(index + length, 0) if nonnegative(-index - 1) else None
+
+
+def _backwards(index: Dim, length: Dim, lowest: int) -> Dim | None:
+    """An index counted from the front and clamped to [lowest, length - 1]; -1 on an empty axis."""
+    if isinstance(index, int) and abs(index) > MAX_SIZE:
+        return length - 1 if index > 0 else minimum(lowest, length - 1)
+    if nonnegative(index):
+        return minimum(index, length - 1)
     if nonnegative(-index - 1):
-        clamped = maximum(index + length, low)
-        return clamped if high == length else minimum(clamped, high)
+        return minimum(maximum(index + length, lowest), length - 1)
     return None
 
 

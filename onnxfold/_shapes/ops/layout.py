@@ -105,7 +105,10 @@ def _leftover(shape: Shape, others: list[Dim], context: Context) -> Dim | None:
     for size in others:
         if size == 0:
             return None
-        top.remove(size) if size in top else bottom.append(size)
+        if size in top:
+            top.remove(size)
+        else:
+            bottom.append(size)
     count, step = product(top), product(bottom)
     if isinstance(count, int) and isinstance(step, int) and count % step:
         raise Contradiction(f"{product(shape)} elements do not divide by {product(others)}")
@@ -226,9 +229,11 @@ def tile(node: Node, context: Context) -> Fact:
 def padding(node: Node, context: Context) -> list[tuple[Dim, Dim]]:
     """What a Pad adds before and after each axis of its data."""
     data = node.inputs[0].fact
-    pads = node.attribute("pads") or vector(node.inputs[1].fact, context)
+    if (amounts := operand(node, "pads")) is None:
+        raise Unknown
+    pads = node.attribute("pads") or vector(amounts.fact, context)
     axes = [data.axis(axis) for axis in operand_ints(node, "axes") or range(data.rank)]
-    if len(pads) != 2 * len(axes):
+    if not len(pads) == 2 * len(axes) == 2 * len(set(axes)):
         raise Unknown
     given = {axis: (pads[index], pads[index + len(axes)]) for index, axis in enumerate(axes)}
     return [given.get(axis, (0, 0)) for axis in range(data.rank)]

@@ -3,7 +3,7 @@
 from ..._dims import Dim
 from ..._graph import Fact, Node, Unknown, dtypes
 from ..context import Context
-from ..registry import LeftToOnnx, shape_rule
+from ..registry import shape_rule
 
 
 @shape_rule("MatMul", "MatMulInteger")
@@ -36,8 +36,11 @@ def gemm(node: Node, context: Context) -> Fact:
 def einsum(node: Node, context: Context) -> Fact:
     terms, arrow, result = node.attribute("equation").replace(" ", "").partition("->")
     terms = terms.split(",")
-    if not arrow or len(terms) != len(node.inputs):
-        raise LeftToOnnx
+    if len(terms) != len(node.inputs):
+        raise Unknown
+    if not arrow:
+        used = "".join(terms)
+        result = "..." + "".join(sorted(letter for letter in used if used.count(letter) == 1))
     sizes: dict[str, tuple[Dim, ...]] = {".": ()}
     for term, value in zip(terms, node.inputs, strict=True):
         letters, dims = term.replace("...", "."), value.fact.dims

@@ -16,10 +16,15 @@ class _Window(NamedTuple):
     """How a kernel moves along one axis."""
 
     length: Dim
-    reach: int  # the kernel's size, dilated
+    kernel: int
+    dilation: int
     stride: int
     before: int
     after: int
+
+    @property
+    def reach(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
 
     @property
     def room(self) -> Dim:
@@ -36,10 +41,7 @@ def _windows(node: Node, kernel: Shape) -> Iterator[_Window]:
         raise Unknown
     if min(strides) < 1:
         raise Unknown
-    reaches = [
-        (size - 1) * step + 1 for size, step in zip(integers(kernel), dilations, strict=True)
-    ]
-    return map(_Window, lengths, reaches, strides, pads[:count], pads[count:])
+    return map(_Window, lengths, integers(kernel), dilations, strides, pads[:count], pads[count:])
 
 
 def _pads_to_same(node: Node) -> bool:
@@ -78,19 +80,24 @@ def conv_transpose(node: Node, context: Context) -> Fact:
     extras = node.attribute("output_padding") or (0,) * len(windows)
     if len(extras) != len(windows):
         raise Unknown
-    sizes: list[Dim] = list(node.attribute("output_shape", ())[-len(windows) :])
-    for (length, reach, stride, before, after), extra in zip(windows, extras, strict=True):
-        if len(sizes) == len(windows):
-            break
-        if not _pads_to_same(node):
-            sizes.append((length - 1) * stride + reach + extra - before - after)
-        elif reach >= stride and not extra:
-            sizes.append(length * stride)
-        else:  # runtimes disagree
-            sizes.append(context.fresh())
+    sizes = node.attribute("output_shape", ())[-len(windows) :] or [
+        _spread(node, window, extra, context) for window, extra in zip(windows, extras, strict=True)
+    ]
+    if len(sizes) != len(windows):
+        raise Unknown
     context.same(data.dims[1], weight.dims[0], "the channels of the data and of the weights")
     channels = weight.dims[1] * node.attribute("group", 1)
     return data.with_shape((data.dims[0], channels, *map(context.size, sizes)))
+
+
+def _spread(node: Node, window: _Window, extra: int, context: Context) -> Dim:
+    """The size of an axis after a ConvTranspose."""
+    if not _pads_to_same(node):
+        full = (window.length - 1) * window.stride + window.reach + extra
+        return full - window.before - window.after
+    if window.reach >= window.stride and not extra:
+        return window.length * window.stride
+    return context.fresh()  # runtimes disagree
 
 
 @shape_rule("MaxPool", "AveragePool", "LpPool")
@@ -105,7 +112,7 @@ def _pooled(node: Node, window: _Window, context: Context) -> Dim:
     """The size of a pooled axis. Where runtimes disagree, it only gets a name."""
     mode, rounds_up = node.attribute("auto_pad", "NOTSET"), node.attribute("ceil_mode", 0)
     if _pads_to_same(node):
-        if not rounds_up and max(node.attribute("dilations") or [1]) == 1:
+        if not rounds_up and window.dilation == 1:
             return ceildiv(window.length, window.stride)
     elif nonnegative(window.room) or (window.stride == 1 and bounds(window.room)[1] >= 0):
         if not rounds_up or window.stride == 1:
@@ -113,7 +120,7 @@ def _pooled(node: Node, window: _Window, context: Context) -> Dim:
         if mode != "VALID":  # the last window must start before the padding does
             starts_inside = ceildiv(window.length + window.before, window.stride)
             return minimum(ceildiv(window.room, window.stride) + 1, starts_inside)
-    return context.function_of(("pool", mode, rounds_up, node.attribute("dilations")), *window)
+    return context.function_of(("pool", mode, rounds_up), *window)
 
 
 @shape_rule("Resize", "Upsample")
@@ -144,14 +151,16 @@ def resize(node: Node, context: Context) -> Fact:
 
 
 def _scaled(length: Dim, factor: float, context: Context) -> Dim:
+    """The specification's product is exact, and onnxruntime's is rounded to float32."""
     if not 0 < factor < 2**20:
         raise Unknown
     top, bottom = factor.as_integer_ratio()
-    if isinstance(length, int):  # onnxruntime multiplies in float32
-        return int(np.float32(factor) * np.float32(length))
-    if top < 2**8:
-        return floordiv(length * top, bottom)
-    return context.function_of(("scale", factor), length)
+    exact = floordiv(length * top, bottom)
+    if isinstance(length, int):
+        agree = exact == int(np.float32(factor) * np.float32(length))
+    else:  # a power of two rounds nothing on an axis whose own length fits float32
+        agree = top.bit_count() == 1 or bounds(length)[1] * top <= 2**24
+    return exact if agree else context.function_of(("scale", factor), length)
 
 
 @shape_rule("RoiAlign", "MaxRoiPool")
@@ -162,7 +171,7 @@ def roi_pool(node: Node, context: Context) -> Fact:
     sizes = node.attribute("pooled_shape") or (
         node.attribute(name, 1) for name in ("output_height", "output_width")
     )
-    return data.with_shape((count, channels, *sizes))
+    return data.with_shape((count, channels, *map(context.size, sizes)))
 
 
 @shape_rule("GridSample")

@@ -1,0 +1,138 @@
+"""The node test cases of the onnx package, as a judge of the shape rules and of the folder.
+
+`pytest tests/test_node_cases.py -s` prints the coverage.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import pytest
+from facts import assert_true_facts, inferred
+from helpers import run
+from onnx import helper, numpy_helper
+
+import onnxfold
+from onnxfold._graph import is_pure
+from onnxfold._shapes import SHAPE_RULES
+from onnxfold._storage import StoredModel
+
+
+class Case(NamedTuple):
+    name: str
+    model: onnx.ModelProto
+    feed: dict
+    outputs: list
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Generating them takes seconds, so it is not done while tests are collected."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        from onnx.backend.test.case.node import collect_testcases
+
+        generated = collect_testcases(None)
+    found = []
+    for case in generated:
+        inputs, outputs = (list(map(as_array, side)) for side in case.data_sets[0])
+        names = [value.name for value in case.model.graph.input]
+        found.append(Case(case.name, case.model, dict(zip(names, inputs, strict=True)), outputs))
+    return found
+
+
+def as_array(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def variant(case, symbolic, constant):
+    """The model with every size symbolic or not, and the inputs in a slice made constant."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    graph = model.graph
+    for value in list(graph.input)[constant]:
+        if value.type.HasField("tensor_type"):
+            graph.initializer.append(numpy_helper.from_array(case.feed[value.name], value.name))
+            graph.input.remove(value)
+    for index, value in enumerate(graph.input if symbolic else ()):
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
+            dim.dim_param = f"size_{index}_{axis}"
+    model.ir_version = max(model.ir_version, 4)
+    return model
+
+
+def outcomes(cases, check):
+    """The result of `check` for each case. Every failure is reported, not only the first."""
+    results, failures = [], []
+    for case in cases:
+        try:
+            results.append(check(case))
+        except Exception as error:
+            failures.append(f"{case.name}: {error!r}"[:300])
+    assert not failures, "\n".join(failures)
+    return results
+
+
+@pytest.mark.parametrize(
+    ("symbolic", "constant"),
+    [(False, slice(0)), (True, slice(0)), (True, slice(1, None)), (False, slice(None))],
+    ids=["static", "symbolic", "symbolic data with constant parameters", "constant"],
+)
+def test_no_fact_contradicts_a_real_output(cases, symbolic, constant):
+    def check(case):
+        propagator = inferred(variant(case, symbolic, constant))
+        return assert_true_facts(propagator, case.feed, case.outputs)
+
+    claiming = sum(map(bool, outcomes(cases, check)))
+    print(f"\n{len(cases)} cases checked, {claiming} with sizes or elements inferred")
+    assert claiming > 0.7 * len(cases) > 700
+
+
+def test_folded_constants_are_the_expected_outputs(cases):
+    def check(case):
+        model = variant(case, False, slice(None))
+        graph = onnxfold.simplify(model, verify=False, fold_limit="64MB").model.graph
+        stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        for index, port in enumerate(graph.output):
+            if port.name in stored and not is_close(stored[port.name], case.outputs[index]):
+                assert is_close(stored[port.name], run(runnable(model))[index]), port.name
+        if not all(map(is_pure, StoredModel(model).read().graph)):
+            assert graph.node or model.functions, "an impure node was folded"
+        return not graph.node
+
+    folded = sum(outcomes(cases, check))
+    print(f"\n{folded} of {len(cases)} cases folded to constants")
+    assert folded > len(cases) / 2
+
+
+def runnable(model):
+    """With the oldest opset that means the same, since onnxruntime lags behind onnx."""
+    (opset,) = (entry for entry in model.opset_import if not entry.domain)
+    schemas = (onnx.defs.get_schema(node.op_type, opset.version) for node in model.graph.node)
+    opset.version = max(7, *(schema.since_version for schema in schemas))
+    model.ir_version = max(4, helper.find_min_ir_version_for([opset]))
+    return model
+
+
+def is_close(actual, expected):
+    if actual.shape != expected.shape:
+        return False
+    if expected.dtype.kind in "OUS":
+        return actual.tolist() == expected.tolist()
+    if actual.dtype != expected.dtype:
+        return False
+    if expected.dtype.kind != "f":
+        return actual.tobytes() == expected.tobytes()
+    tolerance = 4e-3 if expected.dtype == np.float16 else 1e-5
+    return np.allclose(actual, expected, rtol=max(tolerance, 1e-3), atol=tolerance, equal_nan=True)
+
+
+def test_nearly_every_shape_rule_meets_a_case(cases):
+    standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    met = {node.op_type for case in cases for node in case.model.graph.node}
+    own = standard & {*SHAPE_RULES, "If", "Loop", "Scan", "Constant"}
+    print(f"\n{len(standard)} ops: {len(own)} with own rules, {len(standard - own)} left to onnx")
+    print(f"rules without a case: {sorted(own - met)}")
+    assert len(own - met) <= 5
