@@ -5,22 +5,20 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from onnx import GraphProto, ModelProto
-
 from . import _pipeline
+from ._analysis.declarations import cuttable_names, zeroed_inputs
 from ._analysis.regions import find_regions, unknown_ops
 from ._analysis.tracing import Trace
 from ._errors import ShapeError
 from ._graph import Model
 from ._journal import Journal
 from ._results import Findings, Port
-from ._shapes import PINNED_ZERO
 from ._simplification import Simplification
 
 if TYPE_CHECKING:
     from ._analysis.pins import Pins
 
-_MAX_TRIALS = 6
+_MAX_TRIALS = 8
 
 
 def findings_of(work: Simplification) -> Findings:
@@ -37,8 +35,8 @@ def findings_of(work: Simplification) -> Findings:
             found,
             target=target,
             target_basis=runtime.basis,
-            blockers=(*targets.model_blockers(model.opset, (), runtime), *blockers),
-            cut=targets.cut_before(sure, model, trace, value_names(work.stored.proto.graph)),
+            blockers=(*targets.model_blockers(model, runtime), *blockers),
+            cut=targets.cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
         )
     return found
 
@@ -47,7 +45,7 @@ def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findi
     """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
     from ._analysis.pins import pin_flags, trtexec_flags
 
-    pins, dynamic = fitting_pins(work), dynamic_inputs(work.model)
+    pins, dynamic = _fitting_pins(work), _dynamic_inputs(work.model)
     profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
     return replace(
         found,
@@ -58,39 +56,16 @@ def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findi
 
 def pins_matter(work: Simplification) -> bool:
     """Finding sizes that fit takes another simplification, which a plain run is spared."""
-    dynamic = dynamic_inputs(work.model)
-    zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto))
+    dynamic = _dynamic_inputs(work.model)
+    zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
     return bool(zeroed or (dynamic and work.options.target))
 
 
-def dynamic_inputs(model: Model) -> set[str]:
+def _dynamic_inputs(model: Model) -> set[str]:
     return {value.name for value in model.inputs if value.fact.static_shape is None}
 
 
-def zeroed_inputs(proto: ModelProto) -> list[str]:
-    """Those with a dimension written as 0, by which old exporters mean any size."""
-    return [
-        value.name
-        for value in proto.graph.input
-        if any(
-            dim.HasField("dim_value") and not dim.dim_value and dim.denotation != PINNED_ZERO
-            for dim in value.type.tensor_type.shape.dim
-        )
-    ]
-
-
-def value_names(graph: GraphProto) -> set[str]:
-    """Of the values that the file's own nodes make."""
-    names, pending = set[str](), [graph]
-    while pending:
-        for node in pending.pop().node:
-            names.update(node.output)
-            for entry in node.attribute:
-                pending += [entry.g] if entry.HasField("g") else entry.graphs
-    return names
-
-
-def fitting_pins(work: Simplification) -> "Pins":
+def _fitting_pins(work: Simplification) -> "Pins":
     """A shape for each input that the file leaves dynamic: the user's pins, and example sizes.
 
     The examples are the first with which the model simplifies. If none does, they are left out.
@@ -102,14 +77,21 @@ def fitting_pins(work: Simplification) -> "Pins":
     pinned = {name: shape for name, shape in shapes if name in dynamic and shape is not None}
     facts = _pipeline.propagator(work.model, work.options)
     facts.infer_graph(work.model.graph)
+    unproven, fallback = _unproven(work.model), None
     for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
         options = replace(work.options, input_shapes={**work.options.input_shapes, **pins})
         model, journal = work.stored.read(), Journal(options.skip)
         with suppress(ShapeError):
             _pipeline.prepare(model, work.stored, options, journal)
-            _pipeline.simplify(model, options, journal, lambda _: None)
-            return {**pinned, **pins}
-    return pinned
+            if _unproven(_pipeline.simplify(model, options, journal, lambda _: None)) <= unproven:
+                return {**pinned, **pins}
+            fallback = fallback or pins
+    return {**pinned, **(fallback or {})}
+
+
+def _unproven(model: Model) -> int:
+    """Inside a branch, sizes that do not fit are no error, but leave a shape unknown."""
+    return sum(cause.kind == "unproven" for cause in Trace(model).causes.values())
 
 
 def _is_static(port: Port) -> bool:

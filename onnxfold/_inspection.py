@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from . import _passes as passes
 from . import _pipeline
+from ._analysis.declarations import value_names
 from ._analysis.regions import unknown_ops
 from ._analysis.summary import summarize
 from ._analysis.tracing import Trace
 from ._analysis.values import Listing, infer_with_hints
-from ._findings import findings_of, value_names, with_pins, zeroed_inputs
+from ._findings import findings_of, with_pins
 from ._journal import Journal
 from ._options import Options
 from ._results import Blocker, Findings, Inspection
@@ -51,7 +52,7 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     passes.inline_functions(model, work.stored.locate, journal)
     _pipeline.propagator(model, options).infer_graph(model.graph)
     blockers = [
-        *targets.model_blockers(model.opset, zeroed_inputs(work.stored.proto), runtime),
+        *targets.model_blockers(model, runtime, work.stored.proto.graph),
         *targets.node_blockers(model, Trace(model), runtime),
     ]
     return tuple(targets.with_cures(blockers, left.blockers))

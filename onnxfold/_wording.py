@@ -24,7 +24,7 @@ def counted(count: int, noun: str) -> str:
 
 def some(items: Sequence[str], most: int | None = 3) -> str:
     """Such as "a, b, c and 4 more"."""
-    if most is None or len(items) <= most:
+    if most is None or len(items) <= most + (most > 1):
         return ", ".join(items)
     return f"{', '.join(items[:most])} and {len(items) - most:,} more"
 

@@ -8,7 +8,7 @@ from typing import Literal
 from .._dims import symbols_of
 from .._graph import Model, Node, dtypes
 from .._results import Region
-from .._wording import counted, quoted
+from .._wording import quoted
 from .tracing import INPUTS, STATIC, Cause, Trace, is_unknown
 
 _NO_CURE = ""  # the model is made that way, and only a target can tell whether that matters
@@ -85,8 +85,8 @@ def _input_advice(nodes: Sequence[Node]) -> tuple[str, str]:
     cure = "Pin them with --input-shape or --dim."
     if casts := [node.label for node in _narrowing_casts(nodes)]:
         reason += (
-            f" Sizes are lost track of in {counted(len(casts), 'Cast')} to a type that they might "
-            f"not fit ({quoted(casts, 1)})."
+            f" Cast {quoted(casts, 1)} cannot be followed, since a size of no known bound might "
+            "not fit the new type."
         )
         cure += " To stay dynamic and fold more, bound them with --max-dim, such as 4096."
     return reason, cure

@@ -84,7 +84,8 @@ def _regions(report: "Report") -> Iterator[Content]:
         )
         for number, region in enumerate(report.regions[:MAX_REGIONS], 1)
     ]
-    yield from _table(("", "Starts at", "Why", "Outputs reached", "Shape nodes kept"), rows)
+    headings = ("", "Starts at", "Why", "Outputs reached", "Shape nodes kept")
+    yield tag("div.regions", _table(headings, rows))
     if report.unknown_ops:
         yield tag(
             "p", "Unknown ops, kept as they are: ", tag("code", ", ".join(report.unknown_ops))

@@ -25,7 +25,7 @@ def op_chart(report: "Report") -> Markup:
 
     def bars(op: str, old: int, new: int) -> Markup:
         pair = (
-            tag(f"i.{side}", style=f"width:{count / widest:.2%}")
+            tag(f"i.{side}", style=f"width:max({count / widest:.2%},{min(count, 1)}px)")
             for side, count in (("before", old), ("after", new))
         )
         counts = tag("span.count", f"{old:,} → ", tag("b", f"{new:,}"))

@@ -28,6 +28,9 @@ table { border-collapse: collapse; width: 100% }
 th, td { padding: 6px 14px 6px 0; text-align: left; vertical-align: top }
 td { border-top: 1px solid var(--line) }
 th, td:first-child { overflow-wrap: normal }
+.regions table { table-layout: fixed }
+.regions th:nth-child(1) { width: 28px } .regions th:nth-child(2) { width: 30% }
+.regions th:nth-child(4) { width: 17% } .regions th:nth-child(5) { width: 22% }
 summary { cursor: pointer; margin-top: 6px }
 .legend { display: flex; flex-wrap: wrap; gap: 0 16px; font-size: 13px }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 5px }

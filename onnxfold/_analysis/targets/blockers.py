@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from onnx import GraphProto
+
 from ..._graph import Graph, Model, Node, schema
 from ..._results import Blocker
+from ..declarations import names_inner_sizes, zeroed_inputs
 from ..regions import outputs_reached
 from ..tracing import Trace, is_unknown
-from .rulebook import CUT, Match, Rule, Runtime
-
-_RUN_ONNXFOLD = "Run onnxfold with the same options."
+from .rulebook import CUT, RUN_ONNXFOLD, Match, Rule, Runtime
 
 
 class _Fault(NamedTuple):
@@ -37,15 +38,24 @@ def node_blockers(model: Model, trace: Trace, runtime: Runtime) -> Iterator[Bloc
             )
 
 
-def model_blockers(opset: int, zeroed: Iterable[str], runtime: Runtime) -> Iterator[Blocker]:
-    """`zeroed` names the inputs that have a dimension written as 0."""
+def model_blockers(
+    model: Model, runtime: Runtime, written: GraphProto | None = None
+) -> Iterator[Blocker]:
+    """Those that are no node's. `written` is given for a file that onnxfold did not write."""
+    opset = model.opset
     if (known := runtime.opsets) and opset not in known:
         reason = f"{runtime.name} is known to take opsets {known[0]} to {known[-1]}."
         cure = f"Simplify with --opset {min(max(opset, known[0]), known[-1])}."
         yield Blocker("opset", None, f"opset {opset}", reason, cure, sure=False)
-    for name in zeroed if runtime.zero_is_a_size else ():
-        reason = f"{runtime.name} reads a dimension written as 0 as empty, not as any size."
-        yield Blocker("zero-dimension", None, name, reason, _RUN_ONNXFOLD, sure=True)
+    declared = GraphProto() if written is None else written
+    subjects = {
+        "dynamic-input": [value.name for value in model.inputs if value.fact.static_shape is None],
+        "zero-dimension": zeroed_inputs(declared),
+        "named-sizes": ["value_info"] if names_inner_sizes(declared) else [],
+    }
+    for rule in runtime.model_rules:
+        for name in subjects[rule.id]:
+            yield Blocker(rule.id, None, name, rule.reason, rule.cure, rule.sure)
 
 
 def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Blocker]:
@@ -56,7 +66,7 @@ def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Bl
     for blocker in given:
         key = (blocker.rule, blocker.op, blocker.node)
         cured = key not in stays and key[:2] not in renamed
-        yield replace(blocker, cure=_RUN_ONNXFOLD, simplifying_cures=True) if cured else blocker
+        yield replace(blocker, cure=RUN_ONNXFOLD, simplifying_cures=True) if cured else blocker
 
 
 def _lack(node: Node, model: Model, runtime: Runtime) -> _Fault | None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ..._dims import Dim, equal
 from ..._graph import Node, Value
 from ..tracing import INPUTS, Trace
 
 CUT = "cut the model before it"
+RUN_ONNXFOLD = "Run onnxfold with the same options."
 PIN = "Pin the inputs with --input-shape, and simplify."
 
 
@@ -35,6 +36,16 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class ModelRule:
+    """A limit on what a model declares, rather than on a node."""
+
+    id: Literal["dynamic-input", "zero-dimension", "named-sizes"]
+    reason: str
+    cure: str
+    sure: bool
+
+
+@dataclass(frozen=True)
 class Runtime:
     name: str
     basis: str  # the version that the rules hold for, and how they were found
@@ -46,7 +57,7 @@ class Runtime:
     domains: Collection[str] = ()  # of which it has an unlisted part
     ignores_domains: bool = False
     opsets: range | None = None
-    zero_is_a_size: bool = False  # in an input's declared shape
+    model_rules: tuple[ModelRule, ...] = ()
     cures: Mapping[str, str] = field(default_factory=dict)  # for missing ops that have a better one
 
 

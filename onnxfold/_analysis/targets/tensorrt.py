@@ -11,8 +11,10 @@ from ..tracing import INPUTS, Trace
 from .rulebook import (
     CUT,
     PIN,
+    RUN_ONNXFOLD,
     TENSOR_LIST_LOOP,
     Match,
+    ModelRule,
     Rule,
     Runtime,
     attribute_in,
@@ -139,7 +141,10 @@ RUNTIME = Runtime(
     domains=("trt", "trt.plugins"),
     ignores_domains=True,
     opsets=range(7, 25),
-    zero_is_a_size=True,
+    model_rules=(
+        ModelRule("zero-dimension", "TensorRT reads a dimension of 0 as empty, not as any size.",
+                  RUN_ONNXFOLD, sure=True),
+    ),
     extension="Load a plugin of that name",
     rules=(
         Rule("rank", None, _rank_too_high, f"TensorRT takes at most {_MAX_RANK} dimensions."),

@@ -4,7 +4,9 @@ from ..._graph import REDUCTIONS, Node
 from ..tracing import DATA, Trace
 from .rulebook import (
     CUT,
+    RUN_ONNXFOLD,
     TENSOR_LIST_LOOP,
+    ModelRule,
     Rule,
     Runtime,
     attribute_in,
@@ -53,6 +55,12 @@ RUNTIME = Runtime(
     ignores_domains=True,
     extension="Register the op with tract in Rust",
     cures={"Upsample": "Simplify with --opset 11, which writes it as Resize."},
+    model_rules=(
+        ModelRule("dynamic-input", "tract fails on much arithmetic with unknown sizes.",
+                  "Pin it with --input-shape, or give tract an input fact.", sure=False),
+        ModelRule("named-sizes", "tract refuses input facts once value_info has named those sizes.",
+                  RUN_ONNXFOLD, sure=False),
+    ),
     rules=(
         Rule("if-ranks", ["If"], branch_ranks_differ,
              "tract needs the same rank from both branches.", _SAME_SHAPES),

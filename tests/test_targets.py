@@ -1,0 +1,172 @@
+"""The static check for each runtime. test_consumers.py holds it to the real ones."""
+
+import shlex
+
+import numpy as np
+import pytest
+from command_line import command, write
+from helpers import FIXTURES, checked, constants, parse
+from target_cases import CASES, SCALAR_LIMITS, branching, case, empty_branch, operand
+
+import onnxfold
+
+
+def blockers(model, target, input_shapes=None):
+    model = parse(model, 19) if isinstance(model, str) else model
+    return onnxfold.inspect(model, input_shapes, target=target).blockers
+
+
+@pytest.mark.parametrize("target", ["tract", "openvino"])
+@pytest.mark.parametrize("name", CASES)
+def test_small_models(name, target):
+    model, rules = case(name, target)
+    assert [each.rule for each in blockers(model, target) if each.sure] == rules
+
+
+def image(op, shape="1,1,?,?", constants=""):
+    return f"(float[1,1,8,8] x) => (float[{shape}] y) {constants} {{ y = {op} }}"
+
+
+DOUBLE = "<float[4] s = {1, 1, 2, 2}>"
+GROWING = """(float[1] x, int64 n) => (float[?] y) <bool go = {1}> {
+    y = Loop(n, go, x) <body = b(int64 i, bool c, float[?] v) => (bool d, float[?] w) {
+        d = Identity(c)   w = Concat<axis = 0>(v, x) }> }"""
+
+
+@pytest.mark.parametrize(
+    ("text", "rule", "sure"),
+    [
+        (operand("ReduceSum(x, p)", 1), "computed-axes", True),
+        (operand("Slice(x, n, n, p)", 1), "axes-not-stored", False),
+        (branching("Unsqueeze(x, one)", 3), "if-ranks", True),
+        (branching("Concat<axis = 0>(x, x)"), "if-sizes", False),
+        (GROWING, "loop-shapes", True),
+        ("(float[1,1,1,1,1,1,1,1,2] x) => (float[?] y) { y = Relu(x) }", "rank", True),
+        ("(int16[2] x) => (int16[2] y) { a = Abs(x)  y = Neg(a) }", "element-type", True),
+        ("(uint8[2,3] x) => (uint8[3,2] y) { y = Transpose(x) }", "uint8", False),
+        (image("MaxPool<kernel_shape = [2, 2], dilations = [2, 2]>(x)"), "pool-dilations", False),
+        (image('Resize<mode = "linear", antialias = 1>(x, , s)', constants=DOUBLE),
+         "resize-antialias", False),
+        (image("QuantizeLinear(x, s, z)", constants="<float s = {1}, int8 z = {3}>"),
+         "zero-point", False),
+        ("(float[5000] x) => (float[?] y) <int64[1] k = {4000}> { y, i = TopK(x, k) }",
+         "top-k", False),
+        (image("vendor.EfficientNMS_TRT(x)"), "doubtful-op", False),
+        (image("vendor.Odd(x)"), "missing-op", True),
+        ("(int32[2] x) => (int32[2] y) { y = BitwiseNot(x) }", "missing-op", True),
+    ],
+)  # fmt: skip
+def test_tensorrt(text, rule, sure):
+    assert [(each.rule, each.sure) for each in blockers(text, "tensorrt")] == [(rule, sure)]
+
+
+PIN = ("--input-shape", "1,3,64,64")
+
+
+@pytest.mark.parametrize("target", ["tensorrt", "openvino", "tract"])
+def test_an_ordinary_model_is_clear(target):
+    ran = command("inspect", FIXTURES / "resnet50.onnx", "--target", target, *PIN)
+    assert ran.code == 0
+    assert "0 blockers, 0 warnings" in ran.out
+
+
+COMPUTED_AXES = """(float[2,3] x) => (float[2,1] y) <int64[1] zero = {0}, int64[1] one = {1}> {
+    axes = Add(zero, one)   y = ReduceSum(x, axes) }"""
+SEQUENCE = """(float[2] x) => (float[4] y) {
+    both = SequenceConstruct(x, x)   y = ConcatFromSequence<axis = 0>(both) }"""
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (FIXTURES / "gru_constantfill.onnx", "tract"),
+        (FIXTURES / "zoo_rcnn_quirks.onnx", "tensorrt"),
+        (FIXTURES / "tf_detector.onnx", "openvino"),
+        (COMPUTED_AXES, "tensorrt"),
+        (SEQUENCE, "tensorrt"),
+        (SCALAR_LIMITS, "tract"),
+    ],
+    ids=["relic", "zeros", "passed-on", "axes", "sequence", "limits"],
+)
+def test_what_simplifying_cures_still_blocks_the_file(model, target, tmp_path):
+    path = write(tmp_path / "m.onnx", parse(model)) if isinstance(model, str) else model
+    found = onnxfold.inspect(path, target=target)
+    assert (found.blocked, found.cut) == (True, ())
+    sure = [each for each in found.blockers if each.sure]
+    assert all(each.simplifying_cures and "Run onnxfold" in each.cure for each in sure)
+    assert command("inspect", path, "--target", target).code == 1
+    assert command(path, tmp_path / "out.onnx", "--target", target).code == 0
+    assert command("inspect", tmp_path / "out.onnx", "--target", target).code == 0
+
+
+def test_warnings_alone_exit_0(tmp_path):
+    ran = command("inspect", write(tmp_path / "m.onnx", empty_branch()), "--target", "openvino")
+    assert ran.code == 0
+    assert "0 blockers, 1 warning" in ran.out
+
+
+def test_simplifying_lists_blockers_and_exits_0(tmp_path):
+    arguments = (FIXTURES / "tf_tensorlist.onnx", tmp_path / "out.onnx", "--target", "tensorrt")
+    ran = command(*arguments)
+    assert ran.code == 0
+    for part in ("TensorListStack 'TensorListStack11'", "Loop 'Loop7'", "plugin", "is static"):
+        assert part in ran.out
+    assert "will still reject" in command(*arguments, "--quiet").err
+
+
+@pytest.mark.parametrize("target", ["tensorrt", "openvino", "tract"])
+def test_a_tensor_list_is_named_with_its_loop(target):
+    found = blockers(FIXTURES / "tf_tensorlist.onnx", target, {"images": [2, 8, 8, 3]})
+    assert {each.op for each in found} == {"Loop", "TensorListStack"}
+
+
+def test_a_pin_is_the_cure_where_it_is_enough():
+    model = parse("""(float[N] x) => (float[?] y) {
+        n = Shape(x)   pads = Concat<axis = 0>(n, n)   y = Pad(x, pads) }""")
+    found = blockers(model, "tract")
+    assert [each.rule for each in found] == ["dynamic-input", "computed-pads"]
+    assert all("--input-shape" in each.cure and not each.sure for each in found)
+    assert not onnxfold.simplify(model, {"x": [3]}, target="tract").report.blockers
+
+
+def test_tract_is_warned_of_named_sizes_in_value_info():
+    model = parse("(float[N] x) => (float[N] y) <float[N] t> { t = Sin(x)   y = Cos(t) }")
+    (found,) = blockers(model, "tract", {"x": [2]})
+    assert (found.rule, found.sure, found.simplifying_cures) == ("named-sizes", False, True)
+    assert not blockers(onnxfold.simplify(model, target="tract").model, "tract", {"x": [2]})
+
+
+def test_a_node_that_may_never_be_read_is_no_sure_blocker():
+    dead = "(float[2,2] x) => (float[2,2] y) { unused = Det(x)   y = Relu(x) }"
+    assert [each.sure for each in blockers(dead, "tract")] == [False]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("mask_rcnn", "tensorrt"), ("zoo_rcnn_quirks", "tract"), ("cntk_custom", "openvino")],
+)
+def test_the_printed_cut_leaves_no_blocker(name, target, tmp_path):
+    path, out = FIXTURES / f"{name}.onnx", tmp_path / "out.onnx"
+    lines = command("inspect", path, "--target", target).out.splitlines()
+    (cut,) = [shlex.split(line) for line in lines if line.startswith("    --outputs")]
+    assert command(path, out, "--no-verify", *cut).code == 0
+    assert not onnxfold.inspect(out, target=target).blocked
+
+
+def test_trtexec_flags_cover_the_dynamic_inputs():
+    model = parse("""(float[N,3] a, float[3] b, float[N,1] c) => (float[N,3] y) {
+        y = Sum(a, b, c) }""")
+    model.graph.input[0].name = model.graph.node[0].input[0] = "a:0"
+    flags = onnxfold.inspect(model, dims={"N": 4}, target="tensorrt").trtexec_flags
+    assert flags == tuple(f"--{each}Shapes='a:0':4x3,c:4x1" for each in ("min", "opt", "max"))
+    assert onnxfold.simplify(model, target="tensorrt").report.trtexec_flags[0].endswith("c:1x1")
+    assert onnxfold.simplify(model, dims={"N": 4}, target="tensorrt").report.trtexec_flags == ()
+    assert onnxfold.inspect(model, target="tract").trtexec_flags == ()
+
+
+def test_limits_become_vectors_only_for_tract():
+    def ranks(**options):
+        model = checked(parse(SCALAR_LIMITS), **options).model
+        return {np.ndim(array) for array in constants(model).values()}
+
+    assert (ranks(), ranks(target="tract")) == ({0}, {1})
