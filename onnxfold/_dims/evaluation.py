@@ -17,10 +17,17 @@ _FUNCTIONS: dict[str, Callable[[list[int]], int]] = {
 def evaluate(dim: Dim, values: Mapping[Symbol, int]) -> int:
     """The integer that `dim` is when its symbols have these values."""
 
+    known: dict[Atom, int] = {}  # expressions share their calls, which may nest deeply
+
     def of_atom(atom: Atom) -> int:
         if isinstance(atom, Symbol):
             return values[atom]
         assert isinstance(atom, Call)
-        return _FUNCTIONS[atom.function]([evaluate(part, values) for part in atom.arguments])
+        if atom not in known:
+            known[atom] = _FUNCTIONS[atom.function](list(map(of_dim, atom.arguments)))
+        return known[atom]
 
-    return sum(factor * math.prod(map(of_atom, atoms)) for atoms, factor in all_terms(dim))
+    def of_dim(part: Dim) -> int:
+        return sum(factor * math.prod(map(of_atom, atoms)) for atoms, factor in all_terms(part))
+
+    return of_dim(dim)

@@ -91,9 +91,7 @@ def _declare_output(port: ValueInfoProto, value: Value, namer: _Namer, is_main: 
         for dim, denotation in zip(tensor.shape.dim, denotations, strict=False):
             if denotation:
                 dim.denotation = denotation
-    elif (
-        is_main and value.fact.container is None
-    ):
+    elif is_main and value.fact.container is None:
         # The checker demands a rank, so the declared one stays.
         for dim in tensor.shape.dim:
             dim.ClearField("value")
