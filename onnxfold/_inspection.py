@@ -52,7 +52,7 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     passes.inline_functions(model, work.stored.locate, journal)
     _pipeline.propagator(model, options).infer_graph(model.graph)
     blockers = [
-        *targets.model_blockers(model, runtime, work.stored.proto.graph),
+        *targets.model_blockers(model, runtime, work.stored.proto),
         *targets.node_blockers(model, Trace(model), runtime),
     ]
     return tuple(targets.with_cures(blockers, left.blockers))

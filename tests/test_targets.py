@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import onnx
 import pytest
 from command_line import command, write
 from helpers import FIXTURES, checked, constants, parse
@@ -134,6 +135,17 @@ def test_tract_is_warned_of_named_sizes_in_value_info():
     (found,) = blockers(model, "tract", {"x": [2]})
     assert (found.rule, found.sure, found.simplifying_cures) == ("named-sizes", False, True)
     assert not blockers(onnxfold.simplify(model, target="tract").model, "tract", {"x": [2]})
+
+
+@pytest.mark.parametrize("target", ["tract", "openvino"])
+def test_functions_and_sparse_weights_are_named(target):
+    model = parse("""(float[2] x) => (float[2] y) { t = local.Twice(x)   y = Add(t, w) }
+        <domain: "local", opset_import: ["": 17]> Twice(a) => (b) { b = Add(a, a) }""")
+    values, indices = np.ones(1, np.float32), np.zeros(1, np.int64)
+    parts = onnx.numpy_helper.from_array(values, "w"), onnx.numpy_helper.from_array(indices)
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*parts, [2]))
+    found = [(each.rule, each.simplifying_cures) for each in blockers(model, target)]
+    assert found == [("local-function", True), ("sparse-initializer", False)]
 
 
 def test_a_node_that_may_never_be_read_is_no_sure_blocker():

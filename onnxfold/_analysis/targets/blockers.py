@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from onnx import GraphProto
+from onnx import ModelProto
 
 from ..._graph import Graph, Model, Node, schema
 from ..._results import Blocker
@@ -39,7 +39,7 @@ def node_blockers(model: Model, trace: Trace, runtime: Runtime) -> Iterator[Bloc
 
 
 def model_blockers(
-    model: Model, runtime: Runtime, written: GraphProto | None = None
+    model: Model, runtime: Runtime, written: ModelProto | None = None
 ) -> Iterator[Blocker]:
     """Those that are no node's. `written` is given for a file that onnxfold did not write."""
     opset = model.opset
@@ -47,11 +47,13 @@ def model_blockers(
         reason = f"{runtime.name} is known to take opsets {known[0]} to {known[-1]}."
         cure = f"Simplify with --opset {min(max(opset, known[0]), known[-1])}."
         yield Blocker("opset", None, f"opset {opset}", reason, cure, sure=False)
-    declared = GraphProto() if written is None else written
+    declared = ModelProto() if written is None else written
+    functions = (*declared.functions, *model.header.functions)
     subjects = {
         "dynamic-input": [value.name for value in model.inputs if value.fact.static_shape is None],
-        "zero-dimension": zeroed_inputs(declared),
-        "named-sizes": ["value_info"] if names_inner_sizes(declared) else [],
+        "zero-dimension": zeroed_inputs(declared.graph),
+        "named-sizes": ["value_info"] if names_inner_sizes(declared.graph) else [],
+        "local-function": list(dict.fromkeys(function.name for function in functions)),
     }
     for rule in runtime.model_rules:
         for name in subjects[rule.id]:

@@ -4,7 +4,11 @@ from ..._graph import Node
 from ..tracing import Trace
 from .rulebook import (
     CUT,
+    RUN_ONNXFOLD,
+    SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
+    TRAINING_DROPOUT,
+    ModelRule,
     Rule,
     Runtime,
     attribute_in,
@@ -58,6 +62,12 @@ RUNTIME = Runtime(
     },
     domains=("org.openvinotoolkit", "org.pytorch.aten", "mmdeploy"),
     extension="Add the op as an OpenVINO extension",
+    model_rules=(
+        ModelRule("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
+                  RUN_ONNXFOLD, sure=False),
+        ModelRule("local-function", "OpenVINO may not expand local functions.",
+                  RUN_ONNXFOLD, sure=False),
+    ),
     rules=(
         Rule("loop-passes-input", ["Loop"], _passes_input_on,
              "OpenVINO fails on a body that returns one of its inputs as it is.",
@@ -73,7 +83,9 @@ RUNTIME = Runtime(
         Rule("computed-axes", ["Slice"], not_foldable(3),
              "OpenVINO needs the axes as constants.", _CONSTANT),
         Rule("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "OpenVINO has no mode 'wrap'."),
+        SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,
+        TRAINING_DROPOUT,
     ),
 )
 # fmt: on

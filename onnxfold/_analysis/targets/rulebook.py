@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..._dims import Dim, equal
-from ..._graph import Node, Value
+from ..._graph import Node, Tensor, Value
 from ..tracing import INPUTS, Trace
 
 CUT = "cut the model before it"
@@ -39,7 +39,7 @@ class Rule:
 class ModelRule:
     """A limit on what a model declares, rather than on a node."""
 
-    id: Literal["dynamic-input", "zero-dimension", "named-sizes"]
+    id: Literal["dynamic-input", "zero-dimension", "named-sizes", "local-function"]
     reason: str
     cure: str
     sure: bool
@@ -128,6 +128,30 @@ def feeds_tensor_list(node: Node, _: Trace) -> bool:
     return False
 
 
+def reads_sparse_initializer(node: Node, _: Trace) -> bool:
+    return any(not isinstance(value.stored, Tensor | None) for value in node.inputs)
+
+
+def drops_at_random(node: Node, _: Trace) -> bool:
+    training = node.input(2)
+    return training is not None and training.fact.contents == (1,)
+
+
+SPARSE_INITIALIZER = Rule(
+    "sparse-initializer",
+    None,
+    reads_sparse_initializer,
+    "It reads a sparse initializer, which this runtime does not load.",
+    "Export with dense weights.",
+)
+TRAINING_DROPOUT = Rule(
+    "training-mode",
+    ["Dropout"],
+    drops_at_random,
+    "This runtime has no training mode.",
+    "Export for inference.",
+    sure=False,
+)
 TENSOR_LIST_LOOP = Rule(
     "tensor-list-loop",
     ["Loop"],

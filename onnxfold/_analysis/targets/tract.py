@@ -5,7 +5,9 @@ from ..tracing import DATA, Trace
 from .rulebook import (
     CUT,
     RUN_ONNXFOLD,
+    SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
+    TRAINING_DROPOUT,
     ModelRule,
     Rule,
     Runtime,
@@ -60,6 +62,8 @@ RUNTIME = Runtime(
                   "Pin it with --input-shape, or give tract an input fact.", sure=False),
         ModelRule("named-sizes", "tract refuses input facts once value_info has named those sizes.",
                   RUN_ONNXFOLD, sure=False),
+        ModelRule("local-function", "tract does not expand local functions.",
+                  RUN_ONNXFOLD, sure=False),
     ),
     rules=(
         Rule("if-ranks", ["If"], branch_ranks_differ,
@@ -80,7 +84,9 @@ RUNTIME = Runtime(
              "tract needs the limit and the thresholds with rank 1.",
              f"Give them the shape [1] in the export, or {CUT}."),
         Rule("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "tract has no mode 'wrap'."),
+        SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,
+        TRAINING_DROPOUT,
     ),
 )
 # fmt: on
