@@ -15,12 +15,7 @@ _Replace = Callable[[Node, Edit], Value]
 
 def replace_relics(model: Model) -> None:
     local = {function.name for function in model.header.functions if not function.domain}
-    relics = [
-        node
-        for node in model.graph.walk()
-        if node.op_type in _REPLACEMENTS and node.domain in ("", "ai.onnx") and not node.kept
-        if node.op_type not in local and _is_outdated(node, model.opset) and len(node.outputs) == 1
-    ]
+    relics = [n for n in model.graph.walk() if _is_relic(n, model.opset) and n.op_type not in local]
     if not relics:
         return
     facts = Propagator(model)
@@ -32,7 +27,7 @@ def replace_relics(model: Model) -> None:
             if node in pending:
                 edit.anchor = node
                 try:
-                    replace(node, [_REPLACEMENTS[node.op_type](node, edit)])
+                    replace(node, [_RELICS[node.op_type][0](node, edit)])
                     model.repairs.append(f"Replaced the removed op {node}.")
                 except (Unknown, KeyError, IndexError, TypeError, ValueError):
                     pass  # it is not the op that its name suggests, so it stays as an unknown one
@@ -41,11 +36,15 @@ def replace_relics(model: Model) -> None:
     visit(model.graph)
 
 
-def _is_outdated(node: Node, opset: int) -> bool:
-    retired_in = {"Upsample": 10, "Scatter": 11}
+def _is_relic(node: Node, opset: int) -> bool:
+    """A user's plugin may share a name, but hardly the attributes too."""
+    if node.op_type not in _RELICS or node.domain not in ("", "ai.onnx") or node.kept:
+        return False
+    if len(node.outputs) != 1 or not node.attributes.keys() <= {*_RELICS[node.op_type][1].split()}:
+        return False
     if node.op_type == "ThresholdedRelu":
         return opset < 10
-    return opset >= retired_in.get(node.op_type, 0)
+    return opset >= {"Upsample": 10, "Scatter": 11}.get(node.op_type, 0)
 
 
 def _apply(op: str, data: Value, numbers: Any, edit: Edit) -> Value:
@@ -60,7 +59,8 @@ def _affine(node: Node, edit: Edit) -> Value:
 
 
 def _scale(node: Node, edit: Edit) -> Value:
-    return _apply("Mul", node.inputs[0], node.attribute("scale", 1.0), edit)
+    (data,) = node.inputs
+    return _apply("Mul", data, node.attribute("scale", 1.0), edit)
 
 
 def _image_scaler(node: Node, edit: Edit) -> Value:
@@ -144,17 +144,18 @@ def _scatter(node: Node, edit: Edit) -> Value:
     return edit.add("ScatterElements", *node.inputs, **node.attributes)
 
 
-_REPLACEMENTS: dict[str, _Replace] = {
-    "Affine": _affine,
-    "ConstantFill": _constant_fill,
-    "Crop": _crop,
-    "DynamicSlice": _dynamic_slice,
-    "GivenTensorFill": _given_tensor_fill,
-    "ImageScaler": _image_scaler,
-    "ParametricSoftplus": _scaled("Softplus"),
-    "Scale": _scale,
-    "ScaledTanh": _scaled("Tanh"),
-    "Scatter": _scatter,
-    "ThresholdedRelu": _thresholded_relu,
-    "Upsample": _upsample,
+# Each with the attributes that it may have.
+_RELICS: dict[str, tuple[_Replace, str]] = {
+    "Affine": (_affine, "alpha beta"),
+    "ConstantFill": (_constant_fill, "value dtype shape input_as_shape extra_shape"),
+    "Crop": (_crop, "border scale"),
+    "DynamicSlice": (_dynamic_slice, ""),
+    "GivenTensorFill": (_given_tensor_fill, "values shape input_as_shape extra_shape"),
+    "ImageScaler": (_image_scaler, "scale bias"),
+    "ParametricSoftplus": (_scaled("Softplus"), "alpha beta"),
+    "Scale": (_scale, "scale"),
+    "ScaledTanh": (_scaled("Tanh"), "alpha beta"),
+    "Scatter": (_scatter, "axis"),
+    "ThresholdedRelu": (_thresholded_relu, "alpha"),
+    "Upsample": (_upsample, "mode scales"),
 }

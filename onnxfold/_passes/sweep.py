@@ -6,7 +6,7 @@ from .._rules import Edit, rewrite
 from .._shapes import Propagator
 from .catalogue import DUPLICATE_NODES, FOLD_SHAPES
 from .duplicates import Duplicates
-from .folding import Folder
+from .folding import Folder, is_zero_divisor
 
 
 class Sweep:
@@ -60,7 +60,7 @@ def _known_outputs(node: Node) -> list[Value] | None:
         fact = value.fact
         if fact.contents is None and not (fact.shape and 0 in fact.shape):
             return None
-        if (tensor := fact.as_tensor()) is None:
+        if (tensor := fact.as_tensor()) is None or is_zero_divisor(value):
             return None
         constants.append(Value(tensor=tensor))
     return constants if is_pure(node) else None

@@ -1,8 +1,8 @@
 """Local rewrites, a file per family. Importing a family registers its rules, which run in order."""
 
 # isort: off
-from . import no_ops, casts, views, transposes, elementwise_layout, broadcasts, slices
-from . import sequences, control_flow, activations, normalization, affine, linear, padding
+from . import no_ops, casts, reductions, views, transposes, elementwise_layout, broadcasts, slices
+from . import sequences, control_flow, activations, normalization, affine, scales, linear, windows
 
 # isort: on
 from .broadcasts import expand_target
@@ -25,12 +25,14 @@ __all__ = [
     "linear",
     "no_ops",
     "normalization",
-    "padding",
+    "reductions",
     "reshape_target",
     "rewrite",
     "run_of",
+    "scales",
     "sequences",
     "slices",
     "transposes",
     "views",
+    "windows",
 ]

@@ -7,13 +7,12 @@ import numpy as np
 from .._graph import Array, Node, Unknown, Value, dtypes, integers
 from .driver import rule
 from .edit import Edit
-from .patterns import VIEW_OPS, either_order, with_scalar
+from .patterns import either_order
 
-_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
-_MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
+LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
 
 
-class _Affine(NamedTuple):
+class Affine(NamedTuple):
     """`data * scale + shift`, each of the two a number or a vector along the channels."""
 
     scale: Array
@@ -23,28 +22,28 @@ class _Affine(NamedTuple):
 @rule("BatchNormalization")
 def fuse_batch_norm(node: Node, edit: Edit) -> Value | None:
     """BatchNormalization goes into the weights of the Conv, ConvTranspose or Gemm before it."""
-    layer = node.inputs[0].made_only_by(*_LAYERS)
+    layer = node.inputs[0].made_only_by(*LAYERS)
     if layer is None or not _is_inference(node) or _channel_axis(layer) != 1:
         return None
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
     with np.errstate(all="ignore"):
         scale = gain / np.sqrt(variance + node.attribute("epsilon", 1e-5))
-        return _absorb(layer, _Affine(scale, bias - mean * scale), edit)
+        return absorb(layer, Affine(scale, bias - mean * scale), edit)
 
 
 @rule("Mul", "Div", "Add", "Sub")
 def fuse_scale_and_shift(node: Node, edit: Edit) -> Value | None:
     """A constant Mul or Add for each channel goes into the weights of the layer before it."""
     for data, operand in either_order(node):
-        layer = data.made_only_by(*_LAYERS)
+        layer = data.made_only_by(*LAYERS)
         if layer and operand.tensor and data.fact.dims == node.output.fact.dims:
             numbers = _along_channels(operand, layer)
             with np.errstate(all="ignore"):
                 if node.op in ("Mul", "Div"):
-                    affine = _Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
+                    affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
                 else:
-                    affine = _Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
-                return _absorb(layer, affine, edit)
+                    affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
+                return absorb(layer, affine, edit)
     return None
 
 
@@ -81,7 +80,7 @@ def _along_channels(operand: Value, layer: Node) -> Array:
     return operand.constant.array().astype(np.float64).ravel()
 
 
-def _absorb(layer: Node, affine: _Affine, edit: Edit) -> Value | None:
+def absorb(layer: Node, affine: Affine, edit: Edit) -> Value | None:
     """The layer with new weights. Quantised weights are no constants, so they are never touched."""
     data, weight = layer.inputs[:2]
     scale, shift = (np.broadcast_to(part, _channel_count(layer)) for part in affine)
@@ -94,7 +93,7 @@ def _absorb(layer: Node, affine: _Affine, edit: Edit) -> Value | None:
     if layer.op == "Gemm" and layer.attribute("beta", 1.0) != 1.0:
         return None
     if (scale != 1).any():
-        weight = _scaled(weight, _spread(scale, layer), edit)
+        weight = scaled_weight(weight, _spread(scale, layer), edit)
     bias = layer.input(2)
     if bias or shift.any():
         if bias and (
@@ -120,7 +119,7 @@ def _spread(scale: Array, layer: Node) -> Array:
     return scale
 
 
-def _scaled(weight: Value, factors: Array, edit: Edit) -> Value:
+def scaled_weight(weight: Value, factors: Array, edit: Edit) -> Value:
     if not edit.may_rewrite(weight):
         raise Unknown
     array = weight.constant.array()
@@ -142,47 +141,3 @@ def _finite(array: Array, like: Value, edit: Edit, suffix: str = "") -> Value:
     if not np.isfinite(stored).all():
         raise Unknown
     return edit.constant(stored, name=f"{like.name.removesuffix('_fused')}{suffix}_fused")
-
-
-@rule("Mul", "Div")
-def fuse_distant_scale(node: Node, edit: Edit) -> Value | None:
-    """A constant factor, such as attention's, passes back through reshaping into the weights."""
-    found = with_scalar(node)
-    if not found or found[0].fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
-        return None
-    value, factor = found
-    if not 1 / _MODEST <= abs(factor) <= _MODEST:
-        return None
-    factor = factor if node.op == "Mul" else 1 / factor
-    path = []
-    while step := value.made_only_by(*VIEW_OPS, "Transpose"):
-        path.append(step)
-        value = step.inputs[0]
-    scaled = _scaled_layer(value, _Affine(np.array(factor), np.zeros(())), edit)
-    for step in reversed(path):
-        scaled = scaled and edit.remake(step, scaled, *step.inputs[1:]).output
-    return scaled
-
-
-def _scaled_layer(value: Value, affine: _Affine, edit: Edit) -> Value | None:
-    if layer := value.made_only_by(*_LAYERS):
-        return _absorb(layer, affine, edit)
-    add = value.made_only_by("Add")
-    for data, bias in either_order(add) if add else ():
-        if add and bias.tensor and (layer := data.made_only_by("MatMul")):
-            product = _absorb(layer, affine, edit)
-            return product and edit.remake(add, product, _scaled(bias, affine.scale, edit)).output
-    return None
-
-
-@rule("MatMul")
-def merge_operand_scales(node: Node, edit: Edit) -> Value | None:
-    """Constant factors on both sides of a MatMul are one factor on one side."""
-    sides = [with_scalar(value.made_only_by("Mul")) for value in node.inputs]
-    (left, right), dtype = sides, node.output.fact.dtype
-    if not left or not right or dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
-        return None
-    if not all(1 / _MODEST <= abs(factor) <= _MODEST for _, factor in (left, right)):
-        return None
-    scaled = edit.add("Mul", left[0], edit.constant(left[1] * right[1], dtype))
-    return edit.remake(node, scaled, right[0]).output

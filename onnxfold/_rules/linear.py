@@ -1,11 +1,12 @@
 """MatMul and Gemm."""
 
 from .._dims import product
-from .._graph import QUANTIZATION_OPS, Node, Value, dtypes
+from .._graph import QUANTIZATION_OPS, Node, Unknown, Value, dtypes
 from .._shapes import permutation
 from .driver import rule
 from .edit import Edit
-from .patterns import VIEW_OPS, either_order
+from .patterns import VIEW_OPS, either_order, only_user
+from .views import view
 
 
 def _is_quantised(layer: Node) -> bool:
@@ -26,6 +27,40 @@ def fuse_gemm(node: Node, edit: Edit) -> Value | None:
                 edit.added[-1].name = matmul.name
                 return gemm
     return None
+
+
+@rule("Reshape")
+def flatten_into_gemm(node: Node, edit: Edit) -> Value | None:
+    """Projections of one input that are each reshaped next are Gemms on its rows."""
+    matmul, bias = _projection_before(node)
+    data, weight = matmul.inputs
+    *batch, width = data.fact.dims
+    rows = (product(batch), width)
+    is_paid_for = (
+        any(user.op in VIEW_OPS and user.output.fact.shape == rows for user in data.users)
+        or sum(map(_is_reshaped_projection, data.users)) > 1
+    )
+    if len(batch) < 2 or not (is_paid_for or data.made_only_by(*VIEW_OPS)):
+        return None
+    gemm = edit.add("Gemm", view(data, rows, edit), weight, bias)
+    edit.added[-1].name = matmul.name
+    return view(gemm, node.output.fact.dims, edit)
+
+
+def _projection_before(reshape: Node) -> tuple[Node, Value]:
+    add = reshape.inputs[0].made_only_by("Add")
+    for data, bias in either_order(add) if add else ():
+        matmul = data.made_only_by("MatMul")
+        if matmul and matmul.inputs[1].tensor and data.fact.dtype in dtypes.FLOATS:
+            fits = bias.fact.dims == matmul.inputs[1].fact.dims[1:] and bias.fact.rank == 1
+            if fits and matmul.inputs[0].fact.rank > 2 and not _is_quantised(matmul):
+                return matmul, bias
+    raise Unknown
+
+
+def _is_reshaped_projection(node: Node) -> bool:
+    add = only_user(node.output, "Add") if node.op == "MatMul" else None
+    return bool(add and node.inputs[1].tensor and only_user(add.output, "Reshape"))
 
 
 @rule("Gemm")

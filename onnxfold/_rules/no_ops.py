@@ -1,7 +1,7 @@
 """Nodes, and parts of nodes, that do nothing."""
 
 from .._graph import Node, Value, is_random
-from .._shapes import padding, permutation, reduced_axes
+from .._shapes import padding, permutation
 from .driver import rule
 from .edit import Edit
 from .patterns import VIEW_OPS, either_order, is_filled_with, is_unused
@@ -62,16 +62,6 @@ def drop_unit_pool(node: Node, edit: Edit) -> Value | None:
     steps = (*node.attribute("kernel_shape"), *node.attribute("strides", ()))
     idle = set(steps) == {1} and not any(node.attribute("pads", ()))
     return node.inputs[0] if idle and all(map(is_unused, node.outputs[1:])) else None
-
-
-@rule("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax")
-def drop_unit_reduction(node: Node, edit: Edit) -> Value | None:
-    """Reducing axes of size 1 at most removes them."""
-    data, axes = node.inputs[0], reduced_axes(node)
-    if any(data.fact.dims[axis] != 1 for axis in axes):
-        return None
-    keeps_shape = not axes or node.attribute("keepdims", 1)
-    return data if keeps_shape else edit.add("Squeeze", data, axes=axes)
 
 
 @rule(*_NEUTRAL)

@@ -1,4 +1,4 @@
-"""A Pad, folded into the window op after it."""
+"""The padding of convolutions and pools."""
 
 import math
 
@@ -54,3 +54,27 @@ def fuse_pad_into_pool(node: Node, edit: Edit) -> list[Value] | None:
     elif fill == 0 and (node.attribute("count_include_pad") or not any(node.attribute("pads", ()))):
         return edit.remake(node, data, pads=pads, auto_pad=None, count_include_pad=1).outputs
     return None
+
+
+@rule("AveragePool", "MaxPool")
+def settle_ceil_mode(node: Node, edit: Edit) -> list[Value] | None:
+    """Where `ceil_mode` drops a last window, which converters miscount, plain padding says it."""
+    if not node.attribute("ceil_mode") or node.attribute("auto_pad", "NOTSET") != "NOTSET":
+        return None
+    lengths, counts = (integers(v.fact.dims[2:]) for v in (node.inputs[0], node.output))
+    rank, kernel = len(lengths), node.attribute("kernel_shape")
+    strides, pads = (
+        node.attribute("strides") or (1,) * rank,
+        node.attribute("pads") or (0,) * 2 * rank,
+    )
+    if set(node.attribute("dilations", ())) - {1}:
+        return None
+    # How far the last window reaches past the padding; below 0, it stops short.
+    overhangs = [
+        (counts[axis] - 1) * strides[axis] + kernel[axis] - lengths[axis] - sum(pads[axis::rank])
+        for axis in range(rank)
+    ]
+    if min(overhangs) >= 0 or (max(overhangs) > 0 and node.attribute("count_include_pad")):
+        return None
+    after = (pad + max(extra, 0) for pad, extra in zip(pads[rank:], overhangs, strict=True))
+    return edit.remake(node, *node.inputs, ceil_mode=None, pads=(*pads[:rank], *after)).outputs
