@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from . import _passes as passes
 from ._errors import ShapeError
-from ._graph import Model, seal
+from ._graph import Model, is_random, seal
 from ._journal import Journal
 from ._limits import MAX_ROUNDS
 from ._options import Options
@@ -27,7 +27,8 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
         passes.cut_outputs(model, options.outputs)
     passes.inline_functions(model, stored.locate, journal)
     passes.replace_outdated_ops(model)
-    for serial, node in enumerate(model.graph.walk(), 1):
+    unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
+    for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
         node.serial = serial
 
 

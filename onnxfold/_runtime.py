@@ -42,7 +42,7 @@ class Session:
         self._run_options = onnxruntime.RunOptions()
         self._run_options.log_severity_level = _FATAL_ONLY
         try:
-            self._session = onnxruntime.InferenceSession(
+            self._session: Any = onnxruntime.InferenceSession(
                 model if isinstance(model, bytes) else str(model),
                 options,
                 providers=["CPUExecutionProvider"],
@@ -73,6 +73,10 @@ class Session:
         if isinstance(outcome[0], RunError):
             raise RunTimeoutError(f"it ran for more than {seconds:g} s.") if late else outcome[0]
         return list(outcome[0])
+
+    def close(self) -> None:
+        """Free the model's memory now."""
+        self._session = None
 
 
 class RunTimeoutError(RunError):

@@ -1,43 +1,55 @@
-"""Verifying the parts of a model around ops that onnxruntime does not know."""
+"""A model less the ops that onnxruntime does not know."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from .._graph import Model, Node, Value, ancestors, dtypes, extract
+from .._graph import Model, Node, Value, ancestors, dtypes, extract, node_proto
 from .._options import Feed
 from .._shapes import declared_dims
 
-_GUESSES = ((2, 4), (2, 5), (4,), (2, 4, 8), (1, 3, 16, 16), (1, 16, 16, 3), (2, 4, 8, 8), ())
+_GUESSES = ((2, 5), (2, 4), (4,), (2, 4, 8), (1, 3, 16, 16), (1, 16, 16, 3), (2, 4, 8, 8), ())
+_MAX_GUESSED_ELEMENTS = 2**24
 
 
-def unknown_nodes(model: Model) -> list[Node]:
-    """Those of the main graph that are unknown, or hold an unknown one."""
-    return [node for node in model.graph if not all(inner.is_standard for inner in node.walk())]
+def unknown_ops(model: Model) -> list[str]:
+    return list(dict.fromkeys(node.op_type for node in model.graph.walk() if not node.is_standard))
 
 
 class Parts:
-    """A model less its unknown nodes: what they read is an output, and what they give an input.
+    """What the unknown nodes read is an `end`, like the outputs, and what they give is `given`.
 
-    Ports are named by the nodes' serials, which a model and its simplification share.
+    Both go by names that a model and its simplification share. A Loop or an If that holds an
+    unknown node is left out whole.
     """
 
-    def __init__(self, model: Model, with_after: bool) -> None:
-        unknown = unknown_nodes(model)
-        self.given = {f"{n.serial}:out{i}": v for n in unknown for i, v in enumerate(n.outputs)}
-        self._model, self._known = model, set(model.graph) - set(unknown)
-        ends = {f"{n.serial}:in{i}": v for n in unknown for i, v in enumerate(n.inputs)}
-        ends |= {
-            port.name: v for port, v in zip(model.graph.ports, model.graph.outputs, strict=True)
-        }
-        beyond = {*self.given.values()}
-        for node in () if with_after else model.graph:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        graph = model.graph
+        self._known = {node for node in graph if all(each.is_standard for each in node.walk())}
+        self.given: dict[str, Value] = {}
+        self.ends = {port.name: v for port, v in zip(graph.ports, graph.outputs, strict=True)}
+        self.calls: set[tuple[int, bytes]] = set()
+        self.has_gaps = False  # whether known nodes are left out with the unknown ones
+        for node in (node for node in graph if node not in self._known):
+            self.has_gaps |= bool(node.subgraphs)
+            if node.is_standard:  # rewrites may reorder its inputs and outputs
+                self.given |= {f"{value.name}:given": value for value in node.outputs}
+                continue
+            self.calls.add((node.serial, _signature(node)))
+            self.given |= {f"{node.serial}:out{i}": v for i, v in enumerate(node.outputs)}
+            self.ends |= {f"{node.serial}:in{i}": v for i, v in enumerate(node.inputs)}
+        given = set(self.given.values())
+        self.ends = {name: v for name, v in self.ends.items() if v not in given and not v.absent}
+
+    def early_ends(self) -> list[str]:
+        """Those that depend on no unknown node."""
+        beyond = set(self.given.values())
+        for node in self._model.graph:
             if not beyond.isdisjoint(node.reads()):
                 beyond.update(node.outputs)
-        self.ends = {name: v for name, v in ends.items() if v not in beyond and not v.absent}
-        left_out = (value for name, value in ends.items() if name not in self.ends)
-        self.covers_all = not any(value.producer in self._known for value in left_out)
+        return [name for name, value in self.ends.items() if value not in beyond]
 
     def carve(self, names: Iterable[str], types: dict[str, int]) -> Model:
         """The model that gives these ends. It takes the original's inputs, and those in `types`."""
@@ -46,36 +58,41 @@ class Parts:
         for name, dtype in types.items():
             inputs[name] = self.given.get(name) or Value(name)
             inputs[name].fact = inputs[name].fact._replace(dtype=dtype)
-        nodes = ancestors(ends.values(), self._known)
-        return extract(nodes, inputs, ends, self._model.header)
+        return extract(ancestors(ends.values(), self._known), inputs, ends, self._model.header)
 
     def guessed_types(self) -> dict[str, int]:
         """For what the unknown nodes give to known ones."""
-        read = {name: v for name, v in self.given.items() if not self._known.isdisjoint(v.users)}
-        return {name: value.fact.dtype or _likely_type(value) for name, value in read.items()}
+        read = {v for node in self._known for v in node.reads()}
+        return {
+            name: v.fact.dtype or _likely_type(v) for name, v in self.given.items() if v in read
+        }
 
-    def guessed_feeds(
-        self, feed: Feed, seen: dict[str, Any], types: dict[str, int]
-    ) -> Iterator[Feed]:
+    def guessed_feeds(self, feed: Feed, seen: dict[str, Any]) -> Iterator[Feed]:
         """An unknown op's result may have its declared shape, that of an input, or a common one."""
-        random = np.random.default_rng(0)
+        random, types = np.random.default_rng(0), self.guessed_types()
         for guess in ("declared", "in0", "in1", *_GUESSES):
             shapes = {name: self._shape(name, guess, seen) for name in types}
             yield dict(feed) | {
-                name: np.asarray(random.random(shapes[name])).astype(dtypes.to_numpy(dtype))
+                name: np.asarray(random.uniform(-1, 1, shapes[name])).astype(dtypes.to_numpy(dtype))
                 for name, dtype in types.items()
             }
 
     def _shape(
         self, name: str, guess: str | tuple[int, ...], seen: dict[str, Any]
     ) -> tuple[int, ...]:
-        if (declared := declared_dims(self.given[name])) is not None:
+        if guess == "declared" and (declared := declared_dims(self.given[name])) is not None:
             shape = tuple(size if isinstance(size, int) else 2 for size in declared)
-            if guess == "declared" and np.prod(shape, dtype=float) < 2**24:
+            if np.prod(shape, dtype=float) < _MAX_GUESSED_ELEMENTS:
                 return shape
         if isinstance(guess, str):
-            return tuple(np.shape(seen.get(f"{name.partition(':')[0]}:{guess}", 0)))
+            return tuple(getattr(seen.get(f"{name.partition(':')[0]}:{guess}"), "shape", ()))
         return guess
+
+
+def _signature(node: Node) -> bytes:
+    """The op and its attributes."""
+    attributes = sorted(each.SerializeToString() for each in node_proto(node, [], []).attribute)
+    return b"".join([node.op.encode(), *attributes])
 
 
 def _likely_type(value: Value) -> int:

@@ -19,7 +19,7 @@ _ENOUGH_SECONDS = 15.0  # after which one good run will do
 class Trial:
     feed: Feed
     outputs: list[Any]
-    nudged: list[list[Any] | None] = field(default_factory=list)
+    nudged: list[list[Any]] = field(default_factory=list)
 
 
 class Reference:
@@ -76,7 +76,9 @@ class Reference:
             return False
         for attempt in range(len(NUDGES)):
             if attempt == len(trial.nudged):
-                trial.nudged.append(nudged_outputs(self.subject, trial.feed, attempt))
+                results = nudged_outputs(self.subject, [each.feed for each in self.trials], attempt)
+                for each, result in zip(self.trials, results, strict=True):
+                    each.nudged.append(result)
             outputs = trial.nudged[attempt]
             if outputs and explains(measure(trial.outputs[index], outputs[index], Checks()), gap):
                 return True

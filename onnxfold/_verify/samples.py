@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dims import Dim, Expr, Symbol, evaluate
+from .._dims import Dim, Expr, Symbol, evaluate, symbols_of
 from .._errors import OptionError, ShapeError
 from .._graph import Fact, Model, Value, dtypes
 from .._options import Checks, Feed, PathLike
@@ -29,6 +29,7 @@ class Sampler:
         self._shapes = resolve_pins(model, checks.shapes)
         self._given = [_checked_feed(model, data) for data in checks.data]
         self._sizes = _sizes_from(self._shapes)
+        self._time_axes = list(_time_axes(model))
         self.wanted = len(self._given) or 3
 
     def feeds(self) -> Iterator[dict[str, Any]]:
@@ -82,14 +83,20 @@ class Sampler:
         return items if is_sequence else items[0]
 
     def _sequence_length(self, sizes: dict[Symbol, int]) -> int:
-        """The time axis of the first input with one: a recurrent layer's, or after the batch."""
-        for value in self._model.inputs:
-            dims = value.fact.shape or ()
-            if len(dims) > 1:
-                recurrent = any(node.op in ("RNN", "GRU", "LSTM") for node in value.users)
-                dynamic = [size for size in dims[1:] if isinstance(size, Expr)]
-                return evaluate(dims[0] if recurrent else (dynamic or dims[1:])[0], sizes)
+        for steps in self._time_axes:
+            if symbols_of([steps]) <= sizes.keys():
+                return evaluate(steps, sizes)
         return 1
+
+
+def _time_axes(model: Model) -> Iterator[Dim]:
+    """The sizes that an input of lengths may count up to, the likeliest first."""
+    for node in model.graph.walk():
+        if node.op in ("RNN", "GRU", "LSTM") and node.input(4) and node.inputs[0].fact.shape:
+            yield node.inputs[0].fact.dims[0]
+    for value in model.inputs:
+        after_batch = (value.fact.shape or ())[1:]
+        yield from [size for size in after_batch if isinstance(size, Expr)] or after_batch
 
 
 def _sizes_from(shapes: Mapping[Value, Iterable[int | str | None]]) -> dict[Symbol, int]:

@@ -1,7 +1,7 @@
 """How much a model's own outputs move when only rounding changes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,18 +17,24 @@ NUDGES = (2, 8, 8, 32)  # in units of the last place, for each try
 _MARGIN = 4
 
 
-def nudged_outputs(original: Subject, feed: Feed, attempt: int) -> list[Any] | None:
-    """The outputs with every float input and weight moved by a few units in the last place."""
+def nudged_outputs(original: Subject, feeds: Sequence[Feed], attempt: int) -> list[list[Any]]:
+    """For each feed, the outputs with every float moved by a few units in the last place.
+
+    There are none for a feed that no longer runs.
+    """
     random, units = np.random.default_rng(attempt), NUDGES[attempt]
-    moved = {name: _nudged(array, units, random) for name, array in feed.items()}
-    try:
-        with (
-            _nudged_weights(original.model, units, random),
-            Subject(original.model, original.libraries).opened() as run,
-        ):
-            return run(moved)
-    except RunError:
-        return None
+    results: list[list[Any]] = [[] for _ in feeds]
+    with (
+        suppress(RunError),
+        _nudged_weights(original.model, units, random),
+        Subject(original.model, original.libraries, isolated=original.isolated).opened() as run,
+    ):
+        for outputs, feed in zip(results, feeds, strict=True):
+            with suppress(RunError):
+                outputs += run(
+                    {name: _nudged(array, units, random) for name, array in feed.items()}
+                )
+    return results
 
 
 def explains(noise: Gap, gap: Gap) -> bool:
@@ -45,7 +51,9 @@ def _nudged(array: Any, units: int, random: np.random.Generator) -> Any:
     if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
         return array
     step = np.finfo(array.dtype).eps * (1 if array.itemsize == 2 else units)
-    factors: Array = 1 + step * np.asarray(2 * random.random(array.shape) - 1, array.dtype)
+    factors: Array = 1 + step * np.asarray(
+        2 * random.random(array.shape, np.float32) - 1, array.dtype
+    )
     with np.errstate(all="ignore"):
         moved = np.asarray(array * factors, array.dtype)
     return np.where(np.isfinite(moved), moved, array)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from .._limits import MIB
 from .._options import Feed
 from .._runtime import Session
 from .._storage import Layout, to_bytes
+from .isolation import IsolatedSession
 
 Run = Callable[[Feed], list[Any]]
 
@@ -23,25 +24,34 @@ class Subject:
     """A sealed model, or with `file` the very bytes that it was read from."""
 
     def __init__(
-        self, model: Model, libraries: Sequence[Path], file: Path | bytes | None = None
+        self,
+        model: Model,
+        libraries: Sequence[Path],
+        file: Path | bytes | None = None,
+        isolated: bool = False,
     ) -> None:
-        self.model, self.libraries, self.file = model, libraries, file
+        self.model, self.libraries, self.file, self.isolated = model, libraries, file, isolated
         self.is_random = any(map(is_random, model.graph.walk()))
 
     @contextmanager
     def opened(self) -> Iterator[Run]:
         """Raises RunError if onnxruntime cannot load the model."""
         with ExitStack() as cleanup:
-            source = self.file or self._written(cleanup)
-            seconds = self._patience()
-            sessions = [Session(source, libraries=self.libraries)]
-            cleanup.callback(sessions.clear)
+            source, seconds = self.file or self._written(cleanup), self._patience()
+
+            def start() -> Session | IsolatedSession:
+                kind = IsolatedSession if self.isolated else Session
+                return cleanup.enter_context(closing(kind(source, libraries=self.libraries)))
+
+            session, used = start(), False
 
             def run(feed: Feed) -> list[Any]:
-                if not sessions:
-                    sessions.append(Session(source, libraries=self.libraries))
-                # Random ops go on from their last draw, so each run needs a new session.
-                return (sessions.pop() if self.is_random else sessions[0]).run(feed, seconds)
+                nonlocal session, used
+                if used and self.is_random:  # random ops would go on from their last draw
+                    session.close()
+                    session = start()
+                used = True
+                return session.run(feed, seconds)
 
             yield run
 

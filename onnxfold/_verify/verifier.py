@@ -9,7 +9,8 @@ from .._options import Checks
 from .._results import Verification
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
-from .parts import Parts, unknown_nodes
+from .around import check_around
+from .parts import unknown_ops
 from .reference import NoRunError, Reference
 from .samples import NoSamplesError, Sampler
 from .subjects import Subject
@@ -38,7 +39,10 @@ class Verifier:
                 reason = f"The original ran on no input: {reference} {_GIVE_INPUTS}"
                 return Verification("not verified", reason)
             if isinstance(reference, RunError):
-                return self._check_parts(candidate, reference)
+                if unknown_ops(self._original):
+                    return check_around(self._original, candidate, self._sampler, self._checks)
+                reason = f"onnxruntime cannot load the original: {reference}"
+                return Verification("not verified", reason)
         except NoSamplesError as error:
             return Verification("not verified", f"No input was tried, as {error}.")
         names = [port.name for port in candidate.graph.ports]
@@ -61,7 +65,7 @@ class Verifier:
             except RunError as error:  # the repairs or the pins may be what it needs
                 if isinstance(error.__cause__, RunTimeoutError):
                     return error
-        if not unknown_nodes(self._original):
+        if not unknown_ops(self._original):
             forget_inner_shapes(self._original)
         try:
             return self._run(self._subject(self._original))
@@ -73,51 +77,3 @@ class Verifier:
 
     def _run(self, subject: Subject) -> Reference:
         return Reference(subject, self._sampler.feeds(), self._sampler.wanted, self._checks)
-
-    def _check_parts(self, candidate: Model, refusal: RunError) -> Verification:
-        nodes = (inner for node in unknown_nodes(self._original) for inner in node.walk())
-        ops = ", ".join(dict.fromkeys(node.op_type for node in nodes if not node.is_standard))
-        cannot = Verification("not verified", f"onnxruntime cannot load the original: {refusal}")
-        if not ops:
-            return cannot
-        cure = "Load their kernels as custom ops to verify the whole."
-        before, seen = self._check_before(candidate)
-        if before and before.verdict == "differs":
-            return before
-        around = self._check_around(candidate, seen) or (
-            before if Parts(self._original, with_after=False).covers_all else None
-        )
-        if around and around.verdict == "verified":
-            return replace(around, reason=f"The parts around the unknown ops ({ops}) agree. {cure}")
-        if around and around.verdict == "differs":
-            return around
-        if before and before.verdict == "verified":
-            reason = (
-                f"The part before the unknown ops ({ops}) agrees; the rest could not run. {cure}"
-            )
-            return replace(before, verdict="not verified", reason=reason)
-        return replace(cannot, reason=f"No part runs without the unknown ops ({ops}). {cure}")
-
-    def _check_before(self, candidate: Model) -> tuple[Verification | None, Reference | None]:
-        old, new = (Parts(model, with_after=False) for model in (self._original, candidate))
-        if not (names := [name for name in old.ends if name in new.ends]):
-            return None, None
-        try:
-            reference = self._run(self._subject(old.carve(names, {})))
-        except RunError:
-            return None, None
-        return reference.judge(self._subject(new.carve(names, {}))), reference
-
-    def _check_around(self, candidate: Model, before: Reference | None) -> Verification | None:
-        old, new = (Parts(model, with_after=True) for model in (self._original, candidate))
-        types, names = old.guessed_types(), [name for name in old.ends if name in new.ends]
-        if not types or not names or not new.guessed_types().keys() <= types.keys():
-            return None
-        feed = before.trials[0].feed if before else next(self._sampler.feeds())
-        seen = dict(zip(before.names, before.trials[0].outputs, strict=True)) if before else {}
-        feeds = old.guessed_feeds(feed, seen, types)
-        try:
-            reference = Reference(self._subject(old.carve(names, types)), feeds, 2, self._checks)
-        except RunError:
-            return None
-        return reference.judge(self._subject(new.carve(names, types)))
