@@ -98,8 +98,8 @@ def assert_true_claims(model, feed):
                 assert named.setdefault(dim.dim_param, size) == size, claim.name
 
 
-def assert_equivalent(original, result, feeds):
-    """On each feed that the original runs, of which there must be one."""
+def assert_equivalent(original, result, feeds, must_run=True):
+    """On each feed that the original runs, of which by default there must be one."""
     before, after, compared = session(original), session(result), 0
     for feed in feeds:
         try:
@@ -109,7 +109,7 @@ def assert_equivalent(original, result, feeds):
         assert_close(expected, after.run(None, feed))
         assert_true_claims(result, feed)
         compared += 1
-    assert compared, "the original ran on no feed"
+    assert compared or not must_run, "the original ran on no feed"
 
 
 def checked(model, feeds=None, sizes=SIZES, **options):
