@@ -75,11 +75,16 @@ def read_settings(path: Path) -> Settings | None:
 def _parse(data: bytes) -> dict[str, Any]:
     try:
         is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
+        lines = re.split(r"\r\n?|\n", data.decode("utf-16" if is_wide else "utf-8-sig"))
     except UnicodeError:
         raise OptionError("This is not UTF-8 text. Save it as UTF-8.") from None
+    try:
+        return tomllib.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
-        raise OptionError(f"This is not valid TOML: {error}. Correct that place.") from None
+        # The quote shows what an editor hides, such as a no-break space.
+        at = re.search(r"at line (\d+)", str(error))
+        place = repr(lines[int(at[1]) - 1][:80]) if at else "that place"
+        raise OptionError(f"This is not valid TOML: {error}. Correct {place}.") from None
 
 
 def _own_table(document: Table, is_shared: bool) -> Any:
@@ -165,6 +170,13 @@ def _dims(value: Any, key: str) -> dict[str, int]:
     return {name: checked_size(name, size) for name, size in value.items()}
 
 
+def _byte_count(value: Any, key: str) -> int | None:
+    try:
+        return byte_count(value)
+    except OptionError as error:
+        raise OptionError(f"In '{key}', {error}") from None
+
+
 def _target(value: Any, key: str) -> str:
     if value not in TARGETS:
         raise OptionError(f"'{key}' is {value!r}. Make it one of {', '.join(TARGETS)}.")
@@ -175,7 +187,7 @@ _KEYS: dict[str, Callable[[Any, str], Any]] = {
     "input-shapes": _shapes,
     "dims": _dims,
     "test-input-shapes": _shapes,
-    "fold-limit": lambda value, _: byte_count(value),
+    "fold-limit": _byte_count,
     "target": _target,
     **dict.fromkeys(("outputs", "keep", "skip", "test-data", "custom-ops"), _texts),
     **dict.fromkeys(("max-dim", "opset"), _whole),

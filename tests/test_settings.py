@@ -47,6 +47,12 @@ def test_shapes_as_on_the_command_line(line):
     assert options() == PINNED
 
 
+def test_an_invisible_fault_is_shown():
+    save("strict = true\ropset =\xa017\r")
+    with pytest.raises(onnxfold.OptionError, match=r"line 2.*'opset =\\xa017'"):
+        options()
+
+
 def test_later_tables_override_earlier_ones():
     save('dims = "n=1"\nstrict = true\nmodels."*".dims.n = 2\nmodels."b*".dims.n = 3')
     assert options("a.onnx") == {"dims": {"n": 2}, "strict": True}
@@ -107,7 +113,7 @@ def test_every_key_is_a_keyword_of_the_library():
         ("dims.batch = 1.5", "1.5 is no size"),
         ("keep = [1]", "text in quotes"),
         ("target = 'gpu'", "tensorrt"),
-        ("fold-limit = 'big'", "64KB"),
+        ("fold-limit = 'big'", "'fold-limit'.*64KB"),
         ("max-dim = 1\nmax_dim = 2", "twice"),
         ("[[models]]", "a table"),
         ("[onnxfold]", r"Name it \[tool.onnxfold\]"),
