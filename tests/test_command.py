@@ -9,6 +9,7 @@ from pathlib import Path
 import onnx
 import pytest
 from command_line import (
+    ROOT,
     assert_refused,
     command,
     contents,
@@ -237,3 +238,12 @@ def test_an_interruption_leaves_the_old_output(event, part, action):
     script = AT_EVENT.format(event=event, part=part, action=action) + MAIN
     assert_refused(finished(python("-c", script, "m.onnx", "out.onnx")), "Interrupted")
     assert contents(".") == before
+
+
+@pytest.mark.parametrize(("words", "page"), [([], "command.md"), (["hook"], "hook.md")])
+def test_the_manual_names_every_flag_in_the_help(words, page):
+    helped = finished(python("-m", "onnxfold", *words, "--help", env={"COLUMNS": "200"})).out
+    flags = set(re.findall(r"--[a-z][a-z-]+", helped)) - {"--help"}
+    manual = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    assert "--quiet" in flags
+    assert flags <= set(re.findall(r"--[a-z][a-z-]+", manual))
