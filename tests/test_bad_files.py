@@ -168,3 +168,16 @@ def test_a_constant_of_very_high_rank_is_handled():
     if np.lib.NumpyVersion(np.__version__) < "2.0.0":
         pytest.skip("numpy 1 has at most 32 axes")
     assert onnx.numpy_helper.to_array(simplify(model).model.graph.initializer[0]) == 5
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y, z = Split(x, w)",
+        "y = Reshape(x, w)",
+        "y = Scan<num_scan_inputs = 1099511627776, body = b (float i) => (float i) {}>(x)",
+    ],
+)
+def test_a_malformed_node_gets_no_shape(node):
+    model = parse(f"(float[N] x) => (float[?] y) {{ {node} }}", w=(2,))
+    assert inferred(model).model.graph.outputs[0].fact.static_shape is None

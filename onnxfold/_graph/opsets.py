@@ -83,7 +83,8 @@ def operand_dims(node: Node, name: str) -> tuple[Dim, ...] | None:
     value = node.input(_SLOTS[node.op][name].position)
     if value is None:
         return None
-    if value.tensor is not None and value.fact.contents is None:
+    is_integer = value.fact.dtype in dtypes.INTEGER_RANGES
+    if value.tensor is not None and value.fact.contents is None and is_integer:
         return tuple(value.tensor.array().ravel().tolist())
     return value.fact.elements
 

@@ -32,8 +32,7 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
     count = len(node.inputs) - 2
     fits = (len(body.inputs), len(body.outputs)) == (len(node.inputs), len(node.outputs) + 1)
     if not fits or not 0 <= count <= len(node.outputs):
-        _visit_blindly(body, visit)
-        raise Unknown
+        return infer_other(node, visit)
     first, limit = _first_serial(), node.input(0)
     most = limit.fact.contents[0] if limit and limit.fact.contents else MAX_SIZE
     counter, condition = body.inputs[:2]
@@ -73,18 +72,18 @@ def trip_count(loop: Node) -> Dim | None:
 def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list[Fact]:
     body: Graph = node.attribute("body")
     count = len(node.inputs) - node.attribute("num_scan_inputs")
+    # Before opset 9, it scans a batch.
+    if context.opset < 9 or not 0 <= count < len(node.inputs):
+        return infer_other(node, visit)
     scanned = [value.fact for value in node.inputs[count:]]
     input_axes = node.attribute("scan_input_axes") or [0] * len(scanned)
     output_axes = node.attribute("scan_output_axes") or [0] * (len(node.outputs) - count)
     if (
-        context.opset < 9  # which scans a batch
-        or (len(body.inputs), len(body.outputs)) != (len(node.inputs), len(node.outputs))
+        (len(body.inputs), len(body.outputs)) != (len(node.inputs), len(node.outputs))
         or (len(input_axes), len(output_axes)) != (len(scanned), len(node.outputs) - count)
-        or not 0 <= count < len(node.inputs)
         or not all(map(_has_axis, scanned, input_axes))
     ):
-        _visit_blindly(body, visit)
-        raise Unknown
+        return infer_other(node, visit)
     first = _first_serial()
     for value, fact, axis in zip(body.inputs[count:], scanned, input_axes, strict=True):
         value.fact = fact.with_shape(d for a, d in enumerate(fact.dims) if a != fact.axis(axis))
@@ -105,15 +104,12 @@ def _has_axis(fact: Fact, axis: int) -> bool:
 
 
 def infer_other(node: Node, visit: Visit) -> list[Fact]:
+    """Visit the subgraphs of an op that is unknown or malformed, knowing only declared types."""
     for graph in node.subgraphs:
-        _visit_blindly(graph, visit)
+        for value in graph.inputs:
+            value.fact = type_only(value.declared)
+        visit(graph)
     raise Unknown
-
-
-def _visit_blindly(graph: Graph, visit: Visit) -> None:
-    for value in graph.inputs:
-        value.fact = type_only(value.declared)
-    visit(graph)
 
 
 def _declared_unit_shape(body: Graph, index: int) -> tuple[int, ...]:

@@ -302,3 +302,33 @@ def test_reshape_facts_hold_for_non_empty_data_by_default(body):
     for feed, outputs in runs_of(model):
         if feed["x" if "(x, target)" in body else "v"].size:
             assert_true_facts(propagator, feed, outputs)
+
+
+def test_resize_of_a_long_axis_allows_for_float32():
+    text = '(uint8[N] v) => (uint8[?] y) { y = Resize(v, "", scales) }'
+    model = parse(text, scales=np.array([255 / 256], np.float32))
+    feed = {"v": np.zeros(2**19 + 1, np.uint8)}
+    outputs = session(model).run(None, feed)
+    assert len(outputs[0]) != len(feed["v"]) * 255 // 256
+    for form in (model, pinned(model, feed)):
+        assert assert_true_facts(inferred(form), feed, outputs)
+
+
+def test_what_a_branch_needs_is_not_learned_outside_it():
+    model = build("""y = If(flag) <
+        then_branch = yes () => (float[?,?,?,?] a) {
+            k = Constant<value = float[1,1,2,2] {1, 1, 1, 1}>()  a = Conv(image, k) },
+        else_branch = no () => (float[?,?,?,?] b) { b = Identity(image) }>
+        z = Greater(n, one)""")
+    propagator, runs = inferred(model), list(runs_of(model))
+    assert {bool(outputs[1].item()) for _, outputs in runs} == {False, True}
+    for run in runs:
+        assert_true_facts(propagator, *run)
+
+
+@pytest.mark.parametrize("target", ["n, rest", "n, n, rest", "rest, m", "m, n, rest"])
+def test_reshape_with_allowzero_and_a_zero_beside_the_minus_one(target):
+    model = build(f"""{ints("rest", -1)} target = Concat<axis = 0>({target})
+        y = Reshape<allowzero = 1>(x, target)""")
+    propagator = inferred(model)
+    assert sum(assert_true_facts(propagator, *run) for run in runs_of(model))

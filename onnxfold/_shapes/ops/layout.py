@@ -71,7 +71,7 @@ def reshape(node: Node, context: Context) -> Fact:
         rest = [size for size in sizes if size is not None]
         # An entry that is not known may be a 0, in which case the others need not tell it.
         if -1 in target or all(context.is_nonzero(size, data.shape) for size in rest):
-            sizes[sizes.index(None)] = _leftover(data.shape, rest, context)
+            sizes[sizes.index(None)] = _leftover(data.shape, rest, copies_zeros, context)
     source = max(node.inputs[1].source, source_of(data.shape)) if data.shape else None
     shape = tuple(context.fresh(source) if size is None else size for size in sizes)
     if data.size is not None and static(shape) is not None and data.size != product(shape):
@@ -99,7 +99,7 @@ def _reshaped_axis(
     return context.size(size) if harmless or context.is_nonzero(size, data.shape) else None
 
 
-def _leftover(shape: Shape, others: list[Dim], context: Context) -> Dim | None:
+def _leftover(shape: Shape, others: list[Dim], copies_zeros: bool, context: Context) -> Dim | None:
     """What -1 stands for."""
     top, bottom = list(shape), []
     for size in others:
@@ -109,6 +109,11 @@ def _leftover(shape: Shape, others: list[Dim], context: Context) -> Dim | None:
             top.remove(size)
         else:
             bottom.append(size)
+    if not copies_zeros:
+        # With allowzero, onnxruntime takes a 0 beside the -1, and divides as if zeros were ones.
+        cancels = all(equal(size, 0) is False for size in (*top, *bottom))
+        if not cancels and not all(context.is_nonzero(size, shape) for size in others):
+            return None
     count, step = product(top), product(bottom)
     if isinstance(count, int) and isinstance(step, int) and count % step:
         raise Contradiction(f"{product(shape)} elements do not divide by {product(others)}")
