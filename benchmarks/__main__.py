@@ -1,0 +1,109 @@
+"""Print a Markdown table for each suite: python -m benchmarks [SUITE ...]."""
+
+import argparse
+import compileall
+import math
+import statistics
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+from .cases import CACHE, ROOT, SUITES, Case
+from .inference import run_time_ratio, sample
+from .processes import PEERS, Usage, command, measure
+
+
+class Outcome(NamedTuple):
+    usage: Usage
+    nodes: int
+
+
+def count_nodes(graph: onnx.GraphProto) -> int:
+    nested = (each.g for node in graph.node for each in node.attribute if each.HasField("g"))
+    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, nested))
+
+
+def attempt(tool: str, case: Case, folder: Path, time_limit: float) -> Outcome | None:
+    """A tool counts only if onnx's checker accepts what it writes."""
+    target = folder / "model.onnx"
+    usage = measure(command(tool, case.locate(), target, case.pins), time_limit)
+    if usage is None or not target.exists():
+        return None
+    try:
+        onnx.checker.check_model(target)
+    except onnx.checker.ValidationError:
+        return None
+    return Outcome(usage, count_nodes(onnx.load(target, load_external_data=False).graph))
+
+
+def row(case: Case, suite: str, peers: Iterable[str], time_limit: float) -> dict[str, float]:
+    """Figures by column. One whose name has a slash is a ratio."""
+    figures, others = {}, {}
+    extras = {"heavy": ["copy"], "deep": []}.get(suite, ["onnxfold, verifying"])
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        ours = attempt("onnxfold", case, Path(folder), time_limit)
+        if ours is None:
+            raise SystemExit(f"onnxfold failed on {case.name}")
+        figures |= {"nodes": ours.nodes, "seconds": ours.usage.seconds, "MiB": ours.usage.mib}
+        for optimize in (False, True) if case.sample else ():
+            models, feed = (
+                (case.locate(), Path(folder, "model.onnx")),
+                sample(case.locate(), case.sample),
+            )
+            figures[f"{'optimised ' * optimize}run / original"] = run_time_ratio(
+                *models, feed, optimize
+            )
+    for tool in (*extras, *(peers if case.has_peers else ())):
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            others[tool] = attempt(tool, case, Path(folder), time_limit)
+    if rivals := [outcome for tool in PEERS if (outcome := others.get(tool))]:
+        fastest = min(rival.usage.seconds for rival in rivals)
+        figures["nodes / peer"] = ours.nodes / min(rival.nodes for rival in rivals)
+        figures["time / peer"] = ours.usage.seconds / fastest
+        figures["memory / peer"] = ours.usage.mib / min(rival.usage.mib for rival in rivals)
+        if verifying := others.get("onnxfold, verifying"):
+            figures["verifying / peer"] = verifying.usage.seconds / fastest
+    if copy := others.get("copy"):
+        figures["time / copy"] = ours.usage.seconds / copy.usage.seconds
+    return figures
+
+
+def print_table(rows: dict[str, dict[str, float]]) -> None:
+    columns = list(dict.fromkeys(column for figures in rows.values() for column in figures))
+    means = {
+        column: statistics.geometric_mean(f[column] for f in rows.values() if column in f)
+        for column in columns
+        if "/" in column
+    }
+    print("| model |", " | ".join(columns), "|")
+    print("|---|" + "--:|" * len(columns))
+    for name, figures in (*rows.items(), ("geometric mean", means)):
+        cells = (_cell(column, figures.get(column, math.nan)) for column in columns)
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
+def _cell(column: str, figure: float) -> str:
+    return "" if math.isnan(figure) else f"{figure:.{0 if column in ('nodes', 'MiB') else 2}f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(SUITES)}")
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--time-limit", type=float, default=90, help="seconds for one process")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(ROOT / "onnxfold", quiet=1)  # as pip did for the peers
+    for suite in arguments.suites or SUITES:
+        print(f"\n### {suite}\n", flush=True)
+        cases = SUITES[suite]
+        print_table({c.name: row(c, suite, arguments.peers, arguments.time_limit) for c in cases})
+
+
+if __name__ == "__main__":
+    main()
