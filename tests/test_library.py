@@ -162,3 +162,10 @@ def test_opset_conversion(old, new):
 def test_an_op_that_the_older_opset_lacks_is_named():
     with pytest.raises(onnxfold.OptionError, match=r"cannot be converted .*Gelu"):
         onnxfold.simplify(parse("(float[4] x) => (float[4] y) { y = Gelu(x) }", 20), opset=11)
+
+
+def test_the_graph_comes_before_the_opsets_as_protobuf_writes_them(tmp_path):
+    result = onnxfold.simplify(net(), verify=False)
+    result.save(path := tmp_path / "out.onnx")
+    opsets = onnx.ModelProto(opset_import=result.model.opset_import).SerializeToString()
+    assert path.read_bytes().endswith(opsets)

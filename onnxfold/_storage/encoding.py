@@ -15,6 +15,7 @@ from .._graph import (
     graphs_in,
     node_proto,
     tensor_proto,
+    without,
 )
 from .._limits import GIB, MIB
 from .wire import field_header, point_to
@@ -35,7 +36,11 @@ _RAW_DATA = 9
 
 def encode(model: Model, place: Place | None = None) -> Pieces:
     """With `place`, weights become external data."""
-    return [model.header.SerializeToString(), *_framed(_GRAPH, _graph(model.graph, place))]
+    # OpenVINO tells an ONNX file by its first fields, so they go in protobuf's own order.
+    later = [field.name for field, _ in model.header.ListFields() if field.number > _GRAPH]
+    head = without(model.header, *later).SerializeToString()
+    tail = model.header.SerializeToString()[len(head) :]
+    return [head, *_framed(_GRAPH, _graph(model.graph, place)), tail]
 
 
 def length_of(pieces: Pieces) -> int:
