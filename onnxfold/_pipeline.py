@@ -8,7 +8,6 @@ from ._graph import Model, is_random, seal
 from ._journal import Journal
 from ._limits import MAX_ROUNDS
 from ._options import Options
-from ._passes.portability import make_portable
 from ._rules import Edit
 from ._shapes import Propagator, declare_facts
 from ._storage import Spill, StoredModel
@@ -42,7 +41,7 @@ def simplify(model: Model, options: Options, journal: Journal, progress: Progres
         model = convert_opset(model, options.opset)
         passes.mark_kept(model, options.keep, Journal())
         _rewrite_until_settled(model, options, journal, progress)
-    make_portable(model, options.target, journal)
+    passes.make_portable(model, options.target, journal)
     seal(model)
     declare_facts(model, name_sizes=options.target != "tract")
     return model

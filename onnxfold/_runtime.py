@@ -10,6 +10,9 @@ from ._errors import OptionError
 
 _FATAL_ONLY = 4
 
+CRASH_ON_EMPTY = frozenset({"Einsum", "Scan"})
+"""Ops whose kernels may kill the process when an input has no elements."""
+
 
 class RunError(Exception):
     """onnxruntime cannot load or run a model. The message is its reason, in short."""

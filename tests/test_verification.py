@@ -225,3 +225,11 @@ def test_a_subgraph_that_holds_an_unknown_op_is_not_called_verified():
         y = If(c) <then_branch = a () => (float[4] p) { p = vendor.Mystery(z) },
                    else_branch = b () => (float[4] q) { q = Neg(z) }> }""")
     assert (found.verdict, "Some parts" in found.reason) == ("not verified", True)
+
+
+def test_a_kernel_that_crashes_on_empty_data_does_not_take_the_process_with_it():
+    found = verification("""(float[N] x) => (float[A,B] y)
+        <float big = {99}, int64[1] front = {0}> {
+        m = Greater(x, big)   i = NonZero(m)   g = Gather(x, i)   t = Transpose(g)
+        y = Einsum<equation = "ij,jk->ik">(g, t) }""")
+    assert found.verdict != "differs"

@@ -12,7 +12,7 @@ from .interface import (
     resolve_pins,
     suggest,
 )
-from .portability import spell_out_empty_constants
+from .portability import make_portable
 from .repair import note_malformed_types, replace_outdated_ops
 from .shape_chains import rebuild_shape_chains
 from .siblings import split_siblings
@@ -25,6 +25,7 @@ __all__ = [
     "cut_outputs",
     "freeze_initializers",
     "inline_functions",
+    "make_portable",
     "mark_kept",
     "note_malformed_types",
     "pin_inputs",
@@ -32,7 +33,6 @@ __all__ = [
     "remove_dead_code",
     "replace_outdated_ops",
     "resolve_pins",
-    "spell_out_empty_constants",
     "split_siblings",
     "suggest",
 ]

@@ -21,6 +21,7 @@ from .._graph import (
 from .._journal import Journal
 from .._limits import KIB, MAX_EVALUATED_GROWTH, MAX_EVALUATED_TRIPS, MIB
 from .._rules import GROWTH_PER_NODE
+from .._runtime import CRASH_ON_EMPTY
 from .._shapes import trip_count
 from .._storage import Spill
 from .catalogue import FOLD_CONSTANTS
@@ -216,6 +217,8 @@ def _may_be_a_size(fact: Fact, reader: Node) -> bool:
 
 def _is_affordable(node: Node, budget: int, trips: int = 1) -> bool:
     """Whether running the node is sure to take bounded memory and a bounded number of steps."""
+    if node.op in CRASH_ON_EMPTY and not all(value.fact.size for value in node.inputs):
+        return False
     for value in _outputs(node):
         if value.fact.dtype not in dtypes.NATIVE and value.fact.dtype != dtypes.STRING:
             return False

@@ -11,7 +11,7 @@ _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "
 
 
 def make_portable(model: Model, target: str | None, journal: Journal) -> None:
-    spell_out_empty_constants(model, journal)
+    _spell_out_empty_constants(model, journal)
     if target == "tract":
         _give_limits_rank_1(model)
 
@@ -29,15 +29,17 @@ def _as_vector(value: Value) -> Value:
     return Value(f"{value.name}_vector", value.tensor.reshaped((1,)))
 
 
-def spell_out_empty_constants(model: Model, journal: Journal) -> None:
+def _spell_out_empty_constants(model: Model, journal: Journal) -> None:
     """OpenVINO reads a constant of no elements as a scalar, but gets ConstantOfShape right."""
-    if model.opset < 9 or not journal.allows(EMPTY_CONSTANTS):
+    if model.opset < 9:
         return
     for graph in list(model.graph.graphs()):
         made: dict[Value, Value] = {}
         for node in (*graph, graph.exit):
             for position, value in enumerate(list(node.inputs)):
                 if not _is_empty_data(value, node, position):
+                    continue
+                if not journal.admit(EMPTY_CONSTANTS, node):
                     continue
                 if value not in made:
                     made[value] = graph.insert(_fill_like(value), before=node).output

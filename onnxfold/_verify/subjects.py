@@ -6,10 +6,11 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .._graph import Model, is_random
+from .._dims import Source, source_of
+from .._graph import Model, Node, is_random
 from .._limits import MIB
 from .._options import Feed
-from .._runtime import Session
+from .._runtime import CRASH_ON_EMPTY, Session
 from .._storage import Layout, to_bytes
 from .isolation import IsolatedSession
 
@@ -30,7 +31,8 @@ class Subject:
         file: Path | bytes | None = None,
         isolated: bool = False,
     ) -> None:
-        self.model, self.libraries, self.file, self.isolated = model, libraries, file, isolated
+        self.model, self.libraries, self.file = model, libraries, file
+        self.isolated = isolated or any(map(_may_crash, model.graph.walk()))
         self.is_random = any(map(is_random, model.graph.walk()))
 
     @contextmanager
@@ -73,6 +75,13 @@ class Subject:
             path = Path(cleanup.enter_context(folder)) / "model.onnx"
             Layout(self.model, external_data=True).save(path)
             return path
+
+
+def _may_crash(node: Node) -> bool:
+    shapes = (value.fact.shape for value in node.inputs)
+    return node.op in CRASH_ON_EMPTY and any(
+        shape is None or 0 in shape or source_of(shape) > Source.INPUT_SIZES for shape in shapes
+    )
 
 
 @contextmanager
