@@ -203,7 +203,8 @@ STALLING = """
 import os, pathlib, signal, sys, time
 def stall(seconds):
     pathlib.Path(os.environ["MARKS"], str(os.getpid())).touch()
-    time.sleep(seconds)
+    for _ in range(int(seconds * 50)):  # one long sleep misses a signal that another thread takes
+        time.sleep(0.02)
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     from onnxfold._cli import main
