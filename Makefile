@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 EXTRAS ?= dev
+LOWER_BOUNDS = $(subst >=,==,$(shell $(PYTHON) -c \
+	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])"))
 
-.PHONY: demo test test-long lint bench clean
+.PHONY: demo test test-long test-oldest lint bench clean
 
 demo: $(VENV)/.has-product
 	mkdir -p build
@@ -15,6 +17,10 @@ test: $(VENV)/.has-$(EXTRAS)
 test-long: $(VENV)/.has-$(EXTRAS)
 	HYPOTHESIS_PROFILE=long $(BIN)/python -m pytest -q -n auto tests/properties
 
+# The suite again, in an environment of its own, with every dependency at its lower bound.
+test-oldest:
+	$(MAKE) test VENV=$(VENV)-oldest EXTRAS=test PINS="$(LOWER_BOUNDS)"
+
 lint: $(VENV)/.has-$(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -24,7 +30,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) $(VENV)-oldest build dist
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -34,5 +40,5 @@ $(VENV)/.has-product: pyproject.toml | $(VENV)/pyvenv.cfg
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)
 	touch $@
