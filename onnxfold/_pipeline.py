@@ -65,6 +65,8 @@ def _rewrite_until_settled(
         folder.finish()
         passes.split_siblings(model.graph, edit, journal)
         passes.rebuild_shape_chains(model, facts.context, journal)
+        if len(journal.steps) == done:  # it counts nodes, so it waits until the rest is settled
+            passes.relayout_regions(model.graph, edit, journal)
         journal.assumptions |= facts.context.assumptions
         if len(journal.steps) == done:
             return

@@ -1,6 +1,7 @@
 """The only importer of onnxruntime, which loads on first use."""
 
 import re
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from ._errors import OptionError
 
-_FATAL_ONLY = 4
+_ERRORS_ONLY, _FATAL_ONLY = 3, 4
 
 CRASH_ON_EMPTY = frozenset({"Einsum", "Scan"})
 """Ops whose kernels may kill the process when an input has no elements."""
@@ -24,8 +25,7 @@ class Session:
     def __init__(
         self, model: bytes | Path, *, libraries: Sequence[Path] = (), threads: int = 0
     ) -> None:
-        import onnxruntime
-
+        onnxruntime = _import_quietly()
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY
@@ -84,6 +84,16 @@ class Session:
 
 class RunTimeoutError(RunError):
     """A run was stopped because it took too long."""
+
+
+def _import_quietly() -> Any:
+    """Some kernels warn through the global logger. A program that imported it keeps its level."""
+    is_ours = "onnxruntime" not in sys.modules
+    import onnxruntime
+
+    if is_ours:
+        onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
+    return onnxruntime
 
 
 def _reason(error: Exception) -> str:

@@ -233,3 +233,8 @@ def test_a_kernel_that_crashes_on_empty_data_does_not_take_the_process_with_it()
         m = Greater(x, big)   i = NonZero(m)   g = Gather(x, i)   t = Transpose(g)
         y = Einsum<equation = "ij,jk->ik">(g, t) }""")
     assert found.verdict != "differs"
+
+
+def test_a_model_of_unknown_ops_alone_is_not_verified():
+    text = "(float[4] x) => (float[4] y) { y = vendor.Mystery(x) }"
+    assert verification(text).verdict == "not verified"

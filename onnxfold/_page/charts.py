@@ -60,7 +60,11 @@ def region_map(report: "Report") -> Markup:
         if spans := [(at, at + 1) for at in places if at is not None]:
             lanes.append(_lane(f"{label} for {report.target}", kind, spans, total))
     ends_named = tag("span.axis", tag("span", "inputs"), tag("span", "outputs"))
-    keys = {"pin-yes": "a pin removes it", "pin-maybe": "a pin may", "pin-no": "no pin does"}
+    keys = {
+        "pin-yes": "a pin removes it",
+        "pin-maybe": "a pin may remove it",
+        "pin-no": "no pin removes it",
+    }
     used = {f"pin-{region.pin_removes}" for region in regions}
     legend = _legend(static="static", **{key: keys[key] for key in keys if key in used})
     return tag("div", legend, lanes, tag("div.lane", tag("span"), ends_named))

@@ -17,6 +17,7 @@ from .repair import note_malformed_types, replace_outdated_ops
 from .shape_chains import rebuild_shape_chains
 from .siblings import split_siblings
 from .sweep import Sweep
+from .transposed_regions import relayout_regions
 
 __all__ = [
     "PASSES",
@@ -30,6 +31,7 @@ __all__ = [
     "note_malformed_types",
     "pin_inputs",
     "rebuild_shape_chains",
+    "relayout_regions",
     "remove_dead_code",
     "replace_outdated_ops",
     "resolve_pins",

@@ -8,10 +8,12 @@ from . import sequences, control_flow, activations, normalization, affine, scale
 from .broadcasts import expand_target
 from .driver import RULES, rewrite
 from .edit import GROWTH_PER_NODE, Edit
+from .patterns import ELEMENTWISE_OPS
 from .slices import run_of
 from .views import reshape_target
 
 __all__ = [
+    "ELEMENTWISE_OPS",
     "GROWTH_PER_NODE",
     "RULES",
     "Edit",

@@ -90,7 +90,7 @@ def absorb(layer: Node, affine: Affine, edit: Edit) -> Value | None:
         return None
     if layer.op == "BatchNormalization" and not _is_inference(layer):
         return None
-    if layer.op == "Gemm" and layer.attribute("beta", 1.0) != 1.0:
+    if layer.op == "Gemm" and layer.input(2) and layer.attribute("beta", 1.0) != 1.0:
         return None
     if (scale != 1).any():
         weight = scaled_weight(weight, _spread(scale, layer), edit)
@@ -101,8 +101,12 @@ def absorb(layer: Node, affine: Affine, edit: Edit) -> Value | None:
         ):
             return None
         old = bias.constant.array().astype(np.float64).ravel() if bias else 0.0
-        bias = _finite(old * scale + shift, bias or layer.inputs[1], edit, "" if bias else "_bias")
-    return edit.remake(layer, data, weight, bias or Value.omitted(), *layer.inputs[3:]).output
+        bias = finite_weight(
+            old * scale + shift, bias or layer.inputs[1], edit, "" if bias else "_bias"
+        )
+    return edit.remake(
+        layer, data, weight, bias or Value.omitted(), *layer.inputs[3:], beta=None
+    ).output
 
 
 def _spread(scale: Array, layer: Node) -> Array:
@@ -127,7 +131,7 @@ def scaled_weight(weight: Value, factors: Array, edit: Edit) -> Value:
     scaled = array * factors.astype(working_type)
     if weight.fact.dtype == dtypes.FLOAT16 and _underflows(array, scaled):
         raise Unknown
-    return _finite(scaled, weight, edit)
+    return finite_weight(scaled, weight, edit)
 
 
 def _underflows(before: Array, after: Array) -> bool:
@@ -136,7 +140,7 @@ def _underflows(before: Array, after: Array) -> bool:
     return bool(np.abs(after).max(initial=0) < floor <= np.abs(before).max(initial=0))
 
 
-def _finite(array: Array, like: Value, edit: Edit, suffix: str = "") -> Value:
+def finite_weight(array: Array, like: Value, edit: Edit, suffix: str = "") -> Value:
     stored = array.astype(dtypes.to_numpy(like.fact.dtype), copy=False)
     if not np.isfinite(stored).all():
         raise Unknown

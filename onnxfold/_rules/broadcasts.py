@@ -1,10 +1,10 @@
 """Expand and ConstantOfShape, where broadcasting does their work."""
 
 from .._dims import Dim
-from .._graph import Node, Shape, Tensor, Value, dtypes, static
+from .._graph import Node, Shape, Value, static
 from .driver import rule
 from .edit import Edit
-from .patterns import BROADCASTING_OPS
+from .patterns import BROADCASTING_OPS, fill_of
 
 
 def expand_target(old: Shape, target: tuple[Dim, ...]) -> tuple[Dim, ...]:
@@ -32,15 +32,12 @@ def drop_expand_before_broadcast(node: Node, edit: Edit) -> Value | None:
     for index, value in enumerate(node.inputs):
         if maker := value.made_by("Expand", "ConstantOfShape"):
             inputs = list(node.inputs)
-            inputs[index] = maker.inputs[0] if maker.op == "Expand" else _fill(maker)
+            inputs[index] = (
+                maker.inputs[0] if maker.op == "Expand" else Value(tensor=fill_of(maker))
+            )
             if _spans([each.fact.dims for each in inputs], node.output.fact.dims):
                 return edit.remake(node, *inputs).output
     return None
-
-
-def _fill(node: Node) -> Value:
-    fill: Tensor = node.attribute("value") or Tensor.of(0, dtypes.FLOAT)
-    return Value(tensor=fill.reshaped(()) if fill.size == 1 else fill)
 
 
 def _spans(shapes: list[Shape], result: Shape) -> bool:

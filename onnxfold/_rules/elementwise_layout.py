@@ -6,10 +6,9 @@ from .._graph import Node, Shape, Unknown, Value, ancestors, integers
 from .._shapes import permutation, squeezed_axes, unsqueezed_axes
 from .driver import rule
 from .edit import Edit
-from .patterns import BROADCASTING_OPS, UNARY_OPS
+from .patterns import ELEMENTWISE_OPS
 from .views import is_view
 
-_ELEMENTWISE = frozenset((*UNARY_OPS, *BROADCASTING_OPS, "Clip"))
 _MAX_REGION = 24
 
 
@@ -50,7 +49,7 @@ def _region(node: Node) -> list[Node]:
     inside, pending = {node}, [node.inputs[0]]
     while pending and len(inside) <= _MAX_REGION:
         value = pending.pop()
-        maker = value.made_by(*_ELEMENTWISE)
+        maker = value.made_by(*ELEMENTWISE_OPS)
         if maker and maker not in inside and maker.graph is node.graph:
             if inside.issuperset(value.users) and value.fact.rank == node.inputs[0].fact.rank:
                 inside.add(maker)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._graph import Node, Value, dtypes
+from .._graph import Node, Tensor, Value, dtypes
 from .._shapes import POINTWISE_OPS
 
 UNARY_OPS = (
@@ -22,7 +22,9 @@ BROADCASTING_OPS = (
     *("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Sum", "Where", "And", "Or", "Xor"),
     *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
 )
+ELEMENTWISE_OPS = frozenset((*UNARY_OPS, *BROADCASTING_OPS, "Clip"))
 VIEW_OPS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+_MAX_TRACED = 16
 
 
 def scalar(value: Value | None) -> float | None:
@@ -36,12 +38,29 @@ def scalar(value: Value | None) -> float | None:
 
 def is_filled_with(value: Value, number: float) -> bool:
     """Whether every element is exactly `number`, however many there are."""
-    while spread := value.made_by("Expand", "Tile", "Slice", "Gather", "Transpose", *VIEW_OPS):
-        value = spread.inputs[0]
-    if filled := value.made_by("ConstantOfShape"):
-        fill = filled.attribute("value")
-        return bool(fill.is_filled_with(number)) if fill else number == 0
-    return value.tensor is not None and value.tensor.is_filled_with(number)
+    pending, seen = [value], {value}
+    while pending:
+        value = pending.pop()
+        if node := value.made_by(
+            "Concat", "Expand", "Tile", "Slice", "Gather", "Transpose", *VIEW_OPS
+        ):
+            sources = set(node.inputs if node.op == "Concat" else node.inputs[:1]) - seen
+            pending += sources
+            seen |= sources
+        elif filled := value.made_by("ConstantOfShape"):
+            if not fill_of(filled).is_filled_with(number):
+                return False
+        elif value.tensor is None or not value.tensor.is_filled_with(number):
+            return False
+        if len(seen) > _MAX_TRACED:
+            return False
+    return True
+
+
+def fill_of(node: Node) -> Tensor:
+    """The element of a ConstantOfShape."""
+    fill: Tensor = node.attribute("value") or Tensor.of(0, dtypes.FLOAT)
+    return fill.reshaped(()) if fill.size == 1 else fill
 
 
 def either_order(node: Node) -> Iterator[tuple[Value, Value]]:

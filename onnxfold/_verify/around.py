@@ -44,7 +44,7 @@ def check_around(
             return judged
         if judged.verdict == "verified":
             found, covered = judged, names
-    if found is None:
+    if found is None or old.is_empty:
         return Verification("not verified", f"No part could be run without {ops}. {_CURE}")
     if old.has_gaps or not new.ends.keys() <= set(covered):
         reason = f"Some parts around {ops} agree, but others could not be run. {_CURE}"

@@ -28,6 +28,7 @@ class Parts:
         self._model = model
         graph = model.graph
         self._known = {node for node in graph if all(each.is_standard for each in node.walk())}
+        self.is_empty = not self._known
         self.given: dict[str, Value] = {}
         self.ends = {port.name: v for port, v in zip(graph.ports, graph.outputs, strict=True)}
         self.calls: set[tuple[int, bytes]] = set()

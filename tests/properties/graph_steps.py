@@ -58,6 +58,15 @@ def transpose(b, x):
 
 
 @step
+def transposed_work(b, x):
+    order = b.random.sample(range(len(b.shape(x))), len(b.shape(x))) or [0]
+    x = b.add("Transpose", x, perm=order)
+    for work in b.random.choices((unary, with_constant, with_other, pad, reduce, concat), k=3):
+        b.pool.append(x := work(b, x))
+    return b.add("Transpose", x, perm=np.argsort(order).tolist())
+
+
+@step
 def unsqueeze(b, x):
     return b.add("Unsqueeze", x, axes=[b.axis(x, extra=1)])
 

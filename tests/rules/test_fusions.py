@@ -245,3 +245,12 @@ def test_a_fused_layer_keeps_its_name_and_takes_the_output_s():
         ["stem"] c = Conv(x, w)   ["norm"] n = BatchNormalization(c, g, b, m, v)   y = Relu(n) }"""
     conv = onnxfold.simplify(parse(text, **NORM, w=(4, 2, 3))).model.graph.node[0]
     assert (conv.name, conv.output) == ("stem", ["n"])
+
+
+def test_input_scale():
+    text = """(float[N,4,6] x) => (float[N,6,L] y) {
+        m = Div(x, k)   a = Sub(m, k)   y = Conv<group = 2, pads = [0, %d]>(a, w) }"""
+    weights = {"w": (6, 2, 3), "k": (4, 1)}
+    assert fires("fuse-input-scale", text % 0, weights=weights) == ["Conv"]
+    spares("fuse-input-scale", text % 1, weights=weights)
+    spares("fuse-input-scale", text % 0, weights=weights | {"k": (6,)})

@@ -150,3 +150,20 @@ def test_expands_merge():
 def test_squeeze_without_axes_may_drop_a_dynamic_axis():
     model = simplified("(float[N,1,4] x) => (int64[R] y) { s = Squeeze(x) y = Shape(s) }")
     assert ops(model) == ["Squeeze", "Shape"]
+
+
+SQUEEZE_AND_EXCITE = """(float[N,3,4,5] x) => (float[N,3,1,1] y, float[N,A,B,C] z)
+    <int64[8] widths = {0, 0, 1, 0, 0, 2, 0, 0}> {
+    t = Transpose<perm = [0, 2, 3, 1]>(x)   m = Mul(t, w)   r = ReduceMean<axes = [1, 2]>(m)
+    y = Transpose<perm = [0, 3, 1, 2]>(r)   p = Pad(m, widths)   c = Concat<axis = -1>(p, p)
+    z = Transpose<perm = [0, 3, 1, 2]>(c) }"""
+
+
+def test_a_region_between_transposes():
+    left = fires("transposed-regions", SQUEEZE_AND_EXCITE, weights={"w": (3,)})
+    assert left == ["Mul", "ReduceMean", "Pad", "Concat"]
+
+
+def test_a_region_that_would_need_as_many_transposes_stays():
+    text = "(float[N,3] x) => (float[3,N] y) { t = Transpose(x) y = Tanh(t) }"
+    spares("transposed-regions", text)

@@ -1,0 +1,62 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import onnxfold
+
+PACKAGE = Path(onnxfold.__file__).parent
+# A module may import only those of later rows.
+LAYERS = [
+    ["__main__"],
+    ["_cli"],
+    ["compat", "_hook"],
+    ["_api", "_settings", "_foreign_names", "_workers"],
+    ["_comparison", "_inspection"],
+    ["_findings"],
+    ["_simplification"],
+    ["_pipeline"],
+    ["_analysis"],
+    ["_verify"],
+    ["_passes"],
+    ["_rules"],
+    ["_journal"],
+    ["_shapes"],
+    ["_runtime", "_storage", "_page"],
+    ["_graph", "_wording"],
+    ["_dims", "_options", "_results", "_shape_text"],
+    ["_errors", "_limits", "_faults", "_interrupts"],
+]
+# Report.save imports these when it is called.
+EXCEPTIONS = {"_results": {"_page", "_storage"}}
+DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row}
+MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
+
+
+def imports(module):
+    """Each import as the parts of its absolute name."""
+    for node in ast.walk(ast.parse((PACKAGE / module).read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = ["onnxfold", *module.parts][: -node.level] if node.level else []
+            named = node.module.split(".") if node.module else []
+            yield from ([*base, *named, alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", DEPTH)
+def test_imports_point_down(layer):
+    own = [module for module in MODULES if module.parts[0].removesuffix(".py") == layer]
+    used = {parts[1] for module in own for parts in imports(module) if parts[0] == "onnxfold"}
+    used -= EXCEPTIONS.get(layer, set())
+    assert own
+    assert not [other for other in used - {layer, "__version__"} if DEPTH[other] <= DEPTH[layer]]
+
+
+def test_every_module_has_a_layer():
+    assert {module.parts[0].removesuffix(".py") for module in MODULES} == {*DEPTH, "__init__"}
+
+
+def test_only_the_runtime_imports_onnxruntime():
+    importers = {m.name for m in MODULES for parts in imports(m) if parts[0] == "onnxruntime"}
+    assert importers == {"_runtime.py"}
