@@ -1,6 +1,6 @@
 """The order of the passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from . import _passes as passes
 from ._errors import ShapeError
@@ -21,10 +21,14 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
         passes.freeze_initializers(model, journal)
     passes.note_malformed_types(model)
     passes.pin_inputs(model, options.input_shapes, options.dims)
-    passes.mark_kept(model, options.keep, journal)
+    matched = passes.mark_kept(model, options.keep)
     if options.outputs:
         passes.cut_outputs(model, options.outputs)
     passes.inline_functions(model, stored.locate, journal)
+    matched |= passes.mark_kept(model, options.keep)  # again, for the functions' bodies
+    journal.warnings += [
+        f"Nothing matches the keep pattern '{p}'." for p in options.keep if p not in matched
+    ]
     passes.replace_outdated_ops(model)
     unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
     for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
@@ -37,13 +41,13 @@ def simplify(model: Model, options: Options, journal: Journal, progress: Progres
     if options.opset not in (None, model.opset):
         from ._passes.conversion import convert_opset
 
-        declare_facts(model)
-        model = convert_opset(model, options.opset)
-        passes.mark_kept(model, options.keep, Journal())
+        model = convert_opset(model, options.opset, propagator(model, options))
+        passes.mark_kept(model, options.keep)
         _rewrite_until_settled(model, options, journal, progress)
     passes.make_portable(model, options.target, journal)
     seal(model)
     declare_facts(model, name_sizes=options.target != "tract")
+    journal.warnings += _surprises(model, journal)
     return model
 
 
@@ -91,3 +95,12 @@ def _report_contradiction(facts: Propagator, options: Options, journal: Journal)
             "Pin sizes that the model was exported for, or leave that dimension as ?."
         )
     journal.warnings.append(f"The model cannot run as it is declared. At {found.node}, {found}.")
+
+
+def _surprises(model: Model, journal: Journal) -> Iterator[str]:
+    for step in journal.steps:
+        if step.name == "drop-impossible-branch":
+            yield f"One branch of If '{step.node}' cannot run at these shapes, so it was dropped."
+    for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
+        if value.fact.container is None and not port.type.tensor_type.HasField("shape"):
+            yield f"The rank of the output '{port.name}' is unknown, which onnx's checker refuses."

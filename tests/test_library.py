@@ -169,3 +169,47 @@ def test_the_graph_comes_before_the_opsets_as_protobuf_writes_them(tmp_path):
     result.save(path := tmp_path / "out.onnx")
     opsets = onnx.ModelProto(opset_import=result.model.opset_import).SerializeToString()
     assert path.read_bytes().endswith(opsets)
+
+
+def test_keep_reaches_into_local_functions():
+    text = """(float[2] x) => (float[2] y) { y = local.F(x) }
+        <domain: "local", opset_import: ["": 17]> F(a) => (b) { t = Identity(a)  b = Relu(t) }"""
+    model = simplified(text, keep=["Identity"])
+    assert model.functions or "Identity" in ops(model)
+
+
+def test_keep_matches_a_constant_node_by_its_name():
+    text = """(float[2] x) => (float[2] y) {
+        [ones] c = Constant<value = float[2] {1, 1}>()  y = Mul(x, c) }"""
+    assert "Mul" in ops(simplified(text, keep=["ones"]))
+
+
+def test_keep_holds_an_unused_initializer():
+    text = "(float[2] x) => (float[2] y) <float[2] anchors = {1, 2}> { y = Relu(x) }"
+    assert [t.name for t in simplified(text, keep=["anchors"]).graph.initializer] == ["anchors"]
+
+
+def test_kept_namesakes_in_two_branches_simplify_to_the_same_bytes_again():
+    text = """(float[2] x, bool c) => (float[2] y) {
+        y = If(c) <then_branch = t() => (float[2] p) <float[2] w = {1, 2}> { p = Add(x, w) },
+                   else_branch = e() => (float[2] q) <float[2] w = {3, 4}> { q = Add(x, w) }> }"""
+    once = simplified(text, keep=["w"])
+    assert onnxfold.simplify(once, verify=False, keep=["w"]).model == once
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
+def test_lowering_the_opset_keeps_a_softmax_on_its_axis(op):
+    text = f"(float[2,3,4] x) => (float[2,3,4] y) {{ y = {op}<axis = 1>(x) }}"
+    assert ops(checked(parse(text, 13), opset=12).model) == ["Transpose", op, "Transpose"]
+
+
+@pytest.mark.parametrize("scales", [[1, 1, 0.7, 0.6], [1, 1, 1.7, 2.5]])
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_raising_the_opset_keeps_a_resize_s_pixels(scales, mode):
+    text = f'(float[1,1,6,6] x) => (float[1,1,A,B] y) {{ y = Resize<mode = "{mode}">(x, s) }}'
+    assert checked(parse(text, 10, s=np.float32(scales)), opset=13).report.after.opset == 13
+
+
+def test_a_cut_at_a_value_of_unknown_rank_warns():
+    model = parse("(float[N,M] x) => (float y) { s = Squeeze(x) y = ReduceSum<keepdims = 0>(s) }")
+    assert "rank of the output 's'" in onnxfold.simplify(model, outputs="s").report.warnings[0]

@@ -238,3 +238,12 @@ def test_a_kernel_that_crashes_on_empty_data_does_not_take_the_process_with_it()
 def test_a_model_of_unknown_ops_alone_is_not_verified():
     text = "(float[4] x) => (float[4] y) { y = vendor.Mystery(x) }"
     assert verification(text).verdict == "not verified"
+
+
+def test_the_stack_of_a_loop_that_never_ran_raises_no_alarm():
+    text = """(float[N] x, int64 n) => (float[A,B] y) <bool t = {1}, int64[1] k = {2}> {
+        y = Loop(n, t) <body = g(int64 i, bool c) => (bool d, float[?] q) {
+            d = Identity(c)  f = Cast<to = 1>(i)
+            s = Shape(x)  z = Sub(s, s)  size = Add(z, k)  q = Expand(f, size) }> }"""
+    feeds = [{"x": np.ones(2), "n": np.array(trips)} for trips in (0, 2)]
+    assert verification(text, test_data=feeds).verdict == "verified"

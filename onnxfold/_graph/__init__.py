@@ -12,6 +12,7 @@ from .opsets import (
     attribute_defaults,
     is_pure,
     is_random,
+    is_training,
     make_node,
     operand,
     operand_dims,
@@ -21,7 +22,7 @@ from .opsets import (
 from .order import sort
 from .reading import Reader, read_model, without
 from .reading_tensors import Locate
-from .sealing import seal
+from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
 from .tensor import SMALL_BYTES, Extent, Tensor
 from .writing import graphs_in, node_proto, tensor_proto
@@ -48,6 +49,7 @@ __all__ = [
     "accepts",
     "ancestors",
     "attribute_defaults",
+    "can_relay",
     "copy_graph",
     "copy_node",
     "dtypes",
@@ -59,6 +61,7 @@ __all__ = [
     "integers",
     "is_pure",
     "is_random",
+    "is_training",
     "make_node",
     "node_proto",
     "operand",

@@ -194,7 +194,8 @@ class Graph:
         self.owner: Node | None = None
         self.inputs: list[Value] = []
         self.stored: list[Value] = []  # the values whose `stored` is set
-        self.constants: list[Value] = []  # filled by `seal`
+        self.constants: list[Value] = []  # those of the file, until `seal` places them anew
+        self.constant_nodes: dict[Value, str] = {}  # the names of the file's Constant nodes
         self.ports: list[ValueInfoProto] = []  # each output's name and declared type
         self.exit = Node(EXIT, [], 0)
         self.exit.graph = self

@@ -149,6 +149,13 @@ def is_random(node: Node) -> bool:
     return node.op in RANDOM_OPS
 
 
+def is_training(node: Node) -> bool:
+    """Such a BatchNormalization may update its mean and variance in place."""
+    return node.op == "BatchNormalization" and bool(
+        node.attribute("training_mode") or not all(value.absent for value in node.outputs[1:])
+    )
+
+
 def is_pure(node: Node) -> bool:
     """Whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
     return all(
@@ -156,6 +163,7 @@ def is_pure(node: Node) -> bool:
         and not inner.kept
         and inner.op not in QUANTIZATION_OPS
         and not is_random(inner)
+        and not is_training(inner)
         for inner in (node.walk() if node.subgraphs else (node,))
     )
 

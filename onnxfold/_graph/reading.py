@@ -98,7 +98,7 @@ class Reader:
             elif name in names and _holds(names[name], tensor):
                 self.repairs.append(f"Dropped a second copy of the initializer '{name}'.")
             else:
-                self._define(Value(name, tensor), names)
+                graph.constants.append(self._define(Value(name, tensor), names))
         for sparse in proto.sparse_initializer:
             name = sparse.values.name
             value = listed.pop(name, None) or self._define(Value(name), names)
@@ -110,7 +110,8 @@ class Reader:
         names, waiting = scope.maps[0], []
         for proto in protos:
             if proto.op_type == "Constant" and (tensor := self._constant(proto)):
-                self._define(Value(proto.output[0], tensor), names)
+                graph.constants.append(self._define(Value(proto.output[0], tensor), names))
+                graph.constant_nodes[graph.constants[-1]] = str(proto.name)
                 continue
             made = [self._define(Value(n), names) if n else Value.omitted() for n in proto.output]
             waiting.append((proto, made))

@@ -10,7 +10,7 @@ def seal(model: Model) -> None:
     """Call this after the last edit and before encoding. A second call changes nothing."""
     graphs = list(model.graph.graphs())
     for graph in graphs:
-        _bind_outputs(graph)
+        _bind_outputs(graph, model.opset)
     _place_constants(graphs)
     _name_values(graphs)
     for graph in graphs:
@@ -21,7 +21,7 @@ def seal(model: Model) -> None:
         model.header.ir_version = 4  # before it, every initializer had to be an input
 
 
-def _bind_outputs(graph: Graph) -> None:
+def _bind_outputs(graph: Graph, opset: int) -> None:
     """Give each output a value of its own that can bear its name."""
     is_main = graph.owner is None
     bound: set[Value] = set()
@@ -31,13 +31,19 @@ def _bind_outputs(graph: Graph) -> None:
         if is_main and port.name in by_name:
             value = by_name[port.name]
         elif value in bound or not _can_bear(value, port.name, graph):
-            value = _stand_in(value, graph)
+            value = _stand_in(value, graph) if is_main or can_relay(value, opset) else value
         if is_main or not value.name:
             value.name = port.name
         bound.add(value)
         by_name[port.name] = value
         outputs.append(value)
     graph.exit.set_inputs(outputs)
+
+
+def can_relay(value: Value, opset: int) -> bool:
+    """Whether this opset's Identity takes the value, which an output may need it to."""
+    container = value.fact.container
+    return container is None or opset >= (14 if container.HasField("sequence_type") else 16)
 
 
 def _can_bear(value: Value, name: str, graph: Graph) -> bool:

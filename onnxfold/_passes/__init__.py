@@ -7,11 +7,11 @@ from .functions import inline_functions
 from .interface import (
     cut_outputs,
     freeze_initializers,
-    mark_kept,
     pin_inputs,
     resolve_pins,
     suggest,
 )
+from .keeping import mark_kept
 from .portability import make_portable
 from .repair import note_malformed_types, replace_outdated_ops
 from .shape_chains import rebuild_shape_chains

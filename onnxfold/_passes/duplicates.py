@@ -43,7 +43,7 @@ class Duplicates:
 
     def earlier_twin(self, node: Node, scope: list[Graph]) -> list[Value] | None:
         """Values in scope that equal the node's outputs. Without any, the node is remembered."""
-        if node.subgraphs or not is_pure(node):
+        if node.subgraphs or not is_pure(node) or node.op == "Identity":
             return None
         if len(node.outputs) == 1 and (fact := node.output.fact).contents:
             key: Hashable = fact[:3]

@@ -23,19 +23,21 @@ def evaluate(
     The caller may fold each result before asking for the next.
     """
     batch: list[Node] = []
-    size = 0
+    size, counted = 0, set[Node]()
     for node in targets:
         batch.append(node)
-        size += sum(value.fact.nbytes or 0 for value in (*node.inputs, *node.outputs))
-        size += sum(map(_weight_bytes, ancestors(node.inputs, constant)[:64]))
+        pending = [node]
+        while pending:
+            each = pending.pop()
+            if each in constant and each not in counted:
+                counted.add(each)
+                size += sum(v.tensor.nbytes for v in each.inputs if v.tensor)
+                pending += [value.producer for value in each.inputs if value.producer]
+        size += sum(value.fact.nbytes or 0 for value in node.outputs)
         if size >= _BATCH_BYTES:
             yield from _run_or_halve(batch, constant, opset)
             batch, size = [], 0
     yield from _run_or_halve(batch, constant, opset)
-
-
-def _weight_bytes(node: Node) -> int:
-    return sum(value.tensor.nbytes for value in node.inputs if value.tensor)
 
 
 def _run_or_halve(

@@ -55,8 +55,6 @@ class Folder:
                 return False
         if node in self._failed or not is_pure(node) or not self._journal.allows(FOLD_CONSTANTS):
             return False
-        if any(map(is_zero_divisor, node.outputs)):
-            return False
         if not _is_affordable(node, 2 * largest + MAX_EVALUATED_GROWTH):
             return False
         self._waiting[node] = largest
@@ -159,16 +157,6 @@ class Folder:
         # Weights stored in a narrow type were meant to stay so.
         count = sum(node.op != "Cast" for node in nodes)
         return min(_MAX_GROWTH, _FREE_GROWTH + GROWTH_PER_NODE * count)
-
-
-def is_zero_divisor(value: Value) -> bool:
-    """onnxruntime refuses to load a constant one, even in a branch that never runs."""
-    return 0 in (value.fact.contents or ()) and any(
-        user.op in ("Div", "Mod")
-        and user.inputs[1] is value
-        and value.fact.dtype not in dtypes.FLOATS
-        for user in value.users
-    )
 
 
 def _outputs(node: Node) -> list[Value]:

@@ -1,8 +1,7 @@
-"""What the user asks of a model's edges: pinned inputs, other outputs, and parts to keep."""
+"""What the user asks of a model's edges: pinned inputs, and other outputs."""
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from onnx import ValueInfoProto
 
@@ -33,6 +32,7 @@ def freeze_initializers(model: Model, journal: Journal) -> None:
         for value in listed:
             if isinstance(value.stored, Tensor):
                 value.tensor, value.stored = value.stored, None
+                graph.constants.append(value)
                 value.fact, value.source = Fact.of(value.tensor), Source.CONSTANTS
             journal.assumptions.add(Assumption.CONSTANT_INITIALIZERS)
         graph.inputs = [value for value in graph.inputs if value not in listed]
@@ -127,41 +127,3 @@ def cut_outputs(model: Model, names: Sequence[str]) -> None:
     )
     prune(list(graph))
     graph.inputs = [v for v in graph.inputs if v.users or v not in read or v.stored is not None]
-
-
-def mark_kept(model: Model, patterns: Sequence[str], journal: Journal) -> None:
-    """Shield the nodes and values whose names or op types match from every rewrite."""
-    annotated = {
-        name
-        for note in model.graph.header.quantization_annotation
-        for name in (
-            note.tensor_name,
-            *(entry.value for entry in note.quant_parameter_tensor_names),
-        )
-    }
-    if not patterns and not annotated:
-        return
-    matched = set()
-
-    def matches(*names: str) -> bool:
-        # Exporters' names hold brackets, so a pattern also matches itself.
-        hits = [
-            p for p in patterns for name in names if name and (name == p or fnmatchcase(name, p))
-        ]
-        matched.update(hits)
-        return bool(hits) or not annotated.isdisjoint(names)
-
-    for graph in model.graph.graphs():
-        for node in (*graph, graph.exit):
-            if node is not graph.exit:
-                node.kept = matches(node.name, node.op_type, *(v.name for v in node.outputs))
-            for value in node.inputs:
-                if value.producer is None and matches(value.name) and value.tensor is not None:
-                    value.stored, value.tensor = value.tensor, None
-                    model.graph.stored.append(value)
-    for node in model.graph.walk():  # what holds a kept node cannot be taken apart
-        if node.subgraphs and any(inner.kept for inner in node.walk()):
-            node.kept = True
-    journal.warnings += [
-        f"Nothing matches the keep pattern '{p}'." for p in patterns if p not in matched
-    ]

@@ -12,8 +12,20 @@ _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "
 
 def make_portable(model: Model, target: str | None, journal: Journal) -> None:
     _spell_out_empty_constants(model, journal)
+    _hide_zero_divisors(model)
     if target == "tract":
         _give_limits_rank_1(model)
+
+
+def _hide_zero_divisors(model: Model) -> None:
+    """onnxruntime refuses to load a constant one, even in a branch that never runs."""
+    for graph in list(model.graph.graphs())[1:]:
+        for node in graph:
+            divisor = node.inputs[1].tensor if node.op in ("Div", "Mod") else None
+            if divisor and divisor.dtype in dtypes.INTEGER_RANGES and not divisor.array().all():
+                veil = graph.insert(Node("Identity", node.inputs[1:]), before=node).output
+                veil.fact = node.inputs[1].fact
+                node.set_inputs([node.inputs[0], veil])
 
 
 def _give_limits_rank_1(model: Model) -> None:

@@ -22,7 +22,6 @@ from .._rules import expand_target, reshape_target
 from .._shapes import Context
 from .catalogue import SHAPE_CHAINS
 from .chain_plans import Planner, Sizes, Term, cheapest
-from .folding import is_zero_divisor
 
 _MAX_DEPTH = 48
 
@@ -43,8 +42,6 @@ def rebuild_shape_chains(model: Model, context: Context, journal: Journal) -> No
 def _is_shape_arithmetic(node: Node) -> bool:
     """Whether the node's elements are known in terms of what came before it."""
     if len(node.outputs) != 1 or not node.output.fact.contents or node.subgraphs:
-        return False
-    if is_zero_divisor(node.output):
         return False
     symbols = symbols_of(node.output.fact.contents)
     return is_pure(node) and not any(symbol.origin is node for symbol in symbols)

@@ -1,12 +1,12 @@
 """One pass over the nodes in order, in which each is inferred, folded, merged or rewritten."""
 
-from .._graph import Graph, Node, Value, is_pure, replace
+from .._graph import Graph, Node, Value, is_pure, is_training, replace
 from .._journal import Journal
 from .._rules import Edit, rewrite
 from .._shapes import Propagator
 from .catalogue import DUPLICATE_NODES, FOLD_SHAPES
 from .duplicates import Duplicates
-from .folding import Folder, is_zero_divisor
+from .folding import Folder
 
 
 class Sweep:
@@ -32,7 +32,7 @@ class Sweep:
         if node.subgraphs:
             self._folder.settle_sizes(node)
         self._facts.infer(node, self.run)
-        if node.kept:
+        if node.kept or any(map(self._edit.must_stay, node.outputs)):
             return None
         if not node.subgraphs and self._folder.settle_sizes(node):
             if node.graph is None:
@@ -41,7 +41,7 @@ class Sweep:
         if (known := _known_outputs(node)) and self._journal.admit(FOLD_SHAPES, node):
             replace(node, known)
             return None
-        if node.is_standard:
+        if node.is_standard and not is_training(node):
             self._duplicates.share_constants(node)
         if (added := rewrite(node, self._edit, self._journal)) is not None:
             return added
@@ -60,7 +60,7 @@ def _known_outputs(node: Node) -> list[Value] | None:
         fact = value.fact
         if fact.contents is None and not (fact.shape and 0 in fact.shape):
             return None
-        if (tensor := fact.as_tensor()) is None or is_zero_divisor(value):
+        if (tensor := fact.as_tensor()) is None:
             return None
         constants.append(Value(tensor=tensor))
     return constants if is_pure(node) else None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import Array, Node, Unknown, Value, dtypes, integers
+from .._graph import Array, Node, Unknown, Value, dtypes, integers, is_training
 from .driver import rule
 from .edit import Edit
 from .patterns import either_order
@@ -21,7 +21,7 @@ class Affine(NamedTuple):
 
 @rule("BatchNormalization")
 def fuse_batch_norm(node: Node, edit: Edit) -> Value | None:
-    """BatchNormalization goes into the weights of the Conv, ConvTranspose or Gemm before it."""
+    """BatchNormalization goes into the weights of the convolution or matrix product before it."""
     layer = node.inputs[0].made_only_by(*LAYERS)
     if layer is None or not _is_inference(node) or _channel_axis(layer) != 1:
         return None
@@ -36,6 +36,8 @@ def fuse_scale_and_shift(node: Node, edit: Edit) -> Value | None:
     """A constant Mul or Add for each channel goes into the weights of the layer before it."""
     for data, operand in either_order(node):
         layer = data.made_only_by(*LAYERS)
+        if layer and layer.op == "MatMul" and node.op == "Add":
+            continue  # that is a Gemm, with no weight to change
         if layer and operand.tensor and data.fact.dims == node.output.fact.dims:
             numbers = _along_channels(operand, layer)
             with np.errstate(all="ignore"):
@@ -48,8 +50,7 @@ def fuse_scale_and_shift(node: Node, edit: Edit) -> Value | None:
 
 
 def _is_inference(norm: Node) -> bool:
-    spare_outputs = all(value.absent for value in norm.outputs[1:])
-    return spare_outputs and not norm.attribute("training_mode") and norm.attribute("spatial", 1)
+    return not is_training(norm) and norm.attribute("spatial", 1)
 
 
 def _channel_axis(layer: Node) -> int:
@@ -72,10 +73,8 @@ def _along_channels(operand: Value, layer: Node) -> Array:
     shape = (1,) * (layer.output.fact.rank - operand.fact.rank) + operand.fact.dims
     if operand.fact.dtype not in dtypes.FLOATS or not shape:
         raise Unknown
-    if operand.fact.size != shape[_channel_axis(layer)] or operand.fact.size not in (
-        1,
-        _channel_count(layer),
-    ):
+    size = operand.fact.size
+    if size != shape[_channel_axis(layer)] or size not in (1, _channel_count(layer)):
         raise Unknown
     return operand.constant.array().astype(np.float64).ravel()
 
@@ -86,27 +85,27 @@ def absorb(layer: Node, affine: Affine, edit: Edit) -> Value | None:
     scale, shift = (np.broadcast_to(part, _channel_count(layer)) for part in affine)
     if weight.tensor is None or weight.fact.dtype not in dtypes.FLOATS:
         return None
-    if layer.op == "MatMul" and (shift.any() or weight.fact.rank != 2):
+    if layer.op == "MatMul" and (weight.fact.rank != 2 or (shift.any() and data.fact.rank != 2)):
         return None
     if layer.op == "BatchNormalization" and not _is_inference(layer):
         return None
-    if layer.op == "Gemm" and layer.input(2) and layer.attribute("beta", 1.0) != 1.0:
-        return None
     if (scale != 1).any():
         weight = scaled_weight(weight, _spread(scale, layer), edit)
-    bias = layer.input(2)
-    if bias or shift.any():
-        if bias and (
-            bias.fact.size not in (1, len(scale)) or bias.fact.dims[-1:] == (1,) != scale.shape
-        ):
-            return None
-        old = bias.constant.array().astype(np.float64).ravel() if bias else 0.0
-        bias = finite_weight(
-            old * scale + shift, bias or layer.inputs[1], edit, "" if bias else "_bias"
-        )
-    return edit.remake(
-        layer, data, weight, bias or Value.omitted(), *layer.inputs[3:], beta=None
-    ).output
+    if not layer.input(2) and not shift.any():
+        return edit.remake(layer, data, weight).output
+    bias = _shifted_bias(layer, Affine(scale, shift), edit)
+    op = "Gemm" if layer.op == "MatMul" else layer.op
+    return edit.remake(layer, data, weight, bias, *layer.inputs[3:], op=op, beta=None).output
+
+
+def _shifted_bias(layer: Node, affine: Affine, edit: Edit) -> Value:
+    bias, count = layer.input(2), len(affine.scale)
+    if bias is None:
+        return finite_weight(affine.shift, layer.inputs[1], edit, "_bias")
+    if bias.fact.size != 1 and (bias.fact.size, bias.fact.dims[-1]) != (count, count):
+        raise Unknown
+    old = bias.constant.array().astype(np.float64).ravel() * layer.attribute("beta", 1.0)
+    return finite_weight(old * affine.scale + affine.shift, bias, edit)
 
 
 def _spread(scale: Array, layer: Node) -> Array:
@@ -127,17 +126,18 @@ def scaled_weight(weight: Value, factors: Array, edit: Edit) -> Value:
     if not edit.may_rewrite(weight):
         raise Unknown
     array = weight.constant.array()
-    working_type = np.promote_types(array.dtype, np.float32)
-    scaled = array * factors.astype(working_type)
-    if weight.fact.dtype == dtypes.FLOAT16 and _underflows(array, scaled):
+    scaled = array * factors.astype(np.promote_types(array.dtype, np.float32))
+    if weight.fact.dtype == dtypes.FLOAT16 and _underflows(scaled, factors):
         raise Unknown
     return finite_weight(scaled, weight, edit)
 
 
-def _underflows(before: Array, after: Array) -> bool:
-    """Whether weights that had all of float16's precision would lose much of it."""
-    floor = np.finfo(np.float16).tiny * 2**6
-    return bool(np.abs(after).max(initial=0) < floor <= np.abs(before).max(initial=0))
+def _underflows(scaled: Array, factors: Array) -> bool:
+    """Whether some channel's weights have become too small for float16 to hold them well."""
+    shape = (1,) * (scaled.ndim - factors.ndim) + factors.shape
+    within_channel = tuple(axis for axis, size in enumerate(shape) if size == 1)
+    lost = np.abs(scaled.astype(np.float16) - scaled).sum(within_channel)
+    return bool((lost > 2.0**-9 * np.abs(scaled).sum(within_channel)).any())
 
 
 def finite_weight(array: Array, like: Value, edit: Edit, suffix: str = "") -> Value:

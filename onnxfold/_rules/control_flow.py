@@ -1,4 +1,4 @@
-"""If and Loop. A rule changes a copy of the node, so that its proposal can be turned down."""
+"""If, Loop and Scan. A rule changes a copy of the node, so that it can be turned down."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from .._dims import nonnegative
 from .._graph import (
+    MAX_CONTENTS,
     Graph,
     Node,
     Unknown,
@@ -64,8 +65,21 @@ def _without_outputs(twin: Node, results: dict[int, Value], edit: Edit) -> list[
 def inline_if(node: Node, edit: Edit) -> list[Value] | None:
     """An If whose condition is known is its branch."""
     condition = integers(node.inputs[0].fact.contents)
-    branch: Graph = node.attribute("then_branch" if any(condition) else "else_branch")
-    fits = len(condition) == 1 and not branch.inputs and len(branch.outputs) == len(node.outputs)
+    return _branch(node, any(condition), edit) if len(condition) == 1 else None
+
+
+@rule("If")
+def drop_impossible_branch(node: Node, edit: Edit) -> list[Value] | None:
+    """An If is its one branch if the other cannot run on the shapes that reach it."""
+    then_fails, else_fails = (
+        node.attribute(f"{x}_branch") in edit.doomed for x in ("then", "else")
+    )
+    return _branch(node, else_fails, edit) if then_fails != else_fails else None
+
+
+def _branch(node: Node, condition: bool, edit: Edit) -> list[Value] | None:
+    branch: Graph = node.attribute("then_branch" if condition else "else_branch")
+    fits = not branch.inputs and len(branch.outputs) == len(node.outputs)
     return _inline(branch, [], edit) if fits else None
 
 
@@ -127,7 +141,7 @@ def unroll_loop(node: Node, edit: Edit) -> list[Value] | None:
 
 
 def _unrolled_size(loop: Node, trips: int) -> int:
-    """The nodes that remain, given that all work on the counter and on constants folds away."""
+    """The nodes that remain, given that small work on the counter and on constants folds away."""
     body, count = _body(loop), len(loop.inputs) - 2
     carried = list(zip(loop.inputs[2:], body.inputs[2:], body.outputs[1:], strict=False))
     varying = {value for value in loop.captures() if value.tensor is None}
@@ -135,7 +149,8 @@ def _unrolled_size(loop: Node, trips: int) -> int:
     needed = ancestors(body.outputs[1:], set(body))
     while True:
         for node in needed:
-            if not varying.isdisjoint(node.reads()):
+            is_small = (node.output.fact.size or MAX_CONTENTS + 1) <= MAX_CONTENTS
+            if not is_small or not varying.isdisjoint(node.reads()):
                 varying.update(node.outputs)
         tainted = {inner for _, inner, after in carried if after in varying}
         if tainted <= varying:
@@ -154,6 +169,8 @@ def trim_loop(node: Node, edit: Edit) -> list[Value] | None:
     results = {i: Value.omitted() for i in _needless_outputs(node)}
     results |= {i: node.inputs[2 + i] for i in unchanged}
     if not results or any(inner.kept for inner in body.walk()):
+        return None
+    if edit.opset < 11 and results.keys() >= set(range(count)):  # it had to carry something
         return None
     twin = copy_node(node, {})
     body = _body(twin)
@@ -178,15 +195,32 @@ def _needless_outputs(loop: Node) -> set[int]:
     return needless
 
 
+@rule("Scan")
+def trim_scan(node: Node, edit: Edit) -> list[Value] | None:
+    """A Scan need not stack what nothing reads."""
+    states = len(node.inputs) - node.attribute("num_scan_inputs")
+    stacks = range(max(states, 0), len(node.outputs))
+    results = {i: Value.omitted() for i in stacks if is_unused(node.outputs[i])}
+    if not results or edit.opset < 9 or len(node.subgraphs[0].outputs) != len(node.outputs):
+        return None
+    twin = copy_node(node, {})
+    _drop_outputs(twin.subgraphs[0], results)
+    for name in ("scan_output_axes", "scan_output_directions"):
+        given = zip(stacks, twin.attributes.pop(name, ()), strict=False)
+        if rest := tuple(entry for position, entry in given if position not in results):
+            twin.attributes[name] = rest
+    return _without_outputs(twin, results, edit)
+
+
 @rule("Loop")
 def hoist_invariants(node: Node, edit: Edit) -> list[Value] | None:
     """What a Loop computes anew on every trip from outer values is computed once, before it."""
     trips = trip_count(node)
     surely_runs = trips is not None and nonnegative(trips - 1)
-    if not _invariants(_body(node), surely_runs):
+    if not _invariants(_body(node), surely_runs, edit):
         return None
     twin = copy_node(node, {})
-    for inner in _invariants(_body(twin), surely_runs):
+    for inner in _invariants(_body(twin), surely_runs, edit):
         outer = edit.insert(copy_node(inner, {}))
         for old, new in zip(inner.outputs, outer.outputs, strict=True):
             old.replace_with(new)
@@ -194,7 +228,7 @@ def hoist_invariants(node: Node, edit: Edit) -> list[Value] | None:
     return edit.insert(twin).outputs
 
 
-def _invariants(body: Graph, surely_runs: bool) -> list[Node]:
+def _invariants(body: Graph, surely_runs: bool, edit: Edit) -> list[Node]:
     """Where the body may never run, only nodes that cannot fail may run in its stead."""
     local, found = {*body.inputs, *body.stored}, []
     for node in body:
@@ -203,7 +237,8 @@ def _invariants(body: Graph, surely_runs: bool) -> list[Node]:
             and node.inputs[0].fact.dtype in dtypes.NATIVE
             and node.output.fact.shape is not None
         )
-        if safe and is_pure(node) and local.isdisjoint(node.reads()):
+        movable = is_pure(node) and not any(map(edit.must_stay, node.outputs))
+        if safe and movable and local.isdisjoint(node.reads()):
             found.append(node)
         else:
             local.update(node.outputs)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._graph import Node, Tensor, Value, accepts, dtypes, make_node, prune
+from .._graph import EXIT, Node, Tensor, Value, accepts, can_relay, dtypes, make_node, prune
 from .._limits import KIB
 from .._shapes import Propagator
 from .._storage import Spill
@@ -17,7 +17,8 @@ class Edit:
     def __init__(self, facts: Propagator, spill: Spill, fold_limit: int | None) -> None:
         self.context, self.opset = facts.context, facts.model.opset
         self._facts, self._spill = facts, spill
-        self._growth = GROWTH_PER_NODE if fold_limit is None else fold_limit
+        self.growth = GROWTH_PER_NODE if fold_limit is None else fold_limit
+        self.doomed = facts.doomed
         self.added: list[Node] = []
         self.anchor = facts.model.graph.exit
 
@@ -28,14 +29,14 @@ class Edit:
     def add_many(self, op: str, outputs: int, *inputs: Value, **parameters: Any) -> list[Value]:
         return self.insert(make_node(op, inputs, parameters, self.opset, outputs)).outputs
 
-    def remake(self, node: Node, *inputs: Value, **changes: Any) -> Node:
+    def remake(self, node: Node, *inputs: Value, op: str = "", **changes: Any) -> Node:
         """A node like this one, with other inputs and attributes. None removes an attribute."""
         attributes = {k: v for k, v in (node.attributes | changes).items() if v is not None}
         given = list(inputs)
         while given and given[-1].absent:
             given.pop()
         outputs = [Value.omitted() if value.absent else Value() for value in node.outputs]
-        twin = Node(node.op, given, outputs, attributes, node.name)
+        twin = Node(op or node.op, given, outputs, attributes, node.name)
         twin.notes = node.notes
         return self.insert(twin)
 
@@ -43,7 +44,7 @@ class Edit:
         assert self.anchor.graph
         self.added.append(self.anchor.graph.insert(node, before=self.anchor))
         if not node.subgraphs:
-            self._facts.infer(node)
+            self._facts.infer_proposal(node)
         return node
 
     def constant(self, values: Any, dtype: int | None = None, name: str = "") -> Value:
@@ -57,7 +58,11 @@ class Edit:
 
     def may_rewrite(self, weight: Value) -> bool:
         """Whether a changed copy of a constant leaves the file about its size."""
-        return len(weight.users) == 1 or weight.constant.nbytes <= self._growth
+        return len(weight.users) == 1 or weight.constant.nbytes <= self.growth
+
+    def must_stay(self, value: Value) -> bool:
+        """Whether a value is an output that no Identity could stand in for."""
+        return not can_relay(value, self.opset) and any(user.op == EXIT for user in value.users)
 
     def discard(self) -> None:
         """Remove whatever was added and is not in use."""

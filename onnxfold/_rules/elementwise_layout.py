@@ -1,7 +1,5 @@
 """Changes of layout that elementwise work does not need."""
 
-from collections.abc import Callable
-
 from .._graph import Node, Shape, Unknown, Value, ancestors, integers
 from .._shapes import permutation, squeezed_axes, unsqueezed_axes
 from .driver import rule
@@ -18,30 +16,18 @@ def cancel_layout_across_elementwise(node: Node, edit: Edit) -> Value | None:
     region = _region(node)
     if not region or node.output.fact.contents is not None:
         return None
-    inside, rank = {*region, node}, node.inputs[0].fact.rank
-    leaves = {v: None for inner in region for v in inner.inputs if v.producer not in inside}
-    reshape = _shape_change(node)
-    gain = 1
-    for leaf in leaves:
-        if leaf.absent or (
-            leaf.fact.size == 1 and leaf.fact.rank <= min(rank, node.output.fact.rank)
-        ):
-            continue
-        padded = (1,) * (rank - leaf.fact.rank) + leaf.fact.dims
-        if leaf.tensor is not None and edit.may_rewrite(leaf):
-            continue
-        maker = leaf.producer
-        if leaf.fact.rank != rank or maker is None:
-            return None
-        alone = inside.issuperset(leaf.users)
-        if node.op == "Transpose" and leaf.made_by("Transpose"):
-            order = [permutation(maker)[axis] for axis in permutation(node)]
-            gain += alone - (order != sorted(order))
-        elif node.op != "Transpose" and is_view(maker):
-            gain += alone - (maker.inputs[0].fact.dims != reshape(padded))
-        else:
-            gain -= 1
-    return _rebuild(node, region, reshape, edit) if gain > 0 else None
+    inside = {*region, node}
+    operands = dict.fromkeys(
+        v for inner in region for v in inner.inputs if v.producer not in inside
+    )
+    leaves = [value for value in operands if _has_layout(value, node)]
+    if 1 + sum(_saving(leaf, node, inside, edit) for leaf in leaves) <= 0:
+        return None
+    made = {leaf: _relaid(leaf, node, edit) for leaf in leaves}
+    for inner in region:
+        made[inner.output] = edit.remake(inner, *(made.get(v, v) for v in inner.inputs)).output
+    result = made[node.inputs[0]]
+    return result if result.fact.rank == node.output.fact.rank else None
 
 
 def _region(node: Node) -> list[Node]:
@@ -53,51 +39,57 @@ def _region(node: Node) -> list[Node]:
         if maker and maker not in inside and maker.graph is node.graph:
             if inside.issuperset(value.users) and value.fact.rank == node.inputs[0].fact.rank:
                 inside.add(maker)
-                pending += maker.inputs
+                pending += maker.inputs[:1] if maker.op == "Clip" else maker.inputs
     return ancestors([node.inputs[0]], inside)
 
 
-def _shape_change(node: Node) -> Callable[[Shape], Shape]:
+def _has_layout(value: Value, node: Node) -> bool:
+    """A single number broadcasts the same before and after `node`, unless it would add axes."""
+    if value.absent:
+        return False
+    lesser_rank = min(node.inputs[0].fact.rank, node.output.fact.rank)
+    return value.fact.size != 1 or value.fact.rank > lesser_rank
+
+
+def _saving(leaf: Value, node: Node, inside: set[Node], edit: Edit) -> int:
+    """The nodes that go, less those that come, if `node` is done to `leaf` instead."""
+    if leaf.tensor is not None and edit.may_rewrite(leaf):
+        return 0
+    maker = leaf.producer
+    if maker is None or leaf.fact.rank != node.inputs[0].fact.rank:
+        raise Unknown
+    if node.op == "Transpose" and leaf.made_by("Transpose"):
+        order = [permutation(maker)[axis] for axis in permutation(node)]
+        cancels = order == sorted(order)
+    elif node.op != "Transpose" and is_view(maker):
+        cancels = maker.inputs[0].fact.dims == _changed(leaf.fact.dims, node)
+    else:
+        return -1
+    return inside.issuperset(leaf.users) - (not cancels)
+
+
+def _changed(shape: Shape, node: Node) -> Shape:
     """What `node` does to a shape of its input's rank."""
     if node.op == "Transpose":
-        return lambda shape: tuple(shape[axis] for axis in permutation(node))
+        return tuple(shape[axis] for axis in permutation(node))
     if node.op == "Squeeze":
         gone = squeezed_axes(node)
-        if any(node.inputs[0].fact.dims[axis] != 1 for axis in gone):
+        if any(shape[axis] != 1 for axis in gone):
             raise Unknown
-        return lambda shape: tuple(size for axis, size in enumerate(shape) if axis not in gone)
-
-    def unsqueeze(shape: Shape) -> Shape:
-        sizes = list(shape)
-        for axis in unsqueezed_axes(node):
-            sizes.insert(axis, 1)
-        return tuple(sizes)
-
-    return unsqueeze
+        return tuple(size for axis, size in enumerate(shape) if axis not in gone)
+    sizes = list(shape)
+    for axis in unsqueezed_axes(node):
+        sizes.insert(axis, 1)
+    return tuple(sizes)
 
 
-def _rebuild(
-    node: Node, region: list[Node], reshape: Callable[[Shape], Shape], edit: Edit
-) -> Value:
-    rank, made = node.inputs[0].fact.rank, dict[Value, Value]()
-
-    def relaid(leaf: Value) -> Value:
-        if leaf.absent or (leaf.fact.size == 1 and leaf.fact.rank == 0):
-            return leaf
-        padded = (1,) * (rank - leaf.fact.rank) + leaf.fact.dims
-        if leaf.tensor is not None:
-            array = leaf.tensor.array().reshape(integers(padded))
-            array = array.transpose(permutation(node)) if node.op == "Transpose" else array
-            return edit.constant(array.reshape(integers(reshape(padded))), leaf.fact.dtype)
-        if leaf.fact.size == 1 and leaf.fact.rank <= min(rank, node.output.fact.rank):
-            return leaf
-        return edit.remake(node, leaf, *node.inputs[1:]).output
-
-    for inner in region:
-        for value in inner.inputs:
-            made[value] = made.get(value) or relaid(value)
-        made[inner.output] = edit.remake(inner, *map(made.__getitem__, inner.inputs)).output
-    result = made[node.inputs[0]]
-    if result.fact.rank != node.output.fact.rank:
-        raise Unknown
-    return result
+def _relaid(leaf: Value, node: Node, edit: Edit) -> Value:
+    if leaf.tensor is not None:
+        padded = (1,) * (node.inputs[0].fact.rank - leaf.fact.rank) + leaf.tensor.shape
+        array = leaf.tensor.array().reshape(padded)
+        array = array.transpose(permutation(node)) if node.op == "Transpose" else array
+        return edit.constant(array.reshape(integers(_changed(padded, node))), leaf.fact.dtype)
+    if node.op == "Transpose":
+        return edit.add("Transpose", leaf, perm=permutation(node))
+    axes = squeezed_axes(node) if node.op == "Squeeze" else unsqueezed_axes(node)
+    return edit.add(node.op, leaf, axes=axes) if axes else leaf

@@ -1,5 +1,7 @@
 """MatMul and Gemm."""
 
+from typing import Any
+
 from .._dims import product
 from .._graph import QUANTIZATION_OPS, Node, Unknown, Value, dtypes
 from .._shapes import permutation
@@ -23,9 +25,7 @@ def fuse_gemm(node: Node, edit: Edit) -> Value | None:
             continue
         if all(value.fact.rank == 2 for value in matmul.inputs) and not _is_quantised(matmul):
             if bias.fact.rank <= 2 and node.output.fact.dims == data.fact.dims:
-                gemm = edit.add("Gemm", *matmul.inputs, bias)
-                edit.added[-1].name = matmul.name
-                return gemm
+                return edit.remake(matmul, *matmul.inputs, bias, op="Gemm").output
     return None
 
 
@@ -42,8 +42,7 @@ def flatten_into_gemm(node: Node, edit: Edit) -> Value | None:
     )
     if len(batch) < 2 or not (is_paid_for or data.made_only_by(*VIEW_OPS)):
         return None
-    gemm = edit.add("Gemm", view(data, rows, edit), weight, bias)
-    edit.added[-1].name = matmul.name
+    gemm = edit.remake(matmul, view(data, rows, edit), weight, bias, op="Gemm").output
     return view(gemm, node.output.fact.dims, edit)
 
 
@@ -70,7 +69,8 @@ def fuse_gemm_transpose(node: Node, edit: Edit) -> Value | None:
         transpose = node.inputs[index].made_only_by("Transpose")
         if transpose and permutation(transpose) == (1, 0):
             inputs = [transpose.inputs[0] if i == index else v for i, v in enumerate(node.inputs)]
-            return edit.remake(node, *inputs, **{flag: int(not node.attribute(flag))}).output
+            toggled: dict[str, Any] = {flag: int(not node.attribute(flag))}
+            return edit.remake(node, *inputs, **toggled).output
     return None
 
 
@@ -93,6 +93,5 @@ def unflatten_gemm(node: Node, edit: Edit) -> Value | None:
         return None
     if gemm.attribute("transB"):
         weight = edit.add("Transpose", weight, perm=[1, 0])
-    result = edit.add("MatMul", data, weight)
-    edit.added[-1].name = gemm.name
+    result = edit.remake(gemm, data, weight, op="MatMul", **dict.fromkeys(gemm.attributes)).output
     return edit.add("Add", result, bias) if bias else result

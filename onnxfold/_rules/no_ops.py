@@ -1,6 +1,6 @@
 """Nodes, and parts of nodes, that do nothing."""
 
-from .._graph import Node, Value, is_random
+from .._graph import Node, Value, dtypes, is_random
 from .._shapes import padding, permutation
 from .driver import rule
 from .edit import Edit
@@ -10,9 +10,13 @@ _NEUTRAL = {"Add": 0, "Sub": 0, "Or": 0, "Xor": 0, "Mul": 1, "Div": 1, "Pow": 1,
 
 
 @rule("Identity")
-def drop_identity(node: Node, edit: Edit) -> Value:
+def drop_identity(node: Node, edit: Edit) -> Value | None:
     """Identity passes its input on."""
-    return node.inputs[0]
+    data, graph = node.inputs[0], node.graph
+    if graph and graph.owner is None and node.output.users.keys() == {graph.exit}:
+        if data in graph.inputs or (data.producer and graph.exit in data.users):
+            return None  # the output needs a value of its own
+    return data
 
 
 @rule("Dropout")
@@ -62,6 +66,16 @@ def drop_unit_pool(node: Node, edit: Edit) -> Value | None:
     steps = (*node.attribute("kernel_shape"), *node.attribute("strides", ()))
     idle = set(steps) == {1} and not any(node.attribute("pads", ()))
     return node.inputs[0] if idle and all(map(is_unused, node.outputs[1:])) else None
+
+
+@rule("Resize", "Upsample")
+def drop_idle_resize(node: Node, edit: Edit) -> Value | None:
+    """A Resize by one, or to the size that the data has, goes."""
+    data, last = node.inputs[0], node.inputs[-1]
+    shifts = node.attribute("coordinate_transformation_mode", "").startswith("tf_")
+    if shifts or data.fact.dims != node.output.fact.dims or last is data:
+        return None
+    return data if last.fact.dtype == dtypes.INT64 or is_filled_with(last, 1) else None
 
 
 @rule(*_NEUTRAL)

@@ -1,5 +1,7 @@
 """Normalisations that exporters spell out."""
 
+import math
+
 import numpy as np
 
 from .._dims import Source
@@ -7,7 +9,7 @@ from .._graph import Node, Shape, Unknown, Value, dtypes, integers
 from .._shapes import reduced_axes
 from .driver import rule
 from .edit import Edit
-from .patterns import either_order, with_scalar
+from .patterns import either_order, only_user, with_scalar
 
 
 def _made_by(value: Value, op: str) -> Node:
@@ -72,17 +74,22 @@ def fuse_normalization(node: Node, edit: Edit) -> Value | None:
     if dtype != dtypes.FLOAT or axes != list(range(axes[0], len(dims))):
         return None
     if edit.supports("LayerNormalization", dtype) and all(isinstance(dims[a], int) for a in axes):
-        ones = edit.constant(np.ones(_modest(dims[axes[0] :])), dtype)
+        ones = edit.constant(np.ones(_affordable(dims[axes[0] :], node, edit)), dtype)
         return edit.add("LayerNormalization", data, ones, axis=axes[0] - len(dims), epsilon=epsilon)
     if axes[0] == 2 and not all(isinstance(dims[axis], int) for axis in axes):
-        ones, zeros = (edit.constant(np.full(_modest(dims[1:2]), n), dtype) for n in (1, 0))
+        ones, zeros = (
+            edit.constant(np.full(_affordable(dims[1:2], node, edit), n), dtype) for n in (1, 0)
+        )
         return edit.add("InstanceNormalization", data, ones, zeros, epsilon=epsilon)
     return None
 
 
-def _modest(dims: Shape) -> tuple[int, ...]:
-    shape = integers(dims)
-    if not 0 < np.prod(shape, dtype=float) <= 2**16:
+def _affordable(dims: Shape, node: Node, edit: Edit) -> tuple[int, ...]:
+    """The shape of a scale of ones, if it is small or the model's own is about to replace it."""
+    shape, scaling = integers(dims), only_user(node.output, "Mul")
+    count = math.prod(shape)
+    replaced = scaling and any(v.tensor and v.tensor.shape == shape for v in scaling.inputs)
+    if not count or not (replaced or 4 * count <= edit.growth):
         raise Unknown
     return shape
 

@@ -1,6 +1,6 @@
 """Slice, Gather, Split and Concat."""
 
-import itertools
+from collections import Counter
 from typing import NamedTuple
 
 from .._dims import Dim, nonnegative, total
@@ -106,7 +106,8 @@ def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
         start, count = integers(first.span(length))
         skip, count = integers(second.span(count))
         start += skip * step
-        return Cut(start, start + count * step * stride, step * stride)
+        step = step * stride if count > 1 else 1
+        return Cut(start, start + count * step, step)
     if min(start, end, skip, stop) < 0 or max(start, skip, step, stride) >= 2**15:
         raise Unknown
     end = end if stop >= 2**31 - 1 else min(end, start + stop * step)
@@ -131,30 +132,44 @@ def pick_from_concat(node: Node, edit: Edit) -> Value | None:
 @rule("Concat")
 def merge_concats(outer: Node, edit: Edit) -> Value | None:
     """A Concat within a Concat on the same axis is one."""
-    fact, parts = outer.output.fact, []
-    axis = fact.axis(outer.attribute("axis"))
-    for value in outer.inputs:
-        inner = value.made_only_by("Concat")
-        nested = inner and fact.axis(inner.attribute("axis")) == axis
-        parts += inner.inputs if inner and nested and outer.inputs.count(value) == 1 else [value]
+    axis = outer.output.fact.axis(outer.attribute("axis"))
+
+    def is_alike(node: Node) -> bool:
+        return outer.output.fact.axis(node.attribute("axis")) == axis
+
+    following = only_user(outer.output, "Concat")
+    if following and following.graph is outer.graph and is_alike(following):
+        if following.inputs.count(outer.output) == 1:
+            return None  # the last of a chain merges them all at once
+    parts, pending = [], [outer.output]
+    repeated: set[Value] = set()
+    while pending:
+        value = pending.pop()
+        inner = outer if value is outer.output else value.made_only_by("Concat")
+        if inner and is_alike(inner) and value not in repeated:
+            repeated |= {part for part, count in Counter(inner.inputs).items() if count > 1}
+            pending += reversed(inner.inputs)
+        else:
+            parts.append(value)
     return edit.remake(outer, *parts).output if parts != outer.inputs else None
 
 
 @rule("Concat")
 def rejoin_parts(node: Node, edit: Edit) -> Value | None:
     """Joining neighbouring parts of a value in order gives the value, or one Slice of it."""
-    runs = []
-    for value in node.inputs:
-        if (run := run_of(value, edit)) is None:
-            return None
-        runs.append(run)
-    data, axis, start, _ = runs[0]
-    if axis != data.fact.axis(node.attribute("axis")) or not all(
-        after[:3] == (data, axis, before.start + before.length)
-        for before, after in itertools.pairwise(runs)
-    ):
+    split = node.inputs[0].made_by("Split")
+    is_whole_split = split and split.outputs == node.inputs
+    if (first := run_of(node.inputs[0], edit)) is None:
         return None
-    end = runs[-1].start + runs[-1].length
+    data, axis, start, length = first
+    if axis != data.fact.axis(node.attribute("axis")):
+        return None
+    end = data.fact.dims[axis] if is_whole_split else start + length
+    for value in [] if is_whole_split else node.inputs[1:]:
+        run = run_of(value, edit)
+        if run is None or run[:3] != (data, axis, end):
+            return None
+        end += run.length
     if (start, end) == (0, data.fact.dims[axis]):
         return data
     return _slice(data, {axis: Cut(start, end)}, edit)

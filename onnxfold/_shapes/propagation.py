@@ -30,6 +30,7 @@ class Propagator:
         self.model, self.trust_shapes = model, trust_shapes
         self.context = Context(model.opset, allow_empty)
         self.contradiction: Contradiction | None = None  # the first in a node that always runs
+        self.doomed: set[Graph] = set()  # subgraphs that are sure to fail if they run
         self._versions = {entry.domain: entry.version for entry in model.header.opset_import}
         self._versions[""] = model.opset
         for graph in model.graph.graphs():
@@ -59,6 +60,8 @@ class Propagator:
         except Unknown:
             facts = self._types_and_ranks(node)
         except Contradiction as contradiction:
+            if node.graph:
+                self.doomed.add(node.graph)
             if context.always_runs and self.contradiction is None:
                 contradiction.node, self.contradiction = node, contradiction
             facts = [Fact(fact.dtype) for fact in self._types_and_ranks(node)]
@@ -73,8 +76,16 @@ class Propagator:
             if fact.contents is None and fact.dtype in _INDEX_TYPES:
                 self._name_elements(value)
 
+    def infer_proposal(self, node: Node) -> None:
+        """For a node that the model may never get, so that nothing is learned from its running."""
+        graph, node.graph = node.graph, None
+        always_runs, self.context.always_runs = self.context.always_runs, False
+        self.infer(node)
+        node.graph, self.context.always_runs = graph, always_runs
+
     def _through_subgraphs(self, node: Node, visit: Visit) -> Sequence[Fact]:
         context = self.context
+        self.doomed.difference_update(node.subgraphs)
         always_runs, context.always_runs = context.always_runs, False
         try:
             if node.op == "If":

@@ -29,6 +29,7 @@ class Reference:
         """Run the original until `wanted` feeds have told something, or raise RunError."""
         self.subject, self._checks = subject, checks
         self.names = [port.name for port in subject.model.graph.ports]
+        self._has_loops = any(node.op == "Loop" for node in subject.model.graph.walk())
         self.trials: list[Trial] = []
         self.failed_trial: Trial | None = None
         self.refusals: list[RunError] = []
@@ -69,7 +70,10 @@ class Reference:
 
     def _gaps(self, trial: Trial, outputs: list[Any], order: Sequence[int] | None) -> list[Gap]:
         outputs = outputs if order is None else [outputs[position] for position in order]
-        return [measure(*pair, self._checks) for pair in zip(trial.outputs, outputs, strict=True)]
+        return [
+            Gap() if self._has_loops and _are_empty_stacks(*pair) else measure(*pair, self._checks)
+            for pair in zip(trial.outputs, outputs, strict=True)
+        ]
 
     def _is_own_noise(self, trial: Trial, index: int, gap: Gap) -> bool:
         if self._checks.rtol is not None or self._checks.atol is not None:
@@ -113,6 +117,11 @@ class Reference:
 
 class NoRunError(RunError):
     """The model loads, but ran on none of the inputs."""
+
+
+def _are_empty_stacks(*outputs: Any) -> bool:
+    """After no trip, onnxruntime gives a Loop's stack whatever inner sizes it happens to know."""
+    return all(getattr(output, "shape", ())[:1] == (0,) for output in outputs)
 
 
 def _quoted(names: Iterable[str]) -> str:

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import onnx
 import pytest
-from helpers import ops, parse, simplified
+from helpers import checked, ops, parse, simplified
 from rule_checks import fires, spares
 
 import onnxfold
@@ -254,3 +254,35 @@ def test_input_scale():
     assert fires("fuse-input-scale", text % 0, weights=weights) == ["Conv"]
     spares("fuse-input-scale", text % 1, weights=weights)
     spares("fuse-input-scale", text % 0, weights=weights | {"k": (6,)})
+
+
+def test_training_batch_norm_keeps_its_running_statistics_apart_from_equal_weights():
+    ones, zeros = np.ones(3, np.float32), np.zeros(3, np.float32)  # as a layer is initialised
+    simplified(
+        """(float[4,3] x) => (float[4,3] y) {
+        y, m, v = BatchNormalization<training_mode = 1>(x, scale, bias, mean, var) }""",
+        weights={"scale": ones, "bias": zeros, "mean": zeros, "var": ones},
+    )
+
+
+def test_small_float16_weights_are_not_scaled_into_subnormals():
+    weights = {"w": np.full((2, 2, 1), 9e-4, np.float16), "s": np.full((2, 1), 1e-4, np.float16)}
+    text = "(float16[1,2,4] x) => (float16[1,2,4] y) { c = Conv(x, w)  y = Mul(c, s) }"
+    checked(parse(text, **weights), [{"x": np.full((1, 2, 4), 1000, np.float16)}])
+
+
+def test_layer_normalization_respects_the_fold_limit():
+    model = simplified(
+        """(float[N,64,32,32] x) => (float[N,64,32,32] y) <float e = {1e-5}> {
+        m = ReduceMean<axes = [1,2,3]>(x)  d = Sub(x, m)  s = Mul(d, d)
+        v = ReduceMean<axes = [1,2,3]>(s)  a = Add(v, e)  r = Sqrt(a)  y = Div(d, r) }""",
+        fold_limit=0,
+    )
+    assert model.ByteSize() < 4096
+
+
+@pytest.mark.parametrize("layer", ["MatMul(x, w)", "Gemm<beta = 0.5>(x, w, g)"])
+def test_batch_norm_after_any_matrix_product(layer):
+    text = f"""(float[N,3] x) => (float[N,4] y) {{ p = {layer} y = BatchNormalization(p, g, b,
+        m, v) }}"""
+    assert fires("fuse-batch-norm", text, weights=NORM | {"w": (3, 4)}) == ["Gemm"]

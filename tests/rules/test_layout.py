@@ -167,3 +167,14 @@ def test_a_region_between_transposes():
 def test_a_region_that_would_need_as_many_transposes_stays():
     text = "(float[N,3] x) => (float[3,N] y) { t = Transpose(x) y = Tanh(t) }"
     spares("transposed-regions", text)
+
+
+def test_squeeze_without_axes_is_not_copied_to_operands_with_more_ones():
+    simplified("""(float[3,3] a, float[3] b) => (float[3,3] y)
+        <int64[1] z = {0}, int64[2] k = {0,2}> {
+        p = Unsqueeze(a, z)  q = Unsqueeze(b, k)  s = Add(p, q)  y = Squeeze(s) }""")
+
+
+def test_clip_limits_of_rank_1_survive_cancelled_transposes():
+    simplified("""(float[2,3] x) => (float[2,3] y) <float[1] low = {0}, float[1] high = {1}> {
+        t = Transpose(x)  c = Clip(t, low, high)  y = Transpose(c) }""")

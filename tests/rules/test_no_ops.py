@@ -17,12 +17,6 @@ def test_identity():
     assert fires("drop-identity", through("t = Identity(x)")) == ["Tanh"]
 
 
-def test_an_input_that_is_an_output_keeps_one_identity():
-    assert ops(simplified("(float[2] x) => (float[2] y) { t = Identity(x) y = Identity(t) }")) == [
-        "Identity"
-    ]
-
-
 def test_idle_dropout():
     assert fires("drop-idle-dropout", through("t, mask = Dropout(x)")) == ["Tanh"]
     spares("drop-idle-dropout", "(float[4] x) => (float[4] y, bool[4] m) { y, m = Dropout(x) }")
@@ -163,3 +157,15 @@ def test_casts_that_lose_something_stay(middle):
 def test_a_large_integer_does_not_survive_a_float():
     text = "(int64[1] x) => (int64[1] y) { f = Cast<to = 1>(x) y = Cast<to = 7>(f) }"
     spares("merge-casts", text, feeds=[{"x": np.array([2**24 + 1])}])
+
+
+def test_idle_resize():
+    text = through('t = Resize<mode = "linear">(x, "", s)', "2,4")
+    assert fires("drop-idle-resize", text, weights={"s": np.float32([1, 1])}) == ["Tanh"]
+    spares("drop-idle-resize", text, weights={"s": np.float32([1, 1.1])})
+
+
+def test_an_identity_that_an_output_needs_keeps_its_name():
+    text = "(float[2] x) => (float[2] y) { [relay] y = Identity(x) }"
+    spares("drop-identity", text)
+    assert [node.name for node in simplified(text).graph.node] == ["relay"]

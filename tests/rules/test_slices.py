@@ -138,3 +138,9 @@ def test_a_sequence_built_at_unknown_positions():
     spares("join-known-sequence", BUILT % "i")
     direct = (BUILT % "i").replace("SequenceInsert(none, a)", "SequenceConstruct(a)")
     spares("edit-known-sequence", direct)
+
+
+def test_merged_slices_with_a_huge_step_do_not_overflow():
+    simplified("""(float[8] x) => (float[?] y)
+        <int64[1] z = {0}, int64[1] most = {9223372036854775807}, int64[1] two = {2}> {
+        a = Slice(x, z, most, z, two)  y = Slice(a, z, most, z, most) }""")
