@@ -16,7 +16,7 @@ SIZES = ((2, 3, 5, 4), (1, 1, 1, 1), (7, 7, 7, 7), (3, 12, 1, 2))
 
 def parse(text, opset=17, **weights):
     """A model from a graph in ONNX's text form. A weight is an array, or a shape to fill."""
-    imports = f'["": {opset}, "vendor": 1, "local": 1]'
+    imports = f'["": {opset}, "vendor": 1, "local": 1, "com.microsoft": 1]'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {imports}> test {text}")
     random = np.random.default_rng(0)
     for name, given in weights.items():

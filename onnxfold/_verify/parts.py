@@ -7,14 +7,19 @@ import numpy as np
 
 from .._graph import Model, Node, Value, ancestors, dtypes, extract, node_proto
 from .._options import Feed
-from .._shapes import declared_dims
+from .._shapes import SHAPE_RULES, declared_dims
 
 _GUESSES = ((2, 5), (2, 4), (4,), (2, 4, 8), (1, 3, 16, 16), (1, 16, 16, 3), (2, 4, 8, 8), ())
 _MAX_GUESSED_ELEMENTS = 2**24
 
 
 def unknown_ops(model: Model) -> list[str]:
-    return list(dict.fromkeys(node.op_type for node in model.graph.walk() if not node.is_standard))
+    return list(dict.fromkeys(node.op_type for node in model.graph.walk() if not _is_known(node)))
+
+
+def _is_known(node: Node) -> bool:
+    """The other ops that have shape rules are onnxruntime's own, whose results need no guess."""
+    return node.is_standard or node.op in SHAPE_RULES
 
 
 class Parts:
@@ -27,7 +32,7 @@ class Parts:
     def __init__(self, model: Model) -> None:
         self._model = model
         graph = model.graph
-        self._known = {node for node in graph if all(each.is_standard for each in node.walk())}
+        self._known = {node for node in graph if all(map(_is_known, node.walk()))}
         self.is_empty = not self._known
         self.given: dict[str, Value] = {}
         self.ends = {port.name: v for port, v in zip(graph.ports, graph.outputs, strict=True)}

@@ -1,7 +1,7 @@
 """Matrix products and recurrent layers."""
 
 from ..._dims import Dim
-from ..._graph import Fact, Node, Unknown, dtypes
+from ..._graph import Fact, Node, Shape, Unknown, dtypes
 from ..context import Context
 from ..registry import shape_rule
 
@@ -9,13 +9,16 @@ from ..registry import shape_rule
 @shape_rule("MatMul", "MatMulInteger")
 def matmul(node: Node, context: Context) -> Fact:
     left, right = (value.fact for value in node.inputs[:2])
-    if not left.rank or not right.rank:
-        raise Unknown
-    context.same(left.dims[-1], right.dims[-2 if right.rank > 1 else 0], "the inner sizes")
-    batch = context.broadcast(left.dims[:-2], right.dims[:-2])
-    rows, columns = left.dims[-2:-1], right.dims[-1:] if right.rank > 1 else ()
     dtype = (left.dtype or right.dtype) if node.op == "MatMul" else dtypes.INT32
-    return Fact(dtype, (*batch, *rows, *columns))
+    return Fact(dtype, product_shape(left.dims, right.dims, context))
+
+
+def product_shape(left: Shape, right: Shape, context: Context) -> Shape:
+    if not left or not right:
+        raise Unknown
+    context.same(left[-1], right[-2 if len(right) > 1 else 0], "the inner sizes")
+    rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else ()
+    return (*context.broadcast(left[:-2], right[:-2]), *rows, *columns)
 
 
 @shape_rule("Gemm")

@@ -51,7 +51,7 @@ def _pads_to_same(node: Node) -> bool:
 @shape_rule("Conv", "ConvInteger")
 def conv(node: Node, context: Context) -> Fact:
     data, weight = (value.fact for value in node.inputs[:2])
-    dtype = (data.dtype or weight.dtype) if node.op == "Conv" else dtypes.INT32
+    dtype = dtypes.INT32 if node.op == "ConvInteger" else data.dtype or weight.dtype
     if weight.rank < 3:
         raise Unknown
     if data.shape is None:
