@@ -1,8 +1,8 @@
 from random import Random
 
 import onnx
-from helpers import assert_equivalent, ops
-from hypothesis import given
+from helpers import assert_equivalent, ops, session
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import onnxfold
@@ -19,9 +19,20 @@ def feed(inputs, sizes, random):
     }
 
 
+def loads(model):
+    """Now and then onnx miscounts a pool's windows under ceil_mode, and refuses what follows."""
+    try:
+        return bool(session(model))
+    except Exception as error:
+        if "ShapeInferenceError" not in str(error):
+            raise
+        return False
+
+
 def check(seed, pinned, allow_empty):
     random = Random(seed)
     model, inputs, example = random_model(random)
+    assume(loads(model))
     used = {dim for dims in inputs.values() for dim in dims}
     pins = {name: example[name] for name in pinned if name in used}
     options = {"dims": pins, "allow_empty": allow_empty, "verify": False}
