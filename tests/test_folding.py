@@ -203,3 +203,15 @@ def test_empty_constants_are_spelled_out_unless_they_mean_absent():
     assert fires("empty-constants", text, weights={"e": (0, 2)}) == ["Neg", "ConstantOfShape"]
     resize = "(float[1,1,2] x) => (float[1,1,4] y) { y = Resize(x, e, e, s) }"
     spares("empty-constants", resize, 11, {"e": (0,), "s": np.array([1, 1, 4])})
+
+
+@pytest.mark.parametrize(
+    ("divisor", "left"), [(-1, ["If", "Mod", "Cast", "Neg"]), (-3, ["If", "Identity", "Neg"])]
+)
+def test_a_division_that_overflows_is_not_evaluated(divisor, left):
+    text = """(float[80] x, bool c) => (float[80] y) { y = If(c) <
+        then_branch = t() => (float[80] p) { b = Neg(k)  m = Mod(a, b)  p = Cast<to = 1>(m) },
+        else_branch = e() => (float[80] q) { q = Neg(x) }> }"""
+    weights = {"a": np.full(80, -(2**63)), "k": np.full(80, -divisor)}
+    feeds = [{"x": np.ones(80, np.float32), "c": np.array(False)}]
+    assert ops(simplified(text, weights=weights, feeds=feeds)) == left

@@ -7,12 +7,25 @@ from onnx import ModelProto, helper
 
 from .._graph import SMALL_BYTES, Node, Tensor, Value, ancestors, dtypes, extract, schema
 from .._limits import MIB
-from .._runtime import RunError, Session
+from .._runtime import CRASH_ON_EMPTY, RunError, Session
 from .._storage import to_bytes
 
 _BATCH_BYTES = 8 * MIB  # so that the peak follows the largest tensor, not the model
 _SECONDS = 20.0
 _OLDEST_OPSET = 7
+
+
+def may_crash(node: Node) -> bool:
+    """Whether the kernel might end the process rather than report an error."""
+    if node.op in CRASH_ON_EMPTY:
+        return not all(value.fact.size for value in node.inputs)
+    if node.op not in ("Div", "Mod") or node.output.fact.dtype not in dtypes.INTEGER_RANGES:
+        return False
+    dividend, divisor = (value.tensor for value in node.inputs)
+    if divisor is None or not divisor.array().all():  # a computed one is known a round later
+        return True
+    lowest = dtypes.INTEGER_RANGES[node.output.fact.dtype][0]
+    return -1 in divisor.array() and (dividend is None or lowest in dividend.array())
 
 
 def evaluate(

@@ -21,11 +21,10 @@ from .._graph import (
 from .._journal import Journal
 from .._limits import KIB, MAX_EVALUATED_GROWTH, MAX_EVALUATED_TRIPS, MIB
 from .._rules import GROWTH_PER_NODE
-from .._runtime import CRASH_ON_EMPTY
 from .._shapes import trip_count
 from .._storage import Spill
 from .catalogue import FOLD_CONSTANTS
-from .evaluation import evaluate
+from .evaluation import evaluate, may_crash
 
 _FREE_GROWTH = KIB
 _USUAL_TEXT = 64
@@ -205,7 +204,7 @@ def _may_be_a_size(fact: Fact, reader: Node) -> bool:
 
 def _is_affordable(node: Node, budget: int, trips: int = 1) -> bool:
     """Whether running the node is sure to take bounded memory and a bounded number of steps."""
-    if node.op in CRASH_ON_EMPTY and not all(value.fact.size for value in node.inputs):
+    if may_crash(node):
         return False
     for value in _outputs(node):
         if value.fact.dtype not in dtypes.NATIVE and value.fact.dtype != dtypes.STRING:
