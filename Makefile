@@ -12,14 +12,16 @@ demo: $(VENV)/.has-product
 	$(BIN)/onnxfold fixtures/mask_rcnn.onnx build/mask_rcnn.onnx --input-shape image:3,120,160
 
 test: $(VENV)/.has-$(EXTRAS)
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto $(ARGS)
 
 test-long: $(VENV)/.has-$(EXTRAS)
 	HYPOTHESIS_PROFILE=long $(BIN)/python -m pytest -q -n auto tests/properties
 
 # The suite again, in an environment of its own, with every dependency at its lower bound.
+# Two files stay out: they take onnxruntime for the truth on empty tensors, which old ones get wrong.
 test-oldest:
-	$(MAKE) test VENV=$(VENV)-oldest EXTRAS=test PINS="$(LOWER_BOUNDS)"
+	$(MAKE) test VENV=$(VENV)-oldest EXTRAS=test PINS="$(LOWER_BOUNDS)" ARGS="\
+		--ignore tests/properties/test_shape_rules.py --ignore tests/properties/test_random_graphs.py"
 
 lint: $(VENV)/.has-$(EXTRAS)
 	$(BIN)/ruff check .
