@@ -39,10 +39,21 @@ def attempt(tool: str, case: Case, folder: Path, time_limit: float) -> Outcome |
     return Outcome(usage, count_nodes(onnx.load(target, load_external_data=False).graph))
 
 
+def time_over_copy(case: Case, time_limit: float) -> float:
+    """The best of five each, in turns: the kernel's time for one copy varies threefold."""
+    best = {"onnxfold": math.inf, "copy": math.inf}
+    for tool in [*best] * 5:
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            arguments = command(tool, case.locate(), Path(folder, "model.onnx"), case.pins)
+            if usage := measure(arguments, time_limit):
+                best[tool] = min(best[tool], usage.seconds)
+    return best["onnxfold"] / best["copy"]
+
+
 def row(case: Case, suite: str, peers: Iterable[str], time_limit: float) -> dict[str, float]:
     """Figures by column. One whose name has a slash is a ratio."""
     figures, others = {}, {}
-    extras = {"heavy": ["copy"], "deep": []}.get(suite, ["onnxfold, verifying"])
+    extras = [] if suite in ("deep", "heavy") else ["onnxfold, verifying"]
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         ours = attempt("onnxfold", case, Path(folder), time_limit)
         if ours is None:
@@ -66,8 +77,8 @@ def row(case: Case, suite: str, peers: Iterable[str], time_limit: float) -> dict
         figures["memory / peer"] = ours.usage.mib / min(rival.usage.mib for rival in rivals)
         if verifying := others.get("onnxfold, verifying"):
             figures["verifying / peer"] = verifying.usage.seconds / fastest
-    if copy := others.get("copy"):
-        figures["time / copy"] = ours.usage.seconds / copy.usage.seconds
+    if suite == "heavy":
+        figures["time / copy"] = time_over_copy(case, time_limit)
     return figures
 
 
