@@ -52,7 +52,7 @@ def test_links_lead_somewhere(name):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [
-                re.sub(r"[?,]", "", heading).lower().replace(" ", "-") for heading in headings
+                re.sub(r"[?,']", "", heading).lower().replace(" ", "-") for heading in headings
             ]
 
 
