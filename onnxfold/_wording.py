@@ -6,9 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._results import Blocker, Region
+    from ._results import Blocker, Region, Summary
 
 PIN_EFFECTS = {"yes": "a pin removes it", "maybe": "a pin may remove it", "no": "no pin removes it"}
+
+
+def printable(text: object) -> str:
+    """With control codes spelt out, so that a name from a model stays text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def file_size(count: int) -> str:
@@ -40,6 +45,11 @@ def command_line(words: Iterable[str]) -> str:
 
         return list2cmdline(words)
     return shlex.join(words)
+
+
+def paired_ops(first: "Summary", second: "Summary") -> dict[str, tuple[int, int]]:
+    """For each op of either model, its count in both."""
+    return {op: (first.ops.get(op, 0), second.ops.get(op, 0)) for op in {**first.ops, **second.ops}}
 
 
 def origin_of(region: "Region") -> str:

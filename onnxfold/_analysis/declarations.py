@@ -2,6 +2,7 @@
 
 from onnx import GraphProto
 
+from .._graph import walk_protos
 from .._shapes import PINNED_ZERO
 
 
@@ -30,10 +31,4 @@ def cuttable_names(graph: GraphProto) -> set[str]:
 
 def value_names(graph: GraphProto) -> set[str]:
     """Of the values that the file's own nodes make."""
-    names, pending = set[str](), [graph]
-    while pending:
-        for node in pending.pop().node:
-            names.update(node.output)
-            for entry in node.attribute:
-                pending += [entry.g] if entry.HasField("g") else entry.graphs
-    return names
+    return {name for node in walk_protos(graph.node) for name in node.output}

@@ -7,6 +7,7 @@ from .._options import Checks
 from .._results import Port, Summary
 from .._runtime import RunError
 from .._verify import Reference, Subject, measure
+from .._wording import paired_ops
 
 
 def interface_differences(first: Summary, second: Summary) -> Iterator[tuple[str, bool]]:
@@ -42,10 +43,7 @@ def _could_agree(first: Port, second: Port) -> bool:
 
 
 def op_differences(first: Summary, second: Summary) -> dict[str, tuple[int, int]]:
-    counts = {
-        op: (first.ops.get(op, 0), second.ops.get(op, 0)) for op in {**first.ops, **second.ops}
-    }
-    return {op: pair for op, pair in counts.items() if pair[0] != pair[1]}
+    return {op: pair for op, pair in paired_ops(first, second).items() if pair[0] != pair[1]}
 
 
 def first_difference(reference: Reference, second: Model, checks: Checks) -> str | None:

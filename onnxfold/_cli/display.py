@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import typer
 
 from .._results import Comparison, Inspection, Port, Report, Summary, Verification, to_json
-from .._wording import file_size
+from .._wording import file_size, paired_ops
 from .terminal import say, table
 
 _MAX_ROWS = 12
@@ -18,9 +18,7 @@ def show_json(document: Comparison | Inspection) -> None:
 
 def show_report(report: Report, verbose: bool) -> None:
     before, after = report.before, report.after
-    counts = {
-        op: (before.ops.get(op, 0), after.ops.get(op, 0)) for op in {**before.ops, **after.ops}
-    }
+    counts = paired_ops(before, after)
     changed = {op: pair for op, pair in counts.items() if verbose or pair[0] != pair[1]}
     show_counts(changed, before, after, ("before", "after"), verbose)
     say()

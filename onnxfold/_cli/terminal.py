@@ -11,12 +11,9 @@ from typing import TextIO
 import typer
 
 from .._errors import OutputError
+from .._wording import printable
 
 _PATIENCE = 0.7  # seconds of work before a progress bar is worth its import
-
-
-def printable(text: object) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def say(

@@ -20,7 +20,7 @@ from .opsets import (
     schema,
 )
 from .order import sort
-from .reading import Reader, read_model, without
+from .reading import Reader, read_model, walk_protos, without
 from .reading_tensors import Locate
 from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
@@ -76,5 +76,6 @@ __all__ = [
     "sort",
     "static",
     "tensor_proto",
+    "walk_protos",
     "without",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
@@ -56,6 +56,15 @@ def without(message: _M, *fields: str) -> _M:
         for name in fields:
             copy.ClearField(name)
         return copy
+
+
+def walk_protos(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """Each node, and after it those of its subgraphs."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield from walk_protos(graph.node)
 
 
 class Reader:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from .._wording import counted, origin_of
+from .._wording import PIN_EFFECTS, counted, origin_of, paired_ops
 from .markup import Markup, tag
 
 if TYPE_CHECKING:
@@ -18,8 +18,7 @@ _Span = tuple[int, int]
 
 
 def op_chart(report: "Report") -> Markup:
-    before, after = report.before.ops, report.after.ops
-    rows = [(op, before.get(op, 0), after.get(op, 0)) for op in {**before, **after}]
+    rows = [(op, *pair) for op, pair in paired_ops(report.before, report.after).items()]
     rows.sort(key=lambda row: -max(row[1:]))
     widest = max((max(row[1:]) for row in rows), default=1)
 
@@ -60,13 +59,9 @@ def region_map(report: "Report") -> Markup:
         if spans := [(at, at + 1) for at in places if at is not None]:
             lanes.append(_lane(f"{label} for {report.target}", kind, spans, total))
     ends_named = tag("span.axis", tag("span", "inputs"), tag("span", "outputs"))
-    keys = {
-        "pin-yes": "a pin removes it",
-        "pin-maybe": "a pin may remove it",
-        "pin-no": "no pin removes it",
-    }
-    used = {f"pin-{region.pin_removes}" for region in regions}
-    legend = _legend(static="static", **{key: keys[key] for key in keys if key in used})
+    used = {region.pin_removes for region in regions}
+    keys = {f"pin-{effect}": text for effect, text in PIN_EFFECTS.items() if effect in used}
+    legend = _legend(static="static", **keys)
     return tag("div", legend, lanes, tag("div.lane", tag("span"), ends_named))
 
 

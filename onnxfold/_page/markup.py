@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
+from .._wording import printable
+
 
 class Markup(str):
     __slots__ = ()
@@ -25,6 +27,5 @@ def _joined(content: Content) -> str:
     if isinstance(content, Markup):
         return content
     if isinstance(content, str | int):
-        text = str(content)
-        return escape("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+        return escape(printable(content))
     return "".join(map(_joined, content))

@@ -22,10 +22,11 @@ def may_crash(node: Node) -> bool:
     if node.op not in ("Div", "Mod") or node.output.fact.dtype not in dtypes.INTEGER_RANGES:
         return False
     dividend, divisor = (value.tensor for value in node.inputs)
-    if divisor is None or not divisor.array().all():  # a computed one is known a round later
+    # A computed divisor is known a round later.
+    if divisor is None or not (divisors := divisor.array()).all():
         return True
     lowest = dtypes.INTEGER_RANGES[node.output.fact.dtype][0]
-    return -1 in divisor.array() and (dividend is None or lowest in dividend.array())
+    return -1 in divisors and (dividend is None or lowest in dividend.array())
 
 
 def evaluate(

@@ -1,7 +1,6 @@
 """Inlining a model's local functions."""
 
 from collections import ChainMap
-from collections.abc import Iterable
 from typing import TypeAlias
 
 from onnx import AttributeProto, FunctionProto, NodeProto
@@ -18,6 +17,7 @@ from .._graph import (
     remove,
     schema,
     sort,
+    walk_protos,
     without,
 )
 from .._journal import Journal
@@ -60,14 +60,6 @@ def _key(node: Node) -> _Key:
     return node.domain, node.op_type, overload
 
 
-def _nested(nodes: Iterable[NodeProto]) -> Iterable[NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from _nested(graph.node)
-
-
 def _inlined_size(
     key: _Key, functions: dict[_Key, FunctionProto], sizes: dict[_Key, int], depth: int = 0
 ) -> int:
@@ -79,7 +71,8 @@ def _inlined_size(
             f"{MAX_NESTING} deep, which is onnxfold's limit. Export the model without functions."
         )
     if key not in sizes:
-        keys = ((node.domain, node.op_type, node.overload) for node in _nested(functions[key].node))
+        nodes = walk_protos(functions[key].node)
+        keys = ((node.domain, node.op_type, node.overload) for node in nodes)
         sizes[key] = 1 + sum(_inlined_size(each, functions, sizes, depth + 1) for each in keys)
     return sizes[key]
 
@@ -94,7 +87,7 @@ def _can_inline(call: Node, function: FunctionProto, model: Model) -> bool:
         {entry.domain.removeprefix("ai.onnx"): entry.version for entry in each.opset_import}
         for each in (function, model.header)
     )
-    for node in _nested(function.node):
+    for node in walk_protos(function.node):
         domain = node.domain.removeprefix("ai.onnx")
         versions = {own.get(domain), ours.get(domain)} - {None}
         schemas = [schema(node.op_type, version, node.domain) for version in versions]
@@ -106,7 +99,7 @@ def _can_inline(call: Node, function: FunctionProto, model: Model) -> bool:
 def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
     given = {a.name: a for a in (*function.attribute_proto, *node_proto(call, [], []).attribute)}
     protos = [without(node) for node in function.node]
-    for proto in list(_nested(protos)):
+    for proto in list(walk_protos(protos)):
         _bind_attributes(proto, given)
     arguments = [*call.inputs, *(Value.omitted() for _ in function.input)]
     outer = ChainMap(dict(zip(function.input, arguments, strict=False)))

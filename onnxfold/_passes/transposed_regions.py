@@ -16,7 +16,7 @@ from .._graph import (
     replace,
 )
 from .._journal import Journal
-from .._rules import ELEMENTWISE_OPS, Edit
+from .._rules import ELEMENTWISE_OPS, Edit, inverse
 from .._shapes import padding, permutation, reduced_axes
 from .catalogue import TRANSPOSED_REGIONS
 
@@ -39,7 +39,7 @@ class _Region:
         self, entry: Node, position: dict[Node, int], visited: set[Node], edit: Edit
     ) -> None:
         self._edit, self._order = edit, permutation(entry)
-        self._back = tuple(sorted(range(len(self._order)), key=self._order.__getitem__))
+        self._back = inverse(self._order)
         found, pending = set[Node](), list(entry.output.users)
         while pending:
             node = pending.pop()

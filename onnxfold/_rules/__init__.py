@@ -10,6 +10,7 @@ from .driver import RULES, rewrite
 from .edit import GROWTH_PER_NODE, Edit
 from .patterns import ELEMENTWISE_OPS
 from .slices import run_of
+from .transposes import inverse
 from .views import reshape_target
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "control_flow",
     "elementwise_layout",
     "expand_target",
+    "inverse",
     "linear",
     "no_ops",
     "normalization",

@@ -36,7 +36,7 @@ def transpose_between_views(outer: Node, edit: Edit) -> Value | None:
     if groups := _groups(shape, middle.output.fact.dims):
         before = [axis for old in range(len(order)) for axis in groups[order.index(old)]]
         parted = view(data, tuple(shape[axis] for axis in before), edit)
-        return edit.add("Transpose", parted, perm=_inverse(before))
+        return edit.add("Transpose", parted, perm=inverse(before))
     return None
 
 
@@ -75,5 +75,6 @@ def _groups(fine: Shape, coarse: Shape) -> list[list[int]] | None:
     return groups if all(size == 1 for size in fine[axis:]) else None
 
 
-def _inverse(order: Sequence[int]) -> list[int]:
-    return sorted(range(len(order)), key=order.__getitem__)
+def inverse(order: Sequence[int]) -> tuple[int, ...]:
+    """The permutation that undoes this one."""
+    return tuple(sorted(range(len(order)), key=order.__getitem__))

@@ -9,7 +9,7 @@ from .._graph import Array, Node, Value, dtypes, static
 
 _PASSES_ON = frozenset(
     {"Cast", "Concat", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze"}
-    | {"Split", "Tile", "Transpose", "Unsqueeze"}
+    | {"Gather", "Split", "Tile", "Transpose", "Unsqueeze"}
 )
 _COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 _LENGTH = re.compile(r"(^|[^a-z])(seq)?len(gth)?s?($|[^a-z])|_lens$")
@@ -74,9 +74,7 @@ def _uses(value: Value) -> Iterator[tuple[Node, int]]:
         current = pending.pop()
         for node in current.users:
             place = node.inputs.index(current)
-            if (node.op in _PASSES_ON or node.op == "Gather") and (
-                place == 0 or node.op == "Concat"
-            ):
+            if node.op in _PASSES_ON and (place == 0 or node.op == "Concat"):
                 pending += [output for output in node.outputs if output not in seen]
                 seen.update(node.outputs)
             else:

@@ -8,6 +8,7 @@ from typing import Any
 from .._options import Checks, Feed
 from .._results import OutputGap, Verification
 from .._runtime import RunError, RunTimeoutError
+from .._wording import quoted
 from .closeness import Gap, measure, widest
 from .sensitivity import NUDGES, drowns, explains, nudged_outputs
 from .subjects import Subject
@@ -29,7 +30,6 @@ class Reference:
         """Run the original until `wanted` feeds have told something, or raise RunError."""
         self.subject, self._checks = subject, checks
         self.names = [port.name for port in subject.model.graph.ports]
-        self._has_loops = any(node.op == "Loop" for node in subject.model.graph.walk())
         self.trials: list[Trial] = []
         self.failed_trial: Trial | None = None
         self.refusals: list[RunError] = []
@@ -70,8 +70,9 @@ class Reference:
 
     def _gaps(self, trial: Trial, outputs: list[Any], order: Sequence[int] | None) -> list[Gap]:
         outputs = outputs if order is None else [outputs[position] for position in order]
+        has_loops = self.subject.has_loops
         return [
-            Gap() if self._has_loops and _are_empty_stacks(*pair) else measure(*pair, self._checks)
+            Gap() if has_loops and _are_empty_stacks(*pair) else measure(*pair, self._checks)
             for pair in zip(trial.outputs, outputs, strict=True)
         ]
 
@@ -107,9 +108,10 @@ class Reference:
             )
         reason = f"The outputs agree on {runs} input{'s' * (runs > 1)}."
         if sensitive:
-            reason += f" {_quoted(sensitive)} moved no more than rounding moves the original's."
+            names = quoted(sorted(sensitive), None)
+            reason += f" {names} moved no more than rounding moves the original's."
         if silent:
-            reason += f" {_quoted(silent)} showed nothing to compare."
+            reason += f" {quoted(sorted(silent), None)} showed nothing to compare."
         if self._checks.data and self.refusals:
             reason += f" The original refused {len(self.refusals)} more: {self.refusals[0]}"
         return Verification("verified", reason, runs, outputs)
@@ -122,10 +124,6 @@ class NoRunError(RunError):
 def _are_empty_stacks(*outputs: Any) -> bool:
     """After no trip, onnxruntime gives a Loop's stack whatever inner sizes it happens to know."""
     return all(getattr(output, "shape", ())[:1] == (0,) for output in outputs)
-
-
-def _quoted(names: Iterable[str]) -> str:
-    return ", ".join(f"'{name}'" for name in sorted(names))
 
 
 def _at(feed: Feed) -> str:

@@ -32,8 +32,10 @@ class Subject:
         isolated: bool = False,
     ) -> None:
         self.model, self.libraries, self.file = model, libraries, file
-        self.isolated = isolated or any(map(_may_crash, model.graph.walk()))
-        self.is_random = any(map(is_random, model.graph.walk()))
+        nodes = list(model.graph.walk())
+        self.isolated = isolated or any(map(_may_crash, nodes))
+        self.is_random = any(map(is_random, nodes))
+        self.has_loops = any(node.op == "Loop" for node in nodes)
 
     @contextmanager
     def opened(self) -> Iterator[Run]:
@@ -63,7 +65,7 @@ class Subject:
 
     def _patience(self) -> float | None:
         """Only a Loop can go on for ever."""
-        if any(node.op == "Loop" for node in self.model.graph.walk()):
+        if self.has_loops:
             return round(_LOOP_SECONDS + self._weight_bytes() / _BYTES_PER_SECOND)
         return None
 

@@ -3,7 +3,8 @@
 from ..._graph import Node
 from ..tracing import Trace
 from .rulebook import (
-    CUT,
+    MAKE_CONSTANT,
+    NO_IF,
     RUN_ONNXFOLD,
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
@@ -33,7 +34,6 @@ _SEQUENCE_OPS = words("""
     ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
     SequenceLength SplitToSequence
 """)
-_CONSTANT = f"Make it a constant in the export, or {CUT}."
 
 # fmt: off
 RUNTIME = Runtime(
@@ -76,12 +76,11 @@ RUNTIME = Runtime(
              "OpenVINO reads an empty constant as a scalar, and may give wrong results.",
              "Write the constant as a ConstantOfShape.", sure=False),
         Rule("if-ranks", ["If"], branch_ranks_differ,
-             "OpenVINO needs the same rank from both branches.",
-             f"Export without the If, or {CUT}."),
+             "OpenVINO needs the same rank from both branches.", NO_IF),
         Rule("computed-axes", ["Unsqueeze"], not_foldable(1),
-             "OpenVINO needs the axes as constants.", _CONSTANT),
+             "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
         Rule("computed-axes", ["Slice"], not_foldable(3),
-             "OpenVINO needs the axes as constants.", _CONSTANT),
+             "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
         Rule("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "OpenVINO has no mode 'wrap'."),
         SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,

@@ -9,6 +9,8 @@ from ..._graph import Node, Tensor, Value
 from ..tracing import INPUTS, Trace
 
 CUT = "cut the model before it"
+MAKE_CONSTANT = f"Make it a constant in the export, or {CUT}."
+NO_IF = f"Export without the If, or {CUT}."
 RUN_ONNXFOLD = "Run onnxfold with the same options."
 PIN = "Pin the inputs with --input-shape, and simplify."
 

@@ -10,6 +10,8 @@ from ..._shapes import trip_count
 from ..tracing import INPUTS, Trace
 from .rulebook import (
     CUT,
+    MAKE_CONSTANT,
+    NO_IF,
     PIN,
     RUN_ONNXFOLD,
     TENSOR_LIST_LOOP,
@@ -105,9 +107,6 @@ def _is_not_rank_4(node: Node, _: Trace) -> bool:
     return len(node.inputs[0].fact.shape or "NCHW") != 4
 
 
-_CONSTANT = f"Make it a constant in the export, or {CUT}."
-_NO_IF = f"Export without the If, or {CUT}."
-
 # fmt: off
 RUNTIME = Runtime(
     name="TensorRT",
@@ -155,21 +154,21 @@ RUNTIME = Runtime(
              "TensorRT takes uint8 only as an input that is cast at once, or as an output.",
              "Cast the input before anything else reads it.", sure=False),
         Rule("computed-axes", [*REDUCTIONS, "CumSum"], not_stored(1),
-             "TensorRT needs the axes as an initializer.", _CONSTANT),
+             "TensorRT needs the axes as an initializer.", MAKE_CONSTANT),
         Rule("computed-axes", ["Squeeze", "Unsqueeze"], not_foldable(1),
-             "TensorRT needs the axes as constants.", _CONSTANT),
+             "TensorRT needs the axes as constants.", MAKE_CONSTANT),
         Rule("axes-not-stored", ["Squeeze", "Unsqueeze"], not_stored(1),
-             "TensorRT 10.1 needs the axes as an initializer.", _CONSTANT, sure=False),
+             "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT, sure=False),
         Rule("axes-not-stored", ["Slice", "Pad"], not_stored(3),
-             "TensorRT 10.1 needs the axes as an initializer.", _CONSTANT, sure=False),
+             "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT, sure=False),
         Rule("computed-sizes", ["OneHot"], not_foldable(1),
-             "TensorRT needs the depth when it builds the engine.", _CONSTANT),
+             "TensorRT needs the depth when it builds the engine.", MAKE_CONSTANT),
         Rule("training-mode", ["Dropout"], not_stored(2),
              "TensorRT needs training_mode as a constant false.", "Export for inference."),
         Rule("training-mode", ["BatchNormalization"], attribute_not("training_mode", 0),
              "TensorRT has no training mode.", "Export for inference."),
         Rule("if-ranks", ["If"], branch_ranks_differ,
-             "TensorRT needs the same rank from both branches.", _NO_IF),
+             "TensorRT needs the same rank from both branches.", NO_IF),
         Rule("if-sizes", ["If"], branch_sizes_differ,
              "Before 10.11, TensorRT needs the same shape from both branches.",
              f"Use TensorRT 10.11 or later, or {CUT}.", sure=False),

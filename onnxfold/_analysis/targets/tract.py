@@ -4,6 +4,8 @@ from ..._graph import REDUCTIONS, Node
 from ..tracing import DATA, Trace
 from .rulebook import (
     CUT,
+    MAKE_CONSTANT,
+    NO_IF,
     RUN_ONNXFOLD,
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
@@ -29,9 +31,6 @@ def _shape_is_data(node: Node, trace: Trace) -> bool:
 def _has_scalar_limits(node: Node, _: Trace) -> bool:
     return any(value.fact.shape == () for value in node.inputs[2:])
 
-
-_SAME_SHAPES = f"Export without the If, or {CUT}."
-_CONSTANT = f"Make it a constant in the export, or {CUT}."
 
 # fmt: off
 RUNTIME = Runtime(
@@ -67,19 +66,19 @@ RUNTIME = Runtime(
     ),
     rules=(
         Rule("if-ranks", ["If"], branch_ranks_differ,
-             "tract needs the same rank from both branches.", _SAME_SHAPES),
+             "tract needs the same rank from both branches.", NO_IF),
         Rule("if-sizes", ["If"], branch_sizes_differ,
-             "tract needs the same shape from both branches.", _SAME_SHAPES),
+             "tract needs the same shape from both branches.", NO_IF),
         Rule("computed-pads", ["Pad"], not_foldable(1),
-             "tract needs the pads as constants.", _CONSTANT),
+             "tract needs the pads as constants.", MAKE_CONSTANT),
         Rule("computed-axes", ["Squeeze", "Unsqueeze", "CumSum", *REDUCTIONS], not_foldable(1),
-             "tract needs the axes as constants.", _CONSTANT),
+             "tract needs the axes as constants.", MAKE_CONSTANT),
         Rule("computed-axes", ["Slice"], not_foldable(3, 4),
-             "tract needs the axes and steps as constants.", _CONSTANT),
+             "tract needs the axes and steps as constants.", MAKE_CONSTANT),
         Rule("computed-sizes", ["Split", "OneHot"], not_foldable(1),
-             "tract needs the sizes as constants.", _CONSTANT),
+             "tract needs the sizes as constants.", MAKE_CONSTANT),
         Rule("shape-from-data", _SHAPE_OPERANDS, _shape_is_data,
-             "tract cannot take a shape from the elements of a tensor.", _CONSTANT),
+             "tract cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
         Rule("scalar-limits", ["NonMaxSuppression"], _has_scalar_limits,
              "tract needs the limit and the thresholds with rank 1.",
              f"Give them the shape [1] in the export, or {CUT}."),
