@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._errors import (
+from ._base.errors import (
     ModelError,
     OnnxfoldError,
     OptionError,
@@ -13,8 +13,8 @@ from ._errors import (
 )
 
 if TYPE_CHECKING:
-    from ._api import Result, compare, inspect, simplify
-    from ._results import (
+    from ._driver.api import Result, compare, inspect, simplify
+    from ._report.results import (
         Blocker,
         Comparison,
         Inspection,
@@ -57,9 +57,9 @@ if not TYPE_CHECKING:  # so that type checkers still flag misspelt names
         """Import on first use: onnx takes longer to load than `--help` takes to print."""
         if name not in __all__:
             raise AttributeError(f"module 'onnxfold' has no attribute '{name}'")
-        results = import_module("._results", __name__)
+        results = import_module("._report.results", __name__)
         return getattr(
-            results if hasattr(results, name) else import_module("._api", __name__), name
+            results if hasattr(results, name) else import_module("._driver.api", __name__), name
         )
 
     def __dir__() -> list[str]:

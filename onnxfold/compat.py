@@ -7,11 +7,11 @@ from typing import Any
 
 from onnx import ModelProto
 
-from . import _api
-from ._errors import OptionError
-from ._foreign_names import FOLDING, every_rule, translate
-from ._options import Shapes, checked_shapes, several
-from ._simplification import outputs_except
+from ._base.errors import OptionError
+from ._base.options import Shapes, checked_shapes, several
+from ._driver import api
+from ._driver.foreign_names import FOLDING, every_rule, translate
+from ._driver.simplification import outputs_except
 
 __all__ = ["simplify"]
 
@@ -77,7 +77,7 @@ def simplify(
         warnings.warn(f"'{name}' has no meaning in onnxfold and is ignored.", stacklevel=2)
     if dynamic_input_shape:  # which made the given shapes ones to test with, not to pin
         test_input_shapes, input_shapes = test_input_shapes or input_shapes, None
-    result = _api.simplify(
+    result = api.simplify(
         model,
         _by_name(overwrite_input_shapes or input_shapes),
         outputs=outputs_except(model, several(unused_output)),

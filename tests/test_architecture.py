@@ -11,24 +11,20 @@ LAYERS = [
     ["__main__"],
     ["_cli"],
     ["compat", "_hook"],
-    ["_api", "_settings", "_foreign_names", "_workers"],
-    ["_comparison", "_inspection"],
-    ["_findings"],
-    ["_simplification"],
-    ["_pipeline"],
+    ["_driver"],
     ["_analysis"],
     ["_verify"],
+    ["_targets"],
     ["_passes"],
     ["_rules"],
-    ["_journal"],
-    ["_shapes"],
-    ["_runtime", "_storage", "_page"],
-    ["_graph", "_wording"],
-    ["_dims", "_options", "_results", "_shape_text"],
-    ["_errors", "_limits", "_faults", "_interrupts"],
+    ["_rewrite"],
+    ["_shapes", "_report"],
+    ["_runtime", "_storage"],
+    ["_graph"],
+    ["_dims"],
+    ["_base"],
 ]
-# Report.save imports these when it is called.
-EXCEPTIONS = {"_results": {"_page", "_storage"}}
+EXCEPTIONS = {"_targets": {"_analysis"}}
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row}
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
@@ -58,5 +54,5 @@ def test_every_module_has_a_layer():
 
 
 def test_only_the_runtime_imports_onnxruntime():
-    importers = {m.name for m in MODULES for parts in imports(m) if parts[0] == "onnxruntime"}
-    assert importers == {"_runtime.py"}
+    importers = {m.parts[0] for m in MODULES for parts in imports(m) if parts[0] == "onnxruntime"}
+    assert importers == {"_runtime"}

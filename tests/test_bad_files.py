@@ -11,7 +11,7 @@ from helpers import ops, parse
 
 import onnxfold
 from onnxfold import ModelError
-from onnxfold._limits import MAX_NESTING
+from onnxfold._base.limits import MAX_NESTING
 
 ADD = "(float[N,1] x) => (float[N,?] y) { y = Add(x, w) }"
 

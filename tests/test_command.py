@@ -137,7 +137,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(line, parts):
 
 @pytest.mark.parametrize("flags", [[], ["--verbose"]])
 def test_a_bug_is_one_line_that_says_where(flags, monkeypatch):
-    monkeypatch.setattr("onnxfold._api.simplify", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("onnxfold._driver.api.simplify", lambda *_, **__: 1 / 0)
     ran = command("m.onnx", *flags)
     assert ran.code == 2
     assert re.fullmatch(r"error: .* at _cli/\w+\.py:\d+ with ZeroDivisionError.*\n", ran.err)

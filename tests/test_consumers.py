@@ -10,7 +10,7 @@ from helpers import FIXTURES, run
 from target_cases import CASES, case, empty_branch
 
 import onnxfold
-from onnxfold._analysis.targets import RUNTIMES
+from onnxfold._targets import RUNTIMES
 
 
 def load_tract(path, shapes):

@@ -10,9 +10,9 @@ from helpers import FIXTURES
 
 import onnxfold
 from onnxfold._cli import run
+from onnxfold._hook.settings import read_settings
 from onnxfold._passes import PASSES
 from onnxfold._rules import RULES
-from onnxfold._settings import read_settings
 
 ROOT = FIXTURES.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

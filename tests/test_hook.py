@@ -20,7 +20,7 @@ from command_line import (
 )
 from helpers import FIXTURES, assert_equivalent, ops, parse, random_feed
 
-from onnxfold._workers import spread
+from onnxfold._hook.workers import spread
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs process groups or links")
 

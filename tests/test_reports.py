@@ -140,4 +140,4 @@ def test_a_plain_run_imports_neither_the_page_nor_the_rules(tmp_path):
     script = "import sys; from onnxfold._cli import run; run(sys.argv[1:]); print(*sys.modules)"
     loaded = finished(python("-c", script, write(tmp_path / "m.onnx"))).out.split()
     assert "onnxfold._analysis.regions" in loaded
-    assert not {"onnxfold._page", "onnxfold._analysis.targets"} & set(loaded)
+    assert not {"onnxfold._report.page", "onnxfold._targets"} & set(loaded)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import onnxfold
-from onnxfold._settings import _KEYS, find_settings
+from onnxfold._hook.settings import _KEYS, find_settings
 
 PINS = '[models."*.onnx"]\ninput-shapes = { image = [1, 3, -1, "?"] }\n'
 PINNED = {"input_shapes": {"image": [1, 3, None, None]}}

@@ -8,11 +8,11 @@ import pytest
 from command_line import assert_refused, command, input_shapes, write
 from helpers import FIXTURES, op_counts, ops, parse
 
+from onnxfold._base.shape_text import parse_shapes
 from onnxfold._cli.spellings import respell
-from onnxfold._foreign_names import EQUIVALENTS, every_rule
+from onnxfold._driver.foreign_names import EQUIVALENTS, every_rule
 from onnxfold._passes import PASSES
 from onnxfold._rules import RULES
-from onnxfold._shape_text import parse_shapes
 
 
 @pytest.fixture(autouse=True)

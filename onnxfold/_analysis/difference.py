@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from .._base.options import Checks
 from .._graph import Model, Value, dtypes, extract
-from .._options import Checks
-from .._results import Port, Summary
+from .._report.results import Port, Summary
+from .._report.wording import paired_ops
 from .._runtime import RunError
 from .._verify import Reference, Subject, measure
-from .._wording import paired_ops
 
 
 def interface_differences(first: Summary, second: Summary) -> Iterator[tuple[str, bool]]:

@@ -7,8 +7,8 @@ from typing import Literal
 
 from .._dims import symbols_of
 from .._graph import Model, Node, dtypes
-from .._results import Region
-from .._wording import quoted
+from .._report.results import Region
+from .._report.wording import quoted
 from .tracing import INPUTS, STATIC, Cause, Trace, is_unknown
 
 _NO_CURE = ""  # the model is made that way, and only a target can tell whether that matters

@@ -5,7 +5,7 @@ from collections import Counter
 from onnx import TypeProto
 
 from .._graph import Model, dtypes
-from .._results import Port, Summary
+from .._report.results import Port, Summary
 from .._shapes import PINNED_ZERO
 
 

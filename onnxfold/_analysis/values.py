@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from .._dims import Dim, Source, symbols_of
 from .._graph import Fact, Graph, Model, Node, dtypes
-from .._results import NamedValue
+from .._report.results import NamedValue
 from .._shapes import Propagator
 
 

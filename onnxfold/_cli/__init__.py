@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from .._errors import OnnxfoldError, VerificationError
-from .._interrupts import catch_interrupts, ignore_interrupts
+from .._base.errors import OnnxfoldError, VerificationError
+from .._base.interrupts import catch_interrupts, ignore_interrupts
 
 _COMMANDS = ("simplify", "inspect", "compare", "hook")
 _COMMON_FLAGS = ("-q", "--quiet", "-v", "--verbose", "-h", "--help")
@@ -44,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         discard(sys.stdout)
     except Exception as error:
-        from .._faults import explain_fault
+        from .._base.faults import explain_fault
 
         is_usage = hasattr(error, "format_message")  # typer keeps the class private
         fail(_explain_usage(error) if is_usage else explain_fault(error))

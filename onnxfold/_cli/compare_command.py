@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .._shape_text import parse_shapes
+from .._base.shape_text import parse_shapes
 from . import flags
 from .terminal import progress_bar, say, table
 
@@ -30,12 +30,12 @@ def compare(
     quiet: flags.Quiet = False,
 ) -> None:
     """Compare two models: their interfaces, their ops, and their outputs on the same inputs."""
-    from .. import _api
+    from .._driver import api
     from .display import show_counts, show_json, show_list, show_verification
 
     with progress_bar(not quiet) as progress:
         progress("Running both models")
-        found = _api.compare(
+        found = api.compare(
             first,
             second,
             test_input_shapes=parse_shapes([*(test_input_shape or ()), *(input_shape or ())]),

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import typer
 
-from .._results import Comparison, Inspection, Port, Report, Summary, Verification, to_json
-from .._wording import file_size, paired_ops
+from .._report.results import Comparison, Inspection, Port, Report, Summary, Verification, to_json
+from .._report.wording import file_size, paired_ops
 from .terminal import say, table
 
 _MAX_ROWS = 12

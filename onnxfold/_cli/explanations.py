@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._results import Findings, Region
-from .._wording import (
+from .._report.results import Findings, Region
+from .._report.wording import (
     PIN_EFFECTS,
     alike,
     command_line,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._errors import OptionError
+from .._base.errors import OptionError
 
 SHAPES, CONTROL, CHECKING, OUTPUT = "Shapes", "What to rewrite", "Verification", "Output"
 

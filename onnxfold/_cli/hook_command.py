@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .._shape_text import parse_dims, parse_shapes
+from .._base.shape_text import parse_dims, parse_shapes
 from . import flags
 from .terminal import fail, say, warn
 
 if TYPE_CHECKING:
-    from .._hook import Outcome
+    from .._hook.in_place import Outcome
 
 EXAMPLES = """\b
 Examples:
@@ -43,7 +43,7 @@ def hook(
     verbose: flags.Verbose = False,
 ) -> None:
     """Simplify models in place. One with nothing to gain is not touched."""
-    from .._hook import run_hook
+    from .._hook.in_place import run_hook
 
     given = {"input_shapes": parse_shapes(input_shape or ()), "dims": parse_dims(dim or ())}
     overrides: dict[str, Any] = {name: value for name, value in given.items() if value}

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .._shape_text import parse_dims, parse_shapes
-from .._wording import command_line, counted, file_size, some
+from .._base.shape_text import parse_dims, parse_shapes
+from .._report.wording import command_line, counted, file_size, some
 from . import flags
 from .flags import OUTPUT, SHAPES, flag
 from .terminal import progress_bar, say, table, warn
 
 if TYPE_CHECKING:
-    from .._results import Inspection
+    from .._report.results import Inspection
 
 EXAMPLES = """\b
 Examples:
@@ -47,12 +47,12 @@ def inspect(
 ) -> None:
     # fmt: on
     """Describe a model: what stays dynamic and why, and what a runtime will reject."""
-    from .. import _api
+    from .._driver import api
     from .display import show_json
     from .explanations import show_target
 
     with progress_bar(not quiet) as progress:
-        found = _api.inspect(
+        found = api.inspect(
             model,
             parse_shapes(input_shape or ()),
             dims=parse_dims(dim or ()),

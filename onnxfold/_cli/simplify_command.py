@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from .._errors import OptionError
-from .._shape_text import parse_dims, parse_shapes
+from .._base.errors import OptionError
+from .._base.shape_text import parse_dims, parse_shapes
 from . import flags
 from .flags import CHECKING, CONTROL, OUTPUT, SHAPES, flag
 from .terminal import progress_bar, say, table, warn
@@ -101,9 +101,9 @@ def simplify(
 ) -> None:
     # fmt: on
     """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
-    from .. import _api
-    from .._results import REPORT_SUFFIXES
-    from .._simplification import outputs_except
+    from .._driver import api
+    from .._driver.simplification import outputs_except
+    from .._report.results import REPORT_SUFFIXES
     from .._storage import check_writable
     from .display import show_report, show_verification
     from .explanations import show_leftovers, show_target
@@ -119,7 +119,7 @@ def simplify(
     if check_n is not None:
         warn(f"The number of checks, {check_n}, is ignored: verification picks its own inputs.")
     with progress_bar(not quiet) as progress:
-        result = _api.simplify(
+        result = api.simplify(
             model,
             parse_shapes(input_shape or ()),
             dims=parse_dims(dim or ()),

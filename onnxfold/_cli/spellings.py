@@ -5,9 +5,9 @@ import re
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from .._errors import OptionError
-from .._foreign_names import FOLDING, every_rule, translate
-from .._shape_text import is_bare_shape, is_named_shape
+from .._base.errors import OptionError
+from .._base.shape_text import is_bare_shape, is_named_shape
+from .._driver.foreign_names import FOLDING, every_rule, translate
 
 _SHAPE_FLAGS = {
     "--input-shape": "--input-shape",

@@ -10,8 +10,8 @@ from typing import TextIO
 
 import typer
 
-from .._errors import OutputError
-from .._wording import printable
+from .._base.errors import OutputError
+from .._report.wording import printable
 
 _PATIENCE = 0.7  # seconds of work before a progress bar is worth its import
 

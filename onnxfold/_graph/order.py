@@ -1,6 +1,6 @@
 """Topological order."""
 
-from .._errors import ModelError
+from .._base.errors import ModelError
 from .core import Graph, Node
 from .surgery import ancestors
 

@@ -15,8 +15,8 @@ from onnx import (
     TensorProto,
 )
 
-from .._errors import ModelError
-from .._limits import MAX_NESTING
+from .._base.errors import ModelError
+from .._base.limits import MAX_NESTING
 from . import dtypes
 from .core import Graph, Model, Node, Value, standard_opset
 from .opsets import fits_schema

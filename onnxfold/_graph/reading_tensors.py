@@ -7,7 +7,7 @@ from typing import TypeAlias
 from google.protobuf.message import Message
 from onnx import SparseTensorProto, TensorProto, numpy_helper
 
-from .._errors import ModelError
+from .._base.errors import ModelError
 from . import dtypes
 from .tensor import Extent, Tensor, is_possible
 

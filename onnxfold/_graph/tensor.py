@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from .._limits import KIB, MAX_RANK, MIB
+from .._base.limits import KIB, MAX_RANK, MIB
 from . import dtypes
 from .dtypes import Array
 

@@ -9,7 +9,6 @@ from .interface import (
     freeze_initializers,
     pin_inputs,
     resolve_pins,
-    suggest,
 )
 from .keeping import mark_kept
 from .portability import make_portable
@@ -36,5 +35,4 @@ __all__ = [
     "replace_outdated_ops",
     "resolve_pins",
     "split_siblings",
-    "suggest",
 ]

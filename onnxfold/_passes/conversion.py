@@ -2,7 +2,7 @@
 
 from onnx import TensorProto, defs, helper, version_converter
 
-from .._errors import OptionError
+from .._base.errors import OptionError
 from .._graph import Extent, Model, Value, read_model, replace, seal
 from .._rules import Edit
 from .._shapes import Propagator, declare_facts

@@ -1,7 +1,7 @@
 """Removing what reaches no output."""
 
 from .._graph import Model, Tensor, prune
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .catalogue import DEAD_CODE
 
 

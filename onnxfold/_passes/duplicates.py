@@ -6,7 +6,7 @@ from typing import Any
 from onnx import AttributeProto
 
 from .._graph import SMALL_BYTES, Graph, Node, Tensor, Value, attribute_defaults, is_pure
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .catalogue import DUPLICATE_WEIGHTS
 
 _COMMUTATIVE = frozenset({"Add", "Mul", "And", "Or", "Xor", "Equal"})

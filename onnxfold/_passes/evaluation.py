@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from onnx import ModelProto, helper
 
+from .._base.limits import MIB
 from .._graph import SMALL_BYTES, Node, Tensor, Value, ancestors, dtypes, extract, schema
-from .._limits import MIB
 from .._runtime import CRASH_ON_EMPTY, RunError, Session
 from .._storage import to_bytes
 

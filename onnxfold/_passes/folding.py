@@ -6,6 +6,7 @@ runs in one session. Only a value that a shape depends on is worked out sooner.
 
 from collections.abc import Iterable, Iterator
 
+from .._base.limits import KIB, MAX_EVALUATED_GROWTH, MAX_EVALUATED_TRIPS, MIB
 from .._graph import (
     MAX_CONTENTS,
     SMALL_BYTES,
@@ -18,8 +19,7 @@ from .._graph import (
     is_pure,
     replace,
 )
-from .._journal import Journal
-from .._limits import KIB, MAX_EVALUATED_GROWTH, MAX_EVALUATED_TRIPS, MIB
+from .._rewrite.journal import Journal
 from .._rules import GROWTH_PER_NODE
 from .._shapes import trip_count
 from .._storage import Spill

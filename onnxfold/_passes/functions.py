@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 from onnx import AttributeProto, FunctionProto, NodeProto
 
-from .._errors import ModelError
+from .._base.errors import ModelError
+from .._base.limits import MAX_INLINED_NODES, MAX_NESTING
 from .._graph import (
     Graph,
     Locate,
@@ -20,8 +21,7 @@ from .._graph import (
     walk_protos,
     without,
 )
-from .._journal import Journal
-from .._limits import MAX_INLINED_NODES, MAX_NESTING
+from .._rewrite.journal import Journal
 from .catalogue import INLINE_FUNCTIONS
 
 _Key: TypeAlias = tuple[str, str, str]  # domain, name, overload

@@ -1,26 +1,17 @@
 """What the user asks of a model's edges: pinned inputs, and other outputs."""
 
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from onnx import ValueInfoProto
 
+from .._base.errors import OptionError, ShapeError
+from .._base.suggestions import suggest
 from .._dims import Source
-from .._errors import OptionError, ShapeError
 from .._graph import Fact, Model, Tensor, Value, prune, without
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .._shapes import PINNED_ZERO, Assumption, declared_dims
 
 Pins = Mapping[str, Sequence[int | str | None]]
-
-
-def suggest(name: str, real: Iterable[str], most: int = 12) -> str:
-    """The real names, the likeliest first, for a message about a wrong one."""
-    names = list(real)
-    close = difflib.get_close_matches(name, names[:5000], n=3, cutoff=0.5)
-    shown = list(dict.fromkeys([*close, *names]))[:most]
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(f"'{each}'" for each in shown) + more if names else "none"
 
 
 def freeze_initializers(model: Model, journal: Journal) -> None:

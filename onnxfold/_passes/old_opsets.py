@@ -3,7 +3,7 @@
 onnx's converter gets the old broadcasting by axis wrong, and fails on dynamic dimensions.
 """
 
-from .._errors import ModelError
+from .._base.errors import ModelError
 from .._graph import Graph, Model, Node, Tensor, Unknown, Value, dtypes, make_node, schema
 from .._shapes import Propagator
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._graph import Model, Node, Tensor, Value, dtypes, inherit
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .catalogue import EMPTY_CONSTANTS
 
 # Here an empty constant is how an input is left out, and converters look for just that.

@@ -1,6 +1,6 @@
 """Putting right what old and careless exporters wrote."""
 
-from .._errors import ModelError
+from .._base.errors import ModelError
 from .._graph import Model, dtypes
 from .._shapes import PINNED_ZERO
 from .old_opsets import upgrade_old_opset

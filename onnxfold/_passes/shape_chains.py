@@ -17,7 +17,7 @@ from .._graph import (
     make_node,
     prune,
 )
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .._rules import expand_target, reshape_target
 from .._shapes import Context
 from .catalogue import SHAPE_CHAINS

@@ -3,7 +3,7 @@
 import itertools
 
 from .._graph import Graph, Node, Unknown, Value, replace, static
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .._rules import Edit, run_of
 from .catalogue import SIBLING_SLICES
 

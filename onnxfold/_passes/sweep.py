@@ -1,7 +1,7 @@
 """One pass over the nodes in order, in which each is inferred, folded, merged or rewritten."""
 
 from .._graph import Graph, Node, Value, is_pure, is_training, replace
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .._rules import Edit, rewrite
 from .._shapes import Propagator
 from .catalogue import DUPLICATE_NODES, FOLD_SHAPES

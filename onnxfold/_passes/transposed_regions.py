@@ -15,7 +15,7 @@ from .._graph import (
     operand,
     replace,
 )
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .._rules import ELEMENTWISE_OPS, Edit, inverse
 from .._shapes import padding, permutation, reduced_axes
 from .catalogue import TRANSPOSED_REGIONS

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from .._graph import Node, Unknown, Value, replace
-from .._journal import Journal
+from .._rewrite.journal import Journal
 from .._shapes import Contradiction
 from .edit import Edit
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .._base.limits import KIB
 from .._graph import EXIT, Node, Tensor, Value, accepts, can_relay, dtypes, make_node, prune
-from .._limits import KIB
 from .._shapes import Propagator
 from .._storage import Spill
 

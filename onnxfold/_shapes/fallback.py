@@ -2,9 +2,9 @@
 
 from onnx import TypeProto, helper, shape_inference
 
+from .._base.limits import MAX_RANK
 from .._dims import Dim
 from .._graph import SMALL_BYTES, Fact, Node, dtypes, node_proto, schema, tensor_proto
-from .._limits import MAX_RANK
 from .context import Context
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from .._base.limits import MAX_RANK
 from .._dims import Source
 from .._graph import Fact, Graph, Model, Node, Unknown, Value, dtypes
-from .._limits import MAX_RANK
 from . import control_flow, ops  # noqa: F401  (ops registers the rules)
 from .context import Assumption, Context, Contradiction
 from .control_flow import Visit

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from onnx import AttributeProto, GraphProto, ModelProto, TensorProto, ValueInfoProto
 
+from .._base.limits import GIB, MIB
 from .._graph import (
     SMALL_BYTES,
     Graph,
@@ -17,7 +18,6 @@ from .._graph import (
     tensor_proto,
     without,
 )
-from .._limits import GIB, MIB
 from .wire import field_header, point_to
 
 Pieces: TypeAlias = list[bytes | Tensor]

@@ -7,9 +7,9 @@ import weakref
 from pathlib import Path
 from typing import IO
 
-from .._errors import ModelError, OutputError
+from .._base.errors import ModelError, OutputError
+from .._base.limits import KIB, MIB
 from .._graph import Extent, Tensor
-from .._limits import KIB, MIB
 
 _SPILL_FROM = 64 * KIB
 _MEMORY_BUDGET = 8 * MIB

@@ -8,9 +8,9 @@ from typing import IO, TypeAlias
 from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto
 
-from .._errors import ModelError
+from .._base.errors import ModelError
+from .._base.limits import GIB, MAX_NESTING, MIB
 from .._graph import SMALL_BYTES, Extent, Model, read_model
-from .._limits import GIB, MAX_NESTING, MIB
 from .files import SourceFile
 from .impostors import diagnose
 from .wire import IN_THIS_FILE, UnusualEncodingError, strip_weights

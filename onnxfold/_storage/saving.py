@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._errors import ModelError, OutputError
+from .._base.errors import ModelError, OutputError
+from .._base.limits import KIB, MIB
 from .._graph import Model, Tensor
-from .._limits import KIB, MIB
 from .encoding import PROTOBUF_LIMIT, Pieces, chunks_of, encode, length_of
 from .loading import StoredModel
 from .wire import IN_THIS_FILE

@@ -5,7 +5,7 @@ from typing import IO
 
 from onnx import TensorProto
 
-from .._limits import KIB
+from .._base.limits import KIB
 
 IN_THIS_FILE = "\0"  # the external data location that no real file has
 LEFT_ON_DISK = 16 * KIB  # from this size on

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .._base.options import Checks, Feed
 from .._graph import Model
-from .._options import Checks, Feed
-from .._results import Verification
+from .._report.results import Verification
 from .._runtime import RunError
 from .parts import Parts, unknown_ops
 from .reference import Reference

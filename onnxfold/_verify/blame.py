@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from .._journal import Step
+from .._rewrite.journal import Step
 
 
 def first_bad_step(steps: Sequence[Step], differs_after: Callable[[int], bool]) -> Step | None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.options import Checks
 from .._graph import Array
-from .._options import Checks
 
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # by the bytes of a float
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from .._errors import OnnxfoldError
+from .._base.errors import OnnxfoldError
 from .._runtime import RunError, Session
 
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from {} import serve; serve()"

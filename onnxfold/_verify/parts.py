@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base.options import Feed
 from .._graph import Model, Node, Value, ancestors, dtypes, extract, node_proto
-from .._options import Feed
 from .._shapes import SHAPE_RULES, declared_dims
 
 _GUESSES = ((2, 5), (2, 4), (4,), (2, 4, 8), (1, 3, 16, 16), (1, 16, 16, 3), (2, 4, 8, 8), ())

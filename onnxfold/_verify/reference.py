@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._options import Checks, Feed
-from .._results import OutputGap, Verification
+from .._base.options import Checks, Feed
+from .._report.results import OutputGap, Verification
+from .._report.wording import quoted
 from .._runtime import RunError, RunTimeoutError
-from .._wording import quoted
 from .closeness import Gap, measure, widest
 from .sensitivity import NUDGES, drowns, explains, nudged_outputs
 from .subjects import Subject

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .._base.errors import OptionError, ShapeError
+from .._base.options import Checks, Feed, PathLike
+from .._base.suggestions import suggest
 from .._dims import Dim, Expr, Symbol, evaluate, symbols_of
-from .._errors import OptionError, ShapeError
 from .._graph import Fact, Model, Value, dtypes
-from .._options import Checks, Feed, PathLike
-from .._passes import resolve_pins, suggest
+from .._passes import resolve_pins
 from .elements import fill
 from .sizes import Sizer
 

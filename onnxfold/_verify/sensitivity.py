@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base.options import Feed
 from .._graph import SMALL_BYTES, Array, Model, Tensor, dtypes
-from .._options import Feed
 from .._runtime import RunError
 from .._storage import Spill
 from .closeness import Gap

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from .._base.limits import MAX_VERIFIED_BYTES
 from .._dims import Dim, Expr, Source, Symbol, evaluate, product, symbols_of
 from .._graph import Model, Value, dtypes
-from .._limits import MAX_VERIFIED_BYTES
 
 Sizes = dict[Symbol, int]
 

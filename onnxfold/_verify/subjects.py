@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from .._base.limits import MIB
+from .._base.options import Feed
 from .._dims import Source, source_of
 from .._graph import Model, Node, is_random
-from .._limits import MIB
-from .._options import Feed
 from .._runtime import CRASH_ON_EMPTY, Session
 from .._storage import Layout, to_bytes
 from .isolation import IsolatedSession

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from .._base.options import Checks
 from .._graph import Model, forget_inner_shapes, seal
-from .._options import Checks
-from .._results import Verification
+from .._report.results import Verification
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
 from .around import check_around

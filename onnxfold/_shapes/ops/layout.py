@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ..._base.limits import MAX_RANK
 from ..._dims import (
     Dim,
     ceildiv,
@@ -27,7 +28,6 @@ from ..._graph import (
     operand_ints,
     static,
 )
-from ..._limits import MAX_RANK
 from ..contents import as_array, rearranged, reshaped
 from ..context import Context, Contradiction
 from ..registry import shape_rule

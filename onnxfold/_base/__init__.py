@@ -1,0 +1,1 @@
+"""Errors, limits and options: what every other folder may import."""

@@ -1,0 +1,1 @@
+"""`simplify`, `inspect` and `compare`, and the phases of a run."""

@@ -1,0 +1,100 @@
+"""What is left after a simplification: dynamic regions, and blockers for the target."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from .._analysis.declarations import cuttable_names, zeroed_inputs
+from .._analysis.regions import find_regions, unknown_ops
+from .._analysis.tracing import Trace
+from .._base.errors import ShapeError
+from .._graph import Model
+from .._report.results import Findings, Port
+from .._rewrite.journal import Journal
+from . import phases
+from .simplification import Simplification
+
+if TYPE_CHECKING:
+    from .._analysis.pins import Pins
+
+_MAX_TRIALS = 8
+
+
+def findings_of(work: Simplification) -> Findings:
+    model, target = work.model, work.options.target
+    trace = Trace(model)
+    found = Findings(regions=find_regions(model, trace), unknown_ops=unknown_ops(model))
+    if target:
+        from .._analysis.blockers import model_blockers, node_blockers
+        from .._analysis.cuts import cut_before
+        from .._targets import RUNTIMES
+
+        runtime, nodes = RUNTIMES[target], list(trace.nodes)
+        blockers = tuple(node_blockers(model, trace, runtime))
+        sure = {nodes[b.position] for b in blockers if b.sure and b.position is not None}
+        found = replace(
+            found,
+            target=target,
+            target_basis=runtime.basis,
+            blockers=(*model_blockers(model, runtime), *blockers),
+            cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
+        )
+    return found
+
+
+def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
+    """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
+    from .._analysis.pins import pin_flags, trtexec_flags
+
+    pins, dynamic = _fitting_pins(work), _dynamic_inputs(work.model)
+    profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
+    return replace(
+        found,
+        pin_flags=pin_flags(pins) if dynamic.intersection(pins) else (),
+        trtexec_flags=trtexec_flags(profile) if found.target == "tensorrt" else (),
+    )
+
+
+def pins_matter(work: Simplification) -> bool:
+    """Finding sizes that fit takes another simplification, which a plain run is spared."""
+    dynamic = _dynamic_inputs(work.model)
+    zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
+    return bool(zeroed or (dynamic and work.options.target))
+
+
+def _dynamic_inputs(model: Model) -> set[str]:
+    return {value.name for value in model.inputs if value.fact.static_shape is None}
+
+
+def _fitting_pins(work: Simplification) -> "Pins":
+    """A shape for each input that the file leaves dynamic: the user's pins, and example sizes.
+
+    The examples are the first with which the model simplifies. If none does, they are left out.
+    """
+    from .._analysis.pins import example_pins
+
+    dynamic = {port.name for port in work.before.inputs if not _is_static(port)}
+    shapes = ((value.name, value.fact.static_shape) for value in work.model.inputs)
+    pinned = {name: shape for name, shape in shapes if name in dynamic and shape is not None}
+    facts = phases.propagator(work.model, work.options)
+    facts.infer_graph(work.model.graph)
+    unproven, fallback = _unproven(work.model), None
+    for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
+        options = replace(work.options, input_shapes={**work.options.input_shapes, **pins})
+        model, journal = work.stored.read(), Journal(options.skip)
+        with suppress(ShapeError):
+            phases.prepare(model, work.stored, options, journal)
+            if _unproven(phases.simplify(model, options, journal, lambda _: None)) <= unproven:
+                return {**pinned, **pins}
+            fallback = fallback or pins
+    return {**pinned, **(fallback or {})}
+
+
+def _unproven(model: Model) -> int:
+    """Inside a branch, sizes that do not fit are no error, but leave a shape unknown."""
+    return sum(cause.kind == "unproven" for cause in Trace(model).causes.values())
+
+
+def _is_static(port: Port) -> bool:
+    return port.shape is not None and all(isinstance(size, int) for size in port.shape)

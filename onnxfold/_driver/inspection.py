@@ -1,0 +1,59 @@
+"""Describing a model as it is given, beside what simplifying would leave of it."""
+
+from dataclasses import replace
+
+from .. import _passes as passes
+from .._analysis.declarations import value_names
+from .._analysis.regions import unknown_ops
+from .._analysis.summary import summarize
+from .._analysis.tracing import Trace
+from .._analysis.values import Listing, infer_with_hints
+from .._base.options import Options
+from .._report.results import Blocker, Findings, Inspection
+from .._rewrite.journal import Journal
+from .._storage import Layout, ModelLike
+from . import phases
+from .findings import findings_of, with_pins
+from .simplification import Simplification
+
+
+def inspect_model(given: ModelLike, options: Options, progress: phases.Progress) -> Inspection:
+    work = Simplification(given, options, progress)
+    work.run(None)
+    progress("Looking at what is left")
+    found = with_pins(findings_of(work), work, of_the_file=True)
+    repaired = work.prepared(Journal())
+    infer_with_hints(repaired, phases.propagator(repaired, options), work.model)
+    listing = Listing(repaired, value_names(work.stored.proto.graph))
+    found = replace(found, unknown_ops=unknown_ops(repaired), blockers=_as_given(found, work))
+    return Inspection(
+        given=work.before,
+        simplified=summarize(work.model, Layout(work.model, None).nbytes),
+        repairs=tuple(work.model.repairs),
+        warnings=tuple(work.journal.warnings),
+        values=tuple(listing.values),
+        sizes=listing.sizes,
+        **vars(found),
+    )
+
+
+def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
+    """The blockers of the file itself: pinned and cut as asked, but with no op replaced."""
+    options = work.options
+    if options.target is None:
+        return ()
+    from .._analysis.blockers import model_blockers, node_blockers, with_cures
+    from .._targets import RUNTIMES
+
+    runtime, model, journal = RUNTIMES[options.target], work.stored.read(), Journal()
+    passes.freeze_initializers(model, journal)
+    passes.pin_inputs(model, options.input_shapes, options.dims)
+    if options.outputs:
+        passes.cut_outputs(model, options.outputs)
+    passes.inline_functions(model, work.stored.locate, journal)
+    phases.propagator(model, options).infer_graph(model.graph)
+    blockers = [
+        *model_blockers(model, runtime, work.stored.proto),
+        *node_blockers(model, Trace(model), runtime),
+    ]
+    return tuple(with_cures(blockers, left.blockers))

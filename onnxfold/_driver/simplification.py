@@ -1,0 +1,109 @@
+"""One simplification from end to end: rewrite, verify, and undo whatever verification blames."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from .._analysis.summary import summarize
+from .._base.errors import OptionError, VerificationError
+from .._base.options import Checks, Options
+from .._base.suggestions import suggest
+from .._graph import Model
+from .._passes import PASSES
+from .._report.results import Verification
+from .._rewrite.journal import Journal, Step
+from .._rules import RULES
+from .._storage import ModelLike, StoredModel
+from . import phases
+
+if TYPE_CHECKING:
+    from .._verify import Verifier
+
+_MAX_UNDONE = 6
+
+
+class Simplification:
+    """After `run`, `model` is the result and `journal` tells how it came about."""
+
+    model: Model
+    journal: Journal
+
+    def __init__(self, given: ModelLike, options: Options, progress: phases.Progress) -> None:
+        for name in options.skip:
+            if name not in PASSES and name not in RULES:
+                raise OptionError(
+                    f"There is no pass or rule '{name}' to skip. `onnxfold --list-passes` names "
+                    f"them all: {suggest(name, [*PASSES, *RULES], most=3)}."
+                )
+        progress("Reading")
+        self.stored, self.options, self._progress = StoredModel(given), options, progress
+        self._unused: Model | None = self.stored.read()
+        self.before = summarize(self._unused, self.stored.nbytes)
+        self.verification = Verification("not verified", "Verification was turned off.")
+        self.undone: list[Step] = []
+
+    def run(self, checks: Checks | None) -> None:
+        self.model, self.journal = self._attempt(())
+        if checks is None:
+            return
+        self._progress("Verifying")
+        verifier = self.verifier(checks)
+        self.verification = verifier.check(self.model)
+        while self.verification.verdict == "differs":
+            self._undo_culprit(verifier)
+
+    def prepared(self, journal: Journal) -> Model:
+        model, self._unused = self._unused or self.stored.read(), None
+        phases.prepare(model, self.stored, self.options, journal)
+        return model
+
+    def verifier(self, checks: Checks) -> "Verifier":
+        from .._verify import Verifier
+
+        file = None if self.options.outputs else self.stored.as_given()
+        return Verifier(self.prepared(Journal()), file, checks)
+
+    def _attempt(
+        self, banned: Collection[str | Step], limit: int | None = None
+    ) -> tuple[Model, Journal]:
+        journal = Journal([*self.options.skip, *banned], limit)
+        model = phases.simplify(self.prepared(journal), self.options, journal, self._progress)
+        return model, journal
+
+    def _undo_culprit(self, verifier: "Verifier") -> None:
+        from .._verify import first_bad_step
+
+        def differs_after(limit: int) -> bool:
+            return verifier.check(self._attempt(self._banned(), limit)[0]).verdict == "differs"
+
+        self._progress("The outputs differ; finding the rewrite at fault")
+        hopeless = len(self.undone) == _MAX_UNDONE
+        culprit = None if hopeless else first_bad_step(self.journal.steps, differs_after)
+        if culprit is None:
+            converts = self.options.opset not in (None, self.before.opset)
+            cure = "Try without converting the opset" if converts else "Please report this"
+            raise VerificationError(
+                f"The result differs from the original, and no rewrite could be singled out. "
+                f"{self.verification.reason} Nothing was written. {cure}; if the difference is "
+                "acceptable, loosen the tolerances."
+            )
+        self.undone.append(culprit)
+        self.model, self.journal = self._attempt(self._banned())
+        self.verification = verifier.check(self.model)
+
+    def _banned(self) -> list[str | Step]:
+        """A rule that was at fault twice is left out everywhere."""
+        faults = Counter(step.name for step in self.undone)
+        return [*self.undone, *(name for name, count in faults.items() if count > 1)]
+
+
+def outputs_except(given: ModelLike, unused: Collection[str]) -> list[str]:
+    """The outputs to cut a model at so that it loses these; none if there are none to lose."""
+    names = [output.name for output in StoredModel(given).proto.graph.output] if unused else []
+    for name in unused:
+        if name not in names or set(names) <= set(unused):
+            raise OptionError(
+                f"The output '{name}' cannot be dropped. Name some, but not all, of: "
+                f"{suggest(name, names)}."
+            )
+    return [name for name in names if name not in unused]

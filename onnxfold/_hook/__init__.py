@@ -1,0 +1,1 @@
+"""The pre-commit hook, its settings and its processes."""

@@ -1,0 +1,173 @@
+"""Simplifying files in place."""
+
+import difflib
+import functools
+import os
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from .._base.errors import OnnxfoldError, OptionError
+from .._base.faults import explain_fault
+from .._report.results import Report
+from .settings import find_settings, read_settings
+from .workers import spread
+
+_SMALL_GAIN = 0.01  # of the file's size; less is not worth a new blob in git
+_DIED = "The process that worked on it died. Free some memory, or exclude the file."
+
+
+class Outcome(NamedTuple):
+    path: Path
+    status: Literal["clean", "changed", "skipped", "excluded", "error", "bad settings"]
+    detail: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+class _Task(NamedTuple):
+    path: Path
+    check: bool
+    options: dict[str, Any]
+
+
+def run_hook(
+    paths: Sequence[Path], check: bool, config: Path | None, overrides: dict[str, Any], jobs: int
+) -> Generator[Outcome, None, None]:
+    """An outcome for each file: first those that take no work. `jobs` of 0 is one for each core."""
+    given = read_settings(config) if config else None
+    if config and not given:
+        raise OptionError(f"{config} has no [tool.onnxfold] table. Add one, or name another file.")
+    settings_in, tasks = functools.cache(find_settings), []
+    for path in {_identity(path): path for path in paths}.values():
+        try:
+            options = (given or settings_in(path.parent)).for_model(path) | overrides
+        except OptionError as error:
+            yield Outcome(path, "bad settings", str(error))
+            continue
+        if options.pop("exclude", False):
+            yield Outcome(path, "excluded")
+        else:
+            tasks.append(_Task(path, check, options))
+    jobs = min(jobs or _cores(), len(tasks))
+    if jobs < 2:
+        yield from map(_process, tasks)
+        return
+    with closing(spread(_process, tasks, jobs)) as outcomes:
+        for task, outcome in zip(tasks, outcomes, strict=True):
+            yield outcome or Outcome(task.path, "error", _DIED)
+
+
+def _identity(path: Path) -> str:
+    """One text for all spellings of a path, so that no two processes write one file."""
+    return os.path.normcase(Path(os.path.realpath(path.parent), path.name))
+
+
+def _cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def _process(task: _Task) -> Outcome:
+    try:
+        return _simplify_in_place(*task)
+    except OnnxfoldError as error:
+        return Outcome(task.path, "error", str(error))
+    except Exception as error:  # the other files must still get their turn
+        return Outcome(task.path, "error", explain_fault(error))
+
+
+def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outcome:
+    from .._driver.api import simplify
+    from .._storage import is_lfs_pointer
+
+    if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
+        return Outcome(path, "skipped", "It is a symbolic link; name the file that it leads to.")
+    if is_lfs_pointer(path):
+        return Outcome(
+            path, "skipped", "It is a Git LFS pointer; `git lfs pull` fetches the model."
+        )
+    options, doubts = _without_spent_pins(path, options)
+    # Most commits touch no model that needs work, so a quick look comes before verification.
+    unverified: dict[str, Any] = options | {"verify": False, "strict": False}
+    result = simplify(path, **unverified)
+    verifies = options.get("verify", True) or options.get("strict")
+    if verifies and _gains(result.report):
+        del result  # Windows cannot replace a file that this holds open
+        result = simplify(path, **options)
+    report, warnings = result.report, (*doubts, *result.report.warnings)
+    if not _gains(report):
+        return Outcome(path, "clean", warnings=warnings)
+    if verifies and report.verification.verdict != "verified":
+        warnings += (f"Not verified: {report.verification.reason}",)
+    if not check:
+        old_data = _data_files(path)
+        result.save(path)
+        warnings += _staging_advice(old_data, _data_files(path))
+    return Outcome(
+        path, "changed", f"{report.before.nodes} to {report.after.nodes} nodes", warnings
+    )
+
+
+def _without_spent_pins(path: Path, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """A pin erases its dimension's name, and a cut some inputs; the next run must not miss them."""
+    from .._storage import StoredModel
+
+    if not options.get("dims") and not options.get("outputs"):
+        return options, []
+    graph = StoredModel(path).proto.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = {v.name: v.type.tensor_type.shape.dim for v in graph.input if v.name not in weights}
+    names = {dim.dim_param for dims in inputs.values() for dim in dims}
+    sizes = {d.dim_value for dims in inputs.values() for d in dims if d.HasField("dim_value")}
+    is_cut = [value.name for value in graph.output] == options.get("outputs")
+    pins = options.get("dims", {})
+    spent = [n for n, size in pins.items() if n not in names and (size in sizes or is_cut)]
+    live = {"dims": {name: size for name, size in pins.items() if name not in spent}}
+    for key in options.keys() & {"input_shapes", "test_input_shapes"}:
+        live[key] = {
+            name: [pins[dim] if dim in spent else dim for dim in shape]
+            for name, shape in options[key].items()
+            if name in inputs or not name or not is_cut
+        }
+    doubts = [
+        f"No input has a dimension named '{name}'. Unless it is pinned already, write '{close}'."
+        for name in spent
+        for close in difflib.get_close_matches(name, names - pins.keys(), n=1, cutoff=0.75)
+    ]
+    return options | live, doubts
+
+
+def _gains(report: Report) -> bool:
+    """Whether more would change than names, order and annotations."""
+    before, after = report.before, report.after
+    return bool(
+        report.repairs
+        or (before.ops, before.opset, before.inputs) != (after.ops, after.opset, after.inputs)
+        or [port.name for port in before.outputs] != [port.name for port in after.outputs]
+        or before.bytes - after.bytes > max(1024, _SMALL_GAIN * before.bytes)
+    )
+
+
+def _data_files(model: Path) -> set[Path]:
+    from .._storage import StoredModel
+
+    stored = StoredModel(model)
+    stored.read()
+    own = model.absolute()
+    return {model.parent / place for place, file in stored.files.items() if file.path != own}
+
+
+def _staging_advice(old: set[Path], new: set[Path]) -> tuple[str, ...]:
+    """A commit that holds the new model with the old weights would be a wrong model."""
+    advice = [
+        f"Its data file {path} {'changed too' if path in old else 'is new'}; "
+        "`git add` it with the model."
+        for path in sorted(new)
+    ]
+    if unread := sorted(map(str, old - new)):
+        more = f" and {len(unread) - 3} more files" if len(unread) > 3 else ""
+        advice.append(
+            f"It no longer reads {', '.join(unread[:3])}{more}; `git rm` what no other model reads."
+        )
+    return tuple(advice)

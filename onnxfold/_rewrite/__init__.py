@@ -1,0 +1,1 @@
+"""Rule sets, patterns, patches, and the one gate that commits them."""

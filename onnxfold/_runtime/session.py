@@ -1,0 +1,106 @@
+"""The only importer of onnxruntime, which loads on first use."""
+
+import re
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import OptionError
+
+_ERRORS_ONLY, _FATAL_ONLY = 3, 4
+
+CRASH_ON_EMPTY = frozenset({"Einsum", "Scan"})
+"""Ops whose kernels may kill the process when an input has no elements."""
+
+
+class RunError(Exception):
+    """onnxruntime cannot load or run a model. The message is its reason, in short."""
+
+
+class Session:
+    """A model loaded just as it is written: onnxruntime's own optimiser would hide faults."""
+
+    def __init__(
+        self, model: bytes | Path, *, libraries: Sequence[Path] = (), threads: int = 0
+    ) -> None:
+        onnxruntime = _import_quietly()
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = _FATAL_ONLY
+        options.intra_op_num_threads = threads
+        # Each session runs a few times only, so these would cost memory and save no time.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        for library in libraries:
+            try:
+                options.register_custom_ops_library(str(library.absolute()))
+            except Exception as error:
+                raise OptionError(
+                    f"Cannot load the custom op library {library}: {_reason(error)} "
+                    "Give a shared library that was built for this onnxruntime."
+                ) from None
+        self._run_options = onnxruntime.RunOptions()
+        self._run_options.log_severity_level = _FATAL_ONLY
+        try:
+            self._session: Any = onnxruntime.InferenceSession(
+                model if isinstance(model, bytes) else str(model),
+                options,
+                providers=["CPUExecutionProvider"],
+                enable_fallback=False,  # it prints
+            )
+        except Exception as error:  # its exceptions share no base class
+            raise RunError(_reason(error)) from None
+
+    def run(self, feed: Mapping[str, Any], seconds: float | None = None) -> list[Any]:
+        """Every output. After `seconds` the run is stopped, since a Loop may never end."""
+        self._run_options.terminate = False
+        outcome: list[Any] = []
+
+        def work() -> None:
+            try:
+                outcome.append(self._session.run(None, dict(feed), self._run_options))
+            except Exception as error:
+                outcome.append(RunError(_reason(error)))
+
+        # In a thread of its own, so that this one still hears Ctrl-C.
+        worker = threading.Thread(target=work, daemon=True)
+        worker.start()
+        try:
+            worker.join(seconds)
+        finally:
+            late = self._run_options.terminate = worker.is_alive()
+            worker.join()
+        if isinstance(outcome[0], RunError):
+            raise RunTimeoutError(f"it ran for more than {seconds:g} s.") if late else outcome[0]
+        return list(outcome[0])
+
+    def close(self) -> None:
+        """Free the model's memory now."""
+        self._session = None
+
+
+class RunTimeoutError(RunError):
+    """A run was stopped because it took too long."""
+
+
+def _import_quietly() -> Any:
+    """Some kernels warn through the global logger. A program that imported it keeps its level."""
+    is_ours = "onnxruntime" not in sys.modules
+    import onnxruntime
+
+    if is_ours:
+        onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
+    return onnxruntime
+
+
+def _reason(error: Exception) -> str:
+    """The message without status codes, C++ signatures and source paths."""
+    text = " ".join(str(error).split())
+    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:", "", text)
+    text = re.sub(r"\S+\.(?:cc|h|cpp):\d+ .*?(?:was false\.|\) (?:const )?(?=[A-Z]))", "", text)
+    text = text.replace("Non-zero status code returned while running", "at")
+    text = " ".join(text.replace("Status Message:", "").split())
+    return (text if len(text) <= 300 else f"{text[:300]}...").rstrip(".") + "."
