@@ -1,6 +1,5 @@
 """Facts about values, and their propagation."""
 
-from .claims import declare_facts
 from .context import Assumption, Context, Contradiction
 from .control_flow import trip_count
 from .inputs import PINNED_ZERO, declared_dims
@@ -10,6 +9,7 @@ from .ops.layout import padding, permutation, squeezed_axes, unsqueezed_axes
 from .ops.reductions import reduced_axes
 from .propagation import Propagator
 from .registry import SHAPE_RULES
+from .value_info import declare_facts
 
 __all__ = [
     "PINNED_ZERO",

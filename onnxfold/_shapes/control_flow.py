@@ -42,7 +42,7 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
     going = (1,) if node.input(1) else None
     condition.fact = Fact(dtypes.BOOL, _declared_unit_shape(body, 1), going)
     starts = [value.fact for value in node.inputs[2:]]
-    states = _settle(node, starts, slice(2, None), slice(1, count + 1), context, guess)
+    states = _carried_facts(node, starts, slice(2, None), slice(1, count + 1), context, guess)
     visit(body)
     context.node = node
     trips = trip_count(node)
@@ -88,7 +88,7 @@ def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list
     for value, fact, axis in zip(body.inputs[count:], scanned, input_axes, strict=True):
         value.fact = fact.with_shape(d for a, d in enumerate(fact.dims) if a != fact.axis(axis))
     starts = [value.fact for value in node.inputs[:count]]
-    states = _settle(node, starts, slice(count), slice(count), context, guess)
+    states = _carried_facts(node, starts, slice(count), slice(count), context, guess)
     visit(body)
     context.node = node
     trips = scanned[0].dims[input_axes[0]]
@@ -118,7 +118,7 @@ def _declared_unit_shape(body: Graph, index: int) -> tuple[int, ...]:
     return (1,) if declared and len(declared.tensor_type.shape.dim) == 1 else ()
 
 
-def _settle(
+def _carried_facts(
     node: Node,
     starts: Sequence[Fact],
     inputs: slice,

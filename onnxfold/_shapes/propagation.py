@@ -30,7 +30,8 @@ class Propagator:
         self.model, self.trust_shapes = model, trust_shapes
         self.context = Context(model.opset, allow_empty)
         self.contradiction: Contradiction | None = None  # the first in a node that always runs
-        self.doomed: set[Graph] = set()  # subgraphs that are sure to fail if they run
+        self.cannot_run: set[Graph] = set()  # subgraphs that are sure to fail if they run
+        self.doomed = self.cannot_run
         self._versions = {entry.domain: entry.version for entry in model.header.opset_import}
         self._versions[""] = model.opset
         for graph in model.graph.graphs():
@@ -61,7 +62,7 @@ class Propagator:
             facts = self._types_and_ranks(node)
         except Contradiction as contradiction:
             if node.graph:
-                self.doomed.add(node.graph)
+                self.cannot_run.add(node.graph)
             if context.always_runs and self.contradiction is None:
                 contradiction.node, self.contradiction = node, contradiction
             facts = [Fact(fact.dtype) for fact in self._types_and_ranks(node)]
@@ -85,7 +86,7 @@ class Propagator:
 
     def _through_subgraphs(self, node: Node, visit: Visit) -> Sequence[Fact]:
         context = self.context
-        self.doomed.difference_update(node.subgraphs)
+        self.cannot_run.difference_update(node.subgraphs)
         always_runs, context.always_runs = context.always_runs, False
         try:
             if node.op == "If":
