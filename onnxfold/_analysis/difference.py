@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from .._base.options import Checks
 from .._graph import Model, Value, dtypes, extract
-from .._report.results import Port, Summary
-from .._report.wording import paired_ops
+from .._report.summary import Port, Summary, paired_ops
 from .._runtime import RunError
 from .._verify import Reference, Subject, measure
 

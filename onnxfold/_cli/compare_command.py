@@ -31,7 +31,8 @@ def compare(
 ) -> None:
     """Compare two models: their interfaces, their ops, and their outputs on the same inputs."""
     from .._driver import api
-    from .display import show_counts, show_json, show_list, show_verification
+    from .display import show_counts, show_json, show_list
+    from .verdict import show_verification
 
     with progress_bar(not quiet) as progress:
         progress("Running both models")

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import typer
 
-from .._report.results import Comparison, Inspection, Port, Report, Summary, Verification, to_json
-from .._report.wording import file_size, paired_ops
+from .._report.document import to_json
+from .._report.results import Comparison, Inspection, Port, Report, Summary
+from .._report.summary import paired_ops
+from .._report.wording import file_size
 from .terminal import say, table
 
 _MAX_ROWS = 12
-_VERDICT_COLORS = {"verified": "green", "not verified": "yellow", "differs": "red"}
 
 
 def show_json(document: Comparison | Inspection) -> None:
@@ -63,8 +64,3 @@ def show_list(title: str, lines: Sequence[str], complete: bool = True) -> None:
         shown = lines if complete else lines[:_MAX_ROWS]
         for line in (*shown, *[f"and {len(lines) - len(shown)} more"] * (len(shown) < len(lines))):
             say(f"  {line}")
-
-
-def show_verification(verification: Verification) -> None:
-    verdict = verification.verdict
-    say(f"{verdict.capitalize()}: {verification.reason}", _VERDICT_COLORS[verdict])

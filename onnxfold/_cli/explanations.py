@@ -2,17 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._report.results import Findings, Region
-from .._report.wording import (
-    PIN_EFFECTS,
-    alike,
-    command_line,
-    counted,
-    nodes_of,
-    origin_of,
-    quoted,
-    some,
-)
+from .._report.targets import PIN_EFFECTS, Findings, Region, alike, nodes_of, origin_of
+from .._report.wording import command_line, counted, quoted, some
 from .terminal import say
 
 _MAX_REGIONS = 12

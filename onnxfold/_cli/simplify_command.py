@@ -105,8 +105,9 @@ def simplify(
     from .._driver.simplification import outputs_except
     from .._report.results import REPORT_SUFFIXES
     from .._storage import check_writable
-    from .display import show_report, show_verification
+    from .display import show_report
     from .explanations import show_leftovers, show_target
+    from .verdict import show_verification
 
     if output and output_flag:
         raise OptionError(f"Two outputs are named, {output} and {output_flag}. Keep one.")

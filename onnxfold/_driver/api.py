@@ -6,8 +6,6 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from .. import __version__
-from .._analysis.summary import summarize
 from .._base.errors import OptionError, ShapeError, VerificationError
 from .._base.options import (
     Checks,
@@ -22,10 +20,8 @@ from .._base.options import (
     several,
 )
 from .._report.results import Comparison, Inspection, Report
-from .._rewrite.journal import Step
-from .._shapes import Assumption
 from .._storage import Layout, ModelLike, to_proto
-from .findings import findings_of, pins_matter, with_pins
+from .reporting import report_of
 from .simplification import Simplification
 
 TestData = Feed | PathLike | Sequence[Feed | PathLike]
@@ -34,25 +30,8 @@ TestData = Feed | PathLike | Sequence[Feed | PathLike]
 class Result:
     """A simplified model. Its weights stay in the original's files until they are asked for."""
 
-    def __init__(self, work: Simplification, external_data: bool | None) -> None:
-        self._work = work
-        self._layout = Layout(work.model, external_data)
-        journal = work.journal
-        used = (each for each in Assumption if each in journal.assumptions)
-        found = findings_of(work)
-        if pins_matter(work):
-            found = with_pins(found, work, of_the_file=False)
-        self.report = Report(
-            before=work.before,
-            after=summarize(work.model, self._layout.nbytes),
-            rewrites=journal.counts(),
-            repairs=tuple(work.model.repairs),
-            assumptions={each.name.lower().replace("_", "-"): each.value for each in used},
-            warnings=(*journal.warnings, *(_bug_report(step, work) for step in work.undone)),
-            undone=tuple(map(str, work.undone)),
-            verification=work.verification,
-            **vars(found),
-        )
+    def __init__(self, work: Simplification, layout: Layout, report: Report) -> None:
+        self._work, self._layout, self.report = work, layout, report
 
     @cached_property
     def model(self) -> ModelProto:
@@ -117,7 +96,8 @@ def simplify(
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
-    return Result(work, external_data)
+    layout = Layout(work.model, external_data)
+    return Result(work, layout, report_of(work, layout.nbytes))
 
 
 def inspect(
@@ -186,11 +166,4 @@ def _checks(
         checked_tolerance("rtol", rtol),
         checked_tolerance("atol", atol),
         tuple(map(Path, several(custom_ops))),
-    )
-
-
-def _bug_report(step: Step, work: Simplification) -> str:
-    return (
-        f"The rewrite {step} changed the outputs, so it was left out. Please report this, with "
-        f"the model if you can (onnxfold {__version__}, opset {work.before.opset})."
     )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-from ..wording import PIN_EFFECTS, counted, origin_of, paired_ops
+from ..contents import ReportContents
+from ..summary import paired_ops
+from ..targets import PIN_EFFECTS, origin_of
+from ..wording import counted
 from .markup import Markup, tag
-
-if TYPE_CHECKING:
-    from ..results import Report
 
 MAX_REGIONS = 16
 _MAX_OPS = 14
@@ -17,7 +16,7 @@ _COLUMNS = 240
 _Span = tuple[int, int]
 
 
-def op_chart(report: "Report") -> Markup:
+def op_chart(report: ReportContents) -> Markup:
     rows = [(op, *pair) for op, pair in paired_ops(report.before, report.after).items()]
     rows.sort(key=lambda row: -max(row[1:]))
     widest = max((max(row[1:]) for row in rows), default=1)
@@ -40,7 +39,7 @@ def op_chart(report: "Report") -> Markup:
     )
 
 
-def region_map(report: "Report") -> Markup:
+def region_map(report: ReportContents) -> Markup:
     """A lane for each region, along the nodes in the order in which they run."""
     regions = report.regions
     dynamic = sorted(span for region in regions for span in region.spans)

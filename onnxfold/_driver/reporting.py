@@ -1,0 +1,36 @@
+"""The report of a finished simplification."""
+
+from .. import __version__
+from .._analysis.summary import summarize
+from .._report.results import Report
+from .._rewrite.journal import Step
+from .._shapes import Assumption
+from .findings import findings_of, pins_matter, with_pins
+from .simplification import Simplification
+
+
+def report_of(work: Simplification, file_bytes: int) -> Report:
+    """With a target and dynamic inputs this simplifies again, to find example sizes that fit."""
+    journal = work.journal
+    used = (each for each in Assumption if each in journal.assumptions)
+    found = findings_of(work)
+    if pins_matter(work):
+        found = with_pins(found, work, of_the_file=False)
+    return Report(
+        before=work.before,
+        after=summarize(work.model, file_bytes),
+        rewrites=journal.counts(),
+        repairs=tuple(work.model.repairs),
+        assumptions={each.name.lower().replace("_", "-"): each.value for each in used},
+        warnings=(*journal.warnings, *(_bug_report(step, work) for step in work.undone)),
+        undone=tuple(map(str, work.undone)),
+        verification=work.verification,
+        **vars(found),
+    )
+
+
+def _bug_report(step: Step, work: Simplification) -> str:
+    return (
+        f"The rewrite {step} changed the outputs, so it was left out. Please report this, with "
+        f"the model if you can (onnxfold {__version__}, opset {work.before.opset})."
+    )

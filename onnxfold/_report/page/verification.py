@@ -1,0 +1,19 @@
+"""The page's section on verification."""
+
+from collections.abc import Iterator
+
+from ..verification import Verification
+from .blocks import table
+from .markup import Content, tag
+
+VERDICT_TONES = {"verified": "good", "not verified": "unsure", "differs": "bad"}
+
+
+def verification_section(found: Verification) -> Iterator[Content]:
+    verdict = tag(f"b.{VERDICT_TONES[found.verdict]}", f"{found.verdict.capitalize()}: ")
+    yield tag("p", verdict, found.reason)
+    rows = [
+        (tag("code", gap.name), f"{gap.error:.3g}", "agrees" if gap.agrees else "differs")
+        for gap in found.outputs
+    ]
+    yield from table(("Output", "Largest error", ""), rows)

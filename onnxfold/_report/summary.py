@@ -1,0 +1,44 @@
+"""A model at a glance, as plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Port:
+    """A named value. A dimension is a size, a name, or None; the shape is None if its rank is."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...] | None
+
+    @property
+    def type(self) -> str:
+        """Such as "float32[batch, 3]"."""
+        sizes = ["..."] if self.shape is None else ["?" if d is None else d for d in self.shape]
+        return f"{self.dtype}[{', '.join(map(str, sizes))}]"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A model at a glance. Nodes are counted in every subgraph, Constant left out."""
+
+    nodes: int
+    ops: Mapping[str, int]
+    bytes: int
+    opset: int
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+
+@dataclass(frozen=True)
+class NamedValue(Port):
+    """A value of the file as given. Sizes that only a run can tell are named ?1, ?2 and so on."""
+
+    op: str  # of the node that makes it
+    inside: str | None  # the node in whose subgraph it is; a model cannot be cut there
+
+
+def paired_ops(first: Summary, second: Summary) -> dict[str, tuple[int, int]]:
+    """For each op of either model, its count in both."""
+    return {op: (first.ops.get(op, 0), second.ops.get(op, 0)) for op in {**first.ops, **second.ops}}

@@ -1,0 +1,81 @@
+"""What is left dynamic and what a runtime rejects, as plain frozen data, and its phrases."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from .document import Document
+from .wording import quoted
+
+PIN_EFFECTS = {"yes": "a pin removes it", "maybe": "a pin may remove it", "no": "no pin removes it"}
+
+
+@dataclass(frozen=True)
+class Region:
+    """Nodes of the simplified model whose sizes are unknown for one reason.
+
+    A node with several reasons counts towards the region that starts last.
+    """
+
+    cause: Literal["input", "data", "control-flow", "unknown-op", "unproven"]
+    op: str | None  # of the first origin; None for inputs
+    origins: tuple[str, ...]  # the inputs or nodes at which it starts
+    reason: str
+    cure: str  # empty if the model is dynamic by its nature
+    pin_removes: Literal["yes", "maybe", "no"]
+    nodes: int
+    outputs: tuple[str, ...]  # those that are computed from it
+    shape_nodes: tuple[str, ...]  # the Shape and Size nodes that it keeps alive
+    spans: tuple[tuple[int, int], ...]  # its runs of nodes, as half-open ranges of positions
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """A node or input that a runtime rejects. One that is not `sure` is a warning."""
+
+    rule: str
+    op: str | None  # None for an input, or for the model as a whole
+    node: str
+    reason: str
+    cure: str
+    sure: bool
+    simplifying_cures: bool = False
+    position: int | None = None  # among the nodes of the model that was checked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings(Document):
+    """What is left dynamic, and what stands between the model and a runtime."""
+
+    regions: tuple[Region, ...] = ()
+    unknown_ops: tuple[str, ...] = ()
+    pin_flags: tuple[str, ...] = ()  # --input-shape words, with example sizes that fit the model
+    target: str | None = None
+    target_basis: str | None = None  # the version and the source of the target's rules
+    blockers: tuple[Blocker, ...] = ()
+    cut: tuple[str, ...] = ()  # values for --outputs that end the model before the sure blockers
+    trtexec_flags: tuple[str, ...] = ()
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the target is sure to reject the model."""
+        return any(blocker.sure for blocker in self.blockers)
+
+
+def origin_of(region: Region) -> str:
+    """Such as "NonZero 'a' and 2 more"."""
+    return f"{region.op or 'input'} {quoted(region.origins, 1 if region.op else 3)}"
+
+
+def alike(blockers: Iterable[Blocker]) -> list[list[Blocker]]:
+    """Those that differ only in their node, together. Sure ones that stay come first."""
+    groups: dict[object, list[Blocker]] = {}
+    for each in blockers:
+        groups.setdefault((each.op, each.reason, each.cure, each.sure), []).append(each)
+    return sorted(
+        groups.values(), key=lambda group: (not group[0].sure, group[0].simplifying_cures)
+    )
+
+
+def nodes_of(group: Sequence[Blocker], most: int | None) -> str:
+    return f"{group[0].op or ''} {quoted([each.node for each in group], most)}".lstrip()
