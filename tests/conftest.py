@@ -4,6 +4,10 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+from onnxfold._rewrite import mistakes
+
+mistakes.STRICT = True
+
 for name, examples in (("quick", 100), ("long", 3000)):
     settings.register_profile(
         name,

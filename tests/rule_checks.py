@@ -1,6 +1,13 @@
 """The two checks that every rule gets. Both run the original and the result."""
 
+from unittest import mock
+
 from helpers import checked, ops, parse
+
+from onnxfold._driver.plan import Plan
+from onnxfold._rewrite.profile import Objection
+from onnxfold._rewrite.rules import RuleSet
+from onnxfold._transforms.catalogue import lowerings
 
 
 def fires(rule, text, opset=17, weights=None, **options):
@@ -14,3 +21,37 @@ def spares(rule, text, opset=17, weights=None, **options):
     """A near miss: the rule must not apply."""
     result = checked(parse(text, opset, **(weights or {})), **options)
     assert rule not in result.report.rewrites
+
+
+class Refusing:
+    """A table that objects to some ops, or to the nodes of which a function says so."""
+
+    def __init__(self, illegal):
+        self.illegal = illegal if callable(illegal) else lambda node: node.op in illegal
+
+    def objections(self, node):
+        return [Objection("test", "It is illegal.")] if self.illegal(node) else []
+
+
+def planned(**fields):
+    """Within this, simplifying follows a plan of the test's own."""
+    return mock.patch(
+        "onnxfold._driver.phases.plan_for", lambda model, _: Plan(model.opset, **fields)
+    )
+
+
+def lowers(rule, text, opset=17, weights=None, illegal=None, **options):
+    """`fires` for a lowering. By default, its ops are what is illegal."""
+    with _lowering(rule, illegal):
+        return fires(rule, text, opset, weights, **options)
+
+
+def keeps(rule, text, opset=17, weights=None, illegal=None, **options):
+    """`spares` for a lowering."""
+    with _lowering(rule, illegal):
+        spares(rule, text, opset, weights, **options)
+
+
+def _lowering(name, illegal):
+    rule = lowerings()[name]
+    return planned(tables=(Refusing(illegal or rule.ops),), cures=RuleSet.of(rule))

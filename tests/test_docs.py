@@ -11,8 +11,8 @@ from helpers import FIXTURES
 import onnxfold
 from onnxfold._cli import run
 from onnxfold._hook.settings import read_settings
-from onnxfold._passes import PASSES
-from onnxfold._rules import RULES
+from onnxfold._transforms.catalogue import RULES
+from onnxfold._transforms.passes import PASSES
 
 ROOT = FIXTURES.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -58,7 +58,7 @@ def test_links_lead_somewhere(name):
 
 def test_the_list_of_passes_is_current():
     listed = dict(re.findall(r"^\| `([a-z-]+)` \| (.*) \|$", text_of("passes.md"), re.MULTILINE))
-    assert listed == PASSES | {name: rule.summary for name, rule in RULES.items()}
+    assert listed == PASSES | RULES
 
 
 def test_every_public_name_is_documented():

@@ -11,8 +11,8 @@ from helpers import FIXTURES, op_counts, ops, parse
 from onnxfold._base.shape_text import parse_shapes
 from onnxfold._cli.spellings import respell
 from onnxfold._driver.foreign_names import EQUIVALENTS, every_rule
-from onnxfold._passes import PASSES
-from onnxfold._rules import RULES
+from onnxfold._transforms.catalogue import RULES
+from onnxfold._transforms.passes import PASSES
 
 
 @pytest.fixture(autouse=True)

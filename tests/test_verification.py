@@ -4,7 +4,8 @@ import pytest
 from helpers import FIXTURES, ops, parse
 
 import onnxfold
-from onnxfold._rules import driver
+from onnxfold._driver.plan import Plan
+from onnxfold._rewrite.rules import Rule, RuleSet
 
 CHAIN = """(float[N,4] x) => (float[N,4] y) {
     a = Identity(x)   ["culprit"] b = Relu(a)   c = Identity(b)   y = Tanh(c) }"""
@@ -14,8 +15,9 @@ CHAIN = """(float[N,4] x) => (float[N,4] y) {
 def break_rule(monkeypatch):
     """Install a wrong rule, by default one that drops the op."""
 
-    def install(op, propose=lambda node, edit: node.inputs[0]):
-        monkeypatch.setitem(driver._BY_OP, op, [driver.Rule("faulty", "", propose)])
+    def install(op, propose=lambda node, patch: node.inputs[0]):
+        rules = RuleSet([Rule("faulty", "", (op,), propose)]) + Plan.rules
+        monkeypatch.setattr("onnxfold._driver.phases.plan_for", lambda m, _: Plan(m.opset, rules))
 
     return install
 
@@ -49,7 +51,7 @@ def test_a_rule_that_is_wrong_everywhere_is_left_out_everywhere(break_rule):
 
 
 def test_a_rewrite_that_breaks_loading_is_left_out(break_rule):
-    break_rule("Relu", lambda node, edit: edit.add("Not", node.inputs[0]))
+    break_rule("Relu", lambda node, patch: patch.add("Mod", node.inputs[0], node.inputs[0]))
     assert ops(onnxfold.simplify(parse(CHAIN)).model) == ["Relu", "Tanh"]
 
 
@@ -66,10 +68,11 @@ def test_the_part_after_an_unknown_op_is_compared_too():
 
 
 def test_a_difference_that_no_rewrite_made_is_an_error(monkeypatch):
-    def corrupt(model, *_):
+    def corrupt(gate):
+        model = gate.model
         model.graph.set_outputs(model.graph.inputs, model.graph.ports)
 
-    monkeypatch.setattr("onnxfold._passes.remove_dead_code", corrupt)
+    monkeypatch.setattr("onnxfold._transforms.rounds.remove_dead_code", corrupt)
     with pytest.raises(onnxfold.VerificationError, match="no rewrite could be singled out"):
         onnxfold.simplify(parse(CHAIN))
 

@@ -9,3 +9,5 @@ MAX_EVALUATED_GROWTH = 64 * MIB  # by which a value being folded may outgrow the
 MAX_EVALUATED_TRIPS = 10_000  # of a constant Loop or Scan, nested ones multiplied
 MAX_VERIFIED_BYTES = 2 * GIB  # of any one value while a model is run for verification
 MAX_ROUNDS = 24
+MAX_LOWERING_ROUNDS = 12
+FUEL, FUEL_PER_NODE = 10_000, 50  # the rewrites of one sweep

@@ -36,10 +36,9 @@ def _print_version(asked: bool) -> None:
 
 def _print_passes(asked: bool) -> None:
     if asked:
-        from .._passes import PASSES
-        from .._rules import RULES
+        from .._transforms.catalogue import every_name
 
-        table([*PASSES.items(), *(rule[:2] for rule in RULES.values())], "<<", indent=0)
+        table(list(every_name().items()), "<<", indent=0)
         raise typer.Exit
 
 

@@ -81,7 +81,7 @@ def translate(names: Iterable[str]) -> tuple[list[str], list[str]]:
 
 def every_rule() -> list[str]:
     """What "no optimisation" leaves out: all but folding."""
-    from .._rules import RULES
+    from .._transforms.catalogue import RULES
 
     merging = ["duplicate-nodes", "sibling-slices"]
     return [name for name in RULES if name not in FOLDING] + merging

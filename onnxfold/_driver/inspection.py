@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from .. import _passes as passes
 from .._analysis.declarations import value_names
 from .._analysis.regions import unknown_ops
 from .._analysis.summary import summarize
@@ -10,8 +9,11 @@ from .._analysis.tracing import Trace
 from .._analysis.values import Listing, infer_with_hints
 from .._base.options import Options
 from .._report.results import Blocker, Findings, Inspection
+from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
 from .._storage import Layout, ModelLike
+from .._transforms.repair.functions import inline_functions
+from .._transforms.surgery.interface import cut_outputs, freeze_initializers, pin_inputs
 from . import phases
 from .findings import findings_of, with_pins
 from .simplification import Simplification
@@ -46,11 +48,12 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     from .._targets import RUNTIMES
 
     runtime, model, journal = RUNTIMES[options.target], work.stored.read(), Journal()
-    passes.freeze_initializers(model, journal)
-    passes.pin_inputs(model, options.input_shapes, options.dims)
+    freeze_initializers(model, journal)
+    pin_inputs(model, options.input_shapes, options.dims)
+    gate = Gate(phases.propagator(model, options), journal)
     if options.outputs:
-        passes.cut_outputs(model, options.outputs)
-    passes.inline_functions(model, work.stored.locate, journal)
+        cut_outputs(gate, options.outputs)
+    inline_functions(gate, work.stored.locate)
     phases.propagator(model, options).infer_graph(model.graph)
     blockers = [
         *model_blockers(model, runtime, work.stored.proto),

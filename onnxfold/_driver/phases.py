@@ -1,35 +1,43 @@
-"""The order of the passes."""
+"""The phases, in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from .. import _passes as passes
-from .._base.errors import ShapeError
-from .._base.limits import MAX_ROUNDS
 from .._base.options import Options
 from .._graph import Model, is_random, seal
+from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
-from .._rules import Edit
 from .._shapes import Propagator, declare_facts
-from .._storage import Spill, StoredModel
+from .._storage import StoredModel
+from .._transforms.portability import make_portable
+from .._transforms.repair.declarations import note_malformed_types
+from .._transforms.repair.functions import inline_functions
+from .._transforms.repair.old_opsets import upgrade_old_opset
+from .._transforms.repair.removed_ops import replace_removed_ops
+from .._transforms.rounds import Progress, Rewriter, propagator
+from .._transforms.surgery.interface import cut_outputs, freeze_initializers, pin_inputs
+from .._transforms.surgery.keeping import mark_kept
+from .plan import plan_for
 
-Progress = Callable[[str], None]
+__all__ = ["Progress", "prepare", "propagator", "simplify"]
 
 
 def prepare(model: Model, stored: StoredModel, options: Options, journal: Journal) -> None:
     """Make it the model that the user means: repaired, pinned and cut, but not yet simplified."""
     if not options.keep_initializer_inputs:
-        passes.freeze_initializers(model, journal)
-    passes.note_malformed_types(model)
-    passes.pin_inputs(model, options.input_shapes, options.dims)
-    matched = passes.mark_kept(model, options.keep)
+        freeze_initializers(model, journal)
+    note_malformed_types(model)
+    pin_inputs(model, options.input_shapes, options.dims)
+    matched = mark_kept(model, options.keep)
+    gate = Gate(Propagator(model), journal)
     if options.outputs:
-        passes.cut_outputs(model, options.outputs)
-    passes.inline_functions(model, stored.locate, journal)
-    matched |= passes.mark_kept(model, options.keep)  # again, for the functions' bodies
+        cut_outputs(gate, options.outputs)
+    inline_functions(gate, stored.locate)
+    matched |= mark_kept(model, options.keep)  # again, for the functions' bodies
     journal.warnings += [
         f"Nothing matches the keep pattern '{p}'." for p in options.keep if p not in matched
     ]
-    passes.replace_outdated_ops(model)
+    upgrade_old_opset(model, journal)
+    replace_removed_ops(model, journal)
     unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
     for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
         node.serial = serial
@@ -37,64 +45,22 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
 
 def simplify(model: Model, options: Options, journal: Journal, progress: Progress) -> Model:
     """Simplify a prepared model. The result is sealed, and each of its values has its fact."""
-    _rewrite_until_settled(model, options, journal, progress)
-    if options.opset not in (None, model.opset):
-        from .._passes.conversion import convert_opset
+    plan = plan_for(model, options)
+    rewriter = Rewriter(model, options, journal, progress, plan.tables)
+    rewriter.simplify(plan.rules)
+    if plan.opset != model.opset:
+        from .._transforms.convert.conversion import convert_opset
 
-        model = convert_opset(model, options.opset, propagator(model, options))
-        passes.mark_kept(model, options.keep)
-        _rewrite_until_settled(model, options, journal, progress)
-    passes.make_portable(model, options.target, journal)
+        rewriter.model = model = convert_opset(model, plan.opset, rewriter.gate())
+        mark_kept(model, options.keep)
+        rewriter.simplify(plan.rules)
+    rewriter.fuse(plan.layers, tidying=plan.rules)
+    rewriter.lower(plan.cures, tidying=plan.rules)
+    make_portable(rewriter.last_gate, options.target)
     seal(model)
     declare_facts(model, name_sizes=options.target != "tract")
     journal.warnings += _surprises(model, journal)
     return model
-
-
-def _rewrite_until_settled(
-    model: Model, options: Options, journal: Journal, progress: Progress
-) -> None:
-    """One round does nearly all. Later ones find what its folded weights and lost users allow."""
-    spill = Spill()
-    folder = passes.Folder(model.opset, journal, spill, options.fold_limit)
-    passes.remove_dead_code(model, journal)
-    for number in range(1, MAX_ROUNDS + 1):
-        progress(f"Simplifying, round {number}")
-        done = len(journal.steps)
-        facts = propagator(model, options)
-        edit = Edit(facts, spill, options.fold_limit)
-        passes.Sweep(facts, folder, edit, journal).run(model.graph)
-        if number == 1:
-            _report_contradiction(facts, options, journal)
-        folder.finish()
-        passes.split_siblings(model.graph, edit, journal)
-        passes.rebuild_shape_chains(model, facts.context, journal)
-        if len(journal.steps) == done:  # it counts nodes, so it waits until the rest is settled
-            passes.relayout_regions(model.graph, edit, journal)
-        journal.assumptions |= facts.context.assumptions
-        if len(journal.steps) == done:
-            return
-    propagator(model, options).infer_graph(model.graph)
-
-
-def propagator(model: Model, options: Options) -> Propagator:
-    return Propagator(
-        model,
-        allow_empty=options.allow_empty,
-        trust_shapes=options.trust_shapes,
-        max_dim=options.max_dim,
-    )
-
-
-def _report_contradiction(facts: Propagator, options: Options, journal: Journal) -> None:
-    if (found := facts.contradiction) is None:
-        return
-    if options.input_shapes or options.dims:
-        raise ShapeError(
-            f"The pinned shapes do not fit the model. At {found.node}, {found}. "
-            "Pin sizes that the model was exported for, or leave that dimension as ?."
-        )
-    journal.warnings.append(f"The model cannot run as it is declared. At {found.node}, {found}.")
 
 
 def _surprises(model: Model, journal: Journal) -> Iterator[str]:

@@ -9,11 +9,10 @@ from .._base.errors import OptionError, VerificationError
 from .._base.options import Checks, Options
 from .._base.suggestions import suggest
 from .._graph import Model
-from .._passes import PASSES
 from .._report.results import Verification
 from .._rewrite.journal import Journal, Step
-from .._rules import RULES
 from .._storage import ModelLike, StoredModel
+from .._transforms.catalogue import every_name
 from . import phases
 
 if TYPE_CHECKING:
@@ -30,10 +29,10 @@ class Simplification:
 
     def __init__(self, given: ModelLike, options: Options, progress: phases.Progress) -> None:
         for name in options.skip:
-            if name not in PASSES and name not in RULES:
+            if name not in every_name():
                 raise OptionError(
                     f"There is no pass or rule '{name}' to skip. `onnxfold --list-passes` names "
-                    f"them all: {suggest(name, [*PASSES, *RULES], most=3)}."
+                    f"them all: {suggest(name, every_name(), most=3)}."
                 )
         progress("Reading")
         self.stored, self.options, self._progress = StoredModel(given), options, progress

@@ -17,7 +17,9 @@ from .opsets import (
     operand,
     operand_dims,
     operand_ints,
+    operand_names,
     schema,
+    type_string,
 )
 from .order import sort
 from .reading import Reader, read_model, walk_protos, without
@@ -67,6 +69,7 @@ __all__ = [
     "operand",
     "operand_dims",
     "operand_ints",
+    "operand_names",
     "prune",
     "read_model",
     "remove",
@@ -76,6 +79,7 @@ __all__ = [
     "sort",
     "static",
     "tensor_proto",
+    "type_string",
     "walk_protos",
     "without",
 ]

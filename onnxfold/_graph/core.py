@@ -72,10 +72,8 @@ class Value:
         return node if node and next(iter(self.users)).graph is node.graph else None
 
     def replace_with(self, other: Value) -> None:
-        users, self.users = self.users, {}
-        for user in users:
-            user.inputs = [other if value is self else value for value in user.inputs]
-            other.users[user] = None
+        for user in list(self.users):
+            user.replace_input(self, other)
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.fact}"
@@ -161,6 +159,12 @@ class Node:
         self.inputs = inputs
         for value in inputs:
             value.users[self] = None
+
+    def replace_input(self, old: Value, new: Value) -> None:
+        if self in old.users:
+            self.inputs = [new if value is old else value for value in self.inputs]
+            del old.users[self]
+            new.users[self] = None
 
     def captures(self) -> list[Value]:
         """The outer values and constants that its subgraphs read."""

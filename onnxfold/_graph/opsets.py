@@ -63,8 +63,18 @@ def accepts(op: str, opset: int, dtype: int) -> bool:
     found = schema(op, opset)
     if found is None or found.deprecated:
         return False
+    return type_string(dtype) in found.inputs[0].types
+
+
+def type_string(dtype: int) -> str:
+    """A tensor's type as schemas spell it."""
     spelled = {"float32": "float", "float64": "double"}.get(dtypes.name(dtype), dtypes.name(dtype))
-    return f"tensor({spelled})" in found.inputs[0].types
+    return f"tensor({spelled})"
+
+
+def operand_names(op: str) -> list[str]:
+    """The parameters that are attributes in old opsets and inputs in new ones."""
+    return list(_SLOTS.get(op, ()))
 
 
 def operand(node: Node, name: str) -> Value | None:

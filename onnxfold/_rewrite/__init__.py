@@ -1,1 +1,1 @@
-"""Rule sets, patterns, patches, and the one gate that commits them."""
+"""How graphs change: rules propose patches, and the gate commits those that are sound and legal."""

@@ -1,4 +1,4 @@
-"""The record of one run, and the gate that every rewrite passes."""
+"""The record of one run."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -14,30 +14,49 @@ class Step(NamedTuple):
     name: str
     op: str
     node: str
+    repeat: int = 0  # how many steps before it read the same
 
     def __str__(self) -> str:
         return f"'{self.name}' at {self.op} '{self.node}'"
 
 
+class Cured(NamedTuple):
+    """A lowering, and why the node could not stay as it was."""
+
+    step: Step
+    reason: str
+
+
 class Journal:
-    """`skip` holds names and single steps. `limit` ends rewriting early, for bisecting."""
+    """`skip` holds names and single steps. `limit` ends rewriting early, for bisecting.
+
+    Neither touches the `required` steps, such as repairs, without which there is no valid model.
+    """
 
     def __init__(self, skip: Collection[str | Step] = (), limit: int | None = None) -> None:
         self.skip, self.limit = frozenset(skip), limit
         self.steps: list[Step] = []
+        self.required: list[Step] = []
+        self.cures: list[Cured] = []
         self.assumptions: set[Assumption] = set()
         self.warnings: list[str] = []
+        self._repeats: dict[tuple[str, str, str], int] = {}
+
+    def __len__(self) -> int:
+        return len(self.steps) + len(self.required)
 
     def allows(self, name: str) -> bool:
         return name not in self.skip and len(self.steps) != self.limit
 
-    def admit(self, name: str, node: Node) -> bool:
-        """Whether a rewrite may go ahead. If so, it is counted as done."""
-        step = Step(name, node.op_type, node.label)
-        if not self.allows(name) or step in self.skip:
-            return False
-        self.steps.append(step)
-        return True
+    def admit(self, name: str, node: Node, required: bool = False) -> Step | None:
+        """The step, if the rewrite may go ahead. It is then counted as done."""
+        key = (name, node.op_type, node.label)
+        step = Step(*key, self._repeats.get(key, 0))
+        if not required and (not self.allows(name) or step in self.skip):
+            return None
+        self._repeats[key] = step.repeat + 1
+        (self.required if required else self.steps).append(step)
+        return step
 
     def counts(self) -> dict[str, int]:
-        return dict(Counter(step.name for step in self.steps).most_common())
+        return dict(Counter(step.name for step in (*self.required, *self.steps)).most_common())

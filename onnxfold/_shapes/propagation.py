@@ -31,7 +31,6 @@ class Propagator:
         self.context = Context(model.opset, allow_empty)
         self.contradiction: Contradiction | None = None  # the first in a node that always runs
         self.cannot_run: set[Graph] = set()  # subgraphs that are sure to fail if they run
-        self.doomed = self.cannot_run
         self._versions = {entry.domain: entry.version for entry in model.header.opset_import}
         self._versions[""] = model.opset
         for graph in model.graph.graphs():

@@ -12,7 +12,7 @@ from .._base.options import Checks, Feed, PathLike
 from .._base.suggestions import suggest
 from .._dims import Dim, Expr, Symbol, evaluate, symbols_of
 from .._graph import Fact, Model, Value, dtypes
-from .._passes import resolve_pins
+from .._transforms.surgery.interface import resolve_pins
 from .elements import fill
 from .sizes import Sizer
 

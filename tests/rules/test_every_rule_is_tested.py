@@ -3,13 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from onnxfold._passes import PASSES
-from onnxfold._rules import RULES
+from onnxfold._transforms.catalogue import RULES, lowerings
+from onnxfold._transforms.passes import PASSES
 
 TESTS = "".join(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("test_*.py"))
 
 
-@pytest.mark.parametrize("check", ["fires", "spares"])
+@pytest.mark.parametrize("check", ["fires|lowers", "spares|keeps"])
 def test_each_rule_and_pass_has_a_hit_and_a_near_miss(check):
-    covered = set(re.findall(rf'\b{check}\(\s*"([a-z-]+)"', TESTS))
-    assert {*RULES, *PASSES} - covered == set()
+    covered = set(re.findall(rf'\b(?:{check})\(\s*"([a-z0-9-]+)"', TESTS))
+    names = {*RULES, *PASSES}
+    if "lowers" in check:  # many lowerings have no guard, and so no near miss
+        names |= {rule.name for rule in lowerings()}
+    assert names - covered == set()

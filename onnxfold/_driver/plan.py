@@ -1,0 +1,23 @@
+"""The rules of one run, and what is legal in it."""
+
+from dataclasses import dataclass, field
+
+from .._base.options import Options
+from .._graph import Model
+from .._rewrite.profile import Table
+from .._rewrite.rules import RuleSet
+from .._transforms.fuse import FUSIONS, LAYERS
+from .._transforms.simplify import SIMPLIFICATIONS
+
+
+@dataclass(frozen=True)
+class Plan:
+    opset: int
+    rules: RuleSet = SIMPLIFICATIONS + FUSIONS
+    layers: RuleSet = LAYERS
+    tables: tuple[Table, ...] = ()
+    cures: RuleSet = field(default_factory=RuleSet)
+
+
+def plan_for(model: Model, options: Options) -> Plan:
+    return Plan(options.opset or model.opset)

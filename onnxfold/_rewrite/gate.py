@@ -1,0 +1,190 @@
+"""The one way to change a graph: a patch is checked, paid for, journalled and applied."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from .._base.limits import FUEL, FUEL_PER_NODE
+from .._dims import Source
+from .._graph import QUANTIZATION_OPS, Graph, Node, Unknown, Value
+from .._shapes import Contradiction, Propagator
+from .._storage import Spill
+from . import mistakes
+from .journal import Journal
+from .patch import GROWTH_PER_NODE, Patch, Workspace, must_stay
+from .profile import Objection, Profile, Table
+from .rules import Rule, RuleSet
+
+
+class Gate:
+    """Good for one sweep, as its facts are.
+
+    New nodes must be legal. A `careful` gate also minds the nodes around them, so that tidying
+    does not undo a lowering.
+    """
+
+    def __init__(
+        self,
+        facts: Propagator,
+        journal: Journal,
+        tables: Iterable[Table] = (),
+        *,
+        spill: Spill | None = None,
+        growth: int | None = None,
+        careful: bool = False,
+    ) -> None:
+        self.facts, self.model, self.journal = facts, facts.model, journal
+        self.profile = Profile(self.model.opset, tuple(tables))
+        self.spill = spill or Spill()
+        growth = GROWTH_PER_NODE if growth is None else growth
+        self._workspace = Workspace(facts, self.profile, self.spill, growth)
+        self._careful = careful
+        self._fuel, self._refuelled = FUEL, False
+        self.ran_dry = False
+
+    def patch(self, subject: Node) -> Patch:
+        return Patch(self._workspace, subject)
+
+    def commit(self, name: str, patch: Patch, *, required: bool = False) -> bool:
+        """Apply the patch, or else discard it. A required one need not be legal yet."""
+        acceptable = self.agrees(name, patch) and (required or self._stays_legal(patch))
+        return self.commit_checked(name, patch, required) if acceptable else _refuse(patch)
+
+    def commit_checked(self, name: str, patch: Patch, required: bool) -> bool:
+        if not (required or self._spend_fuel()):
+            return _refuse(patch)
+        if not self.journal.admit(name, patch.subject, required):
+            return _refuse(patch)
+        patch.apply()
+        return True
+
+    def replace(self, name: str, node: Node, values: Sequence[Value]) -> bool:
+        """Commit a patch that adds no node."""
+        patch = self.patch(node)
+        patch.replace(node, values)
+        return self.commit(name, patch)
+
+    def change(
+        self, name: str, node: Node, action: Callable[[], object], *, required: bool = False
+    ) -> bool:
+        """Commit a change in place."""
+        patch = self.patch(node)
+        patch.then(action)
+        return self.commit(name, patch, required=required)
+
+    def apply(self, rules: RuleSet, node: Node, *, required: bool = False) -> list[Node] | None:
+        """Commit the first of the rules that fits, and return the nodes that it added."""
+        if not (candidates := rules.for_op(node.op)):
+            return None
+        context, patch = self.facts.context, self.patch(node)
+        assumed = context.assumptions.copy()
+        for rule in candidates:
+            if required or self.journal.allows(rule.name):
+                if propose(rule, patch) and self.commit(rule.name, patch, required=required):
+                    return patch.added
+                if len(context.assumptions) != len(assumed):
+                    context.assumptions = assumed.copy()
+        return None
+
+    def sweep(self, rewrite: Callable[[Node], Iterable[Node] | None]) -> bool:
+        """Infer each node, then offer it to `rewrite`, which returns what it added.
+
+        Subgraphs come before their node, and a graph's exit comes last. Says if anything changed.
+        """
+
+        def visit(graph: Graph) -> None:
+            for node in graph:
+                self.facts.infer(node, visit)
+                if self.may_touch(node):
+                    for new in rewrite(node) or ():
+                        self.facts.infer(new)
+            for new in rewrite(graph.exit) or ():
+                self.facts.infer(new)
+
+        done = len(self.journal)
+        visit(self.model.graph)
+        if len(self.journal) > done:
+            self.journal.assumptions |= self.facts.context.assumptions
+        return len(self.journal) > done
+
+    def apply_everywhere(self, rules: RuleSet, *, required: bool = False) -> bool:
+        return self.sweep(lambda node: self.apply(rules, node, required=required))
+
+    def may_touch(self, node: Node) -> bool:
+        if node.kept:
+            return False
+        return not any(must_stay(value, self.profile.opset) for value in node.outputs)
+
+    def agrees(self, name: str, patch: Patch) -> bool:
+        """Whether each new value has the type and the known sizes of the old."""
+        for old, new, _ in patch.swaps:
+            if not new.absent and mistakes.disagree(old.fact, new.fact):
+                mistakes.report(f"At {patch.subject}, '{name}' gives {new.fact} for {old.fact}.")
+                return False
+        return True
+
+    def _stays_legal(self, patch: Patch) -> bool:
+        """A patch may carry over an objection to the nodes that it displaces, but raise none."""
+        objections = self.profile.objections
+        raised = {each for node in to_be_judged(patch) for each in objections(node)}
+        if raised and not raised <= self._objections_to(patch.displaced()):
+            return False
+        if not self._careful:
+            return True
+        makers = (swap.new.producer for swap in patch.swaps)
+        around = [node for node in (*patch.rewired(), *makers) if node and not will_fold(node)]
+        before = [set(objections(node)) | raised for node in around]
+        with patch.on_trial():
+            pairs = zip(around, before, strict=True)
+            return all(had.issuperset(objections(node)) for node, had in pairs)
+
+    def _objections_to(self, nodes: Iterable[Node]) -> set[Objection]:
+        return {each for node in nodes for each in self.profile.objections(node)}
+
+    def _spend_fuel(self) -> bool:
+        """Rules that undo each other stop here. Most sweeps end before the graph is counted."""
+        if not self._fuel and not self._refuelled:
+            self._fuel = FUEL_PER_NODE * sum(1 for _ in self.model.graph.walk())
+            self._refuelled = True
+        if not self._fuel:
+            self.ran_dry = True
+            return False
+        self._fuel -= 1
+        return True
+
+
+def propose(rule: Rule, patch: Patch) -> bool:
+    """Have a rule fill in an empty patch. If the rule does not apply, the patch is empty again."""
+    try:
+        proposal = rule.propose(patch.subject, patch)
+    except (Unknown, Contradiction):
+        proposal = None
+    if proposal is None:
+        return _refuse(patch) if patch.added or patch.swaps or patch.actions else False
+    extra, patch.swaps = patch.swaps, []
+    patch.replace(patch.subject, [proposal] if isinstance(proposal, Value) else proposal)
+    patch.swaps += extra
+    return True
+
+
+def to_be_judged(patch: Patch) -> list[Node]:
+    """The nodes that a patch answers for: not the moved, the unused, or those that will fold."""
+    if not patch.added:
+        return []
+    needed = {swap.new for swap in patch.swaps}
+    for node in reversed(patch.added):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.reads())
+    moved = set(patch.moved)
+    used = (node for node in patch.added if not needed.isdisjoint(node.outputs))
+    return [node for node in used if node not in moved and not will_fold(node)]
+
+
+def will_fold(node: Node) -> bool:
+    """Quantised weights are constant too, but they stay as they are."""
+    if not node.outputs or node.output.source != Source.CONSTANTS:
+        return False
+    return node.op not in QUANTIZATION_OPS
+
+
+def _refuse(patch: Patch) -> bool:
+    patch.discard()
+    return False

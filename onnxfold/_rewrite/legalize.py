@@ -1,0 +1,86 @@
+"""Lowering illegal nodes. A lowering counts only if what it writes is, or can be made, legal."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from .._graph import Node
+from .gate import Gate, propose, to_be_judged
+from .journal import Cured
+from .patch import Patch, Swap
+from .profile import Objection
+from .rules import Rule, RuleSet
+
+_MAX_DEPTH = 4  # lowerings of what lowerings wrote
+
+
+def legalize(gate: Gate, lowerings: RuleSet, *, required: bool = False) -> bool:
+    """One sweep, which says whether it lowered anything. Tidy up, and sweep again."""
+    return gate.sweep(partial(_lower, gate, lowerings, required))
+
+
+def _lower(gate: Gate, lowerings: RuleSet, required: bool, node: Node) -> list[Node] | None:
+    if not lowerings.for_op(node.op) or not (objections := gate.profile.objections(node)):
+        return None
+    journal = gate.journal
+    for rule, patch in _cures(gate, lowerings, node, objections, path=()):
+        if gate.commit_checked(rule.name, patch, required):
+            step = (journal.required if required else journal.steps)[-1]
+            journal.cures.append(Cured(step, patch.objections[0].reason))
+            return patch.added
+        return None  # it was skipped, and so are the second-best forms, to keep bisecting true
+    return None
+
+
+def _cures(
+    gate: Gate,
+    lowerings: RuleSet,
+    node: Node,
+    objections: Collection[Objection],
+    path: tuple[tuple[str, str], ...],
+) -> Iterator[tuple[Rule, Patch]]:
+    """Patches that end an objection and raise none. `path` has the lowerings that led here."""
+    context = gate.facts.context
+    for rule in lowerings.for_op(node.op):
+        if (rule.name, node.op) in path:
+            continue
+        assumed, patch = context.assumptions.copy(), gate.patch(node)
+        patch.objections = list(objections)
+        if propose(rule, patch) and gate.agrees(rule.name, patch):
+            with patch.on_trial():
+                left = _legalize_within(gate, lowerings, patch, (*path, (rule.name, node.op)))
+            if rule.provisional or left < set(objections):
+                patch.objections = sorted(objections, key=left.__contains__)  # the cured first
+                yield rule, patch
+        patch.discard()
+        context.assumptions = assumed
+
+
+def _legalize_within(
+    gate: Gate, lowerings: RuleSet, patch: Patch, path: tuple[tuple[str, str], ...]
+) -> set[Objection]:
+    """Lower the new nodes of a patch on trial, and return the objections that are left."""
+    for node in to_be_judged(patch) if len(path) < _MAX_DEPTH else ():
+        if node.graph and (objections := gate.profile.objections(node)):
+            for _, inner in _cures(gate, lowerings, node, objections, path):
+                if _stays_within(inner, patch):
+                    _absorb(inner, patch)
+                    break
+    stays = all(swap.old.producer is not patch.subject for swap in patch.swaps)
+    nodes = [*to_be_judged(patch), *([patch.subject] if stays else [])]
+    return {each for node in nodes for each in gate.profile.objections(node)}
+
+
+def _stays_within(inner: Patch, outer: Patch) -> bool:
+    """Whatever else it changed could not be taken back with the outer patch."""
+    changed = {swap.user or swap.old.producer for swap in inner.swaps}
+    return not inner.actions and changed.issubset(outer.added)
+
+
+def _absorb(inner: Patch, outer: Patch) -> None:
+    newer = {swap.old: swap.new for swap in inner.swaps if swap.user is None}
+    outer.swaps = [Swap(old, newer.get(new, new), user) for old, new, user in outer.swaps]
+    position = outer.added.index(inner.subject)
+    inner.apply()
+    outer.added[position:position] = inner.added
+    outer.added = [node for node in outer.added if node.graph]
+    outer.moved += inner.moved

@@ -1,0 +1,51 @@
+"""Mistakes in rules. A user's run only loses the rewrite; the tests set STRICT, and fail."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from onnx import defs
+
+from .._graph import Fact, operand_names
+
+STRICT = False
+
+
+class RuleError(AssertionError):
+    pass
+
+
+def report(mistake: str) -> None:
+    if STRICT:
+        raise RuleError(mistake)
+
+
+def check_spelling(op: str, parameters: Iterable[str]) -> None:
+    """An op or an attribute that this opset lacks is no mistake, unless every opset does."""
+    if not STRICT:
+        return
+    known = _parameters_by_op().get(op)
+    if known is None:
+        raise RuleError(f"No opset has the op '{op}'.")
+    if unknown := set(parameters) - known:
+        raise RuleError(f"In no opset does {op} take {sorted(unknown)}.")
+
+
+@cache
+def _parameters_by_op() -> dict[str, set[str]]:
+    known: dict[str, set[str]] = {}
+    for found in defs.get_all_schemas_with_history():
+        known.setdefault(found.name, set(operand_names(found.name))).update(found.attributes)
+    return known
+
+
+def disagree(old: Fact, new: Fact) -> bool:
+    """Whether two facts cannot be of one value. Symbols may differ and still be equal."""
+    if old.dtype != new.dtype:
+        is_tensor, is_container = old.dtype or new.dtype, old.container or new.container
+        return bool((old.dtype and new.dtype) or (is_tensor and is_container))
+    if old.shape is None or new.shape is None or old.shape == new.shape:
+        return False
+    if len(old.shape) != len(new.shape):
+        return True
+    sizes = zip(old.shape, new.shape, strict=True)
+    return any(type(a) is int and type(b) is int and a != b for a, b in sizes)

@@ -1,0 +1,1 @@
+"""What is done to graphs, a folder for each phase."""

@@ -1,0 +1,147 @@
+"""Scaling and shifting by constants, folded into the weights of the layer before."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers, is_training
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import either_order
+from ..._rewrite.rules import rule
+
+LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
+
+
+class Affine(NamedTuple):
+    """`data * scale + shift`, each of the two a number or a vector along the channels."""
+
+    scale: Array
+    shift: Array
+
+
+@rule("BatchNormalization")
+def fuse_batch_norm(node: Node, patch: Patch) -> Value | None:
+    """BatchNormalization goes into the weights of the convolution or matrix product before it."""
+    layer = node.inputs[0].made_only_by(*LAYERS)
+    if layer is None or not _is_inference(node) or _channel_axis(layer) != 1:
+        return None
+    gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
+    with np.errstate(all="ignore"):
+        scale = gain / np.sqrt(variance + node.attribute("epsilon", 1e-5))
+        return absorb(layer, Affine(scale, bias - mean * scale), patch)
+
+
+@rule("Mul", "Div", "Add", "Sub")
+def fuse_scale_and_shift(node: Node, patch: Patch) -> Value | None:
+    """A constant Mul or Add for each channel goes into the weights of the layer before it."""
+    for data, operand in either_order(node):
+        layer = data.made_only_by(*LAYERS)
+        if layer and layer.op == "MatMul" and node.op == "Add":
+            continue  # that is a Gemm, with no weight to change
+        if layer and operand.tensor and data.fact.dims == node.output.fact.dims:
+            numbers = _along_channels(operand, layer)
+            with np.errstate(all="ignore"):
+                if node.op in ("Mul", "Div"):
+                    affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
+                else:
+                    affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
+                return absorb(layer, affine, patch)
+    return None
+
+
+def _is_inference(norm: Node) -> bool:
+    return not is_training(norm) and norm.attribute("spatial", 1)
+
+
+def _channel_axis(layer: Node) -> int:
+    return layer.output.fact.rank - 1 if layer.op == "MatMul" else 1
+
+
+def _channel_count(layer: Node) -> int:
+    if layer.output.fact.rank < 2:
+        raise Unknown
+    return integers((layer.output.fact.dims[_channel_axis(layer)],))[0]
+
+
+def _channels(value: Value, layer: Node) -> Array:
+    if value.fact.dtype not in dtypes.FLOATS or value.fact.shape != (_channel_count(layer),):
+        raise Unknown
+    return value.constant.array().astype(np.float64)
+
+
+def _along_channels(operand: Value, layer: Node) -> Array:
+    shape = (1,) * (layer.output.fact.rank - operand.fact.rank) + operand.fact.dims
+    if operand.fact.dtype not in dtypes.FLOATS or not shape:
+        raise Unknown
+    size = operand.fact.size
+    if size != shape[_channel_axis(layer)] or size not in (1, _channel_count(layer)):
+        raise Unknown
+    return operand.constant.array().astype(np.float64).ravel()
+
+
+def absorb(layer: Node, affine: Affine, patch: Patch) -> Value | None:
+    """The layer with new weights. Quantised weights are no constants, so they are never touched."""
+    data, weight = layer.inputs[:2]
+    scale, shift = (np.broadcast_to(part, _channel_count(layer)) for part in affine)
+    if weight.tensor is None or weight.fact.dtype not in dtypes.FLOATS:
+        return None
+    if layer.op == "MatMul" and (weight.fact.rank != 2 or (shift.any() and data.fact.rank != 2)):
+        return None
+    if layer.op == "BatchNormalization" and not _is_inference(layer):
+        return None
+    if (scale != 1).any():
+        weight = scaled_weight(weight, _spread(scale, layer), patch)
+    if not layer.input(2) and not shift.any():
+        return patch.remake(layer, data, weight).output
+    bias = _shifted_bias(layer, Affine(scale, shift), patch)
+    op = "Gemm" if layer.op == "MatMul" else layer.op
+    return patch.remake(layer, data, weight, bias, *layer.inputs[3:], op=op, beta=None).output
+
+
+def _shifted_bias(layer: Node, affine: Affine, patch: Patch) -> Value:
+    bias, count = layer.input(2), len(affine.scale)
+    if bias is None:
+        return finite_weight(affine.shift, layer.inputs[1], patch, "_bias")
+    if bias.fact.size != 1 and (bias.fact.size, bias.fact.dims[-1]) != (count, count):
+        raise Unknown
+    old = bias.constant.array().astype(np.float64).ravel() * layer.attribute("beta", 1.0)
+    return finite_weight(old * affine.scale + affine.shift, bias, patch)
+
+
+def _spread(scale: Array, layer: Node) -> Array:
+    """The channels' factors, laid out to broadcast against the layer's weight."""
+    shape = integers(layer.inputs[1].fact.shape)
+    if layer.op == "ConvTranspose":  # [input channels, output channels of one group, ...]
+        groups = layer.attribute("group", 1)
+        if groups < 1 or shape[0] % groups:
+            raise Unknown
+        by_input = np.repeat(scale.reshape(groups, -1), shape[0] // groups, axis=0)
+        return by_input.reshape(*by_input.shape, *[1] * (len(shape) - 2))
+    if layer.op == "Conv" or (layer.op == "Gemm" and layer.attribute("transB")):
+        return scale.reshape(-1, *[1] * (len(shape) - 1))
+    return scale
+
+
+def scaled_weight(weight: Value, factors: Array, patch: Patch) -> Value:
+    if not patch.may_rewrite(weight):
+        raise Unknown
+    array = weight.constant.array()
+    scaled = array * factors.astype(np.promote_types(array.dtype, np.float32))
+    if weight.fact.dtype == dtypes.FLOAT16 and _underflows(scaled, factors):
+        raise Unknown
+    return finite_weight(scaled, weight, patch)
+
+
+def _underflows(scaled: Array, factors: Array) -> bool:
+    """Whether some channel's weights have become too small for float16 to hold them well."""
+    shape = (1,) * (scaled.ndim - factors.ndim) + factors.shape
+    within_channel = tuple(axis for axis, size in enumerate(shape) if size == 1)
+    lost = np.abs(scaled.astype(np.float16) - scaled).sum(within_channel)
+    return bool((lost > 2.0**-9 * np.abs(scaled).sum(within_channel)).any())
+
+
+def finite_weight(array: Array, like: Value, patch: Patch, suffix: str = "") -> Value:
+    stored = array.astype(dtypes.to_numpy(like.fact.dtype), copy=False)
+    if not np.isfinite(stored).all():
+        raise Unknown
+    return patch.constant(stored, name=f"{like.name.removesuffix('_fused')}{suffix}_fused")

@@ -1,0 +1,104 @@
+"""Constant factors that can be joined, or handed to the weights of a layer nearby."""
+
+import numpy as np
+
+from ..._dims import Source
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import VIEW_OPS, either_order, with_scalar
+from ..._rewrite.rules import rule
+from .affine import LAYERS, Affine, absorb, finite_weight, scaled_weight
+
+_MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
+_SMALL_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
+_MAX_DISTANCE = 8
+
+
+def _scaling(node: Node | None) -> tuple[Value, float]:
+    """The data and the factor of a Mul or Div by a number, where moving that number is harmless."""
+    found = with_scalar(node)
+    if not node or not found or not 1 / _MODEST <= abs(found[1]) <= _MODEST:
+        raise Unknown
+    data, number = found
+    # Arithmetic on sizes often ends in Floor, where the last bit counts.
+    if data.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE) or data.source != Source.DATA:
+        raise Unknown
+    return data, number if node.op == "Mul" else 1 / number
+
+
+@rule("Mul", "Div")
+def fuse_distant_scale(node: Node, patch: Patch) -> Value | None:
+    """A constant factor, such as attention's, passes back through reshaping into the weights."""
+    return _with_factor(*_scaling(node), patch, _MAX_DISTANCE)
+
+
+def _with_factor(value: Value, factor: float, patch: Patch, distance: int) -> Value | None:
+    """`value` times `factor`, by changing weights alone."""
+    node = value.made_only_by(*LAYERS, *VIEW_OPS, "Transpose", "Add")
+    if node is None or not distance:
+        return None
+    if node.op in LAYERS and node.inputs[1].tensor:
+        return absorb(node, Affine(np.array(factor), np.zeros(())), patch)
+    if node.op == "Add":
+        for data, bias in either_order(node):
+            if bias.tensor and (product := _with_factor(data, factor, patch, distance - 1)):
+                return patch.remake(
+                    node, product, scaled_weight(bias, np.array(factor), patch)
+                ).output
+        return None
+    passes_through = node.op == "MatMul" or node.op not in LAYERS
+    if passes_through and node.inputs[0] not in node.inputs[1:]:
+        if scaled := _with_factor(node.inputs[0], factor, patch, distance - 1):
+            return patch.remake(node, scaled, *node.inputs[1:]).output
+    return None
+
+
+@rule("MatMul")
+def merge_operand_scales(node: Node, patch: Patch) -> Value | None:
+    """Constant factors on both sides of a MatMul are one factor on one side."""
+    (left, first), (right, second) = (_scaling(value.made_only_by("Mul")) for value in node.inputs)
+    scaled = patch.add("Mul", left, patch.constant(first * second, left.fact.dtype))
+    return patch.remake(node, scaled, right).output
+
+
+@rule("Conv")
+def fuse_input_scale(node: Node, patch: Patch) -> Value | None:
+    """A constant Mul before a Conv goes into its weights, and an Add too if it does not pad."""
+    step = node.inputs[0].made_only_by("Mul", "Div", "Add", "Sub")
+    pairs = [pair for pair in either_order(step) if pair[1].tensor] if step else []
+    if not step or not pairs or node.output.fact.dtype != dtypes.FLOAT:
+        return None
+    (data, operand), weight, bias = pairs[0], node.inputs[1], node.input(2)
+    numbers = _for_each_tap(operand, node)
+    # Runtimes find a spelled-out Gelu by its last factor, which must stay where it is.
+    if data.fact.dims != step.output.fact.dims or (data.made_by("Mul") and (numbers == 0.5).all()):
+        return None
+    if step.op in ("Mul", "Div"):
+        if not ((abs(numbers) >= 1 / _MODEST) & (abs(numbers) <= _MODEST)).all():
+            return None
+        weight = scaled_weight(weight, numbers if step.op == "Mul" else 1 / numbers, patch)
+        return patch.remake(node, data, weight, *node.inputs[2:]).output
+    pads = any(node.attribute("pads", ())) or node.attribute("auto_pad", "").startswith("SAME")
+    if pads or not (abs(numbers) <= _SMALL_SHIFT).all():
+        return None
+    shifts = (weight.constant.array() * numbers).reshape(len(numbers), -1).sum(1, np.float64)
+    old = bias.constant.array() if bias else 0
+    total = old + shifts if step.op == "Add" else old - shifts
+    return patch.remake(
+        node, data, weight, finite_weight(total, bias or weight, patch, "_bias")
+    ).output
+
+
+def _for_each_tap(operand: Value, conv: Node) -> Array:
+    """A number for each input channel, laid out to broadcast against the Conv's weight."""
+    filters, width, *kernel = integers(conv.inputs[1].fact.shape)
+    groups = conv.attribute("group", 1)
+    shape = (1,) * (2 + len(kernel) - operand.fact.rank) + operand.fact.dims
+    if operand.fact.size != shape[1] or shape[1] not in (1, groups * width):
+        raise Unknown
+    if groups < 1 or not filters or filters % groups:
+        raise Unknown
+    by_group = np.broadcast_to(operand.constant.array().ravel(), groups * width).reshape(groups, -1)
+    return np.repeat(by_group, filters // groups, axis=0).reshape(
+        filters, width, *[1] * len(kernel)
+    )

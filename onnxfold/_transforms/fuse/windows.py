@@ -1,0 +1,80 @@
+"""The padding of convolutions and pools."""
+
+import math
+
+from ..._dims import nonnegative
+from ..._graph import Node, Unknown, Value, integers, operand
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import is_unused, scalar
+from ..._rewrite.rules import rule
+from ..._shapes import padding
+
+
+def _merged_pads(node: Node, patch: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
+    """The data before the Pad, the number padded with, and the window op's new `pads`."""
+    pad = node.inputs[0].made_by("Pad")
+    if pad is None or pad.attribute("mode", "constant") != "constant":
+        raise Unknown
+    if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
+        raise Unknown
+    data, widths = pad.inputs[0], padding(pad, patch.context)
+    extra = integers(tuple(pair[side] for side in (0, 1) for pair in widths[2:]))
+    own = node.attribute("pads") or (0,) * len(extra)
+    if widths[:2] != [(0, 0)] * 2 or len(own) != len(extra) or min(extra, default=-1) < 0:
+        raise Unknown
+    if node.attribute("auto_pad") == "VALID" and any(own):
+        raise Unknown
+    fill = operand(pad, "value")
+    return data, scalar(fill) if fill else 0, tuple(map(sum, zip(own, extra, strict=True)))
+
+
+@rule("Conv")
+def fuse_pad_into_conv(node: Node, patch: Patch) -> Value | None:
+    """Padding with zeros is what Conv's own `pads` do."""
+    data, fill, pads = _merged_pads(node, patch)
+    if fill != 0:
+        return None
+    return patch.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
+
+
+@rule("AveragePool", "MaxPool")
+def fuse_pad_into_pool(node: Node, patch: Patch) -> list[Value] | None:
+    """A pool pads by itself: an average counts the zeros, and a maximum ignores what cannot win."""
+    data, fill, pads = _merged_pads(node, patch)
+    kernel = node.attribute("kernel_shape")
+    plain = not node.attribute("ceil_mode") and set(node.attribute("dilations", ())) <= {1}
+    # Each window must still cover some data.
+    covers = all(pad < size for pad, size in zip(pads, kernel * 2, strict=False))
+    if not plain or not covers or not all(nonnegative(size - 1) for size in data.fact.dims[2:]):
+        return None
+    if node.op == "MaxPool":
+        never_wins = fill == -math.inf or (fill == 0 and data.made_by("Relu", "Sigmoid"))
+        if never_wins and all(map(is_unused, node.outputs[1:])):
+            return patch.remake(node, data, pads=pads, auto_pad=None).outputs
+    elif fill == 0 and (node.attribute("count_include_pad") or not any(node.attribute("pads", ()))):
+        return patch.remake(node, data, pads=pads, auto_pad=None, count_include_pad=1).outputs
+    return None
+
+
+@rule("AveragePool", "MaxPool")
+def settle_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
+    """Where `ceil_mode` drops a last window, which converters miscount, plain padding says it."""
+    if not node.attribute("ceil_mode") or node.attribute("auto_pad", "NOTSET") != "NOTSET":
+        return None
+    lengths, counts = (integers(v.fact.dims[2:]) for v in (node.inputs[0], node.output))
+    rank, kernel = len(lengths), node.attribute("kernel_shape")
+    strides, pads = (
+        node.attribute("strides") or (1,) * rank,
+        node.attribute("pads") or (0,) * 2 * rank,
+    )
+    if set(node.attribute("dilations", ())) - {1}:
+        return None
+    # How far the last window reaches past the padding; below 0, it stops short.
+    overhangs = [
+        (counts[axis] - 1) * strides[axis] + kernel[axis] - lengths[axis] - sum(pads[axis::rank])
+        for axis in range(rank)
+    ]
+    if min(overhangs) >= 0 or (max(overhangs) > 0 and node.attribute("count_include_pad")):
+        return None
+    after = (pad + max(extra, 0) for pad, extra in zip(pads[rank:], overhangs, strict=True))
+    return patch.remake(node, *node.inputs, ceil_mode=None, pads=(*pads[:rank], *after)).outputs

@@ -1,0 +1,1 @@
+"""Putting right what old and careless exporters wrote."""

@@ -1,0 +1,28 @@
+"""Rules and passes that leave a smaller, plainer graph."""
+
+from ..._rewrite.rules import RuleSet
+from . import (
+    broadcasts,
+    casts,
+    control_flow,
+    elementwise_layout,
+    no_ops,
+    reductions,
+    sequences,
+    slices,
+    transposes,
+    views,
+)
+
+SIMPLIFICATIONS = RuleSet.of(
+    no_ops,
+    casts,
+    reductions,
+    views,
+    transposes,
+    elementwise_layout,
+    broadcasts,
+    slices,
+    sequences,
+    control_flow,
+)

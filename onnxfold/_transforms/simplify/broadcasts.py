@@ -1,0 +1,58 @@
+"""Expand and ConstantOfShape, where broadcasting does their work."""
+
+from ..._dims import Dim
+from ..._graph import Node, Shape, Value, static
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import BROADCASTING_OPS, fill_of
+from ..._rewrite.rules import rule
+
+
+def expand_target(old: Shape, target: tuple[Dim, ...]) -> tuple[Dim, ...]:
+    """An Expand's target with 1 for each unknown size that the data has already."""
+    own = (None,) * len(target) + old
+    pairs = zip(target, own[len(own) - len(target) :], strict=True)
+    return tuple(1 if size == has and not isinstance(size, int) else size for size, has in pairs)
+
+
+@rule("Expand")
+def constant_expand_target(node: Node, patch: Patch) -> Value | None:
+    """A computed Expand target becomes a constant, with 1 for the sizes that stay."""
+    data, target = node.inputs
+    if target.tensor is not None:
+        return None
+    numbers = static(expand_target(data.fact.dims, node.output.fact.dims))
+    return None if numbers is None else patch.remake(node, data, patch.ints(numbers)).output
+
+
+@rule(*BROADCASTING_OPS)
+def drop_expand_before_broadcast(node: Node, patch: Patch) -> Value | None:
+    """An operand need not be expanded to sizes that the other operands have."""
+    if node.op in ("Sum", "Min", "Max") and patch.opset < 8:
+        return None
+    for index, value in enumerate(node.inputs):
+        if maker := value.made_by("Expand", "ConstantOfShape"):
+            inputs = list(node.inputs)
+            inputs[index] = (
+                maker.inputs[0] if maker.op == "Expand" else Value(tensor=fill_of(maker))
+            )
+            if _spans([each.fact.dims for each in inputs], node.output.fact.dims):
+                return patch.remake(node, *inputs).output
+    return None
+
+
+def _spans(shapes: list[Shape], result: Shape) -> bool:
+    """Whether each size of `result` is surely there in one of the shapes."""
+    return max(map(len, shapes)) == len(result) and all(
+        any(len(shape) >= back and shape[-back] == size for shape in shapes)
+        for back, size in enumerate(reversed(result), 1)
+    )
+
+
+@rule("Expand")
+def merge_expands(outer: Node, patch: Patch) -> Value | None:
+    """An Expand need not come before one that reaches the whole shape."""
+    data, target = outer.inputs
+    inner = data.made_by("Expand")
+    if inner and _spans([inner.inputs[0].fact.dims, target.fact.elements], outer.output.fact.dims):
+        return patch.remake(outer, inner.inputs[0], target).output
+    return None

@@ -1,0 +1,40 @@
+"""Casts."""
+
+from ..._graph import Node, Value, dtypes
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import rule
+
+
+@rule("Cast")
+def drop_idle_cast(node: Node, patch: Patch) -> Value | None:
+    """A Cast to the type that the value has goes."""
+    data = node.inputs[0]
+    # A Cast among the 8-bit floats may still saturate.
+    idle = data.fact.dtype == node.attribute("to") and "float8" not in dtypes.name(data.fact.dtype)
+    return data if idle and data.fact.dtype else None
+
+
+@rule("CastLike")
+def cast_like_to_cast(node: Node, patch: Patch) -> Value | None:
+    """CastLike with a known type is a Cast."""
+    data, like = node.inputs
+    return (
+        patch.add("Cast", data, to=like.fact.dtype, **node.attributes) if like.fact.dtype else None
+    )
+
+
+@rule("Cast")
+def merge_casts(outer: Node, patch: Patch) -> Value | None:
+    """A Cast that loses nothing need not come before another."""
+    inner = outer.inputs[0].made_by("Cast")
+    if inner is None:
+        return None
+    data = inner.inputs[0]
+    first, middle, last = data.fact.dtype, inner.attribute("to"), outer.attribute("to")
+    if last not in dtypes.NATIVE or not dtypes.holds_all(middle, first):
+        return None
+    # Out of range, integers wrap around and floats do not.
+    via_float = first not in dtypes.FLOATS and middle in dtypes.FLOATS and last not in dtypes.FLOATS
+    if via_float and not dtypes.holds_all(last, first):
+        return None
+    return patch.add("Cast", data, to=last)

@@ -1,0 +1,86 @@
+"""Finding what has been computed or stored before."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from onnx import AttributeProto
+
+from ..._graph import SMALL_BYTES, Graph, Node, Tensor, Value, attribute_defaults, is_pure
+from ..._rewrite.gate import Gate
+from ..passes import DUPLICATE_WEIGHTS
+
+_COMMUTATIVE = frozenset({"Add", "Mul", "And", "Or", "Xor", "Equal"})
+
+
+class Duplicates:
+    """Remembers the nodes and constants of one sweep."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate, self._opset = gate, gate.profile.opset
+        self._nodes: dict[Hashable, Node] = {}
+        self._values: dict[Hashable, Value] = {}
+        self._small: dict[Hashable, Value] = {}
+        self._weights: dict[Hashable, list[Value]] = {}
+
+    def share_constants(self, node: Node) -> None:
+        """Have the node read the first of any equal constants."""
+        for value in node.inputs:
+            tensor = value.tensor
+            if tensor is None or not self._gate.journal.allows(DUPLICATE_WEIGHTS):
+                continue
+            if tensor.nbytes <= SMALL_BYTES:  # each graph has its own, as it will in the file
+                first = self._small.setdefault((node.graph, tensor.fingerprint()), value)
+                if first is not value:
+                    node.set_inputs(first if each is value else each for each in node.inputs)
+                continue
+            alike = self._weights.setdefault(tensor.fingerprint(), [])
+            if value not in alike and value.users:
+                equal = next((other for other in alike[:8] if tensor.same_as(other.constant)), None)
+                if not (equal and self._share(node, value, equal)):
+                    alike.append(value)
+
+    def _share(self, node: Node, weight: Value, equal: Value) -> bool:
+        patch = self._gate.patch(node)
+        for user in weight.users:
+            patch.rewire(user, weight, equal)
+        return self._gate.commit(DUPLICATE_WEIGHTS, patch)
+
+    def earlier_twin(self, node: Node, scope: list[Graph]) -> list[Value] | None:
+        """Values in scope that equal the node's outputs. Without any, the node is remembered."""
+        if node.subgraphs or not is_pure(node) or node.op == "Identity":
+            return None
+        if len(node.outputs) == 1 and (fact := node.output.fact).contents:
+            key: Hashable = fact[:3]
+            first = self._values.get(key)
+            if first and first.producer and first.producer.graph in scope:
+                return None if first is node.output else [first]
+            self._values[key] = node.output
+        key = self._key(node)
+        twin = self._nodes.get(key)
+        if twin and twin.graph in scope and twin is not node:
+            return twin.outputs
+        self._nodes[key] = node
+        return None
+
+    def _key(self, node: Node) -> Hashable:
+        inputs: Any = [
+            value.tensor.fingerprint()
+            if value.tensor and value.tensor.nbytes <= SMALL_BYTES
+            else (None if value.absent else value)
+            for value in node.inputs
+        ]
+        inputs = frozenset(inputs) if node.op in _COMMUTATIVE else tuple(inputs)
+        attributes: Hashable = None
+        if node.attributes:
+            defaults = attribute_defaults(node.op, self._opset)
+            spelled = [(k, _frozen(v)) for k, v in node.attributes.items() if defaults.get(k) != v]
+            attributes = frozenset(spelled) or None
+        return node.op, inputs, attributes, tuple([value.absent for value in node.outputs])
+
+
+def _frozen(attribute: Any) -> Hashable:
+    if isinstance(attribute, Tensor):
+        return attribute.fingerprint() if attribute.nbytes <= SMALL_BYTES else attribute
+    if isinstance(attribute, AttributeProto):
+        return bytes(attribute.SerializeToString())
+    return repr(attribute)  # which tells 0.0 from -0.0

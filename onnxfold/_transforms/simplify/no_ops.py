@@ -1,0 +1,137 @@
+"""Nodes, and parts of nodes, that do nothing."""
+
+from ..._graph import Node, Value, dtypes, is_random
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import VIEW_OPS, either_order, is_filled_with, is_unused
+from ..._rewrite.rules import rule
+from ..._shapes import padding, permutation
+
+_NEUTRAL = {"Add": 0, "Sub": 0, "Or": 0, "Xor": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1}
+
+
+@rule("Identity")
+def drop_identity(node: Node, patch: Patch) -> Value | None:
+    """Identity passes its input on."""
+    data, graph = node.inputs[0], node.graph
+    if graph and graph.owner is None and node.output.users.keys() == {graph.exit}:
+        if data in graph.inputs or (data.producer and graph.exit in data.users):
+            return None  # the output needs a value of its own
+    return data
+
+
+@rule("Dropout")
+def drop_idle_dropout(node: Node, patch: Patch) -> Value | None:
+    """Outside training, Dropout passes its input on."""
+    return node.inputs[0] if not is_random(node) and all(map(is_unused, node.outputs[1:])) else None
+
+
+@rule(*VIEW_OPS, "Expand", "Tile")
+def drop_same_shape(node: Node, patch: Patch) -> Value | None:
+    """A Reshape, Expand or the like that keeps the shape keeps everything."""
+    data = node.inputs[0]
+    return data if data.fact.dims == node.output.fact.dims else None
+
+
+@rule("Concat", "Split", "Sum", "Mean", "Min", "Max")
+def drop_single_part(node: Node, patch: Patch) -> Value | None:
+    """Joining one part, or splitting into one, changes nothing."""
+    parts = node.outputs if node.op == "Split" else node.inputs
+    return node.inputs[0] if len(parts) == 1 else None
+
+
+@rule("Concat")
+def drop_empty_parts(node: Node, patch: Patch) -> Value | None:
+    """Parts of no length add nothing to a Concat."""
+    axis = node.output.fact.axis(node.attribute("axis"))
+    parts = [part for part in node.inputs if part.fact.dims[axis] != 0]
+    return patch.remake(node, *parts).output if 0 < len(parts) < len(node.inputs) else None
+
+
+@rule("Transpose")
+def drop_idle_transpose(node: Node, patch: Patch) -> Value | None:
+    """A Transpose that moves no axis goes."""
+    order = permutation(node)
+    return node.inputs[0] if list(order) == sorted(order) else None
+
+
+@rule("Pad")
+def drop_empty_pad(node: Node, patch: Patch) -> Value | None:
+    """A Pad of no width goes."""
+    return node.inputs[0] if all(pair == (0, 0) for pair in padding(node, patch.context)) else None
+
+
+@rule("MaxPool", "AveragePool")
+def drop_unit_pool(node: Node, patch: Patch) -> Value | None:
+    """A pool whose windows are single elements, none skipped, goes."""
+    steps = (*node.attribute("kernel_shape"), *node.attribute("strides", ()))
+    idle = set(steps) == {1} and not any(node.attribute("pads", ()))
+    return node.inputs[0] if idle and all(map(is_unused, node.outputs[1:])) else None
+
+
+@rule("Resize", "Upsample")
+def drop_idle_resize(node: Node, patch: Patch) -> Value | None:
+    """A Resize by one, or to the size that the data has, goes."""
+    data, last = node.inputs[0], node.inputs[-1]
+    shifts = node.attribute("coordinate_transformation_mode", "").startswith("tf_")
+    if shifts or data.fact.dims != node.output.fact.dims or last is data:
+        return None
+    return data if last.fact.dtype == dtypes.INT64 or is_filled_with(last, 1) else None
+
+
+@rule(*_NEUTRAL)
+def drop_neutral_operand(node: Node, patch: Patch) -> Value | None:
+    """Exactly x + 0, x * 1 and their kin are x, unless the operand broadcasts it."""
+    for data, other in either_order(node):
+        if is_filled_with(other, _NEUTRAL[node.op]) and (
+            other.fact.shape == () or data.fact.dims == node.output.fact.dims
+        ):
+            return data
+    return None
+
+
+@rule("And", "Or", "Min", "Max")
+def drop_repeated_operand(node: Node, patch: Patch) -> Value | None:
+    """And, Or, Min and Max of a value with itself are that value."""
+    return node.inputs[0] if len(set(node.inputs)) == 1 else None
+
+
+@rule("Not", "Neg")
+def drop_double_negation(node: Node, patch: Patch) -> Value | None:
+    """Two negations cancel."""
+    inner = node.inputs[0].made_by(node.op)
+    return inner.inputs[0] if inner else None
+
+
+@rule("Where")
+def drop_settled_where(node: Node, patch: Patch) -> Value | None:
+    """A Where whose condition is the same everywhere picks one side."""
+    condition, *sides = node.inputs
+    for side, truth in zip(sides, (1, 0), strict=True):
+        if is_filled_with(condition, truth) and side.fact.dims == node.output.fact.dims:
+            return side
+    return None
+
+
+@rule("RNN", "GRU", "LSTM")
+def drop_zero_state(node: Node, patch: Patch) -> list[Value] | None:
+    """An initial state of zeros is what a recurrent layer starts with anyway."""
+    states = [value for value in node.inputs[5:7] if not value.absent]
+    # Some runtimes want both of an LSTM's states or neither.
+    if not states or not all(is_filled_with(state, 0) for state in states):
+        return None
+    omitted = [Value.omitted() for _ in node.inputs[5:7]]
+    return patch.remake(node, *node.inputs[:5], *omitted, *node.inputs[7:]).outputs
+
+
+@rule("Gather")
+def drop_full_gather(node: Node, patch: Patch) -> Value | None:
+    """Gathering every index in order changes nothing."""
+    data, indices = node.inputs
+    length = data.fact.dims[data.fact.axis(node.attribute("axis", 0))]
+    if indices.fact.shape != (length,):
+        return None
+    if counted := indices.made_by("Range"):
+        start, _, step = (value.fact.contents for value in counted.inputs)
+        return data if (start, step) == ((0,), (1,)) else None
+    positions = indices.constant.array().tolist()
+    return data if positions == list(range(len(positions))) else None

@@ -1,0 +1,99 @@
+"""Sequence ops with known positions, as ops on tensors. TensorRT takes none of them."""
+
+from ..._graph import Node, Unknown, Value, dtypes, from_front, integers
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import rule
+
+_MAX_ITEMS = 1024
+
+
+def _items(sequence: Value) -> list[Value]:
+    node = sequence.made_by("SequenceConstruct", "SequenceEmpty")
+    if node is None or len(node.inputs) > _MAX_ITEMS:
+        raise Unknown
+    return list(node.inputs)
+
+
+def _position(value: Value) -> int:
+    positions = integers(value.fact.contents)
+    if len(positions) != 1:
+        raise Unknown
+    return positions[0]
+
+
+@rule("SplitToSequence")
+def split_to_known_sequence(node: Node, patch: Patch) -> Value | None:
+    """SplitToSequence into a known number of parts is a Split."""
+    if not all(_will_go(user) for user in node.output.users):
+        return None
+    data, split = node.inputs[0], node.input(1)
+    axis = data.fact.axis(node.attribute("axis", 0))
+    if split and split.fact.rank == 1:
+        (count,), sizes = integers(split.fact.shape), split
+    else:
+        (length,), step = integers((data.fact.dims[axis],)), _position(split) if split else 1
+        if step < 1 or length > _MAX_ITEMS * step:
+            return None
+        lengths = [min(step, length - start) for start in range(0, length, step)]
+        count, sizes = len(lengths), patch.ints(lengths)
+    if not 0 < count <= _MAX_ITEMS:
+        return None
+    if sizes.fact.dtype != dtypes.INT64:
+        sizes = patch.ints(integers(sizes.fact.contents))
+    if not split and not node.attribute("keepdims", 1):
+        parts = [patch.add("Gather", data, patch.ints(index), axis=axis) for index in range(count)]
+    elif not node.attribute("keepdims", 1):  # runtimes disagree on whether this squeezes
+        return None
+    else:
+        parts = patch.add_many("Split", count, data, split=sizes, axis=axis)
+    return patch.add("SequenceConstruct", *parts)
+
+
+def _will_go(user: Node) -> bool:
+    """Whether a user of a sequence will go once the items are known."""
+    if user.op == "SequenceAt":
+        return user.inputs[1].tensor is not None
+    return user.op in ("SequenceLength", "ConcatFromSequence", "SequenceInsert", "SequenceErase")
+
+
+@rule("SequenceInsert", "SequenceErase")
+def edit_known_sequence(node: Node, patch: Patch) -> Value | None:
+    """Inserting or erasing at a known position gives another known sequence."""
+    items = _items(node.inputs[0])
+    if node.op == "SequenceErase":
+        where = node.input(1)
+        del items[from_front(_position(where) if where else -1, len(items))]
+    else:
+        where = node.input(2)
+        items.insert(_position(where) if where else len(items), node.inputs[1])
+    return patch.add("SequenceConstruct", *items) if items else None
+
+
+@rule("SequenceAt")
+def read_known_sequence(node: Node, patch: Patch) -> Value | None:
+    """SequenceAt gives the item itself, or a Gather from the tensor that was split."""
+    sequence, position = node.inputs
+    split = sequence.made_by("SplitToSequence")
+    if split is None:
+        items = _items(sequence)
+        return items[from_front(_position(position), len(items))]
+    if split.input(1) or position.fact.rank:
+        return None
+    if split.attribute("keepdims", 1):
+        position = patch.add("Unsqueeze", position, axes=[0])
+    return patch.add("Gather", split.inputs[0], position, axis=split.attribute("axis", 0))
+
+
+@rule("SequenceLength")
+def count_known_sequence(node: Node, patch: Patch) -> Value:
+    """The length of a known sequence is a constant."""
+    return patch.ints(len(_items(node.inputs[0])))
+
+
+@rule("ConcatFromSequence")
+def join_known_sequence(node: Node, patch: Patch) -> Value | None:
+    """ConcatFromSequence of known items is a Concat."""
+    items, axis = _items(node.inputs[0]), node.attribute("axis")
+    if node.attribute("new_axis"):
+        items = [patch.add("Unsqueeze", item, axes=[axis]) for item in items]
+    return patch.add("Concat", *items, axis=axis) if items else None

@@ -1,0 +1,244 @@
+"""Slice, Gather, Split and Concat."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from ..._dims import Dim, nonnegative, total
+from ..._graph import Node, Unknown, Value, integers, static
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import is_unused, only_user
+from ..._rewrite.rules import rule
+from ..._shapes import TO_THE_END, Cut, cuts, squeezed_axes, unsqueezed_axes
+
+
+class Run(NamedTuple):
+    """A stretch of one axis of a value."""
+
+    data: Value
+    axis: int
+    start: Dim
+    length: Dim
+
+
+def run_of(value: Value, patch: Patch) -> Run | None:
+    """The stretch that `value` is, if a Slice, Split or Gather cut it out and kept the rank."""
+    node = value.made_by("Slice", "Split", "Gather")
+    if node is None or value.fact.shape is None or node.inputs[0].fact.shape is None:
+        return None
+    data = node.inputs[0]
+    if node.op == "Slice":
+        (axis, cut), *others = _real_cuts(node, patch).items() or [(0, Cut(0, TO_THE_END))]
+        span = cut.span(data.fact.dims[axis])
+        return Run(data, axis, *span) if span and cut.step == 1 and not others else None
+    axis = data.fact.axis(node.attribute("axis", 0))
+    if node.op == "Split":
+        earlier = node.outputs[: node.outputs.index(value)]
+        return Run(data, axis, total(v.fact.dims[axis] for v in earlier), value.fact.dims[axis])
+    indices = static(node.inputs[1].fact.contents)
+    if not indices or node.inputs[1].fact.rank != 1 or indices[0] < 0:
+        return None
+    in_a_row = list(indices) == list(range(indices[0], indices[0] + len(indices)))
+    return Run(data, axis, indices[0], len(indices)) if in_a_row else None
+
+
+def _real_cuts(node: Node, patch: Patch) -> dict[int, Cut]:
+    """A Slice's cuts, less those that keep the whole axis."""
+    dims = node.inputs[0].fact.dims
+    return {
+        axis: cut
+        for axis, cut in cuts(node, patch.context).items()
+        if not (cut.step == 1 and cut.span(dims[axis]) == (0, dims[axis]))
+    }
+
+
+def _slice(data: Value, by_axis: dict[int, Cut], patch: Patch) -> Value:
+    starts, ends, steps = (list(integers(column)) for column in zip(*by_axis.values(), strict=True))
+    steps_given = None if set(steps) == {1} else steps
+    return patch.add("Slice", data, starts=starts, ends=ends, axes=[*by_axis], steps=steps_given)
+
+
+@rule("Slice")
+def drop_full_slice(node: Node, patch: Patch) -> Value | None:
+    """A Slice that keeps all of every axis goes."""
+    return None if _real_cuts(node, patch) else node.inputs[0]
+
+
+@rule("Slice")
+def constant_slice_bounds(node: Node, patch: Patch) -> Value | None:
+    """Computed Slice bounds that lie a fixed way from either end become constants."""
+    if all(value.absent or value.tensor for value in node.inputs[1:]):
+        return None
+    data, by_axis = node.inputs[0], _real_cuts(node, patch)
+    if not by_axis or not all(nonnegative(cut.step) for cut in by_axis.values()):
+        return None
+    dims = data.fact.dims
+    fixed = {
+        axis: Cut(_from_an_end(cut.start, dims[axis]), _from_an_end(cut.end, dims[axis]), cut.step)
+        for axis, cut in by_axis.items()
+    }
+    return _slice(data, fixed, patch)
+
+
+def _from_an_end(bound: Dim, length: Dim) -> Dim:
+    if isinstance(bound, int) or not nonnegative(bound):
+        return bound
+    return TO_THE_END if nonnegative(bound - length) else bound - length
+
+
+@rule("Slice")
+def merge_slices(outer: Node, patch: Patch) -> Value | None:
+    """Two Slices in a row are one."""
+    inner = outer.inputs[0].made_only_by("Slice")
+    if inner is None:
+        return None
+    data, merged = inner.inputs[0], _real_cuts(inner, patch)
+    for axis, cut in _real_cuts(outer, patch).items():
+        length = data.fact.dims[axis]
+        merged[axis] = _chained(merged[axis], cut, length) if axis in merged else cut
+    return _slice(data, merged, patch) if merged else data
+
+
+def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
+    (start, end, step), (skip, stop, stride) = integers(first), integers(second)
+    if min(step, stride) < 1:
+        raise Unknown
+    if isinstance(length, int):
+        start, count = integers(first.span(length))
+        skip, count = integers(second.span(count))
+        start += skip * step
+        step = step * stride if count > 1 else 1
+        return Cut(start, start + count * step, step)
+    if min(start, end, skip, stop) < 0 or max(start, skip, step, stride) >= 2**15:
+        raise Unknown
+    end = end if stop >= 2**31 - 1 else min(end, start + stop * step)
+    return Cut(start + skip * step, end, step * stride)
+
+
+@rule("Slice", "Gather")
+def pick_from_concat(node: Node, patch: Patch) -> Value | None:
+    """Cutting one part out of a Concat gives that part."""
+    joined = node.inputs[0].made_by("Concat")
+    run = joined and run_of(node.output, patch)
+    if not joined or not run or run.axis != joined.output.fact.axis(joined.attribute("axis")):
+        return None
+    start: Dim = 0
+    for part in joined.inputs:
+        if start == run.start and part.fact.dims == node.output.fact.dims:
+            return part
+        start += part.fact.dims[run.axis]
+    return None
+
+
+@rule("Concat")
+def merge_concats(outer: Node, patch: Patch) -> Value | None:
+    """A Concat within a Concat on the same axis is one."""
+    axis = outer.output.fact.axis(outer.attribute("axis"))
+
+    def is_alike(node: Node) -> bool:
+        return outer.output.fact.axis(node.attribute("axis")) == axis
+
+    following = only_user(outer.output, "Concat")
+    if following and following.graph is outer.graph and is_alike(following):
+        if following.inputs.count(outer.output) == 1:
+            return None  # the last of a chain merges them all at once
+    parts, pending = [], [outer.output]
+    repeated: set[Value] = set()
+    while pending:
+        value = pending.pop()
+        inner = outer if value is outer.output else value.made_only_by("Concat")
+        if inner and is_alike(inner) and value not in repeated:
+            repeated |= {part for part, count in Counter(inner.inputs).items() if count > 1}
+            pending += reversed(inner.inputs)
+        else:
+            parts.append(value)
+    return patch.remake(outer, *parts).output if parts != outer.inputs else None
+
+
+@rule("Concat")
+def rejoin_parts(node: Node, patch: Patch) -> Value | None:
+    """Joining neighbouring parts of a value in order gives the value, or one Slice of it."""
+    split = node.inputs[0].made_by("Split")
+    is_whole_split = split and split.outputs == node.inputs
+    if (first := run_of(node.inputs[0], patch)) is None:
+        return None
+    data, axis, start, length = first
+    if axis != data.fact.axis(node.attribute("axis")):
+        return None
+    end = data.fact.dims[axis] if is_whole_split else start + length
+    for value in [] if is_whole_split else node.inputs[1:]:
+        run = run_of(value, patch)
+        if run is None or run[:3] != (data, axis, end):
+            return None
+        end += run.length
+    if (start, end) == (0, data.fact.dims[axis]):
+        return data
+    return _slice(data, {axis: Cut(start, end)}, patch)
+
+
+@rule("Squeeze")
+def squeeze_into_gather(node: Node, patch: Patch) -> Value | None:
+    """Cutting out one index and squeezing its axis is a Gather."""
+    cut = node.inputs[0].made_only_by("Slice", "Gather")
+    if cut is None or len(axes := squeezed_axes(node)) != 1:
+        return None
+    data, (axis,) = cut.inputs[0], axes
+    if cut.op == "Slice" and list(by_axis := _real_cuts(cut, patch)) == [axis]:
+        # The Squeeze runs only if one element was cut, so the last is there to be gathered.
+        if by_axis[axis].start == -1 and by_axis[axis].step == 1:
+            return (
+                patch.add("Gather", data, patch.ints(-1), axis=axis) if patch.opset >= 11 else None
+            )
+        if isinstance(start := by_axis[axis].start, int) and start >= 0 and by_axis[axis].step == 1:
+            return patch.add("Gather", data, patch.ints(start), axis=axis)
+    run = run_of(cut.output, patch)
+    if run and run.axis == axis and isinstance(run.start, int) and run.length == 1:
+        return patch.add("Gather", data, patch.ints(run.start), axis=axis)
+    return None
+
+
+@rule("Unsqueeze")
+def unsqueeze_into_gather(node: Node, patch: Patch) -> Value | None:
+    """New axes where a Gather's constant indices went can be given to the indices."""
+    gather = node.inputs[0].made_only_by("Gather")
+    if gather is None:
+        return None
+    data, indices = gather.inputs
+    axis, new = data.fact.axis(gather.attribute("axis", 0)), unsqueezed_axes(node)
+    span = range(axis, axis + indices.fact.rank + len(new))
+    if not set(new) <= set(span) or not patch.may_rewrite(indices):
+        return None
+    shape = integers(node.output.fact.dims[span.start : span.stop])
+    return patch.remake(gather, data, Value(tensor=indices.constant.reshaped(shape))).output
+
+
+@rule("Gather")
+def merge_gathers(outer: Node, patch: Patch) -> Value | None:
+    """Gathering from a Gather on the same axis, both with constant indices, is one Gather."""
+    inner = outer.inputs[0].made_by("Gather")
+    if inner is None:
+        return None
+    data, first = inner.inputs
+    axis = data.fact.axis(inner.attribute("axis", 0))
+    if first.fact.rank != 1 or axis != inner.output.fact.axis(outer.attribute("axis", 0)):
+        return None
+    table, picks = integers(first.fact.contents), integers(outer.inputs[1].fact.contents)
+    if not all(-len(table) <= pick < len(table) for pick in picks):
+        return None
+    indices = patch.ints([table[pick] for pick in picks]).constant
+    shape = integers(outer.inputs[1].fact.shape)
+    return patch.remake(inner, data, Value(tensor=indices.reshaped(shape))).output
+
+
+@rule("Split", needs=["merge-views"])
+def unbind_by_gathers(node: Node, patch: Patch) -> list[Value] | None:
+    """A Split into single indices, each squeezed at once, is a Gather for each."""
+    data = node.inputs[0]
+    axis = data.fact.axis(node.attribute("axis", 0))
+    for value in node.outputs:
+        squeeze = only_user(value, "Squeeze")
+        if value.fact.dims[axis] != 1:
+            return None
+        if not is_unused(value) and not (squeeze and squeezed_axes(squeeze) == [axis]):
+            return None
+    picked = (patch.add("Gather", data, patch.ints(i), axis=axis) for i in range(len(node.outputs)))
+    return [patch.add("Unsqueeze", value, axes=[axis]) for value in picked]

@@ -1,0 +1,84 @@
+"""Transposes."""
+
+from collections.abc import Sequence
+
+from ..._dims import product
+from ..._graph import Node, Shape, Value
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import VIEW_OPS
+from ..._rewrite.rules import rule
+from ..._shapes import permutation
+from .views import target_of, view
+
+_MAX_RANK = 6  # runtimes are slow beyond it, or refuse
+# What removes a Transpose or a view that was put next to its opposite.
+CANCELLING = ("merge-transposes", "drop-idle-transpose", "merge-views")
+
+
+@rule("Transpose")
+def merge_transposes(outer: Node, patch: Patch) -> Value | None:
+    """Two permutations in a row are one."""
+    inner = outer.inputs[0].made_by("Transpose")
+    if inner is None or len(first := permutation(inner)) != len(permutation(outer)):
+        return None
+    return patch.add(
+        "Transpose", inner.inputs[0], perm=[first[axis] for axis in permutation(outer)]
+    )
+
+
+@rule(*VIEW_OPS)
+def transpose_between_views(outer: Node, patch: Patch) -> Value | None:
+    """Axes need not be joined before a Transpose only to be parted after it."""
+    middle = outer.inputs[0].made_only_by("Transpose")
+    inner = middle and middle.inputs[0].made_only_by(*VIEW_OPS)
+    if not middle or not inner:
+        return None
+    data, order, shape = inner.inputs[0], permutation(middle), outer.output.fact.dims
+    if groups := _groups(data.fact.dims, inner.output.fact.dims):
+        moved = patch.add("Transpose", data, perm=[axis for old in order for axis in groups[old]])
+        return view(moved, shape, patch, target_of(outer))
+    if groups := _groups(shape, middle.output.fact.dims):
+        before = [axis for old in range(len(order)) for axis in groups[order.index(old)]]
+        parted = view(data, tuple(shape[axis] for axis in before), patch)
+        return patch.add("Transpose", parted, perm=inverse(before))
+    return None
+
+
+@rule("Transpose")
+def transposes_around_view(outer: Node, patch: Patch) -> Value | None:
+    """Two Transposes are one if the Reshape between them only parts or only joins axes."""
+    middle = outer.inputs[0].made_only_by(*VIEW_OPS)
+    inner = middle and middle.inputs[0].made_only_by("Transpose")
+    if not middle or not inner:
+        return None
+    data, first, second = inner.inputs[0], permutation(inner), permutation(outer)
+    before, after = inner.output.fact.dims, middle.output.fact.dims
+    if groups := _groups(before, after):
+        order = [first[axis] for old in second for axis in groups[old]]
+        return view(patch.add("Transpose", data, perm=order), outer.output.fact.dims, patch)
+    if groups := _groups(after, before):
+        parts = [axis for old in range(len(first)) for axis in groups[first.index(old)]]
+        parted = view(data, tuple(after[axis] for axis in parts), patch)
+        return patch.add("Transpose", parted, perm=[parts.index(axis) for axis in second])
+    return None
+
+
+def _groups(fine: Shape, coarse: Shape) -> list[list[int]] | None:
+    """For each axis of `coarse`, the run of axes of `fine` that it joins."""
+    if not coarse or not 0 < len(fine) <= _MAX_RANK or 0 in fine:
+        return None
+    groups, axis = [], 0
+    for size in coarse:
+        start = axis
+        while product(fine[start:axis]) != size:
+            if axis == len(fine):
+                return None
+            axis += 1
+        groups.append(list(range(start, axis)))
+    groups[-1] += range(axis, len(fine))
+    return groups if all(size == 1 for size in fine[axis:]) else None
+
+
+def inverse(order: Sequence[int]) -> tuple[int, ...]:
+    """The permutation that undoes this one."""
+    return tuple(sorted(range(len(order)), key=order.__getitem__))

@@ -1,0 +1,1 @@
+"""The edits that the user asks for."""

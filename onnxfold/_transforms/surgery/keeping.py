@@ -1,0 +1,43 @@
+"""Shielding the nodes and values that the user names from every rewrite."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from ..._graph import Model
+
+
+def mark_kept(model: Model, patterns: Sequence[str]) -> set[str]:
+    """Mark what matches by name or op type, and return the patterns that matched something."""
+    annotated = _annotated_names(model)
+    matched: set[str] = set()
+    if not patterns and not annotated:
+        return matched
+
+    def matches(*names: str) -> bool:
+        # Exporters' names hold brackets, so a pattern also matches itself.
+        hits = {p for p in patterns for n in names if n and (n == p or fnmatchcase(n, p))}
+        matched.update(hits)
+        return bool(hits) or not annotated.isdisjoint(names)
+
+    for graph in reversed(list(model.graph.graphs())):
+        for value in (*graph.inputs, *graph.stored):
+            matches(value.name)  # these stay anyway
+        for value in graph.constants:
+            if value.tensor is not None and matches(
+                value.name, graph.constant_nodes.get(value, "")
+            ):
+                value.stored, value.tensor = value.tensor, None
+                graph.stored.append(value)
+        for node in graph:
+            node.kept |= matches(node.name, node.op_type, *(value.name for value in node.outputs))
+        if graph.owner and any(node.kept for node in graph):
+            graph.owner.kept = True
+    return matched
+
+
+def _annotated_names(model: Model) -> set[str]:
+    """The values that quantisation annotations refer to, which would dangle without them."""
+    names = set()
+    for note in model.graph.header.quantization_annotation:
+        names |= {note.tensor_name, *(entry.value for entry in note.quant_parameter_tensor_names)}
+    return names

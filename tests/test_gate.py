@@ -1,0 +1,128 @@
+"""What the gate lets through, with rules and tables made for the purpose."""
+
+import pytest
+from helpers import checked, ops, parse
+from rule_checks import Refusing, planned
+
+import onnxfold
+from onnxfold._driver.plan import Plan
+from onnxfold._rewrite import mistakes
+from onnxfold._rewrite.rules import RuleSet, lowering, rule
+
+RELU = "(float[2,3] x) => (float[2,3] y) { r = Relu(x) y = Tanh(r) }"
+
+
+def with_rule(op, propose):
+    return planned(rules=RuleSet.of(rule(op)(propose)))
+
+
+@pytest.mark.parametrize(
+    "propose",
+    [
+        lambda node, patch: patch.add("Shape", node.inputs[0]),
+        lambda node, patch: patch.add("Cast", node.inputs[0], to=11),
+        lambda node, patch: patch.add("Transpose", node.inputs[0]),
+        lambda node, patch: patch.add("Unsqueeze", node.inputs[0], axes=[0]),
+        lambda node, patch: patch.add("SequenceConstruct", node.inputs[0]),
+        lambda node, patch: patch.add("Rellu", node.inputs[0]),
+        lambda node, patch: patch.add("LeakyRelu", node.inputs[0], alfa=0.0),
+    ],
+    ids=["shape", "type", "sizes", "rank", "container", "op", "attribute"],
+)
+def test_a_mistake_fails_a_test_and_costs_a_user_only_the_rewrite(propose, monkeypatch):
+    with with_rule("Relu", propose):
+        with pytest.raises(mistakes.RuleError):
+            checked(parse(RELU))
+        monkeypatch.setattr(mistakes, "STRICT", False)
+        assert ops(checked(parse(RELU)).model) == ["Relu", "Tanh"]
+
+
+def test_an_op_gets_no_type_that_the_opset_denies_it():
+    text = "(int32[2] x) => (int32[2] y) { z = Constant<value = int32 {0}>() y = Max(x, z) }"
+    with with_rule("Max", lambda node, patch: patch.op.Relu(node.inputs[0])):
+        assert ops(checked(parse(text, 13)).model) == ["Max"]
+        assert ops(checked(parse(text, 14)).model) == ["Relu"]
+
+
+def test_rules_that_never_end_run_out_of_fuel_and_say_so(monkeypatch):
+    monkeypatch.setattr("onnxfold._rewrite.gate.FUEL", 10)
+    with with_rule("Relu", lambda node, patch: patch.op.Relu(node.inputs[0])):
+        result = checked(parse(RELU))
+    assert sum(result.report.rewrites.values()) < 200
+    assert "stopped at its limit" in result.report.warnings[0]
+
+
+def test_the_last_round_does_not_end_in_silence(monkeypatch):
+    monkeypatch.setattr("onnxfold._transforms.rounds.MAX_ROUNDS", 1)
+    result = checked(parse("(float[2] x) => (float[2] y) { i = Identity(x) y = Tanh(i) }"))
+    assert "'drop-identity'" in result.report.warnings[0]
+
+
+def test_a_skipped_rule_takes_those_that_need_it_along():
+    names = {each.name for each in Plan.rules.without(["merge-transposes"])}
+    assert names & {"merge-transposes", "cancel-layout-across-elementwise"} == set()
+    assert "merge-views" in names
+
+
+@lowering("Relu")
+def relu_as_max(node, patch):
+    return patch.op.Max(node.inputs[0], 0)
+
+
+@lowering("Max")
+def max_as_where(node, patch):
+    left, right = node.inputs
+    return patch.op.Where(patch.op.Less(left, right), right, left)
+
+
+@rule("Max")
+def max_as_relu(node, patch):
+    return patch.op.Relu(node.inputs[0])
+
+
+def lowered(illegal, *cures, text=RELU, **options):
+    rules = Plan.rules + RuleSet.of(max_as_relu)
+    with planned(rules=rules, tables=(Refusing(illegal),), cures=RuleSet.of(*cures)):
+        return checked(parse(text), **options)
+
+
+def test_tidying_does_not_undo_a_lowering():
+    result = lowered(["Relu"], relu_as_max)
+    assert (ops(result.model), result.report.rewrites) == (["Max", "Tanh"], {"relu-as-max": 1})
+
+
+def test_a_legal_node_is_not_lowered():
+    assert ops(lowered(["Sin"], relu_as_max).model) == ["Relu", "Tanh"]
+
+
+def test_what_a_lowering_writes_is_lowered_in_turn():
+    result = lowered(["Relu", "Max"], relu_as_max, max_as_where)
+    assert ops(result.model) == ["Less", "Where", "Tanh"]
+
+
+def test_a_lowering_that_ends_in_an_illegal_node_leaves_no_trace():
+    result = lowered(["Relu", "Max", "Where"], relu_as_max, max_as_where)
+    assert (ops(result.model), result.report.rewrites) == (["Relu", "Tanh"], {})
+
+
+def test_lowering_reaches_into_branches():
+    text = """(float[2] x, bool c) => (float[2] y) { y = If(c) <
+        then_branch = a () => (float[2] t) { t = Relu(x) },
+        else_branch = b () => (float[2] e) { e = Neg(x) }> }"""
+    assert ops(lowered(["Relu"], relu_as_max, text=text).model) == ["If", "Max", "Neg"]
+
+
+def test_tidying_makes_no_user_illegal():
+    @lowering("Tanh")
+    def shield(node, patch):
+        return patch.op.Tanh(patch.add("Identity", node.inputs[0]))
+
+    def reads_relu(node):
+        return node.op == "Tanh" and node.inputs[0].made_by("Relu")
+
+    assert ops(lowered(reads_relu, shield).model) == ["Relu", "Identity", "Tanh"]
+
+
+def test_repairs_are_counted_with_the_rewrites():
+    model = parse("(float[2] x) => (float[2] y) { y = Scale<scale = 2.0>(x) }")
+    assert onnxfold.simplify(model).report.rewrites == {"replace-removed-op": 1}
