@@ -1,5 +1,6 @@
 """The two checks that every rule gets. Both run the original and the result."""
 
+from contextlib import nullcontext
 from unittest import mock
 
 from helpers import checked, ops, parse
@@ -7,20 +8,26 @@ from helpers import checked, ops, parse
 from onnxfold._driver.plan import Plan
 from onnxfold._rewrite.profile import Objection
 from onnxfold._rewrite.rules import RuleSet
-from onnxfold._transforms.catalogue import lowerings
+from onnxfold._transforms.catalogue import OPT_IN, lowerings
 
 
 def fires(rule, text, opset=17, weights=None, **options):
     """The ops that are left, after the rule has applied."""
-    result = checked(parse(text, opset, **(weights or {})), **options)
+    result = _checked_with(rule, parse(text, opset, **(weights or {})), options)
     assert rule in result.report.rewrites
     return ops(result.model)
 
 
 def spares(rule, text, opset=17, weights=None, **options):
     """A near miss: the rule must not apply."""
-    result = checked(parse(text, opset, **(weights or {})), **options)
+    result = _checked_with(rule, parse(text, opset, **(weights or {})), options)
     assert rule not in result.report.rewrites
+
+
+def _checked_with(name, model, options):
+    asked_for = RuleSet(rule for rule in OPT_IN if rule.name == name)
+    with planned(rules=Plan.rules + asked_for) if asked_for else nullcontext():
+        return checked(model, **options)
 
 
 class Refusing:

@@ -6,14 +6,14 @@ from .._base.options import Options
 from .._graph import Model
 from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
-from .._transforms.fuse import FUSIONS, LAYERS
-from .._transforms.simplify import SIMPLIFICATIONS
+from .._transforms.catalogue import DEFAULT_RULES
+from .._transforms.fuse import LAYERS
 
 
 @dataclass(frozen=True)
 class Plan:
     opset: int
-    rules: RuleSet = SIMPLIFICATIONS + FUSIONS
+    rules: RuleSet = DEFAULT_RULES
     layers: RuleSet = LAYERS
     tables: tuple[Table, ...] = ()
     cures: RuleSet = field(default_factory=RuleSet)

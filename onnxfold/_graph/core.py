@@ -6,6 +6,7 @@ are the inputs of its `exit` node, so they are uses too. Constants belong to no 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ from .tensor import Tensor
 
 EXIT = "<exit>"
 _NOTHING_KNOWN = Fact()
+_WIDE = 32  # inputs; with more, searching them for each replacement would take quadratic time
 
 
 class Value:
@@ -88,6 +90,7 @@ class Node:
     """
 
     __slots__ = (
+        "_positions",
         "attributes",
         "domain",
         "graph",
@@ -117,6 +120,7 @@ class Node:
         self.op, self.name = op, name
         self.domain, _, self.op_type = op.rpartition("::")
         self.inputs = list(inputs)
+        self._positions: dict[Value, list[int]] | None = None  # of the inputs of a wide node
         self.outputs = [Value() for _ in range(outputs)] if isinstance(outputs, int) else [*outputs]
         self.attributes = attributes or {}
         self.graph: Graph | None = None  # None once removed
@@ -156,15 +160,25 @@ class Node:
         inputs = list(inputs)
         for value in self.inputs:
             value.users.pop(self, None)
-        self.inputs = inputs
+        self.inputs, self._positions = inputs, None
         for value in inputs:
             value.users[self] = None
 
     def replace_input(self, old: Value, new: Value) -> None:
-        if self in old.users:
+        if self not in old.users or new is old:
+            return
+        del old.users[self]
+        new.users[self] = None
+        if len(self.inputs) <= _WIDE:
             self.inputs = [new if value is old else value for value in self.inputs]
-            del old.users[self]
-            new.users[self] = None
+            return
+        if self._positions is None:
+            self._positions = defaultdict(list)
+            for position, value in enumerate(self.inputs):
+                self._positions[value].append(position)
+        for position in self._positions.pop(old):
+            self.inputs[position] = new
+            self._positions[new].append(position)
 
     def captures(self) -> list[Value]:
         """The outer values and constants that its subgraphs read."""

@@ -35,7 +35,7 @@ class Gate:
         self.profile = Profile(self.model.opset, tuple(tables))
         self.spill = spill or Spill()
         growth = GROWTH_PER_NODE if growth is None else growth
-        self._workspace = Workspace(facts, self.profile, self.spill, growth)
+        self._workspace = Workspace(facts, self.profile, self.spill, growth, {})
         self._careful = careful
         self._fuel, self._refuelled = FUEL, False
         self.ran_dry = False

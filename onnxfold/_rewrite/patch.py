@@ -38,6 +38,7 @@ class Workspace(NamedTuple):
     profile: Profile
     spill: Spill
     growth: int
+    memo: dict[Node, Any]  # what a rule has worked out about a node that the sweep has passed
 
 
 class Swap(NamedTuple):
@@ -50,7 +51,7 @@ class Patch:
     """New nodes go in front of `anchor`. They vanish unless the gate commits the patch."""
 
     def __init__(self, workspace: Workspace, subject: Node) -> None:
-        self._facts, self.profile, self._spill, self.growth = workspace
+        self._facts, self.profile, self._spill, self.growth, self.memo = workspace
         self.context, self.opset = self._facts.context, self.profile.opset
         self.subject = self.anchor = subject
         self.objections: Sequence[Objection] = ()  # to the subject, for a lowering to cure

@@ -1,10 +1,17 @@
-"""Every name that `--skip` takes, with its summary."""
+"""Which rules there are, and which of them run unasked."""
 
 from .._rewrite.rules import RuleSet
 from .fuse import FUSIONS, LAYERS
+from .fuse.linear import flatten_into_gemm
 from .passes import PASSES
 from .simplify import SIMPLIFICATIONS
+from .simplify.no_ops import drop_zero_state
+from .simplify.transposes import raise_transpose_rank
 
+# These save nodes, but write forms that some runtimes refuse. A target that gains asks for them.
+OPT_IN = RuleSet.of(drop_zero_state, flatten_into_gemm, raise_transpose_rank)
+DEFAULT_RULES = (SIMPLIFICATIONS + FUSIONS).without([rule.name for rule in OPT_IN])
+# The summary of each, by name.
 RULES = {rule.name: rule.summary for rule in SIMPLIFICATIONS + FUSIONS + LAYERS}
 
 
@@ -16,4 +23,5 @@ def lowerings() -> RuleSet:
 
 
 def every_name() -> dict[str, str]:
+    """All that `--skip` takes, with their summaries."""
     return PASSES | RULES | {rule.name: rule.summary for rule in lowerings()}

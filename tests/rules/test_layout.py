@@ -178,3 +178,12 @@ def test_squeeze_without_axes_is_not_copied_to_operands_with_more_ones():
 def test_clip_limits_of_rank_1_survive_cancelled_transposes():
     simplified("""(float[2,3] x) => (float[2,3] y) <float[1] low = {0}, float[1] high = {1}> {
         t = Transpose(x)  c = Clip(t, low, high)  y = Transpose(c) }""")
+
+
+def test_a_transpose_gets_a_rank_above_4_only_on_request():
+    text = """(float[2,3,4,5,6] x) => (float[2,5,6,3,4] y) {
+        a = Reshape(x, s)   t = Transpose<perm = [0,2,1]>(a)   y = Reshape(t, u) }"""
+    weights = {"s": np.array([2, 12, 30]), "u": np.array([2, 5, 6, 3, 4])}
+    assert fires("raise-transpose-rank", text, weights=weights) == ["Transpose"]
+    assert ops(simplified(text, weights=weights)) == ["Reshape", "Transpose", "Reshape"]
+    spares("raise-transpose-rank", text, weights=weights | {"s": np.array([2, 30, 12])})

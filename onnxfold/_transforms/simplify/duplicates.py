@@ -30,8 +30,7 @@ class Duplicates:
                 continue
             if tensor.nbytes <= SMALL_BYTES:  # each graph has its own, as it will in the file
                 first = self._small.setdefault((node.graph, tensor.fingerprint()), value)
-                if first is not value:
-                    node.set_inputs(first if each is value else each for each in node.inputs)
+                node.replace_input(value, first)
                 continue
             alike = self._weights.setdefault(tensor.fingerprint(), [])
             if value not in alike and value.users:

@@ -2,16 +2,18 @@
 
 from ..._graph import Node, Unknown, Value, dtypes, from_front, integers
 from ..._rewrite.patch import Patch
+from ..._rewrite.queries import only_user
 from ..._rewrite.rules import rule
 
 _MAX_ITEMS = 1024
+_EDITS = ("SequenceInsert", "SequenceErase")
 
 
 def _items(sequence: Value) -> list[Value]:
     node = sequence.made_by("SequenceConstruct", "SequenceEmpty")
-    if node is None or len(node.inputs) > _MAX_ITEMS:
+    if node is None:
         raise Unknown
-    return list(node.inputs)
+    return node.inputs
 
 
 def _position(value: Value) -> int:
@@ -53,20 +55,40 @@ def _will_go(user: Node) -> bool:
     """Whether a user of a sequence will go once the items are known."""
     if user.op == "SequenceAt":
         return user.inputs[1].tensor is not None
-    return user.op in ("SequenceLength", "ConcatFromSequence", "SequenceInsert", "SequenceErase")
+    return user.op in ("SequenceLength", "ConcatFromSequence", *_EDITS)
 
 
-@rule("SequenceInsert", "SequenceErase")
+@rule(*_EDITS)
 def edit_known_sequence(node: Node, patch: Patch) -> Value | None:
     """Inserting or erasing at a known position gives another known sequence."""
-    items = _items(node.inputs[0])
-    if node.op == "SequenceErase":
-        where = node.input(1)
-        del items[from_front(_position(where) if where else -1, len(items))]
-    else:
-        where = node.input(2)
-        items.insert(_position(where) if where else len(items), node.inputs[1])
+    following = only_user(node.output, *_EDITS)
+    if following and following.graph is node.graph and _has_constant_position(following):
+        return None  # the last of a chain does them all at once
+    edits = [node]
+    while (earlier := edits[-1].inputs[0].made_only_by(*_EDITS)) and _has_constant_position(
+        earlier
+    ):
+        edits.append(earlier)
+    first = _items(edits[-1].inputs[0])
+    if len(first) > _MAX_ITEMS:
+        return None
+    items = list(first)
+    for edit in reversed(edits):
+        where = _where(edit)
+        if edit.op == "SequenceErase":
+            del items[from_front(_position(where) if where else -1, len(items))]
+        else:
+            items.insert(_position(where) if where else len(items), edit.inputs[1])
     return patch.add("SequenceConstruct", *items) if items else None
+
+
+def _where(edit: Node) -> Value | None:
+    return edit.input(1 if edit.op == "SequenceErase" else 2)
+
+
+def _has_constant_position(edit: Node) -> bool:
+    where = _where(edit)
+    return where is None or where.tensor is not None
 
 
 @rule("SequenceAt")

@@ -1,9 +1,10 @@
 """Slice, Gather, Split and Concat."""
 
 from collections import Counter
+from itertools import accumulate
 from typing import NamedTuple
 
-from ..._dims import Dim, nonnegative, total
+from ..._dims import Dim, nonnegative
 from ..._graph import Node, Unknown, Value, integers, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused, only_user
@@ -32,13 +33,19 @@ def run_of(value: Value, patch: Patch) -> Run | None:
         return Run(data, axis, *span) if span and cut.step == 1 and not others else None
     axis = data.fact.axis(node.attribute("axis", 0))
     if node.op == "Split":
-        earlier = node.outputs[: node.outputs.index(value)]
-        return Run(data, axis, total(v.fact.dims[axis] for v in earlier), value.fact.dims[axis])
+        if node not in patch.memo:
+            patch.memo[node] = dict(zip(node.outputs, _starts(node.outputs, axis), strict=True))
+        return Run(data, axis, patch.memo[node][value], value.fact.dims[axis])
     indices = static(node.inputs[1].fact.contents)
     if not indices or node.inputs[1].fact.rank != 1 or indices[0] < 0:
         return None
     in_a_row = list(indices) == list(range(indices[0], indices[0] + len(indices)))
     return Run(data, axis, indices[0], len(indices)) if in_a_row else None
+
+
+def _starts(parts: list[Value], axis: int) -> list[Dim]:
+    lengths: list[Dim] = [0, *(part.fact.dims[axis] for part in parts[:-1])]
+    return list(accumulate(lengths))
 
 
 def _real_cuts(node: Node, patch: Patch) -> dict[int, Cut]:
@@ -121,12 +128,12 @@ def pick_from_concat(node: Node, patch: Patch) -> Value | None:
     run = joined and run_of(node.output, patch)
     if not joined or not run or run.axis != joined.output.fact.axis(joined.attribute("axis")):
         return None
-    start: Dim = 0
-    for part in joined.inputs:
-        if start == run.start and part.fact.dims == node.output.fact.dims:
-            return part
-        start += part.fact.dims[run.axis]
-    return None
+    if joined not in patch.memo:  # of parts with one start, all but the last are empty
+        patch.memo[joined] = {at: i for i, at in enumerate(_starts(joined.inputs, run.axis))}
+    if (position := patch.memo[joined].get(run.start)) is None:
+        return None
+    part = joined.inputs[position]
+    return part if part.fact.dims == node.output.fact.dims else None
 
 
 @rule("Concat")

@@ -10,7 +10,8 @@ from ..._rewrite.rules import rule
 from ..._shapes import permutation
 from .views import target_of, view
 
-_MAX_RANK = 6  # runtimes are slow beyond it, or refuse
+_USUAL_RANK = 4  # mobile runtimes take no more
+_MAX_RANK = 6  # the others are slow beyond it, or refuse
 # What removes a Transpose or a view that was put next to its opposite.
 CANCELLING = ("merge-transposes", "drop-idle-transpose", "merge-views")
 
@@ -29,19 +30,7 @@ def merge_transposes(outer: Node, patch: Patch) -> Value | None:
 @rule(*VIEW_OPS)
 def transpose_between_views(outer: Node, patch: Patch) -> Value | None:
     """Axes need not be joined before a Transpose only to be parted after it."""
-    middle = outer.inputs[0].made_only_by("Transpose")
-    inner = middle and middle.inputs[0].made_only_by(*VIEW_OPS)
-    if not middle or not inner:
-        return None
-    data, order, shape = inner.inputs[0], permutation(middle), outer.output.fact.dims
-    if groups := _groups(data.fact.dims, inner.output.fact.dims):
-        moved = patch.add("Transpose", data, perm=[axis for old in order for axis in groups[old]])
-        return view(moved, shape, patch, target_of(outer))
-    if groups := _groups(shape, middle.output.fact.dims):
-        before = [axis for old in range(len(order)) for axis in groups[order.index(old)]]
-        parted = view(data, tuple(shape[axis] for axis in before), patch)
-        return patch.add("Transpose", parted, perm=inverse(before))
-    return None
+    return _between_views(outer, patch, _USUAL_RANK)
 
 
 @rule("Transpose")
@@ -53,19 +42,42 @@ def transposes_around_view(outer: Node, patch: Patch) -> Value | None:
         return None
     data, first, second = inner.inputs[0], permutation(inner), permutation(outer)
     before, after = inner.output.fact.dims, middle.output.fact.dims
-    if groups := _groups(before, after):
+    if groups := _groups(before, after, _MAX_RANK):
         order = [first[axis] for old in second for axis in groups[old]]
         return view(patch.add("Transpose", data, perm=order), outer.output.fact.dims, patch)
-    if groups := _groups(after, before):
+    if groups := _groups(after, before, _MAX_RANK):
         parts = [axis for old in range(len(first)) for axis in groups[first.index(old)]]
         parted = view(data, tuple(after[axis] for axis in parts), patch)
         return patch.add("Transpose", parted, perm=[parts.index(axis) for axis in second])
     return None
 
 
-def _groups(fine: Shape, coarse: Shape) -> list[list[int]] | None:
+@rule(*VIEW_OPS, needs=["transpose-between-views"])
+def raise_transpose_rank(outer: Node, patch: Patch) -> Value | None:
+    """Axes stay apart around a Transpose even where that gives it rank 5 or 6."""
+    return _between_views(outer, patch, _MAX_RANK)
+
+
+def _between_views(outer: Node, patch: Patch, max_rank: int) -> Value | None:
+    middle = outer.inputs[0].made_only_by("Transpose")
+    inner = middle and middle.inputs[0].made_only_by(*VIEW_OPS)
+    if not middle or not inner:
+        return None
+    data, order, shape = inner.inputs[0], permutation(middle), outer.output.fact.dims
+    max_rank = max(max_rank, len(order))
+    if groups := _groups(data.fact.dims, inner.output.fact.dims, max_rank):
+        moved = patch.add("Transpose", data, perm=[axis for old in order for axis in groups[old]])
+        return view(moved, shape, patch, target_of(outer))
+    if groups := _groups(shape, middle.output.fact.dims, max_rank):
+        before = [axis for old in range(len(order)) for axis in groups[order.index(old)]]
+        parted = view(data, tuple(shape[axis] for axis in before), patch)
+        return patch.add("Transpose", parted, perm=inverse(before))
+    return None
+
+
+def _groups(fine: Shape, coarse: Shape, max_rank: int) -> list[list[int]] | None:
     """For each axis of `coarse`, the run of axes of `fine` that it joins."""
-    if not coarse or not 0 < len(fine) <= _MAX_RANK or 0 in fine:
+    if not coarse or not 0 < len(fine) <= max_rank or 0 in fine:
         return None
     groups, axis = [], 0
     for size in coarse:
