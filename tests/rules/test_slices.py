@@ -144,3 +144,10 @@ def test_merged_slices_with_a_huge_step_do_not_overflow():
     simplified("""(float[8] x) => (float[?] y)
         <int64[1] z = {0}, int64[1] most = {9223372036854775807}, int64[1] two = {2}> {
         a = Slice(x, z, most, z, two)  y = Slice(a, z, most, z, most) }""")
+
+
+def test_a_slice_behind_the_longest_step():
+    text = """(float[4,N] x) => (float[?,N] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] end = {9223372036854775807}> {
+        a = Slice(x, one, end, zero, end)  y = Slice(a, one, end, zero) }"""
+    assert len(simplified(text).graph.node) == 1

@@ -10,6 +10,8 @@ from ..._rewrite.queries import either_order
 from ..._rewrite.rules import rule
 
 LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
+# A bias this many times the result's scale cancels, and float16 then keeps under 1% accuracy.
+_MAX_FLOAT16_BIAS = 8
 
 
 class Affine(NamedTuple):
@@ -28,6 +30,8 @@ def fuse_batch_norm(node: Node, patch: Patch) -> Value | None:
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
     with np.errstate(all="ignore"):
         scale = gain / np.sqrt(variance + node.attribute("epsilon", 1e-5))
+        if _cancels_in_float16(layer, mean * scale, abs(gain) + abs(bias)):
+            return None
         return absorb(layer, Affine(scale, bias - mean * scale), patch)
 
 
@@ -45,8 +49,28 @@ def fuse_scale_and_shift(node: Node, patch: Patch) -> Value | None:
                     affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
                 else:
                     affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
-                return absorb(layer, affine, patch)
+                if not _bias_dwarfs_float16_weights(layer, affine):
+                    return absorb(layer, affine, patch)
     return None
+
+
+def _cancels_in_float16(layer: Node, bias: Array, result_scale: Array) -> bool:
+    """Rounding new weights and a new bias costs a share of the bias, not of the result."""
+    if layer.output.fact.dtype != dtypes.FLOAT16:
+        return False
+    return bool(abs(bias).max(initial=0) > _MAX_FLOAT16_BIAS * result_scale.max(initial=0))
+
+
+def _bias_dwarfs_float16_weights(layer: Node, affine: Affine) -> bool:
+    """With no statistics at hand, the result's scale is what the weights make of unit noise."""
+    if layer.output.fact.dtype != dtypes.FLOAT16:
+        return False
+    weights = layer.inputs[1].constant.array().astype(np.float32)
+    spread = np.sqrt(np.square(weights).sum() / _channel_count(layer))
+    old = layer.input(2)
+    largest = abs(old.constant.array()).max(initial=0) if old else 0
+    bias = largest * abs(affine.scale) + abs(affine.shift)
+    return _cancels_in_float16(layer, bias, spread * abs(affine.scale))
 
 
 def _is_inference(norm: Node) -> bool:
@@ -71,7 +95,7 @@ def _channels(value: Value, layer: Node) -> Array:
 
 def _along_channels(operand: Value, layer: Node) -> Array:
     shape = (1,) * (layer.output.fact.rank - operand.fact.rank) + operand.fact.dims
-    if operand.fact.dtype not in dtypes.FLOATS or not shape:
+    if operand.fact.dtype not in dtypes.FLOATS or len(shape) < 2:
         raise Unknown
     size = operand.fact.size
     if size != shape[_channel_axis(layer)] or size not in (1, _channel_count(layer)):

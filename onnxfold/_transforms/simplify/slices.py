@@ -112,7 +112,7 @@ def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
     if isinstance(length, int):
         start, count = integers(first.span(length))
         skip, count = integers(second.span(count))
-        start += skip * step
+        start = min(start + skip * step, length)
         step = step * stride if count > 1 else 1
         return Cut(start, start + count * step, step)
     if min(start, end, skip, stop) < 0 or max(start, skip, step, stride) >= 2**15:
