@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ._report.results import (
         Blocker,
         Comparison,
+        Cure,
         Inspection,
         NamedValue,
         OutputGap,
@@ -31,6 +32,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Blocker",
     "Comparison",
+    "Cure",
     "Inspection",
     "ModelError",
     "NamedValue",

@@ -23,7 +23,6 @@ LAYERS = [
     ["_dims"],
     ["_base"],
 ]
-EXCEPTIONS = {"_targets": {"_analysis"}}
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row}
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
@@ -43,7 +42,6 @@ def imports(module):
 def test_imports_point_down(layer):
     own = [module for module in MODULES if module.parts[0].removesuffix(".py") == layer]
     used = {parts[1] for module in own for parts in imports(module) if parts[0] == "onnxfold"}
-    used -= EXCEPTIONS.get(layer, set())
     assert own
     assert not [other for other in used - {layer, "__version__"} if DEPTH[other] <= DEPTH[layer]]
 

@@ -10,7 +10,7 @@ from helpers import FIXTURES, run
 from target_cases import CASES, case, empty_branch
 
 import onnxfold
-from onnxfold._targets import RUNTIMES
+from onnxfold._targets import target_named
 
 
 def load_tract(path, shapes):
@@ -116,7 +116,7 @@ def test_a_sure_blocker_is_real_and_a_clear_model_loads(name, target, tmp_path):
 )
 def test_the_ops_listed_as_missing_are_missing(target, message, tmp_path):
     known = {schema.name: schema for schema in onnx.defs.get_all_schemas()}
-    for op in sorted(RUNTIMES[target].missing & known.keys()):
+    for op in sorted(known.keys() - target_named(target).ops.refused.keys()):
         domain, version = known[op].domain, known[op].since_version
         ends = [[onnx.helper.make_tensor_value_info(name, 1, [2, 2])] for name in "xy"]
         node = onnx.helper.make_node(op, ["x"], ["y"], domain=domain)

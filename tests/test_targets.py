@@ -182,3 +182,16 @@ def test_limits_become_vectors_only_for_tract():
         return {np.ndim(array) for array in constants(model).values()}
 
     assert (ranks(), ranks(target="tract")) == ({0}, {1})
+
+
+def test_each_cure_is_reported_with_its_reason(tmp_path):
+    path, page = write(tmp_path / "m.onnx", parse(SCALAR_LIMITS)), tmp_path / "report.html"
+    (cure,) = onnxfold.simplify(path, target="tract").report.to_dict()["cures"]
+    assert (cure["rule"], cure["op"], cure["nodes"]) == (
+        "vector-limits",
+        "NonMaxSuppression",
+        ["y"],
+    )
+    ran = command(path, tmp_path / "out.onnx", "--target", "tract", "--report", page)
+    assert cure["reason"] in ran.out
+    assert cure["reason"] in page.read_text("utf-8")

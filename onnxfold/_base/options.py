@@ -15,7 +15,10 @@ Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 Feed: TypeAlias = Mapping[str, Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 
-TARGETS = ("tensorrt", "openvino", "tract")
+TARGETS = (
+    *("tensorrt", "tensorrt-rtx", "openvino", "tract", "opencv", "opencv4"),
+    *("mnn", "ncnn", "tvm", "onnxruntime"),
+)
 _MAX_PIN = 2**53
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 

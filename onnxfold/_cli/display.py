@@ -25,6 +25,8 @@ def show_report(report: Report, verbose: bool) -> None:
     say()
     show_ports(after, verbose)
     show_list("Repairs", report.repairs, verbose)
+    cures = [f"{len(c.nodes):,} {c.op}, by {c.rule}: {c.reason}" for c in report.cures]
+    show_list("Cures", cures, verbose)
     if verbose:
         show_list("Rewrites", [f"{count:6}  {name}" for name, count in report.rewrites.items()])
     routine = () if verbose else ("original-runs", "named-dimensions")

@@ -28,15 +28,15 @@ def findings_of(work: Simplification) -> Findings:
     if target:
         from .._analysis.blockers import model_blockers, node_blockers
         from .._analysis.cuts import cut_before
-        from .._targets import RUNTIMES
+        from .._targets import target_named
 
-        runtime, nodes = RUNTIMES[target], list(trace.nodes)
+        runtime, nodes = target_named(target), list(trace.nodes)
         blockers = tuple(node_blockers(model, trace, runtime))
         sure = {nodes[b.position] for b in blockers if b.sure and b.position is not None}
         found = replace(
             found,
             target=target,
-            target_basis=runtime.basis,
+            target_basis=runtime.basis.format(version=runtime.ops.version),
             blockers=(*model_blockers(model, runtime), *blockers),
             cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
         )

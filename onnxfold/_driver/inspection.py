@@ -45,9 +45,9 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     if options.target is None:
         return ()
     from .._analysis.blockers import model_blockers, node_blockers, with_cures
-    from .._targets import RUNTIMES
+    from .._targets import target_named
 
-    runtime, model, journal = RUNTIMES[options.target], work.stored.read(), Journal()
+    runtime, model, journal = target_named(options.target), work.stored.read(), Journal()
     freeze_initializers(model, journal)
     pin_inputs(model, options.input_shapes, options.dims)
     gate = Gate(phases.propagator(model, options), journal)

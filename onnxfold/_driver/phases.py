@@ -46,6 +46,7 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
 def simplify(model: Model, options: Options, journal: Journal, progress: Progress) -> Model:
     """Simplify a prepared model. The result is sealed, and each of its values has its fact."""
     plan = plan_for(model, options)
+    journal.skip |= plan.skip
     rewriter = Rewriter(model, options, journal, progress, plan.tables)
     rewriter.simplify(plan.rules)
     if plan.opset != model.opset:
@@ -56,9 +57,9 @@ def simplify(model: Model, options: Options, journal: Journal, progress: Progres
         rewriter.simplify(plan.rules)
     rewriter.fuse(plan.layers, tidying=plan.rules)
     rewriter.lower(plan.cures, tidying=plan.rules)
-    make_portable(rewriter.last_gate, options.target)
+    make_portable(rewriter.last_gate)
     seal(model)
-    declare_facts(model, name_sizes=options.target != "tract")
+    declare_facts(model, name_sizes=plan.names_sizes)
     journal.warnings += _surprises(model, journal)
     return model
 

@@ -6,7 +6,7 @@ from .._base.options import Options
 from .._graph import Model
 from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
-from .._transforms.catalogue import DEFAULT_RULES
+from .._transforms.catalogue import DEFAULT_RULES, rules_with
 from .._transforms.fuse import LAYERS
 
 
@@ -17,7 +17,22 @@ class Plan:
     layers: RuleSet = LAYERS
     tables: tuple[Table, ...] = ()
     cures: RuleSet = field(default_factory=RuleSet)
+    skip: frozenset[str] = frozenset()
+    names_sizes: bool = True
 
 
 def plan_for(model: Model, options: Options) -> Plan:
-    return Plan(options.opset or model.opset)
+    if options.target is None:
+        return Plan(options.opset or model.opset)
+    from .._targets import target_named
+    from .._transforms.lower import LOWERINGS
+
+    target = target_named(options.target)
+    return Plan(
+        options.opset or target.wanted_opset(model),
+        rules=rules_with(target.opts_in),
+        tables=(target,),
+        cures=target.cures + LOWERINGS,
+        skip=frozenset(target.opts_out),
+        names_sizes=target.names_sizes,
+    )

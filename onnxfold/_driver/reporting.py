@@ -2,8 +2,8 @@
 
 from .. import __version__
 from .._analysis.summary import summarize
-from .._report.results import Report
-from .._rewrite.journal import Step
+from .._report.results import Cure, Report
+from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
 from .findings import findings_of, pins_matter, with_pins
 from .simplification import Simplification
@@ -25,8 +25,16 @@ def report_of(work: Simplification, file_bytes: int) -> Report:
         warnings=(*journal.warnings, *(_bug_report(step, work) for step in work.undone)),
         undone=tuple(map(str, work.undone)),
         verification=work.verification,
+        cures=_cures(journal),
         **vars(found),
     )
+
+
+def _cures(journal: Journal) -> tuple[Cure, ...]:
+    nodes: dict[tuple[str, str, str], list[str]] = {}
+    for step, reason in journal.cures:
+        nodes.setdefault((step.name, step.op, reason), []).append(step.node)
+    return tuple(Cure(rule, op, tuple(names), why) for (rule, op, why), names in nodes.items())
 
 
 def _bug_report(step: Step, work: Simplification) -> str:

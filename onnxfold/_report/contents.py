@@ -1,10 +1,10 @@
 """What a report holds. The page is drawn from it, and `Report` adds the means to save it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .summary import Summary
-from .targets import Findings
+from .targets import Cure, Findings
 from .verification import Verification
 
 
@@ -18,3 +18,4 @@ class ReportContents(Findings):
     warnings: tuple[str, ...]
     undone: tuple[str, ...]  # rewrites that verification made it leave out
     verification: Verification
+    cures: tuple[Cure, ...] = field(default=(), kw_only=True)  # for the target or the opset

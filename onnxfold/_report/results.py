@@ -9,12 +9,13 @@ from .._base.errors import OptionError
 from .contents import ReportContents
 from .document import Document, to_json
 from .summary import NamedValue, Port, Summary
-from .targets import Blocker, Findings, Region
+from .targets import Blocker, Cure, Findings, Region
 from .verification import OutputGap, Verification
 
 __all__ = [
     "Blocker",
     "Comparison",
+    "Cure",
     "Findings",
     "Inspection",
     "NamedValue",

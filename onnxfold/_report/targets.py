@@ -43,6 +43,16 @@ class Blocker:
     position: int | None = None  # among the nodes of the model that was checked
 
 
+@dataclass(frozen=True)
+class Cure:
+    """Nodes of one op that were written in another form, for one reason."""
+
+    rule: str
+    op: str
+    nodes: tuple[str, ...]
+    reason: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Findings(Document):
     """What is left dynamic, and what stands between the model and a runtime."""

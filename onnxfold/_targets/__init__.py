@@ -1,7 +1,13 @@
-"""What each runtime rejects. Imported only when a target is asked for."""
+"""What each runtime takes, and how to get there. Imported only when a target is asked for."""
 
-from . import openvino, tensorrt, tract
+from importlib import import_module
 
-RUNTIMES = {"tensorrt": tensorrt.RUNTIME, "openvino": openvino.RUNTIME, "tract": tract.RUNTIME}
+from .target import Target
 
-__all__ = ["RUNTIMES"]
+
+def target_named(name: str) -> Target:
+    target: Target = import_module(f".{name.replace('-', '_')}", __name__).TARGET
+    return target
+
+
+__all__ = ["Target", "target_named"]

@@ -1,5 +1,7 @@
 """Which rules there are, and which of them run unasked."""
 
+from collections.abc import Collection
+
 from .._rewrite.rules import RuleSet
 from .fuse import FUSIONS, LAYERS
 from .fuse.linear import flatten_into_gemm
@@ -10,7 +12,13 @@ from .simplify.transposes import raise_transpose_rank
 
 # These save nodes, but write forms that some runtimes refuse. A target that gains asks for them.
 OPT_IN = RuleSet.of(drop_zero_state, flatten_into_gemm, raise_transpose_rank)
-DEFAULT_RULES = (SIMPLIFICATIONS + FUSIONS).without([rule.name for rule in OPT_IN])
+
+
+def rules_with(opted_in: Collection[str]) -> RuleSet:
+    return (SIMPLIFICATIONS + FUSIONS).without({rule.name for rule in OPT_IN} - set(opted_in))
+
+
+DEFAULT_RULES = rules_with(())
 # The summary of each, by name.
 RULES = {rule.name: rule.summary for rule in SIMPLIFICATIONS + FUSIONS + LAYERS}
 

@@ -1,7 +1,5 @@
 """Last touches for runtimes that misread valid models."""
 
-from functools import partial
-
 import numpy as np
 
 from .._graph import Node, Tensor, Value, dtypes, inherit
@@ -12,11 +10,9 @@ from .passes import EMPTY_CONSTANTS
 _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "Squeeze", "Split")
 
 
-def make_portable(gate: Gate, target: str | None) -> None:
+def make_portable(gate: Gate) -> None:
     _spell_out_empty_constants(gate)
     _hide_zero_divisors(gate)
-    if target == "tract":
-        _give_limits_rank_1(gate)
 
 
 def _hide_zero_divisors(gate: Gate) -> None:
@@ -28,21 +24,6 @@ def _hide_zero_divisors(gate: Gate) -> None:
                 patch = gate.patch(node)
                 patch.rewire(node, node.inputs[1], patch.add("Identity", node.inputs[1]))
                 gate.commit("hide-zero-divisor", patch, required=True)
-
-
-def _give_limits_rank_1(gate: Gate) -> None:
-    """The standard calls NonMaxSuppression's limits scalars, but tract takes only vectors."""
-    for node in gate.model.graph.walk():
-        if node.op == "NonMaxSuppression" and not node.kept:
-            inputs = [*node.inputs[:2], *map(_as_vector, node.inputs[2:])]
-            if inputs != node.inputs:
-                gate.change("vector-limits", node, partial(node.set_inputs, inputs))
-
-
-def _as_vector(value: Value) -> Value:
-    if value.tensor is None or value.tensor.shape:
-        return value
-    return Value(f"{value.name}_vector", value.tensor.reshaped((1,)))
 
 
 def _spell_out_empty_constants(gate: Gate) -> None:

@@ -9,7 +9,7 @@ from .blocks import bullets, table
 from .charts import op_chart
 from .markup import Content, Markup, tag
 from .style import STYLE
-from .targets import regions_section, target_section
+from .targets import cures_section, regions_section, target_section
 from .verification import VERDICT_TONES, verification_section
 
 _HEAD = Markup(
@@ -23,6 +23,7 @@ def render(report: ReportContents) -> str:
     sections: dict[str, Iterable[Content]] = {
         "Ops": [op_chart(report)],
         "Static and dynamic regions": regions_section(report),
+        "Cures": cures_section(report),
         f"What {report.target} will reject": target_section(report),
         "Verification": verification_section(report.verification),
         "Warnings": bullets(report.warnings),

@@ -7,7 +7,7 @@ from ..targets import PIN_EFFECTS, alike, nodes_of, origin_of
 from ..wording import quoted
 from .blocks import flags, table
 from .charts import MAX_REGIONS, region_map
-from .markup import Content, tag
+from .markup import Content, Markup, tag
 
 
 def regions_section(report: ReportContents) -> Iterator[Content]:
@@ -32,6 +32,14 @@ def regions_section(report: ReportContents) -> Iterator[Content]:
             "p", "Unknown ops, kept as they are: ", tag("code", ", ".join(report.unknown_ops))
         )
     yield from flags("To pin the inputs, put your own sizes in:", report.pin_flags)
+
+
+def cures_section(report: ReportContents) -> list[Markup]:
+    rows = [
+        (tag("code", f"{cure.op} {quoted(cure.nodes, 2)}"), cure.reason, tag("code", cure.rule))
+        for cure in report.cures
+    ]
+    return table(("Node", "Reason", "Rewritten by"), rows)
 
 
 def target_section(report: ReportContents) -> Iterator[Content]:

@@ -1,0 +1,159 @@
+"""The tests and limits that several targets share."""
+
+from collections.abc import Collection, Iterator
+
+from .._dims import Dim, Source, equal, source_of
+from .._graph import Node, Tensor, Value
+from .target import CUT, Limit, Match, Test
+
+NO_IF = f"Export without the If, or {CUT}."
+PIN = "Pin the inputs with --input-shape, and simplify."
+
+
+def source(value: Value) -> Source:
+    """What the elements depend on. An initializer counts as a constant, even if it is kept."""
+    if value.stored is not None:
+        return Source.CONSTANTS
+    return value.source if value.fact.contents is None else source_of(value.fact.contents)
+
+
+def size_source(value: Value) -> Source:
+    return Source.DATA if value.fact.shape is None else source_of(value.fact.shape)
+
+
+def reads_elements(value: Value) -> bool:
+    """Whether a value comes from a tensor's elements, rather than from sizes alone."""
+    pending, seen = [value], set()
+    while pending:
+        value = pending.pop()
+        if value not in seen and source(value) == Source.DATA:
+            seen.add(value)
+            if value.producer is None or value.producer.subgraphs:
+                return True
+            if value.producer.op not in ("Shape", "Size"):
+                pending += value.producer.inputs
+    return False
+
+
+def pin_if_enough(*sources: Source) -> str | None:
+    return PIN if Source.CONSTANTS < max(sources) < Source.DATA else None
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def attribute_in(name: str, *values: object) -> Test:
+    return lambda node: node.attribute(name) in values
+
+
+def attribute_not(name: str, default: object) -> Test:
+    return lambda node: node.attribute(name, default) != default
+
+
+def not_stored(*positions: int) -> Test:
+    """For a runtime that computes nothing while it loads a model."""
+
+    def test(node: Node) -> Match | None:
+        computed = [v for v in _operands(node, positions) if v.tensor is None and v.stored is None]
+        return Match(True, pin_if_enough(*map(source, computed))) if computed else None
+
+    return test
+
+
+def not_foldable(*positions: int) -> Test:
+    """For a runtime that folds constants and static sizes by itself."""
+
+    def test(node: Node) -> Match | None:
+        worst = max(map(source, _operands(node, positions)), default=Source.CONSTANTS)
+        return Match(worst == Source.DATA, pin_if_enough(worst)) if worst else None
+
+    return test
+
+
+def branch_ranks_differ(node: Node) -> Match | None:
+    pairs = [(a.fact.shape, b.fact.shape) for a, b in _branch_pairs(node)]
+    if any(a is not None and b is not None and len(a) != len(b) for a, b in pairs):
+        return _by_condition(node)
+    return None
+
+
+def branch_sizes_differ(node: Node) -> Match | None:
+    """Sure only for sizes that cannot be the same symbol, whatever a runtime infers."""
+    match = None
+    for first, second in _branch_pairs(node):
+        shapes = first.fact.shape, second.fact.shape
+        if shapes[0] is None or shapes[1] is None or len(shapes[0]) != len(shapes[1]):
+            continue
+        from_data = Source.DATA in (size_source(first), size_source(second))
+        for a, b in zip(shapes[0], shapes[1], strict=True):
+            if equal(a, b) is False or (from_data and _only_one_is_static(a, b)):
+                return _by_condition(node)
+            if a != b and (found := _by_condition(node)):
+                match = found._replace(sure=False)
+    return match
+
+
+def feeds_tensor_list(node: Node) -> bool:
+    users = [user for value in node.outputs for user in value.users]
+    while users:
+        user = users.pop()
+        if user.op == "Identity":
+            users += user.output.users
+        elif user.op_type.startswith("TensorList"):
+            return True
+    return False
+
+
+def reads_sparse_initializer(node: Node) -> bool:
+    return any(not isinstance(value.stored, Tensor | None) for value in node.inputs)
+
+
+def drops_at_random(node: Node) -> bool:
+    training = node.input(2)
+    return training is not None and training.fact.contents == (1,)
+
+
+SPARSE_INITIALIZER = Limit(
+    "sparse-initializer",
+    None,
+    reads_sparse_initializer,
+    "It reads a sparse initializer, which this runtime does not load.",
+    "Export with dense weights.",
+)
+TRAINING_DROPOUT = Limit(
+    "training-mode",
+    ["Dropout"],
+    drops_at_random,
+    "This runtime has no training mode.",
+    "Export for inference.",
+    sure=False,
+)
+TENSOR_LIST_LOOP = Limit(
+    "tensor-list-loop",
+    ["Loop"],
+    feeds_tensor_list,
+    "It fills a TensorFlow tensor list that tf2onnx did not convert.",
+    "Convert again with a newer tf2onnx, or export without tf.map_fn and tf.while_loop.",
+    sure=False,
+)
+
+
+def _operands(node: Node, positions: Collection[int]) -> Iterator[Value]:
+    return (value for position in positions if (value := node.input(position)))
+
+
+def _branch_pairs(node: Node) -> Iterator[tuple[Value, Value]]:
+    return zip(*(branch.outputs for branch in node.subgraphs), strict=False)
+
+
+def _by_condition(node: Node) -> Match | None:
+    """A runtime that can settle the condition never looks at the other branch."""
+    condition = node.inputs[0]
+    if condition.tensor is not None:
+        return None
+    return Match(source(condition) == Source.DATA, pin_if_enough(source(condition)))
+
+
+def _only_one_is_static(first: Dim, second: Dim) -> bool:
+    return isinstance(first, int) != isinstance(second, int)

@@ -1,0 +1,7 @@
+"""What TensorRT-RTX takes."""
+
+from dataclasses import replace
+
+from . import tensorrt
+
+TARGET = replace(tensorrt.TARGET, name="TensorRT-RTX")

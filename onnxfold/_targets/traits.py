@@ -1,0 +1,62 @@
+"""The traits of a node, which are the words of the measured tables.
+
+`int64@0`     input 0 has this type        `mode=wrap`   an attribute has this value
+`computed@1`  input 1 is no constant       `axis<0`      an attribute is negative
+`constant@0`  input 0 is one               `dilations`   a list is more than zeros or ones
+`rank=5`      of input 0                   `output@1`    output 1 is asked for
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .._dims import Source
+from .._graph import Node, dtypes
+
+_NEUTRAL = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
+# Integers that choose a behaviour, though they are not just 0 or 1.
+_CHOICES = ("to", "dtype", "output_dtype")
+_NUMBERS = ("axis", "k", "seed", "hidden_size", "num_outputs", "size", "blocksize", "group")
+
+
+def traits_of(node: Node) -> Iterator[str]:
+    for position, value in enumerate(node.inputs):
+        if not value.absent:
+            is_constant = value.source == Source.CONSTANTS or value.stored is not None
+            yield f"{'constant' if is_constant else 'computed'}@{position}"
+            if value.fact.dtype:
+                yield f"{dtypes.name(value.fact.dtype)}@{position}"
+    if node.inputs and node.inputs[0].fact.shape is not None:
+        yield f"rank={node.inputs[0].fact.rank}"
+    for position, value in enumerate(node.outputs[1:], 1):
+        if not value.absent:
+            yield f"output@{position}"
+    for name, given in node.attributes.items():
+        if trait := attribute_trait(name, given):
+            yield trait
+
+
+def attribute_trait(name: str, given: Any) -> str | None:
+    if name in _CHOICES:
+        return f"{name}={dtypes.name(given)}"
+    if name in _NUMBERS:
+        return f"{name}<0" if given < 0 else None
+    if isinstance(given, str) and name != "equation":
+        return f"{name}={given}"
+    if isinstance(given, int):
+        return f"{name}={given}" if given in (0, 1) else name
+    if name in _NEUTRAL:
+        return name if any(each != _NEUTRAL[name] for each in given) else None
+    return name
+
+
+def in_words(trait: str) -> str:
+    """What follows "takes no Pad"."""
+    kind, _, position = trait.partition("@")
+    if kind == "output":
+        return f"with output {position}"
+    if position:
+        return f"whose input {position} is {kind}"
+    if rank := re.fullmatch(r"rank=(\d+)", trait):
+        return f"of rank {rank[1]}"
+    return f"with {trait}"
