@@ -8,10 +8,9 @@ from typing import Any
 from onnx import ModelProto
 
 from ._base.errors import OptionError
-from ._base.options import Shapes, checked_shapes, several
+from ._base.option_kinds import Shapes, checked_shapes, several
 from ._driver import api
 from ._driver.foreign_names import FOLDING, every_rule, translate
-from ._driver.simplification import outputs_except
 
 __all__ = ["simplify"]
 
@@ -80,7 +79,7 @@ def simplify(
     result = api.simplify(
         model,
         _by_name(overwrite_input_shapes or input_shapes),
-        outputs=outputs_except(model, several(unused_output)),
+        unused_outputs=several(unused_output),
         skip=skip,
         fold_limit=tensor_size_threshold,
         keep_initializer_inputs=mutable_initializer,

@@ -99,7 +99,7 @@ def test_what_has_no_meaning_is_warned_of(arguments, name):
         ({"initializers_as_constants": False}, "initializers_as_constants"),
         ({"custom_rewriter": print}, "custom_rewriter"),
         ({"check": 3}, "'check'"),
-        ({"target_opset_version": "latest"}, "number"),
+        ({"target_opset_version": "newest"}, "number"),
         ({"overwrite_input_shapes": [4, 32]}, "mapping"),
         ({"overwrite_input_shapes": {"x": [4.5, 32]}}, "4.5"),
     ],

@@ -180,7 +180,7 @@ def test_a_deep_graph_is_explained_without_recursion():
 def test_bad_input_is_refused(tmp_path):
     path = write(tmp_path / "m.onnx")
     assert_refused(command("inspect", tmp_path / "none.onnx"), "none.onnx")
-    assert_refused(command("inspect", path, "--target", "cuda"), "tensorrt, openvino, tract")
+    assert_refused(command("inspect", path, "--target", "cuda"), "tensorrt, tensorrt-rtx, openvino")
     assert_refused(command("inspect", path, "--input-shape", "z:1,32"), "'x'")
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import onnxfold
-from onnxfold._hook.settings import _KEYS, find_settings
+from onnxfold._base.options import options_of
+from onnxfold._hook.settings import find_settings
 
 PINS = '[models."*.onnx"]\ninput-shapes = { image = [1, 3, -1, "?"] }\n'
 PINNED = {"input_shapes": {"image": [1, 3, None, None]}}
@@ -95,9 +96,14 @@ def test_paths_start_at_the_settings():
     assert options("a/b/m.onnx") == {"test_data": [Path("a/data/cat.npz").absolute()]}
 
 
-def test_every_key_is_a_keyword_of_the_library():
-    keywords = {name.replace("_", "-") for name in inspect.signature(onnxfold.simplify).parameters}
-    assert set(_KEYS) - keywords == {"exclude"}
+@pytest.mark.parametrize("function", ["simplify", "inspect", "compare"])
+def test_the_library_takes_the_declared_options(function):
+    parameters = dict(inspect.signature(getattr(onnxfold, function)).parameters)
+    declared = options_of(function)
+    assert parameters.keys() - {"model", "first", "second", "progress"} == declared.keys()
+    for name, option in declared.items():
+        check = option.kind.check
+        assert check(parameters[name].default, name) == check(option.default, name)
 
 
 @pytest.mark.parametrize(

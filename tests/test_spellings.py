@@ -201,7 +201,7 @@ def test_a_flag_with_no_meaning_is_named_even_when_quiet(flags):
         ("--dim batch=1 batch=2", "Two sizes"),
         ("--dim batch", "NAME=SIZE"),
         ("--fold-limit lots", "64KB"),
-        ("--target-opset latest", "integer"),
+        ("--target-opset newest", "no opset"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(flags, named, tmp_path):

@@ -1,17 +1,20 @@
-"""Everything that a caller can ask for, checked once."""
+"""Every option, declared once. The command's flags and the settings' keys are made from these.
 
-import numbers
-import operator
+A new one also needs its typed keyword in `_driver/api.py`, and a row in the manual.
+"""
+
+# ruff: noqa: RUF009, as `option` makes a dataclass field
+
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
-from .errors import OptionError, ShapeError
+from . import option_kinds as kinds
+from .errors import OptionError
 
-Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
+Shapes: TypeAlias = kinds.Shapes
 Feed: TypeAlias = Mapping[str, Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -19,101 +22,153 @@ TARGETS = (
     *("tensorrt", "tensorrt-rtx", "openvino", "tract", "opencv", "opencv4"),
     *("mnn", "ncnn", "tvm", "onnxruntime"),
 )
-_MAX_PIN = 2**53
-_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
+PANELS = ("Shapes", "Edits", "Runtime", "What to rewrite", "Verification", "Output")  # of --help
+SHAPES, EDITS, RUNTIME, REWRITING, CHECKING, OUTPUT = PANELS
 
 
 @dataclass(frozen=True)
-class Checks:
-    """How two models are compared."""
+class Option:
+    kind: kinds.Kind
+    panel: str
+    usage: str  # the flag, then what follows it
+    help: str
+    also: tuple[str, ...] = ()  # the commands besides `simplify` that take it
+    keyword: str = ""  # in the library and the settings, if it is not the field's name
+    default: Any = None
 
-    shapes: Shapes = field(default_factory=dict)
-    data: Sequence[Feed | PathLike] = ()
-    rtol: float | None = None
-    atol: float | None = None
-    custom_ops: Sequence[Path] = ()
+
+def option(kind: kinds.Kind, panel: str, usage: str, text: str, **more: Any) -> Any:
+    default = more.setdefault("default", False if kind is kinds.SWITCH else None)
+    declared = Option(kind, panel, usage, text, **more)
+    return field(default_factory=lambda: kind.check(default, usage), metadata={"option": declared})
 
 
 @dataclass(frozen=True)
-class Options:
+class _Group:
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        """By the names of the fields."""
+        found = {each.name: each.metadata["option"] for each in fields(cls) if each.metadata}
+        return {name: replace(each, keyword=each.keyword or name) for name, each in found.items()}
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """Checked, from those of a function's keywords that belong here."""
+        given = {name: each for name, each in cls.declared().items() if each.keyword in keywords}
+        return cls(**{n: o.kind.check(keywords[o.keyword], o.keyword) for n, o in given.items()})
+
+
+_INSPECT, _COMPARE = ("inspect",), ("compare",)
+_MAX_DIM = kinds.whole("The maximum dimension {!r} is no size. Give 1 or more.")
+_OPSET = kinds.whole("There is no opset {!r}. Give its number, such as 17, or latest.", "latest")
+_IR_VERSION = kinds.whole("There is no IR version {!r}. Give its number, such as 8.")
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Options(_Group):
     """How a model is simplified."""
 
-    input_shapes: Shapes = field(default_factory=dict)
-    dims: Mapping[str, int] = field(default_factory=dict)
-    outputs: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    skip: Sequence[str] = ()
-    fold_limit: int | None = None
-    allow_empty: bool = False
-    max_dim: int | None = None
-    trust_shapes: bool = False
-    keep_initializer_inputs: bool = False
-    opset: int | None = None
-    target: str | None = None
+    input_shapes: Shapes = option(
+        kinds.SHAPES, SHAPES, "--input-shape NAME:DIMS",
+        "Pin an input's shape; ? leaves a dimension as it is.", also=("inspect", "hook"))
+    dims: Mapping[str, int] = option(
+        kinds.DIMS, SHAPES, "--dim NAME=SIZE",
+        "Pin a dimension by name.", also=("inspect", "hook"))
+    allow_empty: bool = option(
+        kinds.SWITCH, SHAPES, "--allow-empty",
+        "Stay right for inputs with a dimension of 0.", also=_INSPECT)
+    max_dim: int | None = option(
+        _MAX_DIM, SHAPES, "--max-dim SIZE",
+        "Promise that no dynamic input dimension is larger.", also=_INSPECT)
+    trust_shapes: bool = option(
+        kinds.SWITCH, SHAPES, "--trust-shapes",
+        "Believe the shapes declared behind unknown ops.", also=_INSPECT)
+
+    outputs: Sequence[str] = option(
+        kinds.NAMES, EDITS, "--outputs NAME...",
+        "End the model at these values.", also=_INSPECT)
+    unused_outputs: Sequence[str] = option(
+        kinds.NAMES, EDITS, "--unused-output NAME...",
+        "Drop these outputs.")
+    float16: bool = option(
+        kinds.SWITCH, EDITS, "--float16",
+        "Compute in float16 wherever that is safe.")
+
+    target: str | None = option(
+        kinds.choice(TARGETS), RUNTIME, "--target RUNTIME",
+        f"The runtime that is to take the model: {', '.join(TARGETS)}.", also=_INSPECT)
+    try_target: bool = option(
+        kinds.SWITCH, RUNTIME, "--try-target",
+        "Run the result in that runtime, and compare.")
+    opset: int | Literal["latest"] | None = option(
+        _OPSET, RUNTIME, "--opset N|latest",
+        "Convert to this opset.")
+    ir_version: int | None = option(
+        _IR_VERSION, RUNTIME, "--ir-version N",
+        "Write this IR version.")
+
+    keep: Sequence[str] = option(
+        kinds.PATTERNS, REWRITING, "--keep PATTERN",
+        "Leave untouched the nodes, op types and values that match.")
+    skip: Sequence[str] = option(
+        kinds.NAMES, REWRITING, "--skip NAME",
+        "Leave out a pass or rule.")
+    fold_limit: int | None = option(
+        kinds.BYTES, REWRITING, "--fold-limit SIZE",
+        "How far one fold may grow the file, such as 64KB.")
+    keep_initializer_inputs: bool = option(
+        kinds.SWITCH, REWRITING, "--keep-initializer-inputs",
+        "Keep initializers that are listed as inputs overridable.")
+
+    external_data: bool | None = option(
+        kinds.SWITCH_OR_NONE, OUTPUT, "--external-data/--no-external-data",
+        "Put the weights in OUTPUT.data; by default if they were external, or pass 2 GB.")
 
     def __post_init__(self) -> None:
-        if self.target not in (None, *TARGETS):
-            raise OptionError(f"There is no target '{self.target}'. Choose {', '.join(TARGETS)}.")
-        if self.max_dim is not None and not _is_size(self.max_dim, least=1):
-            raise OptionError(f"The maximum dimension {self.max_dim!r} is no size. Give 1 or more.")
-        if self.opset is not None and not _is_size(self.opset, least=1):
-            raise OptionError(f"There is no opset {self.opset!r}. Give its number, such as 17.")
-        for name in (*self.outputs, *self.keep, *self.skip):
-            if not isinstance(name, str):
-                raise OptionError(f"{name!r} is no name. Give names as text.")
+        if self.try_target and self.target is None:
+            raise OptionError("There is no target to try. Name one with --target.")
+
+    @property
+    def edits_interface(self) -> bool:
+        """Whether the file as given has other inputs or outputs than the user asks for."""
+        return bool(self.outputs or self.unused_outputs)
 
 
-def checked_shapes(shapes: Mapping[str, Iterable[Any]] | None) -> Shapes:
-    """Shapes of sizes, names and None, the last for -1 and "?" too."""
-    if not isinstance(shapes, Mapping | None):
-        raise ShapeError("Shapes must be a mapping, such as {'image': [1, 3, 224, 224]}.")
-    checked = {}
-    for name, shape in (shapes or {}).items():
-        if isinstance(shape, str | bytes) or not isinstance(shape, Iterable):
-            raise ShapeError(f"The shape of '{name}' is {shape!r}. Give a list, such as [1, 3].")
-        checked[name] = [_checked_dim(name, dim) for dim in shape]
-    return checked
+@dataclass(frozen=True)
+class Checks(_Group):
+    """How two models are compared."""
+
+    verify: bool = option(
+        kinds.SWITCH, CHECKING, "--verify/--no-verify",
+        "Run both models and compare them; on by default.", default=True)
+    strict: bool = option(
+        kinds.SWITCH, CHECKING, "--strict",
+        "Write nothing unless the result is verified.")
+    shapes: Shapes = option(
+        kinds.SHAPES, CHECKING, "--test-input-shape NAME:DIMS",
+        "Run at this shape, without pinning it.", also=_COMPARE, keyword="test_input_shapes")
+    data: Sequence[Feed | PathLike] = option(
+        kinds.FEEDS, CHECKING, "--test-data FILE.npz",
+        "Run on these inputs.", also=_COMPARE, keyword="test_data")
+    rtol: float | None = option(
+        kinds.TOLERANCE, CHECKING, "--rtol X",
+        "Relative tolerance; by default per type.", also=_COMPARE)
+    atol: float | None = option(
+        kinds.TOLERANCE, CHECKING, "--atol X",
+        "Absolute tolerance; by default per type.", also=_COMPARE)
+    custom_ops: Sequence[Path] = option(
+        kinds.FILES, CHECKING, "--custom-ops LIBRARY",
+        "Load kernels for onnxruntime.", also=_COMPARE)
+
+    def __post_init__(self) -> None:
+        if self.strict and not self.verify:
+            raise OptionError("Strict mode needs verification. Drop one of the two options.")
+# fmt: on
 
 
-def _checked_dim(name: str, dim: Any) -> int | str | None:
-    if isinstance(dim, str) and dim.isidentifier():
-        return dim
-    stays = dim is None or (isinstance(dim, str | numbers.Real) and dim in ("?", -1))
-    return None if stays else checked_size(name, dim)
+OPTIONS = {each.keyword: each for group in (Options, Checks) for each in group.declared().values()}
 
 
-def checked_size(name: str, size: Any) -> int:
-    if not _is_size(size):
-        raise ShapeError(f"{size!r} is no size for '{name}'. Give a whole number, 0 or more.")
-    return operator.index(size)
-
-
-def _is_size(size: Any, least: int = 0) -> bool:
-    try:
-        return not isinstance(size, bool) and least <= operator.index(size) <= _MAX_PIN
-    except TypeError:
-        return False
-
-
-def checked_tolerance(name: str, tolerance: float | None) -> float | None:
-    if tolerance is not None and not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
-        raise OptionError(f"{name} is {tolerance!r}. Give a number, 0 or more.")
-    return tolerance
-
-
-def byte_count(size: int | str | None) -> int | None:
-    """From a number of bytes, or text such as "64KB" or "1.5 MiB". A K is 1024 either way."""
-    if size is None:
-        return None
-    found = re.fullmatch(r"\s*(\d{1,20}(?:\.\d+)?)\s*([kmg]?)(?:i?b)?\s*", str(size).lower())
-    if found is None:
-        raise OptionError(f"'{size}' is no size in bytes. Write it like 4096, 64KB or 2MB.")
-    return int(float(found[1]) * _UNITS[found[2]])
-
-
-def several(given: Any) -> tuple[Any, ...]:
-    """One item stands for a list of one, so that a name is never taken letter by letter."""
-    if given is None:
-        return ()
-    is_one = isinstance(given, str | bytes | os.PathLike | Mapping)
-    return (given,) if is_one or not isinstance(given, Iterable) else tuple(given)
+def options_of(command: str) -> dict[str, Option]:
+    return {name: each for name, each in OPTIONS.items() if command in ("simplify", *each.also)}

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from .errors import ShapeError
 
+_Shapes = dict[str, list[int | str | None]]
+
 _SIZE = r"(?:-?\d+|\?)"
 _BETWEEN = r"\s*[,xX\u00d7]\s*"
 _BARE = re.compile(rf"[\[(]?\s*{_SIZE}(?:{_BETWEEN}{_SIZE})*\s*,?\s*[\])]?")
@@ -21,9 +23,9 @@ def is_named_shape(text: str) -> bool:
     return ":" in text and not is_file and text[0] != "-"
 
 
-def parse_shapes(texts: Iterable[str]) -> dict[str, list[int | str | None]]:
+def parse_shapes(texts: Iterable[str], beside: _Shapes | None = None) -> _Shapes:
     """A shape with no name is filed under ""."""
-    shapes: dict[str, list[int | str | None]] = {}
+    shapes = dict(beside or {})
     for entry in (entry for text in texts for entry in _entries(text)):
         name, colon, dims = entry.strip().rpartition(":")
         if not colon and not is_bare_shape(dims):

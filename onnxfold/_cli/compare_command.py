@@ -1,7 +1,7 @@
 """`onnxfold compare A B`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,34 +17,26 @@ Examples:
 Exit codes: 0 no difference found, 1 they differ, 2 bad usage or input."""
 
 
+@flags.with_options
 def compare(
     first: Annotated[Path, typer.Argument(help="The model taken as the truth.")],
     second: Annotated[Path, typer.Argument(help="The model held to it.")],
-    test_input_shape: flags.TestInputShape = None,
     input_shape: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
-    test_data: flags.TestData = None,
-    rtol: flags.Rtol = None,
-    atol: flags.Atol = None,
-    custom_ops: flags.CustomOps = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
+    **options: Any,
 ) -> None:
     """Compare two models: their interfaces, their ops, and their outputs on the same inputs."""
     from .._driver import api
     from .display import show_counts, show_json, show_list
     from .verdict import show_verification
 
+    if input_shape:
+        shapes = options.get("test_input_shapes", {})
+        options["test_input_shapes"] = parse_shapes(input_shape, beside=shapes)
     with progress_bar(not quiet) as progress:
         progress("Running both models")
-        found = api.compare(
-            first,
-            second,
-            test_input_shapes=parse_shapes([*(test_input_shape or ()), *(input_shape or ())]),
-            test_data=flags.test_data(test_data),
-            rtol=rtol,
-            atol=atol,
-            custom_ops=custom_ops or (),
-        )
+        found = api.compare(first, second, **options)
     if as_json:
         show_json(found)
         raise typer.Exit(int(found.differs))

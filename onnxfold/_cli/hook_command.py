@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .._base.shape_text import parse_dims, parse_shapes
 from . import flags
 from .terminal import fail, say, warn
 
@@ -27,6 +26,7 @@ Exit codes: 0 clean, 1 changed or would change, 2 an error."""
 _EXIT_CODES = {"clean": 0, "skipped": 0, "excluded": 0, "changed": 1, "error": 2, "bad settings": 2}
 
 
+@flags.with_options
 def hook(
     files: Annotated[list[Path] | None, typer.Argument(help="The models.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Only report; write nothing.")] = False,
@@ -37,16 +37,13 @@ def hook(
         int, typer.Option("--jobs", "-j", min=0, metavar="N", help="Processes; 0 is one a core.")
     ] = 0,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Skip verification.")] = False,
-    input_shape: flags.InputShape = None,
-    dim: flags.Dim = None,
     quiet: flags.Quiet = False,
     verbose: flags.Verbose = False,
+    **overrides: Any,
 ) -> None:
     """Simplify models in place. One with nothing to gain is not touched."""
     from .._hook.in_place import run_hook
 
-    given = {"input_shapes": parse_shapes(input_shape or ()), "dims": parse_dims(dim or ())}
-    overrides: dict[str, Any] = {name: value for name, value in given.items() if value}
     if no_verify:
         overrides |= {"verify": False, "strict": False}
     if not files:

@@ -1,14 +1,14 @@
 """`onnxfold inspect MODEL`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .._base.shape_text import parse_dims, parse_shapes
+from .._base.options import OUTPUT
 from .._report.wording import command_line, counted, file_size, some
 from . import flags
-from .flags import OUTPUT, SHAPES, flag
+from .flags import flag
 from .terminal import progress_bar, say, table, warn
 
 if TYPE_CHECKING:
@@ -26,24 +26,15 @@ _MAX_OPS = 12
 
 
 # fmt: off
+@flags.with_options
 def inspect(
     model: Annotated[Path, typer.Argument(help="The model to describe.", show_default=False)],
-    input_shape: flags.InputShape = None,
-    dim: flags.Dim = None,
-    allow_empty: Annotated[bool, flag("--allow-empty", panel=SHAPES,
-        text="Allow for inputs with a dimension of 0.")] = False,
-    max_dim: Annotated[int | None, flag("--max-dim", panel=SHAPES, metavar="SIZE",
-        text="Take no dynamic input dimension to be larger.")] = None,
-    trust_shapes: Annotated[bool, flag("--trust-shapes", panel=SHAPES,
-        text="Believe the shapes declared behind unknown ops.")] = False,
-    outputs: Annotated[list[str] | None, flag("--outputs", panel=SHAPES, metavar="NAME...",
-        text="Look at the model as if it were cut at these values.")] = None,
-    target: flags.Target = None,
     nodes: Annotated[bool, flag("--nodes", panel=OUTPUT,
         text="List every value with its symbolic shape.")] = False,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     verbose: flags.Verbose = False,
+    **options: Any,
 ) -> None:
     # fmt: on
     """Describe a model: what stays dynamic and why, and what a runtime will reject."""
@@ -52,17 +43,7 @@ def inspect(
     from .explanations import show_target
 
     with progress_bar(not quiet) as progress:
-        found = api.inspect(
-            model,
-            parse_shapes(input_shape or ()),
-            dims=parse_dims(dim or ()),
-            target=target,
-            outputs=flags.names(outputs),
-            allow_empty=allow_empty,
-            max_dim=max_dim,
-            trust_shapes=trust_shapes,
-            progress=progress,
-        )
+        found = api.inspect(model, **options, progress=progress)
     for warning in found.warnings:
         warn(warning)
     if as_json:

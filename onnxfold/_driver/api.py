@@ -3,22 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from onnx import ModelProto
 
-from .._base.errors import OptionError, ShapeError, VerificationError
-from .._base.options import (
-    Checks,
-    Feed,
-    Options,
-    PathLike,
-    Shapes,
-    byte_count,
-    checked_shapes,
-    checked_size,
-    checked_tolerance,
-    several,
-)
+from .._base.errors import VerificationError
+from .._base.options import Checks, Feed, Options, PathLike, Shapes
 from .._report.results import Comparison, Inspection, Report
 from .._storage import Layout, ModelLike, to_proto
 from .reporting import report_of
@@ -49,6 +39,8 @@ def simplify(
     *,
     dims: Mapping[str, int] | None = None,
     outputs: Iterable[str] = (),
+    unused_outputs: Iterable[str] = (),
+    float16: bool = False,
     keep: Iterable[str] = (),
     skip: Iterable[str] = (),
     fold_limit: int | str | None = None,
@@ -56,8 +48,10 @@ def simplify(
     max_dim: int | None = None,
     trust_shapes: bool = False,
     keep_initializer_inputs: bool = False,
-    opset: int | None = None,
+    opset: int | Literal["latest"] | None = None,
+    ir_version: int | None = None,
     target: str | None = None,
+    try_target: bool = False,
     external_data: bool | None = None,
     verify: bool = True,
     strict: bool = False,
@@ -73,23 +67,7 @@ def simplify(
     Each keyword is the command's flag of that name; docs/library.md lists them. Raises an
     OnnxfoldError, and never returns a model that is known to differ from the original.
     """
-    options = Options(
-        input_shapes=checked_shapes(input_shapes),
-        dims=_checked_dims(dims),
-        outputs=several(outputs),
-        keep=several(keep),
-        skip=several(skip),
-        fold_limit=byte_count(fold_limit),
-        allow_empty=allow_empty,
-        max_dim=max_dim,
-        trust_shapes=trust_shapes,
-        keep_initializer_inputs=keep_initializer_inputs,
-        opset=opset,
-        target=target,
-    )
-    checks = _checks(test_input_shapes, test_data, rtol, atol, custom_ops)
-    if strict and not verify:
-        raise OptionError("Strict mode needs verification. Drop one of the two options.")
+    options, checks = Options.of(locals()), Checks.of(locals())
     work = Simplification(model, options, progress or (lambda _: None))
     work.run(checks if verify else None)
     if strict and work.verification.verdict != "verified":
@@ -118,16 +96,7 @@ def inspect(
     """
     from .inspection import inspect_model
 
-    options = Options(
-        input_shapes=checked_shapes(input_shapes),
-        dims=_checked_dims(dims),
-        outputs=several(outputs),
-        allow_empty=allow_empty,
-        max_dim=max_dim,
-        trust_shapes=trust_shapes,
-        target=target,
-    )
-    return inspect_model(model, options, progress or (lambda _: None))
+    return inspect_model(model, Options.of(locals()), progress or (lambda _: None))
 
 
 def compare(
@@ -143,27 +112,4 @@ def compare(
     """Compare two models' interfaces, ops and outputs. The first is taken as the truth."""
     from .comparison import compare_models
 
-    checks = _checks(test_input_shapes, test_data, rtol, atol, custom_ops)
-    return compare_models(first, second, checks)
-
-
-def _checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:
-    if not isinstance(dims or {}, Mapping):
-        raise ShapeError("The pinned dimensions must be a mapping, such as {'batch': 1}.")
-    return {name: checked_size(name, size) for name, size in (dims or {}).items()}
-
-
-def _checks(
-    shapes: Shapes | None,
-    data: TestData | None,
-    rtol: float | None,
-    atol: float | None,
-    custom_ops: PathLike | Iterable[PathLike],
-) -> Checks:
-    return Checks(
-        checked_shapes(shapes),
-        several(data),
-        checked_tolerance("rtol", rtol),
-        checked_tolerance("atol", atol),
-        tuple(map(Path, several(custom_ops))),
-    )
+    return compare_models(first, second, Checks.of(locals()))

@@ -14,7 +14,12 @@ from .._transforms.repair.functions import inline_functions
 from .._transforms.repair.old_opsets import upgrade_old_opset
 from .._transforms.repair.removed_ops import replace_removed_ops
 from .._transforms.rounds import Progress, Rewriter, propagator
-from .._transforms.surgery.interface import cut_outputs, freeze_initializers, pin_inputs
+from .._transforms.surgery.interface import (
+    cut_outputs,
+    drop_outputs,
+    freeze_initializers,
+    pin_inputs,
+)
 from .._transforms.surgery.keeping import mark_kept
 from .plan import plan_for
 
@@ -31,6 +36,8 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
     gate = Gate(Propagator(model), journal)
     if options.outputs:
         cut_outputs(gate, options.outputs)
+    elif options.unused_outputs:
+        drop_outputs(gate, options.unused_outputs)
     inline_functions(gate, stored.locate)
     matched |= mark_kept(model, options.keep)  # again, for the functions' bodies
     journal.warnings += [

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from onnx import defs
+
 from .._base.options import Options
 from .._graph import Model
 from .._rewrite.profile import Table
@@ -22,14 +24,15 @@ class Plan:
 
 
 def plan_for(model: Model, options: Options) -> Plan:
+    asked = defs.onnx_opset_version() if options.opset == "latest" else options.opset
     if options.target is None:
-        return Plan(options.opset or model.opset)
+        return Plan(asked or model.opset)
     from .._targets import target_named
     from .._transforms.lower import LOWERINGS
 
     target = target_named(options.target)
     return Plan(
-        options.opset or target.wanted_opset(model),
+        asked or target.wanted_opset(model),
         rules=rules_with(target.opts_in),
         tables=(target,),
         cures=target.cures + LOWERINGS,

@@ -59,7 +59,7 @@ class Simplification:
     def verifier(self, checks: Checks) -> "Verifier":
         from .._verify import Verifier
 
-        file = None if self.options.outputs else self.stored.as_given()
+        file = None if self.options.edits_interface else self.stored.as_given()
         return Verifier(self.prepared(Journal()), file, checks)
 
     def _attempt(
@@ -94,15 +94,3 @@ class Simplification:
         """A rule that was at fault twice is left out everywhere."""
         faults = Counter(step.name for step in self.undone)
         return [*self.undone, *(name for name, count in faults.items() if count > 1)]
-
-
-def outputs_except(given: ModelLike, unused: Collection[str]) -> list[str]:
-    """The outputs to cut a model at so that it loses these; none if there are none to lose."""
-    names = [output.name for output in StoredModel(given).proto.graph.output] if unused else []
-    for name in unused:
-        if name not in names or set(names) <= set(unused):
-            raise OptionError(
-                f"The output '{name}' cannot be dropped. Name some, but not all, of: "
-                f"{suggest(name, names)}."
-            )
-    return [name for name in names if name not in unused]

@@ -6,16 +6,19 @@ import fnmatch
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .._base.errors import OptionError
-from .._base.options import TARGETS, byte_count, checked_shapes, checked_size
-from .._base.shape_text import parse_dims, parse_shapes
+from .._base.option_kinds import SWITCH, of_type
+from .._base.options import OPTIONS
 
 Table = Mapping[str, Any]
+
+_KEYS = {name.replace("_", "-"): each.kind for name, each in OPTIONS.items()} | {"exclude": SWITCH}
+_table = of_type(dict, "a table")
 
 
 @dataclass(frozen=True)
@@ -124,77 +127,15 @@ def _options(table: Table, folder: Path) -> dict[str, Any]:
             raise OptionError(f"The key '{key}' is unknown. {cure}")
         if name.replace("-", "_") in options:
             raise OptionError(f"'{name}' is given twice. Keep one.")
-        checked = _KEYS[name](value, key)
-        if name in ("test-data", "custom-ops"):
-            checked = [folder / path.replace("\\", "/") for path in checked]
-        options[name.replace("-", "_")] = checked
+        options[name.replace("-", "_")] = _anchored(_KEYS[name].from_setting(value, key), folder)
     return options
 
 
-def _of_type(kind: Any, example: str) -> Callable[[Any, str], Any]:
-    def check(value: Any, key: str) -> Any:
-        if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
-            raise OptionError(f"'{key}' is {value!r}. Make it {example}.")
-        return value
-
-    return check
-
-
-_table = _of_type(dict, "a table")
-_switch = _of_type(bool, "true or false")
-_whole = _of_type(int, "a whole number")
-_number = _of_type(int | float, "a number")
-_text = _of_type(str, "text in quotes")
-
-
-def _texts(value: Any, key: str) -> list[str]:
-    return [_text(item, key) for item in (value if isinstance(value, list) else [value])]
-
-
-def _shapes(value: Any, key: str) -> Any:
-    """A table of lists, or the command line's NAME:DIMS."""
-    if not isinstance(value, dict):
-        return parse_shapes(_texts(value, key))
-    for name, shape in value.items():
-        if isinstance(shape, dict):
-            raise OptionError(f"An input name that starts with '{name}.' needs quotes in '{key}'.")
-    spelt = [f"{name}:{shape}" for name, shape in value.items() if isinstance(shape, str)]
-    listed = {name: shape for name, shape in value.items() if not isinstance(shape, str)}
-    return {**checked_shapes(listed), **parse_shapes(spelt)}
-
-
-def _dims(value: Any, key: str) -> dict[str, int]:
-    """A table of sizes, or the command line's NAME=SIZE."""
-    if not isinstance(value, dict):
-        return parse_dims(_texts(value, key))
-    return {name: checked_size(name, size) for name, size in value.items()}
-
-
-def _byte_count(value: Any, key: str) -> int | None:
-    try:
-        return byte_count(value)
-    except OptionError as error:
-        raise OptionError(f"In '{key}', {error}") from None
-
-
-def _target(value: Any, key: str) -> str:
-    if value not in TARGETS:
-        raise OptionError(f"'{key}' is {value!r}. Make it one of {', '.join(TARGETS)}.")
-    return str(value)
-
-
-_KEYS: dict[str, Callable[[Any, str], Any]] = {
-    "input-shapes": _shapes,
-    "dims": _dims,
-    "test-input-shapes": _shapes,
-    "fold-limit": _byte_count,
-    "target": _target,
-    **dict.fromkeys(("outputs", "keep", "skip", "test-data", "custom-ops"), _texts),
-    **dict.fromkeys(("max-dim", "opset"), _whole),
-    **dict.fromkeys(("rtol", "atol"), _number),
-    **dict.fromkeys(("allow-empty", "trust-shapes", "keep-initializer-inputs"), _switch),
-    **dict.fromkeys(("external-data", "verify", "strict", "exclude"), _switch),
-}
+def _anchored(value: Any, folder: Path) -> Any:
+    """Paths start at the settings' own folder."""
+    if isinstance(value, list):
+        return [_anchored(item, folder) for item in value]
+    return folder / value if isinstance(value, Path) else value
 
 
 def _matches(glob: str, path: str) -> bool:

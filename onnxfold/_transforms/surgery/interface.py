@@ -115,6 +115,17 @@ def cut_outputs(gate: Gate, names: Sequence[str]) -> None:
     gate.change("cut-outputs", graph.exit, lambda: _end_at(graph, chosen), required=True)
 
 
+def drop_outputs(gate: Gate, unused: Sequence[str]) -> None:
+    names = [port.name for port in gate.model.graph.ports]
+    for name in unused:
+        if name not in names or set(names) <= set(unused):
+            raise OptionError(
+                f"The output '{name}' cannot be dropped. Name some, but not all, of: "
+                f"{suggest(name, names)}."
+            )
+    cut_outputs(gate, [name for name in names if name not in unused])
+
+
 def _end_at(graph: Graph, chosen: list[Value]) -> None:
     ports = {port.name: port for port in graph.ports}
     read = [value for value in graph.inputs if value.users]
