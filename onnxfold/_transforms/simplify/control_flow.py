@@ -1,6 +1,6 @@
 """If, Loop and Scan. A rule changes a copy of the node, so that it can be turned down."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -120,18 +120,35 @@ def unroll_loop(node: Node, patch: Patch) -> list[Value] | None:
     body, trips = body_of(node), trip_count(node)
     if not isinstance(trips, int) or not 0 < trips <= _MAX_UNROLLED_TRIPS:
         return None
-    if trips > 1 and any(is_random(inner) or not inner.is_standard for inner in body.walk()):
+    if trips > 1 and not may_copy(body):
         return None
     if _unrolled_size(node, trips) > sum(1 for _ in node.walk()):
         return None
-    counter, condition = (integers(value.fact.shape) for value in body.inputs[:2])
     carried, rows = node.inputs[2:], []
     for trip in range(trips):
-        step, going = np.full(counter, trip, np.int64), np.full(condition, True)
-        results = patch.inline(body, [patch.constant(step), patch.constant(going), *carried])[1:]
-        carried, items = results[: len(carried)], results[len(carried) :]
-        rows.append([patch.add("Unsqueeze", item, axes=[0]) for item in items])
-    return carried + [patch.add("Concat", *column, axis=0) for column in zip(*rows, strict=True)]
+        _, carried, items = write_trip(body, trip, carried, patch)
+        rows.append(items)
+    return carried + [stack(column, patch) for column in zip(*rows, strict=True)]
+
+
+def may_copy(body: Graph) -> bool:
+    """Copies of a random op would repeat its numbers, and an unknown op may keep a state."""
+    return all(inner.is_standard and not is_random(inner) for inner in body.walk())
+
+
+def write_trip(
+    body: Graph, trip: int, carried: Sequence[Value], patch: Patch
+) -> tuple[Value, list[Value], list[Value]]:
+    """A copy of a Loop's body: its condition, what it carries on, and its items to stack."""
+    counter, condition = (integers(value.fact.shape) for value in body.inputs[:2])
+    step, going = np.full(counter, trip, np.int64), np.full(condition, True)
+    goes_on, *results = patch.inline(body, [patch.constant(step), patch.constant(going), *carried])
+    return goes_on, results[: len(carried)], results[len(carried) :]
+
+
+def stack(items: Sequence[Value], patch: Patch, axis: int = 0) -> Value:
+    rows = [patch.add("Unsqueeze", item, axes=[axis]) for item in items]
+    return patch.add("Concat", *rows, axis=axis)
 
 
 def _unrolled_size(loop: Node, trips: int) -> int:

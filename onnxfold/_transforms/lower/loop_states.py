@@ -1,0 +1,130 @@
+"""What a Loop collects in a growing state, as a scan output."""
+
+from onnx import ValueInfoProto
+
+from ..._dims import Source, nonnegative, symbols_of
+from ..._graph import Graph, Node, Unknown, Value, copy_node, integers, make_node, remove
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import only_user
+from ..._rewrite.rules import lowering
+from ..._shapes import trip_count
+from ..simplify.control_flow import body_of
+
+
+@lowering("Loop")
+def stack_growing_state(node: Node, patch: Patch) -> list[Value] | None:
+    """A Loop state that only grows by Concat is a scan output, joined to its start afterwards."""
+    growing = [i for i in range(len(node.inputs) - 2) if _only_grows(node, i)]
+    if not growing:
+        return None
+    twin = copy_node(node, {})
+    body, results, appended = body_of(twin), list(twin.outputs), []
+    patch.insert(twin)
+    for position in growing:
+        start, concat = node.inputs[2 + position], body.outputs[1 + position].producer
+        assert concat
+        axis = start.fact.axis(concat.attribute("axis"))
+        count = _rows_added(concat)
+        item = _item_to_stack(concat, start, axis, patch)
+        appended.append((position, axis, count, add_scan_output(twin, item, patch)))
+        _stop_changing(body, position, start)
+    for position, axis, count, stack in appended:
+        start = node.inputs[2 + position]
+        rows = _as_rows(stack, start, axis, count, patch)
+        results[position] = patch.op.Concat(start, rows, axis=axis)
+    return results
+
+
+def _only_grows(loop: Node, position: int) -> bool:
+    body, start = body_of(loop), loop.inputs[2 + position]
+    state, grown = body.inputs[2 + position], body.outputs[1 + position]
+    concat = grown.made_only_by("Concat")
+    if concat is None or only_user(state, "Concat") is not concat or start.fact.shape is None:
+        return False
+    if concat.inputs[1:] == [state] or len(concat.inputs) != 2 or body.outputs.count(grown) > 1:
+        return False
+    count, axis = _rows_added(concat), start.fact.axis(concat.attribute("axis"))
+    # Merging two axes moves the later ones, where Reshape would misread a size of 0.
+    movable = all(nonnegative(size - 1) for size in start.fact.dims[axis + 1 :])
+    return count == 1 or (count > 1 and movable)
+
+
+def _rows_added(concat: Node) -> int:
+    item = concat.inputs[1].fact
+    return integers((item.dims[item.axis(concat.attribute("axis"))],))[0]
+
+
+def _item_to_stack(concat: Node, start: Value, axis: int, patch: Patch) -> Value:
+    """A single row loses its axis. Concat made it fit the start, which a Reshape lets all see."""
+    item, count, sizes = concat.inputs[1], _rows_added(concat), list(start.fact.dims)
+    sizes[axis : axis + 1] = [count] if count > 1 else []
+    fact = start.fact.with_shape(sizes)
+    if fact.size:
+        node = make_node("Reshape", [item, patch.ints(integers(fact.shape))], {}, patch.opset)
+    elif count == 1:
+        node = make_node("Squeeze", [item], {"axes": [axis]}, patch.opset)
+    else:
+        node = Node("Identity", [item])
+    assert concat.graph
+    concat.graph.insert(node).output.fact = fact
+    return node.output
+
+
+def _stop_changing(body: Graph, position: int, start: Value) -> None:
+    """The state is passed on as it is, for `trim-loop` to remove."""
+    state, grown = body.inputs[2 + position], body.outputs[1 + position]
+    state.fact = start.fact
+    body.exit.replace_input(grown, state)
+    assert grown.producer
+    remove(grown.producer)
+
+
+def _as_rows(stack: Value, start: Value, axis: int, count: int, patch: Patch) -> Value:
+    """After no trip, a stack has lost its dynamic sizes, so they are taken from the start."""
+    op, rank = patch.op, start.fact.rank
+    trips = op.Mul(patch.size_of(stack, 0), count)
+    sizes = [trips if each == axis else patch.size_of(start, each) for each in range(rank)]
+    if axis:
+        stack = op.Transpose(stack, perm=trips_moved_to(axis, stack.fact.rank))
+    return op.Reshape(stack, op.Concat(*sizes, axis=0))
+
+
+def trips_moved_to(axis: int, rank: int) -> list[int]:
+    """The permutation that takes a stack's first axis there."""
+    return [*range(1, axis + 1), 0, *range(axis + 1, rank)]
+
+
+def add_scan_output(loop: Node, item: Value, patch: Patch) -> Value:
+    """To a Loop that the patch adds."""
+    body, stack, trips = body_of(loop), Value(), trip_count(loop)
+    body.set_outputs([*body.outputs, item], [*body.ports, ValueInfoProto()])
+    length = patch.context.fresh(Source.DATA) if trips is None else trips
+    ran = nonnegative(length - 1)
+    sizes = (s if ran or isinstance(s, int) else patch.context.fresh() for s in item.fact.dims)
+    stack.producer, stack.fact = loop, item.fact.with_shape((length, *sizes))
+    loop.outputs.append(stack)
+    return stack
+
+
+def stack_of_appended(sequence: Value, patch: Patch) -> Value:
+    """The items of a sequence that a Loop fills from empty, as a new scan output of it."""
+    loop = sequence.made_by("Loop")
+    if loop is None or not _only_appends(loop, position := loop.outputs.index(sequence)):
+        raise Unknown
+    twin = copy_node(loop, {})
+    patch.anchor = loop
+    patch.replace(loop, patch.insert(twin).outputs)
+    patch.anchor = patch.subject
+    insert = body_of(twin).outputs[1 + position].producer
+    assert insert
+    return add_scan_output(twin, insert.inputs[1], patch)
+
+
+def _only_appends(loop: Node, position: int) -> bool:
+    body = body_of(loop)
+    insert = body.outputs[1 + position].made_by("SequenceInsert")
+    if insert is None or insert.inputs[0] is not body.inputs[2 + position] or insert.input(2):
+        return False
+    outer = [(*(v.fact.shape or ()), *(v.fact.contents or ())) for v in loop.reads()]
+    is_steady = symbols_of(insert.inputs[1].fact.dims) <= symbols_of(sum(outer, ()))
+    return is_steady and loop.inputs[2 + position].made_by("SequenceEmpty") is not None
