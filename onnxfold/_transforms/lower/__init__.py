@@ -1,9 +1,40 @@
 """Other forms of a node, for an opset or a target that does not take it as it is."""
 
 from ..._rewrite.rules import RuleSet
-from . import branches, loop_states, operands, sequences, unrolling
+from ..simplify.casts import cast_like_to_cast
+from . import (
+    activations,
+    attention,
+    branches,
+    einsum,
+    elementwise,
+    function_bodies,
+    layout,
+    loop_states,
+    normalization,
+    operands,
+    reductions,
+    rotary,
+    sequences,
+    unrolling,
+)
 
 # Those that are exact, in the order in which they are tried.
-LOWERINGS = RuleSet.of(loop_states, unrolling, branches, sequences)
+LOWERINGS = RuleSet.of(
+    activations,
+    normalization,
+    attention,
+    rotary,
+    cast_like_to_cast,
+    elementwise,
+    reductions,
+    layout,
+    einsum,
+    loop_states,
+    unrolling,
+    branches,
+    sequences,
+    function_bodies,  # last, for what the others leave
+)
 # Those that only a target that names them gets: they need an assumption, or suit no other.
 ON_REQUEST = RuleSet.of(operands)

@@ -106,7 +106,7 @@ def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
     given = {a.name: a for a in (*function.attribute_proto, *node_proto(call, [], []).attribute)}
     protos = [without(node) for node in function.node]
     for proto in list(walk_protos(protos)):
-        _bind_attributes(proto, given)
+        bind_attributes(proto, given)
     arguments = [*call.inputs, *(Value.omitted() for _ in function.input)]
     outer = ChainMap(dict(zip(function.input, arguments, strict=False)))
     body, scope = Graph(), outer.new_child()
@@ -131,7 +131,7 @@ def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
     return added
 
 
-def _bind_attributes(node: NodeProto, given: dict[str, AttributeProto]) -> None:
+def bind_attributes(node: NodeProto, given: dict[str, AttributeProto]) -> None:
     for attribute in list(node.attribute):
         name, reference = attribute.name, attribute.ref_attr_name
         if reference in given:

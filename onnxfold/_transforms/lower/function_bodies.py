@@ -1,0 +1,77 @@
+"""The definitions that onnx itself gives of some ops, for those with no lowering of ours."""
+
+from collections import ChainMap
+
+from onnx import FunctionProto, TypeProto, defs, helper
+
+from ..._graph import Graph, Node, Reader, Unknown, Value, node_proto, schema, walk_protos
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import lowering
+from ..repair.functions import bind_attributes
+
+_OPS = (
+    *("AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad"),
+    *("GeGLU", "GroupedMatMul", "HammingWindow", "HannWindow", "LinearAttention", "LogCumSumExp"),
+    *("MeanVarianceNormalization", "NegativeLogLikelihoodLoss", "Pack", "RotaryEmbedding"),
+    *("SoftmaxCrossEntropyLoss", "SwiGLU", "Unpack"),
+)
+
+
+@lowering(*_OPS)
+def expand_function_body(node: Node, patch: Patch) -> list[Value]:
+    """An op that ONNX defines by other ops is replaced by that definition."""
+    found = schema(node.op, patch.opset)
+    assert found
+    function = _body(node, found, patch.opset)
+    given = {name: each.default_value for name, each in found.attributes.items()}
+    given = {name: default for name, default in given.items() if default.type}
+    given |= {attribute.name: attribute for attribute in node_proto(node, [], []).attribute}
+    for proto in walk_protos(function.node):
+        bind_attributes(proto, given)
+    arguments = [*node.inputs, *(Value.omitted() for _ in function.input)]
+    scope, body = ChainMap({}, dict(zip(function.input, arguments, strict=False))), Graph()
+    Reader(patch.opset, _nowhere, ()).nodes(function.node, body, scope)
+    for value in scope.maps[0].values():
+        value.name = ""
+    for inner in list(body):
+        patch.insert(inner)
+    if not all(inner.is_standard for outer in patch.added for inner in outer.walk()):
+        raise Unknown  # the body is written for an older opset
+    return [scope.get(name) or Value.omitted() for name in function.output]
+
+
+def _body(node: Node, found: defs.OpSchema, opset: int) -> FunctionProto:
+    """The newest that this opset has."""
+    depends = found.has_context_dependent_function  # type: ignore[attr-defined]
+    kind = "context_dependent_function" if depends else "function"
+    version = max((v for v in getattr(found, f"{kind}_opset_versions") if v <= opset), default=0)
+    if not version:
+        raise Unknown
+    get = getattr(found, f"get_{kind}_with_opset_version")
+    if not depends:
+        return FunctionProto.FromString(get(version))
+    inputs, outputs = (
+        ["" if value.absent else f"{side}{index}" for index, value in enumerate(values)]
+        for side, values in (("i", node.inputs), ("o", node.outputs))
+    )
+    types = [_type_of(value).SerializeToString() for value in node.inputs]
+    function = FunctionProto.FromString(
+        get(version, node_proto(node, inputs, outputs).SerializeToString(), types)
+    )
+    if not function.node:
+        raise Unknown
+    return function
+
+
+def _type_of(value: Value) -> TypeProto:
+    if value.absent:
+        return TypeProto()
+    if not value.fact.dtype:
+        raise Unknown
+    sizes = [size if isinstance(size, int) else None for size in value.fact.dims]
+    return helper.make_tensor_type_proto(value.fact.dtype, sizes)
+
+
+def _nowhere(*_: object) -> bytes:
+    """A body has no external data."""
+    raise Unknown
