@@ -1,5 +1,5 @@
 """Running models in onnxruntime. No other folder imports it."""
 
-from .session import CRASH_ON_EMPTY, RunError, RunTimeoutError, Session
+from .session import CRASH_ON_EMPTY, RunError, RunTimeoutError, Session, runtime_version
 
-__all__ = ["CRASH_ON_EMPTY", "RunError", "RunTimeoutError", "Session"]
+__all__ = ["CRASH_ON_EMPTY", "RunError", "RunTimeoutError", "Session", "runtime_version"]

@@ -23,11 +23,17 @@ class Session:
     """A model loaded just as it is written: onnxruntime's own optimiser would hide faults."""
 
     def __init__(
-        self, model: bytes | Path, *, libraries: Sequence[Path] = (), threads: int = 0
+        self,
+        model: bytes | Path,
+        *,
+        libraries: Sequence[Path] = (),
+        threads: int = 0,
+        optimize: bool = False,
     ) -> None:
         onnxruntime = _import_quietly()
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if not optimize:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = threads
         # Each session runs a few times only, so these would cost memory and save no time.
@@ -84,6 +90,10 @@ class Session:
 
 class RunTimeoutError(RunError):
     """A run was stopped because it took too long."""
+
+
+def runtime_version() -> str:
+    return str(_import_quietly().__version__)
 
 
 def _import_quietly() -> Any:

@@ -5,16 +5,10 @@ from collections.abc import Collection, Iterator
 from .._dims import Dim, Source, equal, source_of
 from .._graph import Node, Tensor, Value
 from .target import CUT, Limit, Match, Test
+from .target import PIN as PIN
+from .traits import source as source
 
 NO_IF = f"Export without the If, or {CUT}."
-PIN = "Pin the inputs with --input-shape, and simplify."
-
-
-def source(value: Value) -> Source:
-    """What the elements depend on. An initializer counts as a constant, even if it is kept."""
-    if value.stored is not None:
-        return Source.CONSTANTS
-    return value.source if value.fact.contents is None else source_of(value.fact.contents)
 
 
 def size_source(value: Value) -> Source:

@@ -1,7 +1,7 @@
 """The ops that a runtime takes. `python -m tools.measure` writes those in measured/."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 
 
@@ -11,17 +11,19 @@ class OpTable:
 
     version: str
     refused: Mapping[str, frozenset[str]]
+    unmeasured: frozenset[str] = frozenset()  # ops that onnx has no plain case for
 
     @classmethod
     def parse(cls, text: str) -> "OpTable":
         """A line is "version 1.2", or an op and its refused traits: "Pad mode=wrap computed@1"."""
         rows = (line.partition("#")[0].split() for line in text.splitlines())
         refused = {row[0]: frozenset(row[1:]) for row in rows if row}
-        return cls("".join(refused.pop("version", ())), refused)
+        version, unmeasured = (refused.pop(key, frozenset()) for key in ("version", "unmeasured"))
+        return cls("".join(version), refused, unmeasured)
 
     def amended(self, text: str) -> "OpTable":
         """With these lines in place of the measured ones, where real models showed more."""
-        return OpTable(self.version, {**self.refused, **self.parse(text).refused})
+        return replace(self, refused={**self.refused, **self.parse(text).refused})
 
     def plus(self, ops: str, domain: str = "") -> "OpTable":
         """With more ops, such as those that onnx has no cases for."""
@@ -30,7 +32,8 @@ class OpTable:
 
     def minus(self, ops: str) -> "OpTable":
         gone = ops.split()
-        return OpTable(self.version, {k: v for k, v in self.refused.items() if k not in gone})
+        refused = {op: traits for op, traits in self.refused.items() if op not in gone}
+        return OpTable(self.version, refused, self.unmeasured.difference(gone))
 
 
 def measured(name: str) -> OpTable:

@@ -14,6 +14,7 @@ from .traits import in_words, traits_of
 CUT = "cut the model before it"
 EXPORT_WITHOUT = f"Export the model without it, or {CUT}."
 MAKE_CONSTANT = f"Make it a constant in the export, or {CUT}."
+PIN = "Pin the inputs with --input-shape, and simplify."
 RUN_ONNXFOLD = "Run onnxfold with the same options."
 
 _OWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -93,7 +94,7 @@ class Target:
                 yield lack
                 return
             if refused := self.ops.refused[name]:
-                yield from (self._refusal(name, t) for t in traits_of(node) if t in refused)
+                yield from self._refusals(node, name, refused)
         for limit in self._limits_on(node.op):
             if found := limit.test(node):
                 match = found if isinstance(found, Match) else Match()
@@ -108,16 +109,22 @@ class Target:
             return Fault("doubtful-op", self.doubtful[name], f"Try it. If it fails, {CUT}.", False)
         if name in self.ops.refused:
             return None
-        sure = node.domain not in self.domains
+        sure = node.domain not in self.domains and name not in self.ops.unmeasured
         verb = "has no" if sure else "may lack the"
         reason = f"{self.name} {verb} op {node.op.removeprefix('::')}."
         return Fault("missing-op", reason, f"{self.extension}, or {CUT}.", sure)
 
-    def _refusal(self, op: str, trait: str) -> Fault:
-        reason = f"{self.name} refuses or miscomputes {op} {in_words(trait)}."
-        if trait.startswith("computed@"):
-            return Fault("computed-operand", reason, MAKE_CONSTANT, True)
-        return Fault("unsupported-form", reason, EXPORT_WITHOUT, True)
+    def _refusals(self, node: Node, op: str, refused: Collection[str]) -> Iterator[Fault]:
+        for trait in traits_of(node):
+            if trait in refused:
+                reason = f"{self.name} refuses or miscomputes {op} {in_words(trait)}."
+                if trait.startswith("computed@"):
+                    yield Fault("computed-operand", reason, MAKE_CONSTANT, True)
+                else:
+                    yield Fault("unsupported-form", reason, EXPORT_WITHOUT, True)
+            elif trait.replace("sized@", "computed@") in refused:
+                reason = f"{self.name} may refuse {op} {in_words(trait)}."
+                yield Fault("computed-operand", reason, PIN, False)
 
     def _limits_on(self, op: str) -> list[Limit]:
         if op not in self._limits_by_op:

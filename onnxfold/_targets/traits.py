@@ -1,29 +1,37 @@
 """The traits of a node, which are the words of the measured tables.
 
 `int64@0`     input 0 has this type        `mode=wrap`   an attribute has this value
-`computed@1`  input 1 is no constant       `axis<0`      an attribute is negative
-`constant@0`  input 0 is one               `dilations`   a list is more than zeros or ones
+`computed@1`  input 1 depends on data      `axis<0`      an attribute is negative
+`constant@0`  input 0 is a constant        `dilations`   a list is more than zeros or ones
 `rank=5`      of input 0                   `output@1`    output 1 is asked for
+`sized@1`     input 1 depends on the inputs' sizes alone
 """
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._dims import Source
-from .._graph import Node, dtypes
+from .._dims import Source, source_of
+from .._graph import Node, Value, dtypes
 
+_SOURCES = {Source.CONSTANTS: "constant", Source.DATA: "computed"}
 _NEUTRAL = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
 # Integers that choose a behaviour, though they are not just 0 or 1.
 _CHOICES = ("to", "dtype", "output_dtype")
 _NUMBERS = ("axis", "k", "seed", "hidden_size", "num_outputs", "size", "blocksize", "group")
 
 
+def source(value: Value) -> Source:
+    """What the elements depend on. An initializer counts as a constant, even if it is kept."""
+    if value.stored is not None:
+        return Source.CONSTANTS
+    return value.source if value.fact.contents is None else source_of(value.fact.contents)
+
+
 def traits_of(node: Node) -> Iterator[str]:
     for position, value in enumerate(node.inputs):
         if not value.absent:
-            is_constant = value.source == Source.CONSTANTS or value.stored is not None
-            yield f"{'constant' if is_constant else 'computed'}@{position}"
+            yield f"{_SOURCES.get(source(value), 'sized')}@{position}"
             if value.fact.dtype:
                 yield f"{dtypes.name(value.fact.dtype)}@{position}"
     if node.inputs and node.inputs[0].fact.shape is not None:
@@ -55,6 +63,8 @@ def in_words(trait: str) -> str:
     kind, _, position = trait.partition("@")
     if kind == "output":
         return f"with output {position}"
+    if kind == "sized":
+        return f"whose input {position} is computed from sizes"
     if position:
         return f"whose input {position} is {kind}"
     if rank := re.fullmatch(r"rank=(\d+)", trait):

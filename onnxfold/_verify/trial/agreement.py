@@ -1,0 +1,34 @@
+"""Whether a runtime's output is the expected one, as far as its tensors can say."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._base.options import Checks
+from ..._graph import Array
+from ..closeness import measure
+
+
+def disagreement(expected: Any, actual: Any, checks: Checks) -> str | None:
+    """Such as "is off by up to 0.3"."""
+    gap = measure(expected, conformed(expected, actual), checks)
+    return None if gap.close else str(gap)
+
+
+def conformed(expected: Any, actual: Any) -> Any:
+    """Runtimes drop or add axes of size 1, and hold numbers in the types that they have."""
+    if not isinstance(expected, np.ndarray) or not isinstance(actual, np.ndarray):
+        return actual
+    if expected.size == actual.size == 0:
+        return expected
+    if expected.squeeze().shape == actual.squeeze().shape:
+        actual = actual.reshape(expected.shape)
+    return _retyped(actual, expected.dtype)
+
+
+def _retyped(array: Array, dtype: np.dtype[Any]) -> Array:
+    if array.dtype.kind not in "fiub" or dtype.kind not in "fiub":
+        return array
+    with np.errstate(all="ignore"):
+        retyped = array.astype(dtype)
+    return retyped if dtype.kind == "f" or np.array_equal(retyped, array) else array

@@ -1,0 +1,47 @@
+"""The child's side of process.py. It answers after each stage, so that a crash can be placed."""
+
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ..._base.options import Feed
+from .adapters import Adapter, adapter_named
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the runtime prints must not mix with the answers
+    for answer in _answers(adapter_named(sys.argv[1])):
+        pickle.dump(answer, answers)
+        answers.flush()
+
+
+def _answers(adapter: Adapter) -> Iterator[tuple[Any, ...]]:
+    try:
+        yield adapter.start(), ""
+    except Exception as error:
+        yield None, _message(error)
+        return
+    while True:
+        yield from _attempt(adapter, *pickle.load(sys.stdin.buffer))
+
+
+def _attempt(
+    adapter: Adapter, path: str, feeds: list[Feed], outputs: list[str]
+) -> Iterator[tuple[Any, ...]]:
+    stage = "not loaded"
+    try:
+        run = adapter.load(path, feeds[0], outputs)
+        if run is None:
+            yield ("built",)
+            return
+        yield (stage := "not run",)
+        yield "ran", "", [run(feed) for feed in feeds]
+    except Exception as error:  # each runtime has its own
+        yield stage, _message(error)
+
+
+def _message(error: Exception) -> str:
+    return str(error).strip() or type(error).__name__

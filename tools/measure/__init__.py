@@ -1,0 +1,1 @@
+"""Measuring what a runtime takes, by running onnx's node cases through it."""

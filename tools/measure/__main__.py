@@ -1,0 +1,111 @@
+"""python -m tools.measure TARGET... [--check] [--ops A,B] [--log FOLDER]
+
+Writes onnxfold/_targets/measured/TARGET.txt from the installed runtime. With --check it writes
+nothing, prints the lines that have changed, and exits with 1 if there are any.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import onnx
+
+import onnxfold
+from onnxfold._base.options import Checks
+from onnxfold._graph.opsets import RANDOM_OPS
+from onnxfold._targets.op_table import OpTable
+from onnxfold._verify.trial import Runtime, disagreement
+
+from .cases import Case, node_cases
+from .experiments import blame, experiment
+
+TABLES = Path(onnxfold.__file__).parent / "_targets" / "measured"
+_CLOSE = Checks(rtol=2e-3)
+_SECONDS = 30
+
+
+class Bench:
+    """Runs cases. The log keeps each verdict, so that a run can be resumed and read."""
+
+    def __init__(self, runtime: Runtime, log: Path) -> None:
+        self._runtime, self._log = runtime, log
+        lines = log.read_text("utf-8").splitlines() if log.exists() else []
+        self._faults: dict[str, str] = dict(map(json.loads, lines))
+
+    def passes(self, case: Case) -> bool:
+        if case.name not in self._faults:
+            self._faults[case.name] = self._fault(case)
+            with self._log.open("a", encoding="utf-8") as log:
+                print(json.dumps([case.name, self._faults[case.name]]), file=log)
+        return not self._faults[case.name]
+
+    def _fault(self, case: Case) -> str:
+        path = self._runtime.folder / "case.onnx"
+        onnx.save(case.model, path)
+        names = [port.name for port in case.model.graph.output]
+        stage, message, runs = self._runtime.attempt(path, [case.feed], names, _SECONDS)
+        if stage != "ran":
+            return "" if stage == "built" else f"{stage}: {message}"
+        if len(runs[0]) != len(names):
+            return f"wrong: {len(runs[0])} outputs"
+        pairs = () if case.op in RANDOM_OPS else zip(case.outputs, runs[0], strict=False)
+        faults = (disagreement(*pair, Checks() if _is_half(case) else _CLOSE) for pair in pairs)
+        return next((f"wrong: {fault}" for fault in faults if fault), "")
+
+
+def _is_half(case: Case) -> bool:
+    return any(array.dtype == "float16" for array in (*case.arrays.values(), *case.outputs))
+
+
+def table_lines(bench: Bench, cases: Sequence[Case]) -> Iterator[str]:
+    for op in sorted({case.op for case in cases}):
+        passed, failed = experiment([case for case in cases if case.op == op], bench.passes)
+        if passed:
+            traits, unexplained = blame(passed, failed)
+            names = " ".join(case.name.removeprefix("test_") for case in unexplained[:3])
+            yield " ".join([op, *traits]) + (f"  # also fails {names}" if names else "")
+
+
+def unmeasured(cases: Sequence[Case]) -> list[str]:
+    schemas = (s for s in onnx.defs.get_all_schemas() if s.domain in ("", "ai.onnx.ml"))
+    return sorted({s.name for s in schemas if not s.deprecated} - {case.op for case in cases})
+
+
+def changes(old: OpTable, new: OpTable, ops: set[str]) -> Iterator[str]:
+    for op in sorted(ops):
+        before, after = old.refused.get(op), new.refused.get(op)
+        if before != after:
+            was, now = ("missing" if t is None else sorted(t) for t in (before, after))
+            yield f"{op}: {was} in {old.version}, {now} in {new.version}"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("targets", nargs="+")
+    parser.add_argument("--check", action="store_true")
+    parser.add_argument("--ops", help="check only these")
+    parser.add_argument("--log", type=Path, help="keep each case's verdict here, and resume")
+    given = parser.parse_args(arguments)
+    cases = [c for c in node_cases() if not given.ops or c.op in given.ops.split(",")]
+    changed = False
+    for name in given.targets:
+        with Runtime(name) as runtime:
+            bench = Bench(runtime, (given.log or runtime.folder) / f"{name}.jsonl")
+            lines = [f"version {runtime.version}", *table_lines(bench, cases)]
+        path = TABLES / f"{name}.txt"
+        if given.check or given.ops:
+            old, new = map(OpTable.parse, (path.read_text("utf-8"), "\n".join(lines)))
+            for change in changes(old, new, {case.op for case in cases}):
+                print(f"{name}: {change}")
+                changed = True
+        else:
+            head = f"# Written by `python -m tools.measure {name}`, from onnx {onnx.__version__}."
+            lines = [head, *lines, " ".join(["unmeasured", *unmeasured(cases)])]
+            path.write_text("\n".join(lines) + "\n", "utf-8")
+    return int(changed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,90 @@
+"""Which cases to run for an op, and which of their traits to blame for the failures."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from .cases import Case
+
+_TYPES = ("int32", "int64", "bool", "float16")
+_TYPE_NAMES = ("int", "uint", "float", "bool")
+_MAX_ALIKE = 2  # cases with the same traits
+_HOPELESS = 8  # failures, with no pass
+_MAX_POSITION = 6
+# These are mostly given constants, and a runtime may take them only so.
+_GENERATORS = ("Constant", "ConstantOfShape", "Range", "MelWeightMatrix")
+_GENERATORS += ("BlackmanWindow", "HammingWindow", "HannWindow")
+
+
+def experiment(
+    cases: Sequence[Case], passes: Callable[[Case], bool]
+) -> tuple[list[Case], list[Case]]:
+    """The cases of one op, and variants of one that passes, as those that pass and that fail."""
+    passed: list[Case] = []
+    failed: list[Case] = []
+
+    def attempt(case: Case | None) -> None:
+        if case is not None:
+            (passed if passes(case) else failed).append(case)
+
+    chosen = _distinct(cases)
+    for case in chosen:
+        if passed or len(failed) < _HOPELESS:
+            attempt(case)
+    first = chosen[0]
+    if not passed and first.op in _GENERATORS:
+        attempt(first.computing())
+    elif not passed and len(first.positions) > 1:
+        attempt(first.computing(*first.positions))
+    if not passed:
+        return passed, failed
+    plain = list(passed)
+    for position in range(1, _MAX_POSITION):
+        base = next((case for case in plain if position in case.positions), None)
+        if base and position not in base.computed:
+            attempt(base.computing(*base.computed, position))
+    for dtype in _TYPES if plain[0].computed and plain[0].positions else ():
+        attempt(plain[0].retyped(dtype))
+    return passed, failed
+
+
+def _distinct(cases: Iterable[Case]) -> list[Case]:
+    """The plainest come first: in float32, of a usual rank, and with few traits."""
+    seen: Counter[frozenset[str]] = Counter()
+    chosen = []
+    for case in cases:
+        seen[case.traits] += 1
+        if seen[case.traits] <= _MAX_ALIKE:
+            chosen.append(case)
+
+    def oddness(case: Case) -> tuple[bool, bool, int]:
+        is_usual = not case.traits.isdisjoint(("rank=2", "rank=3", "rank=4"))
+        return "float32@0" not in case.traits, not is_usual, len(case.traits)
+
+    return sorted(chosen, key=oddness)
+
+
+def blame(passed: Sequence[Case], failed: Sequence[Case]) -> tuple[list[str], list[Case]]:
+    """The fewest traits that no passing case has, and the failures that they do not explain."""
+    cleared = {trait for case in passed for trait in case.traits}
+    blamed: list[str] = []
+    while True:
+        failed = [case for case in failed if case.traits.isdisjoint(blamed)]
+        suspects = [[t for t in case.traits - cleared if _may_be_blamed(t)] for case in failed]
+        counts = Counter(trait for each in suspects for trait in each)
+        if not counts:
+            return sorted(blamed), failed
+        alone = {each[0] for each in suspects if len(each) == 1}
+        blamed.append(min(counts, key=lambda t: (t not in alone, -counts[t], *_precedence(t))))
+
+
+def _may_be_blamed(trait: str) -> bool:
+    """Cases differ in rank, and in which inputs are constant, without meaning anything by it."""
+    if trait.startswith("rank="):
+        return int(trait.removeprefix("rank=")) > 4
+    return not trait.startswith("constant@")
+
+
+def _precedence(trait: str) -> tuple[bool, str, str]:
+    """The type of the first input comes before all else."""
+    kind, _, position = trait.partition("@")
+    return not (kind.startswith(_TYPE_NAMES) and position == "0"), position, kind
