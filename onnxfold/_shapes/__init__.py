@@ -3,6 +3,7 @@
 from .context import Assumption, Context, Contradiction
 from .control_flow import trip_count
 from .inputs import PINNED_ZERO, declared_dims
+from .ops.arithmetic import fits
 from .ops.elementwise import POINTWISE_OPS
 from .ops.indexing import TO_THE_END, Cut, cuts
 from .ops.layout import padding, permutation, squeezed_axes, unsqueezed_axes
@@ -24,6 +25,7 @@ __all__ = [
     "cuts",
     "declare_facts",
     "declared_dims",
+    "fits",
     "padding",
     "permutation",
     "reduced_axes",

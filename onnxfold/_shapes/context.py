@@ -16,7 +16,7 @@ from .._dims import (
     symbols_of,
     weight,
 )
-from .._graph import Node, Shape, dtypes, is_random
+from .._graph import Fact, Node, Shape, dtypes, is_random
 from .non_empty import NonEmptyData
 
 MAX_WEIGHT = 60  # beyond it an expression costs more than it proves
@@ -38,6 +38,11 @@ class Contradiction(Exception):  # noqa: N818
     """A node cannot run on the sizes that reach it."""
 
     node: Node
+
+
+def require_rank(fact: Fact, rank: int) -> None:
+    if fact.rank != rank:
+        raise Contradiction(f"it needs {rank} axes, but gets {fact.rank}")
 
 
 class Context:
@@ -132,6 +137,11 @@ class Context:
             self.assumptions.add(Assumption.NON_EMPTY)
             return True
         return False
+
+    def note_same_elements(self, old: Shape, new: Shape) -> None:
+        """The node only regroups elements, so it gives some if it gets some."""
+        if self.always_runs and not self.allow_empty:
+            self._emptiness.carry_over(old, new)
 
     def source_of_inputs(self) -> Source:
         """What the elements of the node's outputs depend on."""

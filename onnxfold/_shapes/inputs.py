@@ -6,13 +6,12 @@ from onnx import TensorShapeProto
 
 from .._dims import MAX_SIZE, Dim, Source, Symbol
 from .._graph import Fact, Model, Tensor, Value
+from .caches import concatenated_axes
 from .context import Assumption, Context
 from .fallback import type_only
 
 PINNED_ZERO = "EMPTY"
 """The denotation that tells a dimension pinned to 0 from the 0 that old files write for "any"."""
-
-_VIEWS = ("Identity", "Cast")
 
 
 def declared_dims(value: Value) -> list[int | str | None] | None:
@@ -40,7 +39,7 @@ def seed_inputs(model: Model, context: Context, max_dim: int | None) -> None:
         (dims[axis] or (value, axis))
         for value, dims in declared.items()
         if dims
-        for axis in _concatenated_axes(value, len(dims))
+        for axis in concatenated_axes(value, len(dims))
     }
     symbols: dict[object, Dim] = {}
     for value, dims in declared.items():
@@ -71,28 +70,3 @@ def stored_fact(value: Value) -> Fact:
     if isinstance(stored, Tensor):
         return Fact(stored.dtype, stored.shape)
     return Fact(stored.values.data_type, tuple(stored.dims))
-
-
-def _concatenated_axes(value: Value, rank: int) -> set[int]:
-    """The axes along which an input is joined to something, as a key-value cache is."""
-    axes: set[int] = set()
-    pending = [(value, 0)]  # with the number of leading axes that were indexed away
-    while pending:
-        view, dropped = pending.pop()
-        for node in view.users:
-            if node.op == "Concat" and len(node.inputs) > 1 and dropped < rank:
-                axes.add(dropped + node.attribute("axis", 1) % (rank - dropped))
-            elif node.op in _VIEWS or (
-                node.op in ("Concat", "Split", "Slice") and node.inputs[0] is view
-            ):
-                pending += [(output, dropped) for output in node.outputs]
-            elif node.op in ("Gather", "Squeeze") and node.inputs[0] is view and dropped == 0:
-                if node.op == "Squeeze" or node.inputs[1].fact.shape == ():
-                    pending.append((node.output, 1))
-            elif node.op == "Transpose" and _reaches_concat(node.output):
-                axes.update(range(min(1, rank - 1), rank))
-    return axes
-
-
-def _reaches_concat(value: Value) -> bool:
-    return any(node.op == "Concat" for node in value.users)

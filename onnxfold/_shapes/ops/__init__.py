@@ -2,24 +2,28 @@
 
 from . import (
     arithmetic,
+    attention,
     contrib,
     elementwise,
     generators,
     indexing,
     layout,
     linear,
+    ml,
     reductions,
     spatial,
 )
 
 __all__ = [
     "arithmetic",
+    "attention",
     "contrib",
     "elementwise",
     "generators",
     "indexing",
     "layout",
     "linear",
+    "ml",
     "reductions",
     "spatial",
 ]

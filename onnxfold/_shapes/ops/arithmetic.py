@@ -163,14 +163,15 @@ def _rounded(value: Value, up: bool) -> list[Dim] | None:
 
 def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) -> Fact:
     """`fact` with those elements that its type holds exactly; the others get new names."""
-    exact = [e if e is not None and _fits(e, fact.dtype) else None for e in elements]
+    exact = [e if e is not None and fits(e, fact.dtype) else None for e in elements]
     if all(element is None for element in exact) or (None in exact and fact.dtype in dtypes.FLOATS):
         return fact
     contents = (context.fresh_element(fact.dtype) if e is None else e for e in exact)
     return fact._replace(contents=tuple(contents))
 
 
-def _fits(number: Dim, dtype: int) -> bool:
+def fits(number: Dim, dtype: int) -> bool:
+    """Whether the type holds the number exactly, whatever its symbols are."""
     if dtype not in dtypes.EXACT_RANGES or weight(number) > MAX_WEIGHT:
         return False
     (low, high), (least, most) = bounds(number), dtypes.EXACT_RANGES[dtype]

@@ -3,29 +3,18 @@
 They get shapes and nothing more: like any op outside the standard, none is folded or merged.
 """
 
-from collections.abc import Callable, Sequence
+from functools import partial
 
 from ..._dims import floordiv
 from ..._graph import Fact, Node, Shape, Unknown, dtypes, integers
 from ..context import Context
-from ..registry import ShapeRule, shape_rule
+from ..registry import foreign_rule
 from .elementwise import like_first_input
-from .linear import gemm, product_shape
-from .spatial import conv
+from .layout import joined
+from .linear import gemm, gemm_shape, product_shape
+from .spatial import conv, pool
 
-
-def contrib_rule(*ops: str, domain: str = "com.microsoft") -> Callable[[ShapeRule], ShapeRule]:
-    def register(rule: ShapeRule) -> ShapeRule:
-        @shape_rule(*(f"{domain}::{op}" for op in ops))
-        def guarded(node: Node, context: Context) -> Fact | Sequence[Fact]:
-            try:
-                return rule(node, context)
-            except (IndexError, TypeError, ValueError):  # no schema has checked the node
-                raise Unknown from None
-
-        return rule
-
-    return register
+contrib_rule = partial(foreign_rule, "com.microsoft")
 
 
 def _count(node: Node, name: str) -> int:
@@ -37,10 +26,69 @@ def _count(node: Node, name: str) -> int:
 
 @contrib_rule("FusedConv")
 def fused_conv(node: Node, context: Context) -> Fact:
+    _check_window(node)
+    return conv(node, context)
+
+
+def _check_window(node: Node) -> None:
     for name in ("dilations", "pads", "strides"):
         integers(node.attribute(name, ()))
     integers((node.attribute("group", 1),))
-    return conv(node, context)
+
+
+@contrib_rule("QLinearAveragePool")
+def quantized_pool(node: Node, context: Context) -> Fact:
+    _check_window(node)
+    if node.attribute("channels_last"):
+        raise Unknown
+    return pool(node, context)[0]
+
+
+@contrib_rule("QLinearGlobalAveragePool")
+def quantized_global_pool(node: Node, context: Context) -> Fact:
+    data = node.inputs[0].fact
+    ones = [1] * (data.rank - 2)
+    if node.attribute("channels_last"):
+        return data.with_shape((data.dims[0], *ones, data.dims[-1]))
+    return data.with_shape((*data.dims[:2], *ones))
+
+
+@contrib_rule("QLinearConcat")
+def quantized_concat(node: Node, context: Context) -> Fact:
+    parts = [value.fact for value in node.inputs[2::3]]
+    (axis,) = integers((node.attribute("axis"),))
+    return Fact(node.inputs[1].fact.dtype, joined(parts, axis, context).shape)
+
+
+@contrib_rule("QLinearWhere")
+def quantized_where(node: Node, context: Context) -> Fact:
+    condition, yes, no = (node.inputs[position].fact for position in (0, 1, 4))
+    return yes.with_shape(context.broadcast(condition.dims, yes.dims, no.dims))
+
+
+@contrib_rule("QGemm")
+def quantized_gemm(node: Node, context: Context) -> Fact:
+    zero_point = node.input(8)
+    shape = gemm_shape(node, node.inputs[0].fact, node.inputs[3].fact, context)
+    return Fact(zero_point.fact.dtype if zero_point else dtypes.FLOAT, shape)
+
+
+@contrib_rule("QuantizeLinear")
+def quantize(node: Node, context: Context) -> Fact:
+    zero_point = node.input(2)
+    return Fact(zero_point.fact.dtype if zero_point else dtypes.UINT8, node.inputs[0].fact.shape)
+
+
+@contrib_rule("DequantizeLinear")
+def dequantize(node: Node, context: Context) -> Fact:
+    return Fact(node.inputs[1].fact.dtype, node.inputs[0].fact.shape)
+
+
+@contrib_rule("QAttention")
+def quantized_attention(node: Node, context: Context) -> Fact:
+    data, weights, bias = (value.fact for value in node.inputs[:3])
+    batch, length, _ = data.dims
+    return bias.with_shape((batch, length, floordiv(weights.dims[1], 3)))
 
 
 @contrib_rule("FusedGemm")
@@ -54,7 +102,7 @@ def pointwise(node: Node, context: Context) -> Fact:
     return like_first_input(node, context)
 
 
-@contrib_rule("LayerNormalization", "SimplifiedLayerNormalization", domain="")
+@foreign_rule("", "LayerNormalization", "SimplifiedLayerNormalization")
 def normalization(node: Node, context: Context) -> Fact:
     """onnxruntime has these in the standard domain, the first of them before opset 17."""
     data, scale = (value.fact for value in node.inputs[:2])
@@ -94,7 +142,7 @@ def _matrices(node: Node, index: int, flag: str) -> Shape:
     return (*batch, columns, rows) if node.attribute(flag) else (*batch, rows, columns)
 
 
-@contrib_rule("MatMulNBits")
+@contrib_rule("MatMulNBits", "MatMulBnb4")
 def packed_matmul(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
     *rows, _ = data.dims

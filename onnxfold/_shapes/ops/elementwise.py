@@ -15,7 +15,7 @@ POINTWISE_OPS = (
 @shape_rule(*POINTWISE_OPS, "PRelu", "Softmax", "LogSoftmax", "Hardmax", "CumSum", "Trilu")
 @shape_rule("InstanceNormalization", "GroupNormalization", "LRN", "LpNormalization")
 @shape_rule("MeanVarianceNormalization", "ReverseSequence", "RotaryEmbedding")
-@shape_rule("Scatter", "ScatterElements", "ScatterND")
+@shape_rule("Scatter", "ScatterElements", "ScatterND", "TensorScatter")
 def like_first_input(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
     return Fact(data.dtype, data.shape) if data.contents else data
@@ -26,6 +26,18 @@ def normalization(node: Node, context: Context) -> Fact:
     if any(not value.absent for value in node.outputs[1:]):
         raise LeftToOnnx
     return like_first_input(node, context)
+
+
+@shape_rule("RMSNormalization")
+def rms_normalization(node: Node, context: Context) -> Fact:
+    data, scale = (value.fact for value in node.inputs)
+    return Fact(scale.dtype, data.shape)
+
+
+@shape_rule("DynamicQuantizeLinear")
+def dynamic_quantization(node: Node, context: Context) -> list[Fact]:
+    quantized = Fact(dtypes.UINT8, node.inputs[0].fact.shape)
+    return [quantized, Fact(dtypes.FLOAT, ()), Fact(dtypes.UINT8, ())]
 
 
 @shape_rule("Identity")

@@ -1,7 +1,9 @@
 """Ops that read shapes, and ops that make tensors out of them."""
 
+import numpy as np
+
 from ..._dims import ceildiv, maximum, product
-from ..._graph import Fact, Node, dtypes, from_front
+from ..._graph import Fact, Node, dtypes, from_front, integers, static
 from ..contents import is_small
 from ..context import Context
 from ..registry import shape_rule
@@ -55,7 +57,17 @@ def one_hot(node: Node, context: Context) -> Fact:
     sizes = list(indices.dims)
     axis = from_front(node.attribute("axis", -1), indices.rank + 1)
     sizes.insert(axis, context.size(depth.contents[0]) if depth.contents else context.fresh())
-    return values.with_shape(sizes)
+    result = values.with_shape(sizes)
+    positions = static(indices.contents)
+    # Runtimes disagree on negative indices before opset 11.
+    if not positions or min(positions) < 0 or values.size != 2:
+        return result
+    if not values.contents or not is_small(result.shape):
+        return result
+    count = integers(result.shape)[axis]
+    is_hot = np.equal.outer(np.reshape(positions, integers(indices.shape)), np.arange(count))
+    picks = np.moveaxis(is_hot, -1, axis).ravel().tolist()
+    return result._replace(contents=tuple(values.elements[pick] for pick in picks))
 
 
 @shape_rule("RandomNormalLike", "RandomUniformLike", "Bernoulli", "EyeLike")

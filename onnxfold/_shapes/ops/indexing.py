@@ -83,7 +83,8 @@ def cuts(node: Node, context: Context) -> dict[int, Cut]:
     steps = steps or (1,) * len(starts)
     given = operand_ints(node, "axes") or range(len(starts))
     axes = [node.inputs[0].fact.axis(axis) for axis in given]
-    if not len(starts) == len(ends) == len(steps) == len(axes) == len(set(axes)):
+    lengths = {len(each) for each in (starts, ends, steps, axes, set(axes))}
+    if len(lengths) != 1:
         raise Unknown
     return dict(zip(axes, map(Cut, starts, ends, steps), strict=True))
 

@@ -29,7 +29,7 @@ from ..._graph import (
     static,
 )
 from ..contents import as_array, rearranged, reshaped
-from ..context import Context, Contradiction
+from ..context import Context, Contradiction, require_rank
 from ..registry import shape_rule
 
 
@@ -55,8 +55,7 @@ def vector(fact: Fact, context: Context) -> tuple[Dim, ...]:
 @shape_rule("Transpose")
 def transpose(node: Node, context: Context) -> Fact:
     data, order = node.inputs[0].fact, permutation(node)
-    if len(order) != data.rank:
-        raise Unknown
+    require_rank(data, len(order))
     return rearranged((data.dims[axis] for axis in order), lambda x: x.transpose(order), data)
 
 
@@ -74,6 +73,8 @@ def reshape(node: Node, context: Context) -> Fact:
             sizes[sizes.index(None)] = _leftover(data.shape, rest, copies_zeros, context)
     source = max(node.inputs[1].source, source_of(data.shape)) if data.shape else None
     shape = tuple(context.fresh(source) if size is None else size for size in sizes)
+    if data.shape is not None:
+        context.note_same_elements(data.shape, shape)
     if data.size is not None and static(shape) is not None and data.size != product(shape):
         raise Contradiction(f"it reshapes {list(data.dims)} to {list(target)}")
     return reshaped(data, shape)
@@ -167,8 +168,11 @@ def unsqueeze(node: Node, context: Context) -> Fact:
 
 @shape_rule("Concat")
 def concat(node: Node, context: Context) -> Fact:
-    parts = [value.fact for value in node.inputs]
-    axis = parts[0].axis(node.attribute("axis"))
+    return joined([value.fact for value in node.inputs], node.attribute("axis"), context)
+
+
+def joined(parts: list[Fact], axis: int, context: Context) -> Fact:
+    axis = parts[0].axis(axis)
     if any(part.rank != parts[0].rank for part in parts):
         raise Unknown
     length = context.size(total(part.dims[axis] for part in parts))
@@ -238,7 +242,7 @@ def padding(node: Node, context: Context) -> list[tuple[Dim, Dim]]:
         raise Unknown
     pads = node.attribute("pads") or vector(amounts.fact, context)
     axes = [data.axis(axis) for axis in operand_ints(node, "axes") or range(data.rank)]
-    if not len(pads) == 2 * len(axes) == 2 * len(set(axes)):
+    if len(pads) != 2 * len(axes) or len(set(axes)) != len(axes):
         raise Unknown
     given = {axis: (pads[index], pads[index + len(axes)]) for index, axis in enumerate(axes)}
     return [given.get(axis, (0, 0)) for axis in range(data.rank)]
@@ -254,7 +258,8 @@ def pad(node: Node, context: Context) -> Fact:
 @shape_rule("DepthToSpace", "SpaceToDepth")
 def shuffle_blocks(node: Node, context: Context) -> Fact:
     data, block = node.inputs[0].fact, node.attribute("blocksize")
-    if data.rank != 4 or block < 1:
+    require_rank(data, 4)
+    if block < 1:
         raise Unknown
     batch, depth, *space = data.dims
     if node.op == "DepthToSpace":

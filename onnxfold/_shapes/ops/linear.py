@@ -2,8 +2,14 @@
 
 from ..._dims import Dim
 from ..._graph import Fact, Node, Shape, Unknown, dtypes
-from ..context import Context
+from ..context import Context, require_rank
 from ..registry import shape_rule
+
+
+@shape_rule("QLinearMatMul")
+def quantized_matmul(node: Node, context: Context) -> Fact:
+    left, right, zero_point = (node.inputs[position].fact for position in (0, 3, 7))
+    return zero_point.with_shape(product_shape(left.dims, right.dims, context))
 
 
 @shape_rule("MatMul", "MatMulInteger")
@@ -24,15 +30,20 @@ def product_shape(left: Shape, right: Shape, context: Context) -> Shape:
 @shape_rule("Gemm")
 def gemm(node: Node, context: Context) -> Fact:
     left, right = (value.fact for value in node.inputs[:2])
+    shape = gemm_shape(node, left, right, context)
+    if (bias := node.input(2)) and bias.fact.static_shape:
+        context.broadcast(shape, bias.fact.dims)
+    return Fact(left.dtype or right.dtype, shape)
+
+
+def gemm_shape(node: Node, left: Fact, right: Fact, context: Context) -> Shape:
     matrices = [fact.shape or context.fresh_shape(2) for fact in (left, right)]
     if any(len(matrix) != 2 for matrix in matrices):
         raise Unknown
     rows, inner = matrices[0][:: -1 if node.attribute("transA") else 1]
     other_inner, columns = matrices[1][:: -1 if node.attribute("transB") else 1]
     context.same(inner, other_inner, "the inner sizes")
-    if (bias := node.input(2)) and bias.fact.static_shape:
-        context.broadcast((rows, columns), bias.fact.dims)
-    return Fact(left.dtype or right.dtype, (rows, columns))
+    return rows, columns
 
 
 @shape_rule("Einsum")
@@ -63,8 +74,8 @@ def einsum(node: Node, context: Context) -> Fact:
 @shape_rule("RNN", "GRU", "LSTM")
 def recurrent(node: Node, context: Context) -> list[Fact]:
     data, weights, recurrence = (value.fact for value in node.inputs[:3])
-    if not data.rank == weights.rank == recurrence.rank == 3:
-        raise Unknown
+    for fact in (data, weights, recurrence):
+        require_rank(fact, 3)
     context.same(data.dims[2], weights.dims[2], "the input size and that of the weights")
     directions, _, hidden = recurrence.dims
     batch_first = node.attribute("layout")

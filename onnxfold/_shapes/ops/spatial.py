@@ -1,14 +1,16 @@
 """Convolutions, pools and resizing."""
 
+import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._dims import Dim, bounds, ceildiv, floordiv, minimum, nonnegative
-from ..._graph import Fact, Node, Shape, Unknown, dtypes, integers, operand
-from ..context import Context, Contradiction
-from ..registry import LeftToOnnx, shape_rule
+from ..._graph import Fact, Node, Shape, Unknown, dtypes, integers, operand, static
+from ..context import Context, Contradiction, require_rank
+from ..registry import shape_rule
 from .layout import vector
 
 
@@ -37,10 +39,11 @@ def _windows(node: Node, kernel: Shape) -> Iterator[_Window]:
     pads = node.attribute("pads") or (0,) * 2 * count
     if node.attribute("auto_pad") == "VALID":
         pads = (0,) * 2 * count
-    if not len(lengths) == len(strides) == len(dilations) == len(pads) / 2 == count > 0:
+    if {len(strides), len(dilations), len(pads) / 2} != {count}:
         raise Unknown
-    if min(strides) < 1:
+    if min(strides, default=0) < 1:
         raise Unknown
+    require_rank(node.inputs[0].fact, count + 2)
     return map(_Window, lengths, integers(kernel), dilations, strides, pads[:count], pads[count:])
 
 
@@ -52,6 +55,16 @@ def _pads_to_same(node: Node) -> bool:
 def conv(node: Node, context: Context) -> Fact:
     data, weight = (value.fact for value in node.inputs[:2])
     dtype = dtypes.INT32 if node.op == "ConvInteger" else data.dtype or weight.dtype
+    return _convolved(node, data, weight, dtype, context)
+
+
+@shape_rule("QLinearConv")
+def quantized_conv(node: Node, context: Context) -> Fact:
+    data, weight, zero_point = (node.inputs[position].fact for position in (0, 3, 7))
+    return _convolved(node, data, weight, zero_point.dtype, context)
+
+
+def _convolved(node: Node, data: Fact, weight: Fact, dtype: int, context: Context) -> Fact:
     if weight.rank < 3:
         raise Unknown
     if data.shape is None:
@@ -112,14 +125,17 @@ def _pooled(node: Node, window: _Window, context: Context) -> Dim:
     """The size of a pooled axis. Where runtimes disagree, it only gets a name."""
     mode, rounds_up = node.attribute("auto_pad", "NOTSET"), node.attribute("ceil_mode", 0)
     if _pads_to_same(node):
-        if not rounds_up and window.dilation == 1:
+        if window.dilation == 1:
             return ceildiv(window.length, window.stride)
     elif nonnegative(window.room) or (window.stride == 1 and bounds(window.room)[1] >= 0):
         if not rounds_up or window.stride == 1:
             return floordiv(window.room, window.stride) + 1
-        if mode != "VALID":  # the last window must start before the padding does
-            starts_inside = ceildiv(window.length + window.before, window.stride)
-            return minimum(ceildiv(window.room, window.stride) + 1, starts_inside)
+        # The last window must start before the padding does.
+        starts_inside = ceildiv(window.length + window.before, window.stride)
+        count = minimum(ceildiv(window.room, window.stride) + 1, starts_inside)
+        # Under VALID the specification allows only whole windows, but onnxruntime rounds up.
+        if mode != "VALID" or count == floordiv(window.room, window.stride) + 1:
+            return count
     return context.function_of(("pool", mode, rounds_up), *window)
 
 
@@ -134,9 +150,9 @@ def resize(node: Node, context: Context) -> Fact:
     axes = [data.axis(axis) for axis in node.attribute("axes") or range(data.rank)]
     lengths = [data.dims[axis] for axis in axes]
     if (target := node.input(3)) and target.fact.size != 0:
-        if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
-            raise LeftToOnnx
         sizes = list(vector(target.fact, context))
+        if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+            sizes = _in_proportion(node, lengths, sizes, context)
     elif scales and scales.tensor and scales.fact.size == len(axes):
         if node.attribute("coordinate_transformation_mode") == "tf_crop_and_resize":
             raise Unknown
@@ -148,6 +164,25 @@ def resize(node: Node, context: Context) -> Fact:
         raise Unknown
     resized = dict(zip(axes, map(context.size, sizes), strict=True))
     return data.with_shape(resized.get(axis, size) for axis, size in enumerate(data.dims))
+
+
+def _in_proportion(
+    node: Node, lengths: list[Dim], limits: list[Dim], context: Context
+) -> list[Dim]:
+    """The sizes after one scale for all axes, where float32 and exact arithmetic agree."""
+    if len(limits) != len(lengths):
+        raise Unknown
+    if min(node.attribute("axes") or (0,)) < 0:  # onnxruntime leaves such an axis as it is
+        raise Unknown
+    old, wanted = static(tuple(lengths)), static(tuple(limits))
+    if not old or not wanted or 0 in old:
+        return list(context.fresh_shape(len(lengths)))
+    pick = min if node.attribute("keep_aspect_ratio_policy") == "not_larger" else max
+    scale = pick(map(Fraction, wanted, old))
+    rough = np.float32(scale.numerator) / np.float32(scale.denominator)
+    exact = [math.floor(scale * length + Fraction(1, 2)) for length in old]
+    rounded = [math.floor(float(rough * np.float32(length)) + 0.5) for length in old]
+    return [a if a == b else context.fresh() for a, b in zip(exact, rounded, strict=True)]
 
 
 def _scaled(length: Dim, factor: float, context: Context) -> Dim:

@@ -59,7 +59,7 @@ def fuse_pad_into_pool(node: Node, patch: Patch) -> list[Value] | None:
 @rule("AveragePool", "MaxPool")
 def settle_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
     """Where `ceil_mode` drops a last window, which converters miscount, plain padding says it."""
-    if not node.attribute("ceil_mode") or node.attribute("auto_pad", "NOTSET") != "NOTSET":
+    if not node.attribute("ceil_mode") or node.attribute("auto_pad", "").startswith("SAME"):
         return None
     lengths, counts = (integers(v.fact.dims[2:]) for v in (node.inputs[0], node.output))
     rank, kernel = len(lengths), node.attribute("kernel_shape")
@@ -77,4 +77,5 @@ def settle_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
     if min(overhangs) >= 0 or (max(overhangs) > 0 and node.attribute("count_include_pad")):
         return None
     after = (pad + max(extra, 0) for pad, extra in zip(pads[rank:], overhangs, strict=True))
-    return patch.remake(node, *node.inputs, ceil_mode=None, pads=(*pads[:rank], *after)).outputs
+    pads = (*pads[:rank], *after)
+    return patch.remake(node, *node.inputs, ceil_mode=None, auto_pad=None, pads=pads).outputs

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..._dims import Call, Dim, Expr, all_terms, nonnegative, polynomial, weight
 from ..._graph import Fact, Graph, Node, Shape, Tensor, Value, dtypes, static
+from ..._shapes import fits
 
 _MAX_HOLDERS = 12  # of each size, to choose from
 _MAX_WEIGHT = 6  # longer expressions are left to the nodes that compute them now
@@ -190,6 +191,8 @@ class Planner:
         if weight(size) > _MAX_WEIGHT:
             return None
         op, operands = _outermost_operation(size, self._opset)
+        if not all(fits(operand, dtypes.INT64) for operand in operands):
+            return None
         parts = (sizes._replace(elements=(operand,)) for operand in operands)
         return self._apply(sizes, op, *parts) if op else None
 
