@@ -9,6 +9,7 @@ from ._base.errors import (
     OptionError,
     OutputError,
     ShapeError,
+    TargetError,
     VerificationError,
 )
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
         Region,
         Report,
         Summary,
+        TargetTrial,
         Verification,
     )
 
@@ -46,6 +48,8 @@ __all__ = [
     "Result",
     "ShapeError",
     "Summary",
+    "TargetError",
+    "TargetTrial",
     "Verification",
     "VerificationError",
     "compare",

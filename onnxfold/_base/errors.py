@@ -1,5 +1,7 @@
 """The errors that callers can catch. Each message names the cause and the cure."""
 
+from typing import Any
+
 
 class OnnxfoldError(Exception):
     """The base of every error that onnxfold raises."""
@@ -23,3 +25,11 @@ class OutputError(OnnxfoldError):
 
 class VerificationError(OnnxfoldError):
     """The result differs from the original, or strict mode could not verify it."""
+
+
+class TargetError(VerificationError):
+    """The target was tried, and refused or miscomputed a result that is otherwise right."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result  # the Result, to be saved or read all the same

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from .._report.targets import PIN_EFFECTS, Findings, Region, alike, nodes_of, origin_of
+from .._report.results import Report
+from .._report.targets import (
+    PIN_EFFECTS,
+    Findings,
+    Region,
+    alike,
+    nodes_of,
+    origin_of,
+    trial_in_words,
+)
 from .._report.wording import command_line, counted, quoted, some
 from .terminal import say
 
@@ -70,3 +79,9 @@ def show_target(found: Findings, verbose: bool, subject: str = "the result") -> 
         say("  For trtexec, with min and max widened to the sizes that you need:")
         say(f"    {command_line(found.trtexec_flags)}")
     say(f"  {found.target_basis}")
+
+
+def show_trial(report: Report) -> None:
+    """One that failed ends the run as an error, and is told then."""
+    if report.trial and not report.trial.failed:
+        say(trial_in_words(report.target, report.trial), "green")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from .._base.errors import OptionError
+from .._base.errors import OptionError, TargetError
 from .._base.options import OUTPUT, REWRITING
 from . import flags
 from .flags import flag
@@ -70,7 +70,7 @@ def simplify(
     from .._report.results import REPORT_SUFFIXES
     from .._storage import check_writable
     from .display import show_report
-    from .explanations import show_leftovers, show_target
+    from .explanations import show_leftovers, show_target, show_trial
     from .verdict import show_verification
 
     if output and output_flag:
@@ -84,7 +84,10 @@ def simplify(
     if check_n is not None:
         warn(f"The number of checks, {check_n}, is ignored: verification picks its own inputs.")
     with progress_bar(not quiet) as progress:
-        result = api.simplify(model, **options, progress=progress)
+        try:
+            result, failure = api.simplify(model, **options, progress=progress), None
+        except TargetError as error:  # the result is right, so it is written all the same
+            result, failure = error.result, error
         progress("Writing")
         result.save(output)
         for path in report or ():
@@ -98,7 +101,11 @@ def simplify(
         show_target(result.report, verbose)
         say()
         show_verification(verification)
+        show_trial(result.report)
         say(f"Wrote {', '.join(map(str, [output, *(report or ())]))}", bold=True)
+    if failure:
+        raise failure
+    if not quiet:
         return
     if result.report.blocked:
         warn(f"{options['target']} will still reject the result. Run without --quiet to see why.")

@@ -1,15 +1,17 @@
 """The library's functions."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from onnx import ModelProto
 
-from .._base.errors import VerificationError
+from .._base.errors import TargetError, VerificationError
 from .._base.options import Checks, Feed, Options, PathLike, Shapes
 from .._report.results import Comparison, Inspection, Report
+from .._report.targets import trial_in_words
 from .._storage import Layout, ModelLike, to_proto
 from .reporting import report_of
 from .simplification import Simplification
@@ -68,13 +70,32 @@ def simplify(
     OnnxfoldError, and never returns a model that is known to differ from the original.
     """
     options, checks = Options.of(locals()), Checks.of(locals())
-    work = Simplification(model, options, progress or (lambda _: None))
-    work.run(checks if verify else None)
-    if strict and work.verification.verdict != "verified":
+    progress = progress or (lambda _: None)
+    if not options.try_target:
+        return _simplified(model, options, checks, progress)
+    from .._verify.trial import Runtime
+    from .trying import trial_of
+
+    with Runtime(str(options.target)) as runtime:  # first, in case it is not installed
+        result = _simplified(model, options, checks, progress)
+        progress(f"Trying it in {options.target}")
+        trial = trial_of(result._work, result._layout, runtime, checks)
+    result.report = replace(result.report, trial=trial)
+    if trial.failed:
+        raise TargetError(trial_in_words(options.target, trial), result)
+    return result
+
+
+def _simplified(
+    model: ModelLike, options: Options, checks: Checks, progress: Callable[[str], None]
+) -> Result:
+    work = Simplification(model, options, progress)
+    work.run(checks if checks.verify else None)
+    if checks.strict and work.verification.verdict != "verified":
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
-    layout = Layout(work.model, external_data)
+    layout = Layout(work.model, options.external_data)
     return Result(work, layout, report_of(work, layout.nbytes))
 
 

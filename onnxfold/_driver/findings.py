@@ -47,7 +47,7 @@ def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findi
     """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
     from .._analysis.pins import pin_flags, trtexec_flags
 
-    pins, dynamic = _fitting_pins(work), _dynamic_inputs(work.model)
+    pins, dynamic = fitting_pins(work), _dynamic_inputs(work.model)
     profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
     return replace(
         found,
@@ -67,7 +67,7 @@ def _dynamic_inputs(model: Model) -> set[str]:
     return {value.name for value in model.inputs if value.fact.static_shape is None}
 
 
-def _fitting_pins(work: Simplification) -> "Pins":
+def fitting_pins(work: Simplification) -> "Pins":
     """A shape for each input that the file leaves dynamic: the user's pins, and example sizes.
 
     The examples are the first with which the model simplifies. If none does, they are left out.

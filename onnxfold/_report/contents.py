@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .summary import Summary
-from .targets import Cure, Findings
+from .targets import Cure, Findings, TargetTrial
 from .verification import Verification
 
 
@@ -19,3 +19,4 @@ class ReportContents(Findings):
     undone: tuple[str, ...]  # rewrites that verification made it leave out
     verification: Verification
     cures: tuple[Cure, ...] = field(default=(), kw_only=True)  # for the target or the opset
+    trial: TargetTrial | None = field(default=None, kw_only=True)

@@ -9,7 +9,7 @@ from .._base.errors import OptionError
 from .contents import ReportContents
 from .document import Document, to_json
 from .summary import NamedValue, Port, Summary
-from .targets import Blocker, Cure, Findings, Region
+from .targets import Blocker, Cure, Findings, Region, TargetTrial
 from .verification import OutputGap, Verification
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Region",
     "Report",
     "Summary",
+    "TargetTrial",
     "Verification",
 ]
 

@@ -53,6 +53,20 @@ class Cure:
     reason: str
 
 
+@dataclass(frozen=True)
+class TargetTrial:
+    """What happened to the result in the real runtime."""
+
+    verdict: Literal["agrees", "runs", "builds", "differs", "fails"]
+    reason: str
+    version: str  # of the runtime
+    node: str | None = None  # the first whose values differ
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in ("differs", "fails")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Findings(Document):
     """What is left dynamic, and what stands between the model and a runtime."""
@@ -70,6 +84,10 @@ class Findings(Document):
     def blocked(self) -> bool:
         """Whether the target is sure to reject the model."""
         return any(blocker.sure for blocker in self.blockers)
+
+
+def trial_in_words(target: str | None, trial: TargetTrial) -> str:
+    return f"Tried in {target} {trial.version}. {trial.reason}"
 
 
 def origin_of(region: Region) -> str:

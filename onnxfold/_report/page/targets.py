@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..contents import ReportContents
-from ..targets import PIN_EFFECTS, alike, nodes_of, origin_of
+from ..targets import PIN_EFFECTS, alike, nodes_of, origin_of, trial_in_words
 from ..wording import quoted
 from .blocks import flags, table
 from .charts import MAX_REGIONS, region_map
@@ -57,4 +57,7 @@ def target_section(report: ReportContents) -> Iterator[Content]:
     yield table(("", "Node", "Reason", "Cure"), rows) or tag("p", "Nothing that onnxfold knows of.")
     yield from flags("To cut before the blockers:", report.cut and ("--outputs", *report.cut))
     yield from flags("For trtexec; widen min and max as you need:", report.trtexec_flags)
+    if report.trial:
+        tone = "bad" if report.trial.failed else "good"
+        yield tag("p", tag(f"b.{tone}", trial_in_words(report.target, report.trial)))
     yield tag("p.soft", report.target_basis)

@@ -1,5 +1,6 @@
 """Whether a runtime's output is the expected one, as far as its tensors can say."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,21 @@ from ..closeness import measure
 
 
 def disagreement(expected: Any, actual: Any, checks: Checks) -> str | None:
-    """Such as "is off by up to 0.3"."""
-    gap = measure(expected, conformed(expected, actual), checks)
+    """Such as "is off by up to 0.3". With only `rtol` given, `atol` is that share of the scale."""
+    is_float = isinstance(expected, np.ndarray) and expected.dtype.kind == "f"
+    if is_float and checks.atol is None and checks.rtol is not None:
+        checks = replace(checks, atol=checks.rtol * _scale(expected))
+    gap = measure(expected, _conformed(expected, actual), checks)
     return None if gap.close else str(gap)
 
 
-def conformed(expected: Any, actual: Any) -> Any:
+def _scale(array: Array) -> float:
+    """The largest magnitude, less outliers such as masked logits."""
+    sizes = np.abs(array[np.isfinite(array) & (array != 0)]).astype(np.float64)
+    return float(min(sizes.max(), 1e3 * np.median(sizes))) if sizes.size else 1e-3
+
+
+def _conformed(expected: Any, actual: Any) -> Any:
     """Runtimes drop or add axes of size 1, and hold numbers in the types that they have."""
     if not isinstance(expected, np.ndarray) or not isinstance(actual, np.ndarray):
         return actual

@@ -1,0 +1,38 @@
+"""`--try-target`: the inputs on which a result is tried in the real runtime."""
+
+import numpy as np
+
+from .._base.options import Checks
+from .._graph import dtypes
+from .._report.targets import TargetTrial
+from .._storage import Layout
+from .._verify import Reference, measure
+from .._verify.trial import Example, Runtime, try_in
+from .findings import fitting_pins
+from .simplification import Simplification
+
+
+def trial_of(work: Simplification, layout: Layout, runtime: Runtime, checks: Checks) -> TargetTrial:
+    examples = _from_the_original(work, checks) or [_ones(work)]
+    return try_in(runtime, work.model, layout, examples, checks)
+
+
+def _from_the_original(work: Simplification, checks: Checks) -> list[Example]:
+    """Those whose outputs have the most to compare come first."""
+    reference = work.verifier(checks).reference
+    trials = reference.trials if isinstance(reference, Reference) else []
+    examples = [Example(each.feed, each.outputs) for each in trials]
+
+    def telling_outputs(example: Example) -> int:
+        return sum(measure(each, each, checks).informative for each in example.expected or ())
+
+    return sorted(examples, key=telling_outputs, reverse=True)
+
+
+def _ones(work: Simplification) -> Example:
+    """Enough to load and run a model that onnxruntime cannot."""
+    pins, feed = fitting_pins(work), {}
+    for value in work.model.inputs:
+        shape = pins.get(value.name) or value.fact.static_shape or ()
+        feed[value.name] = np.ones(shape, dtypes.to_numpy(value.fact.dtype or dtypes.FLOAT))
+    return Example(feed, None)
