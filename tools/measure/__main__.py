@@ -20,10 +20,11 @@ from onnxfold._verify.trial import Runtime, disagreement
 
 from .cases import Case, node_cases
 from .experiments import blame, experiment
+from .exported import exported_cases
 
 TABLES = Path(onnxfold.__file__).parent / "_targets" / "measured"
 _CLOSE = Checks(rtol=2e-3)
-_SECONDS = 30
+_SECONDS = 12
 
 
 class Bench:
@@ -88,7 +89,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--ops", help="check only these")
     parser.add_argument("--log", type=Path, help="keep each case's verdict here, and resume")
     given = parser.parse_args(arguments)
-    cases = [c for c in node_cases() if not given.ops or c.op in given.ops.split(",")]
+    cases = [
+        c
+        for c in (*exported_cases(), *node_cases())
+        if not given.ops or c.op in given.ops.split(",")
+    ]
     changed = False
     for name in given.targets:
         with Runtime(name) as runtime:

@@ -90,8 +90,13 @@ class Case:
         ]
         arrays = self.arrays | {name: _converted(self.arrays[name], dtype) for name in alike}
         changed = replace(self, name=f"{self.name}/{dtype}", arrays=arrays)
-        outputs = None if old == dtype else _in_onnxruntime(changed)
-        return None if outputs is None else replace(changed, outputs=outputs)
+        return None if old == dtype else with_outputs(changed)
+
+
+def with_outputs(case: Case) -> Case | None:
+    """With those that onnxruntime gives, if it runs the case."""
+    outputs = _in_onnxruntime(case)
+    return None if outputs is None else replace(case, outputs=outputs)
 
 
 def node_cases() -> Iterator[Case]:

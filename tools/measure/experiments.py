@@ -33,8 +33,10 @@ def experiment(
     first = chosen[0]
     if not passed and first.op in _GENERATORS:
         attempt(first.computing())
-    elif not passed and len(first.positions) > 1:
-        attempt(first.computing(*first.positions))
+    for case in failed[:_HOPELESS] if passed else failed[:1]:
+        # It may be a constant that fails, and not the type or the attribute beside it.
+        if len(case.positions) > 1 and _suspects(case, passed):
+            attempt(case.computing(*case.positions))
     if not passed:
         return passed, failed
     plain = list(passed)
@@ -65,16 +67,19 @@ def _distinct(cases: Iterable[Case]) -> list[Case]:
 
 def blame(passed: Sequence[Case], failed: Sequence[Case]) -> tuple[list[str], list[Case]]:
     """The fewest traits that no passing case has, and the failures that they do not explain."""
-    cleared = {trait for case in passed for trait in case.traits}
     blamed: list[str] = []
     while True:
         failed = [case for case in failed if case.traits.isdisjoint(blamed)]
-        suspects = [[t for t in case.traits - cleared if _may_be_blamed(t)] for case in failed]
+        suspects = [_suspects(case, passed) for case in failed]
         counts = Counter(trait for each in suspects for trait in each)
         if not counts:
             return sorted(blamed), failed
         alone = {each[0] for each in suspects if len(each) == 1}
         blamed.append(min(counts, key=lambda t: (t not in alone, -counts[t], *_precedence(t))))
+
+
+def _suspects(case: Case, passed: Sequence[Case]) -> list[str]:
+    return [*filter(_may_be_blamed, case.traits.difference(*(each.traits for each in passed)))]
 
 
 def _may_be_blamed(trait: str) -> bool:
