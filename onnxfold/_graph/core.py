@@ -268,9 +268,13 @@ class Graph:
     def graphs(self) -> Iterator[Graph]:
         """This graph and all that are nested in it, outer ones first."""
         yield self
-        for node in self:
-            for graph in node.subgraphs:
-                yield from graph.graphs()
+        owners, node = [], self.exit.next
+        while node is not self.exit:
+            if node.subgraphs:
+                owners.append(node)
+            node = node.next
+        for graph in (graph for owner in owners if owner.graph for graph in owner.subgraphs):
+            yield from graph.graphs()
 
 
 @dataclass

@@ -20,6 +20,7 @@ RANDOM_OPS = frozenset(
     {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"}
     | {"RandomUniform", "RandomUniformLike"}
 )
+_MAYBE_IMPURE = RANDOM_OPS | {"Dropout", "BatchNormalization"}
 QUANTIZATION_OPS = frozenset(
     {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked"}
 )
@@ -168,14 +169,11 @@ def is_training(node: Node) -> bool:
 
 def is_pure(node: Node) -> bool:
     """Whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
-    return all(
-        inner.is_standard
-        and not inner.kept
-        and inner.op not in QUANTIZATION_OPS
-        and not is_random(inner)
-        and not is_training(inner)
-        for inner in (node.walk() if node.subgraphs else (node,))
-    )
+    if node.kept or node.op != node.op_type or node.op in QUANTIZATION_OPS:
+        return False
+    if node.op in _MAYBE_IMPURE and (is_random(node) or is_training(node)):
+        return False
+    return not node.subgraphs or all(is_pure(inner) for graph in node.subgraphs for inner in graph)
 
 
 @lru_cache(maxsize=4096)

@@ -74,14 +74,13 @@ class Gate:
         """Commit the first of the rules that fits, and return the nodes that it added."""
         if not (candidates := rules.for_op(node.op)):
             return None
-        context, patch = self.facts.context, self.patch(node)
+        context, patch = self.facts.context, Patch(self._workspace, node)
         assumed = context.assumptions.copy()
         for rule in candidates:
-            if required or self.journal.allows(rule.name):
-                if propose(rule, patch) and self.commit(rule.name, patch, required=required):
-                    return patch.added
-                if len(context.assumptions) != len(assumed):
-                    context.assumptions = assumed.copy()
+            if propose(rule, patch) and self.commit(rule.name, patch, required=required):
+                return patch.added
+            if context.assumptions != assumed:
+                context.assumptions = assumed.copy()
         return None
 
     def sweep(self, rewrite: Callable[[Node], Iterable[Node] | None]) -> bool:
@@ -109,9 +108,10 @@ class Gate:
         return self.sweep(lambda node: self.apply(rules, node, required=required))
 
     def may_touch(self, node: Node) -> bool:
-        if node.kept:
-            return False
-        return not any(must_stay(value, self.profile.opset) for value in node.outputs)
+        for value in node.outputs:
+            if value.fact.container is not None and must_stay(value, self.profile.opset):
+                return False
+        return not node.kept
 
     def agrees(self, name: str, patch: Patch) -> bool:
         """Whether each new value has the type and the known sizes of the old."""
@@ -123,6 +123,8 @@ class Gate:
 
     def _stays_legal(self, patch: Patch) -> bool:
         """A patch may carry over an objection to the nodes that it displaces, but raise none."""
+        if not patch.added and not self._careful:
+            return True
         objections = self.profile.objections
         raised = {each for node in to_be_judged(patch) for each in objections(node)}
         if raised and not raised <= self._objections_to(patch.displaced()):

@@ -96,7 +96,9 @@ class Rewriter:
         self._progress(f"Simplifying, round {self._round}")
         journal, done = self.journal, len(self.journal)
         folder.begin(gate)
-        Sweep(gate, rules, folder).run(self.model.graph)
+        sweep = Sweep(gate, rules, folder)
+        sweep.run(self.model.graph)
+        sweep.finish()
         if self._round == 1:
             self._report_contradiction(gate.facts)
         folder.finish()

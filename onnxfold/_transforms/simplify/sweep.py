@@ -7,6 +7,8 @@ from ..fold.folding import Folder
 from ..passes import DUPLICATE_NODES, FOLD_SHAPES
 from .duplicates import Duplicates
 
+_CHAIN_OPS = frozenset({"Gather", "Unsqueeze", "Concat", "Slice", "Squeeze", "Reshape"})
+
 
 class Sweep:
     """Everything before the current node is done, so its facts and rules need no second look."""
@@ -15,6 +17,7 @@ class Sweep:
         self._gate, self._rules, self._folder = gate, rules, folder
         self._duplicates = Duplicates(gate)
         self._scope: list[Graph] = []
+        self._arithmetic: list[Node] = []
 
     def run(self, graph: Graph) -> None:
         self._scope.append(graph)
@@ -25,6 +28,12 @@ class Sweep:
             while node.graph is not graph:  # a removed node still points onwards
                 node = node.next
         self._scope.pop()
+
+    def finish(self) -> None:
+        """Shape arithmetic gets its rules last, since most of it loses its users before then."""
+        for node in self._arithmetic:
+            if node.graph:
+                self._gate.apply(self._rules, node)
 
     def _visit(self, node: Node) -> list[Node] | None:
         """Returns the nodes that took this one's place, which are visited next."""
@@ -42,12 +51,21 @@ class Sweep:
             return None
         if node.is_standard and not is_training(node):
             self._duplicates.share_constants(node)
-        if (added := gate.apply(self._rules, node)) is not None:
+        if _is_arithmetic(node):
+            self._arithmetic.append(node)
+        elif (added := gate.apply(self._rules, node)) is not None:
             return added
         twins = self._duplicates.earlier_twin(node, self._scope)
         if not (twins and gate.replace(DUPLICATE_NODES, node, twins)):
             self._folder.enlist(node)
         return None
+
+
+def _is_arithmetic(node: Node) -> bool:
+    """In the main graph only: what is learned in a branch holds only while it is being swept."""
+    if node.op not in _CHAIN_OPS or node.output.fact.contents is None:
+        return False
+    return node.graph is not None and node.graph.owner is None
 
 
 def _known_outputs(node: Node) -> list[Value] | None:
