@@ -5,7 +5,7 @@ EXTRAS ?= dev
 LOWER_BOUNDS = $(subst >=,==,$(shell $(PYTHON) -c \
 	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])"))
 
-.PHONY: demo test test-long test-oldest lint bench clean
+.PHONY: demo test test-long test-oldest mutate lint bench clean
 
 demo: $(VENV)/.has-product
 	mkdir -p build
@@ -22,6 +22,9 @@ test-long: $(VENV)/.has-$(EXTRAS)
 test-oldest:
 	$(MAKE) test VENV=$(VENV)-oldest EXTRAS=test PINS="$(LOWER_BOUNDS)" ARGS="\
 		--ignore tests/properties/test_shape_rules.py --ignore tests/properties/test_random_graphs.py"
+
+mutate: $(VENV)/.has-$(EXTRAS)
+	$(BIN)/python -m tools.mutate $(ARGS)
 
 lint: $(VENV)/.has-$(EXTRAS)
 	$(BIN)/ruff check .

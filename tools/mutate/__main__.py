@@ -1,0 +1,121 @@
+"""Drop or flip each guard of the rewrites, and see whether a test notices.
+
+    python -m tools.mutate [--unreached] [SOURCE ...] [-- PYTEST_ARGUMENT ...]
+
+mutmut leaves out decorated functions, which every rule is, and cosmic-ray starts the suite anew
+for each mutant. Here the tests run once, to learn which of them each guard stopped. Then each
+mutant runs only those, in a fork. `--unreached` stops after the first step.
+"""
+
+import ast
+import builtins
+import os
+import signal
+import sys
+import time
+from collections import defaultdict
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from .guards import HOOK, Guard, Instrumenter
+
+REWRITES = [Path("onnxfold/_transforms")]
+# These run the product in other processes, or on few guards for their time.
+LEFT_OUT = ["properties", "test_hook.py", "test_packaging.py", "test_consumers.py"]
+GOAL = 0.95
+MAX_TESTS = 16  # for one mutant, the quickest first
+MAX_SECONDS = 20  # after which a mutant counts as caught: it never ends
+
+
+class Mutation:
+    """A pytest plugin that takes over the running of tests."""
+
+    def __init__(self, sources: list[Path], runs_mutants: bool) -> None:
+        self.runs_mutants = runs_mutants
+        self.guards: list[Guard] = []
+        self.survivors: list[Guard] = []
+        self._witnesses = defaultdict(set)  # for each guard, the tests that a mutant would change
+        self._test = self._mutant = None
+        self._instrument({file.resolve() for s in sources for file in (s, *s.rglob("*.py"))})
+
+    def _instrument(self, files: set[Path]) -> None:
+        load, compiled = SourceFileLoader.get_code, {}
+        for file in sorted(file for file in files if file.is_file()):
+            instrumenter = Instrumenter(file.relative_to(Path.cwd()), self.guards)
+            tree = instrumenter.visit(ast.parse(file.read_text("utf-8")))
+            compiled[file] = compile(tree, file, "exec")
+        SourceFileLoader.get_code = lambda loader, name: (
+            compiled.get(Path(loader.path).resolve()) or load(loader, name)
+        )
+        setattr(builtins, HOOK, self._judge)
+
+    def _judge(self, number: int, value: object) -> object:
+        if bool(value) is self.guards[number].passing:
+            return value
+        self._witnesses[number].add(self._test)
+        return not value if number == self._mutant else value
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        seconds = {}
+        for self._test in session.items:
+            start = time.process_time()
+            if _passes(self._test):
+                seconds[self._test] = time.process_time() - start
+            else:
+                print(f"Fails with no mutant, so it is left out: {self._test.nodeid}")
+        for number, guard in enumerate(self.guards):
+            tests = sorted(self._witnesses[number] & seconds.keys(), key=seconds.get)
+            if not self._is_caught(number, _varied(tests)):
+                self.survivors.append(guard)
+                print(guard, "" if tests else "(no test gets here)", flush=True)
+        return True
+
+    def _is_caught(self, number: int, tests: list[pytest.Item]) -> bool:
+        if not tests or not self.runs_mutants:
+            return bool(tests)
+        if (child := os.fork()) == 0:
+            self._mutant = number
+            signal.alarm(MAX_SECONDS)
+            os._exit(0 if all(map(_passes, tests)) else 1)
+        return os.waitpid(child, 0)[1] != 0
+
+
+def _passes(test: pytest.Item) -> bool:
+    return not any(report.failed for report in runtestprotocol(test, log=False))
+
+
+def _varied(tests: list[pytest.Item]) -> list[pytest.Item]:
+    """The first case of each test, then the second of each, and so on."""
+    seen, turn = defaultdict(int), {}
+    for test in tests:
+        turn[test] = seen[test.originalname]
+        seen[test.originalname] += 1
+    return sorted(tests, key=turn.get)[:MAX_TESTS]
+
+
+def main(arguments: list[str]) -> int:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    sources = [Path(each) for each in arguments[:split] if each != "--unreached"]
+    mutation = Mutation(sources or REWRITES, "--unreached" not in arguments)
+    tests = arguments[split + 1 :] or [f"--ignore=tests/{name}" for name in LEFT_OUT]
+    if pytest.main(["-qq", "--tb=no", "-p", "no:cacheprovider", *tests], plugins=[mutation]):
+        return 2
+    if not mutation.runs_mutants:
+        print(f"No test reaches {len(mutation.survivors)} of {len(mutation.guards)} guards.")
+        return 0
+    for verb, is_flip in (("dropped", False), ("flipped", True)):
+        made, missed = (
+            sum((guard.passing is None) == is_flip for guard in guards)
+            for guards in (mutation.guards, mutation.survivors)
+        )
+        print(f"{made - missed} of {made} {verb} guards were caught.")
+    share = 1 - len(mutation.survivors) / len(mutation.guards)
+    print(f"That is {share:.1%}; the goal is {GOAL:.0%}.")
+    return int(share < GOAL)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
