@@ -127,13 +127,25 @@ def test_a_moved_data_file_is_named_for_git():
     assert_still_the_layer("m.onnx")
 
 
-def test_a_data_file_of_its_own_keeps_its_name():
+def test_a_data_file_whose_bytes_stay_keeps_its_name():
     write_external("m.onnx", "m.onnx.data")
-    said = assert_settles("m.onnx").err
-    assert "m.onnx.data changed too" in said
-    assert "no longer" not in said
+    assert "m.onnx.data" not in assert_settles("m.onnx").err
     assert sorted(map(str, contents("."))) == ["m.onnx", "m.onnx.data"]
     assert_still_the_layer("m.onnx")
+
+
+def test_a_graph_that_pre_commit_puts_back_finds_its_weights():
+    model = layer()
+    model.graph.initializer.insert(0, parse("() => () {}", unused=(32, 32)).graph.initializer[0])
+    model.graph.initializer[0].raw_data = bytes(4096)  # dropping it moves the weight after it
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="m.onnx.data")
+    old_graph = Path("m.onnx").read_bytes()
+    for _ in range(2):
+        assert "no longer reads m.onnx.data" in assert_settles("m.onnx").err
+        assert_still_the_layer("m.onnx")
+        Path("m.onnx").write_bytes(old_graph)
+        assert_still_the_layer("m.onnx")
+    assert len(contents(".")) == 3
 
 
 @pytest.mark.parametrize("line", ["a.onnx", "-j1 a.onnx b.onnx", "-j2 a.onnx b.onnx"])
@@ -221,7 +233,8 @@ else:
     ("place", "group"), [("starting", True), ("writing", True), ("writing", False)]
 )
 def test_an_interruption_stops_every_process(place, group, tmp_path_factory):
-    paths, marks = [write(f"{n}.onnx") for n in range(4)], tmp_path_factory.mktemp("marks")
+    paths = [write(f"{n}/m.onnx") for n in range(4)]  # saves into one folder would take turns
+    marks = tmp_path_factory.mktemp("marks")
     Path("stalling.py").write_text(STALLING)
     before, env = contents("."), {"PLACE": place, "MARKS": str(marks)}
     process = python("-B", "stalling.py", "hook", "-j2", *paths, env=env, start_new_session=True)

@@ -20,6 +20,7 @@ def main() -> NoReturn:
     try:
         catch_interrupts()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy does no heavy algebra here
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # the hook's processes inherit it
         gc.set_threshold(1_000_000, 50, 50)  # a graph is many objects that all stay alive
         code = run(sys.argv[1:])
         ignore_interrupts()

@@ -68,7 +68,7 @@ def simplify(
     """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
     from .._driver import api
     from .._report.results import REPORT_SUFFIXES
-    from .._storage import check_writable
+    from .._storage import check_writable, data_files_of
     from .display import show_report
     from .explanations import show_leftovers, show_target, show_trial
     from .verdict import show_verification
@@ -102,7 +102,8 @@ def simplify(
         say()
         show_verification(verification)
         show_trial(result.report)
-        say(f"Wrote {', '.join(map(str, [output, *(report or ())]))}", bold=True)
+        written = [output, *data_files_of(output), *(report or ())]
+        say(f"Wrote {', '.join(map(str, written))}", bold=True)
     if failure:
         raise failure
     if not quiet:

@@ -31,8 +31,13 @@ class Result:
         return to_proto(self._work.model)
 
     def save(self, path: PathLike) -> None:
-        """Write the model atomically, with any external data beside it as PATH.data."""
+        """Write the model atomically, with any external data beside it: as PATH.data, if free."""
         self._layout.save(Path(path), self._work.stored)
+
+
+def save_keeping_old_data(result: Result, path: Path) -> None:
+    """For the hook: the model that is replaced may come back, and must find its weights."""
+    result._layout.save(path, result._work.stored, keep_old=True)
 
 
 def simplify(

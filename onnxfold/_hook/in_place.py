@@ -78,8 +78,8 @@ def _process(task: _Task) -> Outcome:
 
 
 def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outcome:
-    from .._driver.api import simplify
-    from .._storage import is_lfs_pointer
+    from .._driver.api import save_keeping_old_data, simplify
+    from .._storage import data_files_of, is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
         return Outcome(path, "skipped", "It is a symbolic link; name the file that it leads to.")
@@ -93,7 +93,7 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     result = simplify(path, **unverified)
     verifies = options.get("verify", True) or options.get("strict")
     if verifies and _gains(result.report):
-        del result  # Windows cannot replace a file that this holds open
+        del result  # so that only one is in memory
         result = simplify(path, **options)
     report, warnings = result.report, (*doubts, *result.report.warnings)
     if not _gains(report):
@@ -101,9 +101,9 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     if verifies and report.verification.verdict != "verified":
         warnings += (f"Not verified: {report.verification.reason}",)
     if not check:
-        old_data = _data_files(path)
-        result.save(path)
-        warnings += _staging_advice(old_data, _data_files(path))
+        old_data = data_files_of(path)
+        save_keeping_old_data(result, path)  # pre-commit may yet put the old graph back
+        warnings += _staging_advice(path, old_data)
     return Outcome(
         path, "changed", f"{report.before.nodes} to {report.after.nodes} nodes", warnings
     )
@@ -149,25 +149,18 @@ def _gains(report: Report) -> bool:
     )
 
 
-def _data_files(model: Path) -> set[Path]:
-    from .._storage import StoredModel
+def _staging_advice(model: Path, old: set[Path]) -> tuple[str, ...]:
+    """A commit must hold the data that the new model reads. It used to read the files in `old`."""
+    from .._storage import data_files_of, unread_data
 
-    stored = StoredModel(model)
-    stored.read()
-    own = model.absolute()
-    return {model.parent / place for place, file in stored.files.items() if file.path != own}
-
-
-def _staging_advice(old: set[Path], new: set[Path]) -> tuple[str, ...]:
-    """A commit that holds the new model with the old weights would be a wrong model."""
+    new = data_files_of(model)
     advice = [
-        f"Its data file {path} {'changed too' if path in old else 'is new'}; "
-        "`git add` it with the model."
-        for path in sorted(new)
+        f"Its data file {path} is new; `git add` it with the model." for path in sorted(new - old)
     ]
-    if unread := sorted(map(str, old - new)):
+    if unread := sorted(map(str, (old - new).union(unread_data(model, old)))):
         more = f" and {len(unread) - 3} more files" if len(unread) > 3 else ""
         advice.append(
-            f"It no longer reads {', '.join(unread[:3])}{more}; `git rm` what no other model reads."
+            f"It no longer reads {', '.join(unread[:3])}{more}; "
+            "once it is committed, remove what no other model reads."
         )
     return tuple(advice)

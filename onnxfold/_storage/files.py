@@ -1,9 +1,12 @@
 """Files that tensors are read from while a model is worked on."""
 
+import hashlib
 import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +16,9 @@ from .._graph import Extent, Tensor
 
 _SPILL_FROM = 64 * KIB
 _MEMORY_BUDGET = 8 * MIB
+_CHUNK = 4 * MIB
+_HELD: "weakref.WeakSet[SourceFile]" = weakref.WeakSet()
+_HELD_LOCK = threading.Lock()
 
 
 class SourceFile:
@@ -26,6 +32,7 @@ class SourceFile:
         self.path = path.absolute()
         self._lock = threading.Lock()
         self._held: IO[bytes] | None = None
+        self._digests: dict[tuple[int, int], str] = {}
         stream = self.path.open("rb", buffering=0)
         self._stamp = _stamp(stream)
         self.size = self._stamp[0]
@@ -37,6 +44,35 @@ class SourceFile:
     def _hold(self, stream: IO[bytes]) -> None:
         self._held, self._stamp = stream, _stamp(stream)
         weakref.finalize(self, stream.close)
+        with _HELD_LOCK:
+            _HELD.add(self)
+
+    def close(self) -> None:
+        """Later reads open the file by its name, and fail if that leads to another by then."""
+        held, self._held = self._held, None
+        if held:
+            held.close()
+
+    def buffered(self) -> IO[bytes]:
+        """A stream of the very file that is held, which its name may no longer lead to."""
+        assert self._held
+        return open(self._held.fileno(), "rb", closefd=False)
+
+    def holds(self, path: Path) -> bool:
+        with suppress(OSError):
+            return bool(self._held and os.path.samestat(os.fstat(self._held.fileno()), path.stat()))
+        return False
+
+    def sha1(self, offset: int, length: int) -> str:
+        if (offset, length) not in self._digests:
+            digest = hashlib.sha1(usedforsecurity=False)
+            for chunk in self._chunks(offset, offset + length):
+                digest.update(chunk)
+            self._digests[offset, length] = digest.hexdigest()
+        return self._digests[offset, length]
+
+    def _chunks(self, start: int, end: int) -> Iterator[bytes]:
+        return (self.read(at, min(_CHUNK, end - at)) for at in range(start, end, _CHUNK))
 
     def read(self, offset: int, length: int) -> bytes:
         try:
@@ -52,23 +88,31 @@ class SourceFile:
             ) from None
 
     def _read(self, stream: IO[bytes], offset: int, length: int) -> bytes:
-        if _stamp(stream) != self._stamp:
+        data = _read_exactly(stream, offset, length)
+        if _stamp(stream) != self._stamp:  # checked last, to notice a write during the read
             raise ModelError(
                 f"{self.path} changed while its weights were in use. "
                 "Run again, and save the result before writing to that file."
             )
-        return _read_exactly(stream, offset, length)
+        return data
 
     def move_aside(self) -> None:
         """Go on from a private copy, for systems that cannot replace an open file."""
         copy = tempfile.TemporaryFile()  # noqa: SIM115
-        for start in range(0, self.size, 4 * MIB):
-            copy.write(self.read(start, min(4 * MIB, self.size - start)))
+        copy.writelines(self._chunks(0, self.size))
         copy.flush()
         with self._lock:
-            if self._held:
-                self._held.close()
+            self.close()
             self._hold(copy)
+
+
+def move_readers_aside(path: Path) -> None:
+    """Close the file wherever this process holds it."""
+    with _HELD_LOCK:
+        held = list(_HELD)
+    for file in held:
+        if file.holds(path):
+            file.move_aside()
 
 
 class Spill:
@@ -106,9 +150,9 @@ class Spill:
             return _read_exactly(self._stream, offset, length)
 
 
-def _stamp(stream: IO[bytes]) -> tuple[int, int]:
+def _stamp(stream: IO[bytes]) -> tuple[int, int, int]:
     status = os.fstat(stream.fileno())
-    return status.st_size, status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns, status.st_ino
 
 
 def _read_exactly(stream: IO[bytes], offset: int, length: int) -> bytes:

@@ -12,7 +12,7 @@ from .._base.errors import ModelError
 from .._base.limits import GIB, MAX_NESTING, MIB
 from .._graph import SMALL_BYTES, Extent, Model, read_model
 from .files import SourceFile
-from .impostors import diagnose
+from .other_formats import diagnose
 from .wire import IN_THIS_FILE, UnusualEncodingError, strip_weights
 
 ModelLike: TypeAlias = ModelProto | bytes | bytearray | memoryview | str | os.PathLike[str]
@@ -43,12 +43,22 @@ class StoredModel:
                 f"A {type(given).__name__} is not a model. Pass a ModelProto, bytes or a path."
             )
 
+    def __del__(self) -> None:
+        """Graphs are full of cycles, and would keep the files open until a garbage collection."""
+        for file in self.files.values():
+            file.close()
+
+    @property
+    def data_files(self) -> list[Path]:
+        """Those that have been read from."""
+        return [file.path for location, file in self.files.items() if location != IN_THIS_FILE]
+
     def _open(self, path: Path) -> ModelProto:
         try:
             if path.exists() and not path.is_file():
                 raise ModelError(f"{path} is not a regular file. Pass the .onnx file itself.")
             self.files[IN_THIS_FILE] = source = SourceFile(path)
-            with path.open("rb") as stream:
+            with source.buffered() as stream:
                 return _parse(stream, source.size, str(path))
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
@@ -75,7 +85,7 @@ class StoredModel:
                 "Export it for inference, or clear its training_info."
             )
         model = read_model(self.proto, self.locate)
-        model.has_external_data = any(location != IN_THIS_FILE for location in self.files)
+        model.has_external_data = bool(self.data_files)
         return model
 
     def locate(self, tensor: TensorProto, length: int) -> Extent | bytes:
@@ -98,6 +108,8 @@ class StoredModel:
                 f"The external data file {file.path} is too short: it has {file.size} bytes, and "
                 f"tensor '{tensor.name}' ends at {offset + length}. Copy or download it again."
             )
+        if checksum := entries.get("checksum"):
+            _check_digest(file, offset, length, str(checksum).lower(), tensor.name)
         return file.read(offset, length) if length <= SMALL_BYTES else Extent(file, offset, length)
 
     def _open_data(self, location: str, tensor: str) -> SourceFile:
@@ -127,6 +139,15 @@ class StoredModel:
                 "Check its name and permissions."
             ) from None
         return self.files[location]
+
+
+def _check_digest(file: SourceFile, offset: int, length: int, checksum: str, tensor: str) -> None:
+    """ONNX means the SHA-1 of the whole file. That of the tensor's own bytes proves as much."""
+    if checksum != file.sha1(0, file.size) and checksum != file.sha1(offset, length):
+        raise ModelError(
+            f"The external data file {file.path} does not match the checksum of tensor '{tensor}': "
+            "it is damaged, or belongs to another version of the model. Copy or download it again."
+        )
 
 
 def _parts_of(proto: ModelProto) -> list[Message]:

@@ -92,12 +92,12 @@ def _fields(stream: IO[bytes], position: int, end: int) -> Iterator[tuple[int, i
     while position < end:
         stream.seek(position)
         head = stream.read(20)
-        tag, used = _varint_at(head, 0)
+        tag, used = varint_at(head, 0)
         kind = tag & 7
         if kind == _BYTES:
-            length, used = _varint_at(head, used)
+            length, used = varint_at(head, used)
         elif kind == _VARINT:
-            length = _varint_at(head, used)[1] - used
+            length = varint_at(head, used)[1] - used
         elif kind in (_FIXED32, _FIXED64):
             length = 4 if kind == _FIXED32 else 8
         else:
@@ -109,7 +109,7 @@ def _fields(stream: IO[bytes], position: int, end: int) -> Iterator[tuple[int, i
         position = stop
 
 
-def _varint_at(data: bytes, start: int) -> tuple[int, int]:
+def varint_at(data: bytes, start: int) -> tuple[int, int]:
     number = 0
     for index, byte in enumerate(data[start : start + 10]):
         number |= (byte & 0x7F) << 7 * index

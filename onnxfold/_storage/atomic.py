@@ -1,0 +1,114 @@
+"""Writing one file so that its path holds either all of the old or all of the new."""
+
+import errno
+import os
+import stat
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .._base.errors import OutputError
+from .files import move_readers_aside
+
+_CURES = {
+    errno.ENOSPC: "Free some space, or write to another disk.",
+    errno.EFBIG: "Write to a disk that takes files of this size.",
+    errno.ENOENT: "Create its folder first.",
+    errno.EISDIR: "Give the name of a file.",
+}
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with explained(path):
+        replace(path, [content], [path])
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, rather than after the work."""
+    with explained(path):
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if not is_device(path):
+            with staged(path, [], []):
+                pass
+
+
+def replace(path: Path, chunks: Iterable[bytes], succeeds: Sequence[Path]) -> None:
+    if is_device(path):  # such as /dev/null, which must not be swapped for a file
+        with path.open("wb") as stream:
+            stream.writelines(chunks)
+        return
+    with staged(path, chunks, succeeds) as scratch:
+        _despite_readers(path, lambda: scratch.replace(path))
+
+
+def remove(path: Path) -> None:
+    """If it can be: a file too many harms no model."""
+    with suppress(OSError):
+        _despite_readers(path, path.unlink)
+
+
+@contextmanager
+def staged(path: Path, chunks: Iterable[bytes], succeeds: Sequence[Path]) -> Iterator[Path]:
+    """A finished scratch file beside `path`, as private as the files that it succeeds."""
+    old = [file.stat() for file in succeeds if file.is_file()]
+    scratch = path.with_name(f"{_scratch_prefix(path)}{os.urandom(6).hex()}.tmp")
+    try:
+        mode = 0o600 if old else 0o666
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            stream.writelines(chunks)
+            if old:  # a power cut must not take both the old and the new
+                stream.flush()
+                os.fsync(stream.fileno())
+        if old:
+            _inherit_access(scratch, old)
+        yield scratch
+    finally:
+        remove(scratch)
+
+
+def remove_scratch_files(path: Path) -> None:
+    """Those that killed saves to `path` left behind."""
+    for scratch in path.parent.glob(f"{_scratch_prefix(path)}*.tmp"):
+        remove(scratch)
+
+
+def is_device(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cure = _CURES.get(getattr(error, "errno", 0), "Choose a place that you may write to.")
+        reason = getattr(error, "strerror", None) or error
+        raise OutputError(f"Cannot write {path}: {reason}. {cure}") from None
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f".onnxfold-{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def _inherit_access(file: Path, old: list[os.stat_result]) -> None:
+    """The first one's owner and mode, less what any of the rest denies to others."""
+    mode = stat.S_IMODE(old[0].st_mode)
+    for status in old[1:]:
+        mode &= status.st_mode | stat.S_IRWXU
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # only root may give a file away, but a member may set the group
+            os.chown(file, -1, old[0].st_gid)
+            os.chown(file, old[0].st_uid, -1)
+    with suppress(OSError):  # FAT has no modes
+        file.chmod(mode)
+
+
+def _despite_readers(path: Path, change: Callable[[], object]) -> None:
+    """Windows neither replaces nor removes a file that is open, even in this process."""
+    try:
+        change()
+    except PermissionError:
+        move_readers_aside(path)
+        change()

@@ -1,0 +1,50 @@
+"""Taking turns at saving into a folder. The system ends the turn of a process that is killed."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from .._base.errors import OutputError
+
+_SECONDS_TO_WAIT = 600.0
+_SECONDS_BETWEEN_TRIES = 0.02
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[bool]:
+    """Gives whether the lock is held: some file systems have none."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT
+    while True:
+        with ExitStack() as cleanup:
+            try:
+                _lock(folder, cleanup)
+                held: bool | None = True
+            except (BlockingIOError, FileExistsError):
+                held = None
+            except OSError:
+                held = False
+            if held is not None:
+                yield held
+                return
+        if time.monotonic() > deadline:
+            raise OutputError(
+                f"Cannot write to {folder.absolute()}: another process keeps it locked. "
+                "Let that one finish, or write to another folder."
+            )
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+
+
+def _lock(folder: Path, cleanup: ExitStack) -> None:
+    if sys.platform == "win32":
+        flags = os.O_CREAT | os.O_EXCL | os.O_TEMPORARY  # the file goes when it is closed
+        cleanup.callback(os.close, os.open(folder / ".onnxfold.lock", flags))
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        cleanup.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        cleanup.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child has a copy
