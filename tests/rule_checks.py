@@ -47,18 +47,18 @@ def planned(**fields):
     )
 
 
-def lowers(rule, text, opset=17, weights=None, illegal=None, **options):
-    """`fires` for a lowering. By default, its ops are what is illegal."""
-    with _lowering(rule, illegal):
+def lowers(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
+    """`fires` for a lowering. By default, its ops are illegal. `then` lowers its result."""
+    with _lowering(rule, illegal, then):
         return fires(rule, text, opset, weights, **options)
 
 
-def keeps(rule, text, opset=17, weights=None, illegal=None, **options):
+def keeps(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
     """`spares` for a lowering."""
-    with _lowering(rule, illegal):
+    with _lowering(rule, illegal, then):
         spares(rule, text, opset, weights, **options)
 
 
-def _lowering(name, illegal):
-    rule = lowerings()[name]
-    return planned(tables=(Refusing(illegal or rule.ops),), cures=RuleSet.of(rule))
+def _lowering(name, illegal, then):
+    rule, *others = (lowerings()[each] for each in (name, *then))
+    return planned(tables=(Refusing(illegal or rule.ops),), cures=RuleSet.of(rule, *others))

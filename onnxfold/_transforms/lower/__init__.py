@@ -6,6 +6,7 @@ from . import (
     activations,
     attention,
     branches,
+    dequantized,
     einsum,
     elementwise,
     function_bodies,
@@ -18,6 +19,7 @@ from . import (
     sequences,
     unrolling,
 )
+from .contrib import CONTRIB_LOWERINGS
 
 # Those that are exact, in the order in which they are tried.
 LOWERINGS = RuleSet.of(
@@ -34,6 +36,8 @@ LOWERINGS = RuleSet.of(
     unrolling,
     branches,
     sequences,
+    *CONTRIB_LOWERINGS,
+    dequantized,
     function_bodies,  # last, for what the others leave
 )
 # Those that only a target that names them gets: they need an assumption, or suit no other.

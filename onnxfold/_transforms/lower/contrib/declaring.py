@@ -1,0 +1,47 @@
+"""What a lowering needs for ops that no schema has checked, and that gain options every year."""
+
+from collections.abc import Callable, Collection
+from functools import wraps
+from typing import Any
+
+from ...._graph import Fact, Node, Value
+from ...._rewrite.patch import Patch
+from ...._rewrite.rules import Proposal, Propose, Rule, lowering
+
+
+def contrib_lowering(
+    *ops: str, inputs: int, outputs: Collection[int] = (0,), attributes: str = ""
+) -> Callable[[Propose], Rule]:
+    """It is tried only on nodes that use no other inputs, outputs or attributes than these."""
+
+    def is_understood(node: Node) -> bool:
+        used = {position for position, value in enumerate(node.outputs) if value.users}
+        return (
+            all(value.absent for value in node.inputs[inputs:])
+            and used.issubset(outputs)
+            and set(node.attributes).issubset(attributes.split())
+        )
+
+    def make(propose: Propose) -> Rule:
+        @wraps(propose)
+        def guarded(node: Node, patch: Patch) -> Proposal:
+            try:
+                return propose(node, patch) if is_understood(node) else None
+            except (IndexError, KeyError, TypeError, ValueError):  # a malformed node
+                return None
+
+        return lowering(*(op if "::" in op else f"com.microsoft::{op}" for op in ops))(guarded)
+
+    return make
+
+
+def standard(patch: Patch, op: str, data: Value, *more: Value, **attributes: Any) -> Value:
+    """An op that keeps its input's shape. If this opset lacks it, it is lowered in turn."""
+    given = {name: each for name, each in attributes.items() if each is not None}
+    output = patch.insert(Node(op, [data, *more], 1, given)).output
+    output.fact = Fact(data.fact.dtype, data.fact.shape)
+    return output
+
+
+def plus(patch: Patch, x: Value, term: Value | None) -> Value:
+    return patch.op.Add(x, term) if term else x

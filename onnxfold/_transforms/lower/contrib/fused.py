@@ -1,0 +1,72 @@
+"""Activations, and products with one fused in."""
+
+from collections.abc import Sequence
+
+from ...._graph import Node, Unknown, Value
+from ...._rewrite.patch import Patch
+from ..building import transpose
+from .declaring import contrib_lowering, plus, standard
+
+_ACTIVATION_PARAMETERS = {
+    **dict.fromkeys(("Relu", "Sigmoid", "Tanh", "Softplus", "Softsign", "HardSwish"), ()),
+    **dict.fromkeys(("LeakyRelu", "Elu", "ThresholdedRelu"), ("alpha",)),
+    "HardSigmoid": ("alpha", "beta"),
+    "Clip": ("min", "max"),
+}
+_WINDOW = "auto_pad dilations group kernel_shape pads strides"
+_GEMM = "alpha beta transA transB"
+
+
+@contrib_lowering("Gelu", "BiasGelu", "FastGelu", inputs=2)
+def expand_contrib_gelu(node: Node, patch: Patch) -> Value:
+    """onnxruntime's Gelu, BiasGelu and FastGelu are an Add and the standard Gelu."""
+    x = plus(patch, node.inputs[0], node.input(1))
+    return standard(patch, "Gelu", x, approximate="tanh" if node.op_type == "FastGelu" else None)
+
+
+@contrib_lowering("QuickGelu", inputs=1, attributes="alpha")
+def expand_quick_gelu(node: Node, patch: Patch) -> Value:
+    """QuickGelu is `x * Sigmoid(alpha * x)`."""
+    op, x = patch.op, node.inputs[0]
+    return op.Mul(x, op.Sigmoid(op.Mul(x, node.attribute("alpha", 1.702))))
+
+
+@contrib_lowering("FusedConv", inputs=4, attributes=f"activation activation_params {_WINDOW}")
+def expand_fused_conv(node: Node, patch: Patch) -> Value:
+    """FusedConv is a Conv, an Add and an activation."""
+    window = {name: node.attribute(name) for name in _WINDOW.split()}
+    y = plus(patch, patch.op.Conv(*node.inputs[:3], **window), node.input(3))
+    return _activated(node, patch, y, node.attribute("activation_params", ()))
+
+
+@contrib_lowering(
+    "FusedGemm", inputs=3, attributes=f"activation activation_alpha activation_beta {_GEMM}"
+)
+def expand_fused_gemm(node: Node, patch: Patch) -> Value:
+    """FusedGemm is a Gemm and an activation."""
+    y = patch.op.Gemm(*node.inputs, **{name: node.attribute(name) for name in _GEMM.split()})
+    parameters = [node.attribute(f"activation_{name}") for name in ("alpha", "beta")]
+    return _activated(node, patch, y, parameters)
+
+
+@contrib_lowering("FusedMatMul", inputs=2, attributes="alpha transA transB transBatchA transBatchB")
+def expand_fused_matmul(node: Node, patch: Patch) -> Value:
+    """FusedMatMul is a MatMul between Transposes and a Mul."""
+
+    def arranged(x: Value, side: str) -> Value:
+        order = list(range(x.fact.rank))
+        if node.attribute(f"transBatch{side}"):
+            order = [*order[1:-1], 0, order[-1]]
+        if node.attribute(f"trans{side}"):
+            order[-2:] = order[-2:][::-1]
+        return transpose(patch, x, order)
+
+    product = patch.op.MatMul(*map(arranged, node.inputs, "AB"))
+    return patch.op.Mul(product, node.attribute("alpha", 1.0))
+
+
+def _activated(node: Node, patch: Patch, x: Value, parameters: Sequence[float | None]) -> Value:
+    op = node.attribute("activation")
+    if op not in _ACTIVATION_PARAMETERS:
+        raise Unknown
+    return patch.add(op, x, **dict(zip(_ACTIVATION_PARAMETERS[op], parameters, strict=False)))

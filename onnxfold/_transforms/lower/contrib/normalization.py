@@ -1,0 +1,57 @@
+"""Normalisations, and what onnxruntime fuses in front of them."""
+
+from ...._graph import Node, Value, dtypes
+from ...._rewrite.patch import Patch
+from ..building import cast, positions
+from .declaring import contrib_lowering, plus, standard
+
+_EPSILON = 1e-12  # of the fused ops
+
+
+@contrib_lowering(
+    "::LayerNormalization",
+    "::SimplifiedLayerNormalization",
+    inputs=3,
+    attributes="axis epsilon stash_type",
+)
+def standardize_normalization(node: Node, patch: Patch) -> Value:
+    """onnxruntime's normalisations in the default domain are Layer- and RMSNormalization."""
+    return standard(patch, _standard_op(node), *node.inputs, **node.attributes)
+
+
+@contrib_lowering(
+    "SkipLayerNormalization",
+    "SkipSimplifiedLayerNormalization",
+    inputs=5,
+    outputs=(0, 3),
+    attributes="epsilon",
+)
+def expand_skip_normalization(node: Node, patch: Patch) -> list[Value]:
+    """SkipLayerNormalization and its simplified form are Adds and a normalisation."""
+    op = _standard_op(node)
+    shift, bias = (None, node.input(3)) if op == "RMSNormalization" else map(node.input, (3, 4))
+    total = plus(patch, patch.op.Add(*node.inputs[:2]), bias)
+    parameters = [node.inputs[2], shift] if shift else [node.inputs[2]]
+    y = standard(patch, op, total, *parameters, epsilon=node.attribute("epsilon", _EPSILON))
+    return [y, Value.omitted(), Value.omitted(), total]
+
+
+@contrib_lowering(
+    "EmbedLayerNormalization", inputs=9, outputs=(0, 1, 2), attributes="epsilon mask_index_type"
+)
+def expand_embedding(node: Node, patch: Patch) -> list[Value]:
+    """EmbedLayerNormalization is a sum of Gathers and a LayerNormalization."""
+    op, (tokens, _, words, places, segments, scale, shift) = patch.op, node.inputs[:7]
+    total = op.Gather(places, node.input(8) or positions(patch, tokens, 1))
+    total = op.Add(op.Gather(words, tokens), total)
+    if segment_ids := node.input(1):
+        total = op.Add(total, op.Gather(segments, segment_ids))
+    epsilon = node.attribute("epsilon", _EPSILON)
+    y = standard(patch, "LayerNormalization", total, scale, shift, epsilon=epsilon)
+    mask = node.input(7) or op.Mul(tokens, 0)
+    lengths = op.ReduceSum(cast(patch, op.Equal(mask, 1), dtypes.INT32), axes=[1], keepdims=0)
+    return [y, lengths, total]
+
+
+def _standard_op(node: Node) -> str:
+    return "RMSNormalization" if "Simplified" in node.op_type else "LayerNormalization"

@@ -1,0 +1,153 @@
+"""Quantised ops as float arithmetic that rounds where they do."""
+
+import numpy as np
+
+from ..._graph import Node, Unknown, Value, dtypes
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import lowering
+from .building import cast, unsqueeze
+
+
+@lowering("DequantizeLinear")
+def dequantize_in_floats(node: Node, patch: Patch) -> Value | None:
+    """DequantizeLinear is `(q - zero) * scale`; after QuantizeLinear, `q` stays a float."""
+    q, scale = node.inputs[:2]
+    if node.output.fact.dtype != scale.fact.dtype:
+        return None
+    if q.tensor is not None:
+        return _dequantized_weight(node, patch)
+    maker = q.made_by("QuantizeLinear")
+    levels = _levels_of(maker, patch) if maker else q
+    return dequantized(patch, levels, *_parameters(node, patch))
+
+
+@lowering("QuantizeLinear")
+def quantize_in_floats(node: Node, patch: Patch) -> Value | None:
+    """QuantizeLinear is `Clip(Round(x / scale) + zero)`."""
+    if all(user.op == "DequantizeLinear" for user in node.output.users):
+        return None  # they look through it, and so need no integers at all
+    return cast(patch, _levels_of(node, patch), node.output.fact.dtype)
+
+
+@lowering("DynamicQuantizeLinear")
+def expand_dynamic_quantize(node: Node, patch: Patch) -> list[Value]:
+    """DynamicQuantizeLinear spreads the range of its input, and 0, over 256 levels."""
+    levels, scale, zero = dynamic_levels(patch, node.inputs[0])
+    return [cast(patch, levels, dtypes.UINT8), scale, cast(patch, zero, dtypes.UINT8)]
+
+
+@lowering("QLinearConv", "QLinearMatMul")
+def quantized_product_in_floats(node: Node, patch: Patch) -> Value | None:
+    """QLinearConv and QLinearMatMul are Conv and MatMul of their levels, rounded again."""
+    op, (x, x_scale, x_zero, w, w_scale, w_zero, scale, zero) = patch.op, node.inputs[:8]
+    if x_scale.fact.size != 1 or scale.fact.dtype != dtypes.FLOAT:
+        return None
+    factor = op.Div(op.Mul(x_scale, w_scale), scale)
+    if node.op == "QLinearMatMul":
+        total = op.MatMul(centred(patch, x, x_zero), centred(patch, w, w_zero))
+    else:
+        rank = w.fact.rank
+        kernel = centred(patch, w, along(patch, w_zero, 0, rank))
+        bias = [cast(patch, each, dtypes.FLOAT) for each in node.inputs[8:] if not each.absent]
+        total = op.Conv(centred(patch, x, x_zero), kernel, *bias, **node.attributes)
+        factor = along(patch, factor, 1, rank)
+    return cast(patch, rounded(patch, op.Mul(total, factor), zero), zero.fact.dtype)
+
+
+@lowering("ConvInteger")
+def integer_conv_in_floats(node: Node, patch: Patch) -> Value:
+    """ConvInteger is a Conv of floats, where they are sure to hold each sum exactly."""
+    x, w = node.inputs[:2]
+    w_zero = node.input(3) and along(patch, node.inputs[3], 0, w.fact.rank)
+    kernel = centred(patch, w, w_zero)
+    sums = np.abs(kernel.constant.array()).sum(axis=tuple(range(1, w.fact.rank)))
+    if 255 * sums.max(initial=0) > dtypes.EXACT_RANGES[dtypes.FLOAT][1]:
+        raise Unknown
+    total = patch.op.Conv(centred(patch, x, node.input(2)), kernel, **node.attributes)
+    return cast(patch, patch.op.Round(total), dtypes.INT32)  # a fast Conv is not quite exact
+
+
+def dequantized(patch: Patch, q: Value, scale: Value, zero: Value | None) -> Value:
+    return cast(
+        patch, patch.op.Mul(centred(patch, q, zero), _float(patch, scale)), scale.fact.dtype
+    )
+
+
+def quantized(patch: Patch, x: Value, scale: Value, zero: Value | None, dtype: int) -> Value:
+    return cast(patch, rounded(patch, patch.op.Div(x, scale), zero, dtype), dtype)
+
+
+def centred(patch: Patch, q: Value, zero: Value | None) -> Value:
+    """`q - zero` in float32. Weights are converted here, as the folder would not grow them."""
+    if q.tensor is not None and (zero is None or zero.tensor is not None):
+        offset = zero.constant.array().astype(np.float32) if zero else np.float32(0)
+        return patch.constant(q.tensor.array().astype(np.float32) - offset)
+    levels = _float(patch, q)
+    return patch.op.Sub(levels, _float(patch, zero)) if zero else levels
+
+
+def rounded(patch: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN) -> Value:
+    """The nearest level of the type, which by default is that of `zero`, as a float."""
+    dtype = zero.fact.dtype if zero else dtype
+    if dtype not in dtypes.INTEGER_RANGES:
+        raise Unknown
+    low, high = dtypes.INTEGER_RANGES[dtype]
+    levels = patch.op.Round(_float(patch, x))
+    levels = patch.op.Add(levels, _float(patch, zero)) if zero else levels
+    return patch.op.Clip(levels, min=float(low), max=float(high))
+
+
+def dynamic_levels(patch: Patch, x: Value) -> tuple[Value, Value, Value]:
+    """The levels, the scale and the zero point, all as floats. All zeros get the scale 1."""
+    op = patch.op
+    low, high = op.Min(op.ReduceMin(x, keepdims=0), 0), op.Max(op.ReduceMax(x, keepdims=0), 0)
+    scale = op.Div(op.Sub(high, low), 255)
+    scale = op.Where(op.Greater(scale, 0), scale, 1)
+    zero = rounded(patch, op.Div(op.Neg(low), scale), None, dtypes.UINT8)
+    return op.Clip(op.Add(op.Round(op.Div(x, scale)), zero), min=0.0, max=255.0), scale, zero
+
+
+def along(patch: Patch, vector: Value, axis: int, rank: int) -> Value:
+    """A parameter of each channel, shaped to broadcast along that axis."""
+    if vector.fact.size == 1:
+        return patch.op.Reshape(vector, []) if vector.fact.rank else vector
+    if vector.tensor is not None:
+        return Value(tensor=vector.tensor.reshaped((vector.tensor.size, *[1] * (rank - axis - 1))))
+    return unsqueeze(patch, vector, range(1, rank - axis))
+
+
+def _float(patch: Patch, value: Value) -> Value:
+    return centred(patch, value, None) if value.tensor else cast(patch, value, dtypes.FLOAT)
+
+
+def _levels_of(quantize: Node, patch: Patch) -> Value:
+    x, (scale, zero) = quantize.inputs[0], _parameters(quantize, patch)
+    quotient = patch.op.Div(_float(patch, x), _float(patch, scale))
+    return rounded(patch, quotient, zero, quantize.output.fact.dtype)
+
+
+def _parameters(node: Node, patch: Patch) -> tuple[Value, Value | None]:
+    """The scale and the zero point, for one tensor or one axis."""
+    if node.attribute("block_size"):
+        raise Unknown
+    data, scale, zero = node.inputs[0].fact, node.inputs[1], node.input(2)
+    axis = data.axis(node.attribute("axis", 1)) if scale.fact.size != 1 else 0
+    return along(patch, scale, axis, data.rank), zero and along(patch, zero, axis, data.rank)
+
+
+def _dequantized_weight(node: Node, patch: Patch) -> Value:
+    q, scale = node.inputs[0].constant, node.inputs[1]
+    axis, block = node.attribute("axis", 1), node.attribute("block_size")
+
+    def spread(parameter: Value) -> dtypes.Array:
+        array = parameter.constant.array().astype(np.float32)
+        if block:
+            return np.repeat(array, block, axis).take(range(q.shape[axis]), axis)
+        return (
+            array.reshape(-1, *[1] * len(q.shape[axis:][1:]))
+            if array.size > 1
+            else array.reshape(())
+        )
+
+    zero = spread(node.inputs[2]) if node.input(2) else np.float32(0)
+    return patch.constant((q.array().astype(np.float32) - zero) * spread(scale), scale.fact.dtype)
