@@ -153,7 +153,7 @@ def _same(outputs: list[Array] | None, expected: Sequence[Array]) -> bool:
 def _converted(array: Array, dtype: str) -> Array:
     """Integers are spread out, and none is 0, which some ops divide by."""
     if dtype == "bool":
-        return np.asarray(array > np.median(array))
+        return np.asarray(array > array.sum() / max(array.size, 1))
     if np.dtype(dtype).kind == "f":
         return np.asarray(array.clip(-1e4, 1e4), dtype)
     numbers = np.rint(np.nan_to_num(array).clip(-1e4, 1e4) * 3)

@@ -67,8 +67,9 @@ def exported_cases() -> Iterator[Case]:
             for name, given in zip(names, inputs, strict=True)
             if name
         }
-        node = helper.make_node(op, names, ["y"], **attributes)
+        outputs = ["y", "hidden", "cell"][: {"GRU": 2, "LSTM": 3}.get(op, 1)]
+        node = helper.make_node(op, names, outputs, **attributes)
         name = f"exported_{op.lower()}_{number}"
-        case = with_outputs(Case(name, node, COMMON_OPSET, arrays, [np.zeros(0)]))
+        case = with_outputs(Case(name, node, COMMON_OPSET, arrays, [np.zeros(0)] * len(outputs)))
         assert case, f"onnxruntime does not run {name}"
         yield case
