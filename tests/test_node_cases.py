@@ -12,10 +12,12 @@ import pytest
 from facts import assert_true_facts, inferred
 from helpers import run
 from onnx import helper, numpy_helper
+from test_sound_facts import LEFT_TO_ONNX
 
 import onnxfold
 from onnxfold._graph import is_pure
 from onnxfold._shapes import SHAPE_RULES
+from onnxfold._shapes.fallback import SIZED_BY_ONNX
 from onnxfold._storage import StoredModel
 
 
@@ -88,6 +90,30 @@ def test_no_fact_contradicts_a_real_output(cases, symbolic, constant):
     claiming = sum(map(bool, outcomes(cases, check)))
     print(f"\n{len(cases)} cases checked, {claiming} with sizes or elements inferred")
     assert claiming > 0.7 * len(cases) > 700
+
+
+def test_sizes_that_are_left_to_onnx_hold_with_any_one_size_unknown(cases):
+    """A rule that skips an unknown size, where it should give up, shows only beside known ones."""
+
+    def check(case):
+        claims = 0
+        for constant in (slice(0), slice(1, None)):
+            model = variant(case, False, constant)
+            for dim in (d for v in model.graph.input for d in v.type.tensor_type.shape.dim):
+                size, dim.dim_param = dim.dim_value, "unknown"
+                claims += assert_true_facts(inferred(model), case.feed, case.outputs)
+                dim.dim_value = size
+        return claims
+
+    def op_of(case):
+        node, *others = case.model.graph.node
+        return None if others else f"{node.domain}::{node.op_type}".removeprefix("::")
+
+    chosen = [case for case in cases if op_of(case) in SIZED_BY_ONNX]
+    assert sum(outcomes(chosen, check)) > 1000
+    known = {f"{s.domain}::{s.name}".removeprefix("::") for s in onnx.defs.get_all_schemas()}
+    untested = (SIZED_BY_ONNX & known) - set(map(op_of, chosen))
+    assert not [op for op in untested if op.replace("::", ".") not in " ".join(LEFT_TO_ONNX)]
 
 
 def test_folded_constants_are_the_expected_outputs(cases):

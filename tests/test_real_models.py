@@ -69,7 +69,7 @@ def test_map_fn_is_unrolled_at_batch_one():
 @pytest.mark.parametrize(
     ("name", "kept", "gone"),
     [
-        ("tf_tensorlist", {"TensorListStack", "Loop"}, {"Sqrt", "Neg", "Exp"}),
+        ("tf_tensorlist", {"Loop"}, {"TensorListStack", "Sqrt", "Neg", "Exp"}),
         ("cntk_custom", {"ProposalLayer", "Combine"}, {"BatchNormalization", "Sqrt", "Dropout"}),
     ],
 )

@@ -5,8 +5,8 @@ from helpers import FIXTURES, SIZES, assert_close, assert_equivalent, ops, parse
 
 import onnxfold
 
-RELICS = {"Affine", "ConstantFill", "Crop", "DynamicSlice", "GivenTensorFill", "ImageScaler"}
-RELICS |= {"ParametricSoftplus", "Scale", "ScaledTanh"}
+REMOVED_OPS = {"Affine", "ConstantFill", "Crop", "DynamicSlice", "GivenTensorFill", "ImageScaler"}
+REMOVED_OPS |= {"ParametricSoftplus", "Scale", "ScaledTanh"}
 
 
 def repaired(model, **options):
@@ -27,7 +27,7 @@ def test_old_exports_compute_what_their_references_do(name):
     reference = onnx.load(reference if reference.exists() else FIXTURES / f"{name}.onnx")
     sizes = [(32, 48)] if "rcnn" in name else [(2, 12, 16), (3, 11, 13)]
     assert_equivalent(reference, model, [random_feed(model, each) for each in sizes])
-    assert RELICS.isdisjoint(ops(model))
+    assert REMOVED_OPS.isdisjoint(ops(model))
 
 
 def test_each_repair_is_reported():
@@ -86,6 +86,112 @@ def test_unsorted_nodes():
     assert ops(repaired(model).model) == ["Neg", "Tanh"]
 
 
-def test_a_plugin_that_shares_a_relic_s_name_stays():
+def test_a_plugin_that_shares_a_removed_op_s_name_stays():
     model = parse("(float[2] x) => (float[2] y) { y = Scale<factor = 3.0>(x) }", 13)
     assert ops(onnxfold.simplify(model).model) == ["Scale"]
+
+
+def assert_repaired_to(broken, right, words, sizes=(2, 3)):
+    result = repaired(broken)
+    assert [repair for repair in result.report.repairs if words in repair]
+    assert_equivalent(right, result.model, [random_feed(result.model, sizes)])
+    return result.model
+
+
+def assert_left_alone(model):
+    assert not onnxfold.simplify(model, verify=False).report.repairs
+
+
+NORM = "(float[N,2,3] x) => (float[N,2,3] y) { y = BatchNormalization%s(x, p, p, p, p) }"
+
+
+@pytest.mark.parametrize(("opset", "spatial"), [(7, 0), (8, 0), (11, 0), (11, 1)])
+def test_parameters_for_each_channel_are_spatial(opset, spatial):
+    broken = parse(NORM % f"<spatial = {spatial}>", opset, p=(2,))
+    assert_repaired_to(broken, parse(NORM % "", opset, p=(2,)), "as spatial")
+
+
+def test_other_batch_normalizations_stay_as_they_are():
+    assert_left_alone(parse(NORM % "<spatial = 0>", 8, p=(2, 3)))
+    assert_left_alone(parse(NORM % "<spatial = 1>", 8, p=(2,)))
+    assert_left_alone(parse(NORM % "<spatial = 0, flavour = 1>", 11, p=(2,)))
+
+
+PRELU = "(float[%s] x) => (float[%s] y) { y = PRelu(x, slope) }"
+
+
+def test_a_slope_that_fits_only_the_channels():
+    text = PRELU % (("N,3,4,5",) * 2)
+    assert_repaired_to(parse(text, 9, slope=(3,)), parse(text, 9, slope=(3, 1, 1)), "each channel")
+
+
+@pytest.mark.parametrize("shape", ["N,3,4,3", "N,3,4,W", "N,2,4,5", "N,3", "3"])
+def test_a_slope_with_another_reading_or_none_stays(shape):
+    assert_left_alone(parse(PRELU % (shape, shape), 9, slope=(3,)))
+
+
+@pytest.mark.parametrize("part", ["input", "initializer", "node"])
+def test_an_entry_that_is_listed_twice(part):
+    text = "(float[N] x, float[1] b) => (float[N] y) { y = Add(x, b) }"
+    broken = parse(text, b=(1,))
+    entries = getattr(broken.graph, part)
+    entries.append(entries[-1])
+    assert_repaired_to(broken, parse(text, b=(1,)), f"second copy of the {part}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(float[2] x, float[3] x) => (float[2] y) { y = Neg(x) }",
+        "(float[2] x) => (float[2] y) { y = Neg(x)  y = Abs(x) }",
+    ],
+)
+def test_two_entries_that_differ_are_refused(text):
+    with pytest.raises(onnxfold.ModelError, match="defined twice"):
+        onnxfold.simplify(parse(text))
+
+
+@pytest.mark.parametrize(
+    ("node", "version"),
+    [
+        ("com.microsoft.Gelu(x)", 1),
+        ("ai.onnx.ml.LabelEncoder<keys_floats = [0.0], values_floats = [1.0]>(x)", 2),
+    ],
+)
+def test_a_domain_that_is_not_imported(node, version):
+    broken, right = (parse(f"(float[N] x) => (float[N] y) {{ y = {node} }}") for _ in range(2))
+    del broken.opset_import[1:], right.opset_import[1:]
+    right.opset_import.add(domain=right.graph.node[0].domain, version=version)
+    assert assert_repaired_to(broken, right, "Imported").opset_import == right.opset_import
+
+
+CAST = """(int64[N] n, %s[N] x) => (%s[N] y) <float16[N] c> {
+    c = Cast<to = %d>(n)  r = Relu(c)  y = %s }"""
+
+
+@pytest.mark.parametrize("last", ["Add(r, x)", "Sqrt(r)"])
+def test_a_cast_that_a_float16_converter_left(last):
+    broken, right = (parse(CAST % ("float16", "float16", to, last)) for to in (1, 10))
+    assert_repaired_to(broken, right, "cast to float16")
+
+
+@pytest.mark.parametrize(("result", "last"), [("float", "Add(r, x)"), ("int64", "Cast<to = 7>(r)")])
+def test_a_cast_whose_declaration_may_be_what_is_stale_stays(result, last):
+    assert_left_alone(parse(CAST % ("float", result, 1, last)))
+
+
+LIST = """(float[2] x, int64 n) => (float[?,2] y) <bool t = {1}> {
+    state, rows = Loop(n, t, x) <body = g(int64 i, bool c, float[2] a)
+        => (bool d, float[2] b, float[2] r) { d = Identity(c)  b = Neg(a)  r = Exp(a) }>
+    first = Identity(%s)  second = Identity(first)  y = %s }"""
+
+
+def test_a_list_that_a_loop_has_stacked():
+    model = repaired(parse(LIST % ("rows", "TensorListStack(second, n)"))).model
+    feed = {"x": np.float32([1, 2]), "n": np.array(3)}
+    assert_equivalent(parse(LIST % ("rows", "Identity(second)")), model, [feed])
+
+
+@pytest.mark.parametrize("source", ["state", "x"])
+def test_any_other_list_stays(source):
+    assert_left_alone(parse(LIST % (source, "TensorListStack(second, n)")))

@@ -134,3 +134,41 @@ def test_repeat_interleave_keeps_its_sizes():
     model = checked(parse(text)).model
     assert dims(model.graph.output[0]) == ["N", 4]
     assert "OneHot" not in ops(model)
+
+
+# Forms that onnx's node cases leave out.
+LEFT_TO_ONNX = [
+    "y = RandomNormal<shape = [2, 3]>()",
+    "y = RandomUniform<shape = [0, 3]>()",
+    "f = Flatten(x)  y = Multinomial<sample_size = 5>(f)",
+    "s = SplitToSequence(x)  y = SequenceLength(s)",
+    """i = Cast<to = 7>(x)
+        y = ai.onnx.ml.CategoryMapper<cats_int64s = [0], cats_strings = ["a"]>(i)""",
+    "y = CenterCropPad<axes = [-1, 0]>(x, pair)",
+    "y, a, b, c = Unique<axis = -1>(x)",
+    "c = Unsqueeze(x, three)  y = DFT<axis = -2, onesided = 1>(c)",
+    "c = Unsqueeze(x, three)  y = DFT<axis = 1, onesided = 1>(c, length)",
+    """p, i = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1]>(x)
+        y = MaxUnpool<kernel_shape = [2], strides = [2], pads = [0, 0]>(p, i)""",
+    "y = Col2Im<strides = [1]>(x, five, two)",
+    "y, mean, spread = LayerNormalization<axis = -2>(x, gain)",
+]
+
+
+@pytest.mark.parametrize("nodes", LEFT_TO_ONNX)
+@pytest.mark.parametrize("shape", ["N,4,4", "2,M,4", "2,4,K", "N,M,K"])
+def test_sizes_that_are_left_to_onnx_hold(nodes, shape):
+    weights = {"pair": np.int64([3, 5]), "five": np.int64([5]), "length": np.int64(6)}
+    model = parse(f"(float[{shape}] x) => () {CONSTANTS} {{ {nodes} }}", 19, gain=(4, 4), **weights)
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
+    model.graph.output.extend(onnx.ValueInfoProto(name=n) for n in model.graph.node[-1].output)
+    feed, facts = {"x": np.ones((2, 4, 4), np.float32)}, inferred(model)
+    assert_true_facts(facts, feed, run(model, **feed))
+    assert facts.model.graph.outputs[0].fact.dtype
+
+
+def test_sizes_of_an_untested_op_are_not_believed(monkeypatch):
+    model = parse("(float[N,3,3] x) => (y) { y = Det(x) }")
+    assert repr(inferred(model).model.graph.outputs[0].fact) == "float32[N]"
+    monkeypatch.setattr("onnxfold._shapes.propagation.SIZED_BY_ONNX", ())
+    assert repr(inferred(model).model.graph.outputs[0].fact) == "float32[?1]"

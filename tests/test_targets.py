@@ -106,19 +106,28 @@ def test_warnings_alone_exit_0(tmp_path):
     assert "0 blockers, 1 warning" in ran.out
 
 
+def with_a_tensor_list():
+    """Read in a way that, unlike stacking, has no repair."""
+    model = onnx.load(FIXTURES / "tf_tensorlist.onnx")
+    (reader,) = (node for node in model.graph.node if node.op_type == "TensorListStack")
+    reader.op_type, reader.name = "TensorListGather", "reader"
+    return model
+
+
 def test_simplifying_lists_blockers_and_exits_0(tmp_path):
-    arguments = (FIXTURES / "tf_tensorlist.onnx", tmp_path / "out.onnx", "--target", "tensorrt")
+    onnx.save(with_a_tensor_list(), tmp_path / "list.onnx")
+    arguments = (tmp_path / "list.onnx", tmp_path / "out.onnx", "--target", "tensorrt")
     ran = command(*arguments)
     assert ran.code == 0
-    for part in ("TensorListStack 'TensorListStack11'", "Loop 'Loop7'", "plugin", "is static"):
+    for part in ("TensorListGather 'reader'", "Loop 'Loop7'", "plugin", "is static"):
         assert part in ran.out
     assert "will still reject" in command(*arguments, "--quiet").err
 
 
 @pytest.mark.parametrize("target", ["tensorrt", "openvino", "tract"])
 def test_a_tensor_list_is_named_with_its_loop(target):
-    found = blockers(FIXTURES / "tf_tensorlist.onnx", target, {"images": [2, 8, 8, 3]})
-    assert {each.op for each in found} == {"Loop", "TensorListStack"}
+    found = blockers(with_a_tensor_list(), target, {"images": [2, 8, 8, 3]})
+    assert {each.op for each in found} == {"Loop", "TensorListGather"}
 
 
 def test_a_pin_is_the_cure_where_it_is_enough():

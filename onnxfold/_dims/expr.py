@@ -98,8 +98,9 @@ class Expr:
     def atom(self) -> Atom | None:
         """The atom that this is nothing more than."""
         monomial, factor = self.terms[0]
-        alone = len(self.terms) == len(monomial) == factor == 1 and not self.constant
-        return monomial[0] if alone else None
+        if self.constant or len(self.terms) > 1:
+            return None
+        return monomial[0] if factor == 1 and len(monomial) == 1 else None
 
     def atoms(self) -> list[Atom]:
         return [atom for monomial, _ in self.terms for atom in monomial]

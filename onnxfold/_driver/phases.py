@@ -11,8 +11,9 @@ from .._storage import StoredModel
 from .._transforms.portability import make_portable
 from .._transforms.repair.declarations import note_malformed_types
 from .._transforms.repair.functions import inline_functions
+from .._transforms.repair.imports import import_missing_domains
+from .._transforms.repair.nodes import repair_nodes
 from .._transforms.repair.old_opsets import upgrade_old_opset
-from .._transforms.repair.removed_ops import replace_removed_ops
 from .._transforms.rounds import Progress, Rewriter, propagator
 from .._transforms.surgery.interface import (
     cut_outputs,
@@ -44,7 +45,8 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
         f"Nothing matches the keep pattern '{p}'." for p in options.keep if p not in matched
     ]
     upgrade_old_opset(model, journal)
-    replace_removed_ops(model, journal)
+    import_missing_domains(gate)
+    repair_nodes(model, journal)
     unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
     for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
         node.serial = serial

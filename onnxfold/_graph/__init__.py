@@ -27,7 +27,7 @@ from .reading_tensors import Locate
 from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
 from .tensor import SMALL_BYTES, Extent, Tensor
-from .writing import graphs_in, node_proto, tensor_proto
+from .writing import constant_info, graphs_in, node_proto, tensor_proto, with_denotations
 
 __all__ = [
     "EXIT",
@@ -52,6 +52,7 @@ __all__ = [
     "ancestors",
     "attribute_defaults",
     "can_relay",
+    "constant_info",
     "copy_graph",
     "copy_node",
     "dtypes",
@@ -81,5 +82,6 @@ __all__ = [
     "tensor_proto",
     "type_string",
     "walk_protos",
+    "with_denotations",
     "without",
 ]

@@ -115,7 +115,7 @@ def integers(dims: tuple[Dim, ...] | None) -> tuple[int, ...]:
 
 
 def from_front(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
+    if axis < -rank or axis >= rank:
         raise Unknown
     return axis % rank
 

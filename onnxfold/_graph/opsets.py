@@ -186,9 +186,11 @@ def fits_schema(
 ) -> bool:
     """Whether a node is what its name says, so that rules can rely on its form."""
     found = schema(op, opset)
-    if found is None or not found.min_input <= len(absent_inputs) <= found.max_input:
+    if found is None:
         return False
-    if not found.min_output <= len(absent_outputs) <= found.max_output:
+    if len(absent_inputs) not in range(found.min_input, found.max_input + 1):
+        return False
+    if len(absent_outputs) not in range(found.min_output, found.max_output + 1):
         return False
     for formals, absences in ((found.inputs, absent_inputs), (found.outputs, absent_outputs)):
         for formal, absent in zip(formals, absences, strict=False):

@@ -13,6 +13,7 @@ from onnx import (
     ModelProto,
     NodeProto,
     TensorProto,
+    ValueInfoProto,
 )
 
 from .._base.errors import ModelError
@@ -80,13 +81,14 @@ class Reader:
             )
         graph, scope = Graph(without(proto, *_GRAPH_PARTS)), outer.new_child()
         names = scope.maps[0]
-        for info in proto.input:
+        for info in self._without_copies(proto.input):
             graph.inputs.append(self._define(Value(info.name), names))
         self._initializers(proto, graph, names)
         self.nodes(proto.node, graph, scope)
         for info in (*proto.value_info, *proto.output, *proto.input):
-            if (described := names.get(info.name)) and info.HasField("type"):
-                described.declared = info.type
+            if described := names.get(info.name):
+                if info.HasField("type"):
+                    described.declared = info.type
                 if info.doc_string or info.metadata_props:
                     described.notes = without(info, "name", "type").SerializeToString()
         outputs = [_find(info.name, scope, "a graph output") for info in proto.output]
@@ -94,6 +96,15 @@ class Reader:
         if sort(graph):
             self.repairs.append(f"Sorted the nodes of graph '{proto.name}'.")
         return graph
+
+    def _without_copies(self, inputs: Iterable[ValueInfoProto]) -> Iterator[ValueInfoProto]:
+        first: dict[str, ValueInfoProto] = {}
+        for info in inputs:
+            if info.name in first and first[info.name].type == info.type:
+                self.repairs.append(f"Dropped a second copy of the input '{info.name}'.")
+            else:
+                first[info.name] = info
+                yield info
 
     def _initializers(
         self, proto: GraphProto, graph: Graph, names: MutableMapping[str, Value]
@@ -117,7 +128,12 @@ class Reader:
     def nodes(self, protos: Iterable[NodeProto], graph: Graph, scope: ChainMap[str, Value]) -> None:
         """Append nodes to `graph`. Outputs are defined first, since the order may be wrong."""
         names, waiting = scope.maps[0], []
+        makers: dict[str, NodeProto] = {}
         for proto in protos:
+            first = proto.output[0] if proto.output else ""
+            if first and makers.setdefault(first, proto) is not proto and makers[first] == proto:
+                self.repairs.append(f"Dropped a second copy of the node that makes '{first}'.")
+                continue
             if proto.op_type == "Constant" and (tensor := self._constant(proto)):
                 graph.constants.append(self._define(Value(proto.output[0], tensor), names))
                 graph.constant_nodes[graph.constants[-1]] = str(proto.name)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from onnx import AttributeProto, NodeProto, TensorProto
+from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper
 
-from .core import Graph, Node
+from .core import Graph, Node, Value
 from .tensor import Tensor
 
 
@@ -39,6 +39,35 @@ def tensor_proto(tensor: Tensor, name: str = "") -> TensorProto:
     else:
         proto.raw_data = tensor.read()
     return proto
+
+
+def with_denotations(known: TypeProto | None, declared: TypeProto | None) -> TypeProto | None:
+    """A type with the meanings, such as IMAGE or DATA_BATCH, that an older one gave its parts."""
+    if known is None or declared is None:
+        return known
+    meanings = [dim.denotation for dim in declared.tensor_type.shape.dim]
+    if not declared.denotation and not any(meanings):
+        return known
+    denoted = TypeProto(denotation=declared.denotation or None)
+    denoted.MergeFrom(known)
+    dims = denoted.tensor_type.shape.dim
+    for dim, meaning in zip(dims, meanings, strict=False):
+        if meaning and len(dims) == len(meanings):
+            dim.denotation = meaning
+    return denoted
+
+
+def constant_info(value: Value) -> ValueInfoProto | None:
+    """The value_info of a constant, if it tells more than the tensor does."""
+    if value.declared is None and not value.notes:
+        return None
+    plain = helper.make_tensor_type_proto(value.constant.dtype, value.constant.shape)
+    denoted = with_denotations(plain, value.declared)
+    if denoted is plain and not value.notes:
+        return None
+    info = ValueInfoProto(name=value.name, type=denoted)
+    info.MergeFromString(value.notes)
+    return info
 
 
 def _attribute_fields(value: Any) -> dict[str, Any]:

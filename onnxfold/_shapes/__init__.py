@@ -2,6 +2,7 @@
 
 from .context import Assumption, Context, Contradiction
 from .control_flow import trip_count
+from .fallback import onnx_refuses
 from .inputs import PINNED_ZERO, declared_dims
 from .ops.arithmetic import fits
 from .ops.elementwise import POINTWISE_OPS
@@ -26,6 +27,7 @@ __all__ = [
     "declare_facts",
     "declared_dims",
     "fits",
+    "onnx_refuses",
     "padding",
     "permutation",
     "reduced_axes",

@@ -27,7 +27,7 @@ class Assumption(Enum):
 
     ORIGINAL_RUNS = "The original model runs on the input."
     NAMED_DIMENSIONS = "Input dimensions with the same name are equal."
-    NON_EMPTY = "Reshapes whose size depends on input dimensions alone get non-empty data."
+    NON_EMPTY = "Input dimensions are not 0 where they reach a change of shape."
     CONSTANT_INITIALIZERS = "Initializers that are also listed as inputs are constants."
     DECLARED_TYPES = "The element types declared behind unknown ops are true."
     DECLARED_SHAPES = "The shapes declared behind unknown ops are true."
@@ -80,10 +80,17 @@ class Context:
             self._named[key] = self.fresh(source_of(dims))
         return self._named[key]
 
+    def chosen(self, choice: Hashable, *options: Dim) -> Dim:
+        """The size that a choice at run time picks."""
+        key = ("chosen", choice, options)
+        if key not in self._named:
+            self._named[key] = self.fresh()
+        return self._named[key]
+
     def size(self, dim: Dim) -> Dim:
         """`dim` as the size of an axis, where a negative one would stop the model."""
         if isinstance(dim, int):
-            if not 0 <= dim < 2**63:
+            if dim < 0 or dim >= 2**63:
                 raise Contradiction(f"an axis would have the size {dim}")
             return dim
         if weight(dim) > MAX_WEIGHT or not all(s.is_size for s in symbols_of([dim])):

@@ -1,6 +1,6 @@
 """Facts through If, Loop and Scan."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeAlias
 
 from .._dims import MAX_SIZE, Dim, Source, Symbol, maximum, nonnegative, symbols_of
@@ -27,11 +27,20 @@ def infer_if(node: Node, context: Context, visit: Visit) -> list[Fact]:
     return [_either(a.fact, b.fact, first, context) for a, b in pairs]
 
 
+def must_enter(node: Node, graphs: Container[Graph]) -> bool:
+    """Whether every run of an If or a Loop runs one of these subgraphs."""
+    if not all(graph in graphs for graph in node.subgraphs):
+        return False
+    trips = trip_count(node) if node.op == "Loop" else None
+    return node.op == "If" or (trips is not None and nonnegative(trips - 1))
+
+
 def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list[Fact]:
     body: Graph = node.attribute("body")
     count = len(node.inputs) - 2
-    fits = (len(body.inputs), len(body.outputs)) == (len(node.inputs), len(node.outputs) + 1)
-    if not fits or not 0 <= count <= len(node.outputs):
+    if (len(body.inputs), len(body.outputs)) != (len(node.inputs), len(node.outputs) + 1):
+        return infer_other(node, visit)
+    if count not in range(len(node.outputs) + 1):
         return infer_other(node, visit)
     first, limit = _first_serial(), node.input(0)
     most = limit.fact.contents[0] if limit and limit.fact.contents else MAX_SIZE
@@ -57,7 +66,7 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
 
 
 def trip_count(loop: Node) -> Dim | None:
-    """How often a Loop runs, if that is settled before it starts."""
+    """How often a Loop runs, if that is known before it starts."""
     limit, condition = loop.input(0), loop.input(1)
     starts = condition.fact.contents if condition else (1,)
     most = limit.fact.contents[0] if limit and limit.fact.contents else None
@@ -73,7 +82,7 @@ def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list
     body: Graph = node.attribute("body")
     count = len(node.inputs) - node.attribute("num_scan_inputs")
     # Before opset 9, it scans a batch.
-    if context.opset < 9 or not 0 <= count < len(node.inputs):
+    if context.opset < 9 or count not in range(len(node.inputs)):
         return infer_other(node, visit)
     scanned = [value.fact for value in node.inputs[count:]]
     input_axes = node.attribute("scan_input_axes") or [0] * len(scanned)
@@ -100,7 +109,7 @@ def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list
 
 
 def _has_axis(fact: Fact, axis: int) -> bool:
-    return fact.shape is not None and -fact.rank <= axis < fact.rank
+    return fact.shape is not None and axis in range(-fact.rank, fact.rank)
 
 
 def infer_other(node: Node, visit: Visit) -> list[Fact]:
@@ -189,8 +198,11 @@ def _either(left: Fact, right: Fact, first: int, context: Context) -> Fact:
         same_kind = left.container == right.container
         return Fact(left.dtype or right.dtype, container=left.container if same_kind else None)
     pairs = zip(left.shape, right.shape, strict=True)
-    shape = tuple(a if a == b else context.fresh() for a, b in pairs)
-    return _outside(Fact(left.dtype or right.dtype, shape), first, context)
+    # The outputs of one If come from the same branch, so equal choices are one size.
+    shape = tuple(
+        a if a == b and not _is_inner(a, first) else context.chosen(first, a, b) for a, b in pairs
+    )
+    return Fact(left.dtype or right.dtype, shape)
 
 
 def _stacked(item: Fact, trips: Dim, axis: int, first: int, context: Context) -> Fact:

@@ -1,40 +1,72 @@
 """onnx's own inference, for the long tail of ops."""
 
+from collections.abc import Collection
+
 from onnx import TypeProto, helper, shape_inference
 
 from .._base.limits import MAX_RANK
 from .._dims import Dim
-from .._graph import SMALL_BYTES, Fact, Node, dtypes, node_proto, schema, tensor_proto
+from .._graph import SMALL_BYTES, Fact, Node, Value, dtypes, node_proto, schema, tensor_proto
 from .context import Context
+
+SIZED_BY_ONNX = frozenset(
+    {"AffineGrid", "BatchNormalization", "BitCast", "BlackmanWindow", "CenterCropPad", "Col2Im"}
+    | {"CumProd", "DFT", "DeformConv", "Det", "Expm1", "HammingWindow", "HannWindow"}
+    | {"LayerNormalization", "Log1p", "LogCumSumExp", "MaxUnpool", "MelWeightMatrix", "Multinomial"}
+    | {"NegativeLogLikelihoodLoss", "OptionalHasElement", "RandomNormal", "RandomUniform"}
+    | {"RegexFullMatch", "SequenceLength", "SoftmaxCrossEntropyLoss", "StringConcat"}
+    | {"StringNormalizer", "StringSplit", "TfIdfVectorizer", "Unique", "Constant"}
+    | {"CausalConvWithState", "DequantizePacked", "GeGLU", "GroupedMatMul", "LinearAttention"}
+    | {"Pack", "SwiGLU", "Unpack", "ai.onnx.ml::CategoryMapper", "ai.onnx.ml::LabelEncoder"}
+)
+"""The ops whose sizes from onnx are tested against runs. Of others, only types and ranks count."""
 
 
 def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[Fact]:
     """Symbolic sizes travel as names, so those that an op passes on are recognised."""
-    found = schema(node.op_type, domain_version, node.domain)
-    unknown = [Fact()] * len(node.outputs)
+    names: dict[Dim, str] = {}
+    outputs = [f"o{index}" for index in range(len(node.outputs))]
+    inferred = _inferred_types(node, domain_version, names)
+    if inferred is None:  # the shapes do not fit, but the types still follow
+        inferred = _inferred_types(node, domain_version, names, hidden=node.inputs) or {}
+        return [type_only(inferred.get(name)) for name in outputs]
+    sizes = {name: dim for dim, name in names.items()}
+    return [fact_from_type(inferred.get(name), context, sizes) for name in outputs]
+
+
+def onnx_refuses(node: Node, opset: int, hidden: Collection[Value] = ()) -> bool:
+    """Whether onnx's inference fails on the inputs' facts, if it sees no shape of `hidden`."""
+    return _inferred_types(node, opset, {}, hidden) is None
+
+
+def _inferred_types(
+    node: Node, version: int, names: dict[Dim, str], hidden: Collection[Value] = ()
+) -> dict[str, TypeProto] | None:
+    """Empty if onnx cannot be asked, and None if it finds fault with the node."""
+    found = schema(node.op_type, version, node.domain)
     given = {f"i{index}": value for index, value in enumerate(node.inputs) if not value.absent}
     if found is None or node.subgraphs:
-        return unknown
+        return {}
     if not all(value.fact.dtype or value.fact.container for value in given.values()):
-        return unknown
-    names: dict[Dim, str] = {}
-    types = {name: _type_of(value.fact, names) for name, value in given.items()}
+        return {}
+    types = {
+        name: _type_of(value.fact._replace(shape=None) if value in hidden else value.fact, names)
+        for name, value in given.items()
+    }
     data = {
         name: tensor_proto(value.tensor, name)
         for name, value in given.items()
-        if value.tensor and value.tensor.nbytes <= SMALL_BYTES
+        if value.tensor and value.tensor.nbytes <= SMALL_BYTES and value not in hidden
     }
     inputs = ["" if value.absent else f"i{index}" for index, value in enumerate(node.inputs)]
     outputs = ["" if value.absent else f"o{index}" for index, value in enumerate(node.outputs)]
-    opsets = [helper.make_opsetid(node.domain, domain_version)]
+    opsets = [helper.make_opsetid(node.domain, version)]
     try:
-        inferred = shape_inference.infer_node_outputs(
+        return shape_inference.infer_node_outputs(
             found, node_proto(node, inputs, outputs), types, data, opset_imports=opsets
         )
     except Exception:  # each C++ exception arrives as a different type
-        return unknown
-    sizes = {name: dim for dim, name in names.items()}
-    return [fact_from_type(inferred.get(name), context, sizes) for name in outputs]
+        return None
 
 
 def _type_of(fact: Fact, names: dict[Dim, str]) -> TypeProto:

@@ -8,7 +8,7 @@ from .._graph import Fact, Graph, Model, Node, Unknown, Value, dtypes
 from . import control_flow, ops  # noqa: F401  (ops registers the rules)
 from .context import Assumption, Context, Contradiction
 from .control_flow import Visit
-from .fallback import fact_from_type, infer_with_onnx, type_only
+from .fallback import SIZED_BY_ONNX, fact_from_type, infer_with_onnx, type_only
 from .inputs import seed_inputs, stored_fact
 from .registry import SHAPE_RULES, LeftToOnnx
 
@@ -52,18 +52,17 @@ class Propagator:
         try:
             if node.subgraphs:
                 facts = self._through_subgraphs(node, visit or self.infer_graph)
+                if self.cannot_run and control_flow.must_enter(node, self.cannot_run):
+                    self._note_failure(node, Contradiction("no subgraph fits the shapes it gets"))
             else:
-                found = SHAPE_RULES.get(node.op, self._by_onnx)(node, context)
+                found = SHAPE_RULES.get(node.op, self._without_a_rule)(node, context)
                 facts = [found] if isinstance(found, Fact) else found
         except LeftToOnnx:
             facts = self._by_onnx(node, context)
         except Unknown:
             facts = self._types_and_ranks(node)
         except Contradiction as contradiction:
-            if node.graph:
-                self.cannot_run.add(node.graph)
-            if context.always_runs and self.contradiction is None:
-                contradiction.node, self.contradiction = node, contradiction
+            self._note_failure(node, contradiction)
             facts = [Fact(fact.dtype) for fact in self._types_and_ranks(node)]
         source = context.source_of_inputs()
         for index, value in enumerate(node.outputs):
@@ -83,6 +82,12 @@ class Propagator:
         self.infer(node)
         node.graph, self.context.always_runs = graph, always_runs
 
+    def _note_failure(self, node: Node, contradiction: Contradiction) -> None:
+        if node.graph:
+            self.cannot_run.add(node.graph)
+        if self.context.always_runs and self.contradiction is None:
+            contradiction.node, self.contradiction = node, contradiction
+
     def _through_subgraphs(self, node: Node, visit: Visit) -> Sequence[Fact]:
         context = self.context
         self.cannot_run.difference_update(node.subgraphs)
@@ -97,6 +102,11 @@ class Propagator:
             return control_flow.infer_other(node, visit)
         finally:
             context.node, context.always_runs = node, always_runs
+
+    def _without_a_rule(self, node: Node, context: Context) -> list[Fact]:
+        if node.op in SIZED_BY_ONNX:
+            return self._by_onnx(node, context)
+        raise Unknown
 
     def _by_onnx(self, node: Node, context: Context) -> list[Fact]:
         if not node.is_standard and node.domain in ("", "ai.onnx"):
@@ -127,8 +137,10 @@ class Propagator:
     def _name_elements(self, value: Value) -> None:
         """With a name, an unknown size is at least known to equal itself wherever it goes."""
         fact = value.fact
+        if fact.dtype not in _INDEX_TYPES or value.source == Source.CONSTANTS:
+            return
         size = fact.size
-        if size and size <= _NAMED_ELEMENTS and fact.dtype in _INDEX_TYPES and fact.rank <= 1:
-            if value.source > Source.CONSTANTS:
-                names = (self.context.fresh_element(fact.dtype, value.source) for _ in range(size))
-                value.fact = fact._replace(contents=tuple(names))
+        if not size or size > _NAMED_ELEMENTS or fact.rank > 1:
+            return
+        names = (self.context.fresh_element(fact.dtype, value.source) for _ in range(size))
+        value.fact = fact._replace(contents=tuple(names))

@@ -1,50 +1,61 @@
 """Writing facts down as the types of a model's values."""
 
-from collections.abc import Iterable
+import re
 
 from onnx import TypeProto, ValueInfoProto
 
 from .._dims import Dim, Expr, Symbol
-from .._graph import Fact, Model, Value, dtypes
+from .._graph import Fact, Model, Value, dtypes, with_denotations
 from .inputs import declared_dims, name_of
 
 
 def declare_facts(model: Model, name_sizes: bool = True) -> None:
     """Replace every declared type by what is known. Two sizes share a name only if equal."""
     namer = _Namer(model, name_sizes)
+    for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
+        _declare_model_output(port, value.fact, namer)
     for graph in model.graph.graphs():
-        for port, value in zip(graph.ports, graph.outputs, strict=True):
-            _declare_output(port, value, namer, is_main=graph.owner is None)
         for node in graph:
             for value in node.outputs:
-                value.declared = namer.type_of(value.fact)
-        if graph.owner is not None:
-            for value in graph.inputs:
-                value.declared = namer.type_of(value.fact) or value.declared
+                value.declared = with_denotations(namer.type_of(value.fact), value.declared)
+        if graph.owner is None:
+            continue
+        for value in graph.inputs:
+            known = with_denotations(namer.type_of(value.fact), value.declared)
+            value.declared = known or value.declared
+        for port, value in zip(graph.ports, graph.outputs, strict=True):
+            _declare_subgraph_output(port, value, namer)
 
 
 class _Namer:
+    """A size is named as an input names it, or else an output, or else by its formula."""
+
     def __init__(self, model: Model, name_sizes: bool) -> None:
         self._name_sizes = name_sizes
         self._names: dict[Dim, str] = {}
         self._types: dict[tuple[int, tuple[Dim, ...] | None], TypeProto] = {}
+        self._count = 0
         for value in model.graph.inputs:
-            self._suggest(value.fact, declared_dims(value) or ())
+            for size, name in zip(value.fact.shape or (), declared_dims(value) or (), strict=False):
+                if isinstance(name, str):
+                    self._names[size] = name
         self._of_inputs = set(self._names)
         self._taken = set(self._names.values())
         for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
             names = map(name_of, port.type.tensor_type.shape.dim)
             for size, name in zip(value.fact.shape or (), names, strict=False):
-                is_free = size not in self._names and name not in self._taken
-                if name and is_free and isinstance(size, Expr):
-                    self._names[size] = name
-                    self._taken.add(name)
-        self._count = 0
+                if name and isinstance(size, Expr) and size not in self._names:
+                    needs_no_variant = name in self._taken and self._formula(size)
+                    if not needs_no_variant:
+                        self._names[size] = self.reserve(name)
 
-    def _suggest(self, fact: Fact, names: Iterable[int | str | None]) -> None:
-        for size, name in zip(fact.shape or (), names, strict=False):
-            if isinstance(name, str):
-                self._names[size] = name
+    def reserve(self, name: str) -> str:
+        """The name, or a numbered variant if a size that may differ already has it."""
+        stem, number = re.sub(r"\W+", "_", name), 1
+        while name in self._taken:
+            name, number = f"{stem}_{number}", number + 1
+        self._taken.add(name)
+        return name
 
     def type_of(self, fact: Fact) -> TypeProto | None:
         if fact.container is not None or not fact.dtype:
@@ -65,41 +76,47 @@ class _Namer:
 
     def _name(self, size: Expr) -> str:
         if size not in self._names:
-            plain = all(
-                isinstance(atom, Symbol)
-                and atom.name.isidentifier()
-                and atom.as_dim() in self._of_inputs
-                for atom in size.atoms()
-            )
-            name = str(size) if plain else ""
+            name = self._formula(size)
             while not name or name in self._taken:
                 # tf2onnx's spelling, which tract reads as "unknown" rather than as an expression.
                 name, self._count = f"unk__{self._count}", self._count + 1
-            self._names[size] = name
-            self._taken.add(name)
+            self._names[size] = self.reserve(name)
         return self._names[size]
 
+    def _formula(self, size: Expr) -> str:
+        """The size spelled in the inputs' names, if it is a plain sum of their products."""
+        for atom in size.atoms():
+            if not isinstance(atom, Symbol) or atom.as_dim() not in self._of_inputs:
+                return ""
+            if not atom.name.isidentifier():
+                return ""
+        return str(size)
 
-def _declare_output(port: ValueInfoProto, value: Value, namer: _Namer, is_main: bool) -> None:
-    known = namer.type_of(value.fact)
-    if value.fact.container is not None and port.HasField("type") and is_main:
-        return  # we know no more of it than its kind, which cannot be stale
+
+def _declare_model_output(port: ValueInfoProto, fact: Fact, namer: _Namer) -> None:
+    if fact.container is not None:
+        if not port.HasField("type"):  # we know only its kind, which cannot be stale
+            port.type.CopyFrom(fact.container)
+        return
+    known = with_denotations(namer.type_of(fact), port.type)
+    if known is not None and fact.shape is not None:
+        port.type.CopyFrom(known)
+        return
+    # The checker demands a rank, so the declared one stays, with names that claim nothing.
     tensor = port.type.tensor_type
-    if value.fact.shape is not None and known is not None:
-        denotations = [dim.denotation for dim in tensor.shape.dim]
-        tensor.CopyFrom(known.tensor_type)
-        for dim, denotation in zip(tensor.shape.dim, denotations, strict=False):
-            if denotation:
-                dim.denotation = denotation
-    elif is_main and value.fact.container is None:
-        # The checker demands a rank, so the declared one stays.
-        for dim in tensor.shape.dim:
+    for dim in tensor.shape.dim:
+        if name := name_of(dim):
+            dim.dim_param = namer.reserve(name)
+        else:
             dim.ClearField("value")
-        if value.fact.dtype in dtypes.ALL:
-            tensor.elem_type = value.fact.dtype
-    elif known is not None:
+    if fact.dtype in dtypes.ALL:
+        tensor.elem_type = fact.dtype
+
+
+def _declare_subgraph_output(port: ValueInfoProto, value: Value, namer: _Namer) -> None:
+    if (known := with_denotations(namer.type_of(value.fact), port.type)) is not None:
         port.type.CopyFrom(known)
     elif port.type.HasField("tensor_type"):
-        tensor.ClearField("shape")
-        if not tensor.elem_type:
+        port.type.tensor_type.ClearField("shape")
+        if not port.type.tensor_type.elem_type:
             port.ClearField("type")

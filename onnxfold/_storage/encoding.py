@@ -13,6 +13,7 @@ from .._graph import (
     Node,
     Tensor,
     Value,
+    constant_info,
     graphs_in,
     node_proto,
     tensor_proto,
@@ -110,10 +111,12 @@ def _graph(graph: Graph, place: Place | None) -> Pieces:
             stored.values.name = value.name
             pieces.append(_field(_SPARSE, stored.SerializeToString()))
     outputs = set(graph.outputs)
-    inner = (v for node in graph for v in node.outputs if v.declared and v not in outputs)
+    inner = (v for node in graph for v in node.outputs if v not in outputs)
     pieces += [_field(_INPUT, _value_info(value)) for value in graph.inputs]
     pieces += [_field(_OUTPUT, port.SerializeToString()) for port in graph.ports]
-    pieces += [_field(_VALUE_INFO, _value_info(value)) for value in inner if not value.absent]
+    pieces += [_field(_VALUE_INFO, _value_info(value)) for value in inner if _is_described(value)]
+    infos = (constant_info(value) for value in graph.constants if value not in outputs)
+    pieces += [_field(_VALUE_INFO, info.SerializeToString()) for info in infos if info]
     return pieces
 
 
@@ -144,6 +147,10 @@ def _initializer(tensor: Tensor, name: str, place: Place | None) -> Pieces:
         return [_field(_INITIALIZER, head.SerializeToString())]
     body: Pieces = [head.SerializeToString(), field_header(_RAW_DATA, tensor.nbytes), tensor]
     return _framed(_INITIALIZER, body)
+
+
+def _is_described(value: Value) -> bool:
+    return bool(value.declared or value.notes) and not value.absent
 
 
 def _value_info(value: Value) -> bytes:

@@ -5,6 +5,7 @@ import numpy as np
 from .._graph import Node, Tensor, Value, dtypes, inherit
 from .._rewrite.gate import Gate
 from .passes import EMPTY_CONSTANTS
+from .simplify.unreachable import hide_unfit_shapes
 
 # Here an empty constant is how an input is left out, and converters look for just that.
 _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "Squeeze", "Split")
@@ -13,6 +14,7 @@ _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "
 def make_portable(gate: Gate) -> None:
     _spell_out_empty_constants(gate)
     _hide_zero_divisors(gate)
+    hide_unfit_shapes(gate)
 
 
 def _hide_zero_divisors(gate: Gate) -> None:

@@ -120,7 +120,7 @@ def gather(node: Node, context: Context) -> Fact:
     positions, length = static(indices.contents), data.dims[axis]
     if not positions or not isinstance(length, int):
         return data.with_shape(shape)
-    if stray := [index for index in positions if not -length <= index < length]:
+    if stray := [index for index in positions if index not in range(-length, length)]:
         raise Contradiction(f"the index {stray[0]} is outside an axis of size {length}")
     if data.contents and data.rank == 1:
         return Fact(data.dtype, shape, tuple(data.contents[index] for index in positions))

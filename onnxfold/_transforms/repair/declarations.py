@@ -1,22 +1,23 @@
 """Declared types that are missing or malformed."""
 
+from onnx import TypeProto
+
 from ..._base.errors import ModelError
 from ..._graph import Model, dtypes
 from ..._shapes import PINNED_ZERO
+
+
+def _is_complete(declared: TypeProto) -> bool:
+    if declared.HasField("tensor_type"):
+        return declared.tensor_type.elem_type in dtypes.ALL
+    return declared.WhichOneof("value") is not None
 
 
 def note_malformed_types(model: Model) -> None:
     """These need no work, since types are worked out afresh, but the user should know."""
     for value in model.inputs:
         declared = value.declared
-        if (
-            declared is None
-            or not declared.WhichOneof("value")
-            or (
-                declared.HasField("tensor_type")
-                and declared.tensor_type.elem_type not in dtypes.ALL
-            )
-        ):
+        if declared is None or not _is_complete(declared):
             raise ModelError(
                 f"The input '{value.name}' has no element type, so nothing can run the model. "
                 "Give it one, or export the model again."

@@ -31,7 +31,7 @@ def upgrade_old_opset(model: Model, journal: Journal) -> None:
     old = model.opset
     if not model.header.opset_import:  # IR versions 1 and 2 had no opsets
         model.header.opset_import.add(domain="", version=(old := 1))
-    if not 0 < old < OLDEST_OPSET:
+    if old not in range(1, OLDEST_OPSET):
         return
     for entry in model.header.opset_import:
         if entry.domain in ("", "ai.onnx"):
@@ -64,11 +64,13 @@ def _upgrade(node: Node, old: int, facts: Propagator) -> None:
         axis = attributes.pop("axis", None)
         if attributes.pop("broadcast", 0) and axis is not None:
             _align(node, 1, node.inputs[0].fact.axis(axis), facts)
-    elif op == "PRelu" and node.inputs[1].fact.rank == 1 < node.inputs[0].fact.rank:
-        _align(node, 1, 1, facts)  # the slopes were per channel
+    elif op == "PRelu":
+        if node.inputs[1].fact.rank == 1:  # the slopes were per channel
+            _align(node, 1, 1, facts)
     elif op in ("BatchNormalization", "Dropout"):
         # From opset 7 the outputs that are asked for tell training from inference.
-        if not attributes.pop("is_test", 0) and op == "Dropout" and attributes.get("ratio", 0.5):
+        is_training = not attributes.pop("is_test", 0)
+        if is_training and op == "Dropout" and attributes.get("ratio", 0.5):
             raise Unknown
         while len(node.outputs) > 1 and not node.outputs[-1].users:
             node.outputs.pop()

@@ -5,50 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import Model, Node, Tensor, Unknown, Value, dtypes, integers
-from ..._rewrite.gate import Gate
-from ..._rewrite.journal import Journal
+from ..._graph import Node, Tensor, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
-from ..._rewrite.rules import ANY_OP, RuleSet, rule
-from ..._shapes import TO_THE_END, Propagator
+from ..._rewrite.rules import ANY_OP, rule
+from ..._shapes import TO_THE_END
 
 _Replace = Callable[[Node, Patch], Value]
-
-
-def replace_removed_ops(model: Model, journal: Journal) -> None:
-    local = {function.name for function in model.header.functions if not function.domain}
-    nodes = (node for node in model.graph.walk() if _was_removed(node, model.opset))
-    removed = {node for node in nodes if node.op_type not in local}
-    if not removed:
-        return
-    gate = Gate(Propagator(model), journal)
-
-    def rewrite(node: Node) -> list[Node] | None:
-        if node not in removed:
-            return None
-        if added := gate.apply(RuleSet.of(replace_removed_op), node, required=True):
-            model.repairs.append(f"Replaced the removed op {node}.")
-        return added
-
-    gate.sweep(rewrite)
 
 
 @rule(ANY_OP)
 def replace_removed_op(node: Node, patch: Patch) -> Value | None:
     """An op that ONNX removed is written in standard ones."""
     try:
-        return _REMOVED_OPS[node.op_type][0](node, patch)
+        return REMOVED_OPS[node.op_type][0](node, patch)
     except (KeyError, IndexError, TypeError, ValueError):
         return None  # it is not the op that its name suggests, so it stays as an unknown one
 
 
-def _was_removed(node: Node, opset: int) -> bool:
+def was_removed(node: Node, opset: int) -> bool:
     """A user's plugin may share a name, but hardly the attributes too."""
-    if node.op_type not in _REMOVED_OPS or node.domain not in ("", "ai.onnx") or node.kept:
+    if node.op_type not in REMOVED_OPS or node.domain not in ("", "ai.onnx"):
         return False
-    if len(node.outputs) != 1 or not node.attributes.keys() <= {
-        *_REMOVED_OPS[node.op_type][1].split()
-    }:
+    _, attributes = REMOVED_OPS[node.op_type]
+    if len(node.outputs) != 1 or node.attributes.keys() - attributes.split():
         return False
     if node.op_type == "ThresholdedRelu":
         return opset < 10
@@ -153,7 +132,7 @@ def _scatter(node: Node, patch: Patch) -> Value:
 
 
 # Each with the attributes that it may have.
-_REMOVED_OPS: dict[str, tuple[_Replace, str]] = {
+REMOVED_OPS: dict[str, tuple[_Replace, str]] = {
     "Affine": (_affine, "alpha beta"),
     "ConstantFill": (_constant_fill, "value dtype shape input_as_shape extra_shape"),
     "Crop": (_crop, "border scale"),
