@@ -1,16 +1,23 @@
 """Running constant nodes in onnxruntime, many to a session."""
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from onnx import ModelProto, helper
 
-from ..._base.limits import MIB
+from ..._base.limits import MAX_EVALUATED_MEMORY, MAX_EVALUATED_STEPS, MIB
 from ..._graph import SMALL_BYTES, Node, Tensor, Value, ancestors, dtypes, extract, schema
-from ..._runtime import CRASH_ON_EMPTY, RunError, Session
+from ..._runtime import CRASH_ON_EMPTY, RunError, RunTimeoutError, Session
 from ..._storage import to_bytes
+from .cost import Cost
+from .narrow_types import has_narrow_type, narrowed, widened
+
+Results: TypeAlias = Iterator[tuple[Node, list[Tensor] | None]]
 
 _BATCH_BYTES = 8 * MIB  # so that the peak follows the largest tensor, not the model
+_STEPS_PER_STORED_BYTE, _MEMORY_PER_STORED_BYTE = 256, 16
 _SECONDS = 20.0
 _OLDEST_OPSET = 7
 
@@ -29,59 +36,102 @@ def may_crash(node: Node) -> bool:
     return -1 in divisors and (dividend is None or lowest in dividend.array())
 
 
-def evaluate(
-    targets: Sequence[Node], constant: Collection[Node], opset: int
-) -> Iterator[tuple[Node, list[Tensor] | None]]:
-    """Each target with its outputs, or None if it cannot be run. `constant` holds what they need.
+class Evaluator:
+    """Runs constant nodes for as long as its budget of steps lasts."""
 
-    The caller may fold each result before asking for the next.
-    """
-    batch: list[Node] = []
-    size, counted = 0, set[Node]()
-    for node in targets:
-        batch.append(node)
-        pending = [node]
-        while pending:
-            each = pending.pop()
-            if each in constant and each not in counted:
-                counted.add(each)
-                size += sum(v.tensor.nbytes for v in each.inputs if v.tensor)
-                pending += [value.producer for value in each.inputs if value.producer]
-        size += sum(value.fact.nbytes or 0 for value in node.outputs)
-        if size >= _BATCH_BYTES:
-            yield from _run_or_halve(batch, constant, opset)
-            batch, size = [], 0
-    yield from _run_or_halve(batch, constant, opset)
+    def __init__(self, opset: int) -> None:
+        self._opset = opset
+        self._steps_left: float = MAX_EVALUATED_STEPS
+
+    def evaluate(self, targets: Sequence[Node], constant: Mapping[Node, Cost]) -> Results:
+        """Each target with its outputs, or None if it cannot be run.
+
+        `constant` holds what they need. The caller may fold each result before asking for the next.
+        """
+        batch: list[Node] = []
+        size, counted = 0, set[Node]()
+        for node in targets:
+            batch.append(node)
+            pending = [node]
+            while pending:
+                each = pending.pop()
+                if each in constant and each not in counted:
+                    counted.add(each)
+                    size += sum(v.tensor.nbytes for v in each.inputs if v.tensor)
+                    pending += [value.producer for value in each.inputs if value.producer]
+            size += sum(value.fact.nbytes or 0 for value in node.outputs)
+            if size >= _BATCH_BYTES:
+                yield from self._run_or_halve(batch, constant)
+                batch, size = [], 0
+        yield from self._run_or_halve(batch, constant)
+
+    def _run_or_halve(self, batch: list[Node], constant: Mapping[Node, Cost]) -> Results:
+        batch = [node for node in batch if node.graph]
+        if not batch:
+            return
+        wanted = [value for node in batch for value in node.outputs if not value.absent]
+        nodes = ancestors(wanted, constant)
+        try:
+            self._spend(nodes, [constant[node] for node in nodes])
+            run = _run_one_by_one if any(map(has_narrow_type, nodes)) else _run
+            results = run(nodes, wanted, self._opset)
+        except RunError as error:
+            if isinstance(error, RunTimeoutError):  # the estimates are wrong for this model
+                self._steps_left = -math.inf
+            if len(batch) == 1:
+                yield batch[0], None
+            else:
+                for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                    yield from self._run_or_halve(half, constant)
+            return
+        for node in batch:
+            yield node, [results.pop(value) for value in node.outputs if not value.absent]
+
+    def _spend(self, nodes: list[Node], costs: list[Cost]) -> None:
+        read = {value for node in nodes for value in node.reads() if value.tensor}
+        allowed = allowance(sum(value.constant.nbytes for value in read))
+        steps = sum(cost.steps for cost in costs)
+        unearned = max(steps - (allowed.steps - MAX_EVALUATED_STEPS), 0)
+        if unearned > self._steps_left:
+            raise RunError("It takes too long.")
+        if sum(cost.memory for cost in costs) > allowed.memory:
+            raise RunError("It takes too much memory.")
+        self._steps_left -= unearned
 
 
-def _run_or_halve(
-    batch: list[Node], constant: Collection[Node], opset: int
-) -> Iterator[tuple[Node, list[Tensor] | None]]:
-    batch = [node for node in batch if node.graph]
-    if not batch:
-        return
-    try:
-        results = _run(batch, constant, opset)
-    except RunError:
-        if len(batch) == 1:
-            yield batch[0], None
+def allowance(stored_bytes: int) -> Cost:
+    """The most that nodes may take which read so much. Large weights earn work in proportion."""
+    return Cost(
+        MAX_EVALUATED_STEPS + _STEPS_PER_STORED_BYTE * stored_bytes,
+        MAX_EVALUATED_MEMORY + _MEMORY_PER_STORED_BYTE * stored_bytes,
+    )
+
+
+def _run_one_by_one(nodes: list[Node], wanted: list[Value], opset: int) -> dict[Value, Tensor]:
+    """So that each narrow result is rounded before the next node reads it."""
+    known: dict[Value, Tensor] = {}
+    for node in nodes:
+        outputs = [value for value in node.outputs if not value.absent]
+        if has_narrow_type(node):
+            copy = widened(node, [known.get(value, value.tensor) for value in node.inputs])
+            wide = _run([copy], copy.outputs, opset)
+            for value, twin in zip(node.outputs, copy.outputs, strict=True):
+                known[value] = narrowed(wide[twin], value.fact.dtype)
         else:
-            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-                yield from _run_or_halve(half, constant, opset)
-        return
-    for node in batch:
-        yield node, [results.pop(value) for value in node.outputs if not value.absent]
+            known |= _run([node], outputs, opset, known)
+    return {value: known[value] for value in wanted}
 
 
-def _run(batch: list[Node], constant: Collection[Node], opset: int) -> dict[Value, Tensor]:
-    wanted = [value for node in batch for value in node.outputs if not value.absent]
-    nodes = ancestors(wanted, constant)
+def _run(
+    nodes: list[Node], wanted: list[Value], opset: int, known: Mapping[Value, Tensor] | None = None
+) -> dict[Value, Tensor]:
     # Weights are fed rather than serialised, which saves two copies of each.
-    read = dict.fromkeys(value for node in nodes for value in node.reads() if _is_weight(value))
-    weights = {f"in{index}": value for index, value in enumerate(read)}
+    known = known or {}
+    read = dict.fromkeys(v for node in nodes for v in node.reads() if v in known or _is_weight(v))
+    fed = {f"in{index}": value for index, value in enumerate(read)}
     ends = {f"out{index}": value for index, value in enumerate(wanted)}
-    model = extract(nodes, weights, ends, _header(nodes, opset))
-    feed = {name: value.constant.array() for name, value in weights.items()}
+    model = extract(nodes, fed, ends, _header(nodes, opset))
+    feed = {name: (known.get(value) or value.constant).array() for name, value in fed.items()}
     arrays = Session(to_bytes(model), threads=1).run(feed, _SECONDS)
     feed.clear()
     results = {}
