@@ -1,10 +1,12 @@
 """The two checks that every rule gets. Both run the original and the result."""
 
 from contextlib import nullcontext
+from typing import NamedTuple
 from unittest import mock
 
 from helpers import checked, ops, parse
 
+import onnxfold
 from onnxfold._driver.plan import Plan
 from onnxfold._rewrite.profile import Objection
 from onnxfold._rewrite.rules import RuleSet
@@ -13,21 +15,61 @@ from onnxfold._transforms.catalogue import OPT_IN, lowerings
 
 def fires(rule, text, opset=17, weights=None, **options):
     """The ops that are left, after the rule has applied."""
-    result = _checked_with(rule, parse(text, opset, **(weights or {})), options)
-    assert rule in result.report.rewrites
-    return ops(result.model)
+    return check(Example(rule, True, text, opset, weights, options))
 
 
 def spares(rule, text, opset=17, weights=None, **options):
     """A near miss: the rule must not apply."""
-    result = _checked_with(rule, parse(text, opset, **(weights or {})), options)
+    check(Example(rule, False, text, opset, weights, options))
+
+
+def lowers(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
+    """`fires` for a lowering. By default, its ops are illegal. `then` lowers its result."""
+    return check(Example(rule, True, text, opset, weights, options, illegal, then))
+
+
+def keeps(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
+    """`spares` for a lowering."""
+    check(Example(rule, False, text, opset, weights, options, illegal, then))
+
+
+def spares_unrun(rule, text, opset=17, weights=None, **options):
+    """`spares` for a model that cannot run: it is malformed, or it has an unknown op."""
+    result = onnxfold.simplify(parse(text, opset, **(weights or {})), verify=False, **options)
     assert rule not in result.report.rewrites
 
 
-def _checked_with(name, model, options):
-    asked_for = RuleSet(rule for rule in OPT_IN if rule.name == name)
-    with planned(rules=Plan.rules + asked_for) if asked_for else nullcontext():
-        return checked(model, **options)
+class Example(NamedTuple):
+    rule: str
+    applies: bool
+    text: str
+    opset: int
+    weights: dict | None
+    options: dict
+    illegal: object = None
+    then: tuple = ()
+
+    def model(self):
+        return parse(self.text, self.opset, **(self.weights or {}))
+
+    def in_force(self):
+        """Within this, the rule runs even if it is one that must be asked for."""
+        for rule in (rule for rule in OPT_IN if rule.name == self.rule):
+            return planned(rules=Plan.rules + RuleSet.of(rule))
+        for rule in (rule for rule in lowerings() if rule.name == self.rule):
+            cures = RuleSet.of(rule, *(lowerings()[name] for name in self.then))
+            return planned(tables=(Refusing(self.illegal or rule.ops),), cures=cures)
+        return nullcontext()
+
+    def simplify(self):
+        with self.in_force():
+            return checked(self.model(), **self.options)
+
+
+def check(example):
+    result = example.simplify()
+    assert (example.rule in result.report.rewrites) == example.applies
+    return ops(result.model)
 
 
 class Refusing:
@@ -45,20 +87,3 @@ def planned(**fields):
     return mock.patch(
         "onnxfold._driver.phases.plan_for", lambda model, _: Plan(model.opset, **fields)
     )
-
-
-def lowers(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
-    """`fires` for a lowering. By default, its ops are illegal. `then` lowers its result."""
-    with _lowering(rule, illegal, then):
-        return fires(rule, text, opset, weights, **options)
-
-
-def keeps(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
-    """`spares` for a lowering."""
-    with _lowering(rule, illegal, then):
-        spares(rule, text, opset, weights, **options)
-
-
-def _lowering(name, illegal, then):
-    rule, *others = (lowerings()[each] for each in (name, *then))
-    return planned(tables=(Refusing(illegal or rule.ops),), cures=RuleSet.of(rule, *others))

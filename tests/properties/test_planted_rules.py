@@ -1,0 +1,57 @@
+"""Each rule's own examples, changed at random. Whatever still runs must keep its outputs."""
+
+from random import Random
+
+import onnx
+import pytest
+from helpers import SIZES, assert_equivalent, random_feed, session
+from hypothesis import settings
+from rule_examples import examples
+
+import onnxfold
+from onnxfold._transforms.catalogue import every_name
+
+from .near_misses import varied
+
+VARIANTS = settings().max_examples // 25
+
+
+def can_vary(example):
+    """onnxruntime aborts the process on some malformed Scans."""
+    return example.options.keys() <= {"sizes"} and "Scan" not in example.text
+
+
+def runs(model, feed):
+    """onnxruntime is lenient, so onnx must also accept the model at the sizes of the feed."""
+    pinned = onnx.ModelProto.FromString(model.SerializeToString())
+    for value in (value for value in pinned.graph.input if value.name in feed):
+        tensor = value.type.tensor_type
+        for dim, size in zip(tensor.shape.dim, feed[value.name].shape, strict=True):
+            dim.dim_value = size
+    try:
+        onnx.shape_inference.infer_shapes(pinned, check_type=True, strict_mode=True)
+        return bool(session(model).run(None, feed))
+    except Exception:
+        return False
+
+
+@pytest.mark.parametrize("rule", every_name())
+def test_near_misses_keep_their_outputs(rule):
+    random, tried = Random(rule), 0
+    plain = [each for each in examples().get(rule, ()) if can_vary(each)]
+    if not plain:
+        pytest.skip("its examples need inputs or options of their own")
+    for _ in range(8 * VARIANTS):
+        example = random.choice(plain)
+        model = varied(example.model(), random)
+        sizes = example.options.get("sizes", SIZES)
+        feeds = [random_feed(model, each, seed) for seed, each in enumerate(sizes)]
+        if not (feeds := [feed for feed in feeds[:3] if runs(model, feed)]):
+            continue
+        print(onnx.printer.to_text(model))  # shown if it fails
+        with example.in_force():
+            result = onnxfold.simplify(model, verify=False).model
+        assert_equivalent(model, result, feeds)
+        if (tried := tried + 1) == VARIANTS:
+            break
+    assert tried
