@@ -160,8 +160,8 @@ def test_opset_conversion(old, new):
 
 
 def test_an_op_that_the_older_opset_lacks_is_named():
-    with pytest.raises(onnxfold.OptionError, match=r"cannot be converted .*Gelu"):
-        onnxfold.simplify(parse("(float[4] x) => (float[4] y) { y = Gelu(x) }", 20), opset=11)
+    with pytest.raises(onnxfold.OptionError, match=r"Det 'y' has no form.* would do is 11"):
+        onnxfold.simplify(parse("(float[4,4] x) => (float y) { y = Det(x) }", 20), opset=9)
 
 
 def test_the_graph_comes_before_the_opsets_as_protobuf_writes_them(tmp_path):
@@ -197,15 +197,6 @@ def test_kept_namesakes_in_two_branches_simplify_to_the_same_bytes_again():
     assert onnxfold.simplify(once, verify=False, keep=["w"]).model == once
 
 
-def onnx_lowers_a_transpose():
-    model = parse("(float[2,3] x) => (float[3,2] y) { y = Transpose(x) }", 13)
-    try:
-        return bool(onnx.version_converter.convert_version(model, 12))
-    except RuntimeError:
-        return False
-
-
-@pytest.mark.skipif(not onnx_lowers_a_transpose(), reason="this onnx's converter is too old")
 @pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
 def test_lowering_the_opset_keeps_a_softmax_on_its_axis(op):
     text = f"(float[2,3,4] x) => (float[2,3,4] y) {{ y = {op}<axis = 1>(x) }}"

@@ -3,15 +3,12 @@
 `pytest tests/test_node_cases.py -s` prints the coverage.
 """
 
-import warnings
-from typing import NamedTuple
-
-import numpy as np
 import onnx
 import pytest
 from facts import assert_true_facts, inferred
 from helpers import run
-from onnx import helper, numpy_helper
+from node_cases import all_cases, is_close, outcomes, runnable, variant
+from onnx import numpy_helper
 from test_sound_facts import LEFT_TO_ONNX
 
 import onnxfold
@@ -21,60 +18,9 @@ from onnxfold._shapes.fallback import SIZED_BY_ONNX
 from onnxfold._storage import StoredModel
 
 
-class Case(NamedTuple):
-    name: str
-    model: onnx.ModelProto
-    feed: dict
-    outputs: list
-
-
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cases():
-    """Generating them takes seconds, so it is not done while tests are collected."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        from onnx.backend.test.case.node import collect_testcases
-
-        generated = collect_testcases(None)
-    found = []
-    for case in generated:
-        inputs, outputs = (list(map(as_array, side)) for side in case.data_sets[0])
-        names = [value.name for value in case.model.graph.input]
-        found.append(Case(case.name, case.model, dict(zip(names, inputs, strict=True)), outputs))
-    return found
-
-
-def as_array(value):
-    if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
-    return np.asarray(value) if isinstance(value, np.generic) else value
-
-
-def variant(case, symbolic, constant):
-    """The model with every size symbolic or not, and the inputs in a slice made constant."""
-    model = onnx.ModelProto.FromString(case.model.SerializeToString())
-    graph = model.graph
-    for value in list(graph.input)[constant]:
-        if value.type.HasField("tensor_type"):
-            graph.initializer.append(numpy_helper.from_array(case.feed[value.name], value.name))
-            graph.input.remove(value)
-    for index, value in enumerate(graph.input if symbolic else ()):
-        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
-            dim.dim_param = f"size_{index}_{axis}"
-    model.ir_version = max(model.ir_version, 4)
-    return model
-
-
-def outcomes(cases, check):
-    """The result of `check` for each case. Every failure is reported, not only the first."""
-    results, failures = [], []
-    for case in cases:
-        try:
-            results.append(check(case))
-        except Exception as error:
-            failures.append(f"{case.name}: {error!r}"[:300])
-    assert not failures, "\n".join(failures)
-    return results
+    return all_cases()
 
 
 @pytest.mark.parametrize(
@@ -131,28 +77,6 @@ def test_folded_constants_are_the_expected_outputs(cases):
     folded = sum(outcomes(cases, check))
     print(f"\n{folded} of {len(cases)} cases folded to constants")
     assert folded > len(cases) / 2
-
-
-def runnable(model):
-    """With the oldest opset that means the same, since onnxruntime lags behind onnx."""
-    (opset,) = (entry for entry in model.opset_import if not entry.domain)
-    schemas = (onnx.defs.get_schema(node.op_type, opset.version) for node in model.graph.node)
-    opset.version = max(7, *(schema.since_version for schema in schemas))
-    model.ir_version = max(4, helper.find_min_ir_version_for([opset]))
-    return model
-
-
-def is_close(actual, expected):
-    if actual.shape != expected.shape:
-        return False
-    if expected.dtype.kind in "OUS":
-        return actual.tolist() == expected.tolist()
-    if actual.dtype != expected.dtype:
-        return False
-    if expected.dtype.kind != "f":
-        return actual.tobytes() == expected.tobytes()
-    tolerance = 4e-3 if expected.dtype == np.float16 else 1e-5
-    return np.allclose(actual, expected, rtol=max(tolerance, 1e-3), atol=tolerance, equal_nan=True)
 
 
 def test_nearly_every_shape_rule_meets_a_case(cases):

@@ -8,6 +8,7 @@ from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
 from .._shapes import Propagator, declare_facts
 from .._storage import StoredModel
+from .._transforms.convert.ir_version import set_ir_version
 from .._transforms.portability import make_portable
 from .._transforms.repair.declarations import note_malformed_types
 from .._transforms.repair.functions import inline_functions
@@ -39,7 +40,7 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
         cut_outputs(gate, options.outputs)
     elif options.unused_outputs:
         drop_outputs(gate, options.unused_outputs)
-    inline_functions(gate, stored.locate)
+    inline_functions(gate, stored.locate, required=options.opset is not None)
     matched |= mark_kept(model, options.keep)  # again, for the functions' bodies
     journal.warnings += [
         f"Nothing matches the keep pattern '{p}'." for p in options.keep if p not in matched
@@ -57,18 +58,20 @@ def simplify(model: Model, options: Options, journal: Journal, progress: Progres
     plan = plan_for(model, options)
     journal.skip |= plan.skip
     rewriter = Rewriter(model, options, journal, progress, plan.tables)
-    rewriter.simplify(plan.rules)
-    if plan.opset != model.opset:
-        from .._transforms.convert.conversion import convert_opset
-
-        rewriter.model = model = convert_opset(model, plan.opset, rewriter.gate())
-        mark_kept(model, options.keep)
+    own_opset = model.opset
+    if plan.opset == own_opset:
         rewriter.simplify(plan.rules)
+    else:
+        from .._transforms.convert.conversion import simplify_to_opset
+
+        simplify_to_opset(rewriter, plan.rules, plan.opset)
     rewriter.fuse(plan.layers, tidying=plan.rules)
     rewriter.lower(plan.cures, tidying=plan.rules)
     make_portable(rewriter.last_gate)
     seal(model)
     declare_facts(model, name_sizes=plan.names_sizes)
+    if options.opset or options.ir_version or model.opset != own_opset:
+        set_ir_version(model, options.ir_version)
     journal.warnings += _surprises(model, journal)
     return model
 

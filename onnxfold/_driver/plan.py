@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from onnx import defs
-
 from .._base.options import Options
 from .._graph import Model
 from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
+from .._runtime import newest_opset
 from .._transforms.catalogue import DEFAULT_RULES, rules_with
 from .._transforms.fuse import LAYERS
 
@@ -24,7 +23,7 @@ class Plan:
 
 
 def plan_for(model: Model, options: Options) -> Plan:
-    asked = defs.onnx_opset_version() if options.opset == "latest" else options.opset
+    asked = newest_opset() if options.opset == "latest" else options.opset
     if options.target is None:
         return Plan(asked or model.opset)
     from .._targets import target_named

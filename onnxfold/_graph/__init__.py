@@ -1,11 +1,12 @@
 """A small graph over ONNX's protos."""
 
 from . import dtypes
-from .core import EXIT, Graph, Model, Node, Value
+from .core import EXIT, Graph, Model, Node, Value, standard_opset
 from .dtypes import Array
 from .extraction import extract, forget_inner_shapes
 from .fact import MAX_AXES, MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
 from .opsets import (
+    OPERAND_SLOTS,
     QUANTIZATION_OPS,
     REDUCTIONS,
     accepts,
@@ -33,6 +34,7 @@ __all__ = [
     "EXIT",
     "MAX_AXES",
     "MAX_CONTENTS",
+    "OPERAND_SLOTS",
     "QUANTIZATION_OPS",
     "REDUCTIONS",
     "SMALL_BYTES",
@@ -78,6 +80,7 @@ __all__ = [
     "schema",
     "seal",
     "sort",
+    "standard_opset",
     "static",
     "tensor_proto",
     "type_string",

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from onnx import GraphProto, ModelProto, SparseTensorProto, TypeProto, ValueInfoProto
+from onnx import FunctionProto, GraphProto, ModelProto, SparseTensorProto, TypeProto, ValueInfoProto
 
 from .._dims import Source
 from .fact import Fact, Unknown
@@ -296,7 +296,7 @@ class Model:
         return [value for value in self.graph.inputs if value.stored is None]
 
 
-def standard_opset(header: ModelProto) -> int:
+def standard_opset(header: ModelProto | FunctionProto) -> int:
     versions = (entry.version for entry in header.opset_import if entry.domain in ("", "ai.onnx"))
     return int(max(versions, default=0))
 

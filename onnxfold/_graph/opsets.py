@@ -32,7 +32,7 @@ class _Slot(NamedTuple):
     dtype: int | None = dtypes.INT64  # None: that of the data
 
 
-_SLOTS: dict[str, dict[str, _Slot]] = {
+OPERAND_SLOTS: dict[str, dict[str, _Slot]] = {
     **{op: {"axes": _Slot(1, 13 if op == "ReduceSum" else 18)} for op in REDUCTIONS},
     "Clip": {"min": _Slot(1, 11, None), "max": _Slot(2, 11, None)},
     "Pad": {"pads": _Slot(1, 11), "value": _Slot(2, 11, None), "axes": _Slot(3, 18)},
@@ -75,12 +75,12 @@ def type_string(dtype: int) -> str:
 
 def operand_names(op: str) -> list[str]:
     """The parameters that are attributes in old opsets and inputs in new ones."""
-    return list(_SLOTS.get(op, ()))
+    return list(OPERAND_SLOTS.get(op, ()))
 
 
 def operand(node: Node, name: str) -> Value | None:
     """A parameter that is an attribute in old opsets and an input in new ones."""
-    slot = _SLOTS[node.op][name]
+    slot = OPERAND_SLOTS[node.op][name]
     if name in node.attributes:
         dtype = slot.dtype or node.inputs[0].fact.dtype or dtypes.FLOAT
         return Value(tensor=Tensor.of(node.attributes[name], dtype))
@@ -91,7 +91,7 @@ def operand_dims(node: Node, name: str) -> tuple[Dim, ...] | None:
     """The integers of such a parameter: None if it is left out, Unknown if they are not known."""
     if (attribute := node.attributes.get(name)) is not None:
         return attribute if isinstance(attribute, tuple) else (attribute,)
-    value = node.input(_SLOTS[node.op][name].position)
+    value = node.input(OPERAND_SLOTS[node.op][name].position)
     if value is None:
         return None
     is_integer = value.fact.dtype in dtypes.INTEGER_RANGES
@@ -117,7 +117,7 @@ def make_node(
         raise Unknown
     inputs, attributes = list(inputs), {}
     for name, given in parameters.items():
-        slot = _SLOTS.get(op, {}).get(name)
+        slot = OPERAND_SLOTS.get(op, {}).get(name)
         if given is None:
             continue
         if slot and opset >= slot.since:

@@ -48,6 +48,9 @@ class Rewriter:
         self.model, self.options, self.journal, self.tables = model, options, journal, tables
         self._progress, self._spill, self._round = progress, Spill(), 0
 
+    def without_tables(self) -> "Rewriter":
+        return Rewriter(self.model, self.options, self.journal, self._progress)
+
     def gate(self, *more_tables: Table, careful: bool = False) -> Gate:
         """With fresh facts, which its first sweep fills in."""
         self.last_gate = Gate(

@@ -1,99 +1,120 @@
-"""Converting a model to another opset, with its weights left on disk."""
+"""Converting a model to another opset, in place.
 
-from onnx import TensorProto, defs, helper, version_converter
+Nodes that have no form there are first lowered at the model's own opset. Then each is respelled.
+"""
+
+from collections.abc import Iterator
+
+from onnx import defs
 
 from ..._base.errors import OptionError
-from ..._graph import Extent, Model, Value, read_model, seal
-from ..._rewrite.gate import Gate
-from ..._shapes import declare_facts
-from ..._storage import to_skeleton
+from ..._graph import EXIT, QUANTIZATION_OPS, Model, Node, standard_opset, walk_protos
+from ..._rewrite.rules import RuleSet
+from ..lower import LOWERINGS
 from ..repair.old_opsets import OLDEST_OPSET
+from ..rounds import Rewriter
+from . import cures
+from .respelling import OtherOpset, has_changed
+
+CONVERT_OPSET = "convert-opset"
+_CURES = RuleSet.of(cures) + LOWERINGS
 
 
-def convert_opset(model: Model, opset: int, gate: Gate) -> Model:
+def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
+    """Where there is no way, a user is refused, and a target gets the model's own opset."""
+    model, journal = rewriter.model, rewriter.journal
     newest = defs.onnx_opset_version()
     if not OLDEST_OPSET <= opset <= newest:
         raise OptionError(
             f"There is no opset {opset} to convert to. Choose {OLDEST_OPSET} to {newest}."
         )
-    if model.header.functions:
-        raise _refusal(model, opset, "its local functions were not inlined")
-    gate.facts.infer_graph(model.graph)
-    if opset < 13 <= model.opset:
-        _normalize_last_axes(model, opset, gate)
-    roundings = _resize_roundings(model, opset) if model.opset < 11 <= opset else {}
-    seal(model)
-    declare_facts(model)  # the converter needs shapes
-    proto, weights = to_skeleton(model)
-    try:
-        converted = version_converter.convert_version(proto, opset)
-    except Exception as error:  # it raises whatever its C++ threw
-        reason = str(error).rpartition("failed: ")[2].strip().rstrip(".")
-        raise _refusal(model, opset, reason) from None
+    rewriter.simplify(rules, OtherOpset(model.opset, opset))
+    # What a target objects to waits for the final opset, and must not stand in the way.
+    plain = rewriter.without_tables()
+    if (obstacle := _prepare(plain, opset, rules)) is None:
+        _respell(plain, opset)
+        if any(cured.step.op in QUANTIZATION_OPS for cured in journal.cures):
+            journal.warnings.append(
+                f"Opset {opset} lacks this model's kind of quantisation, so it is now float "
+                "arithmetic, which runtimes will not speed up. A newer opset would keep it."
+            )
+    elif rewriter.options.opset and journal.limit is None:  # with a limit, it only serves to bisect
+        raise OptionError(
+            f"The model cannot be converted from opset {model.opset} to {opset}. {obstacle} "
+            + _advice(plain, opset, rules)
+        )
+    else:
+        journal.warnings.append(
+            f"The opset stays {model.opset}, though the target would prefer {opset}. {obstacle}"
+        )
+    rewriter.simplify(rules)
 
-    def locate(tensor: TensorProto, length: int) -> Extent | bytes:
-        data = weights[int(tensor.external_data[0].value)].data
-        assert not isinstance(data, list)
-        return data
 
-    result = read_model(converted, locate)
-    if broken := _newly_unknown(model, result):
-        raise _refusal(model, opset, f"{broken} has no form there")
-    by_name = {value.name: rounding for value, rounding in roundings.items()}
-    for node in result.graph.walk():
-        if node.op == "Resize" and (rounding := by_name.get(node.output.name)):
-            node.attributes["coordinate_transformation_mode"] = "asymmetric"
-            node.attributes["nearest_mode"] = rounding
-    # The converter loses metadata, so only its graph is taken.
-    result.header, result.graph.header = model.header, model.graph.header
-    result.repairs, result.has_external_data = model.repairs, model.has_external_data
-    for entry in result.header.opset_import:
+def _prepare(rewriter: Rewriter, opset: int, tidying: RuleSet) -> str | None:
+    """Lower the nodes that have no form in the opset, and say what is still in the way."""
+    model = rewriter.model
+    if model.opset > defs.onnx_opset_version():
+        return f"The installed onnx does not know opset {model.opset}."
+    table = OtherOpset(model.opset, opset)
+    rewriter.lower(_CURES, tidying, table, required=True)
+    return next(_functions_in_the_way(model, opset), None) or _nodes_in_the_way(model, table)
+
+
+def _nodes_in_the_way(model: Model, table: OtherOpset) -> str | None:
+    """One of those with the commonest reason, since that is the likeliest to be the root."""
+    by_reason: dict[str, list[Node]] = {}
+    for graph in model.graph.graphs():
+        for node in (*graph, graph.exit):
+            if reason := table.why_no_form(node):
+                by_reason.setdefault(reason, []).append(node)
+    if not by_reason:
+        return None
+    reason = max(by_reason, key=lambda each: len(by_reason[each]))
+    count = sum(map(len, by_reason.values()))
+    others = f" In all, {count} nodes have none." if count > 1 else ""
+    return f"{_in_words(by_reason[reason][0])} has no form there: {reason}.{others}"
+
+
+def _in_words(node: Node) -> str:
+    if node.op == EXIT:
+        assert node.graph
+        return f"An output of the graph '{node.graph.header.name}'"
+    return f"{node}, which is to be kept," if node.kept else str(node)
+
+
+def _functions_in_the_way(model: Model, opset: int) -> Iterator[str]:
+    for function in model.header.functions:
+        own = standard_opset(function)
+        ops = {
+            node.op_type for node in walk_protos(function.node) if node.domain in ("", "ai.onnx")
+        }
+        if changed := sorted(op for op in ops if has_changed(op, own, opset)):
+            yield (
+                f"The local function '{function.name}' was not inlined, "
+                f"and its {changed[0]} differs there."
+            )
+
+
+def _advice(rewriter: Rewriter, refused: int, tidying: RuleSet) -> str:
+    """The model is spoilt by this search, which is why it is only made for a refusal."""
+    own = rewriter.model.opset
+    if own > defs.onnx_opset_version():
+        return "Upgrade onnx."
+    step, end = (1, "lowest") if refused < own else (-1, "highest")
+    candidates = range(refused + step, own, step)
+    nearest = next((n for n in candidates if _prepare(rewriter, n, tidying) is None), own)
+    return f"The {end} opset that would do is {nearest}."
+
+
+def _respell(rewriter: Rewriter, opset: int) -> None:
+    model, gate = rewriter.model, rewriter.last_gate
+    table = OtherOpset(model.opset, opset)
+    for form in [table.form_of(node) for node in model.graph.walk()]:
+        if form and form.differs:
+            gate.change(CONVERT_OPSET, form.node, form.apply, required=True)
+    if not model.opset:
+        model.header.opset_import.add(domain="")
+    of_functions = (entry for each in model.header.functions for entry in each.opset_import)
+    for entry in (*model.header.opset_import, *of_functions):
         if entry.domain in ("", "ai.onnx"):
             entry.version = opset
-    needed = helper.find_min_ir_version_for([helper.make_opsetid("", opset)], ignore_unknown=True)
-    result.header.ir_version = max(result.header.ir_version, needed)
-    return result
-
-
-def _refusal(model: Model, opset: int, reason: str) -> OptionError:
-    return OptionError(
-        f"The model cannot be converted from opset {model.opset} to {opset}: {reason}. "
-        "Choose an opset nearer to its own, or export it again."
-    )
-
-
-def _normalize_last_axes(model: Model, opset: int, gate: Gate) -> None:
-    """Before opset 13 these ops span all axes from `axis` on, which the converter overlooks."""
-    for node in list(model.graph.walk()):
-        if node.op not in ("Softmax", "LogSoftmax", "Hardmax"):
-            continue
-        data = node.inputs[0]
-        if not data.fact.shape:
-            raise _refusal(model, opset, f"the rank at {node} is unknown")
-        order, axis = list(range(data.fact.rank)), node.attribute("axis", -1) % data.fact.rank
-        order[axis], order[-1] = order[-1], order[axis]
-        patch = gate.patch(node)
-        swapped = patch.remake(node, patch.add("Transpose", data, perm=order), axis=len(order) - 1)
-        patch.replace(node, [patch.add("Transpose", swapped.output, perm=order)])
-        gate.commit("convert-opset", patch, required=True)
-
-
-def _resize_roundings(model: Model, opset: int) -> dict[Value, str]:
-    """Before opset 11, a nearest Resize rounds down to grow an axis and up to shrink one."""
-    roundings = {}
-    for node in model.graph.walk():
-        if node.op == "Resize" and node.attribute("mode", "nearest") == "nearest":
-            scales = node.inputs[1].tensor.array() if node.inputs[1].tensor else None
-            if scales is not None and scales.min() < 1 < scales.max():
-                raise _refusal(model, opset, f"{node} both shrinks and grows")
-            shrinks = scales is not None and scales.min() < 1
-            roundings[node.output] = "ceil" if shrinks else "floor"
-        elif node.op in ("Resize", "Upsample"):
-            roundings[node.output] = "floor"
-    return roundings
-
-
-def _newly_unknown(before: Model, after: Model) -> str:
-    unknown = {node.op for node in before.graph.walk() if not node.is_standard}
-    nodes = (node for node in after.graph.walk() if not node.is_standard)
-    return next((str(node) for node in nodes if node.op not in unknown), "")

@@ -71,6 +71,31 @@ def expand_batch_normalization(node: Node, patch: Patch) -> Value | None:
     return _by_channel(patch, x, factor, op.Sub(bias, op.Mul(mean, factor)), x.fact.rank)
 
 
+@lowering("BatchNormalization")
+def expand_training_batch_normalization(node: Node, patch: Patch) -> list[Value] | None:
+    """BatchNormalization in training mode takes the mean and the variance of its batch."""
+    if not node.attribute("training_mode"):
+        return None
+    op, (x, scale, bias, *running) = patch.op, node.inputs
+    wide, axes = _widened(node, patch), [0, *range(2, x.fact.rank)]
+    mean = op.ReduceMean(wide, axes=axes)
+    centred = op.Sub(wide, mean)
+    normal = cast(
+        patch, op.Div(centred, _root_mean_square(node, patch, centred, axes)), x.fact.dtype
+    )
+    scale, bias = (cast(patch, each, x.fact.dtype) for each in (scale, bias))
+    outputs, momentum = (
+        [_by_channel(patch, normal, scale, bias, x.fact.rank)],
+        node.attribute("momentum", 0.9),
+    )
+    for old, new in zip(
+        running, (mean, op.ReduceMean(op.Mul(centred, centred), axes=axes)), strict=True
+    ):
+        share = op.Mul(cast(patch, op.Reshape(new, [-1]), old.fact.dtype), 1 - momentum)
+        outputs.append(op.Add(op.Mul(old, momentum), share))
+    return outputs
+
+
 @lowering("LpNormalization")
 def expand_lp_normalization(node: Node, patch: Patch) -> Value:
     """LpNormalization divides by the norm, except where that is 0."""

@@ -56,7 +56,7 @@ def write_out_scan(node: Node, patch: Patch) -> list[Value] | None:
     body: Graph = node.attribute("body")
     count = len(node.inputs) - node.attribute("num_scan_inputs")
     carried, scanned = node.inputs[:count], node.inputs[count:]
-    if any(value.fact.shape is None for value in body.inputs[count:]):
+    if patch.opset < 9 or any(value.fact.shape is None for value in body.inputs[count:]):
         return None  # it is malformed, or of opset 8, where it scans a batch
     inputs = list(zip(scanned, *_axes_and_directions(node, "input", len(scanned)), strict=False))
     (trips,) = integers((scanned[0].fact.dims[inputs[0][1]],))

@@ -28,10 +28,11 @@ from ..passes import INLINE_FUNCTIONS
 _Key: TypeAlias = tuple[str, str, str]  # domain, name, overload
 
 
-def inline_functions(gate: Gate, locate: Locate) -> None:
+def inline_functions(gate: Gate, locate: Locate, *, required: bool = False) -> None:
+    """`required` holds while bisecting, for a conversion, but yields to `--skip`."""
     model = gate.model
     functions = {(f.domain, f.name, f.overload): f for f in model.header.functions}
-    if not functions or not gate.journal.allows(INLINE_FUNCTIONS):
+    if not functions or INLINE_FUNCTIONS in gate.journal.skip:
         return
     sizes: dict[_Key, int] = {}
     calls = [node for node in model.graph.walk() if _key(node) in functions]
@@ -54,7 +55,7 @@ def inline_functions(gate: Gate, locate: Locate) -> None:
     while calls:
         call = calls.pop()
         if _can_inline(call, functions[_key(call)], model):
-            gate.change(INLINE_FUNCTIONS, call, partial(inline, call))
+            gate.change(INLINE_FUNCTIONS, call, partial(inline, call), required=required)
     if not any(_key(node) in functions for node in model.graph.walk()):
         _forget_functions(model)
 

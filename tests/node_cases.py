@@ -1,0 +1,87 @@
+"""The node test cases of the onnx package, and what the tests that use them share."""
+
+import warnings
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+
+class Case(NamedTuple):
+    name: str
+    model: onnx.ModelProto
+    feed: dict
+    outputs: list
+
+
+@cache
+def all_cases():
+    """Generating them takes seconds, so it is not done while tests are collected."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        from onnx.backend.test.case.node import collect_testcases
+
+        generated = collect_testcases(None)
+    found = []
+    for case in generated:
+        inputs, outputs = (list(map(as_array, side)) for side in case.data_sets[0])
+        names = [value.name for value in case.model.graph.input]
+        found.append(Case(case.name, case.model, dict(zip(names, inputs, strict=True)), outputs))
+    return found
+
+
+def as_array(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def variant(case, symbolic, constant):
+    """The model with every size symbolic or not, and the inputs in a slice made constant."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    graph = model.graph
+    for value in list(graph.input)[constant]:
+        if value.type.HasField("tensor_type"):
+            graph.initializer.append(numpy_helper.from_array(case.feed[value.name], value.name))
+            graph.input.remove(value)
+    for index, value in enumerate(graph.input if symbolic else ()):
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
+            dim.dim_param = f"size_{index}_{axis}"
+    model.ir_version = max(model.ir_version, 4)
+    return model
+
+
+def outcomes(cases, check):
+    """The result of `check` for each case. Every failure is reported, not only the first."""
+    results, failures = [], []
+    for case in cases:
+        try:
+            results.append(check(case))
+        except Exception as error:
+            failures.append(f"{case.name}: {error!r}"[:300])
+    assert not failures, "\n".join(failures)
+    return results
+
+
+def runnable(model):
+    """With the oldest opset that means the same, since onnxruntime lags behind onnx."""
+    (opset,) = (entry for entry in model.opset_import if not entry.domain)
+    schemas = (onnx.defs.get_schema(node.op_type, opset.version) for node in model.graph.node)
+    opset.version = max(7, *(schema.since_version for schema in schemas))
+    model.ir_version = max(4, helper.find_min_ir_version_for([opset]))
+    return model
+
+
+def is_close(actual, expected):
+    if actual.shape != expected.shape:
+        return False
+    if expected.dtype.kind in "OUS":
+        return actual.tolist() == expected.tolist()
+    if actual.dtype != expected.dtype:
+        return False
+    if expected.dtype.kind != "f":
+        return actual.tobytes() == expected.tobytes()
+    tolerance = 4e-3 if expected.dtype == np.float16 else 1e-5
+    return np.allclose(actual, expected, rtol=max(tolerance, 1e-3), atol=tolerance, equal_nan=True)

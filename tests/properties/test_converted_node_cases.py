@@ -1,0 +1,96 @@
+"""onnx's node test cases, converted to each opset at which their op changed, and back again.
+
+The quick profile takes a seeded few. The long one takes all, and prints the counts with -s.
+"""
+
+import os
+import random
+from collections import Counter
+
+import numpy as np
+import onnx
+from helpers import run, walk
+from node_cases import all_cases, is_close, outcomes, runnable, variant
+from onnx.reference import ReferenceEvaluator
+
+import onnxfold
+from onnxfold._graph import is_random
+from onnxfold._runtime import newest_opset
+from onnxfold._storage import StoredModel
+
+IS_LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
+CHANGES = [(each.name, each.since_version) for each in onnx.defs.get_all_schemas_with_history()]
+
+
+def test_converted_cases_give_the_expected_outputs():
+    cases = [case for case in all_cases() if is_plain(case)]
+    if not IS_LONG:
+        cases = random.Random(0).sample(cases, 40)
+    counts = sum(outcomes(cases, conversions), Counter())
+    print(f"\n{len(cases)} cases: {dict(counts)}")
+    assert counts["right"] > 2 * counts["refused"]
+    assert counts["right"] > 10 * counts["not run"]
+
+
+def is_plain(case):
+    if "_expanded" in case.name or [entry.domain for entry in case.model.opset_import] != [""]:
+        return False
+    if case.model.opset_import[0].version < 7:
+        return False
+    return not any(map(is_random, StoredModel(case.model).read().graph))
+
+
+def conversions(case):
+    """With the sizes symbolic and the inputs fed, and with all but the first input constant."""
+    ops = {node.op_type for node in walk(case.model.graph)}
+    opsets = {version - back for op, version in CHANGES if op in ops for back in (0, 1)}
+    opsets = {opset for opset in (*opsets, 7, 9, 11, 13, newest_opset()) if opset >= 7}
+    own, counts = case.model.opset_import[0].version, Counter()
+    for model in (variant(case, True, slice(0)), variant(case, False, slice(1, None))):
+        for opset in sorted(opsets - {own}):
+            try:
+                if there := converted(case, model, opset, counts):
+                    converted(case, there, own, counts)
+            except Exception as error:
+                raise AssertionError(f"by opset {opset}: {error!r}") from error
+    return counts
+
+
+def converted(case, model, opset, counts):
+    try:
+        result = onnxfold.simplify(model, opset=opset, verify=False).model
+    except onnxfold.OptionError as refusal:
+        if "would do is" not in str(refusal):
+            raise
+        counts["refused"] += 1
+        return None
+    assert result.opset_import[0].version == opset
+    onnx.checker.check_model(result, full_check=True)
+    outputs = outputs_of(result, case)
+    if outputs is not None and not agree(outputs, case.outputs):
+        # Where onnxruntime departs from the expected outputs, it must do so as it did before.
+        assert agree(outputs, outputs_of(runnable(variant(case, False, slice(0))), case))
+    counts["not run" if outputs is None else "right"] += 1
+    return result
+
+
+def outputs_of(model, case):
+    """By onnxruntime, or by onnx's evaluator where that has no kernel."""
+    feed = {value.name: case.feed[value.name] for value in model.graph.input}
+    for attempt in (lambda: run(model, **feed), lambda: ReferenceEvaluator(model).run(None, feed)):
+        try:
+            with np.errstate(all="ignore"):
+                return attempt()
+        except Exception:
+            continue
+    return None
+
+
+def agree(actual, expected):
+    if isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(agree, actual, expected))
+    if expected is None or actual is None:
+        return actual is expected
+    if expected.dtype.name == "bfloat16":
+        return np.allclose(np.float32(actual), np.float32(expected), 3e-2, 1e-2, equal_nan=True)
+    return is_close(np.asarray(actual), expected)
