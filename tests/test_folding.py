@@ -199,10 +199,16 @@ def test_they_can_stay_overridable():
 
 def test_empty_constants_are_spelled_out_unless_they_mean_absent():
     text = "(float[2] x) => (float[2] y, float[0,2] z) { y = Neg(x) z = Abs(e) }"
-    assert simplified(text, weights={"e": (0, 2)}).graph.node[-1].op_type == "ConstantOfShape"
-    assert fires("empty-constants", text, weights={"e": (0, 2)}) == ["Neg", "ConstantOfShape"]
+    assert simplified(text, weights={"e": (0, 2)}).graph.node[0].op_type == "ConstantOfShape"
+    assert fires("empty-constants", text, weights={"e": (0, 2)}) == ["ConstantOfShape", "Neg"]
     resize = "(float[1,1,2] x) => (float[1,1,4] y) { y = Resize(x, e, e, s) }"
     spares("empty-constants", resize, 11, {"e": (0,), "s": np.array([1, 1, 4])})
+
+
+def test_empty_constants_keep_their_place_in_a_second_run():
+    text = "(float[2] x) => (float[0] z, float[2] y) { y = Identity(x) z = Abs(e) }"
+    once = unverified(text, e=(0,))
+    assert onnxfold.simplify(once, verify=False).model == once
 
 
 @pytest.mark.parametrize(

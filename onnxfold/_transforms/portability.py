@@ -38,8 +38,10 @@ def _spell_out_empty_constants(gate: Gate) -> None:
             for value in node.inputs:
                 if _is_empty_data(value, node):
                     readers.setdefault(value, []).append(node)
+        first = next(iter(graph), graph.exit)  # the one place that a second run finds again
         for empty, nodes in readers.items():
             patch = gate.patch(nodes[0])
+            patch.anchor = first
             fill = patch.insert(_fill_like(empty))
             for node in nodes:
                 patch.rewire(node, empty, fill.output)

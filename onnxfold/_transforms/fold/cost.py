@@ -119,7 +119,7 @@ def _products(count: int, node: Node) -> float:
 
 def _matrix_product(node: Node) -> Cost:
     left = _dims(node.inputs[0]) or [1]
-    depth = left[0] if node.attribute("transA") else left[-1]
+    depth = left[-2:][0 if node.attribute("transA") else -1]
     return Cost(_products(_count(node.output) * depth, node), 0)
 
 
