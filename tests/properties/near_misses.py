@@ -119,8 +119,8 @@ def expose_a_value(model, node, random):
 
 @change
 def resize_an_input(model, node, random):
-    """Not for the ops at which onnxruntime broadcasts more than the standard allows."""
-    if any(each.op_type in ("Einsum", "PRelu") for each in walk(model.graph)):
+    """Not where a body declares the sizes too."""
+    if any(each.op_type == "Loop" for each in walk(model.graph)):
         return
     dims = [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim]
     for dim in random.sample(dims, min(len(dims), 1)):

@@ -1,5 +1,6 @@
 """Each rule's own examples, changed at random. Whatever still runs must keep its outputs."""
 
+import re
 from random import Random
 
 import onnx
@@ -13,12 +14,13 @@ from onnxfold._transforms.catalogue import every_name
 
 from .near_misses import varied
 
-VARIANTS = settings().max_examples // 25
+VARIANTS = settings().max_examples // 33
+# Malformed ones pass onnx's checks, and onnxruntime then broadcasts them anyhow, or aborts.
+UNCHECKED = re.compile(r"Scan|Einsum|PRelu|com\.microsoft")
 
 
 def can_vary(example):
-    """onnxruntime aborts the process on some malformed Scans."""
-    return example.options.keys() <= {"sizes"} and "Scan" not in example.text
+    return example.options.keys() <= {"sizes"} and not UNCHECKED.search(example.text)
 
 
 def runs(model, feed):

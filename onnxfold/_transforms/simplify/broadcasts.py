@@ -27,8 +27,6 @@ def constant_expand_target(node: Node, patch: Patch) -> Value | None:
 @rule(*BROADCASTING_OPS)
 def drop_expand_before_broadcast(node: Node, patch: Patch) -> Value | None:
     """An operand need not be expanded to sizes that the other operands have."""
-    if node.op in ("Sum", "Min", "Max") and patch.opset < 8:
-        return None
     for index, value in enumerate(node.inputs):
         if maker := value.made_by("Expand", "ConstantOfShape"):
             inputs = list(node.inputs)
@@ -42,7 +40,7 @@ def drop_expand_before_broadcast(node: Node, patch: Patch) -> Value | None:
 
 def _spans(shapes: list[Shape], result: Shape) -> bool:
     """Whether each size of `result` is surely there in one of the shapes."""
-    return max(map(len, shapes)) == len(result) and all(
+    return all(
         any(len(shape) >= back and shape[-back] == size for shape in shapes)
         for back, size in enumerate(reversed(result), 1)
     )

@@ -11,7 +11,7 @@ def drop_idle_cast(node: Node, patch: Patch) -> Value | None:
     data = node.inputs[0]
     # A Cast among the 8-bit floats may still saturate.
     idle = data.fact.dtype == node.attribute("to") and "float8" not in dtypes.name(data.fact.dtype)
-    return data if idle and data.fact.dtype else None
+    return data if idle else None
 
 
 @rule("CastLike")

@@ -18,7 +18,7 @@ class Duplicates:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._opset = gate, gate.profile.opset
         self._nodes: dict[Hashable, Node] = {}
-        self._values: dict[Hashable, Value] = {}
+        self._values: dict[Hashable, Node] = {}
         self._small: dict[Hashable, Value] = {}
         self._weights: dict[Hashable, list[Value]] = {}
 
@@ -33,7 +33,7 @@ class Duplicates:
                 node.replace_input(value, first)
                 continue
             alike = self._weights.setdefault(tensor.fingerprint(), [])
-            if value not in alike and value.users:
+            if value not in alike:
                 equal = next((other for other in alike[:8] if tensor.same_as(other.constant)), None)
                 if not (equal and self._share(node, value, equal)):
                     alike.append(value)
@@ -51,12 +51,12 @@ class Duplicates:
         if len(node.outputs) == 1 and (fact := node.output.fact).contents:
             key: Hashable = fact[:3]
             first = self._values.get(key)
-            if first and first.producer and first.producer.graph in scope:
-                return None if first is node.output else [first]
-            self._values[key] = node.output
+            if first and first.graph in scope:
+                return first.outputs
+            self._values[key] = node
         key = self._key(node)
         twin = self._nodes.get(key)
-        if twin and twin.graph in scope and twin is not node:
+        if twin and twin.graph in scope:
             return twin.outputs
         self._nodes[key] = node
         return None

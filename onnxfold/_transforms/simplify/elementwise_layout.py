@@ -15,7 +15,7 @@ _MAX_REGION = 24
 def cancel_layout_across_elementwise(node: Node, patch: Patch) -> Value | None:
     """A Transpose or Unsqueeze that undoes one made before some elementwise ops cancels it."""
     region = _region(node)
-    if not region or node.output.fact.contents is not None:
+    if not region:
         return None
     inside = {*region, node}
     operands = dict.fromkeys(

@@ -13,7 +13,8 @@ _NEUTRAL = {"Add": 0, "Sub": 0, "Or": 0, "Xor": 0, "Mul": 1, "Div": 1, "Pow": 1,
 def drop_identity(node: Node, patch: Patch) -> Value | None:
     """Identity passes its input on."""
     data, graph = node.inputs[0], node.graph
-    if graph and graph.owner is None and node.output.users.keys() == {graph.exit}:
+    assert graph
+    if graph.owner is None and node.output.users.keys() == {graph.exit}:
         if data in graph.inputs or (data.producer and graph.exit in data.users):
             return None  # the output needs a value of its own
     return data

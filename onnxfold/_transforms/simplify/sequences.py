@@ -38,7 +38,7 @@ def split_to_known_sequence(node: Node, patch: Patch) -> Value | None:
             return None
         lengths = [min(step, length - start) for start in range(0, length, step)]
         count, sizes = len(lengths), patch.ints(lengths)
-    if not 0 < count <= _MAX_ITEMS:
+    if count == 0 or count > _MAX_ITEMS:
         return None
     if sizes.fact.dtype != dtypes.INT64:
         sizes = patch.ints(integers(sizes.fact.contents))

@@ -24,7 +24,7 @@ class Run(NamedTuple):
 def run_of(value: Value, patch: Patch) -> Run | None:
     """The stretch that `value` is, if a Slice, Split or Gather cut it out and kept the rank."""
     node = value.made_by("Slice", "Split", "Gather")
-    if node is None or value.fact.shape is None or node.inputs[0].fact.shape is None:
+    if node is None:
         return None
     data = node.inputs[0]
     if node.op == "Slice":
@@ -125,8 +125,9 @@ def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
 def pick_from_concat(node: Node, patch: Patch) -> Value | None:
     """Cutting one part out of a Concat gives that part."""
     joined = node.inputs[0].made_by("Concat")
-    run = joined and run_of(node.output, patch)
-    if not joined or not run or run.axis != joined.output.fact.axis(joined.attribute("axis")):
+    if joined is None or (run := run_of(node.output, patch)) is None:
+        return None
+    if run.axis != joined.output.fact.axis(joined.attribute("axis")):
         return None
     if joined not in patch.memo:  # of parts with one start, all but the last are empty
         patch.memo[joined] = {at: i for i, at in enumerate(_starts(joined.inputs, run.axis))}
@@ -190,17 +191,15 @@ def squeeze_into_gather(node: Node, patch: Patch) -> Value | None:
         return None
     data, (axis,) = cut.inputs[0], axes
     if cut.op == "Slice" and list(by_axis := _real_cuts(cut, patch)) == [axis]:
-        # The Squeeze runs only if one element was cut, so the last is there to be gathered.
-        if by_axis[axis].start == -1 and by_axis[axis].step == 1:
-            return (
-                patch.add("Gather", data, patch.ints(-1), axis=axis) if patch.opset >= 11 else None
-            )
-        if isinstance(start := by_axis[axis].start, int) and start >= 0 and by_axis[axis].step == 1:
+        # The Squeeze runs only if one element was cut, so the first is there to be gathered.
+        (start,) = integers((by_axis[axis].start,))
+        is_last = start == -1 and patch.opset >= 11  # no index was negative before
+        if by_axis[axis].step == 1 and (start >= 0 or is_last):
             return patch.add("Gather", data, patch.ints(start), axis=axis)
     run = run_of(cut.output, patch)
-    if run and run.axis == axis and isinstance(run.start, int) and run.length == 1:
-        return patch.add("Gather", data, patch.ints(run.start), axis=axis)
-    return None
+    if run is None or run.axis != axis or run.length != 1:
+        return None
+    return patch.add("Gather", data, patch.ints(*integers((run.start,))), axis=axis)
 
 
 @rule("Unsqueeze")

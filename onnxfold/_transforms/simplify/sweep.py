@@ -51,7 +51,8 @@ class Sweep:
             return None
         if node.is_standard and not is_training(node):
             self._duplicates.share_constants(node)
-        if _is_arithmetic(node):
+        # What is learned in a subgraph holds only while it is swept, so its nodes cannot wait.
+        if len(self._scope) == 1 and _is_arithmetic(node):
             self._arithmetic.append(node)
         elif (added := gate.apply(self._rules, node)) is not None:
             return added
@@ -62,10 +63,7 @@ class Sweep:
 
 
 def _is_arithmetic(node: Node) -> bool:
-    """In the main graph only: what is learned in a branch holds only while it is being swept."""
-    if node.op not in _CHAIN_OPS or node.output.fact.contents is None:
-        return False
-    return node.graph is not None and node.graph.owner is None
+    return node.op in _CHAIN_OPS and node.output.fact.contents is not None
 
 
 def _known_outputs(node: Node) -> list[Value] | None:

@@ -27,7 +27,7 @@ def relayout_regions(gate: Gate) -> None:
     for graph in list(gate.model.graph.graphs()):
         position = {node: index for index, node in enumerate(graph)}
         visited: set[Node] = set()
-        for entry in (node for node in graph if node.op == "Transpose" and node in position):
+        for entry in (node for node in graph if node.op == "Transpose"):
             patch = gate.patch(entry)
             try:
                 region = _Region(entry, position, visited, patch)
@@ -56,7 +56,7 @@ class _Region:
 
     def _can_relayout(self, node: Node) -> bool:
         rank = len(self._order)
-        if node.kept or node.graph is None or len(node.outputs) != 1 or node.output.fact.contents:
+        if node.kept or len(node.outputs) != 1:
             return False
         facts = [value.fact for value in node.inputs if not value.absent]
         if len(node.output.fact.shape or ()) != rank or any(f.shape is None for f in facts):

@@ -37,8 +37,7 @@ def transpose_between_views(outer: Node, patch: Patch) -> Value | None:
 def transposes_around_view(outer: Node, patch: Patch) -> Value | None:
     """Two Transposes are one if the Reshape between them only parts or only joins axes."""
     middle = outer.inputs[0].made_only_by(*VIEW_OPS)
-    inner = middle and middle.inputs[0].made_only_by("Transpose")
-    if not middle or not inner:
+    if middle is None or (inner := middle.inputs[0].made_only_by("Transpose")) is None:
         return None
     data, first, second = inner.inputs[0], permutation(inner), permutation(outer)
     before, after = inner.output.fact.dims, middle.output.fact.dims
@@ -60,8 +59,7 @@ def raise_transpose_rank(outer: Node, patch: Patch) -> Value | None:
 
 def _between_views(outer: Node, patch: Patch, max_rank: int) -> Value | None:
     middle = outer.inputs[0].made_only_by("Transpose")
-    inner = middle and middle.inputs[0].made_only_by(*VIEW_OPS)
-    if not middle or not inner:
+    if middle is None or (inner := middle.inputs[0].made_only_by(*VIEW_OPS)) is None:
         return None
     data, order, shape = inner.inputs[0], permutation(middle), outer.output.fact.dims
     max_rank = max(max_rank, len(order))
@@ -77,7 +75,7 @@ def _between_views(outer: Node, patch: Patch, max_rank: int) -> Value | None:
 
 def _groups(fine: Shape, coarse: Shape, max_rank: int) -> list[list[int]] | None:
     """For each axis of `coarse`, the run of axes of `fine` that it joins."""
-    if not coarse or not 0 < len(fine) <= max_rank or 0 in fine:
+    if not coarse or len(fine) > max_rank or 0 in fine:
         return None
     groups, axis = [], 0
     for size in coarse:

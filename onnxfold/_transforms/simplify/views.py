@@ -14,8 +14,8 @@ def reshape_target(old: Shape, new: Shape, context: Context) -> tuple[Dim, ...]:
         0 if size == _at(old, axis) and (size == 0 or not isinstance(size, int)) else size
         for axis, size in enumerate(new)
     ]
-    if any(size == 0 != _at(old, axis) for axis, size in enumerate(new)):
-        raise Unknown
+    if any(size == 0 and _at(old, axis) != 0 for axis, size in enumerate(new)):
+        raise Unknown  # a 0 in a target copies the old size
     for axis in reversed(range(len(new))):
         others = (*new[:axis], *new[axis + 1 :])
         if not isinstance(target[axis], int) and all(context.is_nonzero(s, old) for s in others):
@@ -51,12 +51,17 @@ def view(data: Value, shape: Shape, patch: Patch, target: Value | None = None) -
 
 
 def _gives(target: tuple[Dim, ...], old: Shape, new: Shape, context: Context) -> bool:
-    return len(target) == len(new) and all(
-        (entry == size == _at(old, axis) or (entry == 0 and size == _at(old, axis)))
-        or (entry == size and context.is_nonzero(size, old))
-        or (entry == -1 and all(context.is_nonzero(s, old) for s in new[:axis] + new[axis + 1 :]))
-        for axis, (entry, size) in enumerate(zip(target, new, strict=True))
-    )
+    """Whether a target that was meant for other data also reshapes `old` to `new`."""
+
+    def gives_size(axis: int, entry: Dim) -> bool:
+        size = new[axis]
+        if entry == -1:
+            return all(context.is_nonzero(other, old) for other in new[:axis] + new[axis + 1 :])
+        if size == _at(old, axis):  # then even a 0 gives it
+            return entry in (0, size)
+        return entry == size and context.is_nonzero(size, old)
+
+    return all(gives_size(axis, entry) for axis, entry in enumerate(target))
 
 
 def _extra_ones(short: Shape, long: Shape) -> list[int]:
@@ -70,16 +75,16 @@ def _extra_ones(short: Shape, long: Shape) -> list[int]:
     return axes if len(long) - len(axes) == len(short) else []
 
 
-def is_view(node: Node | None) -> bool:
+def is_view(node: Node) -> bool:
     """Whether the node only changes the shape of its first input."""
-    if node is None or node.kept:
+    if node.kept:
         return False
     if node.op in VIEW_OPS:
         return True
     if node.op not in ("Transpose", "Expand", "Gather"):
         return False
-    old, new = node.inputs[0].fact.shape, node.output.fact.shape
-    if old is None or new is None or [s for s in old if s != 1] != [s for s in new if s != 1]:
+    old, new = node.inputs[0].fact.dims, node.output.fact.dims
+    if [s for s in old if s != 1] != [s for s in new if s != 1]:
         return False
     if node.op == "Transpose":
         moved = [axis for axis in permutation(node) if old[axis] != 1]
@@ -115,8 +120,6 @@ def constant_reshape_target(node: Node, patch: Patch) -> Value | None:
     """A computed Reshape target becomes a constant, with 0 and -1 for the unknown sizes."""
     data, target = node.inputs
     if target.tensor is not None or target.stored is not None:
-        return None
-    if data.fact.shape is None or node.output.fact.shape is None:
         return None
     numbers = static(reshape_target(data.fact.dims, node.output.fact.dims, patch.context))
     if numbers is None:
