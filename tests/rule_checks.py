@@ -35,7 +35,7 @@ def keeps(rule, text, opset=17, weights=None, illegal=None, then=(), **options):
 
 def spares_unrun(rule, text, opset=17, weights=None, **options):
     """`spares` for a model that cannot run: it is malformed, or it has an unknown op."""
-    result = onnxfold.simplify(parse(text, opset, **(weights or {})), verify=False, **options)
+    result = Example(rule, False, text, opset, weights, options).simplify(run=False)
     assert rule not in result.report.rewrites
 
 
@@ -61,8 +61,11 @@ class Example(NamedTuple):
             return planned(tables=(Refusing(self.illegal or rule.ops),), cures=cures)
         return nullcontext()
 
-    def simplify(self):
+    def simplify(self, run=True):
         with self.in_force():
+            if not run:
+                options = {k: v for k, v in self.options.items() if k not in ("feeds", "sizes")}
+                return onnxfold.simplify(self.model(), verify=False, **options)
             return checked(self.model(), **self.options)
 
 

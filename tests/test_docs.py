@@ -11,8 +11,7 @@ from helpers import FIXTURES
 import onnxfold
 from onnxfold._cli import run
 from onnxfold._hook.settings import read_settings
-from onnxfold._transforms.catalogue import RULES
-from onnxfold._transforms.passes import PASSES
+from onnxfold._transforms.catalogue import every_name
 
 ROOT = FIXTURES.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -57,8 +56,10 @@ def test_links_lead_somewhere(name):
 
 
 def test_the_list_of_passes_is_current():
-    listed = dict(re.findall(r"^\| `([a-z-]+)` \| (.*) \|$", text_of("passes.md"), re.MULTILINE))
-    assert listed == PASSES | RULES
+    """If not, run `python -m tools.passes_page`."""
+    pages = text_of("passes.md") + text_of("lowerings.md")
+    entry = r"^### `(.+)`\n\n(.*?)(?: Only for a target that gains by it.)?\n\n```diff\n.*\n-"
+    assert dict(re.findall(entry, pages, re.MULTILINE)) == every_name()
 
 
 def test_every_public_name_is_documented():

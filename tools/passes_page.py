@@ -74,7 +74,7 @@ def section(name, summary, examples):
     if not hits:
         sys.exit(f"No test gives `fires` or `lowers` an example of '{name}'. Write one.")
     example = min(hits, key=lambda each: len(re.findall(r"= [\w.]+[<(]", each.text)))
-    before, after = example.model(), example.simplify().model
+    before, after = example.model(), example.simplify(run=False).model
     given = " ".join(re.search(r"\((.*?)\)\s*=>", example.text, re.DOTALL)[1].split())
     lines = [f"# opset {example.opset}, {given}", *_side(before, "-"), *_side(after, "+")]
     asked = " Only for a target that gains by it." * any(rule.name == name for rule in OPT_IN)

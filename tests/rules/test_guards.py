@@ -125,7 +125,6 @@ NEAR_MISSES = [
     row("split-to-known-sequence", "float[4] x, int64 i", "q = SplitToSequence(x) y = SequenceAt(q, i)"),
     row("split-to-known-sequence", "float[2000] x", "q = SplitToSequence(x) j = ConcatFromSequence<axis = 0>(q) y = Reshape(j, [-1])"),
     row("split-to-known-sequence", "float[1100] x", "q = SplitToSequence(x, k) j = ConcatFromSequence<axis = 0>(q) y = Reshape(j, [-1])", 17, {"k": np.ones(1100, np.int64)}),
-    row("split-to-known-sequence", "float[4] x", "q = SplitToSequence<keepdims = 0>(x, #2) j = ConcatFromSequence<axis = 0>(q) y = Reshape(j, [-1])"),
     row("edit-known-sequence", X, "q = SequenceConstruct(x) e = SequenceErase(q) y = SequenceLength(e)"),
     row("read-known-sequence", "float[4] x, int64[1] i", "q = SplitToSequence(x) a = SequenceAt(q, i) y = Reshape(a, [-1])"),
     row("trim-loop", LOOPED, "y, unread = " + loop("next = Sin(s) item = Exp(s)", outputs="float[2] next, float[2] item"), keep=["item"]),
@@ -135,6 +134,7 @@ NEAR_MISSES = [
 ]
 
 CANNOT_RUN = [
+    row("split-to-known-sequence", "float[4] x", "q = SplitToSequence<keepdims = 0>(x, #2) j = ConcatFromSequence<axis = 0>(q) y = Reshape(j, [-1])"),
     row("drop-idle-cast", X, "a = Cast<to = 19>(x) b = Cast<to = 19>(a) y = Cast<to = 1>(b)", 19),
     row("cast-like-to-cast", X, "m = vendor.Mystery(x) y = CastLike(x, m)"),
     row("drop-unit-pool", "float[1,1,3] x", "y = MaxPool<kernel_shape = [1], pads = [1,1]>(x)"),
