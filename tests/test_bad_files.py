@@ -30,7 +30,7 @@ def simplify(model):
         (b"just some text", "not an ONNX model"),
     ],
 )
-def test_an_impostor_is_named(tmp_path, content, cause):
+def test_a_file_of_another_format_is_named(tmp_path, content, cause):
     (tmp_path / "m.onnx").write_bytes(content)
     with pytest.raises(ModelError, match=cause):
         simplify(tmp_path / "m.onnx")
