@@ -88,5 +88,5 @@ class Refusing:
 def planned(**fields):
     """Within this, simplifying follows a plan of the test's own."""
     return mock.patch(
-        "onnxfold._driver.phases.plan_for", lambda model, _: Plan(model.opset, **fields)
+        "onnxfold._driver.phases.plan_for", lambda model, _: Plan(**{"opset": model.opset} | fields)
     )
