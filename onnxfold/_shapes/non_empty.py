@@ -34,9 +34,9 @@ class NonEmptyData:
 
         `remember` keeps what that says of the inputs, which is right if the Reshape always runs.
         """
+        if remember:
+            self._remember(reshaped)
         for factor in self._nonzero_sizes(reshaped):
-            if remember and len(all_terms(factor)) == 1:
-                self._nonzero.update(factor.atoms())
             if divide_exactly(factor, size) is not None:
                 size = 1
             elif (quotient := divide_exactly(size, factor)) is not None:
@@ -45,10 +45,18 @@ class NonEmptyData:
 
     def carry_over(self, old: Shape, new: Shape) -> None:
         """Data of the shape `old` takes the shape `new` on every run."""
+        self._remember(old)
         unproven = [size for size in new if isinstance(size, Expr) and size not in old]
         if unproven and source_of(old) <= Source.INPUT_SIZES:
             if all(self._least(size) > 0 for size in old):
                 self._regrouped.update(unproven)
+
+    def _remember(self, reshaped: Shape) -> None:
+        if all(isinstance(size, int) or size.atom in self._nonzero for size in reshaped):
+            return  # as for most Reshapes
+        for factor in self._nonzero_sizes(reshaped):
+            if len(all_terms(factor)) == 1:
+                self._nonzero.update(factor.atoms())
 
     def _has_positive_term(self, size: Dim) -> bool:
         """`past + sequence` is not 0 once an earlier Reshape took `sequence` not to be."""

@@ -1,9 +1,28 @@
 """Rules that make one op of several."""
 
 from ..._rewrite.rules import RuleSet
-from . import activations, affine, linear, normalization, scales, windows
+from . import (
+    activations,
+    affine,
+    attention,
+    attention_operands,
+    linear,
+    normalization,
+    rotary,
+    scales,
+    windows,
+)
 
-# These run with the simplifications.
-FUSIONS = RuleSet.of(activations, normalization, affine, scales, linear, windows)
 # These wait for a graph that is simplified and has its final opset.
-LAYERS = RuleSet.of()
+LAYERS = RuleSet.of(
+    activations.fuse_swish,
+    normalization.fuse_rms_normalization,
+    normalization.fuse_group_normalization,
+    rotary,
+    attention,
+    attention_operands,
+)
+# These run with the simplifications.
+FUSIONS = RuleSet.of(activations, normalization, affine, scales, linear, windows).without(
+    {rule.name for rule in LAYERS}
+)

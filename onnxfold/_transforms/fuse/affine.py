@@ -6,10 +6,9 @@ import numpy as np
 
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers, is_training
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import either_order
-from ..._rewrite.rules import rule
+from ..._rewrite.patterns import Constant, Match, Op, fusion, op
 
-LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
+WEIGHTED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
 # A bias this many times the result's scale cancels, and float16 then keeps under 1% accuracy.
 _MAX_FLOAT16_BIAS = 8
 
@@ -21,11 +20,14 @@ class Affine(NamedTuple):
     shift: Array
 
 
-@rule("BatchNormalization")
-def fuse_batch_norm(node: Node, patch: Patch) -> Value | None:
+weighted, constant = Op(WEIGHTED_OPS, ...), Constant()
+
+
+@fusion(op.BatchNormalization(weighted, ...))
+def fuse_batch_norm(found: Match, patch: Patch) -> Value | None:
     """BatchNormalization goes into the weights of the convolution or matrix product before it."""
-    layer = node.inputs[0].made_only_by(*LAYERS)
-    if layer is None or not _is_inference(node) or _channel_axis(layer) != 1:
+    node, layer = patch.subject, found.node(weighted)
+    if not _is_inference(node) or _channel_axis(layer) != 1:
         return None
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
     with np.errstate(all="ignore"):
@@ -35,23 +37,21 @@ def fuse_batch_norm(node: Node, patch: Patch) -> Value | None:
         return absorb(layer, Affine(scale, bias - mean * scale), patch)
 
 
-@rule("Mul", "Div", "Add", "Sub")
-def fuse_scale_and_shift(node: Node, patch: Patch) -> Value | None:
+@fusion(Op(("Mul", "Div", "Add", "Sub"), weighted, constant))
+def fuse_scale_and_shift(found: Match, patch: Patch) -> Value | None:
     """A constant Mul or Add for each channel goes into the weights of the layer before it."""
-    for data, operand in either_order(node):
-        layer = data.made_only_by(*LAYERS)
-        if layer and layer.op == "MatMul" and node.op == "Add":
-            continue  # that is a Gemm, with no weight to change
-        if layer and operand.tensor and data.fact.dims == node.output.fact.dims:
-            numbers = _along_channels(operand, layer)
-            with np.errstate(all="ignore"):
-                if node.op in ("Mul", "Div"):
-                    affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
-                else:
-                    affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
-                if not _bias_dwarfs_float16_weights(layer, affine):
-                    return absorb(layer, affine, patch)
-    return None
+    node, layer = patch.subject, found.node(weighted)
+    if layer.op == "MatMul" and node.op == "Add":
+        return None  # that is a Gemm, with no weight to change
+    if layer.output.fact.dims != node.output.fact.dims:
+        return None
+    numbers = _along_channels(found[constant], layer)
+    with np.errstate(all="ignore"):
+        if node.op in ("Mul", "Div"):
+            affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
+        else:
+            affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
+        return None if _bias_dwarfs_float16_weights(layer, affine) else absorb(layer, affine, patch)
 
 
 def _cancels_in_float16(layer: Node, bias: Array, result_scale: Array) -> bool:

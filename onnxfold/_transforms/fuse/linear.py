@@ -3,12 +3,16 @@
 from typing import Any
 
 from ..._dims import product
-from ..._graph import QUANTIZATION_OPS, Node, Unknown, Value, dtypes
+from ..._graph import QUANTIZATION_OPS, Array, Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS, either_order, only_user
-from ..._rewrite.rules import rule
+from ..._rewrite.patterns import Constant, Match, Op, Shared, Var, fusion, op
+from ..._rewrite.queries import VIEW_OPS, only_user
 from ..._shapes import permutation
 from ..simplify.views import view
+from .affine import finite_weight
+
+x, bias, weight = Var(), Var(), Constant()
+matmul = op.MatMul(...)
 
 
 def _is_quantised(layer: Node) -> bool:
@@ -16,45 +20,40 @@ def _is_quantised(layer: Node) -> bool:
     return any(v.producer and v.producer.op in QUANTIZATION_OPS for v in layer.inputs)
 
 
-@rule("Add")
-def fuse_gemm(node: Node, patch: Patch) -> Value | None:
+def _could_be_gemm(layer: Node) -> bool:
+    return layer.output.fact.dtype in dtypes.FLOATS and not _is_quantised(layer)
+
+
+@fusion(matmul + bias)
+def fuse_gemm(found: Match, patch: Patch) -> Value | None:
     """A MatMul of two matrices and an Add are a Gemm."""
-    for data, bias in either_order(node):
-        matmul = data.made_only_by("MatMul")
-        if not matmul or data is bias or data.fact.dtype not in dtypes.FLOATS:
-            continue
-        if all(value.fact.rank == 2 for value in matmul.inputs) and not _is_quantised(matmul):
-            if bias.fact.rank <= 2 and node.output.fact.dims == data.fact.dims:
-                return patch.remake(matmul, *matmul.inputs, bias, op="Gemm").output
-    return None
+    layer = found.node(matmul)
+    if any(value.fact.rank != 2 for value in layer.inputs) or not _could_be_gemm(layer):
+        return None
+    if patch.subject.output.fact.dims != layer.output.fact.dims:
+        return None
+    return patch.remake(layer, *layer.inputs, found[bias], op="Gemm").output
 
 
-@rule("Reshape")
-def flatten_into_gemm(node: Node, patch: Patch) -> Value | None:
+projection = op.MatMul(x, weight)
+
+
+@fusion(op.Reshape(projection + bias, ...))
+def flatten_into_gemm(found: Match, patch: Patch) -> Value | None:
     """Projections of one input that are each reshaped next are Gemms on its rows."""
-    matmul, bias = _projection_before(node)
-    data, weight = matmul.inputs
+    layer, data = found.node(projection), found[x]
+    if data.fact.rank < 3 or not _could_be_gemm(layer):
+        return None
+    if found[bias].fact.rank != 1 or found[bias].fact.dims != found[weight].fact.dims[1:]:
+        return None
     *batch, width = data.fact.dims
     rows = (product(batch), width)
-    is_paid_for = (
-        any(user.op in VIEW_OPS and user.output.fact.shape == rows for user in data.users)
-        or sum(map(_is_reshaped_projection, data.users)) > 1
-    )
-    if len(batch) < 2 or not (is_paid_for or data.made_only_by(*VIEW_OPS)):
+    is_flattened = any(u.op in VIEW_OPS and u.output.fact.shape == rows for u in data.users)
+    has_siblings = sum(map(_is_reshaped_projection, data.users)) > 1
+    if not (is_flattened or has_siblings or data.made_only_by(*VIEW_OPS)):
         return None
-    gemm = patch.remake(matmul, view(data, rows, patch), weight, bias, op="Gemm").output
-    return view(gemm, node.output.fact.dims, patch)
-
-
-def _projection_before(reshape: Node) -> tuple[Node, Value]:
-    add = reshape.inputs[0].made_only_by("Add")
-    for data, bias in either_order(add) if add else ():
-        matmul = data.made_only_by("MatMul")
-        if matmul and matmul.inputs[1].tensor and data.fact.dtype in dtypes.FLOATS:
-            fits = bias.fact.dims == matmul.inputs[1].fact.dims[1:] and bias.fact.rank == 1
-            if fits and matmul.inputs[0].fact.rank > 2 and not _is_quantised(matmul):
-                return matmul, bias
-    raise Unknown
+    gemm = patch.remake(layer, view(data, rows, patch), found[weight], found[bias], op="Gemm")
+    return view(gemm.output, patch.subject.output.fact.dims, patch)
 
 
 def _is_reshaped_projection(node: Node) -> bool:
@@ -62,38 +61,88 @@ def _is_reshaped_projection(node: Node) -> bool:
     return bool(add and node.inputs[1].tensor and only_user(add.output, "Reshape"))
 
 
-@rule("Gemm")
-def fuse_gemm_transpose(node: Node, patch: Patch) -> Value | None:
+transposed = op.Transpose(x)
+
+
+@fusion(op.Gemm(transposed, ...) | op.Gemm(Var(), transposed, ...))
+def fuse_gemm_transpose(found: Match, patch: Patch) -> Value | None:
     """Gemm transposes its operands itself."""
-    for index, flag in enumerate(("transA", "transB")):
-        transpose = node.inputs[index].made_only_by("Transpose")
-        if transpose and permutation(transpose) == (1, 0):
-            inputs = [transpose.inputs[0] if i == index else v for i, v in enumerate(node.inputs)]
-            toggled: dict[str, Any] = {flag: int(not node.attribute(flag))}
-            return patch.remake(node, *inputs, **toggled).output
-    return None
+    if permutation(found.node(transposed)) != (1, 0):
+        return None
+    node, inputs = patch.subject, list(patch.subject.inputs)
+    index = inputs.index(found[transposed])
+    inputs[index], flag = found[x], ("transA", "transB")[index]
+    toggled: dict[str, Any] = {flag: int(not node.attribute(flag))}
+    return patch.remake(node, *inputs, **toggled).output
 
 
-@rule("Reshape")
-def unflatten_gemm(node: Node, patch: Patch) -> Value | None:
+flat = Shared(Op(VIEW_OPS, x, ...))
+on_rows = op.Gemm(flat, ..., alpha=1.0, beta=1.0, transA=0) | op.MatMul(flat, ...)
+
+
+@fusion(Op(VIEW_OPS, on_rows, ...))
+def unflatten_gemm(found: Match, patch: Patch) -> Value | None:
     """Flattening for a Gemm and restoring the shape after it is a MatMul and an Add."""
-    gemm = node.inputs[0].made_only_by("Gemm", "MatMul")
-    flatten = gemm and gemm.inputs[0].made_by(*VIEW_OPS)
-    if not gemm or not flatten or _is_quantised(gemm) or gemm.attribute("transA"):
+    layer, data = found.node(on_rows), found[x]
+    matrix, shift = layer.inputs[1], layer.input(2)
+    if data.fact.rank < 2 or matrix.fact.rank != 2 or _is_quantised(layer):
         return None
-    data, weight, bias = flatten.inputs[0], gemm.inputs[1], gemm.input(2)
-    *batch, width = data.fact.dims or (None,)
-    if weight.fact.rank != 2 or flatten.output.fact.dims != (product(batch), width):
+    *batch, width = data.fact.dims
+    if found[flat].fact.dims != (product(batch), width):
         return None
-    if node.output.fact.dims != (*batch, gemm.output.fact.dims[1]) or not batch:
+    if patch.subject.output.fact.dims != (*batch, layer.output.fact.dims[1]):
         return None
-    if {gemm.attribute("alpha", 1.0), gemm.attribute("beta", 1.0)} != {1.0}:
+    if shift and shift.fact.rank > 1:
         return None
-    if (bias and bias.fact.rank > 1) or (
-        gemm.attribute("transB") and not patch.may_rewrite(weight)
-    ):
+    if layer.attribute("transB"):
+        if not patch.may_rewrite(matrix):
+            return None
+        matrix = patch.add("Transpose", matrix, perm=[1, 0])
+    result = patch.remake(
+        layer, data, matrix, op="MatMul", **dict.fromkeys(layer.attributes)
+    ).output
+    return patch.add("Add", result, shift) if shift else result
+
+
+second_weight, first_bias = Constant(), Constant()
+first_layer = op.Gemm(x, weight, ..., alpha=1.0, beta=1.0, transA=0) | projection
+hidden = first_layer | projection + first_bias
+
+
+@fusion(op.MatMul(hidden, second_weight) | op.Gemm(hidden, second_weight, ..., alpha=1.0, transA=0))
+def merge_linear_layers(found: Match, patch: Patch) -> Value | None:
+    """Two linear layers in a row are one, if the product of their weights is smaller."""
+    first, second = found.node(first_layer if first_layer in found else projection), patch.subject
+    if second.output.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         return None
-    if gemm.attribute("transB"):
-        weight = patch.add("Transpose", weight, perm=[1, 0])
-    result = patch.remake(gemm, data, weight, op="MatMul", **dict.fromkeys(gemm.attributes)).output
-    return patch.add("Add", result, bias) if bias else result
+    (rows, middle), (_, columns) = _matrix_shape(first), _matrix_shape(second)
+    if rows * columns >= middle * (rows + columns):
+        return None
+    if not patch.may_rewrite(found[weight]) or not patch.may_rewrite(found[second_weight]):
+        return None
+    shift, last_shift = found.get(first_bias) or first.input(2), second.input(2)
+    if shift and shift.fact.dims != (middle,):
+        return None
+    right = _matrix(second)
+    merged = finite_weight(_matrix(first) @ right, found[second_weight], patch)
+    result = patch.remake(second, found[x], merged, op="MatMul", **dict.fromkeys(second.attributes))
+    total = shift.constant.array() @ right if shift else None
+    if last_shift:
+        last = last_shift.constant.array() * second.attribute("beta", 1.0)
+        total = last if total is None else total + last
+    if total is None:
+        return result.output
+    return patch.add("Add", result.output, finite_weight(total, merged, patch, "_bias"))
+
+
+def _matrix_shape(layer: Node) -> tuple[int, ...]:
+    shape = integers(layer.inputs[1].fact.shape)
+    if len(shape) != 2:
+        raise Unknown
+    return shape[::-1] if layer.attribute("transB") else shape
+
+
+def _matrix(layer: Node) -> Array:
+    """Its weight, with a row for each input."""
+    array = layer.inputs[1].constant.array()
+    return array.T if layer.attribute("transB") else array

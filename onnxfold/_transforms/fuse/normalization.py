@@ -5,114 +5,174 @@ import math
 import numpy as np
 
 from ..._dims import Source
-from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
+from ..._graph import Shape, Unknown, Value, dtypes, integers, static
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import either_order, only_user, with_scalar
-from ..._rewrite.rules import rule
+from ..._rewrite.patterns import Constant, Match, Number, Op, Pattern, Shared, Var, fusion, op
+from ..._rewrite.queries import VIEW_OPS, only_user
 from ..._shapes import reduced_axes
+from ..simplify.views import target_of, view
+
+# These ops work in float32, which is less than float64 asks for.
+_TYPES = (dtypes.FLOAT, dtypes.FLOAT16)
+_LAST_AXES_OPS = ("LayerNormalization", "RMSNormalization")
+
+x, y, epsilon, gain, constant = Var(), Var(), Number(), Constant(), Constant()
+root = Shared(op.Sqrt(y))
+inverse_root = 1 / root
 
 
-def _made_by(value: Value, op: str) -> Node:
-    if (node := value.made_by(op)) is None:
-        raise Unknown
-    return node
-
-
-def _mean_of(value: Value) -> tuple[Value, list[int]]:
-    mean = _made_by(value, "ReduceMean")
-    if not mean.attribute("keepdims", 1):
-        raise Unknown
-    return mean.inputs[0], reduced_axes(mean)
-
-
-def _centred(value: Value) -> tuple[Value, list[int]]:
-    """x and the axes, for x - mean(x)."""
-    data, mean = _made_by(value, "Sub").inputs
-    averaged, axes = _mean_of(mean)
-    if averaged is not data:
-        raise Unknown
-    return data, axes
-
-
-def _base_of_square(value: Value) -> Value:
-    if (product := value.made_by("Mul")) and product.inputs[0] is product.inputs[1]:
-        return product.inputs[0]
-    found = with_scalar(value.made_by("Pow"))
-    if not found or found[1] != 2:
-        raise Unknown
-    return found[0]
-
-
-@rule("Mul")
-def divide_by_root(node: Node, patch: Patch) -> Value | None:
+@fusion(x * inverse_root)
+def divide_by_root(found: Match, patch: Patch) -> Value | None:
     """x * (1 / sqrt(y)) is x / sqrt(y)."""
-    for data, factor in either_order(node):
-        inverse = factor.made_only_by("Reciprocal", "Div")
-        # Arithmetic on sizes often ends in Floor, where the last bit counts.
-        if not inverse or factor.source != Source.DATA or not inverse.inputs[-1].made_by("Sqrt"):
-            continue
-        top = inverse.inputs[0]
-        if inverse.op == "Reciprocal" or (top.fact.shape == () and top.fact.contents == (1,)):
-            return patch.add("Div", data, inverse.inputs[-1])
-    return None
+    # Arithmetic on sizes often ends in Floor, where the last bit counts.
+    if found[inverse_root].source != Source.DATA:
+        return None
+    return patch.add("Div", found[x], found[root])
 
 
-@rule("Div")
-def fuse_normalization(node: Node, patch: Patch) -> Value | None:
+def _mean(of: Pattern) -> Pattern:
+    return op.ReduceMean(of, ..., keepdims=1)
+
+
+def _over_root(top: Pattern, variance: Pattern) -> Pattern:
+    """top / sqrt(variance + ε). Flax gives the gain to the inverse root before it is applied."""
+    padded = variance + epsilon | variance
+    deviation = op.Sqrt(padded)
+    inverse = 1 / deviation | padded**-0.5
+    return top / deviation | top * (inverse | gain / deviation) | top * inverse * gain
+
+
+mean, mean_square = Shared(_mean(x)), _mean(x**2)
+centred = Shared(x - mean)
+spread = _mean(centred**2)
+moments = mean_square - mean**2
+
+
+@fusion(_over_root(centred, spread | op.Max(moments, 0) | op.Relu(moments) | moments))
+def fuse_normalization(found: Match, patch: Patch) -> Value | None:
     """(x - mean) / sqrt(variance + ε) is LayerNormalization, or InstanceNormalization."""
-    top, bottom = node.inputs
-    root = bottom.made_only_by("Sqrt")
-    found = root and with_scalar(root.inputs[0].made_by("Add"))
-    if not found:
+    data, axis = found[x], _first_axis(found, mean)
+    if _first_axis(found, spread if spread in found else mean_square) != axis:
         return None
-    (variance, epsilon), (data, axes) = found, _centred(top)
-    squares, squared_axes = _mean_of(variance)
-    if _centred(_base_of_square(squares)) != (data, axes) or squared_axes != axes or not axes:
+    if static(data.fact.dims[axis:]) is not None:
+        return _over_last_axes("LayerNormalization", axis, found, patch)
+    if axis != 2:
         return None
-    # Both ops work in float32: less than float64 asks for, and more than float16 does.
-    dtype, dims = data.fact.dtype, data.fact.dims
-    if dtype != dtypes.FLOAT or axes != list(range(axes[0], len(dims))):
-        return None
-    if patch.supports("LayerNormalization", dtype) and all(isinstance(dims[a], int) for a in axes):
-        ones = patch.constant(np.ones(_affordable(dims[axes[0] :], node, patch)), dtype)
-        return patch.add(
-            "LayerNormalization", data, ones, axis=axes[0] - len(dims), epsilon=epsilon
-        )
-    if axes[0] == 2 and not all(isinstance(dims[axis], int) for axis in axes):
-        ones, zeros = (
-            patch.constant(np.full(_affordable(dims[1:2], node, patch), n), dtype) for n in (1, 0)
-        )
-        return patch.add("InstanceNormalization", data, ones, zeros, epsilon=epsilon)
-    return None
+    channels = _affordable(data.fact.dims[1:2], found, patch)
+    ones, zeros = np.ones(channels), np.zeros(channels)
+    normed = patch.op.InstanceNormalization(data, ones, zeros, epsilon=_epsilon(found))
+    return _with_gain(normed, found, patch)
 
 
-def _affordable(dims: Shape, node: Node, patch: Patch) -> tuple[int, ...]:
+@fusion(_over_root(x, mean_square), since=23)
+def fuse_rms_normalization(found: Match, patch: Patch) -> Value | None:
+    """x / sqrt(mean(x²) + ε) is RMSNormalization from opset 23."""
+    return _over_last_axes("RMSNormalization", _first_axis(found, mean_square), found, patch)
+
+
+def _first_axis(found: Match, average: Pattern) -> int:
+    """Of a mean over the last axes."""
+    data, axes = found[x].fact, reduced_axes(found.node(average))
+    if data.dtype not in _TYPES or not axes or axes != list(range(axes[0], data.rank)):
+        raise Unknown
+    return axes[0]
+
+
+def _over_last_axes(name: str, axis: int, found: Match, patch: Patch) -> Value:
+    data = found[x]
+    ones = patch.constant(
+        np.ones(_affordable(data.fact.dims[axis:], found, patch)), data.fact.dtype
+    )
+    normed = patch.add(name, data, ones, axis=axis - data.fact.rank, epsilon=_epsilon(found))
+    return _with_gain(normed, found, patch)
+
+
+def _epsilon(found: Match) -> float:
+    return found.number(epsilon) if epsilon in found else 0.0
+
+
+def _with_gain(normed: Value, found: Match, patch: Patch) -> Value:
+    return patch.add("Mul", normed, found[gain]) if gain in found else normed
+
+
+def _affordable(dims: Shape, found: Match, patch: Patch) -> tuple[int, ...]:
     """The shape of a scale of ones, if it is small or the model's own is about to replace it."""
-    shape, scaling = integers(dims), only_user(node.output, "Mul")
-    count = math.prod(shape)
-    replaced = scaling and any(v.tensor and v.tensor.shape == shape for v in scaling.inputs)
+    shape, count = integers(dims), math.prod(integers(dims))
+    cast = only_user(patch.subject.output, "Cast")
+    scaling = only_user((cast or patch.subject).output, "Mul")
+    gains = [found[gain]] if gain in found else scaling.inputs if scaling else []
+    replaced = any(value.tensor and value.tensor.size == count for value in gains)
     if not count or not (replaced or 4 * count <= patch.growth):
         raise Unknown
     return shape
 
 
-@rule("Mul", "Add")
-def fuse_norm_parameters(node: Node, patch: Patch) -> Value | None:
-    """A Mul and an Add after a plain LayerNormalization are its scale and bias."""
-    for data, operand in either_order(node):
-        norm = data.made_only_by("LayerNormalization")
-        if not norm or len(norm.outputs) > 1 or operand.tensor is None:
-            continue
-        normed, scale = norm.inputs[:2]
-        bias, shape = norm.input(2), integers(scale.fact.shape)
-        padded = (1,) * (operand.fact.rank - len(shape)) + shape
-        if operand.fact.shape != padded or operand.fact.rank > data.fact.rank:
-            return None
-        if bias and not bias.constant.is_filled_with(0):
-            return None
-        parameter = operand if padded == shape else Value(tensor=operand.tensor.reshaped(shape))
-        if node.op == "Add":
-            return patch.remake(norm, normed, scale, parameter).output
-        if scale.constant.is_filled_with(1):
-            return patch.remake(norm, normed, parameter).output
-    return None
+norm = Op((*_LAST_AXES_OPS, "GroupNormalization"), ...)
+
+
+@fusion(Op(("Mul", "Add"), norm, constant))
+def fuse_norm_parameters(found: Match, patch: Patch) -> Value | None:
+    """A Mul and an Add after a plain normalisation are its scale and bias."""
+    layer, operand = found.node(norm), found[constant]
+    normed, scale, bias = layer.inputs[0], layer.inputs[1], layer.input(2)
+    if len(layer.outputs) > 1 or operand.fact.rank > normed.fact.rank:
+        return None
+    shape = integers(scale.fact.shape)
+    trailing = normed.fact.rank - 2 if layer.op == "GroupNormalization" else 0
+    laid_out = (*shape, *[1] * trailing)
+    if operand.fact.shape != (1,) * (operand.fact.rank - len(laid_out)) + laid_out:
+        return None
+    if bias and not bias.constant.is_filled_with(0):
+        return None
+    if operand.fact.shape != shape:
+        operand = Value(tensor=operand.constant.reshaped(shape))
+    if patch.subject.op == "Add":
+        has_bias = layer.op != "RMSNormalization"
+        return patch.remake(layer, normed, scale, operand).output if has_bias else None
+    if not scale.constant.is_filled_with(1):
+        return None
+    return patch.remake(layer, normed, operand, *layer.inputs[2:]).output
+
+
+widened_norm = Op(_LAST_AXES_OPS, Shared(op.Cast(x, to=dtypes.FLOAT)), ..., stash_type=1)
+
+
+@fusion(op.Cast(widened_norm, to=dtypes.FLOAT16), since=17)
+def fuse_norm_casts(found: Match, patch: Patch) -> Value | None:
+    """A normalisation of float16 needs no Casts around it, since it works in float32 anyway."""
+    layer = found.node(widened_norm)
+    if found[x].fact.dtype != dtypes.FLOAT16 or len(layer.outputs) > 1:
+        return None
+    wide = [value.constant.array() for value in layer.inputs[1:]]
+    with np.errstate(over="ignore"):
+        narrow = [array.astype(np.float16) for array in wide]
+    if not all(map(np.array_equal, wide, narrow)):
+        return None
+    return patch.remake(layer, found[x], *map(patch.constant, narrow)).output
+
+
+grouped = Shared(Op(VIEW_OPS, x, ...))
+by_group = op.InstanceNormalization(grouped, gain, constant)
+
+
+@fusion(op.Reshape(by_group, ...), since=21)
+def fuse_group_normalization(found: Match, patch: Patch) -> Value | None:
+    """An InstanceNormalization of channels in groups is GroupNormalization from opset 21."""
+    data, result = found[x], patch.subject.output.fact
+    if result.dtype not in _TYPES or result.rank < 2 or found[grouped].fact.rank < 3:
+        return None
+    if found[grouped].fact.dims[0] != result.dims[0]:
+        return None
+    groups, channels = integers((found[grouped].fact.dims[1], result.dims[1]))
+    if not groups or channels % groups:
+        return None
+    scale, bias = (
+        np.repeat(found[p].constant.array(), channels // groups) for p in (gain, constant)
+    )
+    return patch.op.GroupNormalization(
+        view(data, result.dims, patch, target_of(patch.subject)),
+        scale,
+        bias,
+        num_groups=groups,
+        epsilon=found.node(by_group).attribute("epsilon"),
+    )

@@ -5,13 +5,18 @@ import numpy as np
 from ..._dims import Source
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
+from ..._rewrite.patterns import Constant, Match, Number, Op, Var, fusion, op
 from ..._rewrite.queries import VIEW_OPS, either_order, with_scalar
 from ..._rewrite.rules import rule
-from .affine import LAYERS, Affine, absorb, finite_weight, scaled_weight
+from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
 
 _MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
 _SMALL_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
 _MAX_DISTANCE = 8
+
+x, constant = Var(), Constant()
+scaled_left, scaled_right = Var() * Number(), Var() * Number()
+arithmetic = Op(("Mul", "Div", "Add", "Sub"), x, constant)
 
 
 def _scaling(node: Node | None) -> tuple[Value, float]:
@@ -34,10 +39,10 @@ def fuse_distant_scale(node: Node, patch: Patch) -> Value | None:
 
 def _with_factor(value: Value, factor: float, patch: Patch, distance: int) -> Value | None:
     """`value` times `factor`, by changing weights alone."""
-    node = value.made_only_by(*LAYERS, *VIEW_OPS, "Transpose", "Add")
+    node = value.made_only_by(*WEIGHTED_OPS, *VIEW_OPS, "Transpose", "Add")
     if node is None or not distance:
         return None
-    if node.op in LAYERS and node.inputs[1].tensor:
+    if node.op in WEIGHTED_OPS and node.inputs[1].tensor:
         return absorb(node, Affine(np.array(factor), np.zeros(())), patch)
     if node.op == "Add":
         for data, bias in either_order(node):
@@ -46,32 +51,33 @@ def _with_factor(value: Value, factor: float, patch: Patch, distance: int) -> Va
                     node, product, scaled_weight(bias, np.array(factor), patch)
                 ).output
         return None
-    passes_through = node.op == "MatMul" or node.op not in LAYERS
+    passes_through = node.op == "MatMul" or node.op not in WEIGHTED_OPS
     if passes_through and node.inputs[0] not in node.inputs[1:]:
         if scaled := _with_factor(node.inputs[0], factor, patch, distance - 1):
             return patch.remake(node, scaled, *node.inputs[1:]).output
     return None
 
 
-@rule("MatMul")
-def merge_operand_scales(node: Node, patch: Patch) -> Value | None:
+@fusion(op.MatMul(scaled_left, scaled_right))
+def merge_operand_scales(found: Match, patch: Patch) -> Value | None:
     """Constant factors on both sides of a MatMul are one factor on one side."""
-    (left, first), (right, second) = (_scaling(value.made_only_by("Mul")) for value in node.inputs)
-    scaled = patch.add("Mul", left, patch.constant(first * second, left.fact.dtype))
-    return patch.remake(node, scaled, right).output
+    left, first = _scaling(found.node(scaled_left))
+    right, second = _scaling(found.node(scaled_right))
+    return patch.remake(patch.subject, patch.op.Mul(left, first * second), right).output
 
 
-@rule("Conv")
-def fuse_input_scale(node: Node, patch: Patch) -> Value | None:
+@fusion(op.Conv(arithmetic, ...))
+def fuse_input_scale(found: Match, patch: Patch) -> Value | None:
     """A constant Mul before a Conv goes into its weights, and an Add too if it does not pad."""
-    step = node.inputs[0].made_only_by("Mul", "Div", "Add", "Sub")
-    pairs = [pair for pair in either_order(step) if pair[1].tensor] if step else []
-    if not step or not pairs or node.output.fact.dtype != dtypes.FLOAT:
+    node, step = patch.subject, found.node(arithmetic)
+    if node.output.fact.dtype != dtypes.FLOAT:
         return None
-    (data, operand), weight, bias = pairs[0], node.inputs[1], node.input(2)
+    data, operand, weight, bias = found[x], found[constant], node.inputs[1], node.input(2)
     numbers = _for_each_tap(operand, node)
+    if data.fact.dims != step.output.fact.dims:
+        return None
     # Runtimes find a spelled-out Gelu by its last factor, which must stay where it is.
-    if data.fact.dims != step.output.fact.dims or (data.made_by("Mul") and (numbers == 0.5).all()):
+    if data.made_by("Mul") and (numbers == 0.5).all():
         return None
     if step.op in ("Mul", "Div"):
         if not ((abs(numbers) >= 1 / _MODEST) & (abs(numbers) <= _MODEST)).all():

@@ -5,16 +5,17 @@ import math
 from ..._dims import nonnegative
 from ..._graph import Node, Unknown, Value, integers, operand
 from ..._rewrite.patch import Patch
+from ..._rewrite.patterns import Match, Op, Shared, fusion, op
 from ..._rewrite.queries import is_unused, scalar
 from ..._rewrite.rules import rule
 from ..._shapes import padding
 
+filling = Shared(op.Pad(..., mode="constant"))
 
-def _merged_pads(node: Node, patch: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
+
+def _merged_pads(found: Match, patch: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
     """The data before the Pad, the number padded with, and the window op's new `pads`."""
-    pad = node.inputs[0].made_by("Pad")
-    if pad is None or pad.attribute("mode", "constant") != "constant":
-        raise Unknown
+    node, pad = patch.subject, found.node(filling)
     if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
         raise Unknown
     data, widths = pad.inputs[0], padding(pad, patch.context)
@@ -28,19 +29,19 @@ def _merged_pads(node: Node, patch: Patch) -> tuple[Value, float | None, tuple[i
     return data, scalar(fill) if fill else 0, tuple(map(sum, zip(own, extra, strict=True)))
 
 
-@rule("Conv")
-def fuse_pad_into_conv(node: Node, patch: Patch) -> Value | None:
+@fusion(op.Conv(filling, ...))
+def fuse_pad_into_conv(found: Match, patch: Patch) -> Value | None:
     """Padding with zeros is what Conv's own `pads` do."""
-    data, fill, pads = _merged_pads(node, patch)
+    node, (data, fill, pads) = patch.subject, _merged_pads(found, patch)
     if fill != 0:
         return None
     return patch.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
 
 
-@rule("AveragePool", "MaxPool")
-def fuse_pad_into_pool(node: Node, patch: Patch) -> list[Value] | None:
+@fusion(Op(("AveragePool", "MaxPool"), filling))
+def fuse_pad_into_pool(found: Match, patch: Patch) -> list[Value] | None:
     """A pool pads by itself: an average counts the zeros, and a maximum ignores what cannot win."""
-    data, fill, pads = _merged_pads(node, patch)
+    node, (data, fill, pads) = patch.subject, _merged_pads(found, patch)
     kernel = node.attribute("kernel_shape")
     plain = not node.attribute("ceil_mode") and set(node.attribute("dilations", ())) <= {1}
     # Each window must still cover some data.

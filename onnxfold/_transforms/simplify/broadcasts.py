@@ -33,12 +33,12 @@ def drop_expand_before_broadcast(node: Node, patch: Patch) -> Value | None:
             inputs[index] = (
                 maker.inputs[0] if maker.op == "Expand" else Value(tensor=fill_of(maker))
             )
-            if _spans([each.fact.dims for each in inputs], node.output.fact.dims):
+            if spans([each.fact.dims for each in inputs], node.output.fact.dims):
                 return patch.remake(node, *inputs).output
     return None
 
 
-def _spans(shapes: list[Shape], result: Shape) -> bool:
+def spans(shapes: list[Shape], result: Shape) -> bool:
     """Whether each size of `result` is surely there in one of the shapes."""
     return all(
         any(len(shape) >= back and shape[-back] == size for shape in shapes)
@@ -51,6 +51,6 @@ def merge_expands(outer: Node, patch: Patch) -> Value | None:
     """An Expand need not come before one that reaches the whole shape."""
     data, target = outer.inputs
     inner = data.made_by("Expand")
-    if inner and _spans([inner.inputs[0].fact.dims, target.fact.elements], outer.output.fact.dims):
+    if inner and spans([inner.inputs[0].fact.dims, target.fact.elements], outer.output.fact.dims):
         return patch.remake(outer, inner.inputs[0], target).output
     return None

@@ -1,0 +1,146 @@
+"""Work on its operands that Attention can do itself."""
+
+import numpy as np
+
+from ..._dims import product
+from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._rewrite.patch import Patch
+from ..._rewrite.patterns import Constant, Op, Shared, Var, op
+from ..._rewrite.queries import VIEW_OPS
+from ..._rewrite.rules import rule
+from ..._shapes import Assumption
+from ..simplify.score_ranges import MASKED, margin
+from ..simplify.transposes import CANCELLING
+from ..simplify.views import view
+
+SWAP_HEADS = (0, 2, 1, 3)  # between [batch, heads, positions, features] and positions first
+
+x, index = Var(), Constant()
+
+
+def _check_plain(node: Node) -> None:
+    """Lengths, windows and the scores as an output all depend on how the operands are given."""
+    has_window = any(name.endswith("window_size") for name in node.attributes)
+    if has_window or len(node.inputs) > 6 or len(node.outputs) > 3:
+        raise Unknown
+
+
+repetition = Shared(Op(("Expand", "Tile"), x, ...))
+repeated = repetition | Shared(Op(VIEW_OPS, repetition, ...))
+
+
+@rule("Attention", since=23)
+def fuse_grouped_heads(node: Node, patch: Patch) -> Value | None:
+    """Attention shares keys and values among its heads, without copies of them."""
+    if len(node.outputs) > 1 or len(node.inputs) > 4:
+        return None
+    keys, values = (_before_repetition(value, patch) for value in node.inputs[1:3])
+    if keys.fact.dims[1] != values.fact.dims[1]:
+        return None
+    inputs = (node.inputs[0], keys, values, *node.inputs[3:])
+    return patch.remake(node, *inputs, q_num_heads=None, kv_num_heads=None).output
+
+
+def _before_repetition(value: Value, patch: Patch) -> Value:
+    found = repeated.match(value, patch.opset)
+    if found is None or value.fact.rank != 4:
+        raise Unknown
+    batch, heads, *rows = value.fact.dims
+    after = found[repetition].fact.dims
+    before = (1,) * (len(after) - found[x].fact.rank) + found[x].fact.dims
+    grown = [axis for axis in range(len(after)) if before[axis] != after[axis]]
+    if len(grown) != 1 or before[grown[0]] != 1 or product(after[grown[0] + 1 :]) != product(rows):
+        raise Unknown
+    count, copies = integers((heads, after[grown[0]]))
+    if not copies or count % copies:
+        raise Unknown
+    return view(found[x], (batch, count // copies, *rows), patch)
+
+
+@rule("Attention", since=23)
+def fuse_attention_cache(node: Node, patch: Patch) -> Value | None:
+    """Attention appends to its caches of keys and values itself."""
+    _check_plain(node)
+    if len(node.inputs) > 4 or len(node.outputs) > 1 or node.attribute("is_causal"):
+        return None
+    (past_keys, keys), (past_values, values) = map(_cache_and_rest, node.inputs[1:3])
+    # onnxruntime wants new keys, as it wants queries. So there are some if there are as many.
+    if {keys.fact.dims[2], values.fact.dims[2]} != {node.inputs[0].fact.dims[2]}:
+        return None
+    mask = node.input(3) or Value.omitted()
+    inputs = (node.inputs[0], keys, values, mask, past_keys, past_values)
+    attended, *present = patch.add_many("Attention", 3, *inputs, **node.attributes)
+    for old, new in zip(node.inputs[1:3], present, strict=True):
+        patch.replace_earlier(old, new)
+    return attended
+
+
+def _cache_and_rest(value: Value) -> list[Value]:
+    joined = value.made_by("Concat")
+    if joined is None or len(joined.inputs) != 2 or value.fact.rank != 4:
+        raise Unknown
+    if value.fact.axis(joined.attribute("axis")) != 2:
+        raise Unknown
+    return joined.inputs
+
+
+@rule("Attention", since=23)
+def fuse_causal_mask(node: Node, patch: Patch) -> list[Value] | None:
+    """A mask that hides just the later positions is Attention's `is_causal`."""
+    _check_plain(node)
+    (q, k, v), mask, past = node.inputs[:3], node.input(3), node.input(4)
+    count, earlier = q.fact.dims[-2], past.fact.dims[2] if past else 0
+    # Runtimes disagree on where the diagonal lies otherwise.
+    if mask is None or k.fact.dims[-2] != count or mask.fact.dims[-2:] != (count, earlier + count):
+        return None
+    if mask.tensor:
+        rows, offset = integers((count, earlier))
+        array, shown = mask.tensor.array(), np.tri(rows, offset + rows, offset, bool)
+        is_bool = mask.fact.dtype == dtypes.BOOL
+        causal = (array == shown if is_bool else np.where(shown, array == 0, array <= MASKED)).all()
+    else:
+        causal = margin(mask) == (earlier, (*[0] * (mask.fact.rank - 2), 1, -1))
+    if not causal:
+        return None
+    if mask.fact.dtype != dtypes.BOOL:
+        patch.context.assumptions.add(Assumption.ORDINARY_SCORES)
+    return patch.remake(node, q, k, v, Value.omitted(), *node.inputs[4:], is_causal=1).outputs
+
+
+@rule("Attention", since=23, needs=CANCELLING)
+def fuse_head_split(node: Node, patch: Patch) -> list[Value] | None:
+    """Attention parts its operands into heads itself, and joins the heads of its result."""
+    _check_plain(node)
+    if node.inputs[0].fact.rank != 4 or (len(node.outputs) > 1 and not node.input(4)):
+        return None
+    heads, kv_heads = integers(tuple(value.fact.dims[1] for value in node.inputs[:2]))
+    operands = [_heads_joined(value, patch) for value in node.inputs[:3]]
+    joined, *present = patch.remake(
+        node, *operands, *node.inputs[3:], q_num_heads=heads, kv_num_heads=kv_heads
+    ).outputs
+    parted = view(joined, tuple(node.output.fact.dims[axis] for axis in SWAP_HEADS), patch)
+    return [patch.add("Transpose", parted, perm=SWAP_HEADS), *present]
+
+
+swapped = Shared(op.Transpose(x, perm=SWAP_HEADS))
+# One of queries, keys and values, out of [batch, positions, 3, heads, features].
+unpacked = Shared(op.Gather(Shared(op.Transpose(x, perm=(2, 0, 3, 1, 4))), index, axis=0))
+
+
+def _heads_joined(value: Value, patch: Patch) -> Value:
+    """[batch, positions, heads * features], if that is where the value came from."""
+    batch, heads, positions, features = value.fact.dims
+    (width,) = integers((heads * features,))
+    if rotation := value.made_only_by("RotaryEmbedding"):
+        data = _heads_joined(rotation.inputs[0], patch)
+        return patch.remake(rotation, data, *rotation.inputs[1:], num_heads=heads).output
+    if found := unpacked.match(value, patch.opset):
+        count, part = integers((found[x].fact.dims[2], *found[index].fact.elements))
+        packed = view(found[x], (batch, positions, count * width), patch)
+        start = part % count * width
+        return patch.add("Slice", packed, starts=[start], ends=[start + width], axes=[2])
+    if found := swapped.match(value, patch.opset):
+        return view(found[x], (batch, positions, width), patch)
+    if 1 in (heads, positions) and value.made_by(*VIEW_OPS, "Transpose"):
+        return view(value, (batch, positions, width), patch)
+    raise Unknown

@@ -1,0 +1,96 @@
+"""Einsums that are products of matrices."""
+
+from collections.abc import Sequence
+from itertools import dropwhile
+from typing import NamedTuple
+
+from ..._graph import Node, Unknown, Value, dtypes
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import rule
+
+
+class Term(NamedTuple):
+    value: Value
+    labels: list[str]  # one for each axis
+
+    def size(self, patch: Patch, label: str) -> Value:
+        return patch.size_of(self.value, self.labels.index(label))
+
+
+class Product(NamedTuple):
+    """The operands of a MatMul, and the labels of its result."""
+
+    left: Value
+    right: Value
+    labels: list[str]
+
+
+def parsed(node: Node) -> tuple[list[Term], list[str]]:
+    """The operands, and the labels of the output. Axes under `...` are numbered from the last."""
+    given, arrow, output = node.attributes["equation"].replace(" ", "").partition("->")
+    texts = given.split(",")
+    if len(texts) != len(node.inputs):
+        raise Unknown
+    terms = [
+        Term(x, _labels(text, x.fact.rank)) for x, text in zip(node.inputs, texts, strict=True)
+    ]
+    unnamed = {label for term in terms for label in term.labels if label.isdigit()}
+    if not arrow:
+        output = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
+    named = len(output.replace("...", ""))
+    return terms, _labels(output, named + len(unnamed) * ("..." in output))
+
+
+def _labels(text: str, rank: int) -> list[str]:
+    before, dots, after = text.partition("...")
+    spare = rank - len(before) - len(after)
+    if spare < 0 or (spare and not dots):
+        raise Unknown
+    return [*before, *map(str, reversed(range(spare))), *after]
+
+
+def arranged(patch: Patch, term: Term, labels: Sequence[str]) -> Value:
+    """With its axes in this order, and a size of 1 for each label that it lacks."""
+    order = [term.labels.index(label) for label in labels if label in term.labels]
+    missing = [axis for axis, label in enumerate(labels) if label not in term.labels]
+    value = term.value if order == sorted(order) else patch.op.Transpose(term.value, perm=order)
+    return patch.op.Unsqueeze(value, axes=missing) if missing else value
+
+
+def as_product(
+    patch: Patch, left: Term, right: Term, wanted: list[str], like: list[str]
+) -> Product:
+    """For terms that sum over one shared axis. `like` gives the order of the left one's others."""
+    if any(len(set(term.labels)) < len(term.labels) for term in (left, right)):
+        raise Unknown
+    summed = {*left.labels, *right.labels} - set(wanted)
+    rows = [label for label in like if label in left.labels and label in wanted]
+    columns = [label for label in right.labels if label not in left.labels]
+    if len(summed) != 1 or len(columns) != 1 or not rows or rows[-1] in right.labels:
+        raise Unknown
+    (inner,) = summed
+    sizes = [t.value.fact.dims[t.labels.index(inner)] for t in (left, right) if inner in t.labels]
+    if len(sizes) < 2 or sizes[0] != sizes[1]:  # Einsum would broadcast a 1
+        raise Unknown
+    batch = list(dropwhile(lambda label: label not in right.labels, rows[:-1]))
+    return Product(
+        arranged(patch, left, [*rows, inner]),
+        arranged(patch, right, [*batch, inner, *columns]),
+        rows + columns,
+    )
+
+
+@rule("Einsum")
+def einsum_into_matmul(node: Node, patch: Patch) -> Value | None:
+    """An Einsum is a MatMul, if only constants have to be transposed for it."""
+    terms, wanted = parsed(node)
+    if len(terms) != 2 or node.output.fact.dtype not in dtypes.FLOATS:
+        return None
+    left, right = terms[::-1] if set(wanted[-1:]) <= set(terms[0].labels) else terms
+    product = as_product(patch, left, right, wanted, like=wanted)
+    for term, operand in ((left, product.left), (right, product.right)):
+        if operand is not term.value and not patch.may_rewrite(term.value):
+            return None
+        if operand is not term.value and term.value.tensor is None:
+            return None
+    return patch.add("MatMul", product.left, product.right) if product.labels == wanted else None

@@ -1,0 +1,173 @@
+"""Gathers and scatters whose indices are a regular grid, and so say no more than a Slice."""
+
+import numpy as np
+
+from ..._dims import Dim, at_most, product
+from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import VIEW_OPS
+from ..._rewrite.rules import rule
+from ..._shapes import TO_THE_END, permutation
+from .progressions import coordinates, counter_behind, progression, without_ones
+from .slices import run_of
+from .views import view
+
+_MIN_WINDOWS = 3  # fewer are not worth a table of indices
+
+
+@rule("Gather")
+def drop_ordered_gather(node: Node, patch: Patch) -> Value | None:
+    """A Gather that reads its data in order only reshapes it, or takes the start of each row."""
+    data, indices = node.inputs
+    if indices.fact.rank < 2 or product(data.fact.dims[1:]) != 1 or node.attribute("axis", 0):
+        return None
+    start, steps = progression(indices)
+    flattened = data.made_by(*VIEW_OPS)
+    source = flattened.inputs[0] if flattened else data
+    sizes, lengths = without_ones(source.fact.dims), without_ones(indices.fact.dims)
+    taken = tuple(step for step, size in zip(steps, indices.fact.dims, strict=True) if size != 1)
+    if start != 0:
+        return None
+    if taken == _strides(lengths) and product(lengths) == product(sizes):
+        return view(source, node.output.fact.dims, patch)
+    # With all rows read, a row that ran on into the next would take the last past the end.
+    if taken != _strides(sizes) or sizes[:-1] != lengths[:-1]:
+        return None
+    rows = _leading_part(view(source, sizes, patch), lengths, indices, patch)
+    return view(rows, node.output.fact.dims, patch)
+
+
+def _strides(shape: Shape) -> Shape:
+    return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@rule("GatherND")
+def drop_ordered_gather_nd(node: Node, patch: Patch) -> Value | None:
+    """A GatherND that reads its data in order only reshapes it, or takes the start of one axis."""
+    data, indices = node.inputs
+    starts, lengths = _box(indices)
+    if node.attribute("batch_dims") or any(starts):
+        return None
+    return view(_leading_part(data, lengths, indices, patch), node.output.fact.dims, patch)
+
+
+def _box(indices: Value) -> tuple[Shape, Shape]:
+    """The starts and lengths of the box that the indices list, each element once and in order."""
+    grid, columns = indices.fact.dims[:-1], coordinates(indices)
+    counting = [axis for axis, size in enumerate(grid) if size != 1]
+    lengths: list[Dim] = []
+    for _, steps in columns:
+        if not any(steps):
+            lengths.append(1)
+        elif counting and steps == tuple(int(axis == counting[0]) for axis in range(len(grid))):
+            lengths.append(grid[counting.pop(0)])
+        else:
+            raise Unknown
+    if counting:
+        raise Unknown
+    return tuple(start for start, _ in columns), tuple(lengths)
+
+
+def _shorter_axis(data: Value, lengths: Shape) -> int | None:
+    """The one axis, if any, that a box does not span."""
+    pairs = zip(lengths, data.fact.dims, strict=False)
+    axes = [axis for axis, (length, size) in enumerate(pairs) if length != size]
+    if len(axes) > 1:
+        raise Unknown
+    return axes[0] if axes else None
+
+
+def _leading_part(data: Value, lengths: Shape, indices: Value, patch: Patch) -> Value:
+    if (axis := _shorter_axis(data, lengths)) is None:
+        return data
+    length = lengths[axis]
+    if isinstance(length, int) and at_most(length, data.fact.dims[axis]):
+        return patch.add("Slice", data, starts=[0], ends=[length], axes=[axis])
+    # Only indices that exist show that the axis is long enough. Unlike a Slice, a Gather says so.
+    others = (*lengths[:axis], *lengths[axis + 1 :])
+    counter = counter_behind(indices, length)
+    if counter is None or not all(patch.context.is_nonzero(size, others) for size in others):
+        raise Unknown
+    return patch.add("Gather", data, counter, axis=axis)
+
+
+@rule("ScatterND")
+def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
+    """Assigning to a stretch of one axis is a Concat of the update and Slices of the rest."""
+    data, indices, updates = node.inputs
+    if node.attribute("reduction", "none") != "none":
+        return None
+    starts, lengths = _box(indices)
+    axis = _shorter_axis(data, lengths)
+    if any(start != 0 for each, start in enumerate(starts) if each != axis):
+        return None
+    update = view(updates, (*lengths, *data.fact.dims[len(lengths) :]), patch)
+    if axis is None:
+        return update
+    start, length, size = *integers((starts[axis], lengths[axis])), data.fact.dims[axis]
+    if start < 0 and isinstance(size, int):
+        start += size
+    if start < 0 or not at_most(start + length, size):
+        return None
+    parts = [update]
+    if start:
+        parts.insert(0, patch.add("Slice", data, starts=[0], ends=[start], axes=[axis]))
+    if start + length != size:
+        rest = patch.add("Slice", data, starts=[start + length], ends=[TO_THE_END], axes=[axis])
+        parts.append(rest)
+    return patch.add("Concat", *parts, axis=axis)
+
+
+@rule("Slice", "Gather")
+def cut_within_part(node: Node, patch: Patch) -> Value | None:
+    """A Slice or a single index that stays within one part of a Concat reads that part."""
+    joined = node.inputs[0].made_by("Concat")
+    if joined is None or node.inputs[0].fact.contents is not None:  # shape chains go as a whole
+        return None
+    if node.op == "Gather" and node.inputs[1].fact.rank == 0:
+        axis = joined.output.fact.axis(node.attribute("axis", 0))
+        (start,), length = integers(node.inputs[1].fact.contents), 1
+    elif node.op == "Slice" and (run := run_of(node.output, patch)):
+        axis, (start, length) = run.axis, integers((run.start, run.length))
+    else:
+        return None
+    if axis != joined.output.fact.axis(joined.attribute("axis")) or start < 0:
+        return None
+    for part in joined.inputs:
+        (size,) = integers(part.fact.dims[axis : axis + 1])
+        if start < size:
+            if start + length > size:
+                return None
+            if node.op == "Gather":
+                return patch.remake(node, part, patch.ints(start)).output
+            return patch.add("Slice", part, starts=[start], ends=[start + length], axes=[axis])
+        start -= size
+    return None
+
+
+@rule("Concat", needs=["merge-views", "drop-idle-transpose"])
+def windows_into_gather(node: Node, patch: Patch) -> Value | None:
+    """Overlapping Slices of one length, as `unfold` joins them, are one Gather."""
+    if len(node.inputs) < _MIN_WINDOWS or node.output.fact.contents is not None:
+        return None
+    rank = node.output.fact.rank
+    windows, orders = zip(*(_before_transpose(value) for value in node.inputs), strict=True)
+    runs = [run for each in windows if each.made_only_by("Slice") and (run := run_of(each, patch))]
+    if len(runs) < len(windows) or len(set(orders)) > 1:
+        return None
+    if len({(run.data, run.axis, run.length) for run in runs}) > 1:
+        return None
+    data, axis = runs[0].data, runs[0].axis
+    length, *starts = integers((runs[0].length, *(run.start for run in runs)))
+    if 8 * length > patch.growth:
+        return None
+    table = patch.constant(np.add.outer(starts, np.arange(length)), dtypes.INT64)
+    gathered = patch.add("Gather", data, table, axis=axis)
+    order = [each + (each >= axis) for each in orders[0] or range(rank)]
+    order.insert(node.output.fact.axis(node.attribute("axis")), axis)
+    return view(patch.add("Transpose", gathered, perm=order), node.output.fact.dims, patch)
+
+
+def _before_transpose(value: Value) -> tuple[Value, tuple[int, ...]]:
+    node = value.made_only_by("Transpose")
+    return (node.inputs[0], permutation(node)) if node else (value, ())

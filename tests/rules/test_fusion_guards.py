@@ -1,0 +1,195 @@
+"""Near misses of the fusions, each for one guard."""
+
+import math
+
+import numpy as np
+import pytest
+from rule_checks import fires, spares
+
+NORM = {"g": (4,), "b": (4,), "m": (4,), "v": (4,)}
+
+
+def floats(**numbers):
+    return {name: np.array(number, np.float32) for name, number in numbers.items()}
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge"])
+def test_only_a_constant_pad_goes_into_a_window(mode):
+    text = f"""(float[N,2,6] x) => (float[N,2,L] y) <int64[6] widths = {{0, 0, 1, 0, 0, 1}}> {{
+        p = Pad<mode = "{mode}">(x, widths)   y = %s }}"""
+    spares("fuse-pad-into-conv", text % "Conv(p, w)", weights={"w": (2, 2, 3)})
+    spares("fuse-pad-into-pool", text % "AveragePool<kernel_shape = [2]>(p)")
+
+
+def padded(window, widths=(0, 0, 1, 0, 0, 1), more="", channels=2):
+    text = f"""(float[N,2,6] x) => (float[N,C,L] y{more}) {{
+        r = Relu(x)   p = Pad(r, widths)   {window} }}"""
+    return text, 19, {"w": (2, channels, 3), "widths": np.array(widths)}
+
+
+def test_padded_channels_stay():
+    spares("fuse-pad-into-conv", *padded("y = Conv(p, w)", (0, 1, 1, 0, 0, 1), channels=3))
+
+
+@pytest.mark.parametrize(
+    "attributes", ["[1]", "[2], dilations = [2]", "[3], strides = [2], ceil_mode = 1"]
+)
+def test_pools_that_would_pad_otherwise(attributes):
+    spares("fuse-pad-into-pool", *padded(f"y = MaxPool<kernel_shape = {attributes}>(p)"))
+
+
+def test_a_pool_s_indices_count_the_padding():
+    pool = "y, i = MaxPool<kernel_shape = [2]>(p)"
+    spares("fuse-pad-into-pool", *padded(pool, more=", int64[N,C,L] i"))
+
+
+def normalized(power="Pow(d, two)", centre="x", keepdims=1, shape="4,4", axis=-1):
+    return f"""(float[{shape}] x, float[{shape}] z) => (float[{shape}] y)
+        <float two = {{2}}, float four = {{4}}, float eps = {{1e-3}}> {{
+        mean = ReduceMean<axes = [{axis}], keepdims = {keepdims}>({centre})   d = Sub(x, mean)
+        p = {power}   variance = ReduceMean<axes = [{axis}]>(p)   v = Add(variance, eps)
+        s = Sqrt(v)   y = Div(d, s) }}"""
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"power": "Pow(d, four)"},
+        {"power": "Pow(x, two)"},
+        {"centre": "z"},
+        {"keepdims": 0},
+        {"shape": "4,W"},
+        {"shape": "N,C,W"},
+    ],
+)
+def test_near_normalizations(changes):
+    fires("fuse-normalization", normalized())
+    spares("fuse-normalization", normalized(**changes))
+
+
+def test_float64_is_not_normalized_in_float32():
+    spares("fuse-normalization", normalized().replace("float", "double"))
+
+
+@pytest.mark.parametrize(
+    ("layer", "op", "operand"),
+    [
+        ("n = LayerNormalization(x, g)", "Mul", (4,)),
+        ("n = LayerNormalization(x, ones, g)", "Mul", (4,)),
+        ("n = LayerNormalization(x, ones, g)", "Add", (4,)),
+        ("n = LayerNormalization(x, ones)", "Mul", (1, 1, 4)),
+        ("n, mean = LayerNormalization(x, ones)", "Mul", (4,)),
+    ],
+)
+def test_norms_that_take_no_more_parameters(layer, op, operand):
+    result = ",".join("ABC"[: max(len(operand), 2)])
+    more = ", float[N,1] mean" * ("mean" in layer)
+    text = f"(float[N,4] x) => (float[{result}] y{more}) {{ {layer}   y = {op}(n, k) }}"
+    spares("fuse-norm-parameters", text, weights={"g": (4,), "k": operand} | floats(ones=[1] * 4))
+
+
+def test_batch_norm_scales_axis_1_and_a_matmul_its_last():
+    text = """(float[N,4,3] x) => (float[N,4,4] y) {
+        p = MatMul(x, w)   y = BatchNormalization(p, g, b, m, v) }"""
+    zeros = floats(b=[0] * 4, m=[0] * 4)
+    spares("fuse-batch-norm", text, weights=NORM | zeros | {"w": (3, 4)})
+
+
+TRAINING = "n, mean, var = BatchNormalization<training_mode = 1>(%s, g, b, m, v)"
+
+
+def test_a_batch_norm_in_training_is_no_constant_scale():
+    text = "(float[3,4] x) => (float[3,4] y) { %s }"
+    after = f"p = MatMul(x, w)   {TRAINING % 'p'}   y = Relu(n)"
+    spares("fuse-batch-norm", text % after, weights=NORM | {"w": (4, 4)})
+    spares(
+        "fuse-scale-and-shift", text % f"{TRAINING % 'x'}   y = Mul(n, k)", 17, NORM | {"k": (4,)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("step", "weight", "operand", "result"),
+    [
+        ("Div(k, p)", (3, 4), (4,), "N,2,4"),
+        ("Sub(p, k)", (3, 4), (4,), "N,2,4"),
+        ("Mul(p, k)", (3, 4), (1, 1, 1, 4), "1,N,2,4"),
+        ("Mul(p, k)", (1, 3, 4), (4,), "N,2,4"),
+    ],
+)
+def test_scales_that_a_matmul_cannot_take(step, weight, operand, result):
+    text = f"(float[N,2,3] x) => (float[{result}] y) {{ p = MatMul(x, w)   y = {step} }}"
+    spares("fuse-scale-and-shift", text, weights={"w": weight, "k": operand})
+
+
+def flattened(gemm, rows=(-1, 4), bias=(5,), weight=(4, 5)):
+    text = f"""(float[2,2,4] x) => (float[2,2,5] y) <int64[3] s = {{2, 2, 5}}> {{
+        f = Reshape(x, rows)   g = {gemm}(f, w, b)   y = Reshape(g, s) }}"""
+    return text, 17, {"w": weight, "b": bias, "rows": np.array(rows)}
+
+
+@pytest.mark.parametrize("attribute", ["alpha = 0.5", "beta = 0.5", "transA = 1"])
+def test_a_gemm_that_does_more_than_a_matmul(attribute):
+    spares("unflatten-gemm", *flattened(f"Gemm<{attribute}>"))
+
+
+def test_other_gemms_between_reshapes():
+    fires("unflatten-gemm", *flattened("Gemm<transB = 1>", weight=(5, 4)))
+    spares("unflatten-gemm", *flattened("Gemm", bias=(4, 5)))
+    spares("unflatten-gemm", *flattened("Gemm", rows=(2, 8), weight=(8, 10), bias=(10,)))
+
+
+def test_products_that_are_no_gemm():
+    text = "(%s x, %s w) => (%s y) { p = MatMul(x, w)   y = Add(p, %s) }"
+    spares("fuse-gemm", text % ("float[2,2,2]", "float[2,2]", "float[2,2,2]", "w"))
+    spares("fuse-gemm", text % ("int64[2,2]", "int64[2,2]", "int64[2,2]", "w"))
+    spares("fuse-gemm", text % ("float[2,2]", "float[2,2]", "float[2,2]", "p"))
+
+
+def test_a_transpose_of_the_first_operand():
+    text = "(float[3,2] x, float[3,4] w) => (float[2,4] y) { t = Transpose(x) y = Gemm(t, w) }"
+    assert fires("fuse-gemm-transpose", text) == ["Gemm"]
+
+
+def test_the_gate_must_read_what_it_multiplies():
+    text = "(float[N] x, float[N] z) => (float[N] y) { %s }"
+    gate = f"h = HardSigmoid<alpha = {1 / 6}>(%s)   y = Mul(x, h)"
+    fires("fuse-hard-swish", text % (gate % "x"))
+    spares("fuse-hard-swish", text % (gate % "z"))
+    gelu = "d = Div(z, root)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  y = Mul(m, half)"
+    spares("fuse-gelu", text % gelu, 20, floats(root=math.sqrt(2), one=1, half=0.5))
+
+
+def test_other_clips_are_no_hard_sigmoid():
+    text = """(T[N] x) => (T[N] y) <T zero = {0}, T three = {3}, T six = {6}> {
+        a = Add(x, three)   c = Clip(a, zero, %s)   y = Div(c, six) }"""
+    assert fires("fuse-hard-sigmoid", text.replace("T", "float") % "six") == ["HardSigmoid"]
+    spares("fuse-hard-sigmoid", text.replace("T", "float") % "three")
+    spares("fuse-hard-sigmoid", text.replace("T", "double") % "six")
+
+
+def linear(first, second, middle=8, kind="float", **biases):
+    text = f"({kind}[2,3] x) => ({kind}[2,2] y) {{ {first}   y = {second} }}"
+    weights = {"a": (3, middle), "b": (middle, 2), "c": (middle,), "d": (2,)} | biases
+    if kind == "float16":
+        weights = {name: np.ones(shape, np.float16) for name, shape in weights.items()}
+    return text, 17, weights
+
+
+def test_linear_layers():
+    plain = "h = MatMul(x, a)", "MatMul(h, b)"
+    assert fires("merge-linear-layers", *linear(*plain)) == ["MatMul"]
+    both = linear("h = Gemm<transB = 1>(x, a, c)", "Gemm<beta = 0.5>(h, b, d)", a=(8, 3))
+    assert fires("merge-linear-layers", *both) == ["Gemm"]
+    spares("merge-linear-layers", *linear(*plain, middle=1))
+    spares("merge-linear-layers", *linear(*plain, kind="float16"))
+    spares("merge-linear-layers", *linear("h = Gemm(x, a, c)", "MatMul(h, b)", c=(2, 1)))
+    spares("merge-linear-layers", *linear("h = Gemm<alpha = 2.0>(x, a)", "MatMul(h, b)"))
+    spares("merge-linear-layers", *linear("h = MatMul(x, a)", "Gemm<alpha = 2.0>(h, b)"))
+
+
+def test_linear_layers_on_a_batch_of_rows():
+    text = """(float[N,2,3] x) => (float[N,2,2] y) {
+        p = MatMul(x, a)   h = Add(p, c)   y = MatMul(h, b) }"""
+    weights = {"a": (3, 8), "b": (8, 2), "c": (8,)}
+    assert fires("merge-linear-layers", text, weights=weights) == ["MatMul", "Add"]
+    spares("merge-linear-layers", text, weights=weights | {"b": (1, 8, 2)})

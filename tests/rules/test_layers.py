@@ -1,0 +1,186 @@
+import numpy as np
+import pytest
+from rule_checks import fires, spares
+
+
+def halves(**numbers):
+    return {name: np.array(number, np.float16) for name, number in numbers.items()}
+
+
+def test_swish():
+    text = "(float[N] x, float[N] z) => (float[N] y) { s = Sigmoid(%s)  y = Mul(x, s) }"
+    assert fires("fuse-swish", text % "x", 24) == ["Swish"]
+    spares("fuse-swish", text % "z", 24)
+    spares("fuse-swish", text % "x", 23)
+
+
+def test_swish_with_a_slope():
+    text = "(T[N] x) => (T[N] y) <T k = {1.702}> { m = Mul(k, x)  s = Sigmoid(m)  y = Mul(s, x) }"
+    assert fires("fuse-swish", text.replace("T", "float"), 24) == ["Swish"]
+    spares("fuse-swish", text.replace("T", "double"), 24)
+
+
+RMS = """(float[N,3,4] x) => (float[N,3,4] y) <float two = {2}, float eps = {0.01}> {
+    p = Pow(x, two)   m = ReduceMean(p, axes)   a = Add(m, eps)   r = Sqrt(a)   n = Div(x, r)
+    y = Mul(g, n) }"""
+
+
+def test_rms_normalization():
+    weights = {"g": (4,), "axes": np.array([-1])}
+    assert fires("fuse-rms-normalization", RMS, 23, weights) == ["RMSNormalization"]
+    spares("fuse-rms-normalization", RMS, 22, weights)
+    spares("fuse-rms-normalization", RMS, 23, weights | {"axes": np.array([1])})
+    spares("fuse-rms-normalization", RMS.replace("{2}", "{4}"), 23, weights)
+    spares("fuse-rms-normalization", RMS.replace("3,4", "3,W"), 23, weights | {"g": (1,)})
+    doubles = weights | {"g": np.arange(4.0)}
+    spares("fuse-rms-normalization", RMS.replace("float", "double"), 23, doubles)
+
+
+def test_rms_normalization_has_no_bias():
+    text = "(float[N,4] x) => (float[N,4] y) { n = RMSNormalization(x, g)  y = Add(n, g) }"
+    spares("fuse-norm-parameters", text, 23, {"g": (4,)})
+
+
+WIDENED = """(%s[N,4] x) => (float16[N,4] y) {
+    w = Cast<to = 1>(x)   n = LayerNormalization(w, g)   y = Cast<to = 10>(n) }"""
+
+
+def test_norm_casts():
+    exact = {"g": np.array([1, 2, 0.5, 3], np.float32)}
+    assert fires("fuse-norm-casts", WIDENED % "float16", 17, exact) == ["LayerNormalization"]
+    spares("fuse-norm-casts", WIDENED % "float16", 17, {"g": (4,)})
+    spares("fuse-norm-casts", WIDENED % "int32", 17, exact)
+    with_mean = WIDENED.replace("n = ", "n, m = ").replace("] y", "] y, float[N,1] m")
+    spares("fuse-norm-casts", with_mean % "float16", 17, exact)
+
+
+def test_rms_normalization_of_float16():
+    text = """(float16[N,4] x) => (float16[N,4] y) <float eps = {1e-6}, int64[1] axes = {-1}> {
+        w = Cast<to = 1>(x)   p = Mul(w, w)   m = ReduceMean(p, axes)   a = Add(m, eps)
+        r = Sqrt(a)   i = Reciprocal(r)   n = Mul(w, i)   c = Cast<to = 10>(n)   y = Mul(g, c) }"""
+    left = fires("fuse-rms-normalization", text, 23, halves(g=[0.3, 1, 2, 3]))
+    assert left == ["RMSNormalization"]
+
+
+def flax(mean_square="ReduceMean<axes = [2]>(p)", floor=0, kind="float"):
+    text = f"""({kind}[N,4,4] x) => ({kind}[N,4,4] y) {{
+        m = ReduceMean<axes = [2]>(x)   p = Mul(x, x)   q = {mean_square}   mm = Mul(m, m)
+        v = Sub(q, mm)   w = Max(floor, v)   a = Add(w, eps)   r = Sqrt(a)   i = Div(one, r)
+        f = Mul(i, g)   d = Sub(x, m)   n = Mul(d, f)   y = Add(n, g) }}"""
+    numbers = {"floor": floor, "eps": 0.1, "one": 1, "g": [0.3, 1, 2, 3]}
+    dtype = np.float16 if kind == "float16" else np.float32
+    return text, 17, {name: np.array(number, dtype) for name, number in numbers.items()}
+
+
+def test_layer_normalization_as_flax_writes_it():
+    assert fires("fuse-normalization", *flax()) == ["LayerNormalization"]
+    assert fires("fuse-normalization", *flax(kind="float16")) == ["LayerNormalization"]
+    spares("fuse-normalization", *flax(floor=1))
+    spares("fuse-normalization", *flax("ReduceMean<axes = [1, 2]>(p)"))
+
+
+def grouped(groups=(0, 2, -1), result=(0, 4, 3, -1), kind="float"):
+    text = f"""({kind}[2,4,3,W] x) => ({kind}[A,B,C,D] y) {{
+        r = Reshape(x, groups)   n = InstanceNormalization<epsilon = 0.1>(r, s, b)
+        u = Reshape(n, result)   m = Mul(u, g)   y = Add(m, g) }}"""
+    dtype = np.float16 if kind == "float16" else np.float32
+    weights = {
+        "s": np.ones(groups[1], dtype),
+        "b": np.zeros(groups[1], dtype),
+        "g": np.arange(result[1], dtype=dtype).reshape(-1, 1, 1),
+    }
+    return text, 21, weights | {"groups": np.array(groups), "result": np.array(result)}
+
+
+def test_group_normalization():
+    assert fires("fuse-group-normalization", *grouped()) == ["GroupNormalization"]
+    assert fires("fuse-group-normalization", *grouped(kind="float16")) == ["GroupNormalization"]
+    spares("fuse-group-normalization", *grouped(groups=(0, 3, -1)))
+    spares("fuse-group-normalization", *grouped(groups=(1, 2, -1), result=(2, 4, 3, -1)))
+
+
+def test_each_group_s_scale_goes_to_its_channels():
+    text, opset, weights = grouped()
+    left = fires("fuse-group-normalization", text, opset, weights | {"s": (2,), "b": (2,)})
+    assert left == ["GroupNormalization", "Mul", "Add"]
+
+
+def rotary(tables, turn="Concat<axis = -1>(n, a)", shape="B,2,S,4", angles="1,1,S,2"):
+    text = f"""(float[{shape}] x, float[{angles}] t) => (float[{shape}] y) {{ {tables}
+        a, b = Split<axis = 3, num_outputs = 2>(x)   n = Neg(b)   r = {turn}
+        p = Mul(x, cos)   q = Mul(r, sin)   y = Add(p, q) }}"""
+    return text, 23
+
+
+TWICE = "u = Concat<axis = -1>(t, t)   cos = Cos(u)   sin = Sin(u)"
+
+
+def test_rotary_embedding():
+    left = fires("fuse-rotary-embedding", *rotary(TWICE, shape="1,2,S,4"))
+    assert left.count("RotaryEmbedding") == 1
+    assert "Mul" not in left
+    fires("fuse-rotary-embedding", *rotary(TWICE))
+    fires("fuse-rotary-embedding", *rotary(TWICE, angles="B,1,S,2"))
+    fires("fuse-rotary-embedding", *rotary(TWICE, shape="B,S,3,4", angles="S,1,2"))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"turn": "Concat<axis = -1>(a, n)"},
+        {"turn": "Concat<axis = -1>(n, b)"},
+        {"angles": "1,2,S,2"},
+        {"angles": "1,1,1,2"},
+        {"shape": "1,2,S,4", "angles": "3,1,S,2"},
+        {"tables": "e = Exp(t)   u = Concat<axis = -1>(t, e)   cos = Cos(u)   sin = Sin(u)"},
+        {"tables": "cos = Cos(t)   sin = Sin(t)", "angles": "1,1,S,4"},
+        {"tables": "cos = Cos(t)   sin = Sin(t)", "angles": "1,1,S,1"},
+        {"tables": TWICE.replace("-1", "1"), "angles": "1,1,S,4"},
+        {"tables": TWICE.replace("sin = Sin(u)", "sin = Mul(u, x)")},
+    ],
+)
+def test_near_rotations(changes):
+    text, opset = rotary(**{"tables": TWICE} | changes)
+    spares("fuse-rotary-embedding", text.replace("(float[1,2,S,4] y", "(float[3,2,S,4] y"), opset)
+
+
+def test_tables_of_angles():
+    rows = "i = Cast<to = 9>(t)  j = Cast<to = 7>(i)  sin = Gather(table, j)  cos = Mul(sin, half)"
+    text, opset = rotary(rows, angles="B,1,S")
+    angles = np.arange(4, dtype=np.float32).reshape(2, 2)
+    weights = {"table": np.tile(angles, 2), "half": np.float32(0.5)}
+    fires("fuse-rotary-embedding", text, opset, weights)
+    spares("fuse-rotary-embedding", text, opset, weights | {"table": np.repeat(angles, 2, 1)})
+
+
+@pytest.mark.parametrize("picks", ["Gather<axis = 3>(v, order)", "Slice(v, end, start, end, end)"])
+def test_angles_that_are_reordered(picks):
+    tables = f"v = Concat<axis = -1>(t, t)   cos = {picks}   sin = Sin(cos)"
+    weights = {"order": np.array([0, 0, 1, 1]), "end": np.array([-1]), "start": np.array([-9])}
+    spares("fuse-rotary-embedding", *rotary(tables), weights)
+
+
+HALVES = """(float[1,2,S,%s] x, float[S,2] cos, float[%s,2] sin) => (float[1,H,S,D] y) {
+    a, b, rest = Split<axis = 3>(x, sizes)   ac = Mul(a, cos)   bs = Mul(b, sin)   l = Sub(ac, bs)
+    bc = Mul(b, cos)   as = Mul(a, sin)   r = Add(bc, as)   y = Concat<axis = %d>(l, r) }"""
+
+
+def test_rotary_halves():
+    sizes = {"sizes": np.array([2, 2, 0])}
+    assert "Mul" not in fires("fuse-rotary-halves", HALVES % (4, "S", 3), 23, sizes)
+    spares("fuse-rotary-halves", HALVES % (4, "S", 1), 23, sizes)
+    spares("fuse-rotary-halves", HALVES % (4, 1, 3), 23, sizes)
+    spares("fuse-rotary-halves", HALVES.replace("a, b,", "b, a,") % (4, "S", 3), 23, sizes)
+    spares("fuse-rotary-halves", HALVES % (6, "S", 3), 23, {"sizes": np.array([2, 2, 2])})
+
+
+PARTIAL = """(float[1,2,3,8] x, float[1,3,2] t) => (float[1,H,3,D] y) {
+    %s = Split<axis = 3, num_outputs = 2>(x)   r = RotaryEmbedding(a, t, t)
+    y = Concat<axis = %d>(r, %s) }"""
+
+
+def test_partial_rotation():
+    assert fires("fuse-partial-rotation", PARTIAL % ("a, b", 3, "b"), 23) == ["RotaryEmbedding"]
+    spares("fuse-partial-rotation", PARTIAL % ("a, b", 1, "b"), 23)
+    spares("fuse-partial-rotation", PARTIAL % ("a, b", 3, "x"), 23)
+    spares("fuse-partial-rotation", PARTIAL % ("b, a", 3, "a"), 23)

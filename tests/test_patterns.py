@@ -1,0 +1,66 @@
+import pytest
+from helpers import checked, parse
+from rule_checks import planned
+
+from onnxfold._rewrite.patterns import Constant, Number, Shared, Var, fusion, op
+from onnxfold._rewrite.rules import RuleSet
+
+x, y = Var(), Var()
+
+
+def is_found(pattern, body, outputs=""):
+    """Whether the pattern fits the node that makes `z`."""
+    matched = []
+
+    @fusion(pattern)
+    def probe(found, patch):
+        matched.append(patch.subject.output.name)
+
+    text = f"""(float[2] a, float[2] b) => (float[2] z{outputs})
+        <float two = {{2}}, float half = {{0.5}}, float[1,1] wide = {{2}}> {{ {body} }}"""
+    with planned(rules=RuleSet.of(probe)):
+        checked(parse(text.replace("[2] z", "[1,2] z") if "wide)" in body else text), sizes=[(1,)])
+    return "z" in matched
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "m = Mul(a, half)  z = Mul(m, e)",
+        "m = Mul(e, a)  z = Div(m, two)",
+        "m = Div(e, two)  z = Mul(a, m)",
+    ],
+)
+def test_factors_come_in_any_order_and_a_number_may_divide(body):
+    assert is_found(0.5 * x * op.Exp(x), f"e = Exp(a)  {body}")
+    assert not is_found(0.5 * x * op.Exp(x), f"e = Exp(b)  {body}")
+    assert not is_found(0.25 * x * op.Exp(x), f"e = Exp(a)  {body}")
+
+
+def test_only_commutative_operands_swap():
+    assert is_found(x + Number(), "z = Add(two, a)")
+    assert not is_found(x - Number(), "z = Sub(two, a)")
+
+
+def test_a_number_adds_no_axes():
+    assert is_found(x + Constant(), "z = Add(a, wide)")
+    assert not is_found(x + 2, "z = Add(a, wide)")
+
+
+def test_inputs_are_counted_unless_more_may_follow():
+    assert not is_found(op.Max(x, y), "z = Max(a, b, two)")
+    assert is_found(op.Max(x, y, ...), "z = Max(a, b, two)")
+    assert not is_found(op.Clip(x, y, ...), "z = Clip(a)")
+
+
+def test_attributes_have_their_defaults():
+    assert is_found(op.LeakyRelu(x, alpha=0.01), "z = LeakyRelu(a)")
+    assert not is_found(op.LeakyRelu(x, alpha=0.01), "z = LeakyRelu<alpha = 0.1>(a)")
+
+
+def test_inner_nodes_have_no_other_reader_unless_they_are_shared():
+    body, also = "e = Exp(a)  z = Neg(e)", ", float[2] e"
+    assert is_found(-op.Exp(x), body)
+    assert not is_found(-op.Exp(x), body, also)
+    assert is_found(-Shared(op.Exp(x)), body, also)
+    assert not is_found(op.Exp(x) + y, "e = Exp(a)  z = Add(e, e)")
