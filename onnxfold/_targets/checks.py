@@ -6,6 +6,7 @@ from .._dims import Dim, Source, equal, source_of
 from .._graph import Node, Tensor, Value
 from .target import CUT, Limit, Match, Test
 from .target import PIN as PIN
+from .traits import reads_elements as reads_elements
 from .traits import source as source
 
 NO_IF = f"Export without the If, or {CUT}."
@@ -13,20 +14,6 @@ NO_IF = f"Export without the If, or {CUT}."
 
 def size_source(value: Value) -> Source:
     return Source.DATA if value.fact.shape is None else source_of(value.fact.shape)
-
-
-def reads_elements(value: Value) -> bool:
-    """Whether a value comes from a tensor's elements, rather than from sizes alone."""
-    pending, seen = [value], set()
-    while pending:
-        value = pending.pop()
-        if value not in seen and source(value) == Source.DATA:
-            seen.add(value)
-            if value.producer is None or value.producer.subgraphs:
-                return True
-            if value.producer.op not in ("Shape", "Size"):
-                pending += value.producer.inputs
-    return False
 
 
 def pin_if_enough(*sources: Source) -> str | None:

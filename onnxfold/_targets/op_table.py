@@ -7,7 +7,10 @@ from importlib.resources import files
 
 @dataclass(frozen=True)
 class OpTable:
-    """An op that is not listed is illegal, and so is one with a trait that is listed beside it."""
+    """An op that is not listed is illegal, and so is one with a trait that is listed beside it.
+
+    A trait that ends in "?" failed in only some cases, and is no sure blocker.
+    """
 
     version: str
     refused: Mapping[str, frozenset[str]]
@@ -24,6 +27,12 @@ class OpTable:
     def amended(self, text: str) -> "OpTable":
         """With these lines in place of the measured ones, where real models showed more."""
         return replace(self, refused={**self.refused, **self.parse(text).refused})
+
+    def allowing(self, text: str) -> "OpTable":
+        """Less the traits in these lines: a limit tells them better, or models cleared them."""
+        cleared = self.parse(text).refused
+        left = {op: traits - cleared.get(op, set()) for op, traits in self.refused.items()}
+        return replace(self, refused=left)
 
     def plus(self, ops: str, domain: str = "") -> "OpTable":
         """With more ops, such as those that onnx has no cases for."""

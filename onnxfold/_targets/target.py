@@ -15,6 +15,7 @@ CUT = "cut the model before it"
 EXPORT_WITHOUT = f"Export the model without it, or {CUT}."
 MAKE_CONSTANT = f"Make it a constant in the export, or {CUT}."
 PIN = "Pin the inputs with --input-shape, and simplify."
+TRY_IT = f"Try it with --try-target. If it fails, {CUT}."
 RUN_ONNXFOLD = "Run onnxfold with the same options."
 
 _OWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -106,7 +107,7 @@ class Target:
 
     def _lack(self, node: Node, name: str) -> Fault | None:
         if name in self.doubtful:
-            return Fault("doubtful-op", self.doubtful[name], f"Try it. If it fails, {CUT}.", False)
+            return Fault("doubtful-op", self.doubtful[name], TRY_IT, False)
         if name in self.ops.refused:
             return None
         sure = node.domain not in self.domains and name not in self.ops.unmeasured
@@ -122,6 +123,9 @@ class Target:
                     yield Fault("computed-operand", reason, MAKE_CONSTANT, True)
                 else:
                     yield Fault("unsupported-form", reason, EXPORT_WITHOUT, True)
+            elif f"{trait}?" in refused:
+                reason = f"{self.name} fails on some forms of {op} {in_words(trait)}."
+                yield Fault("doubtful-form", reason, TRY_IT, False)
             elif trait.replace("sized@", "computed@") in refused:
                 reason = f"{self.name} may refuse {op} {in_words(trait)}."
                 yield Fault("computed-operand", reason, PIN, False)

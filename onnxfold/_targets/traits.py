@@ -1,10 +1,10 @@
 """The traits of a node, which are the words of the measured tables.
 
 `int64@0`     input 0 has this type        `mode=wrap`   an attribute has this value
-`computed@1`  input 1 depends on data      `axis<0`      an attribute is negative
+`computed@1`  input 1 reads tensors        `axis<0`      an attribute is negative
 `constant@0`  input 0 is a constant        `dilations`   a list is more than zeros or ones
 `rank=5`      of input 0                   `output@1`    output 1 is asked for
-`sized@1`     input 1 depends on the inputs' sizes alone
+`sized@1`     input 1 depends on sizes alone
 """
 
 import re
@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._dims import Source, source_of
-from .._graph import Node, Value, dtypes
+from .._graph import MAX_CONTENTS, Node, Value, dtypes
 
-_SOURCES = {Source.CONSTANTS: "constant", Source.DATA: "computed"}
+_MAX_TRACED = 32
 _NEUTRAL = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
 # Integers that choose a behaviour, though they are not just 0 or 1.
 _CHOICES = ("to", "dtype", "output_dtype")
@@ -28,10 +28,33 @@ def source(value: Value) -> Source:
     return value.source if value.fact.contents is None else source_of(value.fact.contents)
 
 
+def reads_elements(value: Value) -> bool:
+    """Whether a value comes from a tensor's elements, rather than from sizes alone."""
+    pending, seen = [value], set()
+    while pending:
+        value = pending.pop()
+        maker = value.producer
+        if value in seen or source(value) != Source.DATA or value.made_by("Shape", "Size"):
+            continue
+        seen.add(value)
+        if maker is None or maker.subgraphs or value.fact.size not in range(MAX_CONTENTS):
+            return True
+        if len(seen) > _MAX_TRACED:
+            return True
+        pending += maker.inputs
+    return False
+
+
+def _origin(value: Value) -> str:
+    if source(value) == Source.CONSTANTS:
+        return "constant"
+    return "computed" if reads_elements(value) else "sized"
+
+
 def traits_of(node: Node) -> Iterator[str]:
     for position, value in enumerate(node.inputs):
         if not value.absent:
-            yield f"{_SOURCES.get(source(value), 'sized')}@{position}"
+            yield f"{_origin(value)}@{position}"
             if value.fact.dtype:
                 yield f"{dtypes.name(value.fact.dtype)}@{position}"
     if node.inputs and node.inputs[0].fact.shape is not None:
@@ -51,6 +74,8 @@ def attribute_trait(name: str, given: Any) -> str | None:
         return f"{name}<0" if given < 0 else None
     if isinstance(given, str) and name != "equation":
         return f"{name}={given}"
+    if name.endswith("_size"):
+        return name if given > 0 else None
     if isinstance(given, int):
         return f"{name}={given}" if given in (0, 1) else name
     if name in _NEUTRAL:

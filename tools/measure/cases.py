@@ -116,8 +116,17 @@ def node_cases() -> Iterator[Case]:
             node = graph.node[0]
             opset = max(e.version for e in each.model.opset_import if e.domain == node.domain)
             arrays = dict(zip((value.name for value in graph.input), inputs, strict=True))
+            _spell_out_strides(node)
             case = Case(each.name, node, opset, arrays, outputs)
             yield case if node.domain else _at_common_opset(case)
+
+
+def _spell_out_strides(node: onnx.NodeProto) -> None:
+    """Exporters always do, and a runtime that needs them would seem to fail on much else."""
+    given = {attribute.name: attribute for attribute in node.attribute}
+    if node.op_type.endswith("Pool") and "kernel_shape" in given and "strides" not in given:
+        ones = [1] * len(given["kernel_shape"].ints)
+        node.attribute.append(helper.make_attribute("strides", ones))
 
 
 def _at_common_opset(case: Case) -> Case:

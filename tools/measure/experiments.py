@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from .cases import Case
 
@@ -66,20 +67,36 @@ def _distinct(cases: Iterable[Case]) -> list[Case]:
 
 
 def blame(passed: Sequence[Case], failed: Sequence[Case]) -> tuple[list[str], list[Case]]:
-    """The fewest traits that no passing case has, and the failures that they do not explain."""
+    """The fewest traits that explain the failures, and the failures that they do not explain.
+
+    A trait that some passing cases have too, but no more of them than fail, gets a "?".
+    """
     blamed: list[str] = []
-    while True:
-        failed = [case for case in failed if case.traits.isdisjoint(blamed)]
-        suspects = [_suspects(case, passed) for case in failed]
-        counts = Counter(trait for each in suspects for trait in each)
-        if not counts:
-            return sorted(blamed), failed
-        alone = {each[0] for each in suspects if len(each) == 1}
-        blamed.append(min(counts, key=lambda t: (t not in alone, -counts[t], *_precedence(t))))
+    for find_suspects, mark in ((_suspects, ""), (partial(_doubts, failed=failed), "?")):
+        while counts := Counter(t for case in failed for t in find_suspects(case, passed)):
+            lists = (find_suspects(case, passed) for case in failed)
+            alone = {each[0] for each in lists if len(each) == 1}
+            trait = min(counts, key=lambda t: (t not in alone, -counts[t], *_precedence(t)))
+            blamed.append(trait + mark)
+            failed = [case for case in failed if trait not in case.traits]
+    return sorted(blamed), list(failed)
 
 
 def _suspects(case: Case, passed: Sequence[Case]) -> list[str]:
     return [*filter(_may_be_blamed, case.traits.difference(*(each.traits for each in passed)))]
+
+
+def _doubts(case: Case, passed: Sequence[Case], failed: Sequence[Case]) -> list[str]:
+    def share(cases: Sequence[Case], trait: str) -> int:
+        return sum(trait in each.traits for each in cases)
+
+    return [
+        trait
+        for trait in filter(_may_be_blamed, case.traits)
+        if not trait.startswith(("float32@", "computed@"))
+        and share(passed, trait) <= share(failed, trait)
+        and 2 * share(passed, trait) < len(passed)
+    ]
 
 
 def _may_be_blamed(trait: str) -> bool:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from onnxfold._graph import REDUCTIONS
+
 from .cases import COMMON_OPSET, Case, with_outputs
 
 _IMAGE, _TOKENS = (1, 4, 6, 8), (2, 5, 8)
@@ -55,6 +57,13 @@ _FORMS: list[tuple[str, list[Any], dict[str, Any]]] = [
     ("DequantizeLinear", [_BYTES.astype(np.int32), _SCALE], {}),
     ("RandomNormalLike", [_TOKENS], {}),
     ("RandomUniformLike", [_TOKENS], {}),
+    *(
+        (op, [np.abs(np.linspace(-2, 3, 80, dtype=np.float32)).reshape(_TOKENS) + 1], attributes)
+        for op in REDUCTIONS
+        if op != "ReduceSum"  # whose axes are an input by now
+        for attributes in ({"axes": [-1], "keepdims": 1}, {"axes": [1], "keepdims": 0})
+    ),
+    ("Less", [_TOKENS, np.array(0.1, np.float32)], {}),
 ]  # fmt: skip
 
 
