@@ -1,9 +1,9 @@
 """The tests and limits that several targets share."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from .._dims import Dim, Source, equal, source_of
-from .._graph import Node, Tensor, Value
+from .._graph import Model, Node, Tensor, Value
 from .target import CUT, Limit, Match, Test
 from .target import PIN as PIN
 from .traits import reads_elements as reads_elements
@@ -22,6 +22,23 @@ def pin_if_enough(*sources: Source) -> str | None:
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def at_least_for(opsets: Mapping[str, int]) -> Callable[[Model], int]:
+    """The opset to ask for, if the runtime gets some ops right only from a later one on."""
+    return lambda model: max([model.opset, *(opsets.get(n.op, 0) for n in model.graph.walk())])
+
+
+def always(_: Node) -> bool:
+    return True
+
+
+def is_not_rank(*ranks: int) -> Test:
+    return lambda node: (shape := node.inputs[0].fact.shape) is not None and len(shape) not in ranks
+
+
+def lacks_attribute(name: str) -> Test:
+    return lambda node: name not in node.attributes
 
 
 def attribute_in(name: str, *values: object) -> Test:

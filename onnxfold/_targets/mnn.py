@@ -1,11 +1,74 @@
-"""What MNN takes."""
+"""What MNN takes. Most of its limits are silent: the model converts, and computes wrongly."""
 
+from .._graph import Node, dtypes
+from .._rewrite.rules import RuleSet
+from .._transforms.lower import operands
+from .checks import SPARSE_INITIALIZER, at_least_for, lacks_attribute
 from .op_table import measured
-from .target import Target
+from .target import TRY_IT, Limit, Target
 
+
+def _starts_with_one_element(node: Node) -> bool:
+    """Only beside a tensor in a convolution's layout, which is hard to tell from here."""
+    first, last = node.inputs[0].fact, node.inputs[-1].fact
+    rank = len(first.shape or ())
+    return first.size == 1 and last.size != 1 and rank > 2 and rank == len(last.shape or ())
+
+
+def _starts_gelu(erf: Node) -> bool:
+    return any(user.op == "Add" for user in erf.output.users)
+
+
+def _rounds_exactly(node: Node) -> bool:
+    """A Round into a Clip quantises, where runtimes differ by a level in any case."""
+    return any(user.op != "Clip" for user in node.output.users)
+
+
+def _tests_for_nan(equal: Node) -> bool:
+    return equal.inputs[0] is equal.inputs[1] and equal.inputs[0].fact.dtype in dtypes.FLOATS
+
+
+def _slope_is_not_by_channel(node: Node) -> bool:
+    data, slope = (value.fact.shape or () for value in node.inputs)
+    varying = [len(data) - len(slope) + axis for axis, size in enumerate(slope) if size != 1]
+    return varying not in ([], [1])
+
+
+# fmt: off
 TARGET = Target(
     name="MNN",
-    basis="MNN {version} has not been measured yet.",
+    basis="Measured on the CPU, with the converter and the module API of MNN {version}.",
     extension="Add the op to MNN",
     ops=measured("mnn"),
+    wanted_opset=at_least_for({"RoiAlign": 16}),
+    cures=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
+                     operands.spell_out_zero_bias),
+    limits=(
+        Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],
+              _starts_with_one_element,
+              "After a convolution, MNN miscomputes a first operand of one element and full rank.",
+              TRY_IT, sure=False),
+        Limit("rough-gelu", ["Erf"], _starts_gelu,
+              "MNN approximates the Gelu that it finds here, to within 5e-4.", TRY_IT, sure=False),
+        Limit("rough-gelu", ["Gelu"], lambda node: node.attribute("approximate") != "tanh",
+              "MNN approximates Gelu, to within 5e-4.", TRY_IT, sure=False),
+        Limit("less-of-floats", ["Less"], lambda node: node.inputs[0].fact.dtype in dtypes.FLOATS,
+              "MNN's Less puts negative floats in the wrong order."),
+        Limit("nan-equals-itself", ["Equal"], _tests_for_nan, "MNN takes NaN to equal itself."),
+        Limit("rounding", ["Round"], _rounds_exactly,
+              "MNN rounds halves away from 0, not to even.", TRY_IT, sure=False),
+        Limit("slope-axis", ["PRelu"], _slope_is_not_by_channel,
+              "MNN applies the slopes along axis 1, whatever their shape."),
+        Limit("roi-coordinates", ["RoiAlign"], lacks_attribute("coordinate_transformation_mode"),
+              "MNN shifts the rois by half a pixel unless it is told not to.",
+              "Simplify with --opset 16 or later."),
+        Limit("default-attribute", ["MaxPool", "AveragePool", "LpPool"], lacks_attribute("strides"),
+              "MNN crashes on a pool whose strides are left out."),
+        Limit("default-attribute", ["LogSoftmax"], lacks_attribute("axis"),
+              "MNN crashes on a LogSoftmax whose axis is left out."),
+        Limit("no-bias", ["GRU", "LSTM", "RNN"], lambda node: node.input(3) is None,
+              "MNN crashes on a recurrent layer without a bias."),
+        SPARSE_INITIALIZER,
+    ),
 )
+# fmt: on

@@ -11,13 +11,25 @@ from .checks import (
     attribute_in,
     branch_ranks_differ,
     branch_sizes_differ,
+    is_not_rank,
     not_foldable,
     reads_elements,
+    words,
 )
 from .op_table import measured
 from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
 
 _SHAPE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Tile": 1, "Resize": 3}
+_TOLD_BY_LIMITS = """
+    Pad computed@1 mode=wrap
+    Slice computed@3 computed@4
+    ConstantOfShape computed@0
+    Resize computed@3
+    Dropout bool@2
+""" + "".join(
+    f"{op} computed@1\n"
+    for op in (*REDUCTIONS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
+)
 
 
 def _shape_is_data(node: Node) -> bool:
@@ -29,16 +41,21 @@ def _has_scalar_limits(node: Node) -> bool:
     return any(value.fact.shape == () for value in node.inputs[2:])
 
 
+def _is_causal_with_cache(node: Node) -> bool:
+    return bool(node.attribute("is_causal") and node.input(4))
+
+
 # fmt: off
 TARGET = Target(
     name="tract",
-    basis="The rules were found by loading small models in tract 0.23.9.",
-    ops=measured("tract").plus("""
-        Attention BiasGelu ConstantLike FastGelu GatherBlockQuantized GroupQueryAttention
-        MatMulNBits MultiHeadAttention ParametricSoftplus QuickGelu RotaryEmbedding ScaledTanh
-        SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization
-    """),
-    ignores_domains=True,
+    basis="Measured with tract {version}, given a fact for each input.",
+    # The sizes that Shape and Size give cannot be outputs, so onnx's cases for them fail.
+    ops=measured("tract").allowing(_TOLD_BY_LIMITS).plus("""
+        Shape Size ConstantLike ParametricSoftplus ScaledTanh SimplifiedLayerNormalization
+    """).plus("""
+        BiasGelu FastGelu GatherBlockQuantized MatMulNBits QuickGelu SkipLayerNormalization
+        SkipSimplifiedLayerNormalization
+    """, "com.microsoft"),
     extension="Register the op with tract in Rust",
     cures=RuleSet.of(vector_limits),
     names_sizes=False,
@@ -69,6 +86,9 @@ TARGET = Target(
         Limit("scalar-limits", ["NonMaxSuppression"], _has_scalar_limits,
              "tract needs the limit and the thresholds with rank 1.",
              f"Give them the shape [1] in the export, or {CUT}."),
+        Limit("causal-cache", ["Attention"], _is_causal_with_cache,
+             "tract does not move the causal mask past the cache."),
+        Limit("gemm-rank", ["Gemm"], is_not_rank(2), "tract multiplies only matrices in Gemm."),
         Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "tract has no mode 'wrap'."),
         SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,

@@ -89,6 +89,8 @@ class Case:
             if name and formals[min(index, len(formals) - 1)].type_str == kind
         ]
         arrays = self.arrays | {name: _converted(self.arrays[name], dtype) for name in alike}
+        if self.op == "ReduceProd":  # or else the product overflows
+            arrays |= {name: arrays[name].clip(-2, 2).astype(dtype) for name in alike}
         changed = replace(self, name=f"{self.name}/{dtype}", arrays=arrays)
         return None if old == dtype else with_outputs(changed)
 

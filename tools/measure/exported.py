@@ -15,7 +15,7 @@ _DOUBLE = np.array([1, 1, 2, 2], np.float32)
 _NEAREST = {"mode": "nearest", "nearest_mode": "floor"}
 _SCALE, _CHANNEL_SCALES = np.array(0.05, np.float32), np.full(4, 0.05, np.float32)
 _BYTES = np.arange(32, dtype=np.int8).reshape(4, 8) - 16
-_WINDOW = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1]}
+_WINDOW = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "strides": [1, 1]}
 
 
 def _resize(coordinates: str, **attributes: Any) -> dict[str, Any]:
@@ -64,6 +64,9 @@ _FORMS: list[tuple[str, list[Any], dict[str, Any]]] = [
         for attributes in ({"axes": [-1], "keepdims": 1}, {"axes": [1], "keepdims": 0})
     ),
     ("Less", [_TOKENS, np.array(0.1, np.float32)], {}),
+    ("Split", [_TOKENS, np.array([2, 2, 2, 2])], {"axis": 2}),
+    ("Gemm", [(2, 8), (3, 8), (3,)], {"transB": 1, "alpha": 1.0, "beta": 1.0}),
+    ("Gemm", [(1, 8), (3, 8), (3,)], {"transB": 1}),
 ]  # fmt: skip
 
 
@@ -76,7 +79,7 @@ def exported_cases() -> Iterator[Case]:
             for name, given in zip(names, inputs, strict=True)
             if name
         }
-        outputs = ["y", "hidden", "cell"][: {"GRU": 2, "LSTM": 3}.get(op, 1)]
+        outputs = [f"y{at}" for at in range({"GRU": 2, "LSTM": 3, "Split": 4}.get(op, 1))]
         node = helper.make_node(op, names, outputs, **attributes)
         name = f"exported_{op.lower()}_{number}"
         case = with_outputs(Case(name, node, COMMON_OPSET, arrays, [np.zeros(0)] * len(outputs)))

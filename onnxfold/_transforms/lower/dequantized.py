@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._graph import Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
+from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
 from .building import cast, unsqueeze
 
@@ -16,9 +17,13 @@ def dequantize_in_floats(node: Node, patch: Patch) -> Value | None:
         return None
     if q.tensor is not None:
         return _dequantized_weight(node, patch)
-    maker = q.made_by("QuantizeLinear")
-    levels = _levels_of(maker, patch) if maker else q
-    return dequantized(patch, levels, *_parameters(node, patch))
+    maker, (scale, zero) = q.made_by("QuantizeLinear"), _parameters(node, patch)
+    if maker is None:
+        return dequantized(patch, q, scale, zero)
+    if zero and zero is maker.input(2) and (offset := scalar(zero)) is not None:
+        steps = _steps(patch, _quotient(maker, patch), q.fact.dtype, offset)
+        return dequantized(patch, steps, scale, None)
+    return dequantized(patch, _levels_of(maker, patch), scale, zero)
 
 
 @lowering("QuantizeLinear")
@@ -89,12 +94,25 @@ def centred(patch: Patch, q: Value, zero: Value | None) -> Value:
 def rounded(patch: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN) -> Value:
     """The nearest level of the type, which by default is that of `zero`, as a float."""
     dtype = zero.fact.dtype if zero else dtype
+    if (offset := scalar(zero) if zero else 0) is not None:
+        return patch.op.Add(_steps(patch, x, dtype, offset), offset)
+    low, high = _range_of(dtype)
+    levels = patch.op.Round(_float(patch, x))
+    levels = patch.op.Add(levels, _float(patch, zero)) if zero else levels
+    return patch.op.Clip(levels, min=low, max=high)
+
+
+def _steps(patch: Patch, x: Value, dtype: int, zero: float) -> Value:
+    """How far the nearest level is from the zero point."""
+    low, high = _range_of(dtype)
+    return patch.op.Clip(patch.op.Round(_float(patch, x)), min=low - zero, max=high - zero)
+
+
+def _range_of(dtype: int) -> tuple[float, float]:
     if dtype not in dtypes.INTEGER_RANGES:
         raise Unknown
     low, high = dtypes.INTEGER_RANGES[dtype]
-    levels = patch.op.Round(_float(patch, x))
-    levels = patch.op.Add(levels, _float(patch, zero)) if zero else levels
-    return patch.op.Clip(levels, min=float(low), max=float(high))
+    return float(low), float(high)
 
 
 def dynamic_levels(patch: Patch, x: Value) -> tuple[Value, Value, Value]:
@@ -121,9 +139,13 @@ def _float(patch: Patch, value: Value) -> Value:
 
 
 def _levels_of(quantize: Node, patch: Patch) -> Value:
-    x, (scale, zero) = quantize.inputs[0], _parameters(quantize, patch)
-    quotient = patch.op.Div(_float(patch, x), _float(patch, scale))
-    return rounded(patch, quotient, zero, quantize.output.fact.dtype)
+    zero = _parameters(quantize, patch)[1]
+    return rounded(patch, _quotient(quantize, patch), zero, quantize.output.fact.dtype)
+
+
+def _quotient(quantize: Node, patch: Patch) -> Value:
+    x, scale = quantize.inputs[0], _parameters(quantize, patch)[0]
+    return patch.op.Div(_float(patch, x), _float(patch, scale))
 
 
 def _parameters(node: Node, patch: Patch) -> tuple[Value, Value | None]:

@@ -1,8 +1,13 @@
 """The same op, with its operands spelled as some runtime wants them."""
 
-from ..._graph import Node
+from typing import Any
+
+import numpy as np
+
+from ..._graph import Node, Value, attribute_defaults, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
+from .building import number_like
 
 
 @lowering("NonMaxSuppression")
@@ -11,3 +16,45 @@ def vector_limits(node: Node, patch: Patch) -> Proposal:
     boxes, scores, *limits = node.inputs
     vectors = (patch.op.Reshape(each, [1]) if each.fact.shape == () else each for each in limits)
     return patch.remake(node, boxes, scores, *vectors).outputs
+
+
+@lowering("Add", "Sub", "Mul", "Div", "Pow", "Max", "Min")
+def scalar_operand(node: Node, patch: Patch) -> Proposal:
+    """An operand of one element, which adds no axes to the result, becomes a scalar."""
+    first, *rest = node.inputs
+    if first.fact.size != 1 or first.fact.rank > max((each.fact.rank for each in rest), default=0):
+        return None
+    return patch.remake(node, patch.op.Reshape(first, []), *rest).output
+
+
+@lowering("Resize")
+def drop_empty_operands(node: Node, patch: Patch) -> Proposal:
+    """The empty `roi` and `scales` of a Resize are left out."""
+    data, *rest = node.inputs
+    given = (Value.omitted() if each.fact.size == 0 else each for each in rest)
+    return patch.remake(node, data, *given).output if patch.opset >= 13 else None
+
+
+@lowering("MaxPool", "AveragePool", "LpPool", "LogSoftmax", "RoiAlign")
+def spell_out_defaults(node: Node, patch: Patch) -> Proposal:
+    """Attributes that were left to their defaults are written out."""
+    defaults: dict[str, Any] = dict(attribute_defaults(node.op, patch.opset))
+    if kernel := node.attribute("kernel_shape"):
+        defaults["strides"] = (1,) * len(kernel)
+    return patch.remake(node, *node.inputs, **(defaults | node.attributes)).outputs
+
+
+@lowering("GRU", "LSTM", "RNN")
+def spell_out_zero_bias(node: Node, patch: Patch) -> Proposal:
+    """A recurrent layer without a bias is given one of zeros."""
+    x, weights, recurrence = node.inputs[:3]
+    directions, gates = integers(weights.fact.dims[:2])
+    bias = node.input(3) or number_like(patch, np.zeros((directions, 2 * gates)), x)
+    return patch.remake(node, x, weights, recurrence, bias, *node.inputs[4:]).outputs
+
+
+@lowering("Erf")
+def mirror_erf(node: Node, patch: Patch) -> Value:
+    """`Erf(x)` is `-Erf(-x)`, in which a runtime does not find a Gelu to approximate."""
+    op = patch.op
+    return op.Neg(op.Erf(op.Neg(node.inputs[0])))

@@ -1,0 +1,43 @@
+"""Pads and Slices whose bounds are computed, as they are after a detector's selection."""
+
+import numpy as np
+
+from ..._graph import Node, Value, dtypes, integers, operand, operand_dims, operand_ints
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import lowering
+from .building import cast
+
+
+@lowering("Pad")
+def pad_then_trim(node: Node, patch: Patch) -> Value | None:
+    """A Pad that fills an axis up to a known size adds all of that size, and cuts off the rest."""
+    data, pads = node.inputs[0], operand_dims(node, "pads") or ()
+    if node.attribute("mode", "constant") != "constant" or node.input(3):
+        return None
+    before, after = integers(pads[: data.fact.rank]), pads[data.fact.rank :]
+    axes = [axis for axis, pad in enumerate(after) if not isinstance(pad, int)]
+    sizes = integers(tuple(node.output.fact.dims[axis] for axis in axes))
+    enough = [dict(zip(axes, sizes, strict=True)).get(axis, pad) for axis, pad in enumerate(after)]
+    padded = patch.op.Pad(data, pads=[*before, *enough], value=operand(node, "value"))
+    return patch.op.Slice(padded, starts=[0] * len(axes), ends=sizes, axes=axes) if axes else None
+
+
+@lowering("Slice")
+def slice_by_mask(node: Node, patch: Patch) -> Value | None:
+    """A Slice with computed bounds, along axes of known size, gathers the positions within."""
+    op, (data, *bounds) = patch.op, node.inputs[:3]
+    if set(operand_ints(node, "steps") or ()) - {1} or all(each.tensor for each in bounds):
+        return None
+    (count,) = integers(bounds[0].fact.shape)
+    for index, axis in enumerate(operand_ints(node, "axes") or range(count)):
+        (size,) = integers((node.inputs[0].fact.dims[axis],))
+        start, end = (_from_front(patch, op.Gather(each, [index]), size) for each in bounds)
+        places = patch.constant(np.arange(size), dtypes.INT64)
+        within = op.And(op.Not(op.Greater(start, places)), op.Greater(end, places))
+        data = op.Gather(data, op.Squeeze(op.NonZero(within), axes=[0]), axis=axis)
+    return data
+
+
+def _from_front(patch: Patch, bound: Value, size: int) -> Value:
+    op, bound = patch.op, cast(patch, bound, dtypes.INT64)
+    return op.Add(bound, op.Mul(cast(patch, op.Greater(0, bound), dtypes.INT64), size))
