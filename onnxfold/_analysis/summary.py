@@ -7,15 +7,26 @@ from onnx import TypeProto
 from .._graph import Model, dtypes
 from .._report.results import Port, Summary
 from .._shapes import PINNED_ZERO
+from .cost import multiply_adds, parameters
 
 
-def summarize(model: Model, nbytes: int) -> Summary:
-    ops = Counter(node.op_type for node in model.graph.walk())
+def summarize(model: Model, nbytes: int, has_facts: bool = False) -> Summary:
+    nodes = list(model.graph.walk())
+    ops = Counter(node.op_type for node in nodes)
     del ops["Constant"]
     inputs = (port_of(value.name, value.declared, is_input=True) for value in model.inputs)
     outputs = (port_of(port.name, port.type) for port in model.graph.ports)
+    values = (value for node in nodes for value in node.outputs)
     return Summary(
-        ops.total(), dict(ops.most_common()), nbytes, model.opset, (*inputs,), (*outputs,)
+        nodes=ops.total(),
+        ops=dict(ops.most_common()),
+        bytes=nbytes,
+        opset=model.opset,
+        inputs=tuple(inputs),
+        outputs=tuple(outputs),
+        parameters=parameters(model),
+        multiply_adds=multiply_adds(model) if has_facts else None,
+        note_bytes=sum(len(node.notes) for node in nodes) + sum(len(v.notes) for v in values),
     )
 
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .array_text import parse_test_data
 from .errors import OptionError, ShapeError
 from .shape_text import parse_dims, parse_shapes
+from .value_text import parse_renames, parse_test_data, parse_values
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 Reader: TypeAlias = Callable[[Any, str], Any]  # takes a value, and the option's name for messages
@@ -87,6 +87,21 @@ def _checked_names(given: Any, _: str) -> tuple[str, ...]:
     return names
 
 
+def _checked_mapping(given: Any, name: str) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise OptionError(f"{name} is {given!r}. Give a mapping from names.")
+    _checked_names(list(given or {}), name)
+    return dict(given or {})
+
+
+def _checked_renames(given: Any, name: str) -> dict[str, str]:
+    names = _checked_mapping(given, name)
+    for old, new in names.items():
+        if not isinstance(new, str) or not new.strip():
+            raise OptionError(f"{new!r} is no name for '{old}'. Give some text.")
+    return names
+
+
 def _checked_tolerance(tolerance: float | None, name: str) -> float | None:
     if tolerance is not None and not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
         raise OptionError(f"{name} is {tolerance!r}. Give a number, 0 or more.")
@@ -127,13 +142,32 @@ def _paths(value: Any, key: str) -> list[Path]:
     return [Path(text.replace("\\", "/")) for text in _texts(value, key)]
 
 
+def _refuse_dotted_keys(table: dict[str, Any], key: str) -> None:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            raise OptionError(f"A name that starts with '{name}.' needs quotes in '{key}'.")
+
+
+def _values_setting(value: Any, key: str) -> dict[str, Any]:
+    """A table of values, or the command line's NAME=VALUE."""
+    table = value if isinstance(value, dict) else parse_values(_texts(value, key))
+    _refuse_dotted_keys(table, key)
+    files = {n: _paths(v, key)[0] for n, v in table.items() if str(v).lower().endswith(".npy")}
+    return table | files
+
+
+def _renames_setting(value: Any, key: str) -> dict[str, str]:
+    """A table of names, or the command line's OLD=NEW."""
+    table = value if isinstance(value, dict) else parse_renames(_texts(value, key))
+    _refuse_dotted_keys(table, key)
+    return _checked_renames(table, key)
+
+
 def _shapes_setting(value: Any, key: str) -> Shapes:
     """A table of lists, or the command line's NAME:DIMS."""
     if not isinstance(value, dict):
         return parse_shapes(_texts(value, key))
-    for name, shape in value.items():
-        if isinstance(shape, dict):
-            raise OptionError(f"An input name that starts with '{name}.' needs quotes in '{key}'.")
+    _refuse_dotted_keys(value, key)
     spelt = [f"{name}:{shape}" for name, shape in value.items() if isinstance(shape, str)]
     listed = {name: shape for name, shape in value.items() if not isinstance(shape, str)}
     return {**checked_shapes(listed), **parse_shapes(spelt)}
@@ -194,6 +228,8 @@ NAMES = Kind(_WORDS, _texts, _checked_names, _split_names)
 PATTERNS = Kind(_WORDS, _texts, _checked_names)
 SHAPES = Kind(_WORDS, _shapes_setting, lambda shapes, _: checked_shapes(shapes), parse_shapes)
 DIMS = Kind(_WORDS, _dims_setting, _checked_dims, parse_dims)
+VALUES = Kind(_WORDS, _values_setting, _checked_mapping, parse_values)
+RENAMES = Kind(_WORDS, _renames_setting, _checked_renames, parse_renames)
 BYTES = Kind(str | None, _bytes_setting, _byte_count)
 TOLERANCE = Kind(float | None, of_type(int | float, "a number"), _checked_tolerance)
 FEEDS = Kind(_WORDS, _paths, lambda feeds, _: several(feeds), parse_test_data)

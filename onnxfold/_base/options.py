@@ -71,7 +71,8 @@ class Options(_Group):
 
     input_shapes: Shapes = option(
         kinds.SHAPES, SHAPES, "--input-shape NAME:DIMS",
-        "Pin an input's shape; ? leaves a dimension as it is.", also=("inspect", "hook"))
+        "Pin an input's shape. ? leaves a dimension as it is; a name frees a static batch.",
+        also=("inspect", "hook"))
     dims: Mapping[str, int] = option(
         kinds.DIMS, SHAPES, "--dim NAME=SIZE",
         "Pin a dimension by name.", also=("inspect", "hook"))
@@ -85,12 +86,24 @@ class Options(_Group):
         kinds.SWITCH, SHAPES, "--trust-shapes",
         "Believe the shapes declared behind unknown ops.", also=_INSPECT)
 
+    input_values: Mapping[str, Any] = option(
+        kinds.VALUES, EDITS, "--input-value NAME=VALUE",
+        "Fix an input at a number, true, a list or FILE.npy.", also=_INSPECT)
+    inputs: Sequence[str] = option(
+        kinds.NAMES, EDITS, "--inputs NAME...",
+        "Start the model at these values.", also=_INSPECT)
     outputs: Sequence[str] = option(
         kinds.NAMES, EDITS, "--outputs NAME...",
         "End the model at these values.", also=_INSPECT)
     unused_outputs: Sequence[str] = option(
         kinds.NAMES, EDITS, "--unused-output NAME...",
         "Drop these outputs.")
+    rename: Mapping[str, str] = option(
+        kinds.RENAMES, EDITS, "--rename OLD=NEW",
+        "Rename an input, output or dimension.")
+    strip_metadata: bool = option(
+        kinds.SWITCH, EDITS, "--strip-metadata",
+        "Drop the notes on nodes and values.")
     float16: bool = option(
         kinds.SWITCH, EDITS, "--float16",
         "Compute in float16 wherever that is safe.")
@@ -132,7 +145,8 @@ class Options(_Group):
     @property
     def edits_interface(self) -> bool:
         """Whether the file as given has other inputs or outputs than the user asks for."""
-        return bool(self.outputs or self.unused_outputs)
+        cuts = self.outputs or self.unused_outputs or self.inputs
+        return bool(cuts or self.input_values or self.rename)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import typer
 from .._report.document import to_json
 from .._report.results import Comparison, Inspection, Port, Report, Summary
 from .._report.summary import paired_ops
-from .._report.wording import file_size
+from .._report.wording import counted, file_size, multiply_adds_in_words
 from .terminal import say, table
 
 _MAX_ROWS = 12
+_FEW_NOTES = 16 * 1024  # bytes
 
 
 def show_json(document: Comparison | Inspection) -> None:
@@ -24,6 +25,7 @@ def show_report(report: Report, verbose: bool) -> None:
     show_counts(changed, before, after, ("before", "after"), verbose)
     say()
     show_ports(after, verbose)
+    show_cost(after, verbose)
     show_list("Repairs", report.repairs, verbose)
     cures = [f"{len(c.nodes):,} {c.op}, by {c.rule}: {c.reason}" for c in report.cures]
     show_list("Cures", cures, verbose)
@@ -31,6 +33,14 @@ def show_report(report: Report, verbose: bool) -> None:
         show_list("Rewrites", [f"{count:6}  {name}" for name, count in report.rewrites.items()])
     routine = () if verbose else ("original-runs", "named-dimensions")
     show_list("Assumed", [text for key, text in report.assumptions.items() if key not in routine])
+
+
+def show_cost(model: Summary, verbose: bool) -> None:
+    work = multiply_adds_in_words(model.multiply_adds, verbose)
+    say()
+    say(f"  {counted(model.parameters, 'parameter')}; multiply-adds: {work}")
+    if model.note_bytes > max(_FEW_NOTES, model.bytes // 10):
+        say(f"  Notes on nodes take {file_size(model.note_bytes)}; --strip-metadata drops them.")
 
 
 def show_counts(

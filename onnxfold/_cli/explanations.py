@@ -34,10 +34,17 @@ def show_leftovers(found: Findings, verbose: bool) -> None:
             say(f"Left dynamic by {ops}: {nodes}. `onnxfold inspect` tells why.")
     if found.unknown_ops:
         say(f"Unknown ops, kept as they are: {some(found.unknown_ops, None if verbose else 8)}.")
+    show_value_flags(found)
     if found.pin_flags and (verbose or len(found.pin_flags) <= _MAX_PIN_WORDS):
         say(f"To pin the inputs, put your own sizes in: {command_line(found.pin_flags)}")
     elif found.pin_flags:
         say("`onnxfold inspect` prints the --input-shape flags that pin the inputs.")
+
+
+def show_value_flags(found: Findings) -> None:
+    if found.value_flags:
+        flags = command_line(found.value_flags)
+        say(f"An input chooses a branch. To keep only one, give its value, such as: {flags}")
 
 
 def show_regions(regions: Sequence[Region], title: str, verbose: bool) -> None:

@@ -59,13 +59,14 @@ def inspect(
 
 
 def _show_model(found: "Inspection", path: Path, verbose: bool) -> None:
-    from .display import show_list, show_ports
-    from .explanations import show_regions
+    from .display import show_cost, show_list, show_ports
+    from .explanations import show_regions, show_value_flags
 
     given, after = found.given, found.simplified
     size = f"{counted(given.nodes, 'node')}, {file_size(given.bytes)}"
     say(f"{path}: opset {given.opset}, {size}", bold=True)
     show_ports(given, verbose)
+    show_cost(given, verbose)
     say()
     ops = list({**given.ops, **after.ops})
     shown = ops if verbose or len(ops) <= _MAX_OPS + 1 else ops[:_MAX_OPS]
@@ -84,6 +85,7 @@ def _show_model(found: "Inspection", path: Path, verbose: bool) -> None:
     if not found.regions:
         say()
         say("After simplifying, every shape is static.")
+    show_value_flags(found)
     if found.pin_flags:
         say()
         say("To pin the inputs, put your own sizes in place of these examples", bold=True)

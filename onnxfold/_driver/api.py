@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from onnx import ModelProto
 
@@ -45,8 +45,12 @@ def simplify(
     input_shapes: Shapes | None = None,
     *,
     dims: Mapping[str, int] | None = None,
+    input_values: Mapping[str, Any] | None = None,
+    inputs: Iterable[str] = (),
     outputs: Iterable[str] = (),
     unused_outputs: Iterable[str] = (),
+    rename: Mapping[str, str] | None = None,
+    strip_metadata: bool = False,
     float16: bool = False,
     keep: Iterable[str] = (),
     skip: Iterable[str] = (),
@@ -110,6 +114,8 @@ def inspect(
     *,
     dims: Mapping[str, int] | None = None,
     target: str | None = None,
+    input_values: Mapping[str, Any] | None = None,
+    inputs: Iterable[str] = (),
     outputs: Iterable[str] = (),
     allow_empty: bool = False,
     max_dim: int | None = None,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from .._analysis.conditions import deciding_values, value_flags, with_value_cures
 from .._analysis.declarations import cuttable_names, zeroed_inputs
 from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.tracing import Trace
@@ -23,8 +24,12 @@ _MAX_TRIALS = 8
 
 def findings_of(work: Simplification) -> Findings:
     model, target = work.model, work.options.target
-    trace = Trace(model)
-    found = Findings(regions=find_regions(model, trace), unknown_ops=unknown_ops(model))
+    trace, deciding = Trace(model), deciding_values(model)
+    found = Findings(
+        regions=find_regions(model, trace),
+        unknown_ops=unknown_ops(model),
+        value_flags=value_flags(deciding),
+    )
     if target:
         from .._analysis.blockers import model_blockers, node_blockers
         from .._analysis.cuts import cut_before
@@ -37,7 +42,7 @@ def findings_of(work: Simplification) -> Findings:
             found,
             target=target,
             target_basis=runtime.basis.format(version=runtime.ops.version),
-            blockers=(*model_blockers(model, runtime), *blockers),
+            blockers=(*model_blockers(model, runtime), *with_value_cures(blockers, deciding)),
             cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
         )
     return found

@@ -1,19 +1,23 @@
 """Describing a model as it is given, beside what simplifying would leave of it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from .._analysis.conditions import deciding_values, with_value_cures
+from .._analysis.cost import multiply_adds
 from .._analysis.declarations import value_names
 from .._analysis.regions import unknown_ops
 from .._analysis.summary import summarize
 from .._analysis.tracing import Trace
 from .._analysis.values import Listing, infer_with_hints
+from .._base.errors import OptionError
 from .._base.options import Options
 from .._report.results import Blocker, Findings, Inspection
 from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
 from .._storage import Layout, ModelLike
 from .._transforms.repair.functions import inline_functions
-from .._transforms.surgery.interface import cut_outputs, freeze_initializers, pin_inputs
+from .._transforms.surgery.editor import Editor
 from . import phases
 from .findings import findings_of, with_pins
 from .simplification import Simplification
@@ -29,8 +33,8 @@ def inspect_model(given: ModelLike, options: Options, progress: phases.Progress)
     listing = Listing(repaired, value_names(work.stored.proto.graph))
     found = replace(found, unknown_ops=unknown_ops(repaired), blockers=_as_given(found, work))
     return Inspection(
-        given=work.before,
-        simplified=summarize(work.model, Layout(work.model, None).nbytes),
+        given=replace(work.before, multiply_adds=multiply_adds(repaired)),
+        simplified=summarize(work.model, Layout(work.model, None).nbytes, has_facts=True),
         repairs=tuple(work.model.repairs),
         warnings=tuple(work.journal.warnings),
         values=tuple(listing.values),
@@ -48,15 +52,17 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     from .._targets import target_named
 
     runtime, model, journal = target_named(options.target), work.stored.read(), Journal()
-    freeze_initializers(model, journal)
-    pin_inputs(model, options.input_shapes, options.dims)
-    gate = Gate(phases.propagator(model, options), journal)
-    if options.outputs:
-        cut_outputs(gate, options.outputs)
-    inline_functions(gate, work.stored.locate)
+    editor = Editor(model, options, journal)
+    editor.freeze_weights()
+    editor.pin_inputs()
+    editor.cut_outputs()
+    inline_functions(Gate(phases.propagator(model, options), journal), work.stored.locate)
+    with suppress(OptionError):  # the file may need its repairs for these
+        editor.cut_inputs()
+        editor.change_batch()
     phases.propagator(model, options).infer_graph(model.graph)
     blockers = [
         *model_blockers(model, runtime, work.stored.proto),
         *node_blockers(model, Trace(model), runtime),
     ]
-    return tuple(with_cures(blockers, left.blockers))
+    return with_value_cures(with_cures(blockers, left.blockers), deciding_values(model))

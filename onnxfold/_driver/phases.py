@@ -16,30 +16,35 @@ from .._transforms.repair.imports import import_missing_domains
 from .._transforms.repair.nodes import repair_nodes
 from .._transforms.repair.old_opsets import upgrade_old_opset
 from .._transforms.rounds import Progress, Rewriter, propagator
-from .._transforms.surgery.interface import (
-    cut_outputs,
-    drop_outputs,
-    freeze_initializers,
-    pin_inputs,
-)
+from .._transforms.surgery.editor import Editor, Edits
 from .._transforms.surgery.keeping import mark_kept
 from .plan import plan_for
 
 __all__ = ["Progress", "prepare", "propagator", "simplify"]
 
 
-def prepare(model: Model, stored: StoredModel, options: Options, journal: Journal) -> None:
-    """Make it the model that the user means: repaired, pinned and cut, but not yet simplified."""
-    if not options.keep_initializer_inputs:
-        freeze_initializers(model, journal)
+def prepare(model: Model, stored: StoredModel, options: Options, journal: Journal) -> Edits:
+    """Make it the model that the user means: repaired and edited, but not yet simplified."""
+    editor = Editor(model, options, journal)
+    editor.freeze_weights()
     note_malformed_types(model)
-    pin_inputs(model, options.input_shapes, options.dims)
+    editor.pin_inputs()
     matched = mark_kept(model, options.keep)
+    editor.cut_outputs()
+    _repair(model, stored, options, journal, matched)
+    editor.cut_inputs()
+    editor.change_batch()
+    editor.relabel()
+    unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
+    for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
+        node.serial = serial
+    return editor.edits
+
+
+def _repair(
+    model: Model, stored: StoredModel, options: Options, journal: Journal, matched: set[str]
+) -> None:
     gate = Gate(Propagator(model), journal)
-    if options.outputs:
-        cut_outputs(gate, options.outputs)
-    elif options.unused_outputs:
-        drop_outputs(gate, options.unused_outputs)
     inline_functions(gate, stored.locate, required=options.opset is not None)
     matched |= mark_kept(model, options.keep)  # again, for the functions' bodies
     journal.warnings += [
@@ -48,9 +53,6 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
     upgrade_old_opset(model, journal)
     import_missing_domains(gate)
     repair_nodes(model, journal)
-    unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
-    for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
-        node.serial = serial
 
 
 def simplify(model: Model, options: Options, journal: Journal, progress: Progress) -> Model:

@@ -18,7 +18,7 @@ def report_of(work: Simplification, file_bytes: int) -> Report:
         found = with_pins(found, work, of_the_file=False)
     return Report(
         before=work.before,
-        after=summarize(work.model, file_bytes),
+        after=summarize(work.model, file_bytes, has_facts=True),
         rewrites=journal.counts(),
         repairs=tuple(work.model.repairs),
         assumptions={each.name.lower().replace("_", "-"): each.value for each in used},

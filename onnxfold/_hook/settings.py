@@ -133,6 +133,8 @@ def _options(table: Table, folder: Path) -> dict[str, Any]:
 
 def _anchored(value: Any, folder: Path) -> Any:
     """Paths start at the settings' own folder."""
+    if isinstance(value, dict):
+        return {name: _anchored(item, folder) for name, item in value.items()}
     if isinstance(value, list):
         return [_anchored(item, folder) for item in value]
     return folder / value if isinstance(value, Path) else value

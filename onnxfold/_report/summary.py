@@ -29,6 +29,9 @@ class Summary:
     opset: int
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    parameters: int = 0
+    multiply_adds: int | str | None = None  # a formula where sizes are dynamic; None if unknown
+    note_bytes: int = 0  # of the notes on nodes and their outputs
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,7 @@ class Findings(Document):
     regions: tuple[Region, ...] = ()
     unknown_ops: tuple[str, ...] = ()
     pin_flags: tuple[str, ...] = ()  # --input-shape words, with example sizes that fit the model
+    value_flags: tuple[str, ...] = ()  # --input-value words, for inputs that choose a branch
     target: str | None = None
     target_basis: str | None = None  # the version and the source of the target's rules
     blockers: tuple[Blocker, ...] = ()

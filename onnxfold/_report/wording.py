@@ -21,6 +21,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def multiply_adds_in_words(count: int | str | None, complete: bool = False) -> str:
+    if isinstance(count, str):
+        return count if complete or len(count) <= 100 else "depends on the inputs' sizes"
+    return "unknown" if count is None else f"{count:,}"
+
+
 def some(items: Sequence[str], most: int | None = 3) -> str:
     """Such as "a, b, c and 4 more"."""
     if most is None or len(items) <= most + (most > 1):

@@ -1,6 +1,7 @@
 """The names of the whole-graph passes. Rules name themselves."""
 
 INLINE_FUNCTIONS = "inline-functions"
+FOLLOW_BATCH = "follow-batch"
 FOLD_SHAPES = "fold-shapes"
 FOLD_CONSTANTS = "fold-constants"
 SHAPE_CHAINS = "shape-chains"
@@ -13,6 +14,7 @@ EMPTY_CONSTANTS = "empty-constants"
 
 PASSES = {
     INLINE_FUNCTIONS: "A call of a local function is replaced by its body.",
+    FOLLOW_BATCH: "A new size for a static batch is followed through the graph, row by row.",
     FOLD_SHAPES: "A value whose elements follow from known sizes becomes a constant.",
     FOLD_CONSTANTS: "Nodes that read only constants are evaluated in onnxruntime.",
     SHAPE_CHAINS: "Shape arithmetic is rebuilt with the fewest nodes, shared by all its users.",

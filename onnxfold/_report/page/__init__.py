@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ... import __version__
 from ..contents import ReportContents
-from ..wording import counted, file_size
+from ..wording import counted, file_size, multiply_adds_in_words
 from .blocks import bullets, table
 from .charts import op_chart
 from .markup import Content, Markup, tag
@@ -22,6 +22,7 @@ _HEAD = Markup(
 def render(report: ReportContents) -> str:
     sections: dict[str, Iterable[Content]] = {
         "Ops": [op_chart(report)],
+        "Cost": _cost(report),
         "Static and dynamic regions": regions_section(report),
         "Cures": cures_section(report),
         f"What {report.target} will reject": target_section(report),
@@ -57,6 +58,12 @@ def _tiles(report: ReportContents) -> Iterator[Markup]:
     if report.target:
         sure = sum(blocker.sure for blocker in report.blockers)
         yield tile(f"For {report.target}", counted(sure, "blocker"), "bad" if sure else "good")
+
+
+def _cost(report: ReportContents) -> list[Markup]:
+    work = multiply_adds_in_words(report.after.multiply_adds, complete=True)
+    rows = [("Parameters", f"{report.after.parameters:,}"), ("Multiply-adds", work)]
+    return table(("", "After"), rows)
 
 
 def _interface(report: ReportContents) -> list[Markup]:

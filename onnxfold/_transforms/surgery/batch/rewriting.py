@@ -1,0 +1,187 @@
+"""Rewriting the nodes in which a batch size is baked, so that they take any.
+
+Each patch gives the same values at the old size. Values without the batch never change.
+"""
+
+import math
+
+import numpy as np
+
+from ...._dims import Dim, divide_exactly, product
+from ...._graph import Node, Unknown, Value, integers
+from ...._rewrite.gate import Gate
+from ...._rewrite.patch import Patch
+from ...._shapes import TO_THE_END, Assumption, cuts
+from ...passes import FOLLOW_BATCH
+from .proof import Proof, is_shared
+from .rows import VIEWS, BatchError, Rows, ahead_of, order_for
+
+
+def rewrite(gate: Gate, proof: Proof, source: Value) -> None:
+    """`source` is an input with the batch. Going backwards, each node reads proved values."""
+    for node in reversed(list(proof.graph)):
+        if node.graph is None or not any(value in proof.rows for value in node.inputs):
+            continue
+        patch = gate.patch(node)
+        try:
+            outputs = _Builder(patch, proof, source).outputs_for(node)
+        except Unknown:
+            raise BatchError(node, "has the batch size baked in, beyond onnxfold's reach") from None
+        if outputs and node.kept:
+            raise BatchError(node, "would have to change, but is to be kept")
+        if outputs:
+            patch.replace(node, outputs)
+            if not gate.commit(FOLLOW_BATCH, patch, required=True):
+                raise BatchError(node, "could not be rewritten")
+
+
+class _Builder:
+    """It uses `patch.add`, since `patch.op` would fold the batch's size to what it is now."""
+
+    def __init__(self, patch: Patch, proof: Proof, source: Value) -> None:
+        self._patch, self._proof, self._source = patch, proof, source
+        self._add, self._ints = patch.add, patch.ints
+
+    def outputs_for(self, node: Node) -> list[Value] | None:
+        """None if the node is right as it is."""
+        if node.op == "Shape":
+            return [self._shape_as_before(node)]
+        if node.op in VIEWS:
+            is_right = node.op != "Reshape" and self._proof.rows[node.output].as_written
+            return None if is_right else [self._view(node)]
+        track = self._proof.tracks[node]
+        rows = next(self._proof.rows[value] for value in node.inputs if value in self._proof.rows)
+        if node.op == "Slice":
+            return self._slice(node, rows.axis)
+        inputs = list(node.inputs)
+        for at, axis in track.inputs.items():
+            if node.input(at) and inputs[at] not in self._proof.rows:
+                inputs[at] = self._repeated(
+                    inputs[at], Rows(axis, rows.outer), at in track.broadcasts
+                )
+        if node.op == "GatherND" and len(track.inputs) == 2 and not node.attribute("batch_dims"):
+            rest = self._add("Slice", inputs[1], starts=[1], ends=[TO_THE_END], axes=[-1])
+            return [self._add("GatherND", inputs[0], rest, batch_dims=1)]
+        if node.op == "Expand":
+            back = inputs[0].fact.rank - rows.axis
+            inputs[1] = self._with_entry(inputs[1], -back, self._ints([1]))
+        elif node.op == "Resize" and node.input(3):
+            inputs[3] = self._with_entry(inputs[3], rows.axis, self._size(inputs[0], rows.axis))
+        return None if inputs == node.inputs else self._patch.remake(node, *inputs).outputs
+
+    # Sizes, each a vector of one
+
+    def _size(self, value: Value, axis: int) -> Value:
+        return self._entry(self._add("Shape", value), axis)
+
+    def _entry(self, vector: Value, index: int) -> Value:
+        return self._add("Gather", vector, self._ints([index]))
+
+    def _batch(self) -> Value:
+        return self._size(self._source, self._proof.rows[self._source].axis)
+
+    def _vector(self, entries: list[int | Value]) -> Value:
+        parts = (self._ints([each]) if isinstance(each, int) else each for each in entries)
+        return self._add("Concat", *parts, axis=0)
+
+    def _with_entry(self, vector: Value, index: int, entry: Value) -> Value:
+        (length,) = integers(vector.fact.dims)
+        if -index > length:
+            return vector
+        others = range(length)
+        return self._vector(
+            [entry if i == index % length else self._entry(vector, i) for i in others]
+        )
+
+    def _shape_as_before(self, node: Node) -> Value:
+        """What reads a shape goes on seeing the old batch, as if it were run on that alone."""
+        data, entries = node.inputs[0], list[int | Value]()
+        for axis in range(data.fact.rank)[node.attribute("start") : node.attribute("end")]:
+            size = data.fact.dims[axis]
+            if isinstance(size, int):
+                entries.append(size)
+            elif axis == self._proof.rows[data].axis:
+                of_one_row = self._add("Div", self._size(data, axis), self._batch())
+                entries.append(self._add("Mul", of_one_row, self._ints([self._proof.batch])))
+            else:
+                entries.append(self._size(data, axis))
+        return self._vector(entries) if entries else self._ints([])
+
+    # Nodes
+
+    def _view(self, node: Node) -> Value:
+        data, dims = node.inputs[0], node.output.fact.dims
+        before, after = self._proof.rows[data], self._proof.rows[node.output]
+        start, end = ahead_of(before, data.fact.dims), ahead_of(after, dims)
+        if start != end:
+            data = self._moved(data, start, end)
+        if node.output.fact.static_shape is None:
+            self._patch.context.assumptions.add(Assumption.NON_EMPTY)
+        target = [
+            None if axis == after.axis else self._found(d, node) for axis, d in enumerate(dims)
+        ]
+        if target.count(None) > 1:  # the -1 is needed elsewhere
+            of_one_row = divide_exactly(dims[after.axis], self._proof.batch)
+            size = None if of_one_row is None else self._found(of_one_row, node)
+            if size is None or target.count(None) > 2:
+                raise Unknown
+            target[after.axis] = self._add("Mul", self._vector([size]), self._batch())
+        return self._add("Reshape", data, self._vector([-1 if t is None else t for t in target]))
+
+    def _found(self, size: Dim, view: Node) -> int | Value | None:
+        """One of a view's sizes, from its data or its old target."""
+        if isinstance(size, int):
+            return size
+        data = view.inputs[0]
+        for axis, each in enumerate(data.fact.dims):
+            if each == size and axis != self._proof.rows[data].axis:
+                return self._size(data, axis)
+        target = view.inputs[1].fact.contents if view.op == "Reshape" else None
+        return (
+            self._entry(view.inputs[1], target.index(size)) if target and size in target else None
+        )
+
+    def _moved(self, data: Value, *ahead: Dim) -> Value:
+        """From one number of elements ahead of a batch of 1 to another."""
+        if order := order_for(data.fact.dims, self._proof.rows[data], ahead[1]):
+            return self._add("Transpose", data, perm=order)
+        start, end, count = integers((*ahead, product(data.fact.dims)))
+        near, far = sorted((start, end))
+        middle = [-1, far // near] if start < end else [far // near, -1]
+        parted = self._add("Reshape", data, self._ints([near, *middle, count // far]))
+        return self._add("Transpose", parted, perm=(0, 2, 1, 3))
+
+    def _slice(self, node: Node, axis: int) -> list[Value] | None:
+        by_axis = cuts(node, self._patch.context)
+        if axis not in by_axis:
+            return None
+        by_axis[axis] = by_axis[axis]._replace(start=0, end=TO_THE_END, step=1)
+        starts, ends, steps = map(integers, zip(*by_axis.values(), strict=True))
+        cut = {"starts": starts, "ends": ends, "steps": steps if set(steps) != {1} else None}
+        return [self._add("Slice", node.inputs[0], axes=list(by_axis), **cut)]
+
+    def _repeated(self, value: Value, rows: Rows, broadcasts: bool) -> Value:
+        """A value without the batch, for each row."""
+        if self._proof.batch > 1 and not is_shared(value, rows.axis, broadcasts):
+            value = self._one_row(value, rows)
+        dims = value.fact.dims
+        if is_shared(value, rows.axis, broadcasts):
+            return value
+        if dims[rows.axis] == 1:
+            ones = [1] * (len(dims) - rows.axis - 1)
+            return self._add("Expand", value, self._vector([self._batch(), *ones]))
+        ahead, *sizes = integers((ahead_of(rows, dims), *dims))
+        parted = self._add("Reshape", value, self._ints([ahead, 1, math.prod(sizes) // ahead]))
+        sizes[rows.axis] = -1
+        repeated = self._add("Expand", parted, self._vector([self._batch(), 1]))
+        return self._add("Reshape", repeated, self._ints(sizes))
+
+    def _one_row(self, value: Value, rows: Rows) -> Value:
+        """Of a constant that repeats it for each row of the old batch."""
+        tensor, batch = value.constant, self._proof.batch
+        ahead, *sizes = integers((ahead_of(rows, tensor.shape), *tensor.shape))
+        array = tensor.array().reshape(ahead, batch, -1)
+        if any(array[:, row].tobytes() != array[:, 0].tobytes() for row in range(1, batch)):
+            raise BatchError(self._patch.subject, f"reads '{value.name}', whose rows differ")
+        sizes[rows.axis] //= batch
+        return self._patch.constant(np.reshape(array[:, 0], sizes), tensor.dtype, value.name)

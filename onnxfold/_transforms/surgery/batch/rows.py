@@ -1,0 +1,93 @@
+"""Where the batch lies in a value, and where a Reshape may put it."""
+
+from dataclasses import dataclass, field
+
+from ...._dims import Dim, divide_exactly, product
+from ...._graph import Node, Unknown, operand_ints, static
+from ...._shapes import squeezed_axes, unsqueezed_axes
+
+VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The axis counts as [outer, batch, inner]. On an axis of its own, both others are 1."""
+
+    axis: int
+    outer: Dim = 1
+    view: Node | None = field(default=None, compare=False)  # the last that placed it
+    as_written: bool = field(default=True, compare=False)  # that view would put it there itself
+
+
+class BatchError(Exception):
+    """A node stands in the way. `mixes` says that the rows are sure to meet there."""
+
+    def __init__(self, node: Node, reason: str, mixes: bool = False) -> None:
+        super().__init__(f"{node} {reason}")
+        self.node, self.mixes = node, mixes
+
+
+def ahead_of(rows: Rows, dims: tuple[Dim, ...]) -> Dim:
+    """How many times the batch comes round, reading the elements in order."""
+    return product(dims[: rows.axis]) * rows.outer
+
+
+def placements(view: Node, rows: Rows, batch: int) -> list[Rows]:
+    """Where the batch may lie in a view's result, the likeliest first.
+
+    A batch of 1 takes no room, so the shapes do not tell. It may even have been moved, by a
+    Transpose that an earlier simplifier wrote as a Reshape.
+    """
+    dims, given = view.output.fact.dims, view.inputs[0].fact.dims
+    gone = squeezed_axes(view) if view.op == "Squeeze" else ()  # each is 1, proved or not
+    ahead = ahead_of(rows, tuple(1 if axis in gone else size for axis, size in enumerate(given)))
+    if 0 in dims:
+        raise Unknown
+    written = _axis_as_written(view, rows.axis)
+    ranked = []
+    for axis, size in enumerate(dims):
+        before = product(dims[:axis])
+        outer = divide_exactly(ahead, before)
+        if outer is not None and divide_exactly(size, outer * batch) is not None:
+            rank = 0 if size == batch else 1 if axis == written else 3
+            ranked.append((rank, Rows(axis, outer, view, axis == written)))
+        elif (size, batch) == (1, 1) and _can_move(given, rows, before):
+            ranked.append((2, Rows(axis, 1, view, as_written=False)))
+    ranked.sort(key=lambda each: (each[0], _is_unexpected(each[1], rows), each[1].outer != 1))
+    return [found for _, found in ranked]
+
+
+def _is_unexpected(found: Rows, before: Rows) -> bool:
+    assert found.view
+    return found.axis != before.axis if found.view.op == "Reshape" else not found.as_written
+
+
+def order_for(dims: tuple[Dim, ...], rows: Rows, ahead: Dim) -> list[int] | None:
+    """The Transpose that puts this many elements ahead of a batch of 1, if one does."""
+    others = [axis for axis in range(len(dims)) if axis != rows.axis]
+    for place in range(len(dims)):
+        if dims[rows.axis] == 1 and product(dims[axis] for axis in others[:place]) == ahead:
+            return [*others[:place], rows.axis, *others[place:]]
+    return None
+
+
+def _can_move(dims: tuple[Dim, ...], rows: Rows, end: Dim) -> bool:
+    if static(dims) is None:
+        return order_for(dims, rows, end) is not None
+    start = ahead_of(rows, dims)
+    return divide_exactly(start, end) is not None or divide_exactly(end, start) is not None
+
+
+def _axis_as_written(view: Node, axis: int) -> int | None:
+    """The axis that would take up a larger batch, if the node were left as it is."""
+    if view.op == "Flatten":
+        return int(axis >= len(view.inputs[0].fact.dims[: view.attribute("axis", 1)]))
+    if view.op == "Unsqueeze":
+        new = unsqueezed_axes(view)
+        return [each for each in range(view.output.fact.rank) if each not in new][axis]
+    if view.op == "Squeeze":
+        gone = squeezed_axes(view)
+        stays = operand_ints(view, "axes") and axis not in gone
+        return axis - sum(each < axis for each in gone) if stays else None
+    target = view.inputs[1].fact.contents or ()
+    return target.index(-1) if -1 in target else None

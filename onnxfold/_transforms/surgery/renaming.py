@@ -1,0 +1,61 @@
+"""New names for inputs, outputs and dimensions."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from onnx import TensorShapeProto, TypeProto
+
+from ..._base.errors import OptionError
+from ..._base.suggestions import suggest
+from ..._graph import Graph, without
+from ..._rewrite.gate import Gate
+
+
+def rename(gate: Gate, names: Mapping[str, str]) -> None:
+    """All at once, so two may swap. An inner value that has a new name already makes way."""
+    graph = gate.model.graph
+    ports = dict.fromkeys([*(v.name for v in graph.inputs), *(port.name for port in graph.ports)])
+    dims = dict.fromkeys(dim.dim_param for dim in _dimensions(graph) if dim.dim_param)
+    for old in names:
+        if old not in ports and old not in dims:
+            raise OptionError(
+                f"There is no input, output or dimension '{old}' to rename. "
+                f"The names are: {suggest(old, ports | dims)}."
+            )
+    for name, count in Counter(names.get(old, old) for old in ports).items():
+        if count > 1:
+            raise OptionError(
+                f"Two inputs or outputs would be named '{name}'. Choose another name."
+            )
+    gate.change("rename", graph.exit, lambda: _rename(graph, names), required=True)
+
+
+def _rename(graph: Graph, names: Mapping[str, str]) -> None:
+    for value in graph.inputs:  # their types may belong to the caller's model
+        value.declared = value.declared and without(value.declared)
+    graph.ports = [without(port) for port in graph.ports]
+    for dim in _dimensions(graph):
+        if dim.dim_param in names:
+            dim.dim_param = names[dim.dim_param]
+    pairs = zip(graph.ports, graph.outputs, strict=True)
+    values = {*graph.inputs, *(value for port, value in pairs if value.name == port.name)}
+    renamed = names.keys() & {value.name for value in values}
+    for value in values:
+        value.name = names.get(value.name, value.name)
+    for port in graph.ports:
+        port.name = names.get(port.name, port.name)
+    for note in graph.header.quantization_annotation:
+        if note.tensor_name in renamed:
+            note.tensor_name = names[note.tensor_name]
+
+
+def _dimensions(graph: Graph) -> Iterator[TensorShapeProto.Dimension]:
+    for declared in (*(v.declared for v in graph.inputs), *(port.type for port in graph.ports)):
+        yield from _dimensions_in(declared or TypeProto())
+
+
+def _dimensions_in(declared: TypeProto) -> Iterator[TensorShapeProto.Dimension]:
+    yield from declared.tensor_type.shape.dim
+    for container in ("sequence_type", "optional_type"):
+        if declared.HasField(container):
+            yield from _dimensions_in(getattr(declared, container).elem_type)

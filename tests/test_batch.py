@@ -1,0 +1,219 @@
+"""A baked batch, changed or freed. Each result is held to the original, a few rows at a time."""
+
+import numpy as np
+import onnx
+import pytest
+from helpers import assert_close, assert_true_claims, dims, ops, parse, random_feed, run
+
+import onnxfold
+
+
+def ints(*numbers):
+    return np.array(numbers, np.int64)
+
+
+def model_of(shape, body, opset=17, **weights):
+    """From x to y, whose rank is left to be found."""
+    weights = {name: ints(*w) if isinstance(w, list) else w for name, w in weights.items()}
+    return parse(f"(float[{shape}] x) => (float[] y) {{ {body} }}", opset, **weights)
+
+
+def with_batch(model, size, axis=0, **options):
+    shapes = {value.name: dims(value) for value in model.graph.input}
+    for shape in shapes.values():
+        shape[axis] = size
+    return onnxfold.simplify(model, shapes, **{"verify": False, **options})
+
+
+def assert_row_by_row(model, result, axis=0, out=0, count=3):
+    feeds = [random_feed(model, (5, 4), seed) for seed in range(count)]
+    whole = {name: np.concatenate([feed[name] for feed in feeds], axis) for name in feeds[0]}
+    expected = np.concatenate([run(model, **feed)[0] for feed in feeds], out)
+    assert_close(expected, run(result, **whole)[0])
+    assert_true_claims(result, whole)
+    onnx.checker.check_model(result)
+
+
+FOLLOWED = {
+    "reshape": model_of("1,4,8", "y = Reshape(x, s)", s=[1, 16, 2]),
+    "minus one elsewhere": model_of("1,4,8", "y = Reshape(x, s)", s=[1, -1, 2]),
+    "dynamic, minus one elsewhere": model_of("1,T,8", "y = Reshape(x, s)", s=[1, -1, 2]),
+    "dynamic, copied": model_of("1,T,8", "y = Reshape(x, s)", s=[1, 0, 2, -1]),
+    "left open by the exporter": model_of("1,4,8", "y = Reshape(x, s)", s=[-1, 8]),
+    "flattened": model_of("1,4,8", "y = Flatten<axis = 2>(x)"),
+    "merged for a Gemm": model_of(
+        "1,4,8", "a = Reshape(x, s) b = Gemm(a, w, c) y = Reshape(b, t)",
+        s=[4, 8], w=(8, 3), c=(4, 3), t=[1, 4, 3],
+    ),
+    "merged behind the time axis": model_of(
+        "1,4,8",
+        """t = Transpose<perm = [1, 0, 2]>(x) a = Reshape(t, s) b = Gemm(a, w, c)
+        r = Reshape(b, u) y = Transpose<perm = [1, 0, 2]>(r)""",
+        s=[4, 8], w=(8, 3), c=(4, 3), u=[4, 1, 3],
+    ),
+    "heads": model_of(
+        "1,2,3,4",
+        """a = Reshape(x, s) t = Transpose<perm = [0, 2, 1]>(a) m = MatMul(a, t) b = Add(m, bias)
+        p = Softmax(b) y = Reshape(p, u)""",
+        s=[2, 3, 4], bias=(2, 3, 3), u=[1, 2, 3, 3],
+    ),
+    "a Transpose written as a Reshape": model_of(
+        "1,5,3", "t = Reshape(x, s) a, h = GRU<hidden_size = 2>(t, w, r, , , h0) y = Reshape(h, u)",
+        s=[5, 1, 3], w=(1, 6, 3), r=(1, 6, 2), h0=(1, 1, 2), u=[1, 2],
+    ),
+    "moved into the middle of an axis": model_of(
+        "1,6", "t = Reshape(x, s) a, h = RNN<hidden_size = 2>(t, w, r) y = Reshape(h, u)",
+        s=[2, 1, 3], w=(1, 2, 3), r=(1, 2, 2), u=[1, 2],
+    ),
+    "gathered from a flat mask": model_of(
+        "1,T", "f = Flatten<axis = 2>(x) g = Gather(f, i) y = Reshape(g, s)",
+        i=ints(2, 0, 1).reshape(1, 3), s=[1, 3],
+    ),
+    "gathered by row and column": model_of(
+        "1,4", "y = GatherND(x, i)", i=ints(0, 3, 0, 1).reshape(1, 2, 2)
+    ),
+    "squeezed and restored": model_of(
+        "1,4,8", "a = Squeeze(x, z) b = Softmax(a) y = Unsqueeze(b, z)", z=[0]
+    ),
+    "squeezed without axes": model_of("1,4,1", "a = Squeeze(x) y = Unsqueeze(a, z)", z=[0]),
+    "class token": model_of("1,4,8", "y = Concat<axis = 1>(token, x)", token=(1, 1, 8)),
+    "expanded": model_of("1,1,8", "y = Expand(x, s)", s=[1, 3, 8]),
+    "resized": model_of("1,2,3,3", "y = Resize(x, , , s)", s=[1, 2, 6, 6]),
+    "scaled": model_of("1,2,3,3", "y = Resize(x, , s)", s=np.float32([1, 1, 2, 2])),
+    "sliced on every axis": model_of("1,6", "y = Slice(x, a, b)", a=[0, 2], b=[1, 5]),
+    "padded": model_of("1,6", "y = Pad(x, p)", p=[0, 1, 0, 2]),
+    "reduced": model_of("1,4,8", "y = ReduceMax<axes = [1], keepdims = 0>(x)"),
+    "einsum": model_of("1,4,8", 'y = Einsum<equation = "btk,bko->bto">(x, w)', w=(1, 8, 2)),
+    "its own size as a number": model_of(
+        "1,T", "s = Shape(x) n = ReduceProd(s) f = Cast<to = 1>(n) y = Div(x, f)"
+    ),
+    "zeros like it": model_of(
+        "1,T", "s = Shape(x) z = ConstantOfShape(s) y = Concat<axis = 1>(z, x)"
+    ),
+    "a branch on its size": model_of(
+        "1,4",
+        """s = Size(x) c = Equal(s, four) y = If(c) <
+            then_branch = a () => (float[] p) { p = Relu(x) },
+            else_branch = b () => (float[] q) { q = Neg(x) }>""",
+        four=np.int64(4),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("size", ["batch", 3])
+@pytest.mark.parametrize("name", FOLLOWED)
+def test_the_batch_is_followed(name, size):
+    result = with_batch(FOLLOWED[name], size)
+    assert dims(result.model.graph.input[0])[0] == size
+    assert not result.report.warnings
+    assert_row_by_row(FOLLOWED[name], result.model)
+
+
+MIXED = {
+    "Softmax": model_of("1,6", "y = Softmax<axis = 0>(x)"),
+    "LogSoftmax": model_of("1,6", "y = LogSoftmax<axis = 0>(x)", 11),
+    "ReduceMean": model_of("1,6", "m = ReduceMean(x) y = Sub(x, m)"),
+    "LayerNormalization": model_of("1,6", "y = LayerNormalization<axis = 0>(x, w)", w=(1, 6)),
+    "Concat": model_of("1,6", "y = Concat<axis = 0>(x, x)"),
+    "CumSum": model_of("1,6", "y = CumSum(x, z)", z=np.int64(0)),
+    "Slice": model_of("1,6", "y = Slice(x, a, b, a)", a=[0], b=[1]),
+    "Pad": model_of("1,6", "y = Pad(x, p)", p=[1, 0, -1, 0]),
+    "MatMul": model_of("1,6", "t = Transpose(x) y = MatMul(x, t)"),
+    "Gemm": model_of("1,6", "y = Gemm<transA = 1>(x, w)", w=(1, 2)),
+    "Trilu": model_of("1,6", "y = Trilu(x)"),
+    "Add": model_of("1,1", "t = Transpose(x) y = Add(x, t)"),
+}
+UNPROVED = {
+    "Reshape": model_of("1,6", "r = Reshape(x, s) y = Add(r, table)", s=[3, 2], table=(3, 2)),
+    "Add": model_of("1,6", "y = Add(x, table)", table=(3, 6)),
+    "Tile": model_of("1,6", "y = Tile(x, r)", r=[2, 1]),
+    "Gather": model_of("1,6", "y = Gather(x, z)", z=np.int64(0)),
+    "NonZero": model_of("1,6", "n = NonZero(x) y = Cast<to = 1>(n)"),
+    "MaxPool": model_of("1,1,4", "a, i = MaxPool<kernel_shape = [2]>(x) y = Cast<to = 1>(i)"),
+    "ConstantOfShape": model_of("1,6", "s = Shape(x) y = ConstantOfShape(s)"),
+    "Magic": model_of("1,6", "y = vendor.Magic(x)"),
+}
+
+
+@pytest.mark.parametrize(("op", "model"), [*MIXED.items(), *UNPROVED.items()])
+def test_a_name_is_refused_with_the_node_in_the_way(op, model):
+    with pytest.raises(onnxfold.ShapeError, match=f"from 1 to 'batch': {op} '"):
+        with_batch(model, "batch")
+
+
+@pytest.mark.parametrize("op", MIXED)
+def test_a_number_is_refused_where_the_rows_would_meet(op):
+    with pytest.raises(onnxfold.ShapeError, match=f"from 1 to 4: {op} '.*--skip follow-batch"):
+        with_batch(MIXED[op], 4)
+
+
+def test_a_size_that_is_no_batch_can_be_overwritten():
+    result = with_batch(MIXED["Softmax"], 4, skip="follow-batch")
+    assert dims(result.model.graph.output[0]) == [4, 6]
+
+
+@pytest.mark.parametrize(
+    "model", [UNPROVED["ConstantOfShape"], model_of("5,6", "y = Softmax<axis = 0>(x)")]
+)
+def test_a_number_that_may_be_no_batch_is_written_with_a_warning(model):
+    result = with_batch(model, 4)
+    assert dims(result.model.graph.output[0]) == [4, 6]
+    assert "not followed as a batch" in result.report.warnings[0]
+
+
+def test_rows_are_not_left_to_spill_into_another_axis():
+    body = "n = RandomUniformLike(x) y = Reshape(n, s)"
+    with pytest.raises(onnxfold.ShapeError, match="RandomUniformLike"):
+        with_batch(model_of("1,4,8", body, s=[1, -1, 2]), 4)
+
+
+def test_a_number_on_a_later_axis_is_no_batch():
+    model = model_of("2,1", "y = Softmax(x)")
+    result = onnxfold.simplify(model, {"x": [2, 3]})
+    assert (ops(result.model), result.report.warnings) == (["Softmax"], ())
+
+
+def test_a_name_marks_the_batch_on_any_axis_and_can_be_pinned():
+    model = model_of("4,1,6", "y = Reshape(x, s)", s=[4, 1, 2, 3])
+    assert_row_by_row(model, with_batch(model, "n", axis=1).model, axis=1, out=1)
+    pinned = with_batch(model, "n", axis=1, dims={"n": 3}).model
+    assert dims(pinned.graph.output[0]) == [4, 3, 2, 3]
+
+
+def test_only_the_batch_can_be_freed():
+    with pytest.raises(onnxfold.ShapeError, match="Axis 1 of 'x' is static"):
+        onnxfold.simplify(FOLLOWED["reshape"], {"x": ["batch", "time", 8]})
+
+
+def batch_of_two(token):
+    body = "c = Concat<axis = 1>(token, x) r = Reshape(c, s) a = Add(r, bias) y = Reshape(a, t)"
+    bias = np.tile(np.float32([[1], [2], [3]]), (2, 4))
+    return model_of("2,2,4", body, token=token, s=[6, 4], bias=bias, t=[2, 12])
+
+
+def test_a_larger_batch_is_followed_through_repeated_constants():
+    model = batch_of_two(np.tile(np.float32([[[1, 2, 3, 4]]]), (2, 1, 1)))
+    result = with_batch(model, "batch").model
+    assert_row_by_row(model, result)
+    x = random_feed(model, ())["x"]
+    assert_close(run(model, x=x)[0][:1], run(result, x=x[:1])[0])
+
+
+def test_a_constant_whose_rows_differ_is_named():
+    with pytest.raises(onnxfold.ShapeError, match="Concat 'c' reads 'token', whose rows differ"):
+        with_batch(batch_of_two((2, 1, 4)), "batch")
+
+
+def test_a_kept_node_is_not_rewritten():
+    with pytest.raises(onnxfold.ShapeError, match="Reshape 'y' would have to change"):
+        with_batch(FOLLOWED["reshape"], "batch", keep="Reshape")
+
+
+def test_an_input_that_is_left_out_is_shared_and_mentioned():
+    model = parse(
+        "(float[1,4] x, float[1,4] mask) => (float[1,8] y) { y = Concat<axis=1>(x, mask) }"
+    )
+    result = onnxfold.simplify(model, {"x": ["batch", 4]})
+    assert "All rows of the batch share 'mask'" in result.report.warnings[0]
+    y = run(result.model, x=np.zeros((3, 4), "f"), mask=np.ones((1, 4), "f"))[0]
+    assert y.sum(1).tolist() == [4, 4, 4]
