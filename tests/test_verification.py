@@ -122,7 +122,7 @@ PICKY = "(float[N] x) => (float[7,11] y) <int64[2] s = {7, 11}> { y = Reshape(x,
 def test_the_user_can_give_shapes_or_data(tmp_path):
     assert "test shapes or test data" in verification(PICKY).reason
     assert verification(PICKY, test_input_shapes={"x": [77]}).verdict == "verified"
-    np.savez(tmp_path / "feed.npz", x=np.ones(77))
+    np.savez(tmp_path / "feed.npz", x=np.arange(77))
     found = verification(PICKY, test_data=tmp_path / "feed.npz")
     assert (found.verdict, found.runs) == ("verified", 1)
 

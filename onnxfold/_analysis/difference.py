@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from .._base.options import Checks
-from .._graph import Model, Value, dtypes, extract
+from .._graph import Model, Value, dtypes
 from .._report.summary import Port, Summary, paired_ops
 from .._runtime import RunError
-from .._verify import Reference, Subject, measure
+from .._verify import Reference, inner_values, measure
 
 
 def interface_differences(first: Summary, second: Summary) -> Iterator[tuple[str, bool]]:
@@ -51,15 +51,13 @@ def first_difference(reference: Reference, second: Model, checks: Checks) -> str
         return None
     ours, theirs = _tensors(reference.subject.model), _tensors(second)
     names = [name for name in ours if name in theirs]
-    results = []
+    feeds, results = [reference.failed_trial.feed], []
     try:
-        for model, values in ((reference.subject.model, ours), (second, theirs)):
-            inputs = {value.name: value for value in model.inputs}
-            probe = extract(
-                model.graph, inputs, {name: values[name] for name in names}, model.header
-            )
-            with Subject(probe, checks.custom_ops).opened() as run:
-                results.append(run(reference.failed_trial.feed))
+        for subject, values in (
+            (reference.subject, ours),
+            (reference.subject.like(second), theirs),
+        ):
+            results += inner_values(subject, [values[name] for name in names], feeds)
     except RunError:
         return None
     rows = zip(names, *results, strict=True)

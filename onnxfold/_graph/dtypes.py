@@ -14,6 +14,7 @@ UINT8: int = TensorProto.UINT8
 INT32: int = TensorProto.INT32
 INT64: int = TensorProto.INT64
 FLOAT16: int = TensorProto.FLOAT16
+BFLOAT16: int = TensorProto.BFLOAT16
 FLOAT: int = TensorProto.FLOAT
 DOUBLE: int = TensorProto.DOUBLE
 STRING: int = TensorProto.STRING

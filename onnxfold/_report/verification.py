@@ -15,7 +15,12 @@ class OutputGap:
 
 @dataclass(frozen=True)
 class Verification:
+    """`sizes` and `refused` tell the inputs that the original ran and did not run."""
+
     verdict: Literal["verified", "differs", "not verified"]
     reason: str
     runs: int = 0
     outputs: tuple[OutputGap, ...] = ()
+    sizes: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from typing import Any
 from .._base.errors import OptionError
 
 _ERRORS_ONLY, _FATAL_ONLY = 3, 4
+_SIGNS_OF_UNSUPPORTED = ("find an implementation", "official released", "IR version")
 
 CRASH_ON_EMPTY = frozenset({"Einsum", "Scan"})
 """Ops whose kernels may kill the process when an input has no elements."""
@@ -17,6 +18,11 @@ CRASH_ON_EMPTY = frozenset({"Einsum", "Scan"})
 
 class RunError(Exception):
     """onnxruntime cannot load or run a model. The message is its reason, in short."""
+
+    @property
+    def is_unsupported(self) -> bool:
+        """Whether the model may be sound, and only too rare or too new for this onnxruntime."""
+        return any(sign in str(self) for sign in _SIGNS_OF_UNSUPPORTED)
 
 
 class Session:
@@ -30,7 +36,7 @@ class Session:
         threads: int = 0,
         optimize: bool = False,
     ) -> None:
-        onnxruntime = _import_quietly()
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         if not optimize:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -45,7 +51,7 @@ class Session:
                 options.register_custom_ops_library(str(library.absolute()))
             except Exception as error:
                 raise OptionError(
-                    f"Cannot load the custom op library {library}: {_reason(error)} "
+                    f"Cannot load the custom op library {library}: {short_reason(error)} "
                     "Give a shared library that was built for this onnxruntime."
                 ) from None
         self._run_options = onnxruntime.RunOptions()
@@ -58,7 +64,7 @@ class Session:
                 enable_fallback=False,  # it prints
             )
         except Exception as error:  # its exceptions share no base class
-            raise RunError(_reason(error)) from None
+            raise RunError(short_reason(error)) from None
 
     def run(self, feed: Mapping[str, Any], seconds: float | None = None) -> list[Any]:
         """Every output. After `seconds` the run is stopped, since a Loop may never end."""
@@ -69,7 +75,7 @@ class Session:
             try:
                 outcome.append(self._session.run(None, dict(feed), self._run_options))
             except Exception as error:
-                outcome.append(RunError(_reason(error)))
+                outcome.append(RunError(short_reason(error)))
 
         # In a thread of its own, so that this one still hears Ctrl-C.
         worker = threading.Thread(target=work, daemon=True)
@@ -93,10 +99,10 @@ class RunTimeoutError(RunError):
 
 
 def runtime_version() -> str:
-    return str(_import_quietly().__version__)
+    return str(import_onnxruntime().__version__)
 
 
-def _import_quietly() -> Any:
+def import_onnxruntime() -> Any:
     """Some kernels warn through the global logger. A program that imported it keeps its level."""
     is_ours = "onnxruntime" not in sys.modules
     import onnxruntime
@@ -106,7 +112,7 @@ def _import_quietly() -> Any:
     return onnxruntime
 
 
-def _reason(error: Exception) -> str:
+def short_reason(error: Exception) -> str:
     """The message without status codes, C++ signatures and source paths."""
     text = " ".join(str(error).split())
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:", "", text)

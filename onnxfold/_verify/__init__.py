@@ -2,8 +2,18 @@
 
 from .blame import first_bad_step
 from .closeness import measure
-from .reference import Reference
-from .subjects import Subject
+from .reference import Reference, Trial
+from .subjects import Adapter, Run, Subject, inner_values
 from .verifier import Verifier
 
-__all__ = ["Reference", "Subject", "Verifier", "first_bad_step", "measure"]
+__all__ = [
+    "Adapter",
+    "Reference",
+    "Run",
+    "Subject",
+    "Trial",
+    "Verifier",
+    "first_bad_step",
+    "inner_values",
+    "measure",
+]

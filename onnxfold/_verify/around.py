@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._base.options import Checks, Feed
+from .._base.options import Checks
 from .._graph import Model
 from .._report.results import Verification
 from .._runtime import RunError
+from .judging import Judge
+from .malformed import faults_of
 from .parts import Parts, unknown_ops
 from .reference import Reference
-from .samples import Sampler
+from .samples import Sample, Sampler
 from .subjects import Subject
-
-_CURE = "Load their kernels as custom ops to verify the whole."
 
 
 def check_around(
@@ -20,9 +20,9 @@ def check_around(
 ) -> Verification:
     """First what comes before the unknown ops, and then all, with guesses for their results."""
     old, new = Parts(original), Parts(candidate)
-    ops = f"the unknown ops ({', '.join(unknown_ops(original))})"
+    ops, cure = _obstacle(original)
     if not new.calls <= old.calls:
-        return Verification("not verified", f"The two models differ in {ops}. {_CURE}")
+        return Verification("not verified", f"The two models differ in {ops}. {cure}")
     early = sorted(set(old.early_ends()) & set(new.early_ends()))
     shared = sorted(old.ends.keys() & new.ends.keys())
     stages: list[tuple[list[str], dict[str, int]]] = [(early, {})] if early else []
@@ -30,30 +30,36 @@ def check_around(
         stages.append((shared, old.guessed_types()))
     reference, found, covered = None, None, list[str]()
     for names, guessed in stages:
-        first, second = (
-            Subject(parts.carve(names, guessed), checks.custom_ops, isolated=bool(guessed))
-            for parts in (old, new)
-        )
-        feeds = _guesses(old, sampler, reference) if guessed else sampler.feeds()
+        first, second = (Subject(p.carve(names, guessed), checks.custom_ops) for p in (old, new))
+        planned, spares = sampler.planned, sampler.spares()
+        if guessed:
+            planned, spares = [], _guesses(old, sampler, reference)
         try:
-            reference = Reference(first, feeds, sampler.wanted, checks)
+            reference = Reference(first, planned, spares)
         except RunError:
             continue
-        judged = reference.judge(second)
+        judged = Judge(reference, checks).verdict_on(second)
         if judged.verdict == "differs":
             return judged
         if judged.verdict == "verified":
             found, covered = judged, names
     if found is None or old.is_empty:
-        return Verification("not verified", f"No part could be run without {ops}. {_CURE}")
+        return Verification("not verified", f"No part could be run without {ops}. {cure}")
     if old.has_gaps or not new.ends.keys() <= set(covered):
-        reason = f"Some parts around {ops} agree, but others could not be run. {_CURE}"
+        reason = f"Some parts around {ops} agree, but others could not be run. {cure}"
         return replace(found, verdict="not verified", reason=reason)
-    return replace(found, reason=f"The parts around {ops} agree. {_CURE}")
+    return replace(found, reason=f"The parts around {ops} agree. {cure}")
 
 
-def _guesses(parts: Parts, sampler: Sampler, before: Reference | None) -> Iterator[Feed]:
-    if before is None:
-        return parts.guessed_feeds(next(sampler.feeds()), {})
-    trial = before.trials[0]
-    return parts.guessed_feeds(trial.feed, dict(zip(before.names, trial.outputs, strict=True)))
+def _obstacle(model: Model) -> tuple[str, str]:
+    """What keeps the whole from running, and what to do about it."""
+    if faults := faults_of(model):
+        return "the malformed nodes", f"{faults[0]} Correct it, or export the model again."
+    cure = "Load their kernels as custom ops to verify the whole."
+    return f"the unknown ops ({', '.join(unknown_ops(model))})", cure
+
+
+def _guesses(parts: Parts, sampler: Sampler, before: Reference | None) -> Iterator[Sample]:
+    known = before.trials[0] if before else sampler.planned[0]
+    seen = dict(zip(before.names, before.trials[0].outputs, strict=True)) if before else {}
+    return (Sample(feed, known.label) for feed in parts.guessed_feeds(known.feed, seen))

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.options import Checks
-from .._graph import Array
+from .._graph import Array, dtypes
 
-_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # by the bytes of a float
+TOLERANCES = {dtypes.BFLOAT16: 2e-2, dtypes.FLOAT16: 1e-2, dtypes.FLOAT: 1e-4, dtypes.DOUBLE: 1e-9}
 
 
 class Gap(NamedTuple):
@@ -26,11 +26,12 @@ class Gap(NamedTuple):
         return self.fault or f"is off by up to {self.largest:.3g}"
 
 
-def measure(expected: Any, actual: Any, checks: Checks) -> Gap:
-    wanted, got = list(_arrays(expected)), list(_arrays(actual))
+def measure(expected: Any, actual: Any, checks: Checks, precision: int = dtypes.DOUBLE) -> Gap:
+    """`precision` is the float type that the results were computed in, if coarser than theirs."""
+    wanted, got = list(arrays_in(expected)), list(arrays_in(actual))
     if len(wanted) != len(got):
         return _mismatch(f"has {len(got)} items instead of {len(wanted)}")
-    return widest([_gap(a, b, checks) for a, b in zip(wanted, got, strict=True)])
+    return widest([_gap(a, b, checks, precision) for a, b in zip(wanted, got, strict=True)])
 
 
 def widest(gaps: Sequence[Gap]) -> Gap:
@@ -38,15 +39,13 @@ def widest(gaps: Sequence[Gap]) -> Gap:
     return worst._replace(informative=any(gap.informative for gap in gaps))
 
 
-def _arrays(output: Any) -> Iterator[Array]:
+def arrays_in(output: Any) -> Iterator[Array]:
     if isinstance(output, list):
         for item in output:
-            yield from _arrays(item)
+            yield from arrays_in(item)
     elif isinstance(output, dict):
         keys = sorted(output)
         yield from (np.array(keys), np.array([output[key] for key in keys], np.float32))
-    elif hasattr(output, "as_coo_view"):  # a sparse tensor
-        yield output.values()
     elif output is not None:
         yield np.asarray(output)
 
@@ -55,32 +54,60 @@ def _mismatch(fault: str) -> Gap:
     return Gap(math.inf, math.inf, close=False, informative=True, fault=fault)
 
 
-def _gap(expected: Array, actual: Array, checks: Checks) -> Gap:
+def _gap(expected: Array, actual: Array, checks: Checks, precision: int) -> Gap:
     if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
         forms = (f"{array.dtype}{list(array.shape)}" for array in (actual, expected))
         return _mismatch("is {} instead of {}".format(*forms))
     is_float = expected.dtype.kind == "f"
-    if expected.dtype.kind not in "fiub":
-        same = np.array_equal(expected, actual)
-        return Gap(informative=expected.size > 0) if same else _mismatch("has other elements")
     if np.array_equal(expected, actual, equal_nan=is_float):
         return Gap(informative=bool(expected.size) and not (is_float and np.isnan(expected).all()))
+    if expected.dtype.kind in "iub":
+        # Unsigned arithmetic wraps around, which keeps the difference of any two integers exact.
+        high, low = (pick(expected, actual) for pick in (np.maximum, np.minimum))
+        errors = np.subtract(high, low, dtype=np.uint64, casting="unsafe")
+        return _summary(errors.astype(np.float64), expected.astype(np.float64), close=False)
+    if not is_float:
+        return _mismatch("has other elements")
     finite = np.isfinite(expected)
-    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=is_float):
+    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
         return _mismatch("has numbers where NaN or infinity was expected")
     wanted, got = (array[finite].astype(np.float64) for array in (expected, actual))
     if not np.isfinite(got).all():
         return _mismatch("has NaN or infinity where numbers were expected")
+    default = max(TOLERANCES.get(dtypes.from_numpy(expected.dtype), 0), TOLERANCES[precision])
     with np.errstate(all="ignore"):
         errors, sizes = np.abs(got - wanted), np.abs(wanted)
-        close = is_float and bool((errors <= _allowed(sizes, expected.itemsize, checks)).all())
-        typical, signal = (float(np.sqrt(np.mean(np.square(each)))) for each in (errors, sizes))
+        scale = _scale(sizes)
+        atol = default * scale if checks.atol is None else checks.atol
+        allowed = atol + (default if checks.rtol is None else checks.rtol) * sizes
+        return _summary(errors, np.minimum(sizes, scale), close=bool((errors <= allowed).all()))
+
+
+def _scale(sizes: Array) -> float:
+    """A few huge elements, such as masked logits, must not excuse errors in all the others."""
+    return float(min(sizes.max(), 1e3 * np.median(sizes[sizes > 0]))) if sizes.any() else 1e-3
+
+
+def _summary(errors: Array, sizes: Array, close: bool) -> Gap:
+    typical, signal = (float(np.sqrt(np.mean(np.square(each)))) for each in (errors, sizes))
     return Gap(float(errors.max()), typical, signal, close, informative=True)
 
 
-def _allowed(sizes: Array, itemsize: int, checks: Checks) -> Array:
-    default = _TOLERANCES[itemsize]
-    # A few huge elements, such as masked logits, must not excuse errors in all the others.
-    scale = min(sizes.max(), 1e3 * np.median(sizes[sizes > 0])) if sizes.any() else 1e-3
-    atol = default * scale if checks.atol is None else checks.atol
-    return np.asarray(atol + (default if checks.rtol is None else checks.rtol) * sizes)
+def varies(runs: Sequence[Any]) -> bool:
+    """Whether an output, over some runs, is more than one number or one row over and over."""
+    arrays = [array for output in runs for array in arrays_in(output) if array.size]
+    if not arrays:
+        return False
+    first = arrays[0]
+    if len(arrays) == 1:
+        is_plain = first.size == 1 and first.any() and np.array_equal(first, first)  # not 0 or NaN
+        return bool(is_plain) or not _repeats(first.flat[0], first)
+    units = (first.flat[0], first.reshape(-1, *first.shape[-1:])[0], first)
+    return not any(all(_repeats(unit, array) for array in arrays) for unit in units)
+
+
+def _repeats(unit: Any, array: Array) -> bool:
+    if np.shape(unit) not in ((), array.shape[-1:], array.shape):
+        return False
+    repeated = np.broadcast_to(unit, array.shape)
+    return np.array_equal(repeated, array, equal_nan=repeated.dtype.kind == array.dtype.kind == "f")

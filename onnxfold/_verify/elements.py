@@ -1,89 +1,117 @@
 """Elements for an input, chosen by what the graph does with it."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import Array, Node, Value, dtypes, static
+from .._graph import Array, Model, Tensor, dtypes
+from .uses import Uses
 
-_PASSES_ON = frozenset(
-    {"Cast", "Concat", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze"}
-    | {"Gather", "Split", "Tile", "Transpose", "Unsqueeze"}
-)
-_COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
-_LENGTH = re.compile(r"(^|[^a-z])(seq)?len(gth)?s?($|[^a-z])|_lens$")
-_FACTOR = re.compile(r"scale|speed|temperature|factor|penalty")
-_PICTURE_SIZE = re.compile(r"(im|image|img|orig|target)\w*(shape|size)")
-_WORDS = ("the", "quick", "brown", "fox", "")
+_FEW = 8  # elements, up to which an input is a parameter rather than data
+_WORDS_IN_A_TEXT = 12
+_UNKNOWN_WORDS = ("quick", "Fox", "")
+_SPLITTERS = ("Tokenizer", "StringSplit")
+_INTEGER_RANGES = ((2, 4), (0, 9), (-4, 4), (1, 1), (0, 1))
 
 
-def fill(
-    value: Value, shape: Sequence[int], length: int, trial: int, random: np.random.Generator
-) -> Array:
-    """`length` is the model's sequence length. Trials differ in kind, not only in their draws."""
-    dtype, name = value.fact.dtype, value.name.lower()
-    if dtype == dtypes.STRING:
-        return np.array(random.choice(_WORDS, shape), object)
-    if "mask" in name and shape:
-        numbers: Array = np.ones(shape)
-        if trial % 2 and shape[-1] > 1:
-            numbers[..., -1] = 0
-    elif dtype == dtypes.BOOL:
-        numbers = (
-            random.integers(2, size=shape) if np.prod(shape) > 1 else np.full(shape, trial % 2)
-        )
-    elif _PICTURE_SIZE.search(name) and np.prod(shape) <= 8:
-        numbers = np.full(shape, 64)
-    elif dtype in dtypes.INTEGER_RANGES:
-        numbers = _integers(value, shape, length, trial, random)
-    elif _FACTOR.search(name) and np.prod(shape) <= 8:
-        numbers = random.uniform(0.8, 1.2, shape)
-    else:
-        numbers = (random.standard_normal if trial % 2 else random.random)(shape)
-    return np.asarray(numbers).astype(dtypes.to_numpy(dtype))
+class Vocabulary(NamedTuple):
+    words: Sequence[str]
+    is_split: bool  # whether the model takes texts apart into words
+
+    @classmethod
+    def of(cls, model: Model) -> "Vocabulary":
+        """The strings in the model's own tables."""
+        words: list[str] = []
+        for node in model.graph.walk():
+            for held in (*node.attributes.values(), *(value.tensor for value in node.inputs)):
+                if isinstance(held, Tensor) and held.dtype == dtypes.STRING:
+                    words += held.array().flat
+                elif isinstance(held, tuple):
+                    words += [item for item in held if isinstance(item, str)]
+        is_split = any(node.op_type in _SPLITTERS for node in model.graph.walk())
+        return cls([*words, *_UNKNOWN_WORDS], is_split)
 
 
-def _integers(
-    value: Value, shape: Sequence[int], length: int, trial: int, random: np.random.Generator
-) -> Array:
-    low, high = dtypes.INTEGER_RANGES[value.fact.dtype]
-    uses = list(_uses(value))
-    is_length = any(node.op in ("RNN", "GRU", "LSTM") and place == 4 for node, place in uses)
-    if is_length or _LENGTH.search(value.name.lower()):
-        return np.full(shape, min(length, high))
-    if tables := [size for node, place in uses if place == 1 and (size := _table_size(node))]:
-        return random.integers(min(*tables, high + 1), size=shape)
-    compared = [
-        numbers[0]
-        for node, place in uses
-        if node.op in _COMPARISONS and (numbers := static(node.inputs[1 - place].fact.contents))
-    ]
-    if compared and np.prod(shape) == 1:  # such as a sample rate that picks a branch
-        number = compared[trial // 2 % len(compared)]
-        return np.full(shape, min(max(number // 2 if trial % 2 else number, low), high))
-    if dtypes.bits(value.fact.dtype) == 8:
-        return random.integers(low, high + 1, size=shape)
-    return random.integers(*((1, 4), (0, 2), (1, 2))[trial % 3], size=shape)
+class Filler:
+    """For the inputs of one sample. Variants differ in kind, not only in their draws."""
+
+    def __init__(self, variant: int, seed: int, steps: int) -> None:
+        """`steps` is the length of the model's sequences."""
+        self._variant, self._steps, self._random = variant, steps, np.random.default_rng(seed)
+
+    def strings(self, shape: Sequence[int], vocabulary: Vocabulary) -> Array:
+        count = _WORDS_IN_A_TEXT if vocabulary.is_split else 1
+        picks = self._random.integers(len(vocabulary.words), size=(int(np.prod(shape)), count))
+        texts = [" ".join(vocabulary.words[pick] for pick in row) for row in picks]
+        return np.array(texts, object).reshape(shape)
+
+    def numbers(self, dtype: int, shape: Sequence[int], uses: Uses, table: int | None) -> Array:
+        """`table` is the size of the smallest table that they index."""
+        if table is not None:
+            numbers = self._with_landmarks(self._random.integers(table, size=shape), uses)
+            numbers = np.clip(numbers, 0, table - 1)
+        elif uses.is_length:
+            numbers = self._lengths(shape)
+        elif uses.is_mask or dtype == dtypes.BOOL:
+            numbers = self._mask(shape)
+        elif dtype in dtypes.INTEGER_RANGES:
+            numbers = self._with_landmarks(self._integers(dtype, shape), uses)
+        else:
+            numbers = self._with_landmarks(self._floats(shape, uses), uses)
+        return as_elements(numbers, dtype)
+
+    def _mask(self, shape: Sequence[int]) -> Array:
+        """No row is all off, which would leave attention nothing to attend to."""
+        if self._variant % 3 == 2:
+            return np.ones(shape)
+        mask = np.asarray(self._random.random(shape) < 0.7)
+        if mask.ndim and mask.shape[-1] > 1:
+            mask[..., 0] = True
+            mask.flat[-1:] = False
+        return mask
+
+    def _lengths(self, shape: Sequence[int]) -> Array:
+        lengths = np.asarray(self._random.integers(self._steps // 2, self._steps + 1, shape))
+        lengths.flat[:1] = self._steps  # many models take the longest for the padded size
+        return np.maximum(lengths, 1)
+
+    def _integers(self, dtype: int, shape: Sequence[int]) -> Array:
+        low, high = _INTEGER_RANGES[self._variant % len(_INTEGER_RANGES)]
+        if dtypes.bits(dtype) == 8:
+            low, high = dtypes.INTEGER_RANGES[dtype]
+        elif np.prod(shape) == 1:  # it may count something
+            low = max(low, 0)
+        return np.asarray(self._random.integers(low, high + 1, shape))
+
+    def _floats(self, shape: Sequence[int], uses: Uses) -> Array:
+        is_parameter = len(shape) < 2 and np.prod(shape) <= _FEW
+        if is_parameter and uses.is_truncated:
+            return np.asarray(self._random.uniform(8, 32, shape))
+        if is_parameter and uses.is_factor and self._variant % 3 < 2:
+            return np.asarray(self._random.uniform(0.8, 1.2, shape))
+        if self._variant % 3 == 1:
+            return np.asarray(self._random.random(shape))
+        spread = 4 if self._variant % 3 else 1  # wide enough to reach the bends of activations
+        return np.asarray(self._random.standard_normal(shape) * spread)
+
+    def _with_landmarks(self, numbers: Array, uses: Uses) -> Array:
+        """Put half of the elements at, or on either side of, numbers that the model looks for."""
+        if not uses.landmarks:
+            return numbers
+        random, shape = self._random, np.shape(numbers)
+        marks = random.choice(np.array(uses.landmarks, float), shape)
+        away = random.choice((-1, 0, 0, 1), shape)
+        if np.asarray(numbers).dtype.kind == "f":
+            away = away * random.random(shape) * np.maximum(np.abs(marks) / 4, 1)
+        return np.where(random.random(shape) < 0.5, marks + away, numbers)
 
 
-def _uses(value: Value) -> Iterator[tuple[Node, int]]:
-    """The nodes that read the value's elements, however rearranged, and at which input."""
-    pending, seen = [value], {value}
-    while pending:
-        current = pending.pop()
-        for node in current.users:
-            place = node.inputs.index(current)
-            if node.op in _PASSES_ON and (place == 0 or node.op == "Concat"):
-                pending += [output for output in node.outputs if output not in seen]
-                seen.update(node.outputs)
-            else:
-                yield node, place
-
-
-def _table_size(node: Node) -> int | None:
-    shape = node.inputs[0].fact.shape
-    if node.op not in ("Gather", "GatherElements") or not shape:
-        return None
-    size = shape[node.attribute("axis", 0) % len(shape)]
-    return size if isinstance(size, int) else 1
+def as_elements(numbers: Array, dtype: int) -> Array:
+    """In the input's type, except that bfloat16 is held in float32."""
+    if dtype in dtypes.INTEGER_RANGES:
+        low, high = dtypes.INTEGER_RANGES[dtype]
+        numbers = np.clip(np.asarray(numbers, float), max(low, -(2**53)), min(high, 2**53))
+    with np.errstate(all="ignore"):
+        elements = np.asarray(numbers).astype(dtypes.to_numpy(dtype))
+    return elements.astype(np.float32) if dtype == dtypes.BFLOAT16 else elements

@@ -1,153 +1,204 @@
 """The inputs that two models are compared on: the user's, or seeded ones."""
 
 import itertools
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.errors import OptionError, ShapeError
-from .._base.options import Checks, Feed, PathLike
-from .._base.suggestions import suggest
-from .._dims import Dim, Expr, Symbol, evaluate, symbols_of
-from .._graph import Fact, Model, Value, dtypes
+from .._base.limits import MIB
+from .._base.options import Checks, Feed
+from .._dims import Dim, Expr, symbols_of
+from .._graph import Model, Value, dtypes
+from .._report.wording import some
+from .._runtime import RunError
 from .._transforms.surgery.interface import resolve_pins
-from .elements import fill
-from .sizes import Sizer
+from .elements import Filler, Vocabulary, as_elements
+from .forecast import size_of
+from .given import checked_feed, sizes_from
+from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, Sizer, Sizes
+from .slices import weight_bytes
+from .thresholds import crossings
+from .uses import RECURRENT, Uses, uses_of
+
+Setting = dict[Value, float]  # a number for each input that is a flag or picks a case
 
 _RANKS_TO_GUESS = ((2, 4), (2, 4, 8), (1, 3, 32, 32), (4,), ())
+_FED_TYPES = dtypes.NATIVE | {dtypes.STRING, dtypes.BFLOAT16}
+_TRIFLING, _COSTLY = 10**6, 4 * 10**9  # multiplications in one run
+_HEAVY = 128 * MIB
+_MAX_SETTINGS, _MAX_CROSSINGS = 16, 8
 
 
-class NoSamplesError(Exception):
+class NoSamplesError(RunError):
     """Inputs cannot be made up for this model. The message says why."""
 
 
+class Sample(NamedTuple):
+    feed: Feed
+    label: str  # its sizes and flags, as users read them
+    setting: int = 0  # samples with the same flags share it
+    is_costly: bool = False
+
+
 class Sampler:
+    """The same model always gets the same samples."""
+
     def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]], checks: Checks) -> None:
         """`model` must have its facts. Faults in what the user gave are raised at once."""
         self._model, self._sizer = model, Sizer(model, matches)
         self._shapes = resolve_pins(model, checks.shapes)
-        self._given = [_checked_feed(model, data) for data in checks.data]
-        self._sizes = _sizes_from(self._shapes)
+        self._given = [checked_feed(model, data) for data in checks.data]
+        self._sizes = sizes_from(self._shapes)
+        self._uses = {value: uses_of(value) for value in model.inputs}
+        self._settings = _settings(self._uses)
         self._time_axes = list(_time_axes(model))
-        self.wanted = len(self._given) or 3
+        self.too_costly: list[str] = []  # sizes beyond a threshold that `planned` left out
 
-    def feeds(self) -> Iterator[dict[str, Any]]:
-        """As many as it takes for some to run."""
-        for given in self._given or [{}]:
-            if len(given) >= len(self._model.inputs) and self._given:
-                yield given
-                continue
-            shapes = {v: np.shape(given[v.name]) for v in self._model.inputs if v.name in given}
-            made = self._made_up(self._sizes | _sizes_from(shapes), given)
-            yield from itertools.islice(made, 1 if self._given else None)
+    @cached_property
+    def planned(self) -> list[Sample]:
+        """Those that are worth running in any case."""
+        if self._given:
+            return [self._completed(given) for given in self._given]
+        usual = self._usual_sizes(self._sizes)
+        settings = range(len(self._settings))
+        plan = list(itertools.product(usual, settings))
+        if len(plan) > _MAX_SETTINGS or len(usual) < 3:
+            pairs = zip(itertools.cycle(usual), itertools.cycle(settings))
+            plan = list(itertools.islice(pairs, max(len(usual), len(settings))))
+        samples = [
+            self._sample(sizes, setting, variant=index // len(settings) + setting)
+            for index, (sizes, setting) in enumerate(plan)
+        ]
+        for index, sizes in enumerate(self._beyond_thresholds(usual)):
+            samples.append(self._sample(sizes, index % len(settings), variant=3 * index + 3))
+        return samples
 
-    def _made_up(self, fixed: dict[Symbol, int], given: Feed) -> Iterator[dict[str, Any]]:
-        seen: list[dict[Symbol, int]] = []
-        for trial, sizes in enumerate(self._sizer.candidates(fixed)):
+    def spares(self) -> Iterator[Sample]:
+        """For when the planned ones did not run, or did not tell enough."""
+        if self._given:
+            return
+        first = self._usual_sizes(self._sizes)[0]
+        ladder = list(self._sizer.candidates(self._sizes))
+        ladder[:4] = [*ladder[1:4], first, first, *ladder[:1]]
+        seen: list[Sizes] = []
+        for variant, sizes in enumerate(ladder, 3):
             if seen.count(sizes) < 3:  # the same sizes are worth a few kinds of elements
                 seen.append(sizes)
-                random = np.random.default_rng(trial)
-                missing = (value for value in self._model.inputs if value.name not in given)
-                yield {**given, **{v.name: self._input(v, sizes, trial, random) for v in missing}}
-        if not seen:
-            raise NoSamplesError("a run would take more memory than verification allows itself")
+                yield from (self._sample(sizes, n, variant) for n in range(len(self._settings)))
 
-    def _input(
-        self, value: Value, sizes: dict[Symbol, int], trial: int, random: np.random.Generator
-    ) -> Any:
-        fact = value.fact
+    def _usual_sizes(self, fixed: Sizes) -> list[Sizes]:
+        sizer, forecast = self._sizer, self._sizer.forecast
+        first = sizer.smallest(DISTINCT, fixed)
+        cost = forecast.cost(first)
+        if cost > _COSTLY or weight_bytes(self._model) > _HEAVY:
+            usual = [sizer.smallest(style, fixed) for style in FRUGAL]
+        else:
+            styles = (ODD, MANY_ROWS if cost < _TRIFLING else LEAST)
+            usual = [first, *(sizer.smallest(style, fixed) for style in styles)]
+        if not (usual := list(filter(forecast.fits_memory, usual))):
+            raise NoSamplesError("a run would take more memory than verification allows itself")
+        return usual
+
+    def _beyond_thresholds(self, usual: Sequence[Sizes]) -> list[Sizes]:
+        forecast, found = self._sizer.forecast, list[Sizes]()
+        for symbol, sizes in crossings(self._model, self._sizer, usual, self._sizes):
+            is_affordable = forecast.cost(sizes) <= max(_COSTLY, forecast.cost(usual[0]))
+            if is_affordable and len(found) < _MAX_CROSSINGS:
+                found.append(sizes)
+            else:
+                self.too_costly.append(f"{symbol}={sizes[symbol]}")
+        return found
+
+    def _completed(self, given: Feed) -> Sample:
+        inputs = self._model.inputs
+        shapes = {v: np.shape(given[v.name]) for v in inputs if v.name in given and v.fact.shape}
+        sizes = self._sizes | sizes_from(shapes)
+        if len(given) < len(inputs):
+            return self._sample(self._usual_sizes(sizes)[0], 0, 0, given)
+        return Sample(given, _label(sizes, {}))
+
+    def _sample(
+        self, sizes: Sizes, setting: int, variant: int, given: Feed | None = None
+    ) -> Sample:
+        feed = dict(given or {})
+        steps = next((axis for axis in self._time_axes if symbols_of([axis]) <= sizes.keys()), 1)
+        filler = Filler(variant, variant * _MAX_SETTINGS + setting, size_of(steps, sizes))
+        flags = {v: n for v, n in self._settings[setting].items() if v.name not in feed}
+        for value in self._model.inputs:
+            if value in flags:
+                numbers = np.full(value.fact.static_shape or (), flags[value])
+                feed[value.name] = as_elements(numbers, value.fact.dtype)
+            elif value.name not in feed:
+                feed[value.name] = self._input(value, sizes, variant, filler)
+        is_costly = self._sizer.forecast.cost(sizes) > _COSTLY
+        return Sample(feed, _label(sizes, flags), setting, is_costly)
+
+    def _input(self, value: Value, sizes: Sizes, variant: int, filler: Filler) -> Any:
+        fact, uses = value.fact, self._uses[value]
         if fact.container is not None:
-            return self._container(value, trial, random)
-        if fact.dtype not in dtypes.NATIVE and fact.dtype != dtypes.STRING:
+            return _container(value, filler)
+        if fact.dtype not in _FED_TYPES:
             raise NoSamplesError(f"onnxruntime takes no {dtypes.name(fact.dtype)} input from numpy")
         if fact.shape is not None:
-            shape = [evaluate(size, sizes) for size in fact.shape]
+            shape = [size_of(size, sizes) for size in fact.shape]
         else:
-            guess = self._shapes.get(value, _RANKS_TO_GUESS[trial % len(_RANKS_TO_GUESS)])
+            guess = self._shapes.get(value, _RANKS_TO_GUESS[variant % len(_RANKS_TO_GUESS)])
             shape = [size if isinstance(size, int) else 2 for size in guess]
-        return fill(value, shape, self._sequence_length(sizes), trial, random)
+        if fact.dtype == dtypes.STRING:
+            return filler.strings(shape, self._vocabulary)
+        table = min((max(size_of(size, sizes), 1) for size in uses.tables), default=None)
+        return filler.numbers(fact.dtype, shape, uses, table)
 
-    def _container(self, value: Value, trial: int, random: np.random.Generator) -> Any:
-        declared = value.declared
-        assert declared
-        inner = declared.optional_type.elem_type if declared.HasField("optional_type") else declared
-        is_sequence = inner.HasField("sequence_type")
-        tensor = (inner.sequence_type.elem_type if is_sequence else inner).tensor_type
-        if tensor.elem_type not in dtypes.NATIVE:
-            raise NoSamplesError(f"no sample can be made for the {value.fact} input '{value.name}'")
-        item = Value(value.name)
-        item.fact = Fact(tensor.elem_type)
-        shape = [max(dim.dim_value, 0) or 2 for dim in tensor.shape.dim]
-        items = [fill(item, shape, 1, trial, random) for _ in range(3)]
-        return items if is_sequence else items[0]
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self._model)
 
-    def _sequence_length(self, sizes: dict[Symbol, int]) -> int:
-        for steps in self._time_axes:
-            if symbols_of([steps]) <= sizes.keys():
-                return evaluate(steps, sizes)
-        return 1
+
+def _container(value: Value, filler: Filler) -> Any:
+    declared = value.declared
+    assert declared
+    inner = declared.optional_type.elem_type if declared.HasField("optional_type") else declared
+    is_sequence = inner.HasField("sequence_type")
+    tensor = (inner.sequence_type.elem_type if is_sequence else inner).tensor_type
+    if tensor.elem_type not in dtypes.NATIVE:
+        raise NoSamplesError(f"no sample can be made for the {value.fact} input '{value.name}'")
+    shape = [max(dim.dim_value, 0) or 2 for dim in tensor.shape.dim]
+    items = [filler.numbers(tensor.elem_type, shape, Uses(), None) for _ in range(3)]
+    return items if is_sequence else items[0]
+
+
+def _settings(uses: dict[Value, Uses]) -> list[Setting]:
+    """Every combination of the flags, or a seeded choice of them."""
+    options = {
+        v: cases for v, its in uses.items() if v.fact.size == 1 and (cases := _cases(v, its))
+    }
+    rows: Iterable[Sequence[float]] = itertools.product(*options.values())
+    if prod(map(len, options.values())) > _MAX_SETTINGS:
+        random = np.random.default_rng(0)
+        columns = (random.permutation(np.resize(each, _MAX_SETTINGS)) for each in options.values())
+        rows = zip(*columns, strict=True)
+    return [dict(zip(options, row, strict=True)) for row in rows]
+
+
+def _cases(value: Value, uses: Uses) -> list[float]:
+    if value.fact.dtype == dtypes.BOOL or (uses.is_mask and not value.fact.shape):
+        return [0, 1]
+    return [] if uses.tables else uses.cases
 
 
 def _time_axes(model: Model) -> Iterator[Dim]:
     """The sizes that an input of lengths may count up to, the likeliest first."""
     for node in model.graph.walk():
-        if node.op in ("RNN", "GRU", "LSTM") and node.input(4) and node.inputs[0].fact.shape:
+        if node.op in RECURRENT and node.input(4) and node.inputs[0].fact.shape:
             yield node.inputs[0].fact.dims[0]
     for value in model.inputs:
         after_batch = (value.fact.shape or ())[1:]
         yield from [size for size in after_batch if isinstance(size, Expr)] or after_batch
 
 
-def _sizes_from(shapes: Mapping[Value, Iterable[int | str | None]]) -> dict[Symbol, int]:
-    sizes = {}
-    for value, shape in shapes.items():
-        for dim, size in zip(value.fact.shape or (), shape, strict=False):
-            if not isinstance(size, int):
-                continue
-            if isinstance(dim, Expr) and isinstance(dim.atom, Symbol):
-                sizes[dim.atom] = size
-            elif dim != size:
-                raise ShapeError(
-                    f"The test shape of '{value.name}' has {size} where the input, {value.fact}, "
-                    f"has {dim}. Give a shape that fits it."
-                )
-    return sizes
-
-
-def _checked_feed(model: Model, data: Feed | PathLike) -> dict[str, Any]:
-    feed = dict(data) if isinstance(data, Mapping) else _load_arrays(data)
-    inputs = {value.name: value for value in model.inputs}
-    for name, array in feed.items():
-        if name not in inputs:
-            raise OptionError(
-                f"The test data holds '{name}', which is no input. "
-                f"The inputs are: {suggest(name, inputs)}."
-            )
-        fact = inputs[name].fact
-        if fact.container is not None:
-            continue
-        array, wanted = np.asarray(array), dtypes.to_numpy(fact.dtype)
-        if not np.can_cast(array.dtype, wanted, "same_kind"):
-            raise OptionError(
-                f"The test data for '{name}' is {array.dtype}, but the input is {fact}. "
-                "Save it with the input's type."
-            )
-        feed[name] = array.astype(wanted)
-        _sizes_from(resolve_pins(model, {name: array.shape}))
-    return feed
-
-
-def _load_arrays(path: PathLike) -> dict[str, Any]:
-    cure = "Write it with numpy.savez(path, input_name=array)."
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if not isinstance(loaded, Mapping):
-            raise ValueError
-        with loaded:  # type: ignore[attr-defined]
-            return dict(loaded)
-    except OSError as error:
-        raise OptionError(f"Cannot read the test data {path}: {error.strerror}. {cure}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise OptionError(f"The test data {path} is no .npz file of plain arrays. {cure}") from None
+def _label(sizes: Sizes, flags: Setting) -> str:
+    parts = [f"{value.name}={number:g}" for value, number in flags.items()]
+    return some([*parts, *(f"{symbol}={size}" for symbol, size in sizes.items())], most=6)

@@ -1,77 +1,102 @@
 """How much a model's own outputs move when only rounding changes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
-from .._base.options import Feed
-from .._graph import SMALL_BYTES, Array, Model, Tensor, dtypes
+from .._base.limits import MIB
+from .._base.options import Checks
+from .._graph import Array, Model, Tensor, Value, dtypes
 from .._runtime import RunError
-from .._storage import Spill
-from .closeness import Gap
+from .closeness import TOLERANCES, Gap, measure
+from .reference import Trial
 from .subjects import Subject
 
-NUDGES = (2, 8, 8, 32)  # in units of the last place, for each try
+Gaps = Mapping[Trial, Sequence[Gap]]
+
+_NUDGES = (8, 32, 32)  # in units of the last place, for each try
 _MARGIN = 4
+_PARAMETER_BYTES = 64  # constants up to here may be sizes, scales or exponents
+_NUDGED_BYTES = 16 * MIB  # of the weights, from the smallest up
+# The share of an output's size that rounding may excuse, by the coarsest float type in the model.
+_CAPS = {dtypes.BFLOAT16: 5e-2, dtypes.FLOAT16: 2e-2, dtypes.FLOAT: 1e-3, dtypes.DOUBLE: 1e-8}
 
 
-def nudged_outputs(original: Subject, feeds: Sequence[Feed], attempt: int) -> list[list[Any]]:
-    """For each feed, the outputs with every float moved by a few units in the last place.
-
-    There are none for a feed that no longer runs.
-    """
-    random, units = np.random.default_rng(attempt), NUDGES[attempt]
-    results: list[list[Any]] = [[] for _ in feeds]
-    with (
-        suppress(RunError),
-        _nudged_weights(original.model, units, random),
-        Subject(original.model, original.libraries, isolated=original.isolated).opened() as run,
-    ):
-        for outputs, feed in zip(results, feeds, strict=True):
-            with suppress(RunError):
-                outputs += run(
-                    {name: _nudged(array, units, random) for name, array in feed.items()}
-                )
-    return results
+def faults_in(gaps: Gaps) -> list[tuple[Trial, int]]:
+    """The outputs that are out of tolerance, each by its trial and position."""
+    return [(trial, i) for trial, row in gaps.items() for i, gap in enumerate(row) if not gap.close]
 
 
-def explains(noise: Gap, gap: Gap) -> bool:
-    """Whether the model's own noise is about as wide as a gap."""
+def unexplained(subject: Subject, gaps: Gaps) -> list[tuple[Trial, int]]:
+    """The outputs whose gap is much wider than what nudging moves them by in `subject`."""
+    left = faults_in(gaps)
+    for attempt in range(len(_NUDGES)):
+        due = dict.fromkeys(trial for trial, _ in left if len(trial.nudged) == attempt)
+        _run_nudged(subject, list(due), attempt)
+        left = [(t, index) for t, index in left if not _explains(t, attempt, index, gaps[t][index])]
+    return left
+
+
+def is_slight(gap: Gap, model: Model) -> bool:
+    """Whether a gap is small enough for rounding alone to excuse it."""
+    types = {value.fact.dtype for node in model.graph.walk() for value in node.outputs}
+    cap = max((_CAPS[dtype] for dtype in types & _CAPS.keys()), default=0)
+    return gap.typical <= cap * gap.signal and gap.largest <= 30 * cap * gap.signal
+
+
+def _explains(trial: Trial, attempt: int, index: int, gap: Gap) -> bool:
+    if not (outputs := trial.nudged[attempt]):
+        return False
+    noise = measure(trial.outputs[index], outputs[index], Checks())
     return gap.largest <= _MARGIN * noise.largest and gap.typical <= _MARGIN * noise.typical
 
 
-def drowns(gap: Gap) -> bool:
-    """Whether a gap, though explained, is too wide for the comparison to have shown anything."""
-    return not gap.typical <= gap.signal / 2
+def _run_nudged(subject: Subject, trials: Sequence[Trial], attempt: int) -> None:
+    """A trial that no longer runs gets no outputs."""
+    if not trials:
+        return
+    random, units = np.random.default_rng(attempt), _NUDGES[attempt]
+    feeds = [{k: _nudged(v, units, random) for k, v in trial.feed.items()} for trial in trials]
+    for trial in trials:
+        trial.nudged.append([])
+    with (
+        suppress(RunError),
+        _nudged_weights(subject.model, units, random),
+        closing(subject.like(subject.model)) as nudged,
+    ):
+        for trial, outcome in zip(trials, nudged.outcomes(feeds), strict=True):
+            trial.nudged[attempt] = [] if isinstance(outcome, RunError) else outcome
 
 
 def _nudged(array: Any, units: int, random: np.random.Generator) -> Any:
-    if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
+    """Whole numbers stay: masks and indices are exact, so no rounding would move them."""
+    if not isinstance(array, np.ndarray) or dtypes.from_numpy(array.dtype) not in TOLERANCES:
         return array
-    step = np.finfo(array.dtype).eps * (1 if array.itemsize == 2 else units)
-    factors: Array = 1 + step * np.asarray(
-        2 * random.random(array.shape, np.float32) - 1, array.dtype
-    )
+    step = {2: 2.0**-10, 4: units * 2.0**-23, 8: units * 2.0**-52}[array.itemsize]
+    step *= 8 if dtypes.from_numpy(array.dtype) == dtypes.BFLOAT16 else 1
+    wide: Array = array.astype(np.float64)
     with np.errstate(all="ignore"):
-        moved = np.asarray(array * factors, array.dtype)
-    return np.where(np.isfinite(moved), moved, array)
+        moved = np.asarray(wide * (1 + step * random.uniform(-1, 1, wide.shape))).astype(
+            array.dtype
+        )
+        return np.where(np.isfinite(moved) & (wide != np.round(wide)), moved, array)
 
 
 @contextmanager
 def _nudged_weights(model: Model, units: int, random: np.random.Generator) -> Iterator[None]:
-    """Small constants are left alone: they may be sizes, scales or exponents."""
     constants = (value for graph in model.graph.graphs() for value in graph.constants)
-    weights = {
-        value: value.constant
-        for value in constants
-        if value.fact.dtype in dtypes.FLOATS and value.constant.nbytes > SMALL_BYTES // 16
-    }
-    spill = Spill()
+    weights, total = dict[Value, Tensor](), 0
+    for value in sorted(constants, key=lambda value: value.constant.nbytes):
+        tensor = value.constant
+        if tensor.dtype in TOLERANCES and tensor.nbytes > _PARAMETER_BYTES:
+            if weights and total + tensor.nbytes > _NUDGED_BYTES:
+                break
+            weights[value], total = tensor, total + tensor.nbytes
     try:
         for value, tensor in weights.items():
-            value.tensor = spill.keep(Tensor.of(_nudged(tensor.array(), units, random)))
+            value.tensor = Tensor.of(_nudged(tensor.array(), units, random), tensor.dtype)
         yield
     finally:
         for value, tensor in weights.items():

@@ -1,110 +1,153 @@
 """Sizes for the dynamic dimensions, such that real models run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
 
-from .._base.limits import MAX_VERIFIED_BYTES
-from .._dims import Dim, Expr, Source, Symbol, evaluate, product, symbols_of
+from .._dims import Dim, Expr, Source, Symbol, symbols_of
 from .._graph import Model, Value, dtypes
+from .forecast import Forecast, size_of
+from .uses import uses_of
 
 Sizes = dict[Symbol, int]
+Series = tuple[int, int]  # the size of the first dimension of a kind, and the step to the next
 
-# Each rung is a batch size, then the first size and the step between sizes for lengths, and the
-# same for pictures. Distinct sizes catch more, but some models need equal or round ones.
+
+class Pattern(NamedTuple):
+    batch: int
+    lengths: Series
+    pictures: Series
+    empty_cache: bool = False
+
+
+class Style(NamedTuple):
+    """Patterns of one character, from small to large."""
+
+    batch: int
+    lengths: Sequence[Series]
+    pictures: Sequence[Series]
+    empty_cache: bool = False
+    wants_room: bool = False  # no axis should shrink to 1 on its way through the model
+
+
+_LONG = ((37, 2), (301, 2), (2401, 2))
+_SQUARE = ((8, 0), (16, 0), (32, 0), (64, 0))
+DISTINCT = Style(2, ((5, 2), *_LONG), ((8, 4), (16, 8), (32, 16), (64, 32)), wants_room=True)
+ODD = Style(1, ((12, 1), *_LONG), ((13, 6), (45, 16), *_SQUARE), empty_cache=True)
+LEAST = Style(3, ((1, 0), (4, 0), *_LONG), _SQUARE)
+MANY_ROWS = LEAST._replace(batch=17)
+FRUGAL = (
+    DISTINCT._replace(lengths=((3, 1), *_LONG)),
+    ODD._replace(lengths=((2, 0), *_LONG)),
+)
+
+# For models whose needs the facts do not show. Some take only equal, round or customary sizes.
 _LADDER = (
-    (2, (5, 2), (64, 32)),
-    (1, (12, 1), (45, 16)),
-    (3, (1, 0), (32, 0)),
-    (1, (16, 0), (128, 32)),
-    (2, (4, 0), (8, 0)),
-    (1, (64, 0), (224, 0)),
-    (1, (576, 0), (256, 0)),
-    (2, (512, 0), (64, 0)),
-    (1, (1, 0), (1, 0)),
-    (1, (3000, 0), (384, 0)),
-    (1, (16000, 0), (640, 0)),
+    Pattern(2, (5, 2), (64, 32)),
+    Pattern(1, (12, 1), (45, 16), empty_cache=True),
+    Pattern(3, (1, 0), (32, 0)),
+    Pattern(1, (16, 0), (128, 32)),
+    Pattern(2, (4, 0), (8, 0)),
+    Pattern(1, (64, 0), (224, 0)),
+    Pattern(1, (576, 0), (256, 0)),
+    Pattern(2, (512, 0), (64, 0)),
+    Pattern(1, (1, 0), (1, 0)),
+    Pattern(1, (3000, 0), (384, 0)),
+    Pattern(1, (16000, 0), (640, 0)),
 )
 
 
 class Sizer:
     def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]]) -> None:
-        self._inputs = model.inputs
         self._axes: dict[Symbol, tuple[Value, int]] = {}
         for value in model.inputs:
             for axis, size in enumerate(value.fact.shape or ()):
                 if isinstance(size, Expr) and isinstance(size.atom, Symbol):
                     self._axes.setdefault(size.atom, (value, axis))
-        self._matches = [pair for pair in matches if symbols_of(pair) <= self._axes.keys()]
-        facts = {value.fact[:2] for node in model.graph.walk() for value in node.outputs}
-        facts |= {value.fact[:2] for value in model.inputs}
-        self._volumes = {
-            product(shape) * (dtypes.bits(dtype) // 8 or 1)
-            for dtype, shape in facts
-            if dtype and shape is not None and symbols_of(shape) <= self._axes.keys()
-        }
+        self.forecast = Forecast(model, matches, self._axes)
+        self._spans = dict(self._mask_spans(model))
 
     def candidates(self, given: Mapping[Symbol, int]) -> Iterator[Sizes]:
-        """Assignments to try, in order. Those that would take too much memory are left out."""
-        for rung, (batch, lengths, pictures) in enumerate(_LADDER):
-            sizes, taken = dict(given), {lengths: 0, pictures: 0}
-            for symbol, (value, axis) in self._axes.items():
-                if symbol in sizes:
-                    continue
-                if _is_batch(symbol, value, axis):
-                    size = batch
-                elif _is_channels(value, axis):
-                    size = 3
-                elif symbol.source == Source.CACHE_SIZES and rung == 1:
-                    size = 0  # a cache starts empty
-                else:
-                    kind = pictures if _is_picture(value) else lengths
-                    size = kind[0] + kind[1] * (taken[kind] % 4)
-                    taken[kind] += 1
-                sizes[symbol] = min(max(size, symbol.low), symbol.high)
-            self._cover_cache(sizes, given)
-            self._reconcile(sizes, given)
-            if all((_value_of(each, sizes) or 0) <= MAX_VERIFIED_BYTES for each in self._volumes):
-                yield sizes
+        """Customary sizes, in the order to try. Those that take too much memory are left out."""
+        return filter(self.forecast.fits_memory, (self._assign(each, given) for each in _LADDER))
 
-    def _cover_cache(self, sizes: Sizes, given: Mapping[Symbol, int]) -> None:
-        """An attention mask spans the cache and the new tokens."""
-        past = [sizes[symbol] for symbol in sizes if symbol.source == Source.CACHE_SIZES]
-        ids = [
-            v for v in self._inputs if "mask" not in v.name and len(v.fact.shape or ()) in (2, 3)
-        ]
-        for symbol, (value, axis) in self._axes.items() if past and ids else ():
-            if "mask" in value.name and axis == value.fact.rank - 1 and symbol not in given:
-                sizes[symbol] = past[0] + evaluate(ids[0].fact.dims[1], sizes)
+    def smallest(self, style: Style, given: Mapping[Symbol, int]) -> Sizes:
+        """The smallest sizes of a style that the model is predicted to run on."""
 
-    def _reconcile(self, sizes: Sizes, given: Mapping[Symbol, int]) -> None:
-        """Where the graph needs a dimension to equal some other size, make it so."""
-        settled = set(given)
-        for pair in self._matches:
+        @cache
+        def drawbacks(pattern: Pattern) -> tuple[int, ...]:
+            outlook = self.forecast.outlook(self._assign(pattern, given))
+            return outlook if style.wants_room else outlook[:2]
+
+        best = Pattern(style.batch, style.lengths[0], style.pictures[0], style.empty_cache)
+        kinds = {_is_picture(value) for value, _ in self._axes.values()}
+        if True in kinds:
+            best = min((best._replace(pictures=each) for each in style.pictures), key=drawbacks)
+        if False in kinds:
+            best = min((best._replace(lengths=each) for each in style.lengths), key=drawbacks)
+        return self._assign(best, given)
+
+    def adjusted(self, sizes: Sizes, given: Mapping[Symbol, int]) -> Sizes:
+        """With the given sizes, and with the others changed where the graph ties them to those."""
+        sizes, fixed = sizes | dict(given), set(given)
+        sizes |= {s: size_of(span, sizes) for s, span in self._spans.items() if s not in fixed}
+        for pair in self.forecast.matches:
             for one, other in sorted((pair, pair[::-1]), key=lambda p: -_serial(p[0])):
                 symbol = one.atom if isinstance(one, Expr) else None
-                wanted = _value_of(other, sizes)
-                if not isinstance(symbol, Symbol) or symbol in settled | symbols_of([other]):
+                if not isinstance(symbol, Symbol) or symbol in fixed | symbols_of([other]):
                     continue
-                if wanted is not None and symbol.low <= wanted <= symbol.high:
+                if symbol.low <= (wanted := size_of(other, sizes)) <= symbol.high:
                     sizes[symbol] = wanted
-                    settled |= {symbol, *symbols_of([other])}
+                    fixed |= {symbol, *symbols_of([other])}
                     break
+        return sizes
+
+    def _assign(self, pattern: Pattern, given: Mapping[Symbol, int]) -> Sizes:
+        sizes, taken = {}, {False: 0, True: 0}
+        for symbol, (value, axis) in self._axes.items():
+            if _is_batch(symbol, value, axis):
+                size = pattern.batch
+            elif _is_channels(value, axis):
+                size = 3
+            elif symbol.source == Source.CACHE_SIZES and pattern.empty_cache:
+                size = 0
+            else:
+                is_picture = _is_picture(value)
+                first, step = pattern.pictures if is_picture else pattern.lengths
+                size = first + step * (taken[is_picture] % 4)
+                taken[is_picture] += 1
+            sizes[symbol] = min(max(size, symbol.low), symbol.high)
+        return self.adjusted(sizes, given)
+
+    def _mask_spans(self, model: Model) -> Iterator[tuple[Symbol, Dim]]:
+        """A mask with a length of its own spans the cache and the new tokens."""
+        joined = (
+            node.output.fact.shape or () for node in model.graph.walk() if node.op == "Concat"
+        )
+        span = next((dim for shape in joined for dim in shape if self._is_grown_cache(dim)), None)
+        if span is None:
+            return
+        for symbol, (value, axis) in self._axes.items():
+            if axis == value.fact.rank - 1 and symbol not in symbols_of([span]):
+                if value.fact.dtype in dtypes.INTEGER_RANGES or uses_of(value).is_mask:
+                    yield symbol, span
+
+    def _is_grown_cache(self, dim: Dim) -> bool:
+        symbols = symbols_of([dim])
+        if not isinstance(dim, Expr) or dim.atom or not symbols <= self._axes.keys():
+            return False
+        return any(symbol.source == Source.CACHE_SIZES for symbol in symbols)
 
 
 def _serial(dim: Dim) -> int:
     return dim.atom.serial if isinstance(dim, Expr) and dim.atom else -1
 
 
-def _value_of(dim: Dim, sizes: Sizes) -> int | None:
-    try:
-        return evaluate(dim, sizes)
-    except ZeroDivisionError:
-        return None
-
-
 def _is_batch(symbol: Symbol, value: Value, axis: int) -> bool:
     if symbol.source == Source.CACHE_SIZES:
         return False
-    return "batch" in symbol.name.lower() or (axis == 0 and value.fact.rank > 1)
+    named = [place for place, dim in enumerate(value.fact.dims) if "batch" in str(dim).lower()]
+    return axis in named if named else axis == 0 and value.fact.rank > 1
 
 
 def _is_picture(value: Value) -> bool:

@@ -1,89 +1,164 @@
-"""Models as things to run. Only one is in memory at a time."""
+"""Models as things to run. Each runs in a process of its own, and a heavy one in slices."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from .._base.limits import MIB
 from .._base.options import Feed
-from .._dims import Source, source_of
-from .._graph import Model, Node, is_random
-from .._runtime import CRASH_ON_EMPTY, Session
-from .._storage import Layout, to_bytes
-from .isolation import IsolatedSession
+from .._graph import Model, Tensor, Value, is_random
+from .._runtime import EvaluatorSession, IsolatedSession, RunError, Session
+from .._storage import to_bytes
+from .copies import ending_at
+from .slices import slices_of, weight_bytes
+from .widening import widened
 
-Run = Callable[[Feed], list[Any]]
+Outputs = list[Any]
+Outcome = Outputs | RunError
+Run = Callable[[Feed], Outputs]
 
-_THROUGH_MEMORY = 32 * MIB
-_LOOP_SECONDS = 10.0
+WHOLE_BYTES = 32 * MIB  # of weights, up to which a model is loaded in one piece
+_SECONDS, _LOOP_SECONDS = 120.0, 10.0  # for one run; a Loop may never end on made-up inputs
 _BYTES_PER_SECOND = 4 * MIB  # heavier models get longer
+_FEEDS_PER_PASS = 4  # through the slices
 
 
+class Adapter(Protocol):
+    """Has a file take the inputs and give the outputs of the model that the user made of it."""
+
+    sentence: str  # for the verdict
+
+    def __call__(self, run: Run) -> Run: ...
+
+
+@dataclass(eq=False)
 class Subject:
-    """A sealed model, or with `file` the very bytes that it was read from."""
+    """A sealed model with its facts, or with `file` the very bytes that it was read from."""
 
-    def __init__(
-        self,
-        model: Model,
-        libraries: Sequence[Path],
-        file: Path | bytes | None = None,
-        isolated: bool = False,
-    ) -> None:
-        self.model, self.libraries, self.file = model, libraries, file
-        nodes = list(model.graph.walk())
-        self.isolated = isolated or any(map(_may_crash, nodes))
-        self.is_random = any(map(is_random, nodes))
-        self.has_loops = any(node.op == "Loop" for node in nodes)
+    model: Model
+    libraries: Sequence[Path] = ()
+    file: Path | bytes | None = None
+    adapt: Adapter | None = None
+    in_float32: bool = False  # in place of bfloat16, for the inputs and outputs too
+    in_evaluator: bool = False  # onnx's, in place of onnxruntime
+    _session: IsolatedSession | None = field(default=None, init=False)
 
-    @contextmanager
-    def opened(self) -> Iterator[Run]:
-        """Raises RunError if onnxruntime cannot load the model."""
-        with ExitStack() as cleanup:
-            source, seconds = self.file or self._written(cleanup), self._patience()
+    def like(self, model: Model, file: Path | bytes | None = None) -> "Subject":
+        """Another model, run in the same way."""
+        return replace(self, model=model, file=file, adapt=None)
 
-            def start() -> Session | IsolatedSession:
-                kind = IsolatedSession if self.isolated else Session
-                return cleanup.enter_context(closing(kind(source, libraries=self.libraries)))
+    @cached_property
+    def is_random(self) -> bool:
+        return any(map(is_random, self.model.graph.walk()))
 
-            session, used = start(), False
+    @cached_property
+    def has_loops(self) -> bool:
+        return any(node.op == "Loop" for node in self.model.graph.walk())
 
-            def run(feed: Feed) -> list[Any]:
-                nonlocal session, used
-                if used and self.is_random:  # random ops would go on from their last draw
-                    session.close()
-                    session = start()
-                used = True
-                return session.run(feed, seconds)
+    @property
+    def runs_file(self) -> bool:
+        """A file cannot be seeded, sliced or widened."""
+        is_changed = self.is_random or self.in_float32 or self.in_evaluator
+        if self.file is None or is_changed:
+            return False
+        return self._weight_bytes <= WHOLE_BYTES or self.adapt is not None
 
-            yield run
+    def run(self, feeds: Iterable[Feed]) -> list[Outputs]:
+        """The outputs for each feed. Raises RunError if one does not run."""
+        results = []
+        with closing(self):
+            for outcome in self.outcomes(feeds):
+                if isinstance(outcome, RunError):
+                    raise outcome
+                results.append(outcome)
+        return results
 
+    def outcomes(self, feeds: Iterable[Feed]) -> Iterator[Outcome]:
+        """Raises RunError only if the model does not load. It stays loaded until `close`."""
+        if self.runs_file or self._weight_bytes <= WHOLE_BYTES:
+            return self._whole(feeds, {})
+        pending = iter(feeds)
+        passes = iter(lambda: list(islice(pending, _FEEDS_PER_PASS)), [])
+        return (outcome for some in passes for outcome in self._in_slices(some))
+
+    def preload(self) -> None:
+        """Have a file loaded in the background."""
+        if self.runs_file:
+            self._session = self._start({})
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+        self._session = None
+
+    @cached_property
     def _weight_bytes(self) -> int:
-        constants = (value for graph in self.model.graph.graphs() for value in graph.constants)
-        return sum(value.constant.nbytes for value in constants)
+        return weight_bytes(self.model)
 
-    def _patience(self) -> float | None:
-        """Only a Loop can go on for ever."""
-        if self.has_loops:
-            return round(_LOOP_SECONDS + self._weight_bytes() / _BYTES_PER_SECOND)
-        return None
+    @cached_property
+    def _runnable(self) -> Model:
+        return widened(self.model) if self.in_float32 else self.model
 
-    def _written(self, cleanup: ExitStack) -> Path | bytes:
-        with _equal_seeds(self.model):
-            if self._weight_bytes() <= _THROUGH_MEMORY:
-                return to_bytes(self.model)
-            folder = tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True)
-            path = Path(cleanup.enter_context(folder)) / "model.onnx"
-            Layout(self.model, external_data=True).save(path)
-            return path
+    def _start(self, weights: dict[str, Tensor]) -> IsolatedSession:
+        source = self.file if self.runs_file else None
+        if source is None:
+            with _equal_seeds(self._runnable):
+                source = to_bytes(self._runnable)
+        return IsolatedSession(
+            source,
+            libraries=self.libraries,
+            weights=lambda: {name: tensor.array() for name, tensor in weights.items()},
+            engine=EvaluatorSession if self.in_evaluator else Session,
+        )
+
+    def _whole(self, feeds: Iterable[Feed], weights: dict[str, Tensor]) -> Iterator[Outcome]:
+        size = self._weight_bytes + sum(tensor.nbytes for tensor in weights.values())
+        seconds = round((_LOOP_SECONDS if self.has_loops else _SECONDS) + size / _BYTES_PER_SECOND)
+        for feed in feeds:
+            self._session = self._session or self._start(weights)
+            self._session.wait()
+            run = partial(self._session.run, seconds=seconds)
+            try:
+                outcome: Outcome = (self.adapt(run) if self.adapt and self.runs_file else run)(feed)
+            except RunError as error:
+                outcome = error
+            if self.is_random:  # random ops would go on from their last draw
+                self.close()
+            yield outcome
+
+    def _in_slices(self, feeds: list[Feed]) -> list[Outcome]:
+        model, failures = self._runnable, dict[int, RunError]()
+        known = {
+            index: {value: feed[value.name] for value in model.inputs}
+            for index, feed in enumerate(feeds)
+        }
+        for part in slices_of(model):
+            names = [value.name for value in part.model.inputs]
+            fed = [dict(zip(names, map(k.get, part.inputs), strict=False)) for k in known.values()]
+            with closing(replace(self.like(part.model), in_float32=False)) as subject:
+                outcomes = subject._whole(fed, part.weights)
+                for index, outcome in zip(list(known), outcomes, strict=True):
+                    if isinstance(outcome, RunError):
+                        failures[index] = outcome
+                        del known[index]
+                        continue
+                    known[index].update(zip(part.outputs, outcome, strict=True))
+                    for value in part.spent:
+                        del known[index][value]
+        return [
+            failures.get(index) or [known[index][value] for value in model.graph.outputs]
+            for index in range(len(feeds))
+        ]
 
 
-def _may_crash(node: Node) -> bool:
-    shapes = (value.fact.shape for value in node.inputs)
-    return node.op in CRASH_ON_EMPTY and any(
-        shape is None or 0 in shape or source_of(shape) > Source.INPUT_SIZES for shape in shapes
-    )
+def inner_values(subject: Subject, values: Sequence[Value], feeds: Iterable[Feed]) -> list[Outputs]:
+    """For each feed, the elements of these values of the main graph. Raises RunError."""
+    ends = {f"inner:{index}": value for index, value in enumerate(values)}
+    return subject.like(ending_at(subject.model, ends)).run(feeds)
 
 
 @contextmanager

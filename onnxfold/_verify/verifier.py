@@ -1,19 +1,23 @@
 """Choosing what to run, and on what, to hold a simplified model to its original."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from .._base.options import Checks
-from .._graph import Model, forget_inner_shapes, seal
+from .._graph import Model, dtypes, forget_inner_shapes, seal
 from .._report.results import Verification
+from .._report.wording import some
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
-from .around import check_around
+from .coverage import Site, unreached
+from .judging import Judge, labels
 from .parts import unknown_ops
-from .reference import NoRunError, Reference
+from .reference import NoRunError, Reference, Trial
 from .samples import NoSamplesError, Sampler
-from .subjects import Subject
+from .subjects import Adapter, Subject
+from .widening import has_bfloat16
 
 _GIVE_INPUTS = "Give test shapes or test data that suit it."
 
@@ -21,59 +25,125 @@ _GIVE_INPUTS = "Give test shapes or test data that suit it."
 class Verifier:
     """Runs the original once, and then judges any number of candidates."""
 
-    def __init__(self, original: Model, file: Path | bytes | None, checks: Checks) -> None:
+    def __init__(
+        self,
+        original: Model,
+        file: Path | bytes | None,
+        checks: Checks,
+        adapt: Adapter | None = None,
+    ) -> None:
         """`original` is repaired and pinned. `file` is what it was read from, if that is its equal.
 
         The file is the better witness, since none of our code has touched it.
         """
-        self._original, self._file, self._checks = original, file, checks
+        self._original, self._checks = original, checks
+        self._as_given = Subject(original, checks.custom_ops, file, adapt)
+        self._as_given.preload()
         facts = Propagator(original)
         facts.infer_graph(original.graph)
+        self._cannot_run = facts.cannot_run
         self._sampler = Sampler(original, facts.context.matches, checks)
         seal(original)
 
-    def check(self, candidate: Model, file: Path | bytes | None = None) -> Verification:
-        try:
-            reference = self.reference
-            if isinstance(reference, NoRunError):
-                reason = f"The original ran on no input: {reference} {_GIVE_INPUTS}"
-                return Verification("not verified", reason)
-            if isinstance(reference, RunError):
-                if unknown_ops(self._original):
-                    return check_around(self._original, candidate, self._sampler, self._checks)
-                reason = f"onnxruntime cannot load the original: {reference}"
-                return Verification("not verified", reason)
-        except NoSamplesError as error:
-            return Verification("not verified", f"No input was tried, as {error}.")
-        names = [port.name for port in candidate.graph.ports]
-        subject = self._subject(candidate, None if reference.subject.is_random else file)
-        found = reference.judge(subject, [names.index(name) for name in reference.names])
-        if (
-            self._original.repairs
-            and reference.subject.file is None
-            and found.verdict == "verified"
-        ):
-            return replace(found, reason=f"{found.reason} The original was run after its repairs.")
-        return found
+    def check(
+        self, candidate: Model, file: Path | bytes | None = None, *, precision: int = dtypes.DOUBLE
+    ) -> Verification:
+        """`precision` is the float type to take tolerances from, if coarser than an output's."""
+        reference = self.reference
+        if isinstance(reference, RunError):
+            return self._without_reference(reference, candidate)
+        other = reference.subject.like(candidate, None if reference.subject.is_random else file)
+        found = Judge(reference, self._checks, precision).verdict_on(other)
+        if found.verdict == "differs":
+            return found
+        checked, unchecked, difference = list[Site](), list[Site](), None
+        if self._unreached:
+            from .forcing import check_forced
+
+            checked, unchecked, difference = check_forced(
+                reference, candidate, self._unreached, self._checks, precision
+            )
+        if difference:
+            return replace(difference, sizes=found.sizes, refused=found.refused)
+        gaps = (*map(str, unchecked), *self._sampler.too_costly)
+        reason = " ".join([found.reason, *self._remarks(reference, checked, gaps)])
+        return replace(found, reason=reason, unchecked=gaps)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The sample inputs with the original's outputs; none if it does not run."""
+        return self.reference.trials if isinstance(self.reference, Reference) else []
 
     @cached_property
     def reference(self) -> Reference | RunError:
-        subject = self._subject(self._original, self._file)
-        if self._file and not subject.is_random:
+        """If nothing runs, the error is onnxruntime's own for the prepared model."""
+        failure = RunError()
+        for subject in self._witnesses():
+            if subject.in_evaluator and not failure.is_unsupported:
+                break
             try:
-                return self._run(subject)
-            except RunError as error:  # the repairs or the pins may be what it needs
+                return Reference(subject, self._sampler.planned, self._sampler.spares())
+            except NoSamplesError as error:
+                return error
+            except RunError as error:
                 if isinstance(error.__cause__, RunTimeoutError):
                     return error
-        if not unknown_ops(self._original):
-            forget_inner_shapes(self._original)
-        try:
-            return self._run(self._subject(self._original))
-        except RunError as error:
-            return error
+                failure = failure if subject.in_evaluator else error
+        return failure
 
-    def _subject(self, model: Model, file: Path | bytes | None = None) -> Subject:
-        return Subject(model, self._checks.custom_ops, file)
+    def _witnesses(self) -> Iterator[Subject]:
+        """The ways to run the original, the most faithful first."""
+        model, is_narrow = self._original, has_bfloat16(self._original)
+        edges = (*model.inputs, *model.graph.outputs)
+        plain = self._as_given.like(model)
+        # numpy can neither give bfloat16 to onnxruntime nor take it back.
+        is_passable = all(value.fact.dtype != dtypes.BFLOAT16 for value in edges)
+        if is_passable and self._as_given.runs_file:
+            yield self._as_given
+        self._as_given.close()
+        if not unknown_ops(model):
+            forget_inner_shapes(model)
+        if is_passable:
+            yield plain
+        if is_narrow:
+            yield replace(plain, in_float32=True)
+        if not unknown_ops(model):
+            yield replace(plain, in_float32=is_narrow, in_evaluator=True)
 
-    def _run(self, subject: Subject) -> Reference:
-        return Reference(subject, self._sampler.feeds(), self._sampler.wanted, self._checks)
+    @cached_property
+    def _unreached(self) -> list[Site]:
+        assert isinstance(self.reference, Reference)
+        feeds = [trial.feed for trial in self.trials]
+        return unreached(self.reference.subject, feeds, self._cannot_run)
+
+    def _without_reference(self, error: RunError, candidate: Model) -> Verification:
+        if isinstance(error, NoRunError):
+            reason = f"The original ran on no input: {error} {_GIVE_INPUTS}"
+            refused = labels(sample.label for sample, _ in error.refusals)
+            return Verification("not verified", reason, refused=refused)
+        if isinstance(error, NoSamplesError):
+            return Verification("not verified", f"No input was tried, as {error}.")
+        if unknown_ops(self._original):
+            from .around import check_around
+
+            return check_around(self._original, candidate, self._sampler, self._checks)
+        return Verification("not verified", f"onnxruntime cannot load the original: {error}")
+
+    def _remarks(
+        self, reference: Reference, checked: list[Site], unchecked: tuple[str, ...]
+    ) -> Iterator[str]:
+        subject = reference.subject
+        if self._checks.data and reference.refusals:
+            yield f"The original refused {len(reference.refusals)} more: {reference.refusals[0][1]}"
+        if subject.adapt and subject.runs_file:
+            yield subject.adapt.sentence
+        if self._original.repairs and not subject.runs_file:
+            yield "The original was run after its repairs."
+        if subject.in_float32:
+            yield "Both ran in float32, with each result rounded to bfloat16."
+        if subject.in_evaluator:
+            yield "Both ran in onnx's reference evaluator, since onnxruntime cannot run them."
+        if checked:
+            yield f"Reached by no input, but alike when forced: {some([*map(str, checked)], 2)}."
+        if unchecked:
+            yield f"Not checked: {some(unchecked)}."

@@ -17,3 +17,7 @@ def verification_section(found: Verification) -> Iterator[Content]:
         for gap in found.outputs
     ]
     yield from table(("Output", "Largest error", ""), rows)
+    runs = [(tag("code", sizes), "ran") for sizes in found.sizes]
+    runs += [(tag("code", sizes), "refused by the original") for sizes in found.refused]
+    yield from table(("Sizes", ""), runs)
+    yield from table(("Not checked",), [(part,) for part in found.unchecked])

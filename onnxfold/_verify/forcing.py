@@ -1,0 +1,174 @@
+"""Checking what no input reached, by forcing both models into it.
+
+A branch or a Loop is forced in a copy of its node, which reads the true outer values. A selection
+is made to select everything.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.options import Checks
+from .._graph import Graph, Model, Node, Tensor, Value, copy_node, dtypes
+from .._report.results import Verification
+from .._runtime import RunError
+from .copies import copied, ending_at
+from .coverage import Site
+from .judging import Judge
+from .reference import Reference
+from .samples import Sample
+
+_MAX_ATTEMPTS = 6
+_TRIPS = 2
+
+
+class Findings(NamedTuple):
+    checked: list[Site]
+    unchecked: list[Site]
+    difference: Verification | None = None
+
+
+def check_forced(
+    reference: Reference, candidate: Model, sites: Sequence[Site], checks: Checks, precision: int
+) -> Findings:
+    """All at once if that runs, and otherwise in ever smaller groups."""
+    twins = {site: _twin_of(site, candidate.graph) for site in sites}
+    # Selections may have been merged, so they are only ever forced together.
+    selections = [site for site in sites if site.graph is None]
+    units = [[site] for site in sites if site.graph and twins[site]]
+    units += [selections] if any(twins[site] for site in selections) else []
+    pending, checked = [units] if units else [], list[Site]()
+    for _ in range(_MAX_ATTEMPTS):
+        if not pending:
+            break
+        group = pending.pop(0)
+        forced = {site: twins[site] for unit in group for site in unit}
+        found = _compare(reference, candidate, forced, checks, precision)
+        if found and found.verdict != "differs":
+            checked += forced
+        elif len(group) > 1:
+            pending += [group[: len(group) // 2], group[len(group) // 2 :]]
+        elif found and all(twin and _acts_alike(site, twin) for site, twin in forced.items()):
+            reason = f"No input reached {group[0][0]}, which differs when forced: {found.reason}"
+            return Findings(checked, [], Verification("differs", reason, found.runs))
+    return Findings(checked, [site for site in sites if site not in checked])
+
+
+def _compare(
+    reference: Reference,
+    candidate: Model,
+    twins: dict[Site, Site | None],
+    checks: Checks,
+    precision: int,
+) -> Verification | None:
+    """None if the original does not run so."""
+    subject = reference.subject
+    old, old_ends = _forced(subject.model, list(twins))
+    new, new_ends = _forced(candidate, list(twins.values()))
+    names = [name for name in old_ends if name in new_ends]
+    if not names:
+        return None
+    first = subject.like(ending_at(old, {name: old_ends[name] for name in names}))
+    second = subject.like(ending_at(new, {name: new_ends[name] for name in names}))
+    try:
+        forced = Reference(first, [Sample(trial.feed, trial.label) for trial in reference.trials])
+    except RunError:
+        return None
+    return Judge(forced, checks, precision).verdict_on(second)
+
+
+def _forced(model: Model, sites: Sequence[Site | None]) -> tuple[Model, dict[str, Value]]:
+    """A copy, and the values in which the sites show, by names that both models share."""
+    copy, ends = copied(model), dict[str, Value]()
+    copies = dict(zip(model.graph, copy.graph, strict=False))
+    for number, site in enumerate(sites):
+        if site is None:
+            continue
+        if site.graph is None:
+            _select_all(copies[site.node])
+            ends |= zip((port.name for port in model.graph.ports), copy.graph.outputs, strict=True)
+            continue
+        path = _path(site.graph)
+        top = _owner(path[0])
+        twin = copy.graph.insert(copy_node(copies[top], {}))
+        inner = dict(zip(_graphs_of(top), _graphs_of(twin), strict=True))
+        for graph in path:
+            _enter(inner[graph])
+        for old, new in zip(top.outputs, twin.outputs, strict=True):
+            ends |= {} if old.absent else {f"{old.name} ({number + 1})": new}
+    return copy, ends
+
+
+def _enter(graph: Graph) -> None:
+    node = _owner(graph)
+    if node.op == "If":
+        node.set_inputs([_filled(node.inputs[0], graph is node.attribute("then_branch"))])
+    elif node.op == "Loop":
+        trips, going = _filled(node.inputs[0], _TRIPS), node.input(1)
+        node.set_inputs(
+            [trips, _filled(going, True) if going else node.inputs[1], *node.inputs[2:]]
+        )
+
+
+def _filled(like: Value, number: int) -> Value:
+    dtype = dtypes.BOOL if isinstance(number, bool) else dtypes.INT64
+    return Value(tensor=Tensor.of(np.full(like.fact.static_shape or (), number), dtype))
+
+
+def _select_all(node: Node) -> None:
+    assert node.graph
+    if node.op == "NonMaxSuppression":
+        node.set_inputs(node.inputs[:4])  # without its threshold for scores
+        return
+    shape = node.graph.insert(Node("Shape", node.inputs[-1:]), node).output
+    true = node.graph.insert(
+        Node("ConstantOfShape", [shape], 1, {"value": Tensor.of([True])}), node
+    )
+    node.set_inputs([*node.inputs[:-1], true.output])
+
+
+def _twin_of(site: Site, main: Graph) -> Site | None:
+    """The same site in the other model, found by the names of the nodes on the way."""
+    if site.graph is None:
+        twin = _namesake(site.node, main)
+        return Site(twin) if twin else None
+    graph = main
+    for step in _path(site.graph):
+        owner = _owner(step)
+        if (twin := _namesake(owner, graph)) is None:
+            return None
+        graph = twin.attribute(next(k for k, held in owner.attributes.items() if held is step))
+    return Site(_owner(graph), graph)
+
+
+def _namesake(node: Node, graph: Graph) -> Node | None:
+    return next((each for each in graph if each.op == node.op and each.label == node.label), None)
+
+
+def _acts_alike(site: Site, twin: Site) -> bool:
+    """Whether forcing means the same in both: no branches were swapped, no trips recounted."""
+    if site.graph is None or twin.graph is None:
+        return True
+    for ours, theirs in zip(_path(site.graph), _path(twin.graph), strict=True):
+        old, new = _owner(ours), _owner(theirs)
+        are_told_apart = len({graph.header.name for graph in old.subgraphs}) > 1
+        if are_told_apart and ours.header.name == theirs.header.name:
+            continue
+        pairs = zip(old.inputs[:2], new.inputs[:2], strict=False)
+        if any(a.name != b.name and a.fact.contents != b.fact.contents for a, b in pairs):
+            return False
+    return True
+
+
+def _path(graph: Graph) -> list[Graph]:
+    return graph.ancestry()[1:]
+
+
+def _owner(graph: Graph) -> Node:
+    assert graph.owner
+    return graph.owner
+
+
+def _graphs_of(node: Node) -> Iterator[Graph]:
+    return (graph for inner in node.subgraphs for graph in inner.graphs())

@@ -1,0 +1,83 @@
+"""What the facts predict of a run at given sizes: whether it fits, and what it costs."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from math import prod
+from typing import NamedTuple
+
+from .._base.limits import MAX_VERIFIED_BYTES
+from .._dims import Dim, Expr, Source, Symbol, evaluate, source_of, symbols_of
+from .._graph import Model, Node, Shape, dtypes
+
+_PER_ELEMENT = 8  # writing an element takes about as long as this many multiplications
+_DATA_SIZE = 16  # the guess for a size that depends on data
+
+
+class Outlook(NamedTuple):
+    mismatches: int  # pairs of sizes that had better be equal, and are not
+    empty_axes: int
+    unit_axes: int  # along which a wrong order or stride would not show
+
+
+class Forecast:
+    def __init__(
+        self, model: Model, matches: Iterable[tuple[Dim, Dim]], symbols: Collection[Symbol]
+    ) -> None:
+        """`symbols` are the dimensions of the inputs."""
+        self._work: Counter[Shape] = Counter()  # multiplications for each element of a shape
+        self._widths: dict[Shape, int] = {}  # in bytes
+        facts = {value.fact[:2] for value in model.inputs}
+        for node in model.graph.walk():
+            for dtype, shape in (value.fact[:2] for value in node.outputs):
+                if shape:
+                    self._work[shape] += _PER_ELEMENT + _products_per_element(node)
+                    facts.add((dtype, shape))
+        for dtype, shape in facts:
+            if dtype and shape:
+                self._widths[shape] = max(self._widths.get(shape, 1), dtypes.bits(dtype) // 8)
+        known = frozenset(symbols)
+        dims = {dim for _, shape in facts for dim in shape or () if isinstance(dim, Expr)}
+        self.dims = [dim for dim in dims if symbols_of([dim]) <= known]
+        self.matches = [pair for pair in matches if symbols_of(pair) <= known]
+
+    def outlook(self, sizes: Mapping[Symbol, int]) -> Outlook:
+        pairs = ([size_of(dim, sizes) for dim in pair] for pair in self.matches)
+        axes = [size_of(dim, sizes) for dim in self.dims if source_of([dim]) < Source.CACHE_SIZES]
+        return Outlook(
+            sum(left != right for left, right in pairs),
+            sum(size < 1 for size in axes),
+            axes.count(1),
+        )
+
+    def cost(self, sizes: Mapping[Symbol, int]) -> int:
+        """Roughly, in multiplications."""
+        known = self._known(sizes)
+        return sum(work * _volume(shape, known, _DATA_SIZE) for shape, work in self._work.items())
+
+    def fits_memory(self, sizes: Mapping[Symbol, int]) -> bool:
+        known = self._known(sizes)
+        volumes = (width * _volume(shape, known, 1) for shape, width in self._widths.items())
+        return max(volumes, default=0) <= MAX_VERIFIED_BYTES
+
+    def _known(self, sizes: Mapping[Symbol, int]) -> dict[Dim, int]:
+        return {dim: max(size_of(dim, sizes), 0) for dim in self.dims}
+
+
+def size_of(dim: Dim, sizes: Mapping[Symbol, int]) -> int:
+    """0 where it cannot be worked out."""
+    try:
+        return evaluate(dim, sizes)
+    except (ZeroDivisionError, KeyError):
+        return 0
+
+
+def _volume(shape: Shape, known: Mapping[Dim, int], guess: int) -> int:
+    return prod(dim if isinstance(dim, int) else known.get(dim, guess) for dim in shape)
+
+
+def _products_per_element(node: Node) -> int:
+    if node.op in ("Conv", "ConvTranspose"):
+        return prod((node.inputs[1].fact.static_shape or ())[1:])
+    if node.op in ("MatMul", "Gemm") and (shape := node.inputs[0].fact.shape):
+        return shape[-1] if isinstance(shape[-1], int) else _DATA_SIZE
+    return 0

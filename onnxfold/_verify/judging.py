@@ -1,0 +1,131 @@
+"""Holding another model to what the original gave."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from .._base.options import Checks
+from .._graph import dtypes
+from .._report.results import OutputGap, Verification
+from .._report.wording import counted, quoted
+from .._runtime import RunError
+from .changes import changes_between
+from .closeness import Gap, measure, widest
+from .reference import Reference, Trial
+from .sensitivity import Gaps, faults_in, is_slight, unexplained
+from .subjects import Outputs, Subject
+
+_GIVE_DATA = "Give real inputs as test data."
+_RENAMING_ROUNDS = 3
+
+
+class Judge:
+    def __init__(
+        self, reference: Reference, checks: Checks, precision: int = dtypes.DOUBLE
+    ) -> None:
+        """`precision` is the float type to take tolerances from, if coarser than an output's."""
+        self._reference, self._checks = reference, checks
+        self._precision = dtypes.BFLOAT16 if reference.subject.in_float32 else precision
+
+    def verdict_on(self, other: Subject) -> Verification:
+        reference = self._reference
+        try:
+            runs = other.run(trial.feed for trial in reference.trials)
+        except RunError as error:
+            return Verification("differs", f"The original runs but the other does not: {error}")
+        names = [port.name for port in other.model.graph.ports]
+        order = [names.index(name) for name in reference.names]
+        gaps = self._gaps(reference.trials, [[run[place] for place in order] for run in runs])
+        faults = faults_in(gaps)
+        if self._checks.rtol is None and self._checks.atol is None:
+            faults = unexplained(reference.subject, gaps)
+        if faults:
+            return self._differs(gaps, *faults[0])
+        return self._excusing(gaps, other)
+
+    def _excusing(self, gaps: Gaps, other: Subject) -> Verification:
+        """The gaps that are left are no wider than what rounding does to the original."""
+        reference, faults = self._reference, faults_in(gaps)
+        sensitive = quoted(sorted({reference.names[index] for _, index in faults}))
+        wide = [fault for fault in faults if not self._is_slight(gaps, *fault)]
+        reason = f"The outputs agree on {counted(len(gaps), 'input')}."
+        if wide:
+            finding = self._by_parts(other, list(dict.fromkeys(trial for trial, _ in wide)))
+            if finding == "differ":
+                return self._differs(gaps, *wide[0])
+            if finding == "unclear":
+                cause = f"The original amplifies rounding so much that {sensitive} shows nothing."
+                return self._found("not verified", f"{cause} {_GIVE_DATA}", gaps)
+            reason += (
+                f" {sensitive} moved no more than rounding moves the original's, "
+                "and each rewritten part agrees on its own."
+            )
+        elif faults:
+            reason += f" {sensitive} moved no more than rounding moves the original's."
+        silent = reference.silent_outputs()
+        if silent == reference.names:
+            cause = "Every output was empty, NaN or constant, which proves nothing."
+            return self._found("not verified", f"{cause} {_GIVE_DATA}", gaps)
+        if silent:
+            reason += f" {quoted(sorted(silent))} stayed empty or constant."
+        return self._found("verified", reason, gaps)
+
+    def _is_slight(self, gaps: Gaps, trial: Trial, index: int) -> bool:
+        model = self._reference.subject.model
+        is_integer = model.graph.outputs[index].fact.dtype in dtypes.INTEGER_RANGES
+        return not is_integer and is_slight(gaps[trial][index], model)
+
+    def _by_parts(
+        self, other: Subject, trials: Sequence[Trial]
+    ) -> Literal["agree", "differ", "unclear"]:
+        """A name may have come to mean another value, so parts that differ join the next."""
+        original, ignored = self._reference.subject, set[str]()
+        for _ in range(_RENAMING_ROUNDS):
+            try:
+                parts, names, inner = changes_between(original, other.model, trials, ignored)
+                runs = parts.run(trial.feed for trial in inner)
+            except RunError:
+                return "differ" if ignored else "unclear"
+            gaps = self._gaps(inner, runs)
+            own = {Trial(t.feed, run): gaps[t] for t, run in zip(inner, runs, strict=True)}
+            if not (faults := unexplained(parts, own)):
+                if all(is_slight(gaps[trial][i], original.model) for trial, i in faults_in(gaps)):
+                    return "agree"
+                return "differ" if ignored else "unclear"
+            ignored |= {names[index] for _, index in faults}
+            if not ignored.isdisjoint(self._reference.names):
+                break
+        return "differ"
+
+    def _gaps(self, trials: Sequence[Trial], runs: Sequence[Outputs]) -> Gaps:
+        return {
+            trial: [self._gap(*pair) for pair in zip(trial.outputs, run, strict=True)]
+            for trial, run in zip(trials, runs, strict=True)
+        }
+
+    def _gap(self, expected: object, actual: object) -> Gap:
+        """After no trip, onnxruntime gives a Loop's stack any inner sizes that it knows."""
+        are_empty = all(getattr(each, "shape", ())[:1] == (0,) for each in (expected, actual))
+        if are_empty and self._reference.subject.has_loops:
+            return Gap()
+        return measure(expected, actual, self._checks, self._precision)
+
+    def _differs(self, gaps: Gaps, trial: Trial, index: int) -> Verification:
+        self._reference.failed_trial = trial
+        where = f" for {trial.label}" if trial.label else ""
+        reason = f"The output '{self._reference.names[index]}' {gaps[trial][index]}{where}."
+        return self._found("differs", reason, gaps)
+
+    def _found(
+        self, verdict: Literal["verified", "differs", "not verified"], reason: str, gaps: Gaps
+    ) -> Verification:
+        reference = self._reference
+        columns = zip(reference.names, map(widest, zip(*gaps.values(), strict=True)), strict=True)
+        excused = verdict == "verified"
+        outputs = tuple(OutputGap(n, gap.largest, gap.close or excused) for n, gap in columns)
+        sizes = labels(trial.label for trial in reference.trials)
+        refused = labels(s.label for s, _ in reference.refusals if s.label not in sizes)
+        return Verification(verdict, reason, len(gaps), outputs, sizes, refused)
+
+
+def labels(every: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, every)))
