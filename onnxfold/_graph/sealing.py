@@ -85,6 +85,15 @@ def _place_constants(graphs: list[Graph]) -> None:
             graph.constants.append(twin)
             for node in dict.fromkeys(homes[graph]):
                 node.set_inputs(twin if each is value else each for each in node.inputs)
+    for graph in graphs[1:]:
+        _order_by_first_use(graph)
+
+
+def _order_by_first_use(graph: Graph) -> None:
+    """So that the order does not depend on which constants were copied from other graphs."""
+    own = set(graph.constants)
+    read = (value for node in (*graph, graph.exit) for value in node.inputs if value in own)
+    graph.constants = list(dict.fromkeys((*read, *graph.constants)))
 
 
 def _common_ancestor(graphs: Iterable[Graph]) -> Graph:

@@ -63,7 +63,7 @@ def _is_empty_data(value: Value, user: Node) -> bool:
 
 def _fill_like(empty: Value) -> Node:
     tensor = empty.constant
-    shape = Value(f"{empty.name}_shape", Tensor.of(tensor.shape, dtypes.INT64))
+    shape = Value("empty_shape", Tensor.of(tensor.shape, dtypes.INT64))
     node = Node("ConstantOfShape", [shape], 1, {"value": Tensor.of(np.zeros(1), tensor.dtype)})
     inherit(node.output, empty)
     return node

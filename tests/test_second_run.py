@@ -1,0 +1,28 @@
+"""Simplifying a result again gives the same bytes."""
+
+import numpy as np
+import pytest
+from helpers import parse
+
+import onnxfold
+
+CONSTANT_IN_BOTH_BRANCHES = """(float[2] x, bool c) => (float[2] y) {
+    y = If(c) <
+        then_branch = t() => (float[2] p) { k = Constant<value = float[2] {2, 3}>()
+            p = Pow(x, k) },
+        else_branch = e() => (float[2] q) { l = Constant<value = float[2] {2, 3}>()
+            m = Mul(x, own)  q = Pow(m, l) }> }"""
+EMPTY_IN_A_BRANCH = """(float[2] x, bool c) => (float[?] y) {
+    y = If(c) <then_branch = t() => (float[?] y) { y = Identity(nothing) },
+               else_branch = e() => (float[?] q) { q = Neg(x) }> }"""
+SIZES_WITHOUT_NAMES = """(float[N,M] x) => (int64[?,?] y, float[?] z) {
+    r = Relu(x)  a = NonZero(r)  b = NonZero(x)  y = Concat<axis = 1>(a, b)  z = Unique(r) }"""
+
+
+@pytest.mark.parametrize(
+    "text", [CONSTANT_IN_BOTH_BRANCHES, EMPTY_IN_A_BRANCH, SIZES_WITHOUT_NAMES]
+)
+def test_the_bytes_are_the_same(text):
+    model = parse(text, own=(2,), nothing=np.zeros(0, np.float32))
+    once = onnxfold.simplify(model, verify=False).model
+    assert onnxfold.simplify(once, verify=False).model == once
