@@ -195,3 +195,25 @@ def test_a_list_that_a_loop_has_stacked():
 @pytest.mark.parametrize("source", ["state", "x"])
 def test_any_other_list_stays(source):
     assert_left_alone(parse(LIST % (source, "TensorListStack(second, n)")))
+
+
+@pytest.mark.parametrize("node", ["y = TensorListStack()", "y, z = TensorListStack(second)"])
+def test_a_plugin_of_another_form_is_no_list_stack(node):
+    assert_left_alone(parse((LIST % ("rows", "")).replace("y =  }", node + "}")))
+
+
+def test_a_batch_normalization_of_another_domain_stays():
+    text = NORM.replace("Batch", "vendor.Batch") % "<spatial = 0>"
+    assert_left_alone(parse(text, 8, p=(2,)))
+
+
+@pytest.mark.parametrize(("shape", "slope"), [("N,3,4,5", (3, 1, 1)), ("N,1,4,5", (1,))])
+def test_a_slope_that_broadcasts_stays(shape, slope):
+    assert_left_alone(parse(PRELU % (shape, shape), 9, slope=slope))
+
+
+def test_two_stale_casts_that_meet():
+    text = """(int64[N] n) => (int64[N] y) <float16[N] a, float16[N] b> {{
+        a = Cast<to = {0}>(n)  m = Neg(n)  b = Cast<to = {0}>(m)
+        s = Max(a, b)  y = Cast<to = 7>(s) }}"""
+    assert_repaired_to(parse(text.format(1)), parse(text.format(10)), "cast to float16")

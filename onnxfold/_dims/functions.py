@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from .expr import Call, Dim, Expr, all_terms, arguments_of, bounds, call, polynomial
+from .expr import Dim, Expr, all_terms, arguments_of, bounds, call, polynomial
 from .order import common_factor, equal, nonnegative
 
 _MAX_QUOTIENT_TERMS = 64  # a long division can run for ages before it leaves a remainder
@@ -54,10 +54,9 @@ def _proper_fraction(dividend: Expr, divisor: int) -> Dim:
     if shared > 1:
         reduced = tuple((monomial, factor // shared) for monomial, factor in dividend.terms)
         return floordiv(Expr(reduced, dividend.constant // shared), divisor // shared)
-    (atom, *others), factor = dividend.terms[0]
-    if isinstance(atom, Call) and atom.function == "floordiv" and factor == 1 and not others:
-        inner, step = atom.arguments
-        if isinstance(step, int) and len(dividend.terms) == 1:  # (a//m + c)//n is (a + mc)//mn
+    if quotient := arguments_of(dividend - dividend.constant, "floordiv"):
+        inner, step = quotient
+        if isinstance(step, int):  # (a//m + c)//n is (a + mc)//mn
             return floordiv(inner + dividend.constant * step, step * divisor)
     low, high = bounds(dividend)
     return call("floordiv", (dividend, divisor), low // divisor, high // divisor)
@@ -79,7 +78,9 @@ def truncdiv(dividend: Dim, divisor: Dim) -> Dim | None:
 
 
 def _sign(dim: Dim) -> int:
-    return 1 if nonnegative(dim) else -1 if nonnegative(-dim) else 0
+    if nonnegative(dim):
+        return 1
+    return -1 if nonnegative(-dim) else 0
 
 
 def minimum(left: Dim, right: Dim) -> Dim:

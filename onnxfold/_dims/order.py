@@ -22,8 +22,10 @@ def learn_at_least(dim: Dim, low: int) -> None:
 def nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
     """Whether `dim >= 0` can be proved, by interval or by opening the calls within it."""
     low, high = bounds(dim)
-    if low >= 0 or high < 0 or not depth or isinstance(dim, int):
+    if low >= 0 or high < 0:
         return low >= 0
+    if not depth or isinstance(dim, int):
+        return False
     linear = [(m[0], factor) for m, factor in dim.terms if len(m) == 1 and isinstance(m[0], Call)]
     if not linear:
         return False

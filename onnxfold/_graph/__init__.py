@@ -23,7 +23,8 @@ from .opsets import (
     type_string,
 )
 from .order import sort
-from .reading import Reader, read_model, walk_protos, without
+from .protos import walk_protos, without
+from .reading import Reader, read_model
 from .reading_tensors import Locate
 from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from onnx import ModelProto, ValueInfoProto, helper
 
 from .core import Graph, Model, Node, Value
-from .reading import without
+from .protos import without
 from .sealing import seal
 from .surgery import copy_node
 

@@ -125,6 +125,6 @@ def _whole_numbers(tensor: Tensor) -> tuple[int, ...] | None:
     array = tensor.array().ravel()
     limit = dtypes.EXACT_RANGES[tensor.dtype][1]
     numbers = array.tolist()
-    if all(0 <= n <= limit and n.is_integer() for n in numbers) and not np.signbit(array).any():
-        return tuple(map(int, numbers))
-    return None
+    if not all(number <= limit and number.is_integer() for number in numbers):
+        return None
+    return None if np.signbit(array).any() else tuple(map(int, numbers))

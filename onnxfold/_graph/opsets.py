@@ -147,11 +147,15 @@ def attribute_defaults(op: str, opset: int) -> dict[str, int | float | str]:
     """The attributes that may be spelled out or left out to the same effect."""
     found = schema(op, opset)
     protos = (attribute.default_value for attribute in found.attributes.values()) if found else ()
-    return {
-        proto.name: proto.i if proto.HasField("i") else proto.f if proto.HasField("f") else text
-        for proto in protos
-        if (text := proto.s.decode()) or proto.HasField("i") or proto.HasField("f")
-    }
+    defaults: dict[str, int | float | str] = {}
+    for proto in protos:
+        if proto.HasField("i"):
+            defaults[proto.name] = proto.i
+        elif proto.HasField("f"):
+            defaults[proto.name] = proto.f
+        elif proto.s:
+            defaults[proto.name] = proto.s.decode()
+    return defaults
 
 
 def is_random(node: Node) -> bool:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, TypeVar
+from typing import Any
 
-from google.protobuf.message import Message
 from onnx import (
     AttributeProto,
     GraphProto,
@@ -22,10 +21,10 @@ from . import dtypes
 from .core import Graph, Model, Node, Value, standard_opset
 from .opsets import fits_schema
 from .order import sort
+from .protos import attribute_kind, without
 from .reading_tensors import DAMAGED, Locate, load_external_data, read_sparse, read_tensor
 from .tensor import Tensor
 
-_M = TypeVar("_M", bound=Message)
 _GRAPH_PARTS = ("node", "initializer", "sparse_initializer", "input", "output", "value_info")
 _CONSTANT_FORMS = {
     "value_float": dtypes.FLOAT,
@@ -44,28 +43,6 @@ def read_model(proto: ModelProto, locate: Locate) -> Model:
     reader = Reader(standard_opset(header), locate, {(f.domain, f.name) for f in proto.functions})
     graph = reader.graph(proto.graph, ChainMap())
     return Model(header, graph, repairs=reader.repairs)
-
-
-def without(message: _M, *fields: str) -> _M:
-    """A copy that lacks some fields, made without copying those."""
-    kept = {field.name: value for field, value in message.ListFields() if field.name not in fields}
-    try:
-        return type(message)(**kept)
-    except ValueError:  # text that is not UTF-8 can be copied, but not assigned
-        copy = type(message)()
-        copy.CopyFrom(message)
-        for name in fields:
-            copy.ClearField(name)
-        return copy
-
-
-def walk_protos(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    """Each node, and after it those of its subgraphs."""
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from walk_protos(graph.node)
 
 
 class Reader:
@@ -165,7 +142,7 @@ class Reader:
                 self.opset,
                 tuple([value.absent for value in inputs]),
                 tuple([value.absent for value in made]),
-                tuple([(entry.name, _kind(entry)) for entry in given]) if given else (),
+                tuple([(entry.name, attribute_kind(entry)) for entry in given]) if given else (),
             )
         )
         node = Node(op if standard else f"{domain}::{op}", inputs, made, attributes, name)
@@ -214,7 +191,7 @@ class Reader:
         return None
 
     def attribute(self, proto: AttributeProto, scope: ChainMap[str, Value]) -> Any:
-        match _kind(proto):
+        match attribute_kind(proto):
             case AttributeProto.INT:
                 return proto.i
             case AttributeProto.INTS:
@@ -260,12 +237,3 @@ def _find(name: str, scope: Mapping[str, Value], reader: str) -> Value:
             "or node makes it. Restore its producer, or export the model again."
         )
     return scope[name]
-
-
-def _kind(proto: AttributeProto) -> int:
-    """The attribute's type. The oldest files leave it to be told by the field that is set."""
-    if proto.type:
-        return int(proto.type)
-    fields = ("f", "i", "s", "t", "g", "floats", "ints", "strings", "tensors", "graphs")
-    present = {field.name for field, _ in proto.ListFields()}
-    return next((kind for kind, name in enumerate(fields, 1) if name in present), 0)

@@ -7,8 +7,9 @@ from .inputs import PINNED_ZERO, declared_dims
 from .ops.arithmetic import fits
 from .ops.elementwise import POINTWISE_OPS
 from .ops.indexing import TO_THE_END, Cut, cuts
-from .ops.layout import padding, permutation, squeezed_axes, unsqueezed_axes
+from .ops.layout import padding, permutation
 from .ops.reductions import reduced_axes
+from .ops.views import squeezed_axes, unsqueezed_axes
 from .propagation import Propagator
 from .registry import SHAPE_RULES
 from .value_info import declare_facts

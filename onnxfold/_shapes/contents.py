@@ -17,7 +17,9 @@ def as_array(fact: Fact) -> Array:
 
 def is_small(shape: tuple[Dim, ...] | None) -> bool:
     sizes = static(shape)
-    return sizes is not None and 0 < math.prod(sizes) <= MAX_CONTENTS and len(sizes) <= MAX_AXES
+    if sizes is None or 0 in sizes:
+        return False
+    return math.prod(sizes) <= MAX_CONTENTS and len(sizes) <= MAX_AXES
 
 
 def rearranged(

@@ -102,7 +102,7 @@ def _declare_model_output(port: ValueInfoProto, fact: Fact, namer: _Namer) -> No
     if known is not None and fact.shape is not None:
         port.type.CopyFrom(known)
         return
-    # The checker demands a rank, so the declared one stays, with names that claim nothing.
+    # The checker demands a rank, so the declared one stays, with names that equal no other.
     tensor = port.type.tensor_type
     for dim in tensor.shape.dim:
         if name := name_of(dim):

@@ -12,6 +12,7 @@ from . import (
     ml,
     reductions,
     spatial,
+    views,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "ml",
     "reductions",
     "spatial",
+    "views",
 ]

@@ -1,7 +1,7 @@
 """Elementwise ops whose integer elements are followed as expressions."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,18 @@ def _absolute(number: Dim) -> Dim:
 
 
 def _choose(condition: Dim, yes: Dim, no: Dim) -> Dim | None:
-    return yes if condition == 1 or yes == no else no if condition == 0 else None
+    if condition == 1 or yes == no:
+        return yes
+    return no if condition == 0 else None
+
+
+def _logical(neutral: int, left: Dim, right: Dim) -> Dim | None:
+    """And, for which true is neutral, or Or, for which false is."""
+    if left in (neutral, right):
+        return right
+    if right == neutral:
+        return left
+    return 1 - neutral if 1 - neutral in (left, right) else None
 
 
 def _modulo(dividend: Dim, divisor: Dim) -> Dim | None:
@@ -83,8 +94,8 @@ _INTEGER_ONLY: dict[str, _Function] = {
     "Div": truncdiv,
     "Mod": _modulo,
     "Not": lambda a: 1 - a,
-    "And": lambda a, b: b if a in (1, b) else a if b == 1 else 0 if 0 in (a, b) else None,
-    "Or": lambda a, b: b if a in (0, b) else a if b == 0 else 1 if 1 in (a, b) else None,
+    "And": partial(_logical, 1),
+    "Or": partial(_logical, 0),
     "Xor": lambda a, b: _truth(equal(a + b, 1)),
 }
 
@@ -151,7 +162,7 @@ def _rounded(value: Value, up: bool) -> list[Dim] | None:
     if not size.contents or scale is None or scale.size != 1:
         return None
     number = float(scale.array().item())
-    if not 0 < number < 2**11:
+    if not (number > 0 and number < 2**11):  # NaN is neither
         return None
     top, bottom = number.as_integer_ratio()[:: 1 if node.op == "Mul" else -1]
     # Below this, rounding the quotient cannot carry it across an integer.
@@ -179,10 +190,17 @@ def fits(number: Dim, dtype: int) -> bool:
         return high <= most and nonnegative(number)
     if least <= low and high <= most:
         return True
-    # Sizes count elements that exist, so their plain sums and products fit 64 bits.
-    return (
-        dtype == dtypes.INT64
-        and not isinstance(number, int)
-        and all(symbol.is_size for symbol in symbols_of([number]))
-        and all(abs(f) < 2**24 and len(m) - len(set(m)) <= 1 for m, f in all_terms(number))
-    )
+    return dtype == dtypes.INT64 and _counts_elements(number)
+
+
+def _counts_elements(number: Dim) -> bool:
+    """Sizes count elements that exist, so their plain sums and products fit 64 bits."""
+    if isinstance(number, int):
+        return False
+    if not all(symbol.is_size for symbol in symbols_of([number])):
+        return False
+    for atoms, factor in all_terms(number):
+        repeats = len(atoms) - len(set(atoms))
+        if abs(factor) >= 2**24 or repeats > 1:
+            return False
+    return True

@@ -47,7 +47,8 @@ class Cut(NamedTuple):
             first, stop = _backwards(start, length, 0), _backwards(end, length, -1)
         if first is None or stop is None:
             return None
-        if step < 0 and not isinstance(length, int) and start == -1 and stop == -1:
+        reverses_all = step < 0 and (start, stop) == (-1, -1)
+        if reverses_all and not isinstance(length, int):
             return length - 1, ceildiv(length, -step)
         return first, ceildiv(maximum(stop - first if step > 0 else first - stop, 0), abs(step))
 

@@ -187,7 +187,7 @@ def _in_proportion(
 
 def _scaled(length: Dim, factor: float, context: Context) -> Dim:
     """The specification's product is exact, and onnxruntime's is rounded to float32."""
-    if not 0 < factor < 2**20:
+    if not (factor > 0 and factor < 2**20):  # NaN is neither
         raise Unknown
     top, bottom = factor.as_integer_ratio()
     exact = floordiv(length * top, bottom)
@@ -219,7 +219,9 @@ def grid_sample(node: Node, context: Context) -> Fact:
 def stft(node: Node, context: Context) -> Fact:
     signal, step = (value.fact for value in node.inputs[:2])
     window, length = node.input(2), node.input(3)
-    frame = length.fact.elements if length else window.fact.dims if window else ()
+    frame = window.fact.dims if window and not length else ()
+    if length:
+        frame = length.fact.elements
     if signal.rank < 2 or len(frame) != 1 or len(step.elements) != 1:
         raise Unknown
     (stride,) = integers(step.elements)

@@ -16,7 +16,7 @@ def says_not_spatial(node: Node, opset: int) -> bool:
 def read_as_spatial(node: Node, patch: Patch) -> list[Value] | None:
     """A BatchNormalization with one parameter for each channel is spatial, whatever it says."""
     found = schema("BatchNormalization", patch.opset)
-    if not found or not node.attributes.keys() <= {"spatial", *found.attributes}:
+    if found is None or node.attributes.keys() - {"spatial", *found.attributes}:
         return None
     if [value.fact.rank for value in node.inputs[1:]] != [1] * 4:
         return None

@@ -34,17 +34,21 @@ def _demanded_types(start: Value, opset: int) -> Iterator[int]:
     while pending:
         value = pending.pop()
         for user in value.users:
-            if user.op == EXIT and user.graph:
+            if user.op == EXIT:
+                assert user.graph
                 port = user.graph.ports[user.inputs.index(value)]
-                yield from filter(None, [port.type.tensor_type.elem_type])
+                if dtype := port.type.tensor_type.elem_type:
+                    yield dtype
                 continue
             inputs, outputs = _typed_like(value, user, opset)
             partners.update(inputs)
             pending += [output for output in outputs if output not in followers]
             followers.update(outputs)
     for partner in partners - followers:
-        is_computed = partner.producer is not None
-        yield from filter(None, [(is_computed and _declared_type(partner)) or partner.fact.dtype])
+        # A partner may come from another stale Cast, so its declaration counts first.
+        declared = _declared_type(partner) if partner.producer else dtypes.UNKNOWN
+        if dtype := declared or partner.fact.dtype:
+            yield dtype
 
 
 def _typed_like(value: Value, user: Node, opset: int) -> tuple[list[Value], list[Value]]:

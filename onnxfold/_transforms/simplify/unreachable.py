@@ -18,7 +18,7 @@ def hide_unfit_shapes(gate: Gate) -> None:
     opset = gate.profile.opset
     for graph in list(gate.model.graph.graphs())[1:]:
         for node in graph:
-            if node.is_standard and node.op not in UNARY_OPS and onnx_refuses(node, opset):
+            if node.op not in UNARY_OPS and onnx_refuses(node, opset):
                 _hide_inputs(node, gate)
 
 
