@@ -193,3 +193,49 @@ def test_linear_layers_on_a_batch_of_rows():
     weights = {"a": (3, 8), "b": (8, 2), "c": (8,)}
     assert fires("merge-linear-layers", text, weights=weights) == ["MatMul", "Add"]
     spares("merge-linear-layers", text, weights=weights | {"b": (1, 8, 2)})
+
+
+SPLIT = """(float[N,4] x) => (float[A,B] y, float[A,B] k%s) {
+    p = MatMul(x, w)   q, k = Split<axis = %d>(p)   y = %s }"""
+
+
+def test_packed_scale():
+    weights = {"w": (4, 6)} | floats(half=0.5)
+    left = fires("fuse-packed-scale", SPLIT % ("", 1, "Mul(q, half)"), weights=weights)
+    assert left == ["MatMul", "Split"]
+    spares("fuse-packed-scale", SPLIT % ("", 0, "Mul(q, half)"), weights=weights)
+    spares("fuse-packed-scale", SPLIT % ("", 1, "Div(half, q)"), weights=weights)
+    spares("fuse-packed-scale", SPLIT % (", float[A,B] q", 1, "Mul(q, half)"), weights=weights)
+
+
+def unbound(parted=(0, 0, 2, 3), order=(2, 0, 1, 3), second="Gather(t, i1)", weight=(4, 6)):
+    text = f"""(float[2,2,4] x) => (float[A,B,C] y, float[D,E,F] k)
+        <int64 i0 = {{0}}, int64 i1 = {{1}}, float half = {{0.5}}> {{
+        p = MatMul(x, w)   a = Add(p, b)   r = Reshape(a, s)
+        t = Transpose<perm = {list(order)}>(r)
+        q = Gather(t, i0)   k = {second}   u = Transpose(q)   y = Div(u, half) }}"""
+    return text, 17, {"w": weight, "b": (6,), "s": np.array(parted)}
+
+
+def test_packed_scale_behind_gathers():
+    assert "Div" not in fires("fuse-packed-scale", *unbound())
+    spares("fuse-packed-scale", *unbound(order=(1, 0, 2, 3)))
+    spares("fuse-packed-scale", *unbound(second="Gather<axis = 1>(t, i1)"))
+    spares("fuse-packed-scale", *unbound(second="ReduceMax<axes = [0], keepdims = 0>(t)"))
+    spares("fuse-packed-scale", *unbound(parted=(0, 0, 3, 2)))
+    spares("fuse-packed-scale", *unbound(weight=(4, 1)))
+
+
+def softmax(peak="[1]", total="[1]"):
+    return f"""(float[N,3,3] x) => (float[N,3,3] y) {{
+        m = ReduceMax<axes = {peak}>(x)   d = Sub(x, m)   e = Exp(d)
+        s = ReduceSum<axes = {total}>(e)   y = Div(e, s) }}"""
+
+
+def test_softmax():
+    assert fires("fuse-softmax", softmax("[2]", "[2]"), 11) == ["Softmax"]
+    spares("fuse-softmax", softmax(), 11)
+    spares("fuse-softmax", softmax("[1]", "[2]"), 11)
+    text = softmax("%s", "0").replace("ReduceSum<axes = 0>(e)", "ReduceSum(e, axes)")
+    assert fires("fuse-softmax", text % "[1]", 13, {"axes": np.array([1])}) == ["Softmax"]
+    spares("fuse-softmax", text % "[1, 2]", 13, {"axes": np.array([1, 2])})

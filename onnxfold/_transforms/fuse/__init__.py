@@ -8,6 +8,7 @@ from . import (
     attention_operands,
     linear,
     normalization,
+    packed_scales,
     rotary,
     scales,
     windows,
@@ -23,6 +24,6 @@ LAYERS = RuleSet.of(
     attention_operands,
 )
 # These run with the simplifications.
-FUSIONS = RuleSet.of(activations, normalization, affine, scales, linear, windows).without(
-    {rule.name for rule in LAYERS}
-)
+FUSIONS = RuleSet.of(
+    activations, normalization, affine, scales, packed_scales, linear, windows
+).without({rule.name for rule in LAYERS})

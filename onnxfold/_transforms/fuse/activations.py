@@ -7,6 +7,7 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Number, Var, fusion, op
 from ..._rewrite.queries import scalar, with_scalar
 from ..._rewrite.rules import rule
+from ..._shapes import reduced_axes
 
 _CLAMP_TYPES = (dtypes.FLOAT, dtypes.FLOAT16)  # onnxruntime has no others for these ops
 
@@ -49,6 +50,23 @@ def fuse_swish(found: Match, patch: Patch) -> Value | None:
     if found[x].fact.dtype == dtypes.DOUBLE:  # the attribute would round the slope to float32
         return None
     return patch.add("Swish", found[x], alpha=found.number(slope) if slope in found else None)
+
+
+peak = op.ReduceMax(x, ..., keepdims=1)
+exponential = op.Exp(x - (peak | op.Max(peak, -math.inf)))
+total = op.ReduceSum(exponential, ..., keepdims=1)
+
+
+@fusion(exponential / total)
+def fuse_softmax(found: Match, patch: Patch) -> Value | None:
+    """exp(x - max) over its sum, as JAX writes it, is Softmax."""
+    axes = reduced_axes(found.node(total))
+    if len(axes) != 1 or reduced_axes(found.node(peak)) != axes:
+        return None
+    # An older Softmax works on all the axes from its own on.
+    if patch.opset < 13 and axes != [found[x].fact.rank - 1]:
+        return None
+    return patch.add("Softmax", found[x], axis=axes[0])
 
 
 def _limits(node: Node) -> tuple[float, float] | None:

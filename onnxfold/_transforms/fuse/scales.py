@@ -12,29 +12,36 @@ from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
 
 _MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
 _SMALL_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
-_MAX_DISTANCE = 8
+MAX_DISTANCE = 8
 
 x, constant = Var(), Constant()
 scaled_left, scaled_right = Var() * Number(), Var() * Number()
 arithmetic = Op(("Mul", "Div", "Add", "Sub"), x, constant)
 
 
-def _scaling(node: Node | None) -> tuple[Value, float]:
-    """The data and the factor of a Mul or Div by a number, where moving that number is harmless."""
-    found = with_scalar(node)
-    if not node or not found or not 1 / _MODEST <= abs(found[1]) <= _MODEST:
+def _scaling(node: Node) -> tuple[Value, float]:
+    """The data and the factor of a Mul or Div by a number."""
+    if (found := with_scalar(node)) is None:
         raise Unknown
-    data, number = found
+    return found[0], modest_factor(node, found[1], found[0])
+
+
+def modest_factor(node: Node, number: float, data: Value) -> float:
+    """What a Mul or Div by the number multiplies by, where moving that factor is harmless."""
+    if data.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
+        raise Unknown
+    if not 1 / _MODEST <= abs(number) <= _MODEST:
+        raise Unknown
     # Arithmetic on sizes often ends in Floor, where the last bit counts.
-    if data.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE) or data.source != Source.DATA:
+    if data.source != Source.DATA:
         raise Unknown
-    return data, number if node.op == "Mul" else 1 / number
+    return number if node.op == "Mul" else 1 / number
 
 
 @rule("Mul", "Div")
 def fuse_distant_scale(node: Node, patch: Patch) -> Value | None:
     """A constant factor, such as attention's, passes back through reshaping into the weights."""
-    return _with_factor(*_scaling(node), patch, _MAX_DISTANCE)
+    return _with_factor(*_scaling(node), patch, MAX_DISTANCE)
 
 
 def _with_factor(value: Value, factor: float, patch: Patch, distance: int) -> Value | None:
