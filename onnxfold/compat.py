@@ -1,4 +1,4 @@
-"""onnxsim's `simplify`, so that switching takes one changed import."""
+"""onnxsim's `simplify` and OnnxSlim's `slim`, so that switching takes one changed import."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,12 +7,15 @@ from typing import Any
 
 from onnx import ModelProto
 
+from . import __version__
 from ._base.errors import OptionError
 from ._base.option_kinds import Shapes, checked_shapes, several
+from ._base.shape_text import is_named_shape, parse_shapes
+from ._base.value_text import parse_test_data
 from ._driver import api
-from ._driver.foreign_names import FOLDING, every_rule, translate
+from ._driver.foreign_names import FOLDING, every_rule, half_precision, translate, without_types
 
-__all__ = ["simplify"]
+__all__ = ["__version__", "simplify", "slim"]
 
 _Shapes = Mapping[Any, Sequence[int]]
 
@@ -73,7 +76,7 @@ def simplify(
     skip += ["fuse-batch-norm"] if skip_fuse_bn else []
     skip += [] if perform_optimization else every_rule()
     for name in [*unmatched, *(name for name in _IGNORED if others.get(name))]:
-        warnings.warn(f"'{name}' has no meaning in onnxfold and is ignored.", stacklevel=2)
+        warnings.warn(_meaningless(name), stacklevel=2)
     if dynamic_input_shape:  # which made the given shapes ones to test with, not to pin
         test_input_shapes, input_shapes = test_input_shapes or input_shapes, None
     result = api.simplify(
@@ -95,6 +98,67 @@ def simplify(
     return result.model, not check_n or result.report.verification.verdict == "verified"
 
 
+def slim(
+    model: ModelProto | str | Path | bytes,
+    output_model: str | Path | None = None,
+    *,
+    input_shapes: Iterable[str] | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    dtype: str | None = None,
+    skip_optimizations: Iterable[str] | None = None,
+    skip_fusion_patterns: Iterable[str] | None = None,
+    no_constant_folding: bool = False,
+    size_threshold: int | str | None = None,
+    save_as_external_data: bool = False,
+    model_check: bool = False,
+    model_check_inputs: Iterable[str] | None = None,
+    no_shape_infer: bool = False,
+    inspect: bool = False,
+    dump_to_disk: bool = False,
+    verbose: bool = False,
+) -> ModelProto | None:
+    """Simplify a model, and return it, or else write it to `output_model`.
+
+    The result is always verified, and one known to differ raises VerificationError.
+    """
+    if isinstance(model, list):
+        raise OptionError("slim takes one model. To set two side by side, call onnxfold.compare.")
+    skip, unmatched = translate([*several(skip_optimizations), *several(skip_fusion_patterns)])
+    skip += FOLDING if no_constant_folding else ()
+    starts, start_notices = without_types(several(inputs))
+    ends, end_notices = without_types(several(outputs))
+    idle = {"no_shape_infer": no_shape_infer, "inspect": inspect, "dump_to_disk": dump_to_disk}
+    ignored = [*unmatched, *(name for name, given in idle.items() if given)]
+    notices = [*map(_meaningless, ignored), *start_notices, *end_notices]
+    for notice in [*notices, half_precision(dtype)] if dtype else notices:
+        warnings.warn(notice, stacklevel=2)
+    samples = several(model_check_inputs)
+    result = api.simplify(
+        model,
+        parse_shapes(several(input_shapes)),
+        inputs=starts,
+        outputs=ends,
+        float16=bool(dtype),
+        skip=skip,
+        fold_limit=size_threshold or None,
+        external_data=save_as_external_data or None,
+        test_input_shapes=parse_shapes(filter(is_named_shape, samples)),
+        test_data=parse_test_data(each for each in samples if not is_named_shape(each)),
+    )
+    if model_check and result.report.verification.verdict != "verified":
+        warnings.warn(f"Not verified: {result.report.verification.reason}", stacklevel=2)
+    if not output_model:
+        return result.model
+    result.save(output_model)
+    return None
+
+
+def _meaningless(name: str) -> str:
+    return f"'{name}' has no meaning in onnxfold and is ignored."
+
+
 def _by_name(shapes: _Shapes | None) -> Shapes:
-    """onnxsim files the shape of an only input under None or ""."""
-    return {name or "": shape for name, shape in checked_shapes(shapes).items()}
+    """onnxsim files the shape of an only input under None or "", and a 0 keeps a dimension."""
+    checked = checked_shapes(shapes).items()
+    return {name or "": [size or None for size in shape] for name, shape in checked}

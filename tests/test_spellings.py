@@ -187,7 +187,7 @@ def test_a_flag_with_no_meaning_is_named_even_when_quiet(flags):
     ("flags", "named"),
     [
         ("--cuda", "CPU"),
-        ("--dtype fp16", "precision"),
+        ("--dtype fp32", "precision"),
         ("--initializers-as-non-constants", "--keep"),
         ("--minShapes=x:1x32", "--input-shape"),
         ("--dynamic-quantize", "--dynamic-quantize"),

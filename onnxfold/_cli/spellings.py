@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from .._base.errors import OptionError
 from .._base.shape_text import is_bare_shape, is_named_shape
-from .._driver.foreign_names import FOLDING, every_rule, translate
+from .._driver.foreign_names import FOLDING, every_rule, half_precision, translate, without_types
 
 _SHAPE_FLAGS = {
     "--input-shape": "--input-shape",
@@ -25,9 +25,7 @@ _LIST_FLAGS = {
     "--custom-ops": r".*\.(dll|dylib|so[.\d]*)",
     "--dim": r"[^-].*=\s*-?\d+,?",
     "--input-value": r"[^-].*=.*",
-    "--inputs": None,
     "--keep": None,
-    "--outputs": None,
     "--rename": r"[^-].*=.*",
     "--report": r".*\.(html|json)",
     "--skip": None,
@@ -71,7 +69,6 @@ _NEEDLESS_WITH_VALUE = {
 }
 _UNAVAILABLE = {
     "--cuda": "Constants are evaluated on the CPU; leave the flag out.",
-    "--dtype": "onnxfold never changes precision; convert the model afterwards.",
     "--dump-to-disk": "--report FILE writes what was done.",
     "--enable-optimization": "Every pass and rule is on by default; leave the flag out.",
     "--graph-diff": "Run `onnxfold compare A B`.",
@@ -100,7 +97,17 @@ def respell(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         if word == "--":
             return [*ours, word, *words], notices
         if flag in shape_flags:
-            ours += _repeated(shape_flags[flag], _shapes(given or _first(words), words))
+            shapes = _shapes(given or _first(words), words)
+            if flag == "--overwrite-input-shape":
+                shapes = [_zeros_stay(shape) for shape in shapes]
+            ours += _repeated(shape_flags[flag], shapes)
+        elif flag in ("--inputs", "--outputs"):
+            names, ignored = without_types(_list(given or _first(words), words, None))
+            ours += _repeated(flag, names)
+            notices += ignored
+        elif flag == "--dtype":
+            notices.append(half_precision("".join(given or _first(words))))
+            ours.append("--float16")
         elif flag in _LIST_FLAGS:
             ours += _repeated(flag, _list(given or _first(words), words, _LIST_FLAGS[flag]))
         elif flag == "--model-check-inputs":
@@ -152,6 +159,12 @@ def _shapes(shapes: list[str], words: deque[str]) -> list[str]:
         else:
             break
     return shapes
+
+
+def _zeros_stay(shape: str) -> str:
+    """To onnxsim a 0 means what ? means to us."""
+    name, colon, dims = shape.rpartition(":")
+    return name + colon + re.sub(r"\b0+\b", "?", dims)
 
 
 def _check_inputs(inputs: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from .._base.errors import OnnxfoldError, OptionError
 from .._base.faults import explain_fault
 from .._report.results import Report
 from .settings import find_settings, read_settings
+from .spent import without_spent_edits
 from .workers import spread
 
 _SMALL_GAIN = 0.01  # of the file's size; less is not worth a new blob in git
@@ -87,7 +88,7 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
         return Outcome(
             path, "skipped", "It is a Git LFS pointer; `git lfs pull` fetches the model."
         )
-    options, doubts = _without_spent_pins(path, options)
+    options, doubts = without_spent_edits(path, options)
     # Most commits touch no model that needs work, so a quick look comes before verification.
     unverified: dict[str, Any] = options | {"verify": False, "strict": False}
     result = simplify(path, **unverified)
@@ -109,40 +110,12 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     )
 
 
-def _without_spent_pins(path: Path, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """A pin erases its dimension's name, and a cut some inputs; the next run must not miss them."""
-    from .._storage import StoredModel
-
-    if not options.get("dims") and not options.get("outputs"):
-        return options, []
-    graph = StoredModel(path).proto.graph
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs = {v.name: v.type.tensor_type.shape.dim for v in graph.input if v.name not in weights}
-    names = {dim.dim_param for dims in inputs.values() for dim in dims}
-    sizes = {d.dim_value for dims in inputs.values() for d in dims if d.HasField("dim_value")}
-    is_cut = [value.name for value in graph.output] == options.get("outputs")
-    pins = options.get("dims", {})
-    spent = [n for n, size in pins.items() if n not in names and (size in sizes or is_cut)]
-    live = {"dims": {name: size for name, size in pins.items() if name not in spent}}
-    for key in options.keys() & {"input_shapes", "test_input_shapes"}:
-        live[key] = {
-            name: [pins[dim] if dim in spent else dim for dim in shape]
-            for name, shape in options[key].items()
-            if name in inputs or not name or not is_cut
-        }
-    doubts = [
-        f"No input has a dimension named '{name}'. Unless it is pinned already, write '{close}'."
-        for name in spent
-        for close in difflib.get_close_matches(name, names - pins.keys(), n=1, cutoff=0.75)
-    ]
-    return options | live, doubts
-
-
 def _gains(report: Report) -> bool:
     """Whether more would change than names, order and annotations."""
     before, after = report.before, report.after
     return bool(
         report.repairs
+        or not report.rewrites.keys().isdisjoint(("rename", "strip-metadata"))
         or (before.ops, before.opset, before.inputs) != (after.ops, after.opset, after.inputs)
         or [port.name for port in before.outputs] != [port.name for port in after.outputs]
         or before.bytes - after.bytes > max(1024, _SMALL_GAIN * before.bytes)

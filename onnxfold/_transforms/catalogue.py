@@ -5,7 +5,7 @@ from collections.abc import Collection
 from .._rewrite.rules import RuleSet
 from .fuse import FUSIONS, LAYERS
 from .fuse.linear import flatten_into_gemm
-from .passes import PASSES
+from .passes import EDITS, PASSES
 from .simplify import SIMPLIFICATIONS
 from .simplify.no_ops import drop_zero_state
 from .simplify.transposes import raise_transpose_rank
@@ -32,4 +32,4 @@ def lowerings() -> RuleSet:
 
 def every_name() -> dict[str, str]:
     """All that `--skip` takes, with their summaries."""
-    return PASSES | RULES | {rule.name: rule.summary for rule in lowerings()}
+    return EDITS | PASSES | RULES | {rule.name: rule.summary for rule in lowerings()}

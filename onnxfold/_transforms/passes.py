@@ -14,7 +14,6 @@ EMPTY_CONSTANTS = "empty-constants"
 
 PASSES = {
     INLINE_FUNCTIONS: "A call of a local function is replaced by its body.",
-    FOLLOW_BATCH: "A new size for a static batch is followed through the graph, row by row.",
     FOLD_SHAPES: "A value whose elements follow from known sizes becomes a constant.",
     FOLD_CONSTANTS: "Nodes that read only constants are evaluated in onnxruntime.",
     SHAPE_CHAINS: "Shape arithmetic is rebuilt with the fewest nodes, shared by all its users.",
@@ -24,4 +23,8 @@ PASSES = {
     TRANSPOSED_REGIONS: "Work that Transposes lead into and out of is done without them.",
     DEAD_CODE: "Nodes that reach no output go.",
     EMPTY_CONSTANTS: "An empty constant, which OpenVINO misreads, is written as ConstantOfShape.",
+}
+# These run only for an edit that the user asks for.
+EDITS = {
+    FOLLOW_BATCH: "A new size for a static batch is followed through the graph, row by row.",
 }

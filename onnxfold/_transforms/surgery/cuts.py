@@ -11,7 +11,7 @@ from ..._graph import Graph, Value, prune
 from ..._report.wording import quoted
 from ..._rewrite.gate import Gate
 from ..._shapes import declared_dims
-from .wildcards import matching
+from ..._base.wildcards import matching
 
 
 def cut_outputs(gate: Gate, names: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from ..._report.wording import quoted
 from ..._rewrite.journal import Journal
 from ..._shapes import PINNED_ZERO, Assumption, declared_dims
 from ..passes import FOLLOW_BATCH
-from .wildcards import by_name
+from ..._base.wildcards import by_name
 
 Pin = int | str | None  # a size, a name, or "as it is"
 Pins = dict[Value, list[Pin]]

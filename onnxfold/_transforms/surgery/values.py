@@ -12,7 +12,7 @@ from ..._base.value_text import read_array
 from ..._graph import Array, Model, Tensor, Value, dtypes, static
 from ..._rewrite.gate import Gate
 from ..._shapes import declared_dims
-from .wildcards import by_name
+from ..._base.wildcards import by_name
 
 
 def drop_defaults(model: Model, names: Collection[str]) -> None:

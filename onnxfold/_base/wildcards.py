@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from ..._base.errors import OptionError
-from ..._base.suggestions import suggest
+from .errors import OptionError
+from .suggestions import suggest
 
 _T = TypeVar("_T")
 
