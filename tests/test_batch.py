@@ -6,6 +6,7 @@ import pytest
 from helpers import assert_close, assert_true_claims, dims, ops, parse, random_feed, run
 
 import onnxfold
+from onnxfold._transforms.surgery.batch.tracks import TRACKS
 
 
 def ints(*numbers):
@@ -202,6 +203,26 @@ def test_a_larger_batch_is_followed_through_repeated_constants():
 def test_a_constant_whose_rows_differ_is_named():
     with pytest.raises(onnxfold.ShapeError, match="Concat 'c' reads 'token', whose rows differ"):
         with_batch(batch_of_two((2, 1, 4)), "batch")
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (FOLLOWED["left open by the exporter"], {"rename": {"x": "input", "batch": "n"}}),
+        (FOLLOWED["heads"], {"outputs": "y"}),
+        (batch_of_two(np.ones((2, 1, 4), np.float32)), {}),
+    ],
+)
+def test_verification_goes_row_by_row(model, options):
+    verification = with_batch(model, "batch", verify=True, **options).report.verification
+    assert verification.verdict == "verified"
+    assert "Each row was compared" in verification.reason
+
+
+def test_verification_would_see_a_wrong_proof(monkeypatch):
+    monkeypatch.setitem(TRACKS, "ReduceMean", TRACKS["Relu"])
+    with pytest.raises(onnxfold.VerificationError):
+        with_batch(MIXED["ReduceMean"], "batch", verify=True)
 
 
 def test_a_kept_node_is_not_rewritten():

@@ -11,7 +11,7 @@ from command_line import layer, too_large_to_run
 from helpers import FIXTURES, assert_equivalent, dims, op_counts, ops, parse, random_feed
 
 import onnxfold
-from onnxfold.compat import simplify
+from onnxfold.compat import simplify, slim
 
 
 def test_the_positional_arguments_are_onnxsims():
@@ -40,6 +40,7 @@ def test_it_prints_nothing_and_leaves_the_model_alone(capfd):
     [
         ({"overwrite_input_shapes": {"x": (4, 32)}}, 4),
         ({"overwrite_input_shapes": {None: np.array([4, 32])}}, 4),
+        ({"overwrite_input_shapes": {"x": [0, 32]}}, "batch"),
         ({"input_shapes": {"": [4, -1]}}, 4),
         ({"input_shapes": {"x": [4, 32]}, "dynamic_input_shape": True}, "batch"),
         ({"test_input_shapes": {"x": [4, 32]}}, "batch"),
@@ -121,3 +122,21 @@ def test_threads_share_a_model():
     for model, ok in results:
         assert ok
         assert_equivalent(original, model, [random_feed(model, (5,))])
+
+
+def test_slim_returns_the_model_or_writes_it(tmp_path):
+    path = tmp_path / "out.onnx"
+    assert slim(layer(), str(path), input_shapes=["x:4,32"], save_as_external_data=True) is None
+    assert dims(onnx.load(path).graph.input[0]) == [4, 32]
+    assert len(list(tmp_path.iterdir())) == 2
+    model = slim(layer(), model_check=True, model_check_inputs=["x:3,32"], verbose=True)
+    assert (ops(model), dims(model.graph.input[0])) == (["MatMul"], ["batch", 32])
+    assert onnxfold.compat.__version__ == onnxfold.__version__
+
+
+def test_slim_cuts_and_says_that_types_stay():
+    model = parse("(float[2] x) => (float[2] y) { a = Relu(x) b = Exp(a) y = Neg(b) }")
+    with pytest.warns(UserWarning, match="fp16 is ignored: 'a'"):
+        assert ops(slim(model, inputs=["a:fp16"], outputs=["b"])) == ["Exp"]
+    with pytest.raises(onnxfold.OptionError, match="fp32"):
+        slim(model, dtype="fp32")

@@ -7,6 +7,7 @@ from command_line import assert_refused, command, write
 from helpers import assert_close, dims, ops, parse, random_feed, run
 
 import onnxfold
+from onnxfold._transforms.surgery.values import fix_inputs
 
 BRANCHES = """(float[N,2] x, bool[1] fast) => (float[N,2] y) { y = If(fast) <
     then_branch = a () => (float[N,2] p) { p = Relu(x) },
@@ -80,6 +81,15 @@ def test_values_as_people_write_them(kind, text, expected, tmp_path, monkeypatch
 def test_a_value_that_does_not_fit_is_refused(kind, given, message):
     with pytest.raises(onnxfold.OptionError, match=message):
         onnxfold.simplify(passing(kind), input_values=given)
+
+
+def test_verification_would_see_a_value_that_was_fixed_wrongly(monkeypatch):
+    def fix_the_opposite(gate, arrays):
+        fix_inputs(gate, {name: ~array for name, array in arrays.items()})
+
+    monkeypatch.setattr("onnxfold._transforms.surgery.editor.fix_inputs", fix_the_opposite)
+    with pytest.raises(onnxfold.VerificationError):
+        edited(BRANCHES, input_values={"fast": True})
 
 
 def test_a_value_pins_the_dimensions_that_it_shares():
@@ -224,3 +234,39 @@ def test_malformed_assignments_are_refused(flag, tmp_path):
     path = write(tmp_path / "m.onnx", parse(CHAIN))
     assert_refused(command(path, flag, "x"), "two sides")
     assert_refused(command(path, flag, "x=1", "x=2"), "twice")
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "inputs", "outputs"),
+    [
+        (BRANCHES, "input-values = { fast = true }\ninput-shapes = 'fast:1'", {"x": ["N", 2]}, "y"),
+        (BRANCHES, "input-values = 'f*=fast.npy'", {"x": ["N", 2]}, "y"),
+        (CHAIN, "inputs = 'b'\noutputs = 'z'\ninput-shapes = 'x:2,4'", {"b": [2, 4]}, "z"),
+        (
+            CHAIN,
+            "rename = { x = 'u', y = 'v', N = 'n' }\nunused-outputs = 'z'\ninput-shapes = 'x:2,4'",
+            {"u": [2, 4], "mask": [2, 4]},
+            "v",
+        ),
+        (CHAIN, "rename = ['z=v', 'N=n']\noutputs = 'z'", {"x": ["n", 4]}, "v"),
+        (CHAIN.replace("N,", "1,"), "input-shapes = '*:n,4'\noutputs = 'z'", {"x": ["n", 4]}, "z"),
+        (BRANCHES, "strip-metadata = true", {"x": ["N", 2], "fast": [1]}, "y"),
+    ],
+)
+def test_the_hook_makes_an_edit_once(text, settings, inputs, outputs, tmp_path):
+    model = parse(text)
+    model.graph.node[0].doc_string = "a note"
+    path = write(tmp_path / "m.onnx", model)
+    np.save(tmp_path / "fast.npy", [True])
+    (tmp_path / "onnxfold.toml").write_text(settings)
+    assert [command("hook", path).code for _ in range(2)] == [1, 0]
+    graph = onnx.load(path).graph
+    assert (ports(graph.input), list(ports(graph.output))) == (inputs, [outputs])
+
+
+def test_the_hook_refuses_a_swap_and_doubts_a_near_miss(tmp_path):
+    path, settings = write(tmp_path / "m.onnx", parse(BRANCHES)), tmp_path / "onnxfold.toml"
+    settings.write_text("rename = { x = 'y', y = 'x' }")
+    assert_refused(command("hook", path), "each run")
+    settings.write_text("input-values.fastt = true")
+    assert "write 'fast'" in command("hook", path).err

@@ -142,12 +142,6 @@ class Options(_Group):
         if self.try_target and self.target is None:
             raise OptionError("There is no target to try. Name one with --target.")
 
-    @property
-    def edits_interface(self) -> bool:
-        """Whether the file as given has other inputs or outputs than the user asks for."""
-        cuts = self.outputs or self.unused_outputs or self.inputs
-        return bool(cuts or self.input_values or self.rename)
-
 
 @dataclass(frozen=True)
 class Checks(_Group):

@@ -36,6 +36,7 @@ _RENAMED = {
     "--check-atol": "--atol",
     "--check-rtol": "--rtol",
     "--custom-lib": "--custom-ops",
+    "--fp16-quantize": "--float16",
     "--input-data-path": "--test-data",
     "--list-default-optimizers": "--list-passes",
     "--mutable-initializer": "--keep-initializer-inputs",

@@ -13,6 +13,7 @@ from .._report.results import Verification
 from .._rewrite.journal import Journal, Step
 from .._storage import ModelLike, StoredModel
 from .._transforms.catalogue import every_name
+from .._transforms.passes import EDITS
 from . import phases
 
 if TYPE_CHECKING:
@@ -53,14 +54,16 @@ class Simplification:
 
     def prepared(self, journal: Journal) -> Model:
         model, self._unused = self._unused or self.stored.read(), None
-        phases.prepare(model, self.stored, self.options, journal)
+        self._edits = phases.prepare(model, self.stored, self.options, journal)
         return model
 
     def verifier(self, checks: Checks) -> "Verifier":
         from .._verify import Verifier
+        from .edited import witness
 
-        file = None if self.options.edits_interface else self.stored.as_given()
-        return Verifier(self.prepared(Journal()), file, checks)
+        meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
+        file, adapter = witness(self.stored, meant, self._edits)
+        return Verifier(meant, file, checks, adapter)
 
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None

@@ -1,6 +1,5 @@
 """Simplifying files in place."""
 
-import difflib
 import functools
 import os
 from collections.abc import Generator, Sequence

@@ -78,18 +78,17 @@ def _after_renaming(options: Keywords, model: _Interface) -> Keywords:
             "A name is both old and new in 'rename', so each run would rename it again. "
             "Do that once with the command."
         )
-    done = {old: new for old, new in renames.items() if old not in model.names and new in model.names}
-    pinned = (old for old in renames if old not in model.names and _is_pinned(old, options))
-    live: Keywords = {"rename": _without(renames, [*done, *pinned])}
+    done = {
+        old: new for old, new in renames.items() if old not in model.names and new in model.names
+    }
+    pins = options.get("dims") or options.get("input_shapes")  # these erase dimensions' names
+    spent = renames.keys() - model.names if pins else done
+    live: Keywords = {"rename": _without(renames, spent)}
     for key in options.keys() & _NAMING_KEYS:
         given = options[key]
         names = [done.get(name, name) for name in given]
         live[key] = dict(zip(names, given.values(), strict=True)) if type(given) is dict else names
     return options | live
-
-
-def _is_pinned(old: str, options: Keywords) -> bool:
-    return not {old, options["rename"][old]}.isdisjoint(options.get("dims", {}))
 
 
 def _was_fixed(name: str, fixed: Collection[str]) -> bool:

@@ -6,12 +6,12 @@ from onnx import TypeProto, ValueInfoProto, helper
 
 from ..._base.errors import OptionError
 from ..._base.suggestions import suggest
+from ..._base.wildcards import matching
 from ..._dims import Dim
 from ..._graph import Graph, Value, prune
 from ..._report.wording import quoted
 from ..._rewrite.gate import Gate
 from ..._shapes import declared_dims
-from ..._base.wildcards import matching
 
 
 def cut_outputs(gate: Gate, names: Sequence[str]) -> None:

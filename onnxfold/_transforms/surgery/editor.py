@@ -104,7 +104,7 @@ class Editor:
     def relabel(self) -> None:
         if self._options.rename:
             before = {value: value.name for value in self._model.inputs}
-            rename(self._gate(), self._options.rename)
+            rename(self._gate(), self._options.rename, erased=self._dims)
             self.edits.former_names = {value.name: name for value, name in before.items()}
         if self._options.strip_metadata:
             strip_notes(self._gate())

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from ..._base.errors import ShapeError
 from ..._base.options import Shapes
 from ..._base.suggestions import suggest
+from ..._base.wildcards import by_name
 from ..._dims import Source
 from ..._graph import Fact, Model, Tensor, Value, without
 from ..._report.wording import quoted
 from ..._rewrite.journal import Journal
 from ..._shapes import PINNED_ZERO, Assumption, declared_dims
 from ..passes import FOLLOW_BATCH
-from ..._base.wildcards import by_name
 
 Pin = int | str | None  # a size, a name, or "as it is"
 Pins = dict[Value, list[Pin]]

@@ -1,7 +1,7 @@
 """New names for inputs, outputs and dimensions."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from onnx import TensorShapeProto, TypeProto
 
@@ -11,13 +11,16 @@ from ..._graph import Graph, without
 from ..._rewrite.gate import Gate
 
 
-def rename(gate: Gate, names: Mapping[str, str]) -> None:
-    """All at once, so two may swap. An inner value that has a new name already makes way."""
+def rename(gate: Gate, names: Mapping[str, str], erased: Container[str]) -> None:
+    """All at once, so two may swap. An inner value that has a new name already makes way.
+
+    `erased` holds the dimensions that other edits may have removed.
+    """
     graph = gate.model.graph
     ports = dict.fromkeys([*(v.name for v in graph.inputs), *(port.name for port in graph.ports)])
     dims = dict.fromkeys(dim.dim_param for dim in _dimensions(graph) if dim.dim_param)
     for old in names:
-        if old not in ports and old not in dims:
+        if old not in ports | dims and old not in erased:
             raise OptionError(
                 f"There is no input, output or dimension '{old}' to rename. "
                 f"The names are: {suggest(old, ports | dims)}."

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..._base.errors import OptionError
 from ..._base.value_text import read_array
+from ..._base.wildcards import by_name
 from ..._graph import Array, Model, Tensor, Value, dtypes, static
 from ..._rewrite.gate import Gate
 from ..._shapes import declared_dims
-from ..._base.wildcards import by_name
 
 
 def drop_defaults(model: Model, names: Collection[str]) -> None:
