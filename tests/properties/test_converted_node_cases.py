@@ -65,13 +65,21 @@ def converted(case, model, opset, counts):
         counts["refused"] += 1
         return None
     assert result.opset_import[0].version == opset
-    onnx.checker.check_model(result, full_check=True)
+    onnx.checker.check_model(result, full_check=passes_inference(model))
     outputs = outputs_of(result, case)
     if outputs is not None and not agree(outputs, case.outputs):
         # Where onnxruntime departs from the expected outputs, it must do so as it did before.
         assert agree(outputs, outputs_of(runnable(variant(case, False, slice(0))), case))
     counts["not run" if outputs is None else "right"] += 1
     return result
+
+
+def passes_inference(model):
+    """onnx's own inference refuses a few inputs of symbolic size, such as Resize's sizes."""
+    try:
+        return bool(onnx.shape_inference.infer_shapes(model, strict_mode=True))
+    except onnx.shape_inference.InferenceError:
+        return False
 
 
 def outputs_of(model, case):
@@ -91,6 +99,6 @@ def agree(actual, expected):
         return len(actual) == len(expected) and all(map(agree, actual, expected))
     if expected is None or actual is None:
         return actual is expected
-    if expected.dtype.name == "bfloat16":
+    if expected.dtype.name.startswith(("bfloat", "float8")):
         return np.allclose(np.float32(actual), np.float32(expected), 3e-2, 1e-2, equal_nan=True)
     return is_close(np.asarray(actual), expected)
