@@ -12,7 +12,7 @@ from .._graph import Array, Model, Tensor, Value, dtypes
 from .._runtime import RunError
 from .closeness import TOLERANCES, Gap, measure
 from .reference import Trial
-from .subjects import Subject
+from .subjects import Outputs, Subject
 
 Gaps = Mapping[Trial, Sequence[Gap]]
 
@@ -32,10 +32,13 @@ def faults_in(gaps: Gaps) -> list[tuple[Trial, int]]:
 def unexplained(subject: Subject, gaps: Gaps) -> list[tuple[Trial, int]]:
     """The outputs whose gap is much wider than what nudging moves them by in `subject`."""
     left = faults_in(gaps)
+    unnudged = _unnudged(subject, list(dict.fromkeys(trial for trial, _ in left)))
     for attempt in range(len(_NUDGES)):
         due = dict.fromkeys(trial for trial, _ in left if len(trial.nudged) == attempt)
         _run_nudged(subject, list(due), attempt)
-        left = [(t, index) for t, index in left if not _explains(t, attempt, index, gaps[t][index])]
+        left = [
+            (t, i) for t, i in left if not _explains(unnudged[t], t.nudged[attempt], i, gaps[t][i])
+        ]
     return left
 
 
@@ -46,10 +49,21 @@ def is_slight(gap: Gap, model: Model) -> bool:
     return gap.typical <= cap * gap.signal and gap.largest <= 30 * cap * gap.signal
 
 
-def _explains(trial: Trial, attempt: int, index: int, gap: Gap) -> bool:
-    if not (outputs := trial.nudged[attempt]):
+def _unnudged(subject: Subject, trials: Sequence[Trial]) -> dict[Trial, Outputs]:
+    """The edited model's own outputs, so that a wrong edit does not pass for its noise."""
+    if subject.adapt is None or not trials:
+        return {trial: trial.outputs for trial in trials}
+    try:
+        outputs = subject.like(subject.model).run(trial.feed for trial in trials)
+    except RunError:
+        outputs = [[] for _ in trials]
+    return dict(zip(trials, outputs, strict=True))
+
+
+def _explains(plain: Outputs, nudged: Outputs, index: int, gap: Gap) -> bool:
+    if not plain or not nudged:
         return False
-    noise = measure(trial.outputs[index], outputs[index], Checks())
+    noise = measure(plain[index], nudged[index], Checks())
     return gap.largest <= _MARGIN * noise.largest and gap.typical <= _MARGIN * noise.typical
 
 
