@@ -154,7 +154,7 @@ def test_old_onnxsim_dynamic_shapes_are_not_pinned():
 def test_input_data_path_reaches_verification(tmp_path):
     write("odd.onnx", pair("in:0", "b"))
     with (tmp_path / "a.bin").open("wb") as stream:
-        np.save(stream, np.ones((2, 3), np.float32))
+        np.save(stream, np.eye(2, 3, dtype=np.float32))
     np.save("b.npy", np.ones(4, np.float32))
     line = ["odd.onnx", "--strict", "--input-data-path", f"in:0:{tmp_path / 'a.bin'}"]
     assert command(*line, "b:b.npy").code == 0

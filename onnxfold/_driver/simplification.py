@@ -17,7 +17,7 @@ from .._transforms.passes import EDITS
 from . import phases
 
 if TYPE_CHECKING:
-    from .._verify import Verifier
+    from .._verify import Trial, Verifier
 
 _MAX_UNDONE = 6
 
@@ -41,13 +41,14 @@ class Simplification:
         self.before = summarize(self._unused, self.stored.nbytes)
         self.verification = Verification("not verified", "Verification was turned off.")
         self.undone: list[Step] = []
+        self._verifier: Verifier | None = None
 
     def run(self, checks: Checks | None) -> None:
         self.model, self.journal = self._attempt(())
         if checks is None:
             return
         self._progress("Verifying")
-        verifier = self.verifier(checks)
+        verifier = self._verifier = self.verifier(checks)
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
@@ -64,6 +65,10 @@ class Simplification:
         meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
         file, adapter = witness(self.stored, meant, self._edits)
         return Verifier(meant, file, checks, adapter)
+
+    def trials(self, checks: Checks) -> "list[Trial]":
+        """The sample inputs with the original's outputs, from verification if it took place."""
+        return (self._verifier or self.verifier(checks)).trials
 
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None

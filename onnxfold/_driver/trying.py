@@ -6,7 +6,7 @@ from .._base.options import Checks
 from .._graph import dtypes
 from .._report.targets import TargetTrial
 from .._storage import Layout
-from .._verify import Reference, measure
+from .._verify import measure
 from .._verify.trial import Example, Runtime, try_in
 from .findings import fitting_pins
 from .simplification import Simplification
@@ -19,9 +19,7 @@ def trial_of(work: Simplification, layout: Layout, runtime: Runtime, checks: Che
 
 def _from_the_original(work: Simplification, checks: Checks) -> list[Example]:
     """Those whose outputs have the most to compare come first."""
-    reference = work.verifier(checks).reference
-    trials = reference.trials if isinstance(reference, Reference) else []
-    examples = [Example(each.feed, each.outputs) for each in trials]
+    examples = [Example(each.feed, each.outputs) for each in work.trials(checks)]
 
     def telling_outputs(example: Example) -> int:
         return sum(measure(each, each, checks).informative for each in example.expected or ())

@@ -10,6 +10,7 @@ from .._base.options import Checks
 from .._graph import Array, dtypes
 
 TOLERANCES = {dtypes.BFLOAT16: 2e-2, dtypes.FLOAT16: 1e-2, dtypes.FLOAT: 1e-4, dtypes.DOUBLE: 1e-9}
+_SAMPLED = 4099  # about as many elements of a large output give its median
 
 
 class Gap(NamedTuple):
@@ -58,39 +59,51 @@ def _gap(expected: Array, actual: Array, checks: Checks, precision: int) -> Gap:
     if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
         forms = (f"{array.dtype}{list(array.shape)}" for array in (actual, expected))
         return _mismatch("is {} instead of {}".format(*forms))
-    is_float = expected.dtype.kind == "f"
-    if np.array_equal(expected, actual, equal_nan=is_float):
-        return Gap(informative=bool(expected.size) and not (is_float and np.isnan(expected).all()))
-    if expected.dtype.kind in "iub":
-        # Unsigned arithmetic wraps around, which keeps the difference of any two integers exact.
-        high, low = (pick(expected, actual) for pick in (np.maximum, np.minimum))
-        errors = np.subtract(high, low, dtype=np.uint64, casting="unsafe")
-        return _summary(errors.astype(np.float64), expected.astype(np.float64), close=False)
-    if not is_float:
+    if np.array_equal(expected, actual):
+        return Gap(informative=bool(expected.size))
+    if expected.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            return _float_gap(expected.ravel(), actual.ravel(), checks, precision)
+    if expected.dtype.kind not in "iub":
         return _mismatch("has other elements")
-    finite = np.isfinite(expected)
-    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
-        return _mismatch("has numbers where NaN or infinity was expected")
-    wanted, got = (array[finite].astype(np.float64) for array in (expected, actual))
-    if not np.isfinite(got).all():
+    # Unsigned arithmetic wraps around, which keeps the difference of any two integers exact.
+    high, low = (pick(expected, actual) for pick in (np.maximum, np.minimum))
+    errors = np.subtract(high, low, dtype=np.uint64, casting="unsafe")
+    return Gap(float(errors.max()), _rms(errors), _rms(expected), close=False, informative=True)
+
+
+def _float_gap(expected: Array, actual: Array, checks: Checks, precision: int) -> Gap:
+    default = max(TOLERANCES[dtypes.from_numpy(expected.dtype)], TOLERANCES[precision])
+    if not (finite := np.isfinite(expected)).all():
+        if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
+            return _mismatch("has numbers where NaN or infinity was expected")
+        if np.array_equal(expected[finite], actual[finite]):
+            return Gap(informative=not np.isnan(expected).all())
+        expected, actual = expected[finite], actual[finite]
+    if not np.isfinite(actual).all():
         return _mismatch("has NaN or infinity where numbers were expected")
-    default = max(TOLERANCES.get(dtypes.from_numpy(expected.dtype), 0), TOLERANCES[precision])
-    with np.errstate(all="ignore"):
-        errors, sizes = np.abs(got - wanted), np.abs(wanted)
-        scale = _scale(sizes)
-        atol = default * scale if checks.atol is None else checks.atol
-        allowed = atol + (default if checks.rtol is None else checks.rtol) * sizes
-        return _summary(errors, np.minimum(sizes, scale), close=bool((errors <= allowed).all()))
+    wide = np.promote_types(expected.dtype, np.float32)
+    errors, sizes = np.abs(np.subtract(actual, expected, dtype=wide)), np.abs(expected, dtype=wide)
+    largest, scale = float(errors.max()), scale_of(sizes)
+    atol = default * scale if checks.atol is None else checks.atol
+    rtol = default if checks.rtol is None else checks.rtol
+    close = largest <= atol or bool((errors <= atol + rtol * sizes).all())
+    return Gap(largest, _rms(errors), _rms(np.minimum(sizes, scale)), close, informative=True)
 
 
-def _scale(sizes: Array) -> float:
-    """A few huge elements, such as masked logits, must not excuse errors in all the others."""
-    return float(min(sizes.max(), 1e3 * np.median(sizes[sizes > 0]))) if sizes.any() else 1e-3
+def scale_of(sizes: Array) -> float:
+    """The largest of some magnitudes, less outliers such as masked logits, which excuse nothing."""
+    some = sizes[:: sizes.size // _SAMPLED | 1]
+    some = some[some > 0] if some.any() else sizes[sizes > 0]
+    if not some.size:
+        return 1e-3
+    median = np.sort(some)[(some.size - 1) // 2]  # numpy's own would import its masked arrays
+    return min(float(sizes.max()), 1e3 * float(median))
 
 
-def _summary(errors: Array, sizes: Array, close: bool) -> Gap:
-    typical, signal = (float(np.sqrt(np.mean(np.square(each)))) for each in (errors, sizes))
-    return Gap(float(errors.max()), typical, signal, close, informative=True)
+def _rms(numbers: Array) -> float:
+    flat = numbers.ravel()
+    return math.sqrt(np.einsum("i,i", flat, flat, dtype=np.float64, casting="unsafe") / flat.size)
 
 
 def varies(runs: Sequence[Any]) -> bool:

@@ -1,6 +1,7 @@
 """Which branches, Loop bodies and selections some inputs did not exercise."""
 
 from collections.abc import Container, Iterator, Sequence
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +40,6 @@ def unreached(subject: Subject, feeds: Sequence[Feed], cannot_run: Container[Gra
     if not sites:
         return []
     graphs = {graph: place for place, graph in enumerate(model.graph.graphs())}
-    try:
-        runs = subject.like(_counting(model)).run(feeds)
-    except RunError:
-        return sites
     selections = list(_selections(model.graph))
 
     def is_reached(site: Site, entries: Sequence[float], sizes: Sequence[int]) -> bool:
@@ -52,7 +49,13 @@ def unreached(subject: Subject, feeds: Sequence[Feed], cannot_run: Container[Gra
         starts = entries[graphs[site.node.graph]]
         return entries[graphs[site.graph]] > (starts if _may_repeat(site.node) else 0)
 
-    return [site for site in sites if not any(is_reached(site, r[0], r[1:]) for r in runs)]
+    with suppress(RunError), closing(subject.like(_counting(model))) as counting:
+        for outcome in counting.outcomes(feeds):
+            if not isinstance(outcome, RunError):
+                sites = [site for site in sites if not is_reached(site, outcome[0], outcome[1:])]
+            if not sites:
+                break
+    return sites
 
 
 def _open_sites(graph: Graph, cannot_run: Container[Graph]) -> Iterator[Site]:

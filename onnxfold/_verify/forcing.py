@@ -5,6 +5,7 @@ is made to select everything.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -71,11 +72,11 @@ def _compare(
         return None
     first = subject.like(ending_at(old, {name: old_ends[name] for name in names}))
     second = subject.like(ending_at(new, {name: new_ends[name] for name in names}))
-    try:
-        forced = Reference(first, [Sample(trial.feed, trial.label) for trial in reference.trials])
-    except RunError:
-        return None
-    return Judge(forced, checks, precision).verdict_on(second)
+    samples = [Sample(trial.feed, trial.label) for trial in reference.trials]
+    with closing(second), suppress(RunError):
+        second.preload()
+        return Judge(Reference(first, samples), checks, precision).verdict_on(second)
+    return None
 
 
 def _forced(model: Model, sites: Sequence[Site | None]) -> tuple[Model, dict[str, Value]]:

@@ -1,6 +1,7 @@
 """Holding another model to what the original gave."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Literal
 
 from .._base.options import Checks
@@ -11,7 +12,7 @@ from .._runtime import RunError
 from .changes import changes_between
 from .closeness import Gap, measure, widest
 from .reference import Reference, Trial
-from .sensitivity import Gaps, faults_in, is_slight, unexplained
+from .sensitivity import Fault, Gaps, faults_in, is_slight, rounding_cap, unexplained
 from .subjects import Outputs, Subject
 
 _GIVE_DATA = "Give real inputs as test data."
@@ -36,17 +37,20 @@ class Judge:
         order = [names.index(name) for name in reference.names]
         gaps = self._gaps(reference.trials, [[run[place] for place in order] for run in runs])
         faults = faults_in(gaps)
+        wide = [fault for fault in faults if not self._is_slight(gaps, *fault)]
         if self._checks.rtol is None and self._checks.atol is None:
-            faults = unexplained(reference.subject, gaps)
+            # One wide gap shows that an output is sensitive; its parts must agree on all of them.
+            first_wide = {index: (trial, index) for trial, index in reversed(wide)}
+            faults = [f for f in faults if f not in wide or f in first_wide.values()]
+            faults = unexplained(reference.subject, gaps, faults)
         if faults:
             return self._differs(gaps, *faults[0])
-        return self._excusing(gaps, other)
+        return self._excusing(gaps, wide, other)
 
-    def _excusing(self, gaps: Gaps, other: Subject) -> Verification:
+    def _excusing(self, gaps: Gaps, wide: list[Fault], other: Subject) -> Verification:
         """The gaps that are left are no wider than what rounding does to the original."""
         reference, faults = self._reference, faults_in(gaps)
         sensitive = quoted(sorted({reference.names[index] for _, index in faults}))
-        wide = [fault for fault in faults if not self._is_slight(gaps, *fault)]
         reason = f"The outputs agree on {counted(len(gaps), 'input')}."
         if wide:
             finding = self._by_parts(other, list(dict.fromkeys(trial for trial, _ in wide)))
@@ -70,9 +74,12 @@ class Judge:
         return self._found("verified", reason, gaps)
 
     def _is_slight(self, gaps: Gaps, trial: Trial, index: int) -> bool:
-        model = self._reference.subject.model
-        is_integer = model.graph.outputs[index].fact.dtype in dtypes.INTEGER_RANGES
-        return not is_integer and is_slight(gaps[trial][index], model)
+        dtype = self._reference.subject.model.graph.outputs[index].fact.dtype
+        return dtype not in dtypes.INTEGER_RANGES and is_slight(gaps[trial][index], self._cap)
+
+    @cached_property
+    def _cap(self) -> float:
+        return rounding_cap(self._reference.subject.model, self._precision)
 
     def _by_parts(
         self, other: Subject, trials: Sequence[Trial]
@@ -87,8 +94,8 @@ class Judge:
                 return "differ" if ignored else "unclear"
             gaps = self._gaps(inner, runs)
             own = {Trial(t.feed, run): gaps[t] for t, run in zip(inner, runs, strict=True)}
-            if not (faults := unexplained(parts, own)):
-                if all(is_slight(gaps[trial][i], original.model) for trial, i in faults_in(gaps)):
+            if not (faults := unexplained(parts, own, faults_in(own))):
+                if all(is_slight(gaps[trial][i], self._cap) for trial, i in faults_in(gaps)):
                     return "agree"
                 return "differ" if ignored else "unclear"
             ignored |= {names[index] for _, index in faults}

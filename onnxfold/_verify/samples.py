@@ -95,6 +95,7 @@ class Sampler:
         cost = forecast.cost(first)
         if cost > _COSTLY or weight_bytes(self._model) > _HEAVY:
             usual = [sizer.smallest(style, fixed) for style in FRUGAL]
+            usual = usual[:1] if usual[0] == usual[1] else usual
         else:
             styles = (ODD, MANY_ROWS if cost < _TRIFLING else LEAST)
             usual = [first, *(sizer.smallest(style, fixed) for style in styles)]

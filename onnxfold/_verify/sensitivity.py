@@ -15,23 +15,25 @@ from .reference import Trial
 from .subjects import Outputs, Subject
 
 Gaps = Mapping[Trial, Sequence[Gap]]
+Fault = tuple[Trial, int]  # with the position of an output
 
 _NUDGES = (8, 32, 32)  # in units of the last place, for each try
 _MARGIN = 4
+_PEAK = 30  # how far one element may exceed the cap, which holds for their mean square
 _PARAMETER_BYTES = 64  # constants up to here may be sizes, scales or exponents
 _NUDGED_BYTES = 16 * MIB  # of the weights, from the smallest up
 # The share of an output's size that rounding may excuse, by the coarsest float type in the model.
 _CAPS = {dtypes.BFLOAT16: 5e-2, dtypes.FLOAT16: 2e-2, dtypes.FLOAT: 1e-3, dtypes.DOUBLE: 1e-8}
 
 
-def faults_in(gaps: Gaps) -> list[tuple[Trial, int]]:
-    """The outputs that are out of tolerance, each by its trial and position."""
+def faults_in(gaps: Gaps) -> list[Fault]:
+    """The outputs that are out of tolerance."""
     return [(trial, i) for trial, row in gaps.items() for i, gap in enumerate(row) if not gap.close]
 
 
-def unexplained(subject: Subject, gaps: Gaps) -> list[tuple[Trial, int]]:
-    """The outputs whose gap is much wider than what nudging moves them by in `subject`."""
-    left = faults_in(gaps)
+def unexplained(subject: Subject, gaps: Gaps, faults: list[Fault]) -> list[Fault]:
+    """Those whose gap is much wider than what nudging moves them by in `subject`."""
+    left = faults
     unnudged = _unnudged(subject, list(dict.fromkeys(trial for trial, _ in left)))
     for attempt in range(len(_NUDGES)):
         due = dict.fromkeys(trial for trial, _ in left if len(trial.nudged) == attempt)
@@ -42,11 +44,14 @@ def unexplained(subject: Subject, gaps: Gaps) -> list[tuple[Trial, int]]:
     return left
 
 
-def is_slight(gap: Gap, model: Model) -> bool:
-    """Whether a gap is small enough for rounding alone to excuse it."""
+def rounding_cap(model: Model, precision: int) -> float:
     types = {value.fact.dtype for node in model.graph.walk() for value in node.outputs}
-    cap = max((_CAPS[dtype] for dtype in types & _CAPS.keys()), default=0)
-    return gap.typical <= cap * gap.signal and gap.largest <= 30 * cap * gap.signal
+    return max(_CAPS[dtype] for dtype in {precision, *types} & _CAPS.keys())
+
+
+def is_slight(gap: Gap, cap: float) -> bool:
+    """Whether a gap is small enough for rounding alone to excuse it."""
+    return gap.typical <= cap * gap.signal and gap.largest <= _PEAK * cap * gap.signal
 
 
 def _unnudged(subject: Subject, trials: Sequence[Trial]) -> dict[Trial, Outputs]:

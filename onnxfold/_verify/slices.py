@@ -1,13 +1,16 @@
 """A heavy model as a series of light ones, so that its weights are never in memory at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from .._base.limits import KIB, MIB
-from .._graph import Model, Node, Tensor, Value, ancestors, dtypes, extract, is_random
+from .._graph import Array, Model, Node, Tensor, Value, ancestors, dtypes, extract, is_random
 
 SLICE_BYTES = 64 * MIB
 _FED_FROM = 64 * KIB
+_ALIGNMENT = 64
 
 
 class Slice(NamedTuple):
@@ -47,6 +50,20 @@ def slices_of(model: Model) -> Iterator[Slice]:
             outputs,
             [value for value in inputs if last_read[value] < stop],
         )
+
+
+def read_weights(weights: Mapping[str, Tensor]) -> dict[str, Array]:
+    """Into one block of memory, which the system provides much faster than many small ones."""
+    block = np.empty(sum(tensor.nbytes + _ALIGNMENT for tensor in weights.values()), np.uint8)
+    arrays, end = {}, 0
+    for name, tensor in weights.items():
+        start = end = end + -end % _ALIGNMENT
+        for chunk in tensor.chunks():
+            block.data[end : end + len(chunk)] = chunk
+            end += len(chunk)
+        stored = dtypes.to_numpy(tensor.dtype).newbyteorder("<")
+        arrays[name] = block[start:end].view(stored).reshape(tensor.shape)
+    return arrays
 
 
 def _constants_last(model: Model) -> list[Node]:

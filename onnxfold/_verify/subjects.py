@@ -14,7 +14,7 @@ from .._graph import Model, Tensor, Value, is_random
 from .._runtime import EvaluatorSession, IsolatedSession, RunError, Session
 from .._storage import to_bytes
 from .copies import ending_at
-from .slices import slices_of, weight_bytes
+from .slices import read_weights, slices_of, weight_bytes
 from .widening import widened
 
 Outputs = list[Any]
@@ -79,15 +79,15 @@ class Subject:
 
     def outcomes(self, feeds: Iterable[Feed]) -> Iterator[Outcome]:
         """Raises RunError only if the model does not load. It stays loaded until `close`."""
-        if self.runs_file or self._weight_bytes <= WHOLE_BYTES:
+        if self._is_whole:
             return self._whole(feeds, {})
         pending = iter(feeds)
         passes = iter(lambda: list(islice(pending, _FEEDS_PER_PASS)), [])
         return (outcome for some in passes for outcome in self._in_slices(some))
 
     def preload(self) -> None:
-        """Have a file loaded in the background."""
-        if self.runs_file:
+        """Start loading in the background, unless it runs in slices."""
+        if self._is_whole:
             self._session = self._start({})
 
     def close(self) -> None:
@@ -98,6 +98,10 @@ class Subject:
     @cached_property
     def _weight_bytes(self) -> int:
         return weight_bytes(self.model)
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.runs_file or self._weight_bytes <= WHOLE_BYTES
 
     @cached_property
     def _runnable(self) -> Model:
@@ -111,7 +115,7 @@ class Subject:
         return IsolatedSession(
             source,
             libraries=self.libraries,
-            weights=lambda: {name: tensor.array() for name, tensor in weights.items()},
+            weights=partial(read_weights, weights),
             engine=EvaluatorSession if self.in_evaluator else Session,
         )
 

@@ -38,7 +38,8 @@ class Verifier:
         """
         self._original, self._checks = original, checks
         self._as_given = Subject(original, checks.custom_ops, file, adapt)
-        self._as_given.preload()
+        if self._as_given.runs_file:
+            self._as_given.preload()
         facts = Propagator(original)
         facts.infer_graph(original.graph)
         self._cannot_run = facts.cannot_run

@@ -7,22 +7,18 @@ import numpy as np
 
 from ..._base.options import Checks
 from ..._graph import Array
-from ..closeness import measure
+from ..closeness import measure, scale_of
 
 
 def disagreement(expected: Any, actual: Any, checks: Checks) -> str | None:
     """Such as "is off by up to 0.3". With only `rtol` given, `atol` is that share of the scale."""
     is_float = isinstance(expected, np.ndarray) and expected.dtype.kind == "f"
     if is_float and checks.atol is None and checks.rtol is not None:
-        checks = replace(checks, atol=checks.rtol * _scale(expected))
+        checks = replace(
+            checks, atol=checks.rtol * scale_of(np.abs(expected[np.isfinite(expected)]))
+        )
     gap = measure(expected, _conformed(expected, actual), checks)
     return None if gap.close else str(gap)
-
-
-def _scale(array: Array) -> float:
-    """The largest magnitude, less outliers such as masked logits."""
-    sizes = np.abs(array[np.isfinite(array) & (array != 0)]).astype(np.float64)
-    return float(min(sizes.max(), 1e3 * np.median(sizes))) if sizes.size else 1e-3
 
 
 def _conformed(expected: Any, actual: Any) -> Any:
