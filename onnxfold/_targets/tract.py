@@ -26,6 +26,7 @@ _TOLD_BY_LIMITS = """
     ConstantOfShape computed@0
     Resize computed@3
     Dropout bool@2
+    Gemm transB=1?
 """ + "".join(
     f"{op} computed@1\n"
     for op in (*REDUCTIONS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))

@@ -9,7 +9,7 @@ from .cases import Case
 _TYPES = ("int32", "int64", "bool", "float16")
 _TYPE_NAMES = ("int", "uint", "float", "bool")
 _MAX_ALIKE = 2  # cases with the same traits
-_HOPELESS = 8  # failures, with no pass
+_HOPELESS = 4  # failures of the plainest cases, with no pass
 _MAX_POSITION = 6
 # These are mostly given constants, and a runtime may take them only so.
 _GENERATORS = ("Constant", "ConstantOfShape", "Range", "MelWeightMatrix")
