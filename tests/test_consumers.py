@@ -1,55 +1,52 @@
-"""Results and rules against the real OpenVINO and tract, which the `consumers` extra installs."""
+"""Results and tables against the real runtimes, which the `consumers` extra installs."""
 
-import sys
-from importlib.util import find_spec
+from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
 import onnx
 import pytest
-from helpers import FIXTURES, run
+from command_line import command, write
+from helpers import FIXTURES, parse, random_feed, run
 from target_cases import CASES, case, empty_branch
 
 import onnxfold
+from onnxfold._base.options import Checks
 from onnxfold._targets import target_named
+from onnxfold._verify.trial import Runtime, disagreement
+from tools.measure.__main__ import Bench
+from tools.measure.exported import exported_cases
 
 
-def load_tract(path, shapes):
-    import tract
+@pytest.fixture(scope="module")
+def runtimes():
+    """One process for each runtime serves all the tests."""
+    with ExitStack() as stack:
 
-    model = tract.onnx().load(str(path))
-    names = [model.input_name(index) for index in range(model.input_count())]
-    for index, name in enumerate(names):
-        if name in shapes:
-            model.set_input_fact(index, ",".join([*map(str, shapes[name]), "f32"]))
-    for index in range(model.output_count() if shapes else 0):
-        model.set_output_fact(index, None)
-    runnable = model.into_model().into_runnable()
-    return lambda feed: [t.to_numpy().copy() for t in runnable.run([feed[name] for name in names])]
+        @cache
+        def start(name):
+            try:
+                return stack.enter_context(Runtime(name))
+            except onnxfold.OptionError as error:
+                return error
 
+        def runtime(name):
+            if isinstance(start(name), Exception):
+                pytest.skip(str(start(name)))
+            return start(name)
 
-def load_openvino(path, _):
-    # Importing openvino would also import its converter, which reports usage over the network.
-    sys.modules["openvino.tools.ovc"] = sys.modules["openvino_telemetry"] = None
-    import openvino
-
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-    core = openvino.Core()
-    compiled = core.compile_model(core.read_model(path), "CPU", settings)
-    return lambda feed: [np.array(array) for array in compiled(feed).values()]
+        yield runtime
 
 
-def load(target, model, folder, shapes=()):
-    if find_spec(target) is None:
-        pytest.skip(f"{target} is not installed")
-    onnx.save(model, folder / "model.onnx")
-    return {"tract": load_tract, "openvino": load_openvino}[target](folder / "model.onnx", shapes)
+def attempt(runtime, model, feed):
+    onnx.save(model, path := runtime.folder / "model.onnx")
+    return runtime.attempt(path, [feed], [each.name for each in model.graph.output], 120)
 
 
-def assert_runs_right(target, model, feed, folder, shapes=()):
-    outputs = load(target, model, folder, shapes)(feed)
-    for actual, expected in zip(outputs, run(model, **feed), strict=True):
-        assert actual.shape == expected.shape
-        np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-3)
+def runs_right(runtime, model, feed):
+    stage, _, runs = attempt(runtime, model, feed)
+    pairs = zip(run(model, **feed), runs[0], strict=True) if runs else ()
+    return stage == "ran" and not any(disagreement(*pair, Checks(rtol=2e-4)) for pair in pairs)
 
 
 INPUTS = {
@@ -70,62 +67,95 @@ def feed_of(name):
 
 def simplify(name, pinned=True, **options):
     pins = dict([INPUTS[name]]) if pinned else None
-    return onnxfold.simplify(FIXTURES / f"{name}.onnx", pins, **options)
+    return onnxfold.simplify(FIXTURES / f"{name}.onnx", pins, verify=False, **options)
 
 
-@pytest.mark.parametrize("pinned", [True, False], ids=["pinned", "dynamic"])
 @pytest.mark.parametrize(
-    ("name", "target"),
+    ("name", "target", "pinned"),
     [
-        *((name, "openvino") for name in INPUTS),
-        *((name, "tract") for name in ("resnet50", "gru_constantfill", "gru_spotter")),
+        *((name, "openvino", True) for name in INPUTS),
+        *((name, "openvino", False) for name in ("gru_constantfill", "tf_detector")),
+        *((name, "tract", False) for name in ("resnet50", "gru_constantfill")),
+        *(
+            (name, target, True)
+            for name in ("resnet50", "gru_spotter", "tf_detector")
+            for target in ("tract", "mnn", "opencv")
+        ),
+        ("mask_rcnn", "mnn", True),
     ],
 )
-def test_the_result_runs_and_has_no_blocker(name, target, pinned, tmp_path):
-    result = simplify(name, pinned, target=target)
+def test_the_result_runs_and_has_no_blocker(name, target, pinned, runtimes):
+    runtime, result = runtimes(target), simplify(name, pinned, target=target)
     assert not result.report.blocked
-    late_pins = {} if pinned else dict([INPUTS[name]])  # only tract needs them
-    assert_runs_right(target, result.model, feed_of(name), tmp_path, late_pins)
+    assert runs_right(runtime, result.model, feed_of(name))
 
 
-@pytest.mark.parametrize(
-    ("name", "op"), [("mask_rcnn", "If"), ("tf_detector", "Pad"), ("zoo_rcnn_quirks", "RoiAlign")]
-)
-def test_tract_stops_at_a_named_blocker_and_runs_the_cut(name, op, tmp_path):
+def test_tract_stops_at_a_named_blocker_and_runs_the_cut(runtimes):
+    tract, name = runtimes("tract"), "zoo_rcnn_quirks"
     result = simplify(name, target="tract")
-    with pytest.raises(Exception, match=op) as refusal:
-        load("tract", result.model, tmp_path)
-    assert any(f'"{each.node}"' in str(refusal.value) for each in result.report.blockers)
+    refusal = attempt(tract, result.model, feed_of(name)).message
+    assert any(f'"{each.node}"' in refusal for each in result.report.blockers)
     cut = simplify(name, target="tract", outputs=result.report.cut)
-    assert_runs_right("tract", cut.model, feed_of(name), tmp_path)
+    assert runs_right(tract, cut.model, feed_of(name))
 
 
 @pytest.mark.parametrize("target", ["tract", "openvino"])
 @pytest.mark.parametrize("name", CASES)
-def test_a_sure_blocker_is_real_and_a_clear_model_loads(name, target, tmp_path):
+def test_a_sure_blocker_is_real_and_a_clear_model_loads(name, target, runtimes):
     model, rules = case(name, target)
-    if rules:
-        with pytest.raises(Exception, match=r"Fail|Translating|support|Building"):
-            load(target, model, tmp_path)
-    else:
-        assert callable(load(target, model, tmp_path))
+    stage = attempt(runtimes(target), model, random_feed(model, [2])).stage
+    assert (stage == "not loaded") == bool(rules)
 
 
-@pytest.mark.parametrize(
-    ("target", "message"), [("tract", "Unimplemented"), ("openvino", "No conversion rule")]
-)
-def test_the_ops_listed_as_missing_are_missing(target, message, tmp_path):
-    known = {schema.name: schema for schema in onnx.defs.get_all_schemas()}
-    for op in sorted(known.keys() - target_named(target).ops.refused.keys()):
-        domain, version = known[op].domain, known[op].since_version
-        ends = [[onnx.helper.make_tensor_value_info(name, 1, [2, 2])] for name in "xy"]
-        node = onnx.helper.make_node(op, ["x"], ["y"], domain=domain)
-        opsets = [onnx.helper.make_opsetid(*pair) for pair in {"": 17, domain: version}.items()]
-        graph = onnx.helper.make_graph([node], op, *ends)
-        with pytest.raises(Exception, match=message):
-            load(target, onnx.helper.make_model(graph, opset_imports=opsets), tmp_path)
+@pytest.mark.parametrize("target", ["tract", "opencv"])
+def test_what_a_table_is_sure_of_is_so(target, runtimes, tmp_path):
+    bench, refused = Bench(runtimes(target), tmp_path / "log"), target_named(target).ops.refused
+    for each in exported_cases():
+        is_legal = each.op in refused and refused[each.op].isdisjoint(each.traits)
+        assert is_legal or not bench.passes(each), each.name
 
 
-def test_openvino_gets_an_empty_branch_right_once_it_is_simplified(tmp_path):
+def test_openvino_gets_an_empty_branch_right_once_it_is_simplified(runtimes):
     feed = {"x": np.ones((2, 3), np.float32), "c": np.array(False)}
-    assert_runs_right("openvino", onnxfold.simplify(empty_branch()).model, feed, tmp_path)
+    assert runs_right(runtimes("openvino"), onnxfold.simplify(empty_branch()).model, feed)
+
+
+IMAGE = "(float[1,4,5] x) => (float[?,?,?] y)"
+MISCOMPUTED_BY_MNN = {
+    "less-of-floats": "n = Sin(x)   c = Less(x, n)   y = Cast<to = 1>(c)",
+    "nan-equals-itself": "r = Sqrt(x)   c = Equal(r, r)   y = Cast<to = 1>(c)",
+    "one-element-first": "c = Conv(x, kernel)   t = Tanh(c)   y = Sub(one, t)",
+    "rounding": "f = Floor(x)   h = Mul(f, half)   y = Round(h)",
+    "slope-axis": "y = PRelu(x, slopes)",
+    "default-attribute": "y = MaxPool<kernel_shape = [2]>(x)",
+}
+WEIGHTS = {"kernel": (4, 4, 1), "one": (1, 1, 1), "half": np.float32(0.5), "slopes": (5,)}
+
+
+@pytest.mark.parametrize("rule", MISCOMPUTED_BY_MNN)
+def test_what_mnn_gets_wrong_is_named_and_cured(rule, runtimes):
+    model = parse(f"{IMAGE} {{ {MISCOMPUTED_BY_MNN[rule]} }}", **WEIGHTS)
+    mnn, feed = runtimes("mnn"), random_feed(model, [])
+    assert [each.rule for each in onnxfold.inspect(model, target="mnn").blockers] == [rule]
+    assert not runs_right(mnn, model, feed)
+    assert runs_right(mnn, onnxfold.simplify(model, target="mnn", verify=False).model, feed)
+
+
+def test_trying_finds_the_node_that_is_silently_wrong(runtimes, tmp_path):
+    runtimes("mnn")
+    path = write(
+        tmp_path / "m.onnx", parse(f"{IMAGE} {{ {MISCOMPUTED_BY_MNN['less-of-floats']} }}")
+    )
+    arguments = (path, tmp_path / "out.onnx", "--target", "mnn", "--try-target")
+    ran = command(*arguments, "--skip", "swap-comparison")
+    assert ran.code == 1
+    assert "The first node whose values differ is Less 'c'" in " ".join(ran.err.split())
+    assert (tmp_path / "out.onnx").exists()
+    assert command(*arguments).code == 0
+
+
+def test_trying_gives_the_message_of_a_runtime_that_refuses(runtimes):
+    runtimes("tract")
+    with pytest.raises(onnxfold.TargetError, match=r"not loaded.*Unimplemented\(Det\)") as caught:
+        onnxfold.simplify(case("det", "tract")[0], target="tract", try_target=True)
+    assert caught.value.result.report.trial.verdict == "fails"

@@ -39,7 +39,7 @@ TARGET = Target(
     name="MNN",
     basis="Measured on the CPU, with the converter and the module API of MNN {version}.",
     extension="Add the op to MNN",
-    ops=measured("mnn").allowing("Split output@3?"),
+    ops=measured("mnn").allowing("Split output@3?").plus("Round"),
     wanted_opset=at_least_for({"RoiAlign": 16}),
     cures=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
                      operands.spell_out_zero_bias),

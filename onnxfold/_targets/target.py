@@ -18,7 +18,7 @@ PIN = "Pin the inputs with --input-shape, and simplify."
 TRY_IT = f"Try it with --try-target. If it fails, {CUT}."
 RUN_ONNXFOLD = "Run onnxfold with the same options."
 
-_OWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
 class Match(NamedTuple):
@@ -75,6 +75,7 @@ class Target:
     model_limits: tuple[ModelLimit, ...] = ()
     doubtful: Mapping[str, str] = field(default_factory=dict)  # ops that it may lack, and why
     domains: Collection[str] = ()  # of which it has an unlisted part
+    own_domains: Collection[str] = ()  # of which it has all
     ignores_domains: bool = False
     opsets: range | None = None
 
@@ -94,7 +95,7 @@ class Target:
             if lack := self._lack(node, name):
                 yield lack
                 return
-            if refused := self.ops.refused[name]:
+            if refused := self.ops.refused.get(name):
                 yield from self._refusals(node, name, refused)
         for limit in self._limits_on(node.op):
             if found := limit.test(node):
@@ -103,12 +104,12 @@ class Target:
                 yield Fault(limit.id, limit.reason, advice, limit.sure and match.sure)
 
     def _name_of(self, node: Node) -> str:
-        return node.op_type if self.ignores_domains or node.domain in _OWN_DOMAINS else node.op
+        return node.op_type if self.ignores_domains or node.domain in _STANDARD_DOMAINS else node.op
 
     def _lack(self, node: Node, name: str) -> Fault | None:
         if name in self.doubtful:
             return Fault("doubtful-op", self.doubtful[name], TRY_IT, False)
-        if name in self.ops.refused:
+        if name in self.ops.refused or node.domain in self.own_domains:
             return None
         sure = node.domain not in self.domains and name not in self.ops.unmeasured
         verb = "has no" if sure else "may lack the"

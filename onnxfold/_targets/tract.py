@@ -8,6 +8,7 @@ from .checks import (
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
     TRAINING_DROPOUT,
+    at_least_for,
     attribute_in,
     branch_ranks_differ,
     branch_sizes_differ,
@@ -19,6 +20,7 @@ from .checks import (
 from .op_table import measured
 from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
 
+_OPS = measured("tract")
 _SHAPE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Tile": 1, "Resize": 3}
 _TOLD_BY_LIMITS = """
     Pad computed@1 mode=wrap
@@ -51,14 +53,18 @@ TARGET = Target(
     name="tract",
     basis="Measured with tract {version}, given a fact for each input.",
     # The sizes that Shape and Size give cannot be outputs, so onnx's cases for them fail.
-    ops=measured("tract").allowing(_TOLD_BY_LIMITS).plus("""
+    ops=_OPS.minus(" ".join(_OPS.unmeasured)).allowing(_TOLD_BY_LIMITS).plus("""
         Shape Size ConstantLike ParametricSoftplus ScaledTanh SimplifiedLayerNormalization
+        CategoryMapper LinearClassifier LinearRegressor Multinomial Normalizer RandomNormal
+        RandomUniform TreeEnsembleClassifier
     """).plus("""
         BiasGelu FastGelu GatherBlockQuantized MatMulNBits QuickGelu SkipLayerNormalization
         SkipSimplifiedLayerNormalization
     """, "com.microsoft"),
     extension="Register the op with tract in Rust",
     cures=RuleSet.of(vector_limits),
+    opts_in=("drop-zero-state", "raise-transpose-rank"),
+    wanted_opset=at_least_for({"Upsample": 11}),
     names_sizes=False,
     model_limits=(
         ModelLimit("dynamic-input", "tract fails on much arithmetic with unknown sizes.",

@@ -1,11 +1,78 @@
-"""What TVM takes."""
+"""What the ONNX front end of TVM's Relax takes."""
 
+from .._dims import Source
+from .._graph import EXIT, Node, dtypes
+from .._rewrite.queries import only_user
+from .._rewrite.rules import RuleSet
+from .._transforms.lower import operands
+from .checks import (
+    NO_IF,
+    SPARSE_INITIALIZER,
+    at_least_for,
+    branch_ranks_differ,
+    size_source,
+    words,
+)
 from .op_table import measured
-from .target import Target
+from .target import PIN, Limit, ModelLimit, Target
 
+# The front end keeps what Shape gives apart from tensors, and only these ops take it.
+_TAKE_SHAPES = words("""
+    Cast CastLike Concat ConstantOfShape Equal Expand Gather Reshape Resize Shape Slice Squeeze
+    Where
+""")
+
+
+def _reads_shape(node: Node) -> bool:
+    return node.op not in _TAKE_SHAPES and any(value.made_by("Shape") for value in node.inputs)
+
+
+def _has_scales_and_sizes(resize: Node) -> bool:
+    return bool(resize.input(2) and resize.input(3))
+
+
+def _limit_exceeds_int32(node: Node) -> bool:
+    limits = node.inputs[2].fact.contents if node.input(2) else None
+    return any(type(n) is int and n > dtypes.INTEGER_RANGES[dtypes.INT32][1] for n in limits or ())
+
+
+def _count_is_read(node: Node) -> bool:
+    """Through a Gather and a Concat the true count survives, and a Slice then ends its use."""
+    gather = only_user(node.output, "Gather")
+    concat = gather and only_user(gather.output, "Concat")
+    is_read = any(user.op != EXIT for user in node.output.users)
+    return is_read and not (concat and only_user(concat.output, "Slice"))
+
+
+# fmt: off
 TARGET = Target(
     name="TVM",
-    basis="TVM {version} has not been measured yet.",
+    basis="Measured with the Relax front end of TVM {version}, compiling for LLVM.",
     extension="Add a converter to TVM's ONNX front end",
     ops=measured("tvm"),
+    wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
+    cures=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
+    opts_in=("raise-transpose-rank",),
+    model_limits=(
+        ModelLimit("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,
+                   sure=False),
+    ),
+    limits=(
+        Limit("if-outputs", ["If"], lambda node: len(node.outputs) > 1,
+              "TVM fails on an If with several outputs.", NO_IF),
+        Limit("if-ranks", ["If"], branch_ranks_differ,
+              "TVM needs the same rank from both branches.", NO_IF),
+        Limit("shape-as-tensor", None, _reads_shape,
+              "TVM does not let this op read the output of Shape."),
+        Limit("expand-by-data", ["Expand"], lambda node: size_source(node.inputs[0]) == Source.DATA,
+              "TVM cannot expand a tensor whose size depends on data."),
+        Limit("scales-and-sizes", ["Resize"], _has_scales_and_sizes,
+              "TVM refuses empty scales beside the sizes.", "Simplify with --opset 13 or later."),
+        Limit("box-limit", ["NonMaxSuppression"], _limit_exceeds_int32,
+              "TVM needs the limit on the boxes to fit 32 bits.", "Export with a lower limit."),
+        Limit("box-count", ["NonMaxSuppression"], _count_is_read,
+              "TVM takes the number of selected boxes to be that of all boxes."),
+        SPARSE_INITIALIZER,
+    ),
 )
+# fmt: on

@@ -112,3 +112,37 @@ def test_a_slice_with_computed_bounds_is_a_gather():
     lowers("slice-by-mask", text(""), **options)
     lowers("slice-by-mask", text(", axes"), **options)
     keeps("slice-by-mask", text(", axes, steps"), **options)
+
+
+def test_selected_boxes_are_counted_again():
+    def text(boxes, limits=", most, overlap"):
+        return f"""(float[1,{boxes},4] b, float[1,2,{boxes}] s) => (int64[?,3] y) {{
+            n = NonMaxSuppression(b, s{limits})   y = Neg(n) }}"""
+
+    options = {
+        "weights": {"most": np.int64([2**63 - 1]), "overlap": np.float32([0.1])},
+        "illegal": lambda n: n.op == "NonMaxSuppression" and not only_user(n.output, "Gather"),
+    }
+    assert "NonZero" in lowers("recount-boxes", text(9), **options)
+    keeps("recount-boxes", text("N"), **options)
+
+
+GROUP_NORM = """(float[1,4,3] x) => (float[?,?,?] y) {{
+    g = Reshape(x, groups)   n = InstanceNormalization(g, two, two)   y = Reshape(n, {}) }}"""
+
+
+def test_a_group_norm_ends_in_the_shape_of_its_input():
+    def ends_in_constant(node):
+        return node.op == "Reshape" and node.inputs[0].producer and node.inputs[1].tensor
+
+    shapes = {"groups": [1, 2, 6], "same": [1, 4, 3], "other": [1, 3, 4]}
+    weights = {name: np.int64(each) for name, each in shapes.items()} | {"two": (2,)}
+    options = {"weights": weights, "illegal": ends_in_constant}
+    assert "Shape" in lowers("reshape-like-source", GROUP_NORM.format("same"), **options)
+    keeps("reshape-like-source", GROUP_NORM.format("other"), **options)
+
+
+def test_self_equality_is_a_test_for_nan():
+    text = "(float[9] x) => (bool[9] y) {{ r = Sqrt(x)   y = Equal(r, {}) }}"
+    lowers("self-equality-as-nan-test", text.format("r"))
+    keeps("self-equality-as-nan-test", text.format("x"))

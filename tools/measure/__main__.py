@@ -71,7 +71,9 @@ def table_lines(bench: Bench, cases: Sequence[Case]) -> Iterator[str]:
 
 def unmeasured(cases: Sequence[Case]) -> list[str]:
     schemas = (s for s in onnx.defs.get_all_schemas() if s.domain in ("", "ai.onnx.ml"))
-    return sorted({s.name for s in schemas if not s.deprecated} - {case.op for case in cases})
+    return sorted(
+        {s.name for s in schemas if s.domain or not s.deprecated} - {case.op for case in cases}
+    )
 
 
 def changes(old: OpTable, new: OpTable, ops: set[str]) -> Iterator[str]:

@@ -14,6 +14,13 @@ def swap_comparison(node: Node, patch: Patch) -> Value:
     return patch.add(_MIRRORED[node.op], *reversed(node.inputs))
 
 
+@lowering("Equal")
+def self_equality_as_nan_test(node: Node, patch: Patch) -> Value | None:
+    """`x == x` is `Not(IsNaN(x))`."""
+    left, right = node.inputs
+    return patch.op.Not(patch.op.IsNaN(left)) if left is right else None
+
+
 @lowering("Gemm")
 def gemm_as_matmul(node: Node, patch: Patch) -> Value:
     """Gemm is `alpha * MatMul(a, b) + beta * c`."""

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._dims import bounds
 from ..._graph import Node, Value, attribute_defaults, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
-from .building import number_like
+from .building import number_like, reshape
+
+_MAX_BOXES = 2**16
 
 
 @lowering("NonMaxSuppression")
@@ -58,3 +61,28 @@ def mirror_erf(node: Node, patch: Patch) -> Value:
     """`Erf(x)` is `-Erf(-x)`, in which a runtime does not find a Gelu to approximate."""
     op = patch.op
     return op.Neg(op.Erf(op.Neg(node.inputs[0])))
+
+
+@lowering("Reshape")
+def reshape_like_source(node: Node, patch: Patch) -> Value | None:
+    """A Reshape that undoes the one before an InstanceNormalization reads its input's Shape."""
+    norm = node.inputs[0].made_by("InstanceNormalization")
+    grouping = norm and norm.inputs[0].made_by("Reshape")
+    if not grouping or grouping.inputs[0].fact.dims != node.output.fact.dims:
+        return None
+    return reshape(patch, node.inputs[0], patch.add("Shape", grouping.inputs[0]))
+
+
+@lowering("NonMaxSuppression")
+def recount_boxes(node: Node, patch: Patch) -> Value | None:
+    """What NonMaxSuppression selects is filled up to its bound, and found again by NonZero."""
+    most = int(bounds(node.output.fact.dims[0])[1])
+    if node.input(2) is None or most > _MAX_BOXES:
+        return None
+    op, (boxes, scores, limit, *thresholds) = patch.op, node.inputs
+    fewer = patch.ints([min(most, *integers(limit.fact.contents))])
+    selected = patch.remake(node, boxes, scores, fewer, *thresholds).output
+    filled = op.Concat(op.Gather(selected, [0, 1, 2], axis=1), np.full((most, 3), -1), axis=0)
+    rows = op.Slice(filled, starts=[0], ends=[most], axes=[0])
+    found = op.NonZero(op.Greater(op.Gather(rows, 0, axis=1), -1))
+    return op.Gather(rows, op.Squeeze(found, axes=[0]))

@@ -1,0 +1,90 @@
+"""--try-target and the measuring of tables, with no runtime but onnxruntime."""
+
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from command_line import command, write
+from helpers import parse
+
+import onnxfold
+from onnxfold._base.options import TARGETS, Checks
+from onnxfold._targets import target_named
+from onnxfold._verify.trial import Runtime, disagreement
+from onnxfold._verify.trial.adapters import adapter_named
+from tools.measure.experiments import blame, experiment
+from tools.measure.exported import exported_cases
+
+SINE = "(float[N,3] x) => (float[N,3] y) { y = Sin(x) }"
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_target_has_a_table_and_says_how_to_get_it(name):
+    assert "Relu" in target_named(name).ops.refused
+    assert "pip install" in adapter_named(name).INSTALL
+
+
+def test_a_trial_is_reported(tmp_path):
+    path, page = write(tmp_path / "m.onnx", parse(SINE)), tmp_path / "report.html"
+    ran = command(path, "--target", "onnxruntime", "--try-target", "--report", page)
+    assert ran.code == 0
+    assert "outputs agree with the original" in " ".join(ran.out.split())
+    assert "Tried in onnxruntime" in page.read_text("utf-8")
+
+
+def test_random_outputs_are_not_compared():
+    model = parse(SINE.replace("Sin", "RandomNormalLike"))
+    trial = onnxfold.simplify(model, target="onnxruntime", try_target=True).report.trial
+    assert (trial.verdict, trial.failed) == ("runs", False)
+
+
+def test_a_model_that_the_original_cannot_judge_is_still_loaded():
+    with pytest.raises(onnxfold.TargetError, match=r"not loaded.*Odd"):
+        onnxfold.simplify(
+            parse(SINE.replace("Sin", "vendor.Odd")), target="onnxruntime", try_target=True
+        )
+
+
+def test_a_runtime_that_is_missing_is_named_before_any_work(tmp_path, monkeypatch):
+    (tmp_path / "tract.py").write_text("raise ModuleNotFoundError('No module named tract')")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    with pytest.raises(onnxfold.OptionError, match=r"pip install 'onnxfold\[tract\]'"):
+        onnxfold.simplify(tmp_path / "none.onnx", target="tract", try_target=True)
+
+
+ENDLESS = """(float[1] x) => (float[1] y) <bool go = {1}> {
+    y = Loop(, go, x) <body = b(int64 i, bool c, float[1] v) => (bool d, float[1] w) {
+        d = Identity(c)   w = Sin(v) }> }"""
+
+
+def test_a_runtime_that_hangs_is_stopped_and_serves_the_next_model():
+    with Runtime("onnxruntime") as runtime:
+        onnx.save(parse(ENDLESS), path := runtime.folder / "m.onnx")
+        outcome = runtime.attempt(path, [{"x": np.ones(1, np.float32)}], ["y"], 0.5)
+        assert "more than 0.5 s" in outcome.message
+        onnx.save(parse(SINE), path)
+        outcome = runtime.attempt(path, [{"x": np.zeros((1, 3), np.float32)}], ["y"], 60)
+        assert outcome.outputs[0][0].tolist() == [[0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "agrees"),
+    [
+        (np.int64([[1, 2]]), np.float32([1, 2]), True),
+        (np.int64([1, 2]), np.float32([1, 2.5]), False),
+        (np.float32([[1, 2], [3, 4]]), np.float32([1, 2, 3, 4]), False),
+        (np.float32([100, 1]), np.float64([100, 1.05]), True),
+        (np.float32([-1e9, 1, 1]), np.float32([-1e9, 1, 3]), False),
+        (np.zeros((0, 4), np.int64), np.zeros(0, np.float32), True),
+    ],
+)
+def test_only_what_a_runtime_cannot_say_is_forgiven(expected, actual, agrees):
+    assert (disagreement(expected, actual, Checks(rtol=1e-3)) is None) == agrees
+
+
+def test_measuring_blames_the_traits_that_fail():
+    faults = {"mode=edge", "computed@1", "bool@0"}
+    pads = [each for each in exported_cases() if each.op == "Pad"]
+    passed, failed = experiment(pads, lambda each: faults.isdisjoint(each.traits))
+    assert blame(passed, failed) == (sorted(faults), [])
