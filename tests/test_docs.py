@@ -13,6 +13,7 @@ from onnxfold._cli import run
 from onnxfold._hook.settings import read_settings
 from onnxfold._transforms.catalogue import every_name
 from onnxfold._transforms.passes import EDITS
+from tools import targets_page
 
 ROOT = FIXTURES.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -61,6 +62,11 @@ def test_the_list_of_passes_is_current():
     pages = text_of("passes.md") + text_of("lowerings.md")
     entry = r"^### `(.+)`\n\n(.*?)(?: Only for a target that gains by it.)?\n\n```diff\n.*\n-"
     assert dict(re.findall(entry, pages, re.MULTILINE)) | EDITS == every_name()
+
+
+def test_the_page_of_targets_is_current():
+    """If not, run `python -m tools.targets_page`."""
+    assert text_of("targets.md") == targets_page.page()
 
 
 def test_every_public_name_is_documented():
