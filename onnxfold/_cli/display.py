@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import typer
 
 from .._report.document import to_json
+from .._report.precision import Precision, ops_in_words, precision_in_words
 from .._report.results import Comparison, Inspection, Port, Report, Summary
 from .._report.summary import paired_ops
 from .._report.wording import counted, file_size, multiply_adds_in_words
@@ -29,10 +30,21 @@ def show_report(report: Report, verbose: bool) -> None:
     show_list("Repairs", report.repairs, verbose)
     cures = [f"{len(c.nodes):,} {c.op}, by {c.rule}: {c.reason}" for c in report.cures]
     show_list("Cures", cures, verbose)
+    if report.float16:
+        _show_precision(report.float16, verbose)
     if verbose:
         show_list("Rewrites", [f"{count:6}  {name}" for name, count in report.rewrites.items()])
     routine = () if verbose else ("original-runs", "named-dimensions")
     show_list("Assumed", [text for key, text in report.assumptions.items() if key not in routine])
+
+
+def _show_precision(found: Precision, verbose: bool) -> None:
+    show_list("Float16", precision_in_words(found))
+    lines = []
+    for group in found.stayed:
+        lines.append(f"{ops_in_words(group)}: {group.reason}")
+        lines += [f"  {node}" for node in group.nodes if verbose]
+    show_list("Stayed float32", lines)
 
 
 def show_cost(model: Summary, verbose: bool) -> None:

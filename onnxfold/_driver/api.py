@@ -100,12 +100,17 @@ def _simplified(
 ) -> Result:
     work = Simplification(model, options, progress)
     work.run(checks if checks.verify else None)
+    precision = None
+    if options.float16:
+        from .float16 import convert_to_float16
+
+        precision = convert_to_float16(work, checks, progress)
     if checks.strict and work.verification.verdict != "verified":
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
     layout = Layout(work.model, options.external_data)
-    return Result(work, layout, report_of(work, layout.nbytes))
+    return Result(work, layout, replace(report_of(work, layout.nbytes), float16=precision))
 
 
 def inspect(

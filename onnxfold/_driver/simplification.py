@@ -62,9 +62,11 @@ class Simplification:
         from .._verify import Verifier
         from .edited import witness
 
-        meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
-        file, adapter = witness(self.stored, meant, self._edits)
-        return Verifier(meant, file, checks, adapter)
+        if self._verifier is None:  # so that the original runs once
+            meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
+            file, adapter = witness(self.stored, meant, self._edits)
+            self._verifier = Verifier(meant, file, checks, adapter)
+        return self._verifier
 
     def trials(self, checks: Checks) -> "list[Trial]":
         """The sample inputs with the original's outputs, from verification if it took place."""

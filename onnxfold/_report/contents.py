@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .precision import Precision
 from .summary import Summary
 from .targets import Cure, Findings, TargetTrial
 from .verification import Verification
@@ -20,3 +21,4 @@ class ReportContents(Findings):
     verification: Verification
     cures: tuple[Cure, ...] = field(default=(), kw_only=True)  # for the target or the opset
     trial: TargetTrial | None = field(default=None, kw_only=True)
+    float16: Precision | None = field(default=None, kw_only=True)

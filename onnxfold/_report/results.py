@@ -8,6 +8,7 @@ from pathlib import Path
 from .._base.errors import OptionError
 from .contents import ReportContents
 from .document import Document, to_json
+from .precision import Float32Nodes, Precision
 from .summary import NamedValue, Port, Summary
 from .targets import Blocker, Cure, Findings, Region, TargetTrial
 from .verification import OutputGap, Verification
@@ -17,10 +18,12 @@ __all__ = [
     "Comparison",
     "Cure",
     "Findings",
+    "Float32Nodes",
     "Inspection",
     "NamedValue",
     "OutputGap",
     "Port",
+    "Precision",
     "Region",
     "Report",
     "Summary",

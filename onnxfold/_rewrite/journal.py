@@ -58,5 +58,13 @@ class Journal:
         (self.required if required else self.steps).append(step)
         return step
 
+    def extend(self, later: "Journal") -> None:
+        """Add the record of more work on the result."""
+        self.steps += later.steps
+        self.required += later.required
+        self.cures += later.cures
+        self.assumptions |= later.assumptions
+        self.warnings += [each for each in later.warnings if each not in self.warnings]
+
     def counts(self) -> dict[str, int]:
         return dict(Counter(step.name for step in (*self.required, *self.steps)).most_common())

@@ -1,4 +1,4 @@
-"""Running bfloat16 models, for which onnxruntime has few kernels, in float32."""
+"""Running 16-bit floats, for which onnxruntime has few kernels, in float32."""
 
 from onnx import TypeProto
 
@@ -19,42 +19,42 @@ def has_bfloat16(model: Model) -> bool:
     return any(value.fact.dtype == dtypes.BFLOAT16 for value in values)
 
 
-def widened(model: Model) -> Model:
-    """A copy that computes in float32, and rounds each result as bfloat16 would."""
+def widened(model: Model, narrow: int = dtypes.BFLOAT16) -> Model:
+    """A copy that computes in float32, and rounds each result as the narrow type would."""
     copy = copied(model)
     for graph in list(copy.graph.graphs()):
-        _widen(graph)
+        _widen(graph, narrow)
     seal(copy)
     return copy
 
 
-def _widen(graph: Graph) -> None:
+def _widen(graph: Graph, narrow: int) -> None:
     for value in graph.inputs:
-        value.declared = value.declared and _widened_type(value.declared)
-        _retype(value)
+        value.declared = value.declared and _widened_type(value.declared, narrow)
+        _retype(value, narrow)
     for port in graph.ports:
         if port.HasField("type"):
-            port.type.CopyFrom(_widened_type(port.type))
+            port.type.CopyFrom(_widened_type(port.type, narrow))
     for node in (*graph, graph.exit):
         for value in dict.fromkeys(node.inputs):
             held = value.tensor or value.stored
-            if isinstance(held, Tensor) and held.dtype == dtypes.BFLOAT16:
+            if isinstance(held, Tensor) and held.dtype == narrow:
                 node.replace_input(value, _cast(value, dtypes.FLOAT, node))
         for name, attribute in node.attributes.items():
-            if name in _TYPE_ATTRIBUTES and attribute == dtypes.BFLOAT16:
+            if name in _TYPE_ATTRIBUTES and attribute == narrow:
                 node.attributes[name] = dtypes.FLOAT
-            elif isinstance(attribute, Tensor) and attribute.dtype == dtypes.BFLOAT16:
+            elif isinstance(attribute, Tensor) and attribute.dtype == narrow:
                 node.attributes[name] = Tensor.of(attribute.array(), dtypes.FLOAT)
         for value in node.outputs:
-            if _retype(value) and node.op not in _NEVER_ROUNDING:
+            if _retype(value, narrow) and node.op not in _NEVER_ROUNDING:
                 users, after = list(value.users), node.next
-                rounded = _cast(_cast(value, dtypes.BFLOAT16, after), dtypes.FLOAT, after)
+                rounded = _cast(_cast(value, narrow, after), dtypes.FLOAT, after)
                 for user in users:
                     user.replace_input(value, rounded)
 
 
-def _retype(value: Value) -> bool:
-    if is_narrow := value.fact.dtype == dtypes.BFLOAT16:
+def _retype(value: Value, narrow: int) -> bool:
+    if is_narrow := value.fact.dtype == narrow:
         value.fact = value.fact._replace(dtype=dtypes.FLOAT)
     return is_narrow
 
@@ -66,8 +66,8 @@ def _cast(value: Value, dtype: int, before: Node) -> Value:
     return cast.output
 
 
-def _widened_type(declared: TypeProto) -> TypeProto:
+def _widened_type(declared: TypeProto, narrow: int) -> TypeProto:
     twin = TypeProto.FromString(declared.SerializeToString())
-    if twin.tensor_type.elem_type == dtypes.BFLOAT16:
+    if twin.tensor_type.elem_type == narrow:
         twin.tensor_type.elem_type = dtypes.FLOAT
     return twin

@@ -8,6 +8,7 @@ from ..wording import counted, file_size, multiply_adds_in_words
 from .blocks import bullets, table
 from .charts import op_chart
 from .markup import Content, Markup, tag
+from .precision import precision_section
 from .style import STYLE
 from .targets import cures_section, regions_section, target_section
 from .verification import VERDICT_TONES, verification_section
@@ -26,6 +27,7 @@ def render(report: ReportContents) -> str:
         "Static and dynamic regions": regions_section(report),
         "Cures": cures_section(report),
         f"What {report.target} will reject": target_section(report),
+        "Float16": precision_section(report.float16),
         "Verification": verification_section(report.verification),
         "Warnings": bullets(report.warnings),
         "Repairs": bullets(report.repairs),

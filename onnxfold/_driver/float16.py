@@ -1,0 +1,202 @@
+"""`--float16`: measure the simplified model, convert it, and hold the result to the original."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from .._base.errors import OptionError, VerificationError
+from .._base.options import Checks
+from .._graph import Model, dtypes, seal
+from .._report.precision import Float32Nodes, Precision
+from .._report.verification import OutputGap, Verification
+from .._report.wording import quoted
+from .._rewrite.gate import Gate
+from .._rewrite.journal import Journal
+from .._rewrite.profile import Profile
+from .._runtime import RunError
+from .._shapes import declare_facts
+from .._transforms.precision import (
+    TO_FLOAT16,
+    Choice,
+    Converter,
+    Reason,
+    Unit,
+    choose,
+    takes_float16,
+    weights_by_type,
+)
+from .._verify import Reference
+from .._verify.float16 import ErrorMeter, Reading, measure_peaks, sensitive_items
+from .._verify.widening import has_bfloat16
+from . import phases
+from .plan import plan_for
+from .simplification import Simplification
+
+_DROP_IT = "or drop --float16"
+_TYPE_BLIND = ("Cast", "Shape", "Size")  # nobody asks why these stayed
+
+
+def convert_to_float16(
+    work: Simplification, checks: Checks, progress: phases.Progress
+) -> Precision:
+    """Change the model, the journal and the verdict of a finished simplification."""
+    return _Conversion(work, checks, progress).run()
+
+
+class _Conversion:
+    def __init__(self, work: Simplification, checks: Checks, progress: phases.Progress) -> None:
+        self._work, self._checks, self._progress = work, checks, progress
+        self._tables = plan_for(work.model, work.options).tables
+        self._converter = Converter(work.model)
+
+    def run(self) -> Precision:
+        work = self._work
+        reference, choice = self._measure()
+        if not choice.half:
+            if Reason.MIXED_ALREADY not in choice.stays.values():
+                work.journal.warnings.append(
+                    "Nothing gains from float16, so nothing was converted."
+                )
+            return self._precision(choice, 0, None)
+        (model, journal), error = self._finished(choice), None
+        if self._checks.verify:
+            self._progress("Verifying float16")
+            meter = ErrorMeter(reference, work.model, self._checks)
+            plain, judged = self._read(meter, model)
+            if judged.faults:
+                choice = self._within_tolerance(choice, meter, judged)
+                model, journal = self._finished(choice)
+                plain, judged = self._read(meter, model)
+            self._check(meter, model, judged)
+            work.verification, error = self._verdict(meter, choice, plain), judged.noise
+        work.model = model
+        work.journal.extend(journal)
+        return self._precision(choice, journal.counts().get(TO_FLOAT16, 0), error)
+
+    def _measure(self) -> tuple[Reference, Choice]:
+        work, profile = self._work, Profile(self._work.model.opset, self._tables)
+        if has_bfloat16(work.model):
+            raise OptionError(
+                "The model computes in bfloat16, and --float16 converts only float32. "
+                f"Export it in float32, {_DROP_IT}."
+            )
+        if self._tables and not takes_float16(profile):
+            raise OptionError(
+                f"The target {work.options.target} takes no Cast to float16. "
+                f"Use the runtime's own switch for it, and drop --float16."
+            )
+        self._progress("Measuring ranges")
+        try:
+            reference = work.verifier(self._checks).reference
+            if isinstance(reference, RunError):
+                raise reference
+            feeds = [trial.feed for trial in reference.trials]
+            peaks = measure_peaks(reference.subject.like(work.model), feeds)
+        except RunError as error:
+            raise OptionError(
+                f"Float16 needs the ranges of the values, but the model does not run: {error} "
+                f"Give --test-data, --test-input-shape or --custom-ops that suit it, {_DROP_IT}."
+            ) from None
+        return reference, choose(work.model, peaks, profile)
+
+    def _converted(self, units: Iterable[Unit], journal: Journal) -> Model:
+        def gate_for(model: Model) -> Gate:
+            return Gate(phases.propagator(model, self._work.options), journal, self._tables)
+
+        model = self._converter.converted(units, gate_for)
+        seal(model)
+        declare_facts(model, name_sizes=False)
+        return model
+
+    def _finished(self, choice: Choice) -> tuple[Model, Journal]:
+        """Simplified again, since rounding makes constants equal and old Casts idle."""
+        self._progress("Converting to float16")
+        journal = Journal(self._work.journal.skip)
+        model = self._converted(choice.half, journal)
+        return phases.simplify(model, self._work.options, journal, lambda _: None), journal
+
+    def _read(self, meter: ErrorMeter, model: Model) -> tuple[Reading, Reading]:
+        """At the outputs, and where it is judged."""
+        plain = meter.at_outputs(model)
+        return plain, meter.between_decisions(model) if plain.faults and meter.decisions else plain
+
+    def _within_tolerance(self, choice: Choice, meter: ErrorMeter, reading: Reading) -> Choice:
+        self._progress("Finding what float16 is too coarse for")
+
+        def error_of(units: Iterable[Unit]) -> Reading:
+            return meter.between_decisions(self._converted(units, Journal()))
+
+        def suffices(kept: list[Unit]) -> bool:
+            return not error_of(choice.without(kept, Reason.ACCURACY).half).faults
+
+        kept = sensitive_items(choice.half, lambda units: error_of(units).noise, suffices)
+        narrowed = choice.without(kept, Reason.ACCURACY)
+        if not any(unit.gains for unit in narrowed.half):
+            raise _too_coarse(reading)
+        return narrowed
+
+    def _check(self, meter: ErrorMeter, model: Model, reading: Reading) -> None:
+        if reading.faults:
+            raise _too_coarse(reading)
+        try:
+            meter.check_runs(model)
+        except RunError as error:
+            raise VerificationError(
+                f"The float16 model does not run in onnxruntime: {error} Nothing was written. "
+                f"Name that op with --keep, {_DROP_IT}."
+            ) from None
+
+    def _verdict(self, meter: ErrorMeter, choice: Choice, plain: Reading) -> Verification:
+        before = self._work.verification
+        outputs = tuple(OutputGap(name, g.largest, g.close) for name, g in plain.gaps.items())
+        found, lead = replace(before, outputs=outputs), "With each result rounded to float16,"
+        if not plain.faults:
+            largest = max(gap.error for gap in outputs)
+            return replace(
+                found, reason=f"{before.reason} {lead} they move by up to {largest:.3g}."
+            )
+        self._work.journal.warnings.append(
+            f"Float16 tips close rankings or thresholds, so {quoted(plain.faults)} can differ "
+            "by more than rounding. Check the model's accuracy on real data."
+        )
+        reason = (
+            f"{before.reason} {lead} close decisions change {quoted(plain.faults)}; "
+            "the numbers agree before each decision, and after it when it is made alike."
+        )
+        half = {unit.node for unit in choice.half}
+        hidden = [str(n) for n in meter.decisions if n.subgraphs and half.intersection(n.walk())]
+        if hidden:
+            reason += f" That leaves the inside of {hidden[0]} unchecked."
+            found = replace(found, verdict="not verified", unchecked=(*found.unchecked, *hidden))
+        return replace(found, reason=reason)
+
+    def _precision(self, choice: Choice, converted: int, error: float | None) -> Precision:
+        model = self._work.model
+        weights, both = weights_by_type(model), {dtypes.FLOAT, dtypes.FLOAT16}
+        casts = (node for node in model.graph.walk() if node.op == "Cast")
+        return Precision(
+            converted,
+            sum({node.inputs[0].fact.dtype, node.output.fact.dtype} == both for node in casts),
+            weights[dtypes.FLOAT16],
+            weights[dtypes.FLOAT],
+            "test data" if self._checks.data else "made-up inputs",
+            error,
+            tuple(_stayed(choice)),
+        )
+
+
+def _too_coarse(reading: Reading) -> VerificationError:
+    name = reading.faults[0]
+    return VerificationError(
+        f"Float16 is too coarse for this model: '{name}' {reading.gaps[name]}, and keeping parts "
+        "in float32 is no cure. Nothing was written. Give real inputs with --test-data, "
+        f"loosen --rtol and --atol, {_DROP_IT}."
+    )
+
+
+def _stayed(choice: Choice) -> Iterator[Float32Nodes]:
+    for reason in Reason:
+        found = dict.fromkeys(u.node for u in choice.units if choice.stays.get(u) is reason)
+        if nodes := [node for node in found if node.op not in _TYPE_BLIND and not node.subgraphs]:
+            ops = dict(Counter(node.op_type for node in nodes).most_common())
+            yield Float32Nodes(reason.id, reason.value, ops, tuple(node.label for node in nodes))

@@ -1,0 +1,144 @@
+"""Rewriting nodes in float16, one at a time, so that the model is valid after each step."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._graph import Fact, Graph, Model, Node, Tensor, Value, copy_graph, dtypes, prune, without
+from ..._rewrite.gate import Gate
+from ..._rewrite.patch import Patch
+from ..._rewrite.profile import Profile
+from ..._storage import Spill
+from .units import Unit, first_output, half_inputs, is_float32
+
+TO_FLOAT16 = "to-float16"
+
+
+def takes_float16(profile: Profile) -> bool:
+    """Whether Casts to it and back are legal."""
+    for before, after in ((dtypes.FLOAT, dtypes.FLOAT16), (dtypes.FLOAT16, dtypes.FLOAT)):
+        cast = Node("Cast", [Value()], 1, {"to": after})
+        cast.inputs[0].fact, cast.output.fact = Fact(before), Fact(after)
+        if profile.objections(cast):
+            return False
+    return True
+
+
+class Converter:
+    """Makes float16 copies of one model. They share its weights, each rounded once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._spill, self._rounded = model, Spill(), dict[Tensor, Tensor]()
+
+    def converted(self, units: Iterable[Unit], gate_for: Callable[[Model], Gate]) -> Model:
+        """Not sealed."""
+        model, twins = self._model, dict[Value, Value]()
+        for value in (value for graph in model.graph.graphs() for value in graph.constants):
+            twins[value] = twin = Value(value.name, value.tensor)
+            twin.declared, twin.notes = value.declared, value.notes
+        graph = copy_graph(model.graph, twins)
+        copy = Model(without(model.header), graph, model.has_external_data, model.repairs)
+        _Sweep(gate_for(copy), {twins[unit.key] for unit in units}, self._round).run()
+        return copy
+
+    def _round(self, tensor: Tensor) -> Tensor:
+        if tensor not in self._rounded:
+            chunks = (np.frombuffer(chunk, "<f4").astype("<f2") for chunk in tensor.chunks())
+            rounded = Tensor(dtypes.FLOAT16, tensor.shape, b"".join(c.tobytes() for c in chunks))
+            self._rounded[tensor] = self._spill.keep(rounded)
+            self._rounded[tensor].notes = tensor.notes
+        return self._rounded[tensor]
+
+
+class _Sweep:
+    """Each result is cast back. Later nodes read past that Cast, which goes with its last user."""
+
+    def __init__(
+        self, gate: Gate, keys: Collection[Value], rounded: Callable[[Tensor], Tensor]
+    ) -> None:
+        self._gate, self._keys, self._rounded = gate, keys, rounded
+        self._halves: dict[Value, Value] = {}  # for a float32 value, the same in float16
+        graphs = gate.model.graph.graphs()
+        self._homes: dict[Value, Graph] = {v: graph for graph in graphs for v in graph.inputs}
+
+    def run(self) -> None:
+        self._gate.sweep(self._rewrite)
+        for wide, half in self._halves.items():
+            if wide.users:
+                half.name = f"{wide.name}_float16"
+            else:
+                half.name, half.notes = wide.name, wide.notes
+
+    def _rewrite(self, node: Node) -> list[Node] | None:
+        if node.op == "If":
+            for place, output in enumerate(node.outputs):
+                if output in self._keys:
+                    self._convert_result(node, place)
+        elif any(value in self._keys for value in node.outputs):
+            return self._convert(node)
+        return None
+
+    def _convert(self, node: Node) -> list[Node] | None:
+        patch, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
+        for place in half_inputs(node, patch.opset) or ():
+            inputs[place] = self._half(inputs[place], patch, new)
+        twin = patch.remake(node, *inputs, **self._attributes(node))
+        results = []
+        for old, half in zip(node.outputs, twin.outputs, strict=True):
+            results.append(_cast(half, dtypes.FLOAT, old.name, patch) if is_float32(old) else half)
+            new |= {results[-1]: half} if is_float32(old) else {}
+        patch.replace(node, results)
+        if not self._gate.commit(TO_FLOAT16, patch):
+            return None
+        twin.serial = node.serial
+        self._halves |= new
+        return patch.added
+
+    def _convert_result(self, node: Node, place: int) -> None:
+        """Of an If, in place: a new If would mean copying its branches."""
+        patch, new = self._gate.patch(node), dict[Value, Value]()
+        halves = [self._half(branch.outputs[place], patch, new) for branch in node.subgraphs]
+        patch.then(partial(self._retype_result, node, place, halves))
+        if self._gate.commit(TO_FLOAT16, patch):
+            self._halves |= new
+
+    def _retype_result(self, node: Node, place: int, halves: list[Value]) -> None:
+        assert node.graph
+        for branch, half in zip(node.subgraphs, halves, strict=True):
+            outputs = list(branch.outputs)
+            old, outputs[place] = outputs[place], half
+            branch.exit.set_inputs(outputs)
+            prune([old.producer])
+        wide, half = node.outputs[place], Value()
+        half.producer, half.source, node.outputs[place] = node, wide.source, half
+        half.fact = wide.fact._replace(dtype=dtypes.FLOAT16)
+        cast = Node("Cast", [half], [wide], {"to": dtypes.FLOAT}, f"{wide.name}_to_float32")
+        node.graph.insert(cast, before=node.next)
+        self._halves[wide] = half
+
+    def _half(self, value: Value, patch: Patch, new: dict[Value, Value]) -> Value:
+        """A Cast follows the value's maker, where every reader can share it."""
+        if found := self._halves.get(value) or new.get(value):
+            return found
+        if value.tensor is not None:
+            new[value] = Value(tensor=self._rounded(value.tensor))
+        else:
+            patch.anchor = (value.producer or self._homes[value].exit).next
+            new[value] = _cast(value, dtypes.FLOAT16, value.name, patch)
+            patch.anchor = patch.subject
+        return new[value]
+
+    def _attributes(self, node: Node) -> dict[str, Any]:
+        """For the ops whose result does not follow the type of an input."""
+        if not is_float32(first_output(node)):
+            return {}
+        if node.op == "ConstantOfShape":
+            return {"value": self._rounded(node.attribute("value") or Tensor.of([0], dtypes.FLOAT))}
+        return {"to": dtypes.FLOAT16} if node.op == "Cast" else {}
+
+
+def _cast(value: Value, dtype: int, stem: str, patch: Patch) -> Value:
+    name = f"{stem}_to_{dtypes.name(dtype)}"
+    return patch.insert(Node("Cast", [value], 1, {"to": dtype}, name)).output

@@ -1,0 +1,101 @@
+"""Choosing the nodes that compute in float16."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+from ..._graph import QUANTIZATION_OPS, Model, Value, dtypes
+from ..._rewrite.profile import Profile
+from .hazards import Hazards, Peaks
+from .min_cut import smallest_side
+from .reasons import Reason
+from .units import Unit, is_weight, units_of
+
+_FLOAT32, _FLOAT16 = object(), object()  # the two sides of the cut
+
+
+@dataclass(frozen=True)
+class Choice:
+    units: list[Unit]  # in the order in which they run
+    stays: Mapping[Unit, Reason]
+    fixed: Collection[Value]  # those that something besides the units needs in float32
+
+    @property
+    def half(self) -> list[Unit]:
+        return [unit for unit in self.units if unit not in self.stays]
+
+    def without(self, units: Collection[Unit], reason: Reason) -> "Choice":
+        """With these in float32 too, and the Casts placed anew."""
+        stays: dict[Unit, Reason]
+        stays = {unit: why for unit, why in self.stays.items() if why is not Reason.FEWER_CASTS}
+        stays |= dict.fromkeys(units, reason)
+        while sharing := list(self._sharing_weights(stays)):
+            stays |= dict.fromkeys(sharing, Reason.SHARED_WEIGHT)
+        side = smallest_side(self._groups(stays), _FLOAT32, _FLOAT16)
+        stays |= {unit: Reason.FEWER_CASTS for unit in self.units if unit in side}
+        return Choice(self.units, stays, self.fixed)
+
+    def _sharing_weights(self, stays: Mapping[Unit, Reason]) -> Iterator[Unit]:
+        """A copy in each type would make the file larger."""
+        wide = {v for v in (*self.fixed, *(v for u in stays for v in u.inputs)) if is_weight(v)}
+        return (u for u in self.units if u not in stays and not wide.isdisjoint(u.inputs))
+
+    def _groups(self, stays: Mapping[Unit, Reason]) -> Iterator[Collection[Hashable]]:
+        """A value takes one Cast if its maker and its readers are not all of one type."""
+        groups = defaultdict[Value, dict[Hashable, None]](dict)
+        made = {value for unit in self.units for value in unit.outputs}
+        for unit in self.units:
+            item = _FLOAT32 if unit in stays else _FLOAT16 if unit.gains else unit
+            for value in unit.values:
+                groups[value][item] = None
+                if value in self.fixed or value not in made:
+                    groups[value][_FLOAT32] = None
+        return (group for value, group in groups.items() if value.tensor is None)
+
+
+def choose(model: Model, peaks: Peaks, profile: Profile) -> Choice:
+    """`model` must be sealed, and have its facts."""
+    units = list(units_of(model.graph, model.opset))
+    if _is_mixed_already(model):
+        return Choice(units, dict.fromkeys(units, Reason.MIXED_ALREADY), ())
+    hazards = Hazards(model.graph, units, peaks)
+    reasons = ((u, _by_form(u) or hazards.of(u) or _by_target(u, profile)) for u in units)
+    stays = {unit: reason for unit, reason in reasons if reason}
+    edges = (g for g in model.graph.graphs() if g.owner is None or g.owner.op != "If")
+    fixed = {value for graph in edges for value in graph.outputs}
+    fixed |= {v for u in units if u.node.op != "If" for v in u.node.inputs if v not in u.inputs}
+    return Choice(units, stays, fixed).without((), Reason.ACCURACY)
+
+
+def weights_by_type(model: Model) -> Counter[int]:
+    """How many elements the constants have."""
+    counts = Counter[int]()
+    for value in (value for graph in model.graph.graphs() for value in graph.constants):
+        counts[value.constant.dtype] += value.constant.size
+    return counts
+
+
+def _is_mixed_already(model: Model) -> bool:
+    """Weights that are only stored in float16, and cast before use, do not count."""
+    counts = weights_by_type(model)
+    layers = (node for node in model.graph.walk() if node.op != "Cast")
+    computes = any(v.fact.dtype == dtypes.FLOAT16 for node in layers for v in node.outputs)
+    return computes and counts[dtypes.FLOAT16] > counts[dtypes.FLOAT]
+
+
+def _by_form(unit: Unit) -> Reason | None:
+    if unit.node.kept or any(value.stored is not None for value in unit.inputs):
+        return Reason.KEPT
+    if unit.node.op in QUANTIZATION_OPS:
+        return Reason.QUANTIZED
+    return None if unit.has_form else Reason.NO_KERNEL
+
+
+def _by_target(unit: Unit, profile: Profile) -> Reason | None:
+    before, facts = set(profile.objections(unit.node)), {v: v.fact for v in unit.values}
+    for value, fact in facts.items():
+        value.fact = fact._replace(dtype=dtypes.FLOAT16)
+    after = set(profile.objections(unit.node))
+    for value, fact in facts.items():
+        value.fact = fact
+    return None if after <= before else Reason.TARGET
