@@ -1,6 +1,6 @@
 import pytest
 from helpers import checked, parse
-from rule_checks import planned
+from rule_checks import planned, spares
 
 from onnxfold._rewrite.patterns import Constant, Number, Shared, Var, fusion, op
 from onnxfold._rewrite.rules import RuleSet
@@ -64,3 +64,21 @@ def test_inner_nodes_have_no_other_reader_unless_they_are_shared():
     assert not is_found(-op.Exp(x), body, also)
     assert is_found(-Shared(op.Exp(x)), body, also)
     assert not is_found(op.Exp(x) + y, "e = Exp(a)  z = Add(e, e)")
+
+
+def test_powers_and_inverses_have_several_spellings():
+    assert is_found(x**2, "z = Mul(a, a)")
+    assert is_found(x**3, "s = Mul(a, a)  z = Mul(a, s)")
+    assert not is_found(x**4, "s = Mul(a, a)  z = Mul(a, s)")
+    assert is_found(1 / x, "z = Reciprocal(a)")
+    assert not is_found(2 / x, "z = Reciprocal(a)")
+    assert is_found(x / y, "z = Div(a, b)")
+    assert is_found(x * Number(), "z = Mul(a, two)")
+    assert is_found(x**2, "n = Constant<value_int = 2>()  z = Pow(a, n)")
+
+
+def test_work_is_not_moved_into_a_subgraph():
+    text = """(float[2] a, bool c) => (float[2] z) { n = Not(c)
+        z = If(c) <then_branch = t () => (float[2] u) { b = Abs(a)  u = Where(n, a, b) },
+                   else_branch = e () => (float[2] v) { v = Neg(a) }> }"""
+    spares("swap-negated-where", text)

@@ -44,11 +44,10 @@ class Match(dict["Pattern", Value]):
         shared = {value for part, value in self.items() if isinstance(part, Shared)}
         operands = {value for part, value in self.items() if isinstance(part, Var)}
         inner = {value for part, value in self.items() if isinstance(part, Op)} - shared - {root}
-        graph = root.producer and root.producer.graph
-        return inner.isdisjoint(operands) and all(
-            value.producer and value.producer.graph is graph and nodes.issuperset(value.users)
-            for value in inner
-        )
+        graphs = {value.producer.graph for value in (root, *inner) if value.producer}
+        if len(graphs) > 1 or not inner.isdisjoint(operands):
+            return False
+        return all(nodes.issuperset(value.users) for value in inner)
 
 
 class Pattern:

@@ -352,3 +352,61 @@ def test_a_decoding_step_keeps_one_node_for_each_layer():
     assert (counts["Attention"], counts["RotaryEmbedding"]) == (8, 16)
     assert counts["RMSNormalization"] == 17
     assert counts["Transpose"] == counts["Softmax"] == 0
+
+
+def test_scores_from_one_operand():
+    text = """(float[B,3,3] x, float[B,3,4] v) => (float[B,3,4] y) {
+        s = Einsum<equation = "bij->bji">(x)   p = Softmax(s)   y = MatMul(p, v) }"""
+    spares("fuse-attention", text, 23)
+
+
+def test_shared_keys_under_a_mask_of_another_shape():
+    text, *rest = windows((3, 3), [2, 3, 2, 3, 3], (3, 1, 3, 3))
+    text = text.replace("6,2,4,3] k, float[6,2", "6,1,4,3] k, float[6,1")
+    spares("fuse-attention", text, *rest)
+
+
+def test_fills_and_masks_the_other_way_round():
+    more = "bool[B,1,S,T] c, float[1] f"
+    spares("fuse-attention", attention("m = Where(c, s, f)", more), 23, numbers())
+    fires("fuse-attention", attention("m = Where(c, hide, s)", more, GUARD), 23, numbers())
+    fires("fuse-attention", attention("b = Mul(f, f)  m = Add(b, s)", more), 23, numbers())
+
+
+def test_a_causal_fill_in_float16():
+    text = """(float16[1,2,3,4] q, float16[1,2,4,3] k) => (float16[1,2,3,4] y) {
+        s = MatMul(q, k)   m = Where(c, s, fill)   p = Softmax(m)   y = MatMul(p, q) }"""
+    weights = {"c": np.tri(3, dtype=bool), "fill": np.float16(-65504)}
+    assert fires("fuse-attention", text, 23, weights) == ["Transpose", "Attention"]
+    spares("fuse-attention", text, 23, weights | {"c": np.tri(3, k=-1, dtype=bool)})
+
+
+def test_repeats_that_are_no_groups():
+    text = """(float[%s] q, float[%s] a, float[%s] b) => (float[%s] y) {
+        k = Expand(a, target)   v = Expand(b, target)   y = Attention%s(q, k, v) }"""
+    batch = ("3,1,2,4", "1,1,2,4", "1,1,2,4", "3,1,2,4", "")
+    spares("fuse-grouped-heads", text % batch, 23, {"target": np.array([3, 1, 1, 1])})
+    joined = ("1,2,4", "1,1,4", "1,1,4", "1,2,4", "<q_num_heads = 2, kv_num_heads = 2>")
+    spares("fuse-grouped-heads", text % joined, 23, {"target": np.array([1, 2, 1])})
+    text, opset, weights = repeated(values="B,1,T,4")
+    text = text.replace("d = Expand(b, target)", "d = Expand(b, four)")
+    spares("fuse-grouped-heads", text, opset, weights | {"four": np.array([1, 4, 1, 1])})
+
+
+def test_joined_features_are_no_cache():
+    text = """(float[1,4,4] a) => (float[1,4,8] y) {
+        k = Concat<axis = 2>(a, a)   y = Attention<q_num_heads = 2, kv_num_heads = 2>(k, k, k) }"""
+    spares("fuse-attention-cache", text, 23)
+
+
+def test_attention_with_lengths_or_with_its_scores_is_left_alone():
+    text, _, weights = masked(np.tri(3, dtype=bool))
+    lengths = text.replace("mask)", 'mask, "", "", n)').replace("B", "1")
+    spares("fuse-causal-mask", lengths, 24, weights | {"n": np.array([2])})
+    scores = text.replace("y = Attention", 'y, "", "", s = Attention<qk_matmul_output_mode = 2>')
+    spares("fuse-causal-mask", scores.replace("] y)", "] y, float[B,2,3,3] s)"), 23, weights)
+
+
+def test_a_short_mask_hides_the_keys_beyond_it():
+    text, _, weights = masked(np.tri(3, 2, dtype=bool))
+    spares("fuse-causal-mask", text, 25, weights)

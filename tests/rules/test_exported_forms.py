@@ -317,3 +317,110 @@ def test_sum_into_mean():
         text.replace("T", "float").replace("N,4", "N,0") % 0,
         feeds=[{"x": np.zeros((2, 0), np.float32)}],
     )
+
+
+def test_assignments_in_a_row_are_one_concat():
+    steps = (f"x{n + 1} = ScatterND(x{n}, i{n}, u)" for n in range(4))
+    text = f"(float[5,2] x0, float[1,2] u) => (float[5,2] x4) {{ {' '.join(steps)} }}"
+    weights = ints(**{f"i{n}": [[n]] for n in range(4)})
+    assert fires("scatter-into-concat", text, weights=weights) == ["Slice", "Concat"]
+
+
+def test_cuts_that_end_or_start_within_a_part():
+    text = """(float[2] a, float[2] b, float[2] c) => (float[N] y) {
+        j = Concat<axis = 0>(a, b, c)   y = Slice(j, start, end) }"""
+    assert fires("cut-within-part", text, weights=ints(start=[2], end=[6])) == ["Concat"]
+    spares("cut-within-part", text, weights=ints(start=[2], end=[5]))
+    spares("cut-within-part", text, weights=ints(start=[1], end=[4]))
+
+
+def indexed(indices, shape="4", result="A,B", **weights):
+    """`indices` computes i, from a counter r that is as long as u."""
+    text = f"""(float[{shape}] x, float[N] u) => (float[{result}] y)
+        <int64 i0 = {{0}}, int64 i1 = {{1}}, int64[1] first = {{0}}, int64[1] last = {{-1}}> {{
+        z = Shape(u)   n = Squeeze(z)   r = Range(i0, n, i1)   {indices} }}"""
+    return text, 17, ints(**weights)
+
+
+@pytest.mark.parametrize(
+    "indices",
+    [
+        "s = Cast<to = 6>(r)  i = Unsqueeze(s, first)  y = Gather(x, i)",
+        "s = Mul(r, r)  t = Min(s, i1)  i = Unsqueeze(t, first)  y = Gather(x, i)",
+        "v = Unsqueeze(x, last)  j = Mul(r, i0)  i = Reshape(j, pairs)  w = Gather<axis = 1>(v, i)"
+        "  y = Flatten(w)",
+    ],
+)
+def test_indices_that_do_not_count(indices):
+    spares("drop-ordered-gather", *indexed(indices, "N", pairs=[1, -1]))
+
+
+@pytest.mark.parametrize(
+    ("indices", "shape", "result"),
+    [
+        ("i = Reshape(r, pairs)  y = GatherND(x, i)", "N,N", "A"),
+        ("c = Unsqueeze(r, last)  i = Concat<axis = 0>(c, c)  y = GatherND(x, i)", "N", "A"),
+        ("s = Reshape(r, cube)  y = GatherND(x, s)", "N", "A,B"),
+        (
+            "s = Sub(r, i0)  c = Unsqueeze(s, last)  i = Expand(c, twice)  y = GatherND(x, i)",
+            "N",
+            "A,B",
+        ),
+        ("y = GatherND(x, two)", "N", "A"),
+    ],
+)
+def test_grids_that_are_not_read_in_order(indices, shape, result):
+    weights = {"pairs": [-1, 2], "cube": [2, -1, 1], "twice": [2, 1, 1], "two": [[0], [1]]}
+    spares("drop-ordered-gather-nd", *indexed(indices, shape, result, **weights), sizes=[(4,)])
+
+
+def test_a_counter_of_one_element_may_be_broadcast():
+    text = """(bool[M] m, float[N] u) => (bool[M] y) <int64 i0 = {0}, int64 i1 = {1}> {
+        z = Shape(u)   n = Squeeze(z)   r = Range(i0, n, i1)   w = Shape(m)   k = Squeeze(w)
+        s = Range(i0, k, i1)   c = GreaterOrEqual(r, s)   y = And(m, c) }"""
+    spares("drop-true-condition", text, sizes=[(3, 1)])
+
+
+def test_strided_windows_stay():
+    text, opset, weights = unfolded([(0, 3), (2, 5), (4, 7)])
+    spares(
+        "windows-into-gather", text.replace("axes)", "axes, two)"), opset, weights | ints(two=[2])
+    )
+
+
+def test_a_guard_that_broadcasts():
+    text = """(float[1,4] q, float[4,4] k, float[3,4] z) => (float[3,4] y) {
+        s = MatMul(q, k)   p = Softmax(s)   n = IsNaN(p)   y = Where(n, z, p) }"""
+    spares("drop-nan-guard", text)
+
+
+def test_einsums_of_other_operands():
+    three = (
+        """(float[3,3] x) => (float[3,3] y) { y = Einsum<equation = "ij,jk,kl->il">(x, x, x) }"""
+    )
+    spares("einsum-into-matmul", three)
+    spares("einsum-into-matmul", *einsum("j,jk->k", "3", (3, 3), "A"))
+    spares("einsum-into-matmul", *einsum("ij,kj->ik", "3,3", "3,3", "A,B"))
+    shared = """(float[3,3] x) => (float[3,3] y) {
+        e = Einsum<equation = "ij,kj->ik">(x, w)   y = Mul(e, w) }"""
+    spares("einsum-into-matmul", shared, weights={"w": (3, 3)}, fold_limit=0)
+
+
+def test_float64_keeps_its_batch_norm():
+    weights = {name: np.ones(4) for name in NORM}
+    text = TRAINING.replace("float", "double") % (1, "")
+    spares("batch-of-one-into-instance-norm", text, weights=weights)
+
+
+def test_a_scale_that_is_tiled_by_another_period():
+    text = """(float[N,2,6] x) => (float[N,2,6] y)
+        <int64[3] joined = {1, -1, 6}, int64[1] two = {2}> {
+        s = Shape(x)   n = Shape<end = 1>(x)   h = Div(n, two)   t = Tile(g, h)
+        r = Reshape(x, joined)   i = InstanceNormalization(r, t, t)   y = Reshape(i, s) }"""
+    spares("unfold-instance-norm-batch", text, weights={"g": (4,)})
+
+
+def test_as_many_from_the_end_as_there_are():
+    text = """(float[N] x) => (float[M] y) <int64[1] end = {9223372036854775807}> {
+        n = Shape(x)   start = Neg(n)   y = Slice(x, start, end) }"""
+    assert ops(checked(parse(text), sizes=[(0,), (3,)]).model) == ["Identity"]

@@ -239,3 +239,172 @@ def test_softmax():
     text = softmax("%s", "0").replace("ReduceSum<axes = 0>(e)", "ReduceSum(e, axes)")
     assert fires("fuse-softmax", text % "[1]", 13, {"axes": np.array([1])}) == ["Softmax"]
     spares("fuse-softmax", text % "[1, 2]", 13, {"axes": np.array([1, 2])})
+
+
+def test_parts_that_are_gathered_twice():
+    text, opset, weights = unbound(second="Gather(t, back)")
+    spares("fuse-packed-scale", text, opset, weights | {"back": np.array(-2)})
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        ("float", "Clip(x, given, two)", "Clip(c, one, two)"),
+        ("float", "Clip(x, one, two)", "Clip(c, one, given)"),
+        ("float", "Clip(x, two, one)", "Clip(c, one, two)"),
+        ("int64", "Max(x, one)", "Min(c, two)"),
+    ],
+)
+def test_clamps_that_stay_apart(kind, first, second):
+    text = f"""({kind}[N] x, {kind} given) => ({kind}[N] y)
+        <{kind} one = {{1}}, {kind} two = {{2}}> {{ c = {first}   y = {second} }}"""
+    spares("merge-clamps", text)
+
+
+def test_a_batch_norm_for_each_position():
+    text = """(float[2,2,3] x) => (float[2,4,3] y) {
+        c = Conv(x, w)   y = BatchNormalization<spatial = 0>(c, g, b, m, v) }"""
+    spares("fuse-batch-norm", text, 8, dict.fromkeys(NORM, (4, 3)) | {"w": (4, 2, 1)})
+
+
+SCALED = "(%s[2,3] x) => (%s[2,4] y%s) { p = %s   y = Mul(p, k)  %s }"
+
+
+def test_weights_that_cannot_take_a_scale():
+    whole = {"w": np.ones((3, 4), np.int64), "k": np.array(3)}
+    text = SCALED % ("int64", "int64", "", "MatMul(x, w)", "")
+    spares("fuse-scale-and-shift", text.replace("= Mul(p", "= Div(p"), weights=whole)
+    weights = {"w": (3, 4), "k": (4,), "b": (2, 4)}
+    spares(
+        "fuse-scale-and-shift", SCALED % ("float", "float", "", "Gemm(x, w, b)", ""), 17, weights
+    )
+    shared = SCALED % (
+        "float",
+        "float",
+        ", float[2,4] z",
+        "MatMul(x, w)",
+        "n = Neg(x) z = Gemm(n, w)",
+    )
+    spares("fuse-scale-and-shift", shared, 17, weights, fold_limit=0)
+    huge = floats(w=np.full((3, 4), 1e30), k=1e30)
+    small = [{"x": np.full((2, 3), 1e-30, np.float32)}]
+    plain = SCALED % ("float", "float", "", "MatMul(x, w)", "")
+    spares("fuse-scale-and-shift", plain, 17, huge, feeds=small)
+
+
+DEQUANTIZED = "w = DequantizeLinear(q, s)"
+QUANTIZED = {"q": np.ones((4, 5), np.int8), "s": np.float32(0.5)}
+
+
+def test_quantised_products_keep_their_form():
+    text = f"(float[2,4] x) => (float[2,5] y) {{ {DEQUANTIZED}  p = MatMul(x, w)  y = Add(p, b) }}"
+    spares("fuse-gemm", text, weights=QUANTIZED | {"b": (5,)})
+    text, _, weights = flattened(DEQUANTIZED.replace("w =", "Identity(f)  w =") + "  h = Gemm")
+    text = text.replace("Reshape(g, s)", "Reshape(h, s)").replace("(q, s)", "(q, scale)")
+    del weights["w"]
+    spares("unflatten-gemm", text, 17, weights | {"q": QUANTIZED["q"], "scale": QUANTIZED["s"]})
+
+
+def test_products_that_are_not_unflattened():
+    text = (
+        "(float[%s] x) => (float[%s] y) { f = Reshape(x, a)  g = MatMul(f, w)  y = Reshape(g, b) }"
+    )
+    vector = {"a": np.array([1, 4]), "b": np.array([5]), "w": (4, 5)}
+    spares("unflatten-gemm", text % ("4", "5"), weights=vector)
+    batched = {"a": np.array([4, 4]), "b": np.array([2, 2, 4]), "w": (1, 4, 4)}
+    spares("unflatten-gemm", text % ("2,2,4", "2,2,4"), weights=batched)
+    text, _, weights = flattened("Gemm<transB = 1>", weight=(5, 4))
+    text = text.replace("] y)", "] y, float[5,4] z)").replace("y = ", "z = Mul(w, u)  y = ")
+    spares("unflatten-gemm", text.replace("] x)", "] x, float u)"), 17, weights, fold_limit=0)
+
+
+def projections(shape="2,3,4", bias=(4,), other="r = MatMul(x, v) t = Add(r, b) z = Reshape(t, s)"):
+    text = f"""(float[{shape}] x, float[4,4] u) => (float[A,2] y, float[B,C] z)
+        <int64[2] s = {{-1, 2}}> {{
+        p = MatMul(x, w)   q = Add(p, b)   y = Reshape(q, s)   {other} }}"""
+    return text, 17, {"w": (4, 4), "v": (4, 4), "b": bias}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"bias": (3, 4)},
+        {"other": "z = Reshape(x, s)"},
+        {"other": "r = MatMul(x, u) t = Add(r, b) z = Reshape(t, s)"},
+        {"other": "r = MatMul(x, v) t = Add(r, b) n = Relu(t) z = Reshape(n, s)"},
+    ],
+)
+def test_projections_that_do_not_pay_for_flattening(changes):
+    fires("flatten-into-gemm", *projections())
+    spares("flatten-into-gemm", *projections(**changes))
+
+
+@pytest.mark.parametrize("shared", ["a", "b"])
+def test_shared_weights_are_not_merged(shared):
+    text, opset, weights = linear(f"h = MatMul(x, a)  z = Mul({shared}, u)", "MatMul(h, b)")
+    text = text.replace("] x)", "] x, float u)").replace("] y)", "] y, float[A,B] z)")
+    spares("merge-linear-layers", text, opset, weights, fold_limit=0)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "n = Shape(x)  f = Cast<to = 1>(n)  p = MatMul(f, w)  r = Unsqueeze(p, first)",
+        "p = MatMul(x, w)  q = Transpose(p)  r = MatMul(q, q)",
+        "p = MatMul(x, w)  r = Gemm(p, x, b)",
+        "p0 = MatMul(x, w) "
+        + " ".join(f"t{n} = Transpose(p{n}) p{n + 1} = MatMul(t{n}, x)" for n in range(4))
+        + " r = Transpose(p4)",
+    ],
+)
+def test_scales_that_do_not_reach_the_weights(steps):
+    text = f"(float[N,2] x) => (float[A,B] y) <int64[1] first = {{0}}> {{ {steps}  y = Mul(r, k) }}"
+    spares("fuse-distant-scale", text, weights={"w": (2, 2), "b": (2,)} | floats(k=0.3))
+
+
+@pytest.mark.parametrize(
+    ("step", "number", "shape"),
+    [
+        ("Mul(x, k)", 1e-6, "1,2,4"),
+        ("Mul(x, k)", 1e6, "1,2,4"),
+        ("Add(x, k)", 100, "1,2,4"),
+        ("Mul(x, k)", [[2], [3]], "1,1,4"),
+        ("Mul(x, x)  h = Mul(s, k)", 0.5, "1,2,4"),
+    ],
+)
+def test_input_scales_that_stay(step, number, shape):
+    source = "h" if "h =" in step else "s"
+    text = f"(float[{shape}] x) => (float[1,2,4] y) {{ s = {step}   y = Conv({source}, w) }}"
+    spares("fuse-input-scale", text, weights={"w": (2, 2, 1)} | floats(k=number))
+
+
+def test_float16_inputs_keep_their_scale():
+    text = "(float16[1,2,4] x) => (float16[1,2,4] y) { s = Mul(x, k)   y = Conv(s, w) }"
+    spares(
+        "fuse-input-scale", text, weights={"w": np.ones((2, 2, 1), np.float16), "k": np.float16(3)}
+    )
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_pools_that_cannot_pad_for_themselves(op):
+    text = f"""(float[1,2,%s] x) => (float[1,2,L] y) {{
+        r = Relu(x)   p = Pad(r, widths, fill)   y = {op}<kernel_shape = [2]>(p) }}"""
+    widths = {"widths": np.array([0, 0, 1, 0, 0, 1])}
+    spares("fuse-pad-into-pool", text % 4, weights=widths | floats(fill=1))
+    spares("fuse-pad-into-pool", text % "W", weights=widths | floats(fill=0))
+    wide = {"widths": np.array([0, 0, 2, 0, 0, 0])}
+    spares("fuse-pad-into-pool", text % 4, weights=wide | floats(fill=0))
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        'MaxPool<kernel_shape = [2, 3], auto_pad = "SAME_UPPER"',
+        "MaxPool<kernel_shape = [2, 2], pads = [1, 1, 1, 1], dilations = [1, 2]",
+        "AveragePool<kernel_shape = [2, 3], pads = [1, 1, 1, 1], count_include_pad = 1",
+    ],
+)
+def test_ceil_modes_that_stay(pool):
+    text = f"""(float[1,1,7,6] x) => (float[1,1,A,B] y) {{
+        y = {pool}, strides = [2, 2], ceil_mode = 1>(x) }}"""
+    spares("settle-ceil-mode", text)

@@ -184,3 +184,98 @@ def test_partial_rotation():
     spares("fuse-partial-rotation", PARTIAL % ("a, b", 1, "b"), 23)
     spares("fuse-partial-rotation", PARTIAL % ("a, b", 3, "x"), 23)
     spares("fuse-partial-rotation", PARTIAL % ("b, a", 3, "a"), 23)
+
+
+def test_rotations_of_other_layouts():
+    sizes = {"sizes": np.array([2, 2, 0])}
+    text = HALVES % (4, "S", 3)
+    spares("fuse-rotary-halves", text.replace("S,2]", "S,1]"), 23, sizes)
+    flat = text.replace("1,2,S,4", "2,S,4").replace("1,H,", "H,").replace("axis = 3", "axis = 2")
+    spares("fuse-rotary-halves", flat, 23, sizes)
+    other = text.replace("a, b, rest =", "b = Cos(cos)   a, c, rest =")
+    spares("fuse-rotary-halves", other.replace("(l, r)", "(l, r)"), 23, sizes)
+
+
+def test_angles_that_are_regrouped():
+    tables = "u = Concat<axis = -1>(t, t)   cos = Reshape(u, shape)   sin = Sin(cos)"
+    weights = {"shape": np.array([1, 1, 3, 4])}
+    spares("fuse-rotary-embedding", *rotary(tables, shape="1,2,3,4", angles="1,6"), weights)
+
+
+def test_a_rotation_of_no_part():
+    text = PARTIAL.replace("RotaryEmbedding(a", "RotaryEmbedding(n").replace(
+        "r =", "n = Neg(a) r ="
+    )
+    spares("fuse-partial-rotation", text % ("a, b", 3, "b"), 23)
+
+
+def test_groups_that_are_flattened():
+    text = """(float[2,4,3] x) => (float[24] y) <int64[3] groups = {2, 2, 6}, int64[1] all = {24}> {
+        r = Reshape(x, groups)   n = InstanceNormalization(r, s, s)   y = Reshape(n, all) }"""
+    spares("fuse-group-normalization", text, 21, {"s": (2,)})
+
+
+def test_a_large_scale_of_ones_needs_the_model_s_own_to_replace_it():
+    weights = {"axes": np.array([-1])}
+    fires("fuse-rms-normalization", RMS, 23, weights | {"g": (4,)}, fold_limit=0)
+    spares("fuse-rms-normalization", RMS, 23, weights | {"g": (3, 1)}, fold_limit=0)
+    nothing = RMS.replace("ReduceMean", "ReduceMean<noop_with_empty_axes = 1>")
+    spares("fuse-rms-normalization", nothing, 23, {"g": (4,), "axes": np.zeros(0, np.int64)})
+
+
+def pairs(even=0, odd=1, step=2, stacked=-1, table=(1, 1, 2, 2), other="x"):
+    text = f"""(float[1,3,2,4] x, float[1,3,2,4] z) => (float[1,3,2,4] y)
+        <int64[1] last = {{3}}, int64[1] new = {{{stacked}}}, int64[4] flat = {{1, 3, 2, 4}}> {{
+        e = Slice(x, e0, e1, last, step)   o = Slice({other}, o0, o1, last, step)   n = Neg(o)
+        a = Unsqueeze(n, new)   b = Unsqueeze(e, new)   s = Concat<axis = {stacked}>(a, b)
+        r = Reshape(s, flat)   p = Mul(x, t)   q = Mul(r, t)   y = Add(p, q) }}"""
+    bounds = {"e0": even, "e1": even + 2 * step, "o0": odd, "o1": odd + 2 * step, "step": step}
+    angles = np.outer([1, 2, 3], table).astype(np.float32).reshape(3, 1, 4)
+    return text, 23, {name: np.array([n]) for name, n in bounds.items()} | {"t": angles}
+
+
+def test_rotary_pairs():
+    assert fires("fuse-rotary-pairs", *pairs()) == ["Reshape", "RotaryEmbedding", "Reshape"]
+    spares("fuse-rotary-pairs", *pairs(even=1, odd=0))
+    spares("fuse-rotary-pairs", *pairs(step=1))
+    spares("fuse-rotary-pairs", *pairs(stacked=3))
+    spares("fuse-rotary-pairs", *pairs(table=(1, 2, 1, 2)))
+    spares("fuse-rotary-pairs", *pairs(other="z"))
+    text, *rest = pairs()
+    spares("fuse-rotary-pairs", text.replace("Mul(x, t)", "Mul(z, t)"), *rest)
+
+
+def test_angles_that_are_repeated_in_pairs():
+    text, opset, weights = pairs()
+    del weights["t"]
+    text = text.replace("] z)", "] z, float[%s] u)")
+    text = text.replace("e = Slice", "w = Expand(u, twos)   t = Reshape(w, rows)   e = Slice")
+    weights |= {"twos": np.array([2, 2]), "rows": np.array([3, 1, 4])}
+    fires("fuse-rotary-pairs", text % "3,1,2,1", opset, weights)
+    spares("fuse-rotary-pairs", text % "3,1,1,2", opset, weights)
+
+
+COMPLEX = """(float[1,2,3,2,2] x, float[3,2] c, float[3,2] s) => (float[1,2,3,4] y)
+    <int64 i0 = {0}, int64 i1 = {1}, int64[1] new = {-1}, int64[4] flat = {1, 2, 3, 4}> {
+    e = Gather<axis = 4>(x, i0)   o = Gather<axis = 4>(x, i1)   ec = Mul(e, c)   os = Mul(o, s)
+    es = Mul(e, s)   oc = Mul(o, c)   l = Sub(ec, os)   r = Add(es, oc)   a = Unsqueeze(l, new)
+    b = Unsqueeze(r, new)   j = Concat<axis = -1>(a, b)   y = Reshape(j, flat) }"""
+
+
+def test_pairs_as_complex_numbers():
+    assert "Mul" not in fires("fuse-rotary-pairs", COMPLEX, 23)
+    spares("fuse-rotary-pairs", COMPLEX.replace("axis = 4", "axis = 3"), 23)
+    spares("fuse-rotary-pairs", COMPLEX.replace("i1 = {1}", "i1 = {-2}"), 23)
+    spares("fuse-rotary-pairs", COMPLEX.replace("axis = -1", "axis = 3"), 23)
+    spares("fuse-rotary-pairs", COMPLEX.replace("3,2,2] x", "3,2,3] x"), 23)
+
+
+def test_partial_rotation_with_the_heads_joined():
+    text = """(float[1,3,2,8] x, float[1,3,%d] t) => (float[1,3,2,8] y)
+        <int64[3] flat = {1, 3, 8}, int64[4] back = {1, 3, 2, 4}> {
+        a, b = Split<axis = 3, num_outputs = 2>(x)   f = Reshape(a, flat)
+        r = RotaryEmbedding<num_heads = %d>(f, t, t)   u = Reshape(r, back)
+        y = Concat<axis = 3>(u, b) }"""
+    left = fires("fuse-partial-rotation", text % (2, 2), 23)
+    assert left == ["Reshape", "RotaryEmbedding", "Reshape"]
+    spares("fuse-partial-rotation", text % (4, 1), 23)

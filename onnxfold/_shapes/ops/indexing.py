@@ -59,6 +59,8 @@ def _forwards(index: Dim, length: Dim) -> Dim | None:
         return length if index > 0 else 0
     if nonnegative(index):
         return minimum(index, length)
+    if index + length == 0:  # x[-len(x):], which is also right for an empty x
+        return 0
     return maximum(index + length, 0) if nonnegative(-index - 1) else None
 
 

@@ -10,6 +10,7 @@ from . import (
     normalization,
     packed_scales,
     rotary,
+    rotary_pairs,
     scales,
     windows,
 )
@@ -20,6 +21,7 @@ LAYERS = RuleSet.of(
     normalization.fuse_rms_normalization,
     normalization.fuse_group_normalization,
     rotary,
+    rotary_pairs,
     attention,
     attention_operands,
 )

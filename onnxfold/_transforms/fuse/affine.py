@@ -88,14 +88,14 @@ def _channel_count(layer: Node) -> int:
 
 
 def _channels(value: Value, layer: Node) -> Array:
-    if value.fact.dtype not in dtypes.FLOATS or value.fact.shape != (_channel_count(layer),):
+    if value.fact.shape != (_channel_count(layer),):
         raise Unknown
     return value.constant.array().astype(np.float64)
 
 
 def _along_channels(operand: Value, layer: Node) -> Array:
     shape = (1,) * (layer.output.fact.rank - operand.fact.rank) + operand.fact.dims
-    if operand.fact.dtype not in dtypes.FLOATS or len(shape) < 2:
+    if len(shape) < 2:
         raise Unknown
     size = operand.fact.size
     if size != shape[_channel_axis(layer)] or size not in (1, _channel_count(layer)):

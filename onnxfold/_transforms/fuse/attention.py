@@ -35,8 +35,6 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
         return None
     if fact.dtype not in (dtypes.FLOAT, dtypes.FLOAT16) or found[values].fact.dtype != fact.dtype:
         return None
-    if layer.output.fact.dtype not in (fact.dtype, dtypes.FLOAT):
-        return None
     # Runtimes find their low-precision kernels by the ops around these.
     if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, found[values])):
         return None
@@ -78,9 +76,7 @@ def _queries_and_keys(node: Node, patch: Patch) -> tuple[Value, Value, float]:
         (left, right), wanted = parsed(node)
         left, right = left._replace(value=q), right._replace(value=k)
         left, right = (right, left) if wanted[-1] in left.labels else (left, right)
-        q, k, labels = as_product(patch, left, right, wanted, like=wanted)
-        if labels != wanted:
-            raise Unknown
+        q, k, _ = as_product(patch, left, right, wanted, like=wanted)
     rank = k.fact.rank
     if rank != q.fact.rank:
         raise Unknown

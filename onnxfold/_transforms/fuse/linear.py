@@ -44,7 +44,7 @@ def flatten_into_gemm(found: Match, patch: Patch) -> Value | None:
     layer, data = found.node(projection), found[x]
     if data.fact.rank < 3 or not _could_be_gemm(layer):
         return None
-    if found[bias].fact.rank != 1 or found[bias].fact.dims != found[weight].fact.dims[1:]:
+    if found[weight].fact.rank != 2 or found[bias].fact.dims != found[weight].fact.dims[1:]:
         return None
     *batch, width = data.fact.dims
     rows = (product(batch), width)

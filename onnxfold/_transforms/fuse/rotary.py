@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._dims import Dim
-from ..._graph import Unknown, Value, integers
+from ..._graph import Node, Unknown, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Var, fusion, op
 from ..._rewrite.queries import VIEW_OPS, with_scalar
@@ -20,32 +20,29 @@ half_turn = op.Concat(-second, first)
 @fusion(x * cos + half_turn * sin, since=23)
 def fuse_rotary_embedding(found: Match, patch: Patch) -> Value | None:
     """x * cos + rotate_half(x) * sin is RotaryEmbedding from opset 23."""
-    if _whole_of(found[first], found[second], found[half_turn], patch) is not found[x]:
+    if _whole_of(found[first], found[second], found.node(half_turn), patch) is not found[x]:
         return None
     if any(found[table].fact.dims[-1:] != found[x].fact.dims[-1:] for table in (cos, sin)):
         return None
-    return _rotated(found[x], _half_of(found[cos], patch), _half_of(found[sin], patch), patch)
+    return rotated(found[x], _half_of(found[cos], patch), _half_of(found[sin], patch), patch)
 
 
 @fusion(op.Concat(first * cos - second * sin, second * cos + first * sin), since=23)
 def fuse_rotary_halves(found: Match, patch: Patch) -> Value | None:
     """Rotating the two halves of the features apart, as JAX's models do, is RotaryEmbedding too."""
-    data = _whole_of(found[first], found[second], patch.subject.output, patch)
-    return _rotated(data, found[cos], found[sin], patch)
+    data = _whole_of(found[first], found[second], patch.subject, patch)
+    return rotated(data, found[cos], found[sin], patch)
 
 
-def _whole_of(first: Value, second: Value, joined: Value, patch: Patch) -> Value:
+def _whole_of(first: Value, second: Value, joining: Node, patch: Patch) -> Value:
     """What these are the halves of, along the last axis, on which a Concat joins them again."""
-    run, last = run_of(first, patch), joined.fact.rank - 1
-    if run is None or joined.producer is None:
+    run, last = run_of(first, patch), first.fact.rank - 1
+    if run is None or first.fact.axis(joining.attribute("axis")) != last:
         raise Unknown
     data, half = run.data, run.length
     if run != (data, last, 0, half) or run_of(second, patch) != (data, last, half, half):
         raise Unknown
-    if (
-        data.fact.dims[last] != 2 * half
-        or joined.fact.axis(joined.producer.attribute("axis")) != last
-    ):
+    if data.fact.dims[last] != 2 * half:
         raise Unknown
     return data
 
@@ -89,7 +86,9 @@ def _picks_features(table: Value, patch: Patch) -> bool:
     return False
 
 
-def _rotated(data: Value, cos: Value, sin: Value, patch: Patch) -> Value | None:
+def rotated(
+    data: Value, cos: Value, sin: Value, patch: Patch, interleaved: int | None = None
+) -> Value | None:
     """The heads are on whichever of the two middle axes the angles do not vary along."""
     dims = data.fact.dims
     if len(dims) != 4 or patch.subject.output.fact.dims != dims or cos.fact.dims != sin.fact.dims:
@@ -99,12 +98,15 @@ def _rotated(data: Value, cos: Value, sin: Value, patch: Patch) -> Value | None:
         return None
     if angles[1:3] == (1, dims[2]):
         tables = (_for_each_row(table, data, dims[2], patch) for table in (cos, sin))
-        return patch.add("RotaryEmbedding", data, *tables)
+        return patch.add("RotaryEmbedding", data, *tables, interleaved=interleaved)
     if angles[1:3] == (dims[1], 1):
         tables = (_for_each_row(table, data, dims[1], patch) for table in (cos, sin))
-        joined = view(data, (*dims[:2], dims[2] * dims[3]), patch)
+        flat = view(data, (*dims[:2], dims[2] * dims[3]), patch)
         (heads,) = integers(dims[2:3])
-        return view(patch.add("RotaryEmbedding", joined, *tables, num_heads=heads), dims, patch)
+        layer = patch.add(
+            "RotaryEmbedding", flat, *tables, num_heads=heads, interleaved=interleaved
+        )
+        return view(layer, dims, patch)
     return None
 
 
@@ -118,16 +120,27 @@ def _for_each_row(table: Value, data: Value, positions: Dim, patch: Patch) -> Va
 
 
 rest = Var()
-rotation = op.RotaryEmbedding(first, ..., rotary_embedding_dim=0)
+joined = op.Reshape(first, ...)
+rotation = op.RotaryEmbedding(joined | first, ..., rotary_embedding_dim=0)
+leading = rotation | op.Reshape(rotation, ...)
 
 
-@fusion(op.Concat(rotation, rest), since=23)
+@fusion(op.Concat(leading, rest), since=23)
 def fuse_partial_rotation(found: Match, patch: Patch) -> Value | None:
     """RotaryEmbedding itself passes on the features that it does not rotate."""
-    run, layer = run_of(found[first], patch), found.node(rotation)
-    if run is None or run.data.fact.rank != 4 or patch.subject.attribute("axis") not in (3, -1):
+    run, layer, part = run_of(found[first], patch), found.node(rotation), found[first].fact.dims
+    if run is None or len(part) != 4 or found[leading].fact.dims != part:
         return None
-    data, (count, total) = run.data, integers((run.length, run.data.fact.dims[3]))
-    if run != (data, 3, 0, count) or run_of(found[rest], patch) != (data, 3, count, total - count):
+    data, dims = run.data, run.data.fact.dims
+    if patch.subject.output.fact.dims != dims or run != (data, 3, 0, part[3]):
         return None
-    return patch.remake(layer, data, *layer.inputs[1:], rotary_embedding_dim=count).output
+    if run_of(found[rest], patch) != (data, 3, part[3], dims[3] - part[3]):
+        return None
+    if joined in found:
+        by_head = (*part[:2], part[2] * part[3])
+        if found[joined].fact.dims != by_head or layer.attribute("num_heads") != part[2]:
+            return None
+        data = view(data, (*dims[:2], dims[2] * dims[3]), patch)
+    (count,) = integers(part[3:])
+    whole = patch.remake(layer, data, *layer.inputs[1:], rotary_embedding_dim=count)
+    return view(whole.output, dims, patch)

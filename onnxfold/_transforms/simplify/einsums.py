@@ -88,9 +88,7 @@ def einsum_into_matmul(node: Node, patch: Patch) -> Value | None:
         return None
     left, right = terms[::-1] if set(wanted[-1:]) <= set(terms[0].labels) else terms
     product = as_product(patch, left, right, wanted, like=wanted)
-    for term, operand in ((left, product.left), (right, product.right)):
-        if operand is not term.value and not patch.may_rewrite(term.value):
-            return None
-        if operand is not term.value and term.value.tensor is None:
-            return None
-    return patch.add("MatMul", product.left, product.right) if product.labels == wanted else None
+    moved = [t.value for t, new in zip((left, right), product, strict=False) if new is not t.value]
+    if not all(value.tensor and patch.may_rewrite(value) for value in moved):
+        return None
+    return patch.add("MatMul", product.left, product.right)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._dims import product
-from ..._graph import Node, Unknown, Value, dtypes, integers, is_training
+from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Number, Var, fusion, op
 from ..._rewrite.queries import is_unused
@@ -17,11 +17,11 @@ x, scale, bias, count, weight = Var(), Var(), Var(), Number(), Constant()
 def batch_of_one_into_instance_norm(node: Node, patch: Patch) -> Value | None:
     """A BatchNormalization that trains on a batch of one is InstanceNormalization."""
     data = node.inputs[0].fact
-    if not is_training(node) or not node.attribute("training_mode"):
+    if not node.attribute("training_mode") or not all(map(is_unused, node.outputs[1:])):
         return None
-    if not all(map(is_unused, node.outputs[1:])) or data.rank < 3 or data.dims[0] != 1:
+    if data.rank < 3 or data.dims[0] != 1:
         return None
-    if any(value.fact.dtype != data.dtype for value in node.inputs[1:3]):
+    if {value.fact.dtype for value in node.inputs[:3]} not in ({dtypes.FLOAT}, {dtypes.FLOAT16}):
         return None
     return patch.add("InstanceNormalization", *node.inputs[:3], epsilon=node.attribute("epsilon"))
 
@@ -80,9 +80,9 @@ total = op.ReduceSum(x, ...)
 def sum_into_mean(found: Match, patch: Patch) -> Value | None:
     """A sum divided by the number of its terms is a mean."""
     data, axes = found[x].fact, reduced_axes(found.node(total))
-    if data.dtype not in dtypes.FLOATS or not axes:
+    if data.dtype not in dtypes.FLOATS or found.number(count) <= 1:
         return None
-    if not found.number(count) or product(data.dims[axis] for axis in axes) != found.number(count):
+    if product(data.dims[axis] for axis in axes) != found.number(count):
         return None
     keepdims = found.node(total).attribute("keepdims")
     return patch.add("ReduceMean", found[x], axes=axes, keepdims=keepdims)

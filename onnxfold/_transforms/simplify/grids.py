@@ -1,5 +1,8 @@
 """Gathers and scatters whose indices are a regular grid, and so say no more than a Slice."""
 
+from bisect import bisect_right
+from itertools import accumulate
+
 import numpy as np
 
 from ..._dims import Dim, at_most, product
@@ -120,7 +123,7 @@ def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
 
 @rule("Slice", "Gather")
 def cut_within_part(node: Node, patch: Patch) -> Value | None:
-    """A Slice or a single index that stays within one part of a Concat reads that part."""
+    """A cut out of a Concat reads just the part that it lies in, or the parts that it spans."""
     joined = node.inputs[0].made_by("Concat")
     if joined is None or node.inputs[0].fact.contents is not None:  # shape chains go as a whole
         return None
@@ -133,16 +136,18 @@ def cut_within_part(node: Node, patch: Patch) -> Value | None:
         return None
     if axis != joined.output.fact.axis(joined.attribute("axis")) or start < 0:
         return None
-    for part in joined.inputs:
-        (size,) = integers(part.fact.dims[axis : axis + 1])
-        if start < size:
-            if start + length > size:
-                return None
-            if node.op == "Gather":
-                return patch.remake(node, part, patch.ints(start)).output
-            return patch.add("Slice", part, starts=[start], ends=[start + length], axes=[axis])
-        start -= size
-    return None
+    offsets = [0, *accumulate(integers(tuple(part.fact.dims[axis] for part in joined.inputs)))]
+    if start >= offsets[-1]:
+        return None
+    first = bisect_right(offsets, start) - 1
+    if start + length <= offsets[first + 1]:
+        part, start = joined.inputs[first], start - offsets[first]
+        if node.op == "Gather":
+            return patch.remake(node, part, patch.ints(start)).output
+        return patch.add("Slice", part, starts=[start], ends=[start + length], axes=[axis])
+    if start != offsets[first] or start + length not in offsets:
+        return None
+    return patch.add("Concat", *joined.inputs[first : offsets.index(start + length)], axis=axis)
 
 
 @rule("Concat", needs=["merge-views", "drop-idle-transpose"])

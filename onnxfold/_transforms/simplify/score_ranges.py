@@ -125,6 +125,10 @@ def has_open_key(scores: Value, depth: int = _MAX_DEPTH) -> bool:
         return True
     if scores.tensor and scores.tensor.size:
         return bool((np.atleast_1d(scores.tensor.array()).max(-1) > MASKED).all())
+    if (node := scores.made_by("Where")) and node.inputs[0].tensor:
+        holds = np.atleast_1d(node.inputs[0].constant.array())
+        yes, no = (value_range(side)[0] > MASKED for side in node.inputs[1:])
+        return bool(np.where(holds, yes, no).any(-1).all())
     if depth and (node := scores.made_by("Add")):
         masks = [value for value in node.inputs if value_range(value)[0] <= MASKED]
         return len(masks) == 1 and has_open_key(masks[0], depth - 1)
