@@ -132,6 +132,7 @@ UNPROVED = {
     "NonZero": model_of("1,6", "n = NonZero(x) y = Cast<to = 1>(n)"),
     "MaxPool": model_of("1,1,4", "a, i = MaxPool<kernel_shape = [2]>(x) y = Cast<to = 1>(i)"),
     "ConstantOfShape": model_of("1,6", "s = Shape(x) y = ConstantOfShape(s)"),
+    "RandomNormal": model_of("1,6", "n = RandomNormal<shape = [1, 6]>() y = Add(x, n)"),
     "Magic": model_of("1,6", "y = vendor.Magic(x)"),
 }
 

@@ -86,7 +86,9 @@ def fitting_pins(work: Simplification) -> "Pins":
     facts.infer_graph(work.model.graph)
     unproven, fallback = _unproven(work.model), None
     for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
-        options = replace(work.options, input_shapes={**work.options.input_shapes, **pins})
+        renames = {old: new for old, new in work.options.rename.items() if new in pins}
+        shapes = {**work.options.input_shapes, **pins}
+        options = replace(work.options, input_shapes=shapes, rename=renames)
         model, journal = work.stored.read(), Journal(options.skip)
         with suppress(ShapeError):
             phases.prepare(model, work.stored, options, journal)

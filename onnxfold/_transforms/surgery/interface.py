@@ -98,7 +98,7 @@ def pin_inputs(
                 pin = was
             elif value not in pins and was not in sizes:
                 journal.assumptions.add(Assumption.NAMED_DIMENSIONS)
-            new[axis] = sizes.get(pin, pin) if isinstance(pin, str) else pin
+            new[axis] = None if pin is None else _sized(pin, sizes)
             overwrites |= isinstance(was, int) and new[axis] != was
         declare_sizes(value, new)
     return batch, overwrites
@@ -123,6 +123,10 @@ def declare_sizes(value: Value, sizes: Mapping[int, Pin]) -> None:
 
 def dimension_names(values: Collection[Value]) -> set[str]:
     return {dim for value in values for dim in declared_dims(value) or () if isinstance(dim, str)}
+
+
+def _sized(pin: int | str, sizes: Mapping[str, int]) -> int | str:
+    return sizes.get(pin, pin) if isinstance(pin, str) else pin
 
 
 def _changes(pins: Pins) -> list[tuple[Value, int, Pin, Pin]]:
@@ -180,7 +184,7 @@ def _batch_among(pins: Pins, sizes: Mapping[str, int], numbers: bool) -> Batch |
     static = [
         (value, axis, was, pin)
         for value, axis, was, pin in _changes(pins)
-        if isinstance(was, int) and pin not in (None, was)
+        if isinstance(was, int) and pin is not None and _sized(pin, sizes) != was
     ]
     named = [(value, axis, was, pin) for value, axis, was, pin in static if isinstance(pin, str)]
     leading = [(value, axis, was, pin) for value, axis, was, pin in static if axis == 0 and pin]
@@ -194,7 +198,7 @@ def _batch_among(pins: Pins, sizes: Mapping[str, int], numbers: bool) -> Batch |
         if change == [was, pin]:
             axes.setdefault(value.name, axis)
     _refuse_other_names([each[:2] for each in named if axes.get(each[0].name) != each[1]])
-    return Batch(axes, was, sizes.get(pin, pin) if isinstance(pin, str) else pin, bool(named))
+    return Batch(axes, was, _sized(pin, sizes), bool(named))
 
 
 def _refuse_other_names(others: Sequence[tuple[Value, int]]) -> None:

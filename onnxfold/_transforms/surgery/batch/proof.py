@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...._graph import EXIT, Graph, Node, Unknown, Value
+from ...._graph import EXIT, Graph, Node, Unknown, Value, is_random
 from ...._shapes import Context
 from .rows import VIEWS, BatchError, Rows, placements
 from .tracks import TRACKS, Track
@@ -51,6 +51,8 @@ class Proof:
                 value = view.inputs[0]
 
     def _visit(self, node: Node) -> None:
+        if is_random(node):
+            raise BatchError(node, "draws random numbers for the old size")
         if not any(value in self.rows for value in node.reads()) or node.op == "Shape":
             return
         self._context.node = node

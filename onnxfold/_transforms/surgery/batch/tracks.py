@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ...._graph import REDUCTIONS, Node, Unknown, is_random, is_training, operand
+from ...._graph import REDUCTIONS, Node, Unknown, is_training, operand
 from ...._shapes import POINTWISE_OPS, Context, cuts, padding, permutation, reduced_axes
 from ...._shapes.ops.indexing import Cut
 
@@ -48,8 +48,6 @@ def _from_the_back(node: Node, axis: int, positions: Iterable[int]) -> dict[int,
 @_tracks_of(*POINTWISE_OPS, "Abs", "Cast", "CastLike", "Ceil", "Clip", "Dropout", "Floor")
 @_tracks_of("Identity", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round")
 def _pointwise(node: Node, context: Context) -> Tracks:
-    if is_random(node):
-        raise Unknown
     return _all_but(node, ())
 
 
