@@ -87,8 +87,8 @@ def fitting_pins(work: Simplification) -> "Pins":
     unproven, fallback = _unproven(work.model), None
     for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
         renames = {old: new for old, new in work.options.rename.items() if new in pins}
-        shapes = {**work.options.input_shapes, **pins}
-        options = replace(work.options, input_shapes=shapes, rename=renames)
+        tried = {**work.options.input_shapes, **pins}
+        options = replace(work.options, input_shapes=tried, rename=renames)
         model, journal = work.stored.read(), Journal(options.skip)
         with suppress(ShapeError):
             phases.prepare(model, work.stored, options, journal)
