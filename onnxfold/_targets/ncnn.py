@@ -1,11 +1,164 @@
-"""What ncnn takes."""
+"""What ncnn takes, through its converter pnnx.
 
+ncnn computes in floats, on four axes and a batch. pnnx guesses which axis is the batch, most
+often the first, and an op along that axis is lost without an error.
+"""
+
+import math
+
+from .._dims import Source
+from .._graph import REDUCTIONS, Node, Value, dtypes, operand_ints
+from .._rewrite.queries import BROADCASTING_OPS, VIEW_OPS, scalar
+from .._rewrite.rules import RuleSet
+from .._transforms.lower import float_masks, low_rank, slicing, spellings
+from .checks import SPARSE_INITIALIZER, source, words
+from .forms import UNPINNED, known, with_plain_softmax
 from .op_table import measured
-from .target import Target
+from .target import TRY_IT, Limit, Target
 
+_LAYERS = words("""
+    AveragePool BatchNormalization Conv ConvTranspose GlobalAveragePool GlobalMaxPool GridSample
+    InstanceNormalization MaxPool Resize
+""")
+_MAX_TRACED = 8
+
+
+def _is_data(value: Value) -> bool:
+    return source(value) == Source.DATA
+
+
+def _is_lookup(node: Node) -> bool:
+    return node.op == "Gather" and node.inputs[1].tensor is None
+
+
+def _computes_in_other_type(node: Node) -> bool:
+    """Integers may be moved about on their way to a lookup."""
+    types = {each.fact.dtype for each in (*node.inputs, *node.outputs) if _is_data(each)}
+    if _is_lookup(node):
+        types = {node.output.fact.dtype}
+    elif node.op in (*VIEW_OPS, "Slice"):
+        types -= {dtypes.INT32, dtypes.INT64}
+    return not types <= {dtypes.UNKNOWN, *dtypes.FLOATS}
+
+
+def _has_many_axes(node: Node) -> bool:
+    values = node.inputs if node.op in VIEW_OPS else (*node.inputs, *node.outputs)
+    rank = max((len(each.fact.shape or ()) for each in values), default=0)
+    return rank > (5 if _is_among_layers(node) else low_rank.MAX_RANK)
+
+
+def _is_among_layers(node: Node) -> bool:
+    """Next to a convolution or the like, pnnx knows that the first of five axes is the batch."""
+    for _ in range(_MAX_TRACED):
+        if node.op in _LAYERS:
+            return True
+        if not node.inputs or (maker := node.inputs[0].producer) is None or maker.op in VIEW_OPS:
+            return False
+        node = maker
+    return False
+
+
+def _works_along_first_axis(node: Node) -> bool:
+    fact = node.inputs[0].fact
+    if not _is_data(node.output) or _is_lookup(node):
+        return False
+    if node.op == "Expand":
+        return fact.dims[:1] != node.output.fact.dims[:1] or fact.rank != node.output.fact.rank
+    if node.op == "Pad":
+        return any((operand_ints(node, "pads") or ())[:: fact.rank])
+    if node.op == "Slice" or node.op in REDUCTIONS:
+        return 0 in map(fact.axis, operand_ints(node, "axes") or ())
+    return fact.axis(node.attribute("axis", -1 if "Softmax" in node.op else 0)) == 0
+
+
+def _is_odd_lookup(node: Node) -> bool:
+    table, indices = node.inputs
+    is_plain = table.tensor is not None and table.fact.rank == 2 and indices.fact.rank in (1, 2)
+    return _is_lookup(node) and (not is_plain or "axis" in node.attributes)
+
+
+def _gathers_several(node: Node) -> bool:
+    return _is_data(node.inputs[0]) and not _is_lookup(node) and node.inputs[1].fact.rank > 0
+
+
+def _leaves_out_axes(node: Node) -> bool:
+    if node.op == "Slice":
+        return operand_ints(node, "axes") is None
+    name = {"Pad": "mode", "Transpose": "perm"}.get(node.op, "axis")
+    return name not in node.attributes and not _is_lookup(node)
+
+
+def _has_steps(node: Node) -> bool:
+    return set(operand_ints(node, "steps") or ()) - {1} != set()
+
+
+def _has_axis_as_input(node: Node) -> bool:
+    return node.input(1) is not None and node.inputs[1].fact.size == 1
+
+
+def _has_several_axes(node: Node) -> bool:
+    return len(operand_ints(node, "axes") or ()) > 1
+
+
+def _reads_infinite_number(node: Node) -> bool:
+    return any(not math.isfinite(scalar(each) or 0) for each in node.inputs)
+
+
+def _is_lone_instance_norm(node: Node) -> bool:
+    """pnnx has one of three axes only between the Reshapes of a group normalisation."""
+    parting = node.inputs[0].made_by("Reshape")
+    restored = [user.output.fact.shape for user in node.output.users if user.op == "Reshape"]
+    is_group_norm = parting is not None and restored == [parting.inputs[0].fact.shape]
+    return node.output.fact.rank == 3 and not is_group_norm
+
+
+# fmt: off
 TARGET = Target(
     name="ncnn",
-    basis="ncnn {version} has not been measured yet.",
+    basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
     extension="Register a custom layer",
-    ops=measured("ncnn"),
+    ops=measured("ncnn").minus("""
+        And Or Xor Not Where IsNaN Equal Less Greater LessOrEqual GreaterOrEqual Cast Tile GatherND
+        GatherElements ScatterND ScatterElements NonZero NonMaxSuppression If Loop Attention
+        RotaryEmbedding QuantizeLinear DequantizeLinear ArgMax TopK RoiAlign
+    """),
+    model_limits=(UNPINNED,),
+    # From opset 18 on, the axes of a reduction are an input.
+    wanted_opset=lambda model: min(with_plain_softmax(model), 17),
+    cures=RuleSet.of(
+        float_masks.cast_at_source, float_masks.cast_by_table,
+        float_masks.guard_rows_before_softmax, float_masks.select_by_maximum,
+        spellings.look_up_rows, spellings.spell_out_axes, spellings.spell_out_zero_shift,
+        spellings.sum_by_mean,
+        low_rank, slicing,
+    ),
+    limits=(
+        Limit("floats-only", None, _computes_in_other_type, "ncnn computes in floats alone."),
+        Limit("many-axes", None, _has_many_axes, "ncnn has four axes, and at best a batch.",
+              TRY_IT, sure=False),
+        Limit("batch-axis",
+              ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
+               *REDUCTIONS], known(_works_along_first_axis),
+              "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
+              TRY_IT, sure=False),
+        Limit("lookup-form", ["Gather"], known(_is_odd_lookup),
+              "ncnn looks up only rows of a constant matrix, and only if `axis` is left out."),
+        Limit("several-indices", ["Gather"], known(_gathers_several),
+              "ncnn gathers only one index of computed data."),
+        Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
+              known(_leaves_out_axes), "pnnx does not know this op's default axes or mode."),
+        Limit("slice-steps", ["Slice"], known(_has_steps), "ncnn slices only with a step of 1."),
+        Limit("axis-as-input", REDUCTIONS, _has_axis_as_input,
+              "ncnn skips a reduction whose one axis is given as an input."),
+        Limit("several-axes", ["ReduceMax", "ReduceMin"], known(_has_several_axes),
+              "pnnx takes an extreme along only one axis."),
+        Limit("infinite-number", BROADCASTING_OPS, _reads_infinite_number,
+              "pnnx crashes on an operand that is one infinite number."),
+        Limit("instance-norm-rank", ["InstanceNormalization"], known(_is_lone_instance_norm),
+              "ncnn has no InstanceNormalization of three axes."),
+        Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,
+              "pnnx needs the bias of a LayerNormalization."),
+        SPARSE_INITIALIZER,
+    ),
 )
+# fmt: on

@@ -1,11 +1,148 @@
-"""What OpenCV 4 takes."""
+"""What OpenCV 4 takes. It holds every tensor as floats, and a vector as a column."""
 
+from .._dims import Source
+from .._graph import Node, Value, dtypes, operand_ints
+from .._rewrite.queries import BROADCASTING_OPS
+from .._rewrite.rules import RuleSet
+from .._transforms.lower import float_masks, slicing, spellings
+from .checks import SPARSE_INITIALIZER, source
+from .forms import GELU_ORDER, UNPINNED, known, slices_backwards, with_plain_softmax
 from .op_table import measured
-from .target import Target
+from .target import TRY_IT, Limit, Target
 
+
+def _is_vector(value: Value) -> bool:
+    return value.tensor is None and len(value.fact.shape or ()) == 1 and value.fact.size != 1
+
+
+def _broadcasts_vector(node: Node) -> bool:
+    if node.op == "Expand":
+        return _is_vector(node.inputs[0])
+    others = (each for each in node.inputs if not _is_vector(each) and each.fact.size != 1)
+    return any(map(_is_vector, node.inputs)) and any(others)
+
+
+def _looks_up_by_vector(node: Node) -> bool:
+    table, indices = node.inputs
+    return indices.tensor is None and indices.fact.rank == 1 and table.fact.rank > 1
+
+
+def _reads_constant_bool(node: Node) -> bool:
+    return any(each.tensor is not None and each.fact.dtype == dtypes.BOOL for each in node.inputs)
+
+
+def _cast_changes_values(node: Node) -> bool:
+    old, new = node.inputs[0].fact.dtype, node.output.fact.dtype
+    return new == dtypes.BOOL or (old in dtypes.FLOATS and new in dtypes.INTEGER_RANGES)
+
+
+def _joins_input_in_place(node: Node) -> bool:
+    """Where the parts lie one after another in memory, OpenCV has them written there directly."""
+    before = node.output.fact.dims[: node.output.fact.axis(node.attribute("axis"))]
+    inputs = (each for each in node.inputs if not each.producer and source(each) == Source.DATA)
+    return set(before) <= {1} and any(inputs) and not any(each.producer for each in node.inputs)
+
+
+def _pads_other_axes(node: Node) -> bool:
+    pads = operand_ints(node, "pads") or ()
+    is_spatial = len(pads) == 8 and not any(pads[:2] + pads[4:6])
+    return node.attribute("mode", "constant") != "constant" and not is_spatial
+
+
+def _counts_padding(node: Node) -> bool:
+    return bool(node.attribute("count_include_pad")) and any(node.attribute("pads", ()))
+
+
+def _picks_other_neighbours(node: Node) -> bool:
+    """It rounds down from the plain quotient, which is also right for a doubling or the like."""
+    if node.attribute("mode", "nearest") != "nearest" or len(node.inputs) < 3:
+        return False
+    places = node.attribute("coordinate_transformation_mode", "half_pixel")
+    rounding = node.attribute("nearest_mode", "round_prefer_floor")
+    if (places, rounding) == ("asymmetric", "floor"):
+        return False
+    old, new = (each.fact.static_shape for each in (node.inputs[0], node.output))
+    if old is None or new is None:
+        return True
+    factors = {b / max(a, 1) for a, b in zip(old, new, strict=True)}
+    return (
+        not factors <= {1, 2}
+        or rounding != "round_prefer_floor"
+        or places not in ("asymmetric", "half_pixel")
+    )
+
+
+def _is_plain_gru(node: Node) -> bool:
+    return (
+        node.attribute("linear_before_reset") == 1
+        and node.attribute("direction", "forward") == "forward"
+        and not node.attribute("layout")
+        and all(each.absent or each.tensor is not None for each in node.inputs[1:])
+        and not any(each.users for each in node.outputs[1:])
+    )
+
+
+def _shares_indices(node: Node) -> bool:
+    return node.inputs[1].tensor is not None and len(node.inputs[1].users) > 1
+
+
+_MEASURED_TOO_WIDELY = """
+    AveragePool count_include_pad=1?
+    Concat axis<0?
+    Conv dilations
+    Gemm transB=1?
+    Resize int64@3? mode=linear?
+"""
+
+# fmt: off
 TARGET = Target(
     name="OpenCV 4",
-    basis="OpenCV 4 {version} has not been measured yet.",
+    basis="Measured on the CPU, with cv2.dnn {version}.",
     extension="Register a custom layer",
-    ops=measured("opencv4"),
+    ops=measured("opencv4").allowing(_MEASURED_TOO_WIDELY).plus("GRU LayerNormalization")
+        .minus("QuantizeLinear DequantizeLinear"),
+    model_limits=(UNPINNED,),
+    wanted_opset=with_plain_softmax,
+    cures=RuleSet.of(
+        float_masks.logic_in_floats, float_masks.select_by_maximum,
+        spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.look_up_rows,
+        spellings.spell_out_zero_state, spellings.constant_factor_last,
+        spellings.pad_before_average, spellings.copy_joined_inputs,
+        slicing.first_axis_in_a_row, slicing.pad_as_gather, slicing.scatter_as_concat,
+    ),
+    limits=(
+        Limit("constant-bool", None, _reads_constant_bool,
+              "OpenCV 4 does not load boolean constants."),
+        Limit("idle-cast", ["Cast"], _cast_changes_values,
+              "OpenCV 4 passes values through a Cast unchanged.", TRY_IT, sure=False),
+        Limit("vector", [*BROADCASTING_OPS, "Expand"], _broadcasts_vector,
+              "OpenCV 4 broadcasts a computed vector as a column."),
+        Limit("vector", ["Concat", "LogSoftmax", "MatMul", "Softmax"],
+              lambda node: any(map(_is_vector, node.inputs)),
+              "OpenCV 4 takes a computed vector for a column."),
+        Limit("vector", ["Gather"], known(_looks_up_by_vector),
+              "OpenCV 4 gives one axis too many for a computed vector of indices."),
+        Limit("several-axes", ["Unsqueeze"],
+              known(lambda node: len(operand_ints(node, "axes") or ()) > 1),
+              "OpenCV 4 adds only one axis at a time."),
+        Limit("joined-input", ["Concat"], known(_joins_input_in_place),
+              "OpenCV 4 loses an input that is joined directly to a constant."),
+        Limit("backward-slice", ["Slice"], known(slices_backwards),
+              "OpenCV 4 fails on negative steps."),
+        Limit("pad-axes", ["Pad"], known(_pads_other_axes),
+              "OpenCV 4 reflects or repeats only the last two of four axes."),
+        Limit("counted-padding", ["AveragePool"], _counts_padding,
+              "OpenCV 4 leaves the padding out of an average."),
+        Limit("nearest-rounding", ["Resize"], _picks_other_neighbours,
+              "OpenCV 4 may pick other neighbours than this Resize asks for.", TRY_IT, sure=False),
+        Limit("gru-inputs", ["GRU"], lambda node: not (node.input(3) and node.input(5)),
+              "OpenCV 4 needs the bias and the initial state of a GRU."),
+        Limit("gru-form", ["GRU"], lambda node: not _is_plain_gru(node),
+              "OpenCV 4 has only PyTorch's GRU, forwards, with constant weights and state."),
+        Limit("shared-indices", ["GatherElements"], _shares_indices,
+              "OpenCV 4 fails on constant indices that several nodes read."),
+        GELU_ORDER,
+        SPARSE_INITIALIZER,
+    ),
 )
+# fmt: on

@@ -11,11 +11,13 @@ from . import (
     einsum,
     elementwise,
     equivalents,
+    float_masks,
     function_bodies,
     generators,
     indexing,
     layout,
     loop_states,
+    low_rank,
     normalization,
     operands,
     powers,
@@ -24,6 +26,8 @@ from . import (
     resize_forms,
     rotary,
     sequences,
+    slicing,
+    spellings,
     unrolling,
 )
 from .contrib import CONTRIB_LOWERINGS
@@ -55,4 +59,4 @@ LOWERINGS = RuleSet.of(
     function_bodies,  # last, for what the others leave
 )
 # Those that only a target that names them gets: they need an assumption, or suit no other.
-ON_REQUEST = RuleSet.of(operands)
+ON_REQUEST = RuleSet.of(operands, float_masks, low_rank, slicing, spellings)

@@ -110,9 +110,14 @@ def reshape_weight(node: Node, patch: Patch) -> Value | None:
 def merge_views(outer: Node, patch: Patch) -> Value | None:
     """Two changes of shape in a row are one, or none."""
     inner = outer.inputs[0].producer
-    if inner and is_view(inner) and is_view(outer):
+    if inner and is_view(inner) and is_view(outer) and not _starts_group_norm(outer):
         return view(inner.inputs[0], outer.output.fact.dims, patch, target_of(outer))
     return None
+
+
+def _starts_group_norm(node: Node) -> bool:
+    """Runtimes know one by a Reshape from the shape that its result is given back."""
+    return any(user.op == "InstanceNormalization" for user in node.output.users)
 
 
 @rule("Reshape")

@@ -1,0 +1,52 @@
+"""The tests and limits that the OpenCVs and ncnn share."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from .._graph import Node, Unknown, Value, operand_ints
+from .._rewrite.queries import scalar
+from .checks import at_least_for
+from .target import PIN, Limit, ModelLimit, Test
+
+
+def known(test: Callable[[Node], bool]) -> Test:
+    """A test that needs ranks or constants, and raises no objection without them."""
+
+    def cautious(node: Node) -> bool:
+        with suppress(Unknown):
+            return test(node)
+        return False
+
+    return cautious
+
+
+def slices_backwards(node: Node) -> bool:
+    return min(operand_ints(node, "steps") or (1,)) < 0
+
+
+def _ends_gelu_oddly(node: Node) -> bool:
+    """As x * (0.5 * (1 + erf)), or as 0.5 * (x * (1 + erf))."""
+    for outer, inner in (node.inputs, node.inputs[::-1]):
+        product = inner.made_by("Mul")
+        if product and any(map(_is_shifted_erf, product.inputs)):
+            halves_erf = any(scalar(each) is not None for each in product.inputs)
+            return halves_erf or (outer is node.inputs[0] and scalar(outer) is not None)
+    return False
+
+
+def _is_shifted_erf(value: Value) -> bool:
+    add = value.made_by("Add")
+    return add is not None and any(each.made_by("Erf") for each in add.inputs)
+
+
+GELU_ORDER = Limit(
+    "gelu-order",
+    ["Mul"],
+    _ends_gelu_oddly,
+    "OpenCV crashes on a Gelu whose factors come in this order.",
+)
+# Below opset 13 a Softmax joins the axes from its own on, which these runtimes do not do.
+with_plain_softmax = at_least_for({"Softmax": 13, "LogSoftmax": 13})
+UNPINNED = ModelLimit(
+    "dynamic-input", "This runtime, and most cures for it, need known sizes.", PIN, sure=False
+)

@@ -1,0 +1,195 @@
+"""Booleans as floats of 0 and 1, for runtimes that compute in floats alone."""
+
+from functools import reduce
+
+import numpy as np
+
+from ..._graph import Node, Unknown, Value, dtypes
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import VIEW_OPS, is_filled_with, scalar
+from ..._rewrite.rules import lowering
+from ..._shapes import Assumption
+from ..simplify.score_ranges import value_range
+from .building import cast
+
+TABLE_SIZE = 2**16
+_LARGEST = float(np.finfo(np.float32).max)
+_MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
+_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_MAX_TRACED = 64  # nodes behind one mask
+
+
+@lowering("And", "Or", "Xor", "Cast", "Concat", "Equal", "Gather")
+def logic_in_floats(node: Node, patch: Patch) -> Value | None:
+    """A boolean is computed as a float of 0 or 1, and then compared with a half."""
+    if node.output.fact.dtype != dtypes.BOOL:
+        return None
+    return patch.op.Greater(_Floats(patch).of(node.output), 0.5)
+
+
+@lowering("Cast")
+def cast_at_source(node: Node, patch: Patch) -> Value | None:
+    """Booleans or integers that end as floats are computed as floats from their start."""
+    if node.output.fact.dtype != dtypes.FLOAT:
+        return None
+    return _Floats(patch).of(node.inputs[0])
+
+
+@lowering("Cast")
+def cast_by_table(node: Node, patch: Patch) -> Value | None:
+    """An integer input becomes a float by being looked up in a table."""
+    (x,) = node.inputs
+    if x.producer or node.output.fact.dtype != dtypes.FLOAT or _expects_negatives(node.output):
+        return None
+    if x.fact.dtype not in (dtypes.INT32, dtypes.INT64):
+        return None
+    patch.context.assumptions.add(Assumption.SMALL_INTEGERS)
+    return patch.op.Gather(np.arange(TABLE_SIZE, dtype=np.float32), x)
+
+
+@lowering("Where")
+def guard_rows_before_softmax(node: Node, patch: Patch) -> Value | None:
+    """Wholly masked rows are opened for the Softmax and zeroed after it, so no NaN arises."""
+    op, (condition, zero, weights) = patch.op, node.inputs
+    softmax, test = weights.made_by("Softmax"), condition.made_by("IsNaN")
+    if not softmax or not test or test.inputs[0] is not weights:
+        return None
+    if scalar(zero) != 0 or zero.fact.rank > weights.fact.rank:
+        return None
+    axis = softmax.attribute("axis", -1 if patch.opset >= 13 else 1)
+    if weights.fact.dtype != dtypes.FLOAT or weights.fact.axis(axis) != weights.fact.rank - 1:
+        return None
+    patch.context.assumptions |= {Assumption.ORDINARY_SCORES, Assumption.FINITE_VALUES}
+    bias, *scores = _bias_and_scores(softmax.inputs[0])
+    is_open = op.Sub(1.0, op.Sign(op.Sub(op.Max(bias, -_LARGEST), bias)))
+    has_key = op.Sign(op.ReduceMean(is_open, axes=[-1], keepdims=1))
+    opened = op.Max(bias, _minus_infinity_at(patch, has_key))
+    return op.Mul(patch.remake(softmax, reduce(op.Add, scores, opened)).output, has_key)
+
+
+@lowering("Where")
+def select_by_maximum(node: Node, patch: Patch) -> Value | None:
+    """A Where is the larger of its sides, once the one that is not chosen is minus infinity."""
+    op, (condition, first, second) = patch.op, node.inputs
+    if first.fact.dtype != dtypes.FLOAT:
+        return None
+    for side in (first, second):
+        if side.tensor is None:
+            patch.context.assumptions.add(Assumption.FINITE_VALUES)
+        elif not (side.tensor.array() < np.inf).all():
+            return None
+    mask = _Floats(patch).of(condition)
+    result = op.Add(first, _minus_infinity_at(patch, op.Sub(1.0, mask)))
+    if is_filled_with(second, -np.inf) and result.fact.dims == node.output.fact.dims:
+        return result
+    if is_filled_with(first, -np.inf):
+        other = op.Add(second, _minus_infinity_at(patch, mask))
+        if other.fact.dims == node.output.fact.dims:
+            return other
+    return op.Max(result, op.Add(second, _minus_infinity_at(patch, mask)))
+
+
+def _minus_infinity_at(patch: Patch, mask: Value) -> Value:
+    """And 0 elsewhere. It overflows, since a product of 0 and infinity would be NaN."""
+    lowest = patch.op.Mul(mask, -_LARGEST)
+    return patch.op.Add(lowest, lowest)
+
+
+def _bias_and_scores(total: Value) -> list[Value]:
+    """The term that masks, which layers share, and then any other."""
+    if add := total.made_by("Add"):
+        for bias, scores in (add.inputs, add.inputs[::-1]):
+            if np.isfinite(value_range(scores)).all():
+                return [bias, scores]
+    return [total]
+
+
+def _expects_negatives(value: Value) -> bool:
+    """Whether the model holds the numbers against a negative one, as it would a label of -1."""
+    for user in value.users:
+        if user.op in (*_COMPARISONS, "Sub"):
+            if any((scalar(each) or 0) < 0 for each in user.inputs):
+                return True
+        elif user.op in (*_MOVING_OPS, "Concat") and _expects_negatives(user.output):
+            return True
+    return False
+
+
+class _Floats:
+    """Computes booleans and integers anew as floats, back to where they are legal."""
+
+    def __init__(self, patch: Patch) -> None:
+        self._patch, self._op = patch, patch.op
+        self._done: dict[Value, Value] = {}
+        self._fuel = _MAX_TRACED
+
+    def of(self, value: Value) -> Value:
+        if value not in self._done:
+            self._done[value] = self._convert(value)
+        return self._done[value]
+
+    def _convert(self, value: Value) -> Value:
+        patch, dtype, node = self._patch, value.fact.dtype, value.producer
+        if dtype == dtypes.FLOAT:
+            return value
+        self._fuel -= 1
+        if dtype not in dtypes.INTEGER_RANGES or self._fuel < 0:
+            raise Unknown
+        if value.tensor is not None:
+            return patch.constant(value.tensor.array(), dtypes.FLOAT)
+        if moved := value.made_by(*_MOVING_OPS):
+            return patch.remake(moved, self.of(moved.inputs[0]), *moved.inputs[1:]).output
+        if node is None or node.kept or not patch.profile.objections(node):
+            return cast(patch, value, dtypes.FLOAT)
+        if node.op in _COMPARISONS:
+            return self._compare(node)
+        if node.op == "Cast":
+            return self._cast(node.inputs[0], dtype)
+        if node.op in ("Add", "Sub", "Concat"):
+            self._assume_small(value)
+            return patch.remake(node, *map(self.of, node.inputs)).output
+        return self._logic(node)
+
+    def _cast(self, source: Value, dtype: int) -> Value:
+        if source.fact.dtype == dtypes.BOOL:
+            return self.of(source)
+        if dtype != dtypes.BOOL:
+            raise Unknown
+        self._assume_finite(source)
+        return self._op.Sign(self._op.Abs(self.of(source)))
+
+    def _compare(self, node: Node) -> Value:
+        op, (a, b) = self._op, node.inputs
+        if a is b:
+            raise Unknown  # a test for NaN
+        self._assume_small(a)
+        self._assume_finite(a)
+        if node.op in ("Less", "GreaterOrEqual"):
+            a, b = b, a
+        sign = op.Sign(op.Sub(self.of(a), self.of(b)))
+        if node.op == "Equal":
+            return op.Sub(1.0, op.Abs(sign))
+        return op.Relu(sign) if node.op in ("Greater", "Less") else op.Sub(1.0, op.Relu(sign))
+
+    def _logic(self, node: Node) -> Value:
+        op = self._op
+        match node.op, [self.of(value) for value in node.inputs]:
+            case "Not", [a]:
+                return op.Sub(1.0, a)
+            case "And", [a, b]:
+                return op.Mul(a, b)
+            case "Or", [a, b]:
+                return op.Max(a, b)
+            case "Xor", [a, b]:
+                return op.Abs(op.Sub(a, b))
+            case "Where", [mask, a, b]:
+                return op.Add(op.Mul(mask, a), op.Mul(op.Sub(1.0, mask), b))
+        raise Unknown
+
+    def _assume_finite(self, value: Value) -> None:
+        if value.fact.dtype == dtypes.FLOAT:
+            self._patch.context.assumptions.add(Assumption.FINITE_VALUES)
+
+    def _assume_small(self, value: Value) -> None:
+        if value.fact.dtype not in (dtypes.FLOAT, dtypes.BOOL):
+            self._patch.context.assumptions.add(Assumption.SMALL_INTEGERS)

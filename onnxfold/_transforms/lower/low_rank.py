@@ -1,0 +1,109 @@
+"""Ops on tensors of many axes, done on views of at most four. The sizes must be known."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from math import prod
+
+from ..._graph import REDUCTIONS, Node, Unknown, Value, integers, operand_ints
+from ..._rewrite.patch import Patch
+from ..._rewrite.queries import BROADCASTING_OPS, UNARY_OPS, VIEW_OPS
+from ..._rewrite.rules import lowering
+from ..._shapes.ops.layout import permutation
+
+MAX_RANK = 4
+
+
+@lowering("Transpose")
+def transpose_in_steps(node: Node, patch: Patch) -> Value:
+    """A Transpose of many axes moves one block of them at a time, at rank 4."""
+    x, sizes = node.inputs[0], sizes_of(node.inputs[0])
+    wanted = [axis for axis in permutation(node) if sizes[axis] != 1]
+    order = sorted(wanted)
+    for place in range(len(wanted)):
+        start = end = order.index(wanted[place])
+        if start == place:
+            continue
+        while end < len(order) and order[end] == wanted[place + end - start]:
+            end += 1
+        blocks = order[:place], order[place:start], order[start:end], order[end:]
+        x = viewed(patch, x, [prod(sizes[axis] for axis in block) for block in blocks])
+        x = patch.op.Transpose(x, perm=[0, 2, 1, 3])
+        order = [*blocks[0], *blocks[2], *blocks[1], *blocks[3]]
+    return viewed(patch, x, sizes_of(node.output))
+
+
+@lowering(*UNARY_OPS, *BROADCASTING_OPS, "Expand")
+def broadcast_at_low_rank(node: Node, patch: Patch) -> Value:
+    """Neighbouring axes along which the operands broadcast alike are joined."""
+    result = sizes_of(node.output)
+    operands = node.inputs[:1] if node.op == "Expand" else node.inputs
+    shapes = [(1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in operands]
+    wide = (axis for axis, size in enumerate(result) if size != 1)
+    runs = [[*run] for _, run in groupby(wide, lambda axis: [s[axis] == 1 for s in shapes])]
+    if len(runs) < MAX_RANK:
+        runs.insert(0, [])  # runtimes take the first axis for the batch
+
+    def joined(shape: Sequence[int]) -> list[int]:
+        return [prod(shape[axis] for axis in run) for run in runs]
+
+    views = [viewed(patch, each, joined(s)) for each, s in zip(operands, shapes, strict=True)]
+    if node.op == "Expand":
+        views.append(patch.ints(joined(result)))
+    return viewed(patch, patch.remake(node, *views).output, result)
+
+
+@lowering("Concat", "Gather", "Slice", "Split", "Softmax", "LogSoftmax", *REDUCTIONS)
+def join_other_axes(node: Node, patch: Patch) -> list[Value]:
+    """An op along one axis works on a view with the axes before it joined, and those after."""
+    axis = working_axis(node, patch.opset)
+
+    def around(value: Value) -> Value:
+        sizes = sizes_of(value)
+        return viewed(patch, value, [1, prod(sizes[:axis]), sizes[axis], prod(sizes[axis + 1 :])])
+
+    x = around(node.inputs[0])
+    if node.op == "Slice":
+        bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "steps")}
+        results = [patch.op.Slice(x, axes=[2], **bounds)]
+    elif node.op in REDUCTIONS:
+        results = [patch.add(node.op, x, axes=[2], keepdims=1)]
+    else:
+        rest = map(around, node.inputs[1:]) if node.op == "Concat" else node.inputs[1:]
+        results = patch.remake(node, x, *rest, axis=2).outputs
+    pairs = zip(results, node.outputs, strict=True)
+    return [viewed(patch, new, sizes_of(old)) for new, old in pairs]
+
+
+def working_axis(node: Node, opset: int) -> int:
+    """The one axis that the op works along."""
+    fact = node.inputs[0].fact
+    if node.op == "Slice" or node.op in REDUCTIONS:
+        axes = operand_ints(node, "axes") or ()
+        if len(axes) != 1:
+            raise Unknown
+        return fact.axis(axes[0])
+    if node.op not in ("Softmax", "LogSoftmax"):
+        return fact.axis(node.attribute("axis", 0))
+    axis = fact.axis(node.attribute("axis", -1 if opset >= 13 else 1))
+    if opset < 13 and axis != fact.rank - 1:
+        raise Unknown  # it joins the axes from there on
+    return axis
+
+
+def sizes_of(value: Value) -> tuple[int, ...]:
+    """Known, and not 0, which a Reshape would misread."""
+    sizes = integers(value.fact.shape)
+    if 0 in sizes:
+        raise Unknown
+    return sizes
+
+
+def viewed(patch: Patch, value: Value, shape: Sequence[int]) -> Value:
+    """In another shape, taken from before any Reshapes that led to it."""
+    while node := value.made_by(*VIEW_OPS):
+        value = node.inputs[0]
+    if value.fact.shape == tuple(shape):
+        return value
+    if value.tensor is not None:
+        return Value(tensor=value.tensor.reshaped(tuple(shape)))
+    return patch.op.Reshape(value, list(shape))

@@ -1,0 +1,133 @@
+"""Fixed ways of picking and placing elements, as Slices and Concats."""
+
+from itertools import accumulate, pairwise
+from math import prod
+
+import numpy as np
+
+from ..._graph import Array, Node, Unknown, Value, integers, operand_ints
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import lowering
+from .low_rank import sizes_of, viewed, working_axis
+
+_MAX_PARTS = 64
+
+
+@lowering("Gather")
+def strided_gather_by_reshape(node: Node, patch: Patch) -> Value | None:
+    """Every n-th element is a column of the data, viewed in rows of n."""
+    data, axis, places = _gathered(node)
+    sizes, steps = sizes_of(data), set(np.diff(places).tolist())
+    if len(steps) != 1 or (step := steps.pop()) < 2:
+        return None
+    length = len(places) * step
+    start = min(int(places[0]), sizes[axis] - length)
+    if start < 0:
+        return None
+    inner, column = prod(sizes[axis + 1 :]), int(places[0]) - start
+    rows = viewed(patch, _cut(patch, data, axis, start, start + length), [1, -1, step * inner])
+    picked = _cut(patch, rows, 2, column * inner, (column + 1) * inner)
+    return viewed(patch, picked, sizes_of(node.output))
+
+
+@lowering("Gather")
+def gather_as_slices(node: Node, patch: Patch) -> Value | None:
+    """A Gather with constant indices joins a Slice for each run of them."""
+    data, axis, places = _gathered(node)
+    runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+    if len(runs) > _MAX_PARTS:
+        return None
+    parts = [_cut(patch, data, axis, int(run[0]), int(run[-1]) + 1) for run in runs]
+    return viewed(patch, _join(patch, parts, axis), sizes_of(node.output))
+
+
+@lowering("ScatterND")
+def scatter_as_concat(node: Node, patch: Patch) -> Value | None:
+    """Writing over a fixed range of one axis joins the updates with what lies around them."""
+    data, indices, updates = node.inputs
+    if node.attribute("reduction", "none") != "none":
+        return None
+    sizes, depth = sizes_of(data), sizes_of(indices)[-1]
+    places = indices.constant.array().reshape(-1, depth) % sizes[:depth]
+    box = places[-1] - places[0] + 1
+    narrow = np.flatnonzero(box != sizes[:depth]).tolist() or [0]
+    if len(narrow) > 1 or not np.array_equal(places - places[0], np.argwhere(np.ones(abs(box)))):
+        return None
+    axis = narrow[0]
+    start, end = int(places[0, axis]), int(places[-1, axis]) + 1
+    parts = [viewed(patch, updates, [*box.tolist(), *sizes[depth:]])]
+    if start:
+        parts.insert(0, _cut(patch, data, axis, 0, start))
+    if end < sizes[axis]:
+        parts.append(_cut(patch, data, axis, end, sizes[axis]))
+    return _join(patch, parts, axis)
+
+
+@lowering("Tile", "Expand")
+def repeat_by_concat(node: Node, patch: Patch) -> Value | None:
+    """A Tile or an Expand joins copies of its data along each axis that grows."""
+    x, result = node.inputs[0], sizes_of(node.output)
+    sizes = (1,) * (len(result) - x.fact.rank) + sizes_of(x)
+    counts = [new // old for new, old in zip(result, sizes, strict=True)]
+    if max(counts, default=1) > _MAX_PARTS:
+        return None
+    x = viewed(patch, x, sizes)
+    for axis, count in enumerate(counts):
+        x = _join(patch, [x] * count, axis)
+    return x
+
+
+@lowering("Concat", "Slice", "Split")
+def first_axis_in_a_row(node: Node, patch: Patch) -> list[Value] | None:
+    """Joining or cutting along the first axis is the same on the data laid out in one row."""
+    if working_axis(node, patch.opset):
+        return None
+    data = node.inputs if node.op == "Concat" else node.inputs[:1]
+    rows = [viewed(patch, value, [1, prod(sizes_of(value))]) for value in data]
+    shapes = [sizes_of(value) for value in node.outputs]
+    if node.op == "Concat":
+        return [viewed(patch, _join(patch, rows, 1), shapes[0])]
+    start = _first_element(node) if node.op == "Slice" else 0
+    bounds = pairwise(accumulate(map(prod, shapes), initial=start))
+    pairs = zip(bounds, shapes, strict=True)
+    return [viewed(patch, _cut(patch, rows[0], 1, *ends), shape) for ends, shape in pairs]
+
+
+@lowering("Pad")
+def pad_as_gather(node: Node, patch: Patch) -> Value | None:
+    """A Pad that reflects, or repeats the edge, is a Gather along each padded axis."""
+    x, mode, pads = node.inputs[0], node.attribute("mode"), operand_ints(node, "pads") or ()
+    if mode not in ("reflect", "edge") or node.input(3) or min(pads) < 0:
+        return None
+    for axis, widths in enumerate(zip(pads, pads[x.fact.rank :], strict=False)):
+        if any(widths):
+            (size,) = integers(x.fact.dims[axis : axis + 1])
+            x = patch.op.Gather(x, np.pad(np.arange(size, dtype=np.int64), widths, mode), axis=axis)
+    return x
+
+
+def _gathered(node: Node) -> tuple[Value, int, Array]:
+    """The data, the axis, and the indices in one row, counted from the front."""
+    data, indices = node.inputs
+    axis = data.fact.axis(node.attribute("axis", 0))
+    sizes_of(indices)
+    return data, axis, indices.constant.array().ravel() % sizes_of(data)[axis]
+
+
+def _first_element(cut: Node) -> int:
+    """Of a Slice along the first axis."""
+    if operand_ints(cut, "steps") not in (None, (1,)):
+        raise Unknown
+    rows, *rest = sizes_of(cut.inputs[0])
+    (start,) = operand_ints(cut, "starts") or ()
+    return range(rows)[start:].start * prod(rest)
+
+
+def _cut(patch: Patch, data: Value, axis: int, start: int, end: int) -> Value:
+    if end - start == data.fact.dims[axis]:
+        return data
+    return patch.op.Slice(data, starts=[start], ends=[end], axes=[axis])
+
+
+def _join(patch: Patch, parts: list[Value], axis: int) -> Value:
+    return patch.op.Concat(*parts, axis=axis) if parts[1:] else parts[0]
