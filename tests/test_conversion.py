@@ -166,6 +166,21 @@ def test_a_limit_that_float32_would_round_stays_an_input():
     assert ops(result.model) == ["Max"]
 
 
+@pytest.mark.parametrize(
+    ("call", "dtype", "new"),
+    [("Mul(x, x)", "uint8", 13), ("Clip(x, k)", "int8", 11), ("Pad(x, p)", "int32", 10)],
+)
+def test_a_type_that_the_op_once_lacked_is_widened(call, dtype, new):
+    text, x = f"({dtype}[3] x) => ({dtype}[?] y) {{ y = {call} }}", np.array([3, 100, 127], dtype)
+    weights = {"k": np.array(7, dtype), "p": [1, 2]}
+    assert "Cast" in ops(converted(text, 14, new, weights, feeds=[{"x": x}]))
+
+
+def test_integers_are_not_computed_in_floats_that_would_round_them():
+    text = "(int64[3] x) => (int64[?] y) { y = Pad(x, p) }"
+    assert "int64" in refusal(text, 14, 10, {"p": [1, 2]})
+
+
 def test_a_kept_node_is_respelled_but_not_lowered():
     converted(IMAGE.format("ReduceMean<axes = [1]>(x)"), 13, 18, keep=["ReduceMean"])
     assert "is to be kept" in refusal(IMAGE.format("Gelu(x)"), 20, 17, keep=["Gelu"])

@@ -99,6 +99,8 @@ def agree(actual, expected):
         return len(actual) == len(expected) and all(map(agree, actual, expected))
     if expected is None or actual is None:
         return actual is expected
+    if expected.dtype.name.startswith("float8"):
+        actual = actual.view(expected.dtype)  # onnxruntime gives the bytes
     if expected.dtype.name.startswith(("bfloat", "float8")):
         return np.allclose(np.float32(actual), np.float32(expected), 3e-2, 1e-2, equal_nan=True)
     return is_close(np.asarray(actual), expected)

@@ -13,11 +13,11 @@ from ..._rewrite.rules import RuleSet
 from ..lower import LOWERINGS
 from ..repair.old_opsets import OLDEST_OPSET
 from ..rounds import Rewriter
-from . import cures
+from . import cures, widening
 from .respelling import OtherOpset, has_changed
 
 CONVERT_OPSET = "convert-opset"
-_CURES = RuleSet.of(cures) + LOWERINGS
+_CURES = RuleSet.of(cures) + LOWERINGS + RuleSet.of(widening)
 
 
 def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
