@@ -15,14 +15,16 @@ from .tracing import Trace
 
 def node_blockers(model: Model, trace: Trace, target: Target) -> Iterator[Blocker]:
     """Positions count the nodes of `trace`."""
-    live, avoidable = outputs_reached(model), set(_avoidable(model.graph, trace))
+    unread = set(_avoidable(model.graph, trace, target))
+    if not target.reads_every_node:
+        unread |= trace.nodes.keys() - outputs_reached(model)
     functions = {(function.domain, function.name) for function in model.header.functions}
     for position, node in enumerate(trace.nodes):
         is_call = (node.domain, node.op_type) in functions
         judged = (node, *(graph.exit for graph in node.subgraphs))
         for rule, reason, advice, sure in (f for each in judged for f in target.faults(each)):
             if not (is_call and rule == "missing-op"):
-                sure = sure and node in live and node not in avoidable
+                sure = sure and node not in unread
                 yield Blocker(rule, node.op_type, node.label, reason, advice, sure, False, position)
     for rule, reason, advice, sure in target.faults(model.graph.exit):
         yield Blocker(rule, None, "outputs", reason, advice, sure)
@@ -61,9 +63,11 @@ def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Bl
         yield replace(blocker, cure=RUN_ONNXFOLD, simplifying_cures=True) if cured else blocker
 
 
-def _avoidable(graph: Graph, trace: Trace) -> Iterator[Node]:
+def _avoidable(graph: Graph, trace: Trace, target: Target) -> Iterator[Node]:
     """The nodes in branches that a runtime may drop unread, once it has settled the condition."""
     for node in graph.walk():
-        if node.op == "If" and not trace.depends_on_data(node.inputs[0]):
+        if node.op != "If" or trace.depends_on_data(node.inputs[0]):
+            continue
+        if node.inputs[0].tensor is not None or not target.reads_every_node:
             for branch in node.subgraphs:
                 yield from branch.walk()

@@ -56,7 +56,8 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     editor.freeze_weights()
     editor.pin_inputs()
     editor.cut_outputs()
-    inline_functions(Gate(phases.propagator(model, options), journal), work.stored.locate)
+    gate = Gate(phases.propagator(model, options), journal)
+    inline_functions(gate, work.stored.locate, runtime.keeps_call)
     with suppress(OptionError):  # the file may need its repairs for these
         editor.cut_inputs()
         editor.change_batch()

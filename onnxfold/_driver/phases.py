@@ -18,7 +18,7 @@ from .._transforms.repair.old_opsets import upgrade_old_opset
 from .._transforms.rounds import Progress, Rewriter, propagator
 from .._transforms.surgery.editor import Editor, Edits
 from .._transforms.surgery.keeping import mark_kept
-from .plan import plan_for
+from .plan import calls_to_keep, plan_for
 
 __all__ = ["Progress", "prepare", "propagator", "simplify"]
 
@@ -45,7 +45,8 @@ def _repair(
     model: Model, stored: StoredModel, options: Options, journal: Journal, matched: set[str]
 ) -> None:
     gate = Gate(Propagator(model), journal)
-    inline_functions(gate, stored.locate, required=options.opset is not None)
+    keeps = calls_to_keep(options)
+    inline_functions(gate, stored.locate, keeps, required=options.opset is not None)
     matched |= mark_kept(model, options.keep)  # again, for the functions' bodies
     journal.warnings += [
         f"Nothing matches the keep pattern '{p}'." for p in options.keep if p not in matched

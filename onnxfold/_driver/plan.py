@@ -1,9 +1,10 @@
 """The rules of one run, and what is legal in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .._base.options import Options
-from .._graph import Model
+from .._graph import Model, Node
 from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
 from .._runtime import newest_opset
@@ -38,3 +39,12 @@ def plan_for(model: Model, options: Options) -> Plan:
         skip=frozenset(target.opts_out),
         names_sizes=target.names_sizes,
     )
+
+
+def calls_to_keep(options: Options) -> Callable[[Node], bool]:
+    """Which calls of local functions are not to be inlined."""
+    if options.target is None:
+        return lambda call: False
+    from .._targets import target_named
+
+    return target_named(options.target).keeps_call

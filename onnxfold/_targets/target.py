@@ -77,12 +77,14 @@ class Target:
     domains: Collection[str] = ()  # of which it has an unlisted part
     own_domains: Collection[str] = ()  # of which it has all
     ignores_domains: bool = False
+    reads_every_node: bool = False  # also dead ones, and branches that static sizes rule out
     opsets: range | None = None
 
     # How to get there
     cures: RuleSet = field(default_factory=RuleSet)  # tried before the shared lowerings
     opts_in: Collection[str] = ()  # names of rules that a plain run leaves out
     opts_out: Collection[str] = ()  # names of rules, passes and lowerings
+    keeps_call: Callable[[Node], bool] = lambda call: False  # of a local function, not inlined
     wanted_opset: Callable[[Model], int] = lambda model: model.opset  # unless the user gives one
     names_sizes: bool = True  # whether value_info may name the sizes that it does not know
 

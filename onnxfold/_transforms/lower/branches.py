@@ -2,11 +2,12 @@
 
 from ..._graph import Graph, Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
-from ..._rewrite.rules import lowering
+from ..._rewrite.rules import Proposal, lowering
 from .safety import cannot_fail
 
 # onnxruntime's Where has kernels for few types.
 _WHERE_TYPES = (*dtypes.FLOATS, dtypes.INT32, dtypes.INT64)
+_HEAVY_OPS = ("Conv", "Gemm", "GRU", "LSTM", "MatMul", "RNN")
 
 
 @lowering("If")
@@ -23,6 +24,13 @@ def run_both_branches(node: Node, patch: Patch) -> list[Value] | None:
         condition = patch.op.Reshape(condition, [])
     pairs = zip(*(patch.inline(branch) for branch in branches), strict=True)
     return [_select(condition, first, second, patch) for first, second in pairs]
+
+
+@lowering("If")
+def run_both_light_branches(node: Node, patch: Patch) -> Proposal:
+    """An If runs both branches if they cannot fail, and have no layer that takes much time."""
+    is_heavy = any(inner.op in _HEAVY_OPS for inner in node.walk())
+    return None if is_heavy else run_both_branches(node, patch)
 
 
 def _looks_up_alike(node: Node, other: Graph) -> bool:

@@ -1,6 +1,7 @@
 """Inlining a model's local functions."""
 
 from collections import ChainMap
+from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
@@ -28,7 +29,9 @@ from ..passes import INLINE_FUNCTIONS
 _Key: TypeAlias = tuple[str, str, str]  # domain, name, overload
 
 
-def inline_functions(gate: Gate, locate: Locate, *, required: bool = False) -> None:
+def inline_functions(
+    gate: Gate, locate: Locate, keeps: Callable[[Node], bool], *, required: bool = False
+) -> None:
     """`required` holds while bisecting, for a conversion, but yields to `--skip`."""
     model = gate.model
     functions = {(f.domain, f.name, f.overload): f for f in model.header.functions}
@@ -54,7 +57,7 @@ def inline_functions(gate: Gate, locate: Locate, *, required: bool = False) -> N
 
     while calls:
         call = calls.pop()
-        if _can_inline(call, functions[_key(call)], model):
+        if not keeps(call) and _can_inline(call, functions[_key(call)], model):
             gate.change(INLINE_FUNCTIONS, call, partial(inline, call), required=required)
     if not any(_key(node) in functions for node in model.graph.walk()):
         _forget_functions(model)

@@ -1,0 +1,95 @@
+"""Shape tensors: the values that decide sizes, which TensorRT works out before it runs a model."""
+
+from collections.abc import Iterator
+
+from ..._dims import Source
+from ..._graph import REDUCTIONS, Model, Node, Value, dtypes
+from ..._rewrite.queries import ELEMENTWISE_OPS, VIEW_OPS
+from ..checks import NO_IF, source
+from ..target import CUT, Limit
+
+# The inputs whose elements set the sizes of an op's output.
+_SIZING = {
+    **dict.fromkeys(("Expand", "OneHot", "Pad", "Reshape", "Split", "Tile", "TopK"), slice(1, 2)),
+    **dict.fromkeys(("Resize", "Slice", "Upsample"), slice(1, None)),
+    **dict.fromkeys(("ConstantOfShape", "Range"), slice(None)),
+}
+# Through other ops, a size is data, and is found only while the model runs.
+_SIZE_ARITHMETIC = frozenset(
+    (*ELEMENTWISE_OPS, *VIEW_OPS, *REDUCTIONS, "Concat", "Gather", "Identity", "Slice", "Split")
+) | {"Expand", "MatMul", "Transpose"}
+
+
+def _origins(node: Node, through_any_op: bool = False) -> Iterator[Value]:
+    """Where the data that decides a node's sizes starts, or stops being arithmetic on sizes."""
+    pending, seen = node.inputs[_SIZING[node.op]], set()
+    while pending:
+        value = pending.pop()
+        if value in seen or source(value) != Source.DATA:
+            continue
+        seen.add(value)
+        maker = value.producer
+        if not through_any_op and value.fact.static_shape is None:
+            continue
+        if maker is None or maker.subgraphs:
+            yield value
+        elif maker.op in _SIZE_ARITHMETIC or (through_any_op and maker.op not in ("Shape", "Size")):
+            pending += maker.inputs
+
+
+def _inputs_behind(node: Node) -> Iterator[Value]:
+    assert node.graph
+    inputs = node.graph.ancestry()[0].inputs
+    return (value for value in _origins(node) if value in inputs)
+
+
+def shape_inputs(model: Model) -> list[Value]:
+    """The inputs whose values, and not only whose shapes, a profile must give."""
+    sized = (node for node in model.graph.walk() if node.op in _SIZING)
+    found = {value for node in sized for value in _inputs_behind(node)}
+    return [value for value in model.inputs if value in found]
+
+
+def _is_sized_by_floats(node: Node) -> bool:
+    return any(v.fact.dtype not in (dtypes.INT32, dtypes.INT64) for v in _inputs_behind(node))
+
+
+def _is_sized_by_trip(node: Node) -> bool:
+    assert node.graph
+    changing = {value for graph in node.graph.ancestry()[1:] for value in graph.inputs}
+    return bool(changing) and not changing.isdisjoint(_origins(node, through_any_op=True))
+
+
+def _has_size_by_trip(loop: Node) -> bool:
+    """Said of the Loop, since only writing it out can cure it."""
+    return any(node.op in _SIZING and _is_sized_by_trip(node) for node in loop.walk())
+
+
+def _reads_if_as_size(node: Node) -> bool:
+    """Said of the If, likewise."""
+    pending, seen = list(node.outputs), set()
+    while pending:
+        value = pending.pop()
+        if value not in seen and value.fact.static_shape is not None and len(value.fact.dims) < 2:
+            seen.add(value)
+            for user in value.users:
+                if user.op in _SIZING and value in user.inputs[_SIZING[user.op]]:
+                    return True
+                pending += user.outputs if user.op in _SIZE_ARITHMETIC else ()
+    return False
+
+
+# fmt: off
+PARSER = (
+    Limit("float-shape-input", _SIZING, _is_sized_by_floats,
+          "TensorRT needs an input that decides a size to be int32 or int64.",
+          "Give its value with --input-value, or export it as an integer."),
+)
+SEEN_ON_RTX = (
+    Limit("size-from-if", ["If"], _reads_if_as_size,
+          "TensorRT takes no result of an If as a size.", NO_IF),
+    Limit("size-by-trip", ["Loop", "Scan"], _has_size_by_trip,
+          "TensorRT builds no body in which a size or a Slice's start changes with the trip.",
+          f"Export with Gather in place of Slice, or {CUT}."),
+)
+# fmt: on

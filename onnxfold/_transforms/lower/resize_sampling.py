@@ -1,0 +1,98 @@
+"""Resizes that sample in an unusual way, or along unusual axes."""
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from ..._graph import Node, Unknown, Value, dtypes, integers, node_proto
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import lowering
+from ..._runtime import RunError, Session
+
+_COORDINATES = "coordinate_transformation_mode"
+_MAX_PROBED_LENGTH = 4096
+
+
+def _is_nearest(node: Node) -> bool:
+    return bool(node.attribute("mode", "nearest") == "nearest")
+
+
+def _scales(node: Node) -> dtypes.Array:
+    """One for each axis."""
+    scales = node.input(2)
+    if scales is None or node.input(3) or "axes" in node.attributes:
+        raise Unknown
+    return scales.constant.array()
+
+
+@lowering("Resize")
+def resize_by_half_pixels(node: Node, patch: Patch) -> Value | None:
+    """TensorFlow's nearest Resize, and a symmetric one by whole factors, are half_pixel."""
+    coordinates, changes = node.attribute(_COORDINATES), {_COORDINATES: "half_pixel"}
+    if coordinates == "tf_half_pixel_for_nn":
+        if not _is_nearest(node) or node.attribute("nearest_mode") != "floor":
+            return None
+        changes["nearest_mode"] = "round_prefer_ceil"
+    elif coordinates != "half_pixel_symmetric" or (_scales(node) % 1).any():
+        return None
+    return patch.remake(node, *node.inputs, **changes).output
+
+
+@lowering("Resize")
+def resize_last_axes(node: Node, patch: Patch) -> Value | None:
+    """A Resize has the axes that it changes last, between two Transposes."""
+    scales, (data, region) = _scales(node), node.inputs[:2]
+    if node.attribute(_COORDINATES) == "tf_crop_and_resize" or scales[-1] != 1:
+        return None
+    order = np.argsort(scales != 1, kind="stable")
+    moved = patch.op.Transpose(data, perm=order.tolist())
+    resized = patch.remake(node, moved, region, patch.constant(scales[order])).output
+    return patch.op.Transpose(resized, perm=np.argsort(order).tolist())
+
+
+@lowering("Resize")
+def resize_by_measured_weights(node: Node, patch: Patch) -> Value | None:
+    """A Resize of known sizes, antialiased or not, is a weighted sum of Gathers along each axis."""
+    data = node.inputs[0]
+    if node.attribute(_COORDINATES) == "tf_crop_and_resize" or "axes" in node.attributes:
+        return None
+    if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+        return None
+    if not _is_nearest(node) and data.fact.dtype not in dtypes.FLOATS:
+        return None
+    scales = None if node.input(3) else _scales(node)
+    for axis, pair in enumerate(zip(data.fact.dims, node.output.fact.dims, strict=True)):
+        if pair[0] != pair[1] or (scales is not None and scales[axis] != 1):
+            old, new = integers(pair)
+            target = np.array([old, new]) if scales is None else np.array([1, scales[axis]], "f")
+            data = _weighted(data, axis, _weights(node, old, target, patch.opset), patch)
+    return data
+
+
+def _weights(node: Node, length: int, target: dtypes.Array, opset: int) -> dtypes.Array:
+    """A row for each output element. A Resize is linear, so the identity matrix shows them all."""
+    if not 0 < length <= _MAX_PROBED_LENGTH:
+        raise Unknown
+    operands = ["x", "none", "to"] if target.dtype.kind == "f" else ["x", "none", "none", "to"]
+    arrays = {"x": np.eye(length, dtype="f"), "none": np.zeros(0, "f"), "to": target}
+    constants = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
+    result = helper.make_empty_tensor_value_info("y")
+    graph = helper.make_graph([node_proto(node, operands, ["y"])], "probe", [], [result], constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
+    try:
+        columns: dtypes.Array = Session(model.SerializeToString(), threads=1).run({})[0]
+    except RunError:
+        raise Unknown from None
+    return columns.T
+
+
+def _weighted(data: Value, axis: int, weights: dtypes.Array, patch: Patch) -> Value:
+    """Rows with fewer sources repeat them at a share of their weight: 0 times infinity is NaN."""
+    op, count = patch.op, np.count_nonzero(weights, axis=1).max(initial=1)
+    sources = np.array([np.resize(np.flatnonzero(row), count) for row in weights], np.int64)
+    if count == 1:
+        return op.Gather(data, sources.reshape(-1), axis=axis)
+    repeats = (sources[:, :, None] == sources[:, None, :]).sum(axis=2)
+    shares = np.take_along_axis(weights, sources, axis=1) / repeats
+    shares = shares.reshape(*shares.shape, *[1] * (data.fact.rank - axis - 1))
+    terms = op.Mul(op.Gather(data, sources, axis=axis), shares)
+    return op.ReduceSum(terms, axes=[axis + 1], keepdims=0)
