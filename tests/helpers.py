@@ -20,6 +20,9 @@ def parse(text, opset=17, **weights):
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {imports}> test {text}")
     random = np.random.default_rng(0)
     for name, given in weights.items():
+        if isinstance(given, onnx.SparseTensorProto):
+            model.graph.sparse_initializer.append(given)
+            continue
         if isinstance(given, tuple):
             given = random.uniform(0.5, 1.5, given).astype(np.float32)
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), name))

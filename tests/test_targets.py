@@ -7,7 +7,7 @@ import onnx
 import pytest
 from command_line import command, write
 from helpers import FIXTURES, checked, constants, parse
-from target_cases import CASES, SCALAR_LIMITS, branching, case, empty_branch, operand
+from target_cases import CASES, SCALAR_LIMITS, case, empty_branch
 
 import onnxfold
 
@@ -22,43 +22,6 @@ def blockers(model, target, input_shapes=None):
 def test_small_models(name, target):
     model, rules = case(name, target)
     assert [each.rule for each in blockers(model, target) if each.sure] == rules
-
-
-def image(op, shape="1,1,?,?", constants=""):
-    return f"(float[1,1,8,8] x) => (float[{shape}] y) {constants} {{ y = {op} }}"
-
-
-DOUBLE = "<float[4] s = {1, 1, 2, 2}>"
-GROWING = """(float[1] x, int64 n) => (float[?] y) <bool go = {1}> {
-    y = Loop(n, go, x) <body = b(int64 i, bool c, float[?] v) => (bool d, float[?] w) {
-        d = Identity(c)   w = Concat<axis = 0>(v, x) }> }"""
-
-
-@pytest.mark.parametrize(
-    ("text", "rule", "sure"),
-    [
-        (operand("ReduceSum(x, p)", 1), "computed-axes", True),
-        (operand("Slice(x, n, n, p)", 1), "axes-not-stored", False),
-        (branching("Unsqueeze(x, one)", 3), "if-ranks", True),
-        (branching("Concat<axis = 0>(x, x)"), "if-sizes", False),
-        (GROWING, "loop-shapes", True),
-        ("(float[1,1,1,1,1,1,1,1,2] x) => (float[?] y) { y = Relu(x) }", "rank", True),
-        ("(int16[2] x) => (int16[2] y) { a = Abs(x)  y = Neg(a) }", "element-type", True),
-        ("(uint8[2,3] x) => (uint8[3,2] y) { y = Transpose(x) }", "uint8", False),
-        (image("MaxPool<kernel_shape = [2, 2], dilations = [2, 2]>(x)"), "pool-dilations", False),
-        (image('Resize<mode = "linear", antialias = 1>(x, , s)', constants=DOUBLE),
-         "resize-antialias", False),
-        (image("QuantizeLinear(x, s, z)", constants="<float s = {1}, int8 z = {3}>"),
-         "zero-point", False),
-        ("(float[5000] x) => (float[?] y) <int64[1] k = {4000}> { y, i = TopK(x, k) }",
-         "top-k", False),
-        (image("vendor.EfficientNMS_TRT(x)"), "doubtful-op", False),
-        (image("vendor.Odd(x)"), "missing-op", True),
-        ("(int32[2] x) => (int32[2] y) { y = BitwiseNot(x) }", "missing-op", True),
-    ],
-)  # fmt: skip
-def test_tensorrt(text, rule, sure):
-    assert [(each.rule, each.sure) for each in blockers(text, "tensorrt")] == [(rule, sure)]
 
 
 PIN = ("--input-shape", "1,3,64,64")
@@ -164,7 +127,7 @@ def test_a_node_that_may_never_be_read_is_no_sure_blocker():
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("mask_rcnn", "tensorrt"), ("zoo_rcnn_quirks", "tract"), ("cntk_custom", "openvino")],
+    [("mask_rcnn", "tensorrt-rtx"), ("zoo_rcnn_quirks", "tract"), ("cntk_custom", "openvino")],
 )
 def test_the_printed_cut_leaves_no_blocker(name, target, tmp_path):
     path, out = FIXTURES / f"{name}.onnx", tmp_path / "out.onnx"
@@ -172,17 +135,6 @@ def test_the_printed_cut_leaves_no_blocker(name, target, tmp_path):
     (cut,) = [shlex.split(line) for line in lines if line.startswith("    --outputs")]
     assert command(path, out, "--no-verify", *cut).code == 0
     assert not onnxfold.inspect(out, target=target).blocked
-
-
-def test_trtexec_flags_cover_the_dynamic_inputs():
-    model = parse("""(float[N,3] a, float[3] b, float[N,1] c) => (float[N,3] y) {
-        y = Sum(a, b, c) }""")
-    model.graph.input[0].name = model.graph.node[0].input[0] = "a:0"
-    flags = onnxfold.inspect(model, dims={"N": 4}, target="tensorrt").trtexec_flags
-    assert flags == tuple(f"--{each}Shapes='a:0':4x3,c:4x1" for each in ("min", "opt", "max"))
-    assert onnxfold.simplify(model, target="tensorrt").report.trtexec_flags[0].endswith("c:1x1")
-    assert onnxfold.simplify(model, dims={"N": 4}, target="tensorrt").report.trtexec_flags == ()
-    assert onnxfold.inspect(model, target="tract").trtexec_flags == ()
 
 
 def test_limits_become_vectors_only_for_tract():

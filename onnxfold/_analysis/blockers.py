@@ -49,7 +49,14 @@ def model_blockers(
     }
     for rule in target.model_limits:
         for name in subjects[rule.id]:
-            yield Blocker(rule.id, None, name, rule.reason, rule.advice, rule.sure)
+            is_meant = rule.id == "zero-dimension" and _is_only_appended_to(name, model)
+            yield Blocker(rule.id, None, name, rule.reason, rule.advice, rule.sure and not is_meant)
+
+
+def _is_only_appended_to(name: str, model: Model) -> bool:
+    """Such an input, a cache for one, may well be empty."""
+    users = (user for value in model.inputs if value.name == name for user in value.users)
+    return all(user.op in ("Concat", "Shape") for user in users)
 
 
 def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Blocker]:

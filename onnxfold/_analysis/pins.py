@@ -38,7 +38,7 @@ def pin_flags(pins: Pins) -> tuple[str, ...]:
     return tuple(words)
 
 
-def trtexec_flags(pins: Pins) -> tuple[str, ...]:
+def trtexec_flags(pins: Mapping[str, Sequence[int | str]]) -> tuple[str, ...]:
     """A profile of one shape, for the user to widen. trtexec wants quotes around a colon."""
     shapes = ",".join(
         (f"'{name}':" if ":" in name else f"{name}:") + "x".join(map(str, shape))

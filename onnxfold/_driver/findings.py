@@ -10,7 +10,8 @@ from .._analysis.declarations import cuttable_names, zeroed_inputs
 from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.tracing import Trace
 from .._base.errors import ShapeError
-from .._graph import Model
+from .._base.options import Checks
+from .._graph import Model, dtypes
 from .._report.results import Findings, Port
 from .._rewrite.journal import Journal
 from . import phases
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .._analysis.pins import Pins
 
 _MAX_TRIALS = 8
+_TRTEXEC_TARGETS = ("tensorrt", "tensorrt-rtx")
 
 
 def findings_of(work: Simplification) -> Findings:
@@ -50,22 +52,36 @@ def findings_of(work: Simplification) -> Findings:
 
 def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
     """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
-    from .._analysis.pins import pin_flags, trtexec_flags
+    from .._analysis.pins import pin_flags
 
     pins, dynamic = fitting_pins(work), _dynamic_inputs(work.model)
     profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
     return replace(
         found,
         pin_flags=pin_flags(pins) if dynamic.intersection(pins) else (),
-        trtexec_flags=trtexec_flags(profile) if found.target == "tensorrt" else (),
+        trtexec_flags=_trtexec_flags(profile, work) if found.target in _TRTEXEC_TARGETS else (),
     )
+
+
+def _trtexec_flags(profile: "Pins", work: Simplification) -> tuple[str, ...]:
+    """A shape tensor gets its values: from a run of the original, or else ? to be filled in."""
+    from .._analysis.pins import trtexec_flags
+    from .._targets.tensorrt_limits.sizes import shape_inputs
+
+    sizing = [v for v in shape_inputs(work.model) if v.fact.dtype in (dtypes.INT32, dtypes.INT64)]
+    if not sizing:
+        return trtexec_flags(profile)
+    for trial in work.trials(Checks()):
+        shapes = {name: trial.feed[name].shape for name in profile}
+        return trtexec_flags(shapes | {v.name: trial.feed[v.name].ravel().tolist() for v in sizing})
+    return trtexec_flags({**profile, **{v.name: "?" * (v.fact.size or 1) for v in sizing}})
 
 
 def pins_matter(work: Simplification) -> bool:
     """Finding sizes that fit takes another simplification, which a plain run is spared."""
-    dynamic = _dynamic_inputs(work.model)
+    dynamic, target = _dynamic_inputs(work.model), work.options.target
     zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
-    return bool(zeroed or (dynamic and work.options.target))
+    return bool(zeroed or (dynamic and target) or target in _TRTEXEC_TARGETS)
 
 
 def _dynamic_inputs(model: Model) -> set[str]:

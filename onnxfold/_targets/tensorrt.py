@@ -6,7 +6,7 @@ It shares its parser with TensorRT-RTX. The differences were read from onnx-tens
 
 from dataclasses import replace
 
-from .._graph import REDUCTIONS, Node
+from .._graph import Node
 from . import tensorrt_rtx
 from .checks import branch_sizes_differ, not_stored, words
 from .target import CUT, MAKE_CONSTANT, Limit
@@ -28,7 +28,7 @@ _OLDER_RELEASES = (
     Limit("if-sizes", ["If"], branch_sizes_differ,
           "Before 10.11, TensorRT needs the same shape from both branches.",
           f"Use TensorRT 10.11 or later, or {CUT}."),
-    Limit("axes-not-stored", ["CumSum", "Squeeze", "Unsqueeze", *REDUCTIONS], not_stored(1),
+    Limit("axes-not-stored", ["CumSum"], not_stored(1),
           "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT),
     Limit("axes-not-stored", ["Slice", "Pad"], not_stored(3),
           "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT),

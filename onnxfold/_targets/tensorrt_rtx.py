@@ -97,7 +97,7 @@ TARGET = Target(
     limits=(*PARSER, *SEEN_ON_RTX),
     model_limits=(
         ModelLimit("zero-dimension", "TensorRT reads a dimension of 0 as empty, not as any size.",
-                   RUN_ONNXFOLD, sure=False),
+                   RUN_ONNXFOLD, sure=True),
     ),
     domains=_PLUGIN_DOMAINS,
     ignores_domains=True,

@@ -299,3 +299,24 @@ def test_a_map_over_known_items():
         "Concat",
     ]
     keeps("map-known-sequence", text % "SplitToSequence(x)")
+
+
+def test_heavy_branches_may_be_left_alone():
+    lowers("run-both-light-branches", either("p = Exp(x)"))
+    keeps("run-both-light-branches", either("p = MatMul(x, k)"), weights={"k": (4, 4)})
+
+
+def test_a_missing_condition_is_spelled_out():
+    def lacks_it(node):
+        return node.op == "Loop" and not node.input(1)
+
+    lowers("spell-out-condition", loop(FOR, 'n, ""'), illegal=lacks_it)
+    keeps("spell-out-condition", loop(WHILE, 'n, ""'), illegal=lacks_it)
+
+
+def test_a_while_loop_counts_for_itself():
+    def reads_counter(node):
+        return node.op == "Loop" and node.attribute("body").inputs[0].users
+
+    assert "Loop" in lowers("carry-own-counter", loop(WHILE, '"", c'), illegal=reads_counter)
+    keeps("carry-own-counter", loop(WHILE, "n, c"), illegal=reads_counter)

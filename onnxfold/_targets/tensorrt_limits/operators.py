@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from ..._graph import REDUCTIONS, Node, Value, dtypes, operand, static
 from ..checks import attribute_not, not_foldable, pin_if_enough, size_source, source
-from ..target import MAKE_CONSTANT, Limit, Match, Test
+from ..target import MAKE_CONSTANT, RUN_ONNXFOLD, Limit, Match, Test
 
 _MAX_RANK, _MAX_TOP_K, _MAX_WINDOW, _MAX_LRN_SIZE = 8, 3840, 100_000, 15
 _HEAD_SIZES = range(16, 257)
@@ -154,6 +154,8 @@ PARSER = (
           "Give its shape with --input-shape, with ? for the sizes that vary."),
     Limit("spatial-rank", ["Conv", "ConvTranspose", *_POOLS], _rank_in(range(6, _MAX_RANK + 1)),
           "TensorRT slides a window along at most three axes."),
+    Limit("old-broadcast", ["Add", "Div", "Mul", "Pow", "Sub"], attribute_not("broadcast", 0),
+          "TensorRT does not broadcast as opsets below 7 did.", RUN_ONNXFOLD),
     Limit("matrix-rank", ["Gemm"], _rank_in({1, *range(3, _MAX_RANK + 1)}),
           "TensorRT's Gemm takes only matrices."),
     Limit("computed-axes", REDUCTIONS, _axes_are_computed,

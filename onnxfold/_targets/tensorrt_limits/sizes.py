@@ -14,6 +14,7 @@ _SIZING = {
     **dict.fromkeys(("Resize", "Slice", "Upsample"), slice(1, None)),
     **dict.fromkeys(("ConstantOfShape", "Range"), slice(None)),
 }
+_SIZED_BY_DATA = ("NonMaxSuppression", "NonZero")
 # Through other ops, a size is data, and is found only while the model runs.
 _SIZE_ARITHMETIC = frozenset(
     (*ELEMENTWISE_OPS, *VIEW_OPS, *REDUCTIONS, "Concat", "Gather", "Identity", "Slice", "Split")
@@ -55,14 +56,16 @@ def _is_sized_by_floats(node: Node) -> bool:
 
 
 def _is_sized_by_trip(node: Node) -> bool:
+    if node.op not in _SIZING:
+        return False
     assert node.graph
     changing = {value for graph in node.graph.ancestry()[1:] for value in graph.inputs}
-    return bool(changing) and not changing.isdisjoint(_origins(node, through_any_op=True))
+    return not changing.isdisjoint(_origins(node, through_any_op=True))
 
 
 def _has_size_by_trip(loop: Node) -> bool:
     """Said of the Loop, since only writing it out can cure it."""
-    return any(node.op in _SIZING and _is_sized_by_trip(node) for node in loop.walk())
+    return any(node.op in _SIZED_BY_DATA or _is_sized_by_trip(node) for node in loop.walk())
 
 
 def _reads_if_as_size(node: Node) -> bool:

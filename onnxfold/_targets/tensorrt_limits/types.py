@@ -29,9 +29,11 @@ def _is_stored(value: Value) -> bool:
 
 
 def _uses_missing_type(node: Node) -> bool:
-    if node.op == EXIT:  # what a node makes is that node's fault
-        return any(_is_missing(value) for value in node.inputs if value.producer is None)
-    return any(map(_is_missing, (*node.inputs, *node.outputs)))
+    """Only where work on the type starts or ends, so that one cause is not many findings."""
+    if any(_is_missing(value) for value in node.inputs if value.producer is None):
+        return True
+    reads, makes = (any(map(_is_missing, values)) for values in (node.inputs, node.outputs))
+    return node.op != EXIT and reads != makes
 
 
 def _declares_missing_type(exit_: Node) -> bool:

@@ -63,6 +63,8 @@ def resize_by_measured_weights(node: Node, patch: Patch) -> Value | None:
     for axis, pair in enumerate(zip(data.fact.dims, node.output.fact.dims, strict=True)):
         if pair[0] != pair[1] or (scales is not None and scales[axis] != 1):
             old, new = integers(pair)
+            if old == new:  # alone, onnxruntime would copy this axis
+                return None
             target = np.array([old, new]) if scales is None else np.array([1, scales[axis]], "f")
             data = _weighted(data, axis, _weights(node, old, target, patch.opset), patch)
     return data

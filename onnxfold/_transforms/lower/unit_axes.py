@@ -22,14 +22,6 @@ def reduce_scalar_as_vector(node: Node, patch: Patch) -> Value | None:
     return patch.add(node.op, patch.op.Unsqueeze(node.inputs[0], axes=[0]), keepdims=0)
 
 
-@lowering("LRN")
-def add_spatial_axis(node: Node, patch: Patch) -> Value:
-    """A normalisation over channels does not mind one more axis, of size 1."""
-    axes = [node.inputs[0].fact.rank]
-    result = patch.remake(node, patch.op.Unsqueeze(node.inputs[0], axes=axes)).output
-    return patch.op.Squeeze(result, axes=axes)
-
-
 @lowering("MatMul")
 def multiply_vector_as_row(node: Node, patch: Patch) -> Value | None:
     """A vector times matrices is a row times matrices."""
