@@ -137,6 +137,14 @@ def test_a_mask_that_is_an_input_may_hold_anything(hidden, after):
     fires("fuse-attention", text, 23, weights, feeds=with_empty_rows(text, weights, b=hidden))
 
 
+@pytest.mark.parametrize("after", [GUARD, "w = Identity(p)"])
+@pytest.mark.parametrize("hidden", [-np.inf, -65504, -1e4])
+def test_wholly_masked_rows_in_float16(hidden, after):
+    text = attention("m = Add(s, b)", "float[B,1,S,T] b", after).replace("float", "float16")
+    weights = numbers(np.float16)
+    fires("fuse-attention", text, 23, weights, feeds=with_empty_rows(text, weights, b=hidden))
+
+
 def test_a_guarded_mask_of_infinities_becomes_its_condition():
     text = attention("b = Where(c, zero, hide)  m = Add(s, b)", "bool[B,1,S,T] c", GUARD)
     result = checked(parse(text, 23, **numbers()))

@@ -381,6 +381,21 @@ def test_a_counter_of_one_element_may_be_broadcast():
     spares("drop-true-condition", text, sizes=[(3, 1)])
 
 
+def test_windows_over_a_concat():
+    text, opset, weights = unfolded([(n, n + 3) for n in range(0, 10, 2)], sources="j" * 5)
+    text = text.replace("c0 =", "j = Concat<axis = 1>(x, z)   c0 =")
+    assert fires("windows-into-gather", text, opset, weights) == ["Concat", "Gather", "Reshape"]
+
+
+def test_an_assignment_between_transposes():
+    text = """(float[2,2,5] x, float[2,2,2] u) => (float[2,2,5] y) {
+        a = Transpose<perm = [2, 1, 0]>(x)   b = Transpose<perm = %s>(u)
+        s = ScatterND(a, i, b)   y = Transpose<perm = [2, 1, 0]>(s) }"""
+    weights = ints(i=[[0], [1]])
+    assert fires("scatter-into-concat", text % [2, 1, 0], weights=weights) == ["Slice", "Concat"]
+    fires("scatter-into-concat", text % [1, 0, 2], weights=weights)
+
+
 def test_strided_windows_stay():
     text, opset, weights = unfolded([(0, 3), (2, 5), (4, 7)])
     spares(

@@ -130,16 +130,19 @@ def as_mask(bias: Value, is_guarded: bool, patch: Patch) -> Value:
     zeros for a row of the lowest finite number, where Softmax weighs all keys alike.
     """
     low, dtype = value_range(bias)[0], bias.fact.dtype
-    has_no_empty_row = low > -LARGEST[dtype] or has_open_key(bias)
+    is_half = dtype == dtypes.FLOAT16
+    is_safe = (low > -LARGEST[dtype] and not is_half) or has_open_key(bias)
     binary = (_shown_where | _hidden_where).match(bias, patch.opset)
-    if binary and _shown_where in binary and (is_guarded or has_no_empty_row):
+    if binary and _shown_where in binary and (is_guarded or is_safe):
         return binary[_condition]
-    if has_no_empty_row:
+    if is_safe or (binary and is_guarded):
         return bias
+    peak = patch.op.ReduceMax(bias, axes=[-1])
+    if is_half:  # Softmax ignores a shift, without which float16 would round the scores away
+        return patch.op.Sub(bias, patch.op.Max(peak, -LARGEST[dtype]) if is_guarded else peak)
     if not binary:
-        bias = patch.op.Mul(bias, 1 - float(np.finfo(dtypes.to_numpy(dtype)).epsneg))
+        bias = patch.op.Mul(bias, 1 - float(np.finfo(np.float32).epsneg))
     if low == -math.inf and not is_guarded:
-        peak = patch.op.ReduceMax(bias, axes=[-1])
         bias = patch.op.Add(bias, patch.op.Sub(peak, peak))  # NaN for such a row, and else 0
     return bias
 

@@ -16,6 +16,7 @@ from .slices import run_of
 from .views import view
 
 _MIN_WINDOWS = 3  # fewer are not worth a table of indices
+_MAX_CUTS = 4  # more out of one Concat are likely windows, which go as a whole
 
 
 @rule("Gather")
@@ -112,12 +113,20 @@ def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
         start += size
     if start < 0 or not at_most(start + length, size):
         return None
-    parts = [update]
+    # PyTorch moves the axis to the front for the ScatterND, and back after it.
+    moves = [value.made_only_by("Transpose") for value in (data, update)]
+    if moves[0] and moves[1] and (order := permutation(moves[0])) == permutation(moves[1]):
+        before = _spliced(moves[0].inputs[0], moves[1].inputs[0], order[axis], start, patch)
+        return patch.add("Transpose", before, perm=order)
+    return _spliced(data, update, axis, start, patch)
+
+
+def _spliced(data: Value, update: Value, axis: int, start: int, patch: Patch) -> Value:
+    parts, (end,) = [update], integers((start + update.fact.dims[axis],))
     if start:
         parts.insert(0, patch.add("Slice", data, starts=[0], ends=[start], axes=[axis]))
-    if start + length != size:
-        rest = patch.add("Slice", data, starts=[start + length], ends=[TO_THE_END], axes=[axis])
-        parts.append(rest)
+    if end != data.fact.dims[axis]:
+        parts.append(patch.add("Slice", data, starts=[end], ends=[TO_THE_END], axes=[axis]))
     return patch.add("Concat", *parts, axis=axis)
 
 
@@ -126,6 +135,8 @@ def cut_within_part(node: Node, patch: Patch) -> Value | None:
     """A cut out of a Concat reads just the part that it lies in, or the parts that it spans."""
     joined = node.inputs[0].made_by("Concat")
     if joined is None or node.inputs[0].fact.contents is not None:  # shape chains go as a whole
+        return None
+    if len(joined.output.users) > _MAX_CUTS:
         return None
     if node.op == "Gather" and node.inputs[1].fact.rank == 0:
         axis = joined.output.fact.axis(node.attribute("axis", 0))
