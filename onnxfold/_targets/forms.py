@@ -3,10 +3,21 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from .._graph import Node, Unknown, Value, operand_ints
+import numpy as np
+
+from .._graph import Array, Node, Unknown, Value, operand_ints
 from .._rewrite.queries import scalar
+from .._transforms.lower.low_rank import sizes_of
+from .._transforms.lower.resize_forms import sample_places
 from .checks import at_least_for
-from .target import PIN, Limit, ModelLimit, Test
+from .target import PIN, Limit, Match, ModelLimit, Test
+
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round_prefer_floor": lambda places: np.ceil(places - 0.5),
+    "round_prefer_ceil": lambda places: np.floor(places + 0.5),
+}
 
 
 def known(test: Callable[[Node], bool]) -> Test:
@@ -22,6 +33,22 @@ def known(test: Callable[[Node], bool]) -> Test:
 
 def slices_backwards(node: Node) -> bool:
     return min(operand_ints(node, "steps") or (1,)) < 0
+
+
+def _picks_other_neighbours(node: Node) -> Match | bool:
+    """These runtimes round the plain quotient down, whatever the attributes ask for."""
+    if node.attribute("mode", "nearest") != "nearest" or len(node.inputs) < 3:
+        return False
+    rounding = node.attribute("nearest_mode", "round_prefer_floor")
+    if (node.attribute("coordinate_transformation_mode"), rounding) == ("asymmetric", "floor"):
+        return False
+    with suppress(Unknown):
+        for old, new in zip(sizes_of(node.inputs[0]), sizes_of(node.output), strict=True):
+            picked = _ROUNDINGS[rounding](sample_places(node, old, new, new / old))
+            if any(picked.clip(0, old - 1) != np.arange(new) * old // new):
+                return True
+        return False
+    return Match(sure=False)
 
 
 def _ends_gelu_oddly(node: Node) -> bool:
@@ -44,6 +71,12 @@ GELU_ORDER = Limit(
     ["Mul"],
     _ends_gelu_oddly,
     "OpenCV crashes on a Gelu whose factors come in this order.",
+)
+NEAREST_ROUNDING = Limit(
+    "nearest-rounding",
+    ["Resize"],
+    _picks_other_neighbours,
+    "This runtime picks other neighbours than the Resize asks for.",
 )
 # Below opset 13 a Softmax joins the axes from its own on, which these runtimes do not do.
 with_plain_softmax = at_least_for({"Softmax": 13, "LogSoftmax": 13})

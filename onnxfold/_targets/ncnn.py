@@ -8,11 +8,11 @@ import math
 
 from .._dims import Source
 from .._graph import REDUCTIONS, Node, Value, dtypes, operand_ints
-from .._rewrite.queries import BROADCASTING_OPS, VIEW_OPS, scalar
+from .._rewrite.queries import BROADCASTING_OPS, ELEMENTWISE_OPS, VIEW_OPS, scalar
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import float_masks, low_rank, slicing, spellings
 from .checks import SPARSE_INITIALIZER, source, words
-from .forms import UNPINNED, known, with_plain_softmax
+from .forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
 from .op_table import measured
 from .target import TRY_IT, Limit, Target
 
@@ -20,6 +20,7 @@ _LAYERS = words("""
     AveragePool BatchNormalization Conv ConvTranspose GlobalAveragePool GlobalMaxPool GridSample
     InstanceNormalization MaxPool Resize
 """)
+_RECURRENT = ("GRU", "LSTM", "RNN")
 _MAX_TRACED = 8
 
 
@@ -36,7 +37,7 @@ def _computes_in_other_type(node: Node) -> bool:
     types = {each.fact.dtype for each in (*node.inputs, *node.outputs) if _is_data(each)}
     if _is_lookup(node):
         types = {node.output.fact.dtype}
-    elif node.op in (*VIEW_OPS, "Slice"):
+    elif node.op in (*VIEW_OPS, "Clip", "Slice"):
         types -= {dtypes.INT32, dtypes.INT64}
     return not types <= {dtypes.UNKNOWN, *dtypes.FLOATS}
 
@@ -60,7 +61,7 @@ def _is_among_layers(node: Node) -> bool:
 
 def _works_along_first_axis(node: Node) -> bool:
     fact = node.inputs[0].fact
-    if not _is_data(node.output) or _is_lookup(node):
+    if not _is_data(node.output) or _is_lookup(node) or _is_over_time(node.inputs[0]):
         return False
     if node.op == "Expand":
         return fact.dims[:1] != node.output.fact.dims[:1] or fact.rank != node.output.fact.rank
@@ -71,10 +72,55 @@ def _works_along_first_axis(node: Node) -> bool:
     return fact.axis(node.attribute("axis", -1 if "Softmax" in node.op else 0)) == 0
 
 
+def _is_over_time(value: Value) -> bool:
+    """The batch of a recurrent layer's result is its second axis."""
+    while node := value.made_by("Squeeze", "Reshape", "Transpose"):
+        value = node.inputs[0]
+    return value.made_by(*_RECURRENT) is not None
+
+
+def _is_plain_recurrence(node: Node) -> bool:
+    """pnnx knows one by the nodes that PyTorch writes after it."""
+    follows = "Transpose" if node.attribute("direction") == "bidirectional" else "Squeeze"
+    return (
+        [user.op for user in node.output.users] == [follows]
+        and node.attribute("direction") != "reverse"
+        and node.input(4) is None
+        and (node.op != "GRU" or node.attribute("linear_before_reset") == 1)
+    )
+
+
+def _has_constant_for_each_sample(node: Node) -> bool:
+    shape = node.output.fact.dims
+    if node.op == "MatMul" and len(shape) == 2:
+        return False
+    constants = (each.fact.dims for each in node.inputs if each.tensor is not None)
+    return len(shape) > 1 and any(len(dims) == len(shape) and dims[0] != 1 for dims in constants)
+
+
 def _is_odd_lookup(node: Node) -> bool:
     table, indices = node.inputs
     is_plain = table.tensor is not None and table.fact.rank == 2 and indices.fact.rank in (1, 2)
     return _is_lookup(node) and (not is_plain or "axis" in node.attributes)
+
+
+def _is_tried_on_noise(node: Node) -> bool:
+    """pnnx runs the model once, and fills only the int64 inputs that have axes."""
+    indices = node.inputs[1]
+    while view := indices.made_by(*VIEW_OPS):
+        indices = view.inputs[0]
+    is_filled = indices.fact.dtype == dtypes.INT64 and indices.fact.rank > 0
+    return _is_lookup(node) and indices.producer is None and not is_filled
+
+
+def _pads_by_itself(node: Node) -> bool:
+    mode = node.attribute("auto_pad")
+    return mode == "SAME_LOWER" or (mode == "SAME_UPPER" and node.op != "Conv")
+
+
+def _blends_from_the_corner(node: Node) -> bool:
+    places = node.attribute("coordinate_transformation_mode")
+    return node.attribute("mode", "nearest") != "nearest" and places == "asymmetric"
 
 
 def _gathers_several(node: Node) -> bool:
@@ -98,6 +144,11 @@ def _has_axis_as_input(node: Node) -> bool:
 
 def _has_several_axes(node: Node) -> bool:
     return len(operand_ints(node, "axes") or ()) > 1
+
+
+def _reads_reshaped_scalar(node: Node) -> bool:
+    scalars = (each for each in node.inputs if each.fact.shape == () and _is_data(each))
+    return any(each.made_by("Reshape") for each in scalars)
 
 
 def _reads_infinite_number(node: Node) -> bool:
@@ -130,7 +181,8 @@ TARGET = Target(
         float_masks.guard_rows_before_softmax, float_masks.select_by_maximum,
         spellings.look_up_rows, spellings.spell_out_axes, spellings.spell_out_zero_shift,
         spellings.sum_by_mean,
-        low_rank, slicing,
+        spellings.spell_out_padding, spellings.bound_indices, spellings.expand_by_ones,
+        low_rank.broadcast_at_low_rank, slicing, low_rank,
     ),
     limits=(
         Limit("floats-only", None, _computes_in_other_type, "ncnn computes in floats alone."),
@@ -141,8 +193,21 @@ TARGET = Target(
                *REDUCTIONS], known(_works_along_first_axis),
               "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
               TRY_IT, sure=False),
+        Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"],
+              known(_has_constant_for_each_sample),
+              "ncnn miscomputes with a constant that has a batch, if pnnx takes it for one.",
+              TRY_IT, sure=False),
+        Limit("recurrent-form", _RECURRENT, lambda node: not _is_plain_recurrence(node),
+              "pnnx takes a recurrent layer only as PyTorch exports it."),
         Limit("lookup-form", ["Gather"], known(_is_odd_lookup),
               "ncnn looks up only rows of a constant matrix, and only if `axis` is left out."),
+        Limit("untried-indices", ["Gather"], known(_is_tried_on_noise),
+              "pnnx may try this lookup on random indices, and fail.", TRY_IT, sure=False),
+        Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
+              "pnnx ignores or refuses this `auto_pad`."),
+        Limit("resize-places", ["Resize"], _blends_from_the_corner,
+              "ncnn interpolates between the centres of pixels, or with aligned corners."),
+        NEAREST_ROUNDING,
         Limit("several-indices", ["Gather"], known(_gathers_several),
               "ncnn gathers only one index of computed data."),
         Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
@@ -152,6 +217,8 @@ TARGET = Target(
               "ncnn skips a reduction whose one axis is given as an input."),
         Limit("several-axes", ["ReduceMax", "ReduceMin"], known(_has_several_axes),
               "pnnx takes an extreme along only one axis."),
+        Limit("scalar", ELEMENTWISE_OPS, _reads_reshaped_scalar,
+              "pnnx has no Reshape that gives a scalar."),
         Limit("infinite-number", BROADCASTING_OPS, _reads_infinite_number,
               "pnnx crashes on an operand that is one infinite number."),
         Limit("instance-norm-rank", ["InstanceNormalization"], known(_is_lone_instance_norm),

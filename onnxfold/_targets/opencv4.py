@@ -6,7 +6,14 @@ from .._rewrite.queries import BROADCASTING_OPS
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import float_masks, slicing, spellings
 from .checks import SPARSE_INITIALIZER, source
-from .forms import GELU_ORDER, UNPINNED, known, slices_backwards, with_plain_softmax
+from .forms import (
+    GELU_ORDER,
+    NEAREST_ROUNDING,
+    UNPINNED,
+    known,
+    slices_backwards,
+    with_plain_softmax,
+)
 from .op_table import measured
 from .target import TRY_IT, Limit, Target
 
@@ -53,25 +60,6 @@ def _counts_padding(node: Node) -> bool:
     return bool(node.attribute("count_include_pad")) and any(node.attribute("pads", ()))
 
 
-def _picks_other_neighbours(node: Node) -> bool:
-    """It rounds down from the plain quotient, which is also right for a doubling or the like."""
-    if node.attribute("mode", "nearest") != "nearest" or len(node.inputs) < 3:
-        return False
-    places = node.attribute("coordinate_transformation_mode", "half_pixel")
-    rounding = node.attribute("nearest_mode", "round_prefer_floor")
-    if (places, rounding) == ("asymmetric", "floor"):
-        return False
-    old, new = (each.fact.static_shape for each in (node.inputs[0], node.output))
-    if old is None or new is None:
-        return True
-    factors = {b / max(a, 1) for a, b in zip(old, new, strict=True)}
-    return (
-        not factors <= {1, 2}
-        or rounding != "round_prefer_floor"
-        or places not in ("asymmetric", "half_pixel")
-    )
-
-
 def _is_plain_gru(node: Node) -> bool:
     return (
         node.attribute("linear_before_reset") == 1
@@ -107,7 +95,8 @@ TARGET = Target(
         float_masks.logic_in_floats, float_masks.select_by_maximum,
         spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.look_up_rows,
         spellings.spell_out_zero_state, spellings.constant_factor_last,
-        spellings.pad_before_average, spellings.copy_joined_inputs,
+        spellings.spell_out_padding, spellings.pad_before_average,
+        spellings.copy_joined_inputs,
         slicing.first_axis_in_a_row, slicing.pad_as_gather, slicing.scatter_as_concat,
     ),
     limits=(
@@ -133,8 +122,7 @@ TARGET = Target(
               "OpenCV 4 reflects or repeats only the last two of four axes."),
         Limit("counted-padding", ["AveragePool"], _counts_padding,
               "OpenCV 4 leaves the padding out of an average."),
-        Limit("nearest-rounding", ["Resize"], _picks_other_neighbours,
-              "OpenCV 4 may pick other neighbours than this Resize asks for.", TRY_IT, sure=False),
+        NEAREST_ROUNDING,
         Limit("gru-inputs", ["GRU"], lambda node: not (node.input(3) and node.input(5)),
               "OpenCV 4 needs the bias and the initial state of a GRU."),
         Limit("gru-form", ["GRU"], lambda node: not _is_plain_gru(node),

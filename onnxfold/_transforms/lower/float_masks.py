@@ -11,6 +11,7 @@ from ..._rewrite.rules import lowering
 from ..._shapes import Assumption
 from ..simplify.score_ranges import value_range
 from .building import cast
+from .spellings import looked_up
 
 TABLE_SIZE = 2**16
 _LARGEST = float(np.finfo(np.float32).max)
@@ -44,15 +45,15 @@ def cast_by_table(node: Node, patch: Patch) -> Value | None:
     if x.fact.dtype not in (dtypes.INT32, dtypes.INT64):
         return None
     patch.context.assumptions.add(Assumption.SMALL_INTEGERS)
-    return patch.op.Gather(np.arange(TABLE_SIZE, dtype=np.float32), x)
+    return looked_up(patch, patch.constant(np.arange(TABLE_SIZE), dtypes.FLOAT), x)
 
 
 @lowering("Where")
 def guard_rows_before_softmax(node: Node, patch: Patch) -> Value | None:
     """Wholly masked rows are opened for the Softmax and zeroed after it, so no NaN arises."""
     op, (condition, zero, weights) = patch.op, node.inputs
-    softmax, test = weights.made_by("Softmax"), condition.made_by("IsNaN")
-    if not softmax or not test or test.inputs[0] is not weights:
+    softmax = weights.made_by("Softmax")
+    if not softmax or not _finds_masked_rows(condition, softmax):
         return None
     if scalar(zero) != 0 or zero.fact.rank > weights.fact.rank:
         return None
@@ -93,6 +94,20 @@ def _minus_infinity_at(patch: Patch, mask: Value) -> Value:
     """And 0 elsewhere. It overflows, since a product of 0 and infinity would be NaN."""
     lowest = patch.op.Mul(mask, -_LARGEST)
     return patch.op.Add(lowest, lowest)
+
+
+def _finds_masked_rows(condition: Value, softmax: Node) -> bool:
+    """By the NaN that they give, or by their largest bias."""
+    if test := condition.made_by("IsNaN"):
+        return test.inputs[0] is softmax.output
+    test = condition.made_by("Equal")
+    if not test or scalar(test.inputs[1]) != -np.inf:
+        return False
+    largest = test.inputs[0].made_by("ReduceMax")
+    bias = _bias_and_scores(softmax.inputs[0])[0]
+    if not largest or largest.inputs[0] is not bias:
+        return False
+    return largest.output.fact.dims == (*bias.fact.dims[:-1], 1)
 
 
 def _bias_and_scores(total: Value) -> list[Value]:
@@ -160,8 +175,8 @@ class _Floats:
 
     def _compare(self, node: Node) -> Value:
         op, (a, b) = self._op, node.inputs
-        if a is b:
-            raise Unknown  # a test for NaN
+        if a is b or not all(np.isfinite(scalar(each) or 0) for each in (a, b)):
+            raise Unknown  # a test for what is not finite
         self._assume_small(a)
         self._assume_finite(a)
         if node.op in ("Less", "GreaterOrEqual"):

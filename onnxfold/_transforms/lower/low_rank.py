@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from math import prod
 
+import numpy as np
+
 from ..._graph import REDUCTIONS, Node, Unknown, Value, integers, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import BROADCASTING_OPS, UNARY_OPS, VIEW_OPS
@@ -38,24 +40,34 @@ def broadcast_at_low_rank(node: Node, patch: Patch) -> Value:
     result = sizes_of(node.output)
     operands = node.inputs[:1] if node.op == "Expand" else node.inputs
     shapes = [(1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in operands]
-    wide = (axis for axis, size in enumerate(result) if size != 1)
-    runs = [[*run] for _, run in groupby(wide, lambda axis: [s[axis] == 1 for s in shapes])]
-    if len(runs) < MAX_RANK:
-        runs.insert(0, [])  # runtimes take the first axis for the batch
-
-    def joined(shape: Sequence[int]) -> list[int]:
-        return [prod(shape[axis] for axis in run) for run in runs]
-
-    views = [viewed(patch, each, joined(s)) for each, s in zip(operands, shapes, strict=True)]
+    *joined, target = _joined([*shapes, result], MAX_RANK)
+    views = [viewed(patch, *pair) for pair in zip(operands, joined, strict=True)]
     if node.op == "Expand":
-        views.append(patch.ints(joined(result)))
+        views.append(patch.ints(target))
     return viewed(patch, patch.remake(node, *views).output, result)
 
 
+@lowering("MatMul")
+def join_batch_axes(node: Node, patch: Patch) -> Value | None:
+    """The axes in front of a MatMul's matrices are joined where they broadcast alike."""
+    result = sizes_of(node.output)
+    if any(each.fact.rank < 2 for each in node.inputs):
+        return None
+    shapes = [(1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in node.inputs]
+    batches = _joined([shape[:-2] for shape in shapes], MAX_RANK - 2)
+    views = [
+        viewed(patch, each, [*batch, *sizes_of(each)[-2:]])
+        for each, batch in zip(node.inputs, batches, strict=True)
+    ]
+    return viewed(patch, patch.op.MatMul(*views), result)
+
+
 @lowering("Concat", "Gather", "Slice", "Split", "Softmax", "LogSoftmax", *REDUCTIONS)
-def join_other_axes(node: Node, patch: Patch) -> list[Value]:
+def join_other_axes(node: Node, patch: Patch) -> list[Value] | None:
     """An op along one axis works on a view with the axes before it joined, and those after."""
     axis = working_axis(node, patch.opset)
+    if node.inputs[0].fact.rank <= MAX_RANK:
+        return None
 
     def around(value: Value) -> Value:
         sizes = sizes_of(value)
@@ -72,6 +84,14 @@ def join_other_axes(node: Node, patch: Patch) -> list[Value]:
         results = patch.remake(node, x, *rest, axis=2).outputs
     pairs = zip(results, node.outputs, strict=True)
     return [viewed(patch, new, sizes_of(old)) for new, old in pairs]
+
+
+def _joined(shapes: Sequence[Sequence[int]], room: int) -> list[list[int]]:
+    """With a 1 in front if there is room for it, as runtimes take the first axis for the batch."""
+    wide = [sizes for sizes in zip(*shapes, strict=True) if max(sizes) > 1]
+    runs = [np.prod([*run], 0) for _, run in groupby(wide, lambda sizes: [s == 1 for s in sizes])]
+    front = [1] if len(runs) < room else []
+    return [front + [int(run[index]) for run in runs] for index in range(len(shapes))]
 
 
 def working_axis(node: Node, opset: int) -> int:

@@ -46,7 +46,7 @@ def linear_resize_as_gathers(node: Node, patch: Patch) -> Value | None:
         if sizes[0] == sizes[1] and scale in (None, 1):
             continue
         old, new = integers(sizes)
-        places = np.clip(_places(node, old, new, scale or new / max(old, 1)), 0, old - 1)
+        places = np.clip(sample_places(node, old, new, scale or new / max(old, 1)), 0, old - 1)
         below = np.floor(places).astype(np.int64)
         share = (places - below).reshape(-1, *[1] * (x.fact.rank - 1 - axis))
         low, high = (op.Gather(x, np.minimum(below + step, old - 1), axis=axis) for step in (0, 1))
@@ -63,7 +63,7 @@ def _stretches(node: Node) -> bool:
     return bool(node.attribute("keep_aspect_ratio_policy", "stretch") == "stretch")
 
 
-def _places(node: Node, old: int, new: int, scale: float) -> Array:
+def sample_places(node: Node, old: int, new: int, scale: float) -> Array:
     """Where in the input each element of the output lies."""
     place = np.arange(new, dtype=np.float64)
     centred: Array = (place + 0.5) / scale - 0.5

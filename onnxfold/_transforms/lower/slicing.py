@@ -5,12 +5,14 @@ from math import prod
 
 import numpy as np
 
-from ..._graph import Array, Node, Unknown, Value, integers, operand_ints
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from ..._shapes import Assumption
 from .low_rank import sizes_of, viewed, working_axis
 
 _MAX_PARTS = 64
+_MAX_MATRIX = 2**20  # elements
 
 
 @lowering("Gather")
@@ -39,6 +41,55 @@ def gather_as_slices(node: Node, patch: Patch) -> Value | None:
         return None
     parts = [_cut(patch, data, axis, int(run[0]), int(run[-1]) + 1) for run in runs]
     return viewed(patch, _join(patch, parts, axis), sizes_of(node.output))
+
+
+@lowering("Gather")
+def gather_by_matmul(node: Node, patch: Patch) -> Value | None:
+    """A Gather of floats with constant indices is a product with a matrix of zeros and ones."""
+    data, axis, places = _gathered(node)
+    sizes = sizes_of(data)
+    if data.fact.dtype != dtypes.FLOAT or len(places) * sizes[axis] > _MAX_MATRIX:
+        return None
+    patch.context.assumptions.add(Assumption.FINITE_VALUES)
+    choice = np.equal.outer(places, np.arange(sizes[axis])).astype(np.float32)
+    columns = viewed(patch, data, [1, prod(sizes[:axis]), sizes[axis], prod(sizes[axis + 1 :])])
+    return viewed(patch, patch.op.MatMul(choice, columns), sizes_of(node.output))
+
+
+@lowering("Slice", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd", "ReduceSum")
+def one_axis_at_a_time(node: Node, patch: Patch) -> Value | None:
+    """A Slice or a reduction of floats along several axes is one along each in turn."""
+    x = node.inputs[0]
+    axes = [x.fact.axis(axis) for axis in operand_ints(node, "axes") or ()]
+    if len(axes) < 2 or x.fact.dtype not in dtypes.FLOATS:
+        return None
+    if node.op != "Slice":
+        for axis in sorted(axes, reverse=True):
+            x = patch.add(node.op, x, axes=[axis], keepdims=node.attribute("keepdims", 1))
+        return x
+    given = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
+    for index in range(len(axes)):
+        x = patch.op.Slice(x, **{name: each and [each[index]] for name, each in given.items()})
+    return x
+
+
+@lowering("Concat")
+def concat_as_pad(node: Node, patch: Patch) -> Value | None:
+    """Joining constants to one tensor of floats is padding it with zeros, and adding them."""
+    computed = [index for index, each in enumerate(node.inputs) if each.tensor is None]
+    if len(computed) != 1 or node.output.fact.dtype != dtypes.FLOAT:
+        return None
+    axis, (place,) = working_axis(node, patch.opset), computed
+    parts = [
+        each.tensor.array() if each.tensor else np.zeros(sizes_of(each), np.float32)
+        for each in node.inputs
+    ]
+    pads = np.zeros((2, node.output.fact.rank), np.int64)
+    pads[:, axis] = [
+        sum(p.shape[axis] for p in side) for side in (parts[:place], parts[place + 1 :])
+    ]
+    padded = patch.op.Pad(node.inputs[place], pads=pads.ravel().tolist(), mode="constant")
+    return patch.op.Add(padded, np.concatenate(parts, axis))
 
 
 @lowering("ScatterND")

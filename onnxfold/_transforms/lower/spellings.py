@@ -41,13 +41,27 @@ def look_up_rows(node: Node, patch: Patch) -> Value | None:
     table, indices = node.inputs
     if table.tensor is None or working_axis(node, patch.opset):
         return None
-    rows, *rest = sizes_of(table)
+    return looked_up(patch, table, indices)
+
+
+def looked_up(patch: Patch, table: Value, indices: Value) -> Value:
+    (rows, *rest), front = sizes_of(table), indices.fact.dims
     if indices.fact.rank != 2:
         indices = viewed(patch, indices, [1, prod(sizes_of(indices))])
     found = patch.op.Gather(viewed(patch, table, [rows, prod(rest)]), indices)
-    if found.fact.rank == node.output.fact.rank and len(rest) == 1:
+    if len(front) == 2 and len(rest) == 1:
         return found
-    return viewed(patch, found, sizes_of(node.output))
+    return viewed(patch, found, [*integers(front), *rest])
+
+
+@lowering("Expand")
+def expand_by_ones(node: Node, patch: Patch) -> Value | None:
+    """An Expand of floats along the first axis is a product with ones."""
+    x, result = node.inputs[0], sizes_of(node.output)
+    sizes = (1,) * (len(result) - x.fact.rank) + sizes_of(x)
+    if x.fact.dtype not in dtypes.FLOATS or sizes[:1] == result[:1]:
+        return None
+    return patch.op.Mul(x, np.ones(np.floor_divide(result, sizes)))
 
 
 @lowering("Gather", "Pad", "Slice", "Split", "Transpose")
@@ -82,6 +96,30 @@ def spell_out_zero_shift(node: Node, patch: Patch) -> Proposal:
     x, scale = node.inputs[:2]
     bias = node.input(2) or number_like(patch, np.zeros(sizes_of(scale)), scale)
     return patch.remake(node, x, scale, bias).outputs
+
+
+@lowering("AveragePool", "Conv", "MaxPool")
+def spell_out_padding(node: Node, patch: Patch) -> Proposal:
+    """The padding that `auto_pad` asks for is written out, for known sizes."""
+    mode = node.attribute("auto_pad")
+    if mode not in ("SAME_UPPER", "SAME_LOWER") or set(node.attribute("dilations", ())) - {1}:
+        return None
+    old, new = (integers(each.fact.dims[2:]) for each in (node.inputs[0], node.output))
+    kernel = node.attribute("kernel_shape") or sizes_of(node.inputs[1])[2:]
+    totals = (np.array(new) - 1) * node.attribute("strides", 1) + kernel - old
+    if totals.min() < 0:
+        return None  # runtimes disagree on where the windows then start
+    before = (totals + (mode == "SAME_LOWER")) // 2
+    pads = (*before.tolist(), *(totals - before).tolist())
+    return patch.remake(node, *node.inputs, auto_pad=None, pads=pads).outputs
+
+
+@lowering("Gather")
+def bound_indices(node: Node, patch: Patch) -> Value:
+    """Indices are clipped to their valid range, for a converter that tries the model on noise."""
+    table, indices = node.inputs
+    size = sizes_of(table)[working_axis(node, patch.opset)]
+    return patch.remake(node, table, patch.op.Clip(indices, -size, size - 1)).output
 
 
 @lowering("AveragePool")
