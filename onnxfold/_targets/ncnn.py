@@ -119,8 +119,8 @@ def _pads_by_itself(node: Node) -> bool:
 
 
 def _blends_from_the_corner(node: Node) -> bool:
-    places = node.attribute("coordinate_transformation_mode")
-    return node.attribute("mode", "nearest") != "nearest" and places == "asymmetric"
+    places: str = node.attribute("coordinate_transformation_mode", "half_pixel")
+    return node.attribute("mode") in ("linear", "cubic") and places == "asymmetric"
 
 
 def _gathers_several(node: Node) -> bool:

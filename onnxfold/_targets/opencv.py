@@ -37,12 +37,16 @@ TARGET = Target(
     extension="Register a custom layer",
     # It has layers for these two, which fail on the plainest cases.
     ops=measured("opencv").minus("Attention RotaryEmbedding").allowing("Gemm transB=1?"),
-    cures=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated),
+    cures=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated,
+                     spellings.counter_as_scalar),
     limits=(
         Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,
               "OpenCV 5 takes this for a group normalisation of another shape."),
         Limit("bias-rank", ["Add"], _adds_deep_bias,
               "OpenCV 5 fails on a bias of three or more axes after a MatMul."),
+        Limit("loop-counter", spellings.counter_as_scalar.ops,
+              lambda node: any(spellings.is_counter(each, node) for each in node.inputs),
+              "OpenCV 5 gives the counter of a Loop an axis."),
         GELU_ORDER,
         SPARSE_INITIALIZER,
     ),

@@ -143,6 +143,21 @@ def sum_by_mean(node: Node, patch: Patch) -> Value | None:
     return patch.op.Mul(mean, sizes_of(x)[axis])
 
 
+@lowering("Add", "Cast", "Div", "Gather", "Mod", "Mul", "Sub", "Unsqueeze")
+def counter_as_scalar(node: Node, patch: Patch) -> Value:
+    """A Loop's counter, which some runtimes give an axis, is reshaped to the scalar that it is."""
+    inputs = (
+        patch.op.Reshape(each, []) if is_counter(each, node) else each for each in node.inputs
+    )
+    return patch.remake(node, *inputs).output
+
+
+def is_counter(value: Value, user: Node) -> bool:
+    graphs = user.graph.ancestry() if user.graph else ()
+    counters = (each.inputs[0] for each in graphs if each.owner and each.owner.op == "Loop")
+    return value.fact.shape == () and value in counters
+
+
 @lowering("Mul")
 def constant_factor_last(node: Node, patch: Patch) -> Value | None:
     """In a product of two tensors and a number, the number comes last."""
