@@ -52,6 +52,9 @@ FOLLOWED = {
         r = Reshape(b, u) y = Transpose<perm = [1, 0, 2]>(r)""",
         s=[4, 8], w=(8, 3), c=(4, 3), u=[4, 1, 3],
     ),
+    "behind a leading 1": model_of(
+        "1,4,8", "t = Transpose<perm = [1, 0, 2]>(x) y = Reshape(t, s)", s=[1, -1]
+    ),
     "heads": model_of(
         "1,2,3,4",
         """a = Reshape(x, s) t = Transpose<perm = [0, 2, 1]>(a) m = MatMul(a, t) b = Add(m, bias)

@@ -24,7 +24,7 @@ class Unedited:
     def __init__(self, edits: Edits) -> None:
         self._edits = edits
         self.sentence = "The original was fed under its own names."
-        if edits.output_rows is not None:
+        if edits.output_axes is not None:
             self.sentence = "Each row was compared with the original's result for that row."
         elif edits.values:
             self.sentence = "The original was fed the fixed values."
@@ -35,15 +35,15 @@ class Unedited:
         def run_as_edited(feed: Feed) -> list[Any]:
             given = {edits.former_names.get(name, name): each for name, each in feed.items()}
             given |= {name: np.array(array) for name, array in edits.values.items()}
-            return run(given) if edits.output_rows is None else self._by_rows(run, given)
+            return run(given) if edits.output_axes is None else self._by_rows(run, given)
 
         return run_as_edited
 
     def _by_rows(self, run: Run, feed: Feed) -> list[Any]:
         """As many rows at a time as the old batch had; the last run is filled up with repeats."""
-        batch, output_rows = self._edits.batch, self._edits.output_rows
+        batch, output_axes = self._edits.batch, self._edits.output_axes
         assert batch
-        assert output_rows
+        assert output_axes
         axes = {name: axis for name, axis in batch.axes.items() if name in feed}
         count = next(feed[name].shape[axis] for name, axis in axes.items())
         if not count:
@@ -53,19 +53,15 @@ class Unedited:
             rows = np.arange(start, start + batch.was) % count
             results.append(run({**feed, **{n: feed[n].take(rows, a) for n, a in axes.items()}}))
         return [
-            parts[0] if at is None else _joined(parts, at.axis, at.outer, batch.was, count)
-            for at, parts in zip(output_rows, zip(*results, strict=True), strict=True)
+            parts[0] if axis is None else _joined(parts, axis, batch.was, count)
+            for axis, parts in zip(output_axes, zip(*results, strict=True), strict=True)
         ]
 
 
-def _joined(parts: tuple[Any, ...], axis: int, outer: Any, batch: int, count: int) -> Any:
-    """The first `count` rows of the parts, whose axis counts as [outer, batch, inner]."""
-    before, size, after = parts[0].shape[:axis], parts[0].shape[axis], parts[0].shape[axis + 1 :]
-    parted = [
-        part.reshape(*before, outer, batch, size // (outer * batch), *after) for part in parts
-    ]
-    rows = np.concatenate(parted, axis + 1).take(range(count), axis + 1)
-    return rows.reshape(*before, size // batch * count, *after)
+def _joined(parts: tuple[Any, ...], axis: int, batch: int, count: int) -> Any:
+    """The first `count` rows. Each may take up several entries of the axis."""
+    per_row = parts[0].shape[axis] // batch
+    return np.concatenate(parts, axis).take(range(count * per_row), axis)
 
 
 def witness(
@@ -73,11 +69,11 @@ def witness(
 ) -> tuple[Path | bytes | None, Unedited | None]:
     """A file that is free of our edits, and how to run it. With none, `prepared` is the truth."""
     needs_our_help = edits.is_cut or edits.overwrites_sizes or prepared.repairs
-    if edits.output_rows is not None and (needs_our_help or stored.as_given() is None):
+    if edits.output_axes is not None and (needs_our_help or stored.as_given() is None):
         return _at_old_batch(stored, edits)
     if edits.is_cut:
         return None, None
-    is_edited = edits.values or edits.former_names or edits.output_rows is not None
+    is_edited = edits.values or edits.former_names or edits.output_axes is not None
     return stored.as_given(), Unedited(edits) if is_edited else None
 
 

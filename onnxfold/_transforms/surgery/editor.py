@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ..._base.errors import ShapeError
 from ..._base.options import Options
@@ -18,9 +18,6 @@ from .notes import strip_notes
 from .renaming import rename
 from .values import arrays_for, drop_defaults, fix_inputs
 
-if TYPE_CHECKING:
-    from .batch import Rows
-
 _T = TypeVar("_T")
 
 
@@ -30,7 +27,7 @@ class Edits:
 
     values: dict[str, Array] = field(default_factory=dict)  # of the inputs that are gone
     batch: Batch | None = None
-    output_rows: "list[Rows | None] | None" = None  # once the batch has been followed
+    output_axes: list[int | None] | None = None  # once the batch has been followed
     at_old_batch: Options | None = None  # these make all the edits that came before that
     former_names: Mapping[str, str] = field(default_factory=dict)  # of the inputs
     is_cut: bool = False
@@ -92,10 +89,10 @@ class Editor:
         from .batch import follow_batch
 
         self.edits.at_old_batch = self._at_old_batch(batch)
-        self.edits.output_rows = follow_batch(model, batch, self._options, self._journal)
+        self.edits.output_axes = follow_batch(model, batch, self._options, self._journal)
         others = (value for value in model.inputs if value.name not in batch.axes)
         alike = [value.name for value in others if (declared_dims(value) or [])[:1] == [batch.was]]
-        if alike and self.edits.output_rows is not None:
+        if alike and self.edits.output_axes is not None:
             self._journal.warnings.append(
                 f"All rows of the batch share {quoted(alike)}. If each is to have its own, "
                 "give the batch in that shape too."

@@ -11,21 +11,19 @@ from ...simplify import casts, control_flow, sequences
 from ..interface import Batch
 from .proof import Proof
 from .rewriting import rewrite
-from .rows import BatchError, Rows
-
-__all__ = ["Rows", "follow_batch"]
+from .rows import BatchError
 
 
 def follow_batch(
     model: Model, batch: Batch, options: Options, journal: Journal
-) -> list[Rows | None] | None:
-    """Give the model the new batch, and return where it lies in each output.
+) -> list[int | None] | None:
+    """Give the model the new batch, and return its axis in each output.
 
     None means that a size was only written into the inputs, as it may be no batch at all.
     """
     untouched, scratch = copy_graph(model.graph, {}), Journal(options.skip)
     try:
-        rows = _follow(model, batch, options, scratch)
+        axes = _follow(model, batch, options, scratch)
     except BatchError as error:
         _discard(model.graph)
         model.graph = untouched
@@ -40,10 +38,10 @@ def follow_batch(
     journal.required += [*scratch.steps, *scratch.required]
     journal.assumptions |= scratch.assumptions
     journal.warnings += scratch.warnings
-    return rows
+    return axes
 
 
-def _follow(model: Model, batch: Batch, options: Options, journal: Journal) -> list[Rows | None]:
+def _follow(model: Model, batch: Batch, options: Options, journal: Journal) -> list[int | None]:
     graph = model.graph
     axes = {value: batch.axes[value.name] for value in model.inputs if value.name in batch.axes}
     reached = _reached(graph, set(axes))
@@ -53,14 +51,14 @@ def _follow(model: Model, batch: Batch, options: Options, journal: Journal) -> l
     rewriter.simplify(RuleSet.of(casts, sequences, control_flow))
     gate = rewriter.last_gate
     proof = Proof(graph, axes, batch.was, gate.facts.context)
-    rows = [proof.rows.get(value) for value in graph.outputs]
-    for maker, found in zip(makers, rows, strict=True):
-        if maker and not found:
+    found = [proof.rows[v].axis if v in proof.rows else None for v in graph.outputs]
+    for maker, axis in zip(makers, found, strict=True):
+        if maker and axis is None:
             raise BatchError(maker, "makes an output from the batch's size alone")
     rewrite(gate, proof, next(iter(axes)))
     gate.change(FOLLOW_BATCH, graph.exit, lambda: batch.declare(model), required=True)
     journal.assumptions |= gate.facts.context.assumptions
-    return rows
+    return found
 
 
 def _reached(graph: Graph, values: set[Value]) -> set[Value]:

@@ -99,11 +99,11 @@ class Proof:
         self.tracks[node] = track
 
     def _check_outputs(self) -> None:
-        """The batch may share an output's axis only where the exporter left that axis open."""
+        """The batch may share an output's axis only if it leads, and the exporter left it open."""
         for port, value in zip(self.graph.ports, self.graph.outputs, strict=True):
             rows = self.rows.get(value)
             if rows and rows.view and value.fact.dims[rows.axis] != self.batch:
-                if not rows.as_written or not isinstance(rows.outer, int):
+                if not rows.as_written or rows != Rows(0):
                     reason = f"leaves the output '{port.name}' no axis for the batch"
                     raise BatchError(rows.view, reason)
 
