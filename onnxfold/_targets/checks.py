@@ -1,9 +1,10 @@
 """The tests and limits that several targets share."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 
-from .._dims import Dim, Source, equal, source_of
-from .._graph import Model, Node, Tensor, Value
+from .._dims import Dim, Source, at_most, equal, source_of
+from .._graph import Model, Node, Tensor, Unknown, Value, dtypes, operand_ints
 from .target import CUT, Limit, Match, Test
 from .target import PIN as PIN
 from .traits import reads_elements as reads_elements
@@ -90,6 +91,19 @@ def branch_sizes_differ(node: Node) -> Match | None:
             if a != b and (found := _by_condition(node)):
                 match = found._replace(sure=False)
     return match
+
+
+def may_end_beyond_data(node: Node) -> bool:
+    """Of a Slice: whether it relies on being cut short where a size depends on data."""
+    with suppress(Unknown):
+        ends, sizes = operand_ints(node, "ends") or (), node.inputs[0].fact.dims
+        for axis, end in zip(operand_ints(node, "axes") or range(len(ends)), ends, strict=False):
+            is_open = end >= dtypes.INTEGER_RANGES[dtypes.INT32][1]
+            if source_of([sizes[axis]]) == Source.DATA and not (
+                is_open or at_most(end, sizes[axis])
+            ):
+                return True
+    return False
 
 
 def feeds_tensor_list(node: Node) -> bool:

@@ -10,6 +10,7 @@ from .checks import (
     SPARSE_INITIALIZER,
     at_least_for,
     branch_ranks_differ,
+    branch_sizes_differ,
     size_source,
     words,
 )
@@ -62,6 +63,8 @@ TARGET = Target(
               "TVM fails on an If with several outputs.", NO_IF),
         Limit("if-ranks", ["If"], branch_ranks_differ,
               "TVM needs the same rank from both branches.", NO_IF),
+        Limit("if-sizes", ["If"], branch_sizes_differ,
+              "TVM loses the shape if the branches differ in it.", NO_IF, sure=False),
         Limit("shape-as-tensor", None, _reads_shape,
               "TVM does not let this op read the output of Shape."),
         Limit("expand-by-data", ["Expand"], lambda node: size_source(node.inputs[0]) == Source.DATA,

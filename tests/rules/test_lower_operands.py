@@ -112,6 +112,14 @@ def test_a_slice_with_computed_bounds_is_a_gather():
     lowers("slice-by-mask", text(""), **options)
     lowers("slice-by-mask", text(", axes"), **options)
     keeps("slice-by-mask", text(", axes, steps"), **options)
+    first = """(float[{}] x) => (float[?] y)
+        <int64[1] a = {{1}}, int64[1] b = {{4}}> {{ y = Slice(x, a, b) }}"""
+    lowers("slice-by-mask", first.format("N"))
+    keeps("slice-by-mask", first.format(6))
+
+
+def selects_unseen(node):
+    return node.op == "NonMaxSuppression" and not only_user(node.output, "Gather")
 
 
 def test_selected_boxes_are_counted_again():
@@ -121,7 +129,7 @@ def test_selected_boxes_are_counted_again():
 
     options = {
         "weights": {"most": np.int64([2**63 - 1]), "overlap": np.float32([0.1])},
-        "illegal": lambda n: n.op == "NonMaxSuppression" and not only_user(n.output, "Gather"),
+        "illegal": selects_unseen,
     }
     assert "NonZero" in lowers("recount-boxes", text(9), **options)
     keeps("recount-boxes", text("N"), **options)
@@ -146,3 +154,10 @@ def test_self_equality_is_a_test_for_nan():
     text = "(float[9] x) => (bool[9] y) {{ r = Sqrt(x)   y = Equal(r, {}) }}"
     lowers("self-equality-as-nan-test", text.format("r"))
     keeps("self-equality-as-nan-test", text.format("x"))
+
+
+def test_boxes_are_not_counted_again_in_a_branch():
+    text = """(float[1,9,4] b, float[1,1,9] s, bool c) => (int64[?,3] y) <int64[1] most = {3}> {
+        y = If(c) <then_branch = t() => (int64[?,3] a) { a = NonMaxSuppression(b, s, most) },
+                   else_branch = e() => (int64[?,3] n) { n = NonMaxSuppression(b, s) }> }"""
+    keeps("recount-boxes", text, illegal=selects_unseen)

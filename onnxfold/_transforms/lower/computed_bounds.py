@@ -1,11 +1,10 @@
 """Pads and Slices whose bounds are computed, as they are after a detector's selection."""
 
-import numpy as np
 
 from ..._graph import Node, Value, dtypes, integers, operand, operand_dims, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .building import cast
+from .building import cast, positions
 
 
 @lowering("Pad")
@@ -24,20 +23,21 @@ def pad_then_trim(node: Node, patch: Patch) -> Value | None:
 
 @lowering("Slice")
 def slice_by_mask(node: Node, patch: Patch) -> Value | None:
-    """A Slice with computed bounds, along axes of known size, gathers the positions within."""
-    op, (data, *bounds) = patch.op, node.inputs[:3]
-    if set(operand_ints(node, "steps") or ()) - {1} or all(each.tensor for each in bounds):
+    """A Slice whose bounds or sizes are computed gathers the positions within the bounds."""
+    op, data = patch.op, node.inputs[0]
+    if set(operand_ints(node, "steps") or ()) - {1} or node.output.fact.static_shape is not None:
         return None
-    (count,) = integers(bounds[0].fact.shape)
-    for index, axis in enumerate(operand_ints(node, "axes") or range(count)):
-        (size,) = integers((node.inputs[0].fact.dims[axis],))
-        start, end = (_from_front(patch, op.Gather(each, [index]), size) for each in bounds)
-        places = patch.constant(np.arange(size), dtypes.INT64)
+    starts, ends = operand(node, "starts"), operand(node, "ends")
+    assert starts is not None
+    assert ends is not None
+    for index, axis in enumerate(operand_ints(node, "axes") or range(*integers(ends.fact.shape))):
+        places, size = positions(patch, data, axis), patch.size_of(data, axis)
+        start, end = (_from_front(patch, op.Gather(each, [index]), size) for each in (starts, ends))
         within = op.And(op.Not(op.Greater(start, places)), op.Greater(end, places))
         data = op.Gather(data, op.Squeeze(op.NonZero(within), axes=[0]), axis=axis)
     return data
 
 
-def _from_front(patch: Patch, bound: Value, size: int) -> Value:
+def _from_front(patch: Patch, bound: Value, size: Value) -> Value:
     op, bound = patch.op, cast(patch, bound, dtypes.INT64)
     return op.Add(bound, op.Mul(cast(patch, op.Greater(0, bound), dtypes.INT64), size))

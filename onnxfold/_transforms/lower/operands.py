@@ -79,6 +79,8 @@ def recount_boxes(node: Node, patch: Patch) -> Value | None:
     most = int(bounds(node.output.fact.dims[0])[1])
     if node.input(2) is None or most > _MAX_BOXES:
         return None
+    if node.graph and node.graph.owner:
+        return None  # the If around it is cured first, and must still find it
     op, (boxes, scores, limit, *thresholds) = patch.op, node.inputs
     fewer = patch.ints([min(most, *integers(limit.fact.contents))])
     selected = patch.remake(node, boxes, scores, fewer, *thresholds).output
