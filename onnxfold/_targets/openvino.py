@@ -26,6 +26,11 @@ def _carries_empty_constant(node: Node) -> bool:
     return any(v.tensor is not None and not v.tensor.size for v in (*node.inputs, *results))
 
 
+_TOLD_BY_LIMITS = """
+    Pad mode=wrap
+    Slice computed@3
+    Unsqueeze computed@1
+"""
 _SEQUENCE_OPS = words("""
     ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
     SequenceLength SplitToSequence
@@ -34,9 +39,9 @@ _SEQUENCE_OPS = words("""
 # fmt: off
 TARGET = Target(
     name="OpenVINO",
-    basis="The rules were found by loading small models in OpenVINO 2026.5.1, on its CPU device.",
+    basis="Measured with OpenVINO {version}, on its CPU device.",
     doubtful=dict.fromkeys(_SEQUENCE_OPS, "OpenVINO takes sequences only in some patterns."),
-    ops=measured("openvino").plus(
+    ops=measured("openvino").allowing(_TOLD_BY_LIMITS).plus(
         "Affine ATen ConstantFill Crop ImageScaler SimplifiedLayerNormalization"
     ).plus("""
             Attention BiasAdd BiasGelu BifurcationDetector DequantizeLinear DynamicQuantizeLSTM
@@ -49,6 +54,7 @@ TARGET = Target(
     """, "com.microsoft"),
     domains=("org.openvinotoolkit", "org.pytorch.aten", "mmdeploy"),
     extension="Add the op as an OpenVINO extension",
+    opts_in=("drop-zero-state", "raise-transpose-rank"),
     model_limits=(
         ModelLimit("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
                   RUN_ONNXFOLD, sure=False),

@@ -32,6 +32,13 @@ def _has_scales_and_sizes(resize: Node) -> bool:
     return bool(resize.input(2) and resize.input(3))
 
 
+def _rounds_its_size(resize: Node) -> bool:
+    scales, sizes = resize.input(2), resize.inputs[0].fact.shape or ()
+    factors = scales.tensor.array().tolist() if scales and scales.tensor else []
+    pairs = zip(sizes, factors, strict=False)
+    return any(isinstance(size, int) and size * factor % 1 for size, factor in pairs)
+
+
 def _limit_exceeds_int32(node: Node) -> bool:
     limits = node.inputs[2].fact.contents if node.input(2) else None
     return any(type(n) is int and n > dtypes.INTEGER_RANGES[dtypes.INT32][1] for n in limits or ())
@@ -71,6 +78,8 @@ TARGET = Target(
               "TVM cannot expand a tensor whose size depends on data."),
         Limit("scales-and-sizes", ["Resize"], _has_scales_and_sizes,
               "TVM refuses empty scales beside the sizes.", "Simplify with --opset 13 or later."),
+        Limit("fractional-size", ["Resize"], _rounds_its_size,
+              "TVM works out the scale anew from the rounded size.", "Export with sizes."),
         Limit("box-limit", ["NonMaxSuppression"], _limit_exceeds_int32,
               "TVM needs the limit on the boxes to fit 32 bits.", "Export with a lower limit."),
         Limit("box-count", ["NonMaxSuppression"], _count_is_read,

@@ -67,6 +67,7 @@ _FORMS: list[tuple[str, list[Any], dict[str, Any]]] = [
     ("Split", [_TOKENS, np.array([2, 2, 2, 2])], {"axis": 2}),
     ("Gemm", [(2, 8), (3, 8), (3,)], {"transB": 1, "alpha": 1.0, "beta": 1.0}),
     ("Gemm", [(1, 8), (3, 8), (3,)], {"transB": 1}),
+    ("LayerNormalization", [_TOKENS, (8,), (8,)], {"axis": -1, "epsilon": 1e-5}),
 ]  # fmt: skip
 
 

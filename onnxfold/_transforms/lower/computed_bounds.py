@@ -1,6 +1,5 @@
 """Pads and Slices whose bounds are computed, as they are after a detector's selection."""
 
-
 from ..._graph import Node, Value, dtypes, integers, operand, operand_dims, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering

@@ -42,7 +42,7 @@ def _boxes_of(column: Value) -> Dim | None:
 class _Neighbour(NamedTuple):
     """For each roi and each of its samples along one axis."""
 
-    index: Value
+    pixel: Value
     weight: Value
 
 
@@ -63,8 +63,8 @@ def roi_align_as_gathers(node: Node, patch: Patch) -> Value | None:
         _neighbours(node, patch, corners, 1, rows, height),
         _neighbours(node, patch, corners, 0, columns, width),
     ):
-        row = op.Add(first, op.Mul(unsqueeze(patch, down.index, [2]), width))
-        picked = op.Gather(pixels, op.Add(row, unsqueeze(patch, across.index, [1])))
+        row = op.Add(first, op.Mul(unsqueeze(patch, down.pixel, [2]), width))
+        picked = op.Gather(pixels, op.Add(row, unsqueeze(patch, across.pixel, [1])))
         weights = unsqueeze(patch, down.weight, [2, 3]), unsqueeze(patch, across.weight, [1, 3])
         term = op.Mul(picked, op.Mul(*weights))
         total = op.Add(total, term) if total else term
