@@ -17,7 +17,7 @@ from .._transforms.passes import EDITS
 from . import phases
 
 if TYPE_CHECKING:
-    from .._verify import Trial, Verifier
+    from .._verify import Verifier
 
 _MAX_UNDONE = 6
 
@@ -48,7 +48,7 @@ class Simplification:
         if checks is None:
             return
         self._progress("Verifying")
-        verifier = self._verifier = self.verifier(checks)
+        verifier = self.verifier(checks)
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
@@ -65,12 +65,8 @@ class Simplification:
         if self._verifier is None:  # so that the original runs once
             meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
             file, adapter = witness(self.stored, meant, self._edits)
-            self._verifier = Verifier(meant, file, checks, adapter)
+            self._verifier = Verifier(meant, file, checks, adapter, self.options.max_dim)
         return self._verifier
-
-    def trials(self, checks: Checks) -> "list[Trial]":
-        """The sample inputs with the original's outputs, from verification if it took place."""
-        return (self._verifier or self.verifier(checks)).trials
 
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None

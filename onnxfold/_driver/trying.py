@@ -19,7 +19,7 @@ def trial_of(work: Simplification, layout: Layout, runtime: Runtime, checks: Che
 
 def _from_the_original(work: Simplification, checks: Checks) -> list[Example]:
     """Those whose outputs have the most to compare come first."""
-    examples = [Example(each.feed, each.outputs) for each in work.trials(checks)]
+    examples = [Example(each.feed, each.outputs) for each in work.verifier(checks).trials]
 
     def telling_outputs(example: Example) -> int:
         return sum(measure(each, each, checks).informative for each in example.expected or ())

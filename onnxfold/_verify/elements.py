@@ -36,9 +36,10 @@ class Vocabulary(NamedTuple):
 class Filler:
     """For the inputs of one sample. Variants differ in kind, not only in their draws."""
 
-    def __init__(self, variant: int, seed: int, steps: int) -> None:
+    def __init__(self, variant: int, seed: int, steps: int, spread: float) -> None:
         """`steps` is the length of the model's sequences."""
         self._variant, self._steps, self._random = variant, steps, np.random.default_rng(seed)
+        self._spread = spread
 
     def strings(self, shape: Sequence[int], vocabulary: Vocabulary) -> Array:
         count = _WORDS_IN_A_TEXT if vocabulary.is_split else 1
@@ -91,9 +92,9 @@ class Filler:
         if is_parameter and uses.is_factor and self._variant % 3 < 2:
             return np.asarray(self._random.uniform(0.8, 1.2, shape))
         if self._variant % 3 == 1:
-            return np.asarray(self._random.random(shape))
-        spread = 4 if self._variant % 3 else 1  # wide enough to reach the bends of activations
-        return np.asarray(self._random.standard_normal(shape) * spread)
+            return np.asarray(self._random.random(shape) * self._spread)
+        width = 4 if self._variant % 3 else 1  # enough to reach the bends of activations
+        return np.asarray(self._random.standard_normal(shape) * width * self._spread)
 
     def _with_landmarks(self, numbers: Array, uses: Uses) -> Array:
         """Put half of the elements at, or on either side of, numbers that the model looks for."""

@@ -37,17 +37,22 @@ class Forecast:
                 self._widths[shape] = max(self._widths.get(shape, 1), dtypes.bits(dtype) // 8)
         known = frozenset(symbols)
         dims = {dim for _, shape in facts for dim in shape or () if isinstance(dim, Expr)}
-        self.dims = [dim for dim in dims if symbols_of([dim]) <= known]
+        self._dims = [dim for dim in dims if symbols_of([dim]) <= known]
+        self.is_blind = len(self._dims) < len(dims)  # some sizes depend on data
         self.matches = [pair for pair in matches if symbols_of(pair) <= known]
 
     def outlook(self, sizes: Mapping[Symbol, int]) -> Outlook:
         pairs = ([size_of(dim, sizes) for dim in pair] for pair in self.matches)
-        axes = [size_of(dim, sizes) for dim in self.dims if source_of([dim]) < Source.CACHE_SIZES]
+        axes = [size_of(dim, sizes) for dim in self._dims if source_of([dim]) < Source.CACHE_SIZES]
         return Outlook(
             sum(left != right for left, right in pairs),
             sum(size < 1 for size in axes),
             axes.count(1),
         )
+
+    def is_as_fit(self, sizes: Mapping[Symbol, int], usual: Mapping[Symbol, int]) -> bool:
+        found, bar = self.outlook(sizes), self.outlook(usual)
+        return found.mismatches <= bar.mismatches and found.empty_axes <= bar.empty_axes
 
     def cost(self, sizes: Mapping[Symbol, int]) -> int:
         """Roughly, in multiplications."""
@@ -60,7 +65,7 @@ class Forecast:
         return max(volumes, default=0) <= MAX_VERIFIED_BYTES
 
     def _known(self, sizes: Mapping[Symbol, int]) -> dict[Dim, int]:
-        return {dim: max(size_of(dim, sizes), 0) for dim in self.dims}
+        return {dim: max(size_of(dim, sizes), 0) for dim in self._dims}
 
 
 def size_of(dim: Dim, sizes: Mapping[Symbol, int]) -> int:

@@ -1,7 +1,7 @@
 """What the original gives on some inputs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from .._base.options import Checks, Feed
@@ -47,6 +47,10 @@ class Reference:
                 self._run(self._needed(spares, min(len(planned) or 2, _ENOUGH_RUNS)))
         if not self.trials:
             raise NoRunError(self.refusals) from self.refusals[-1][1]
+
+    def extend(self, samples: Sequence[Sample]) -> None:
+        with closing(self.subject), suppress(RunError):
+            self._run(samples)
 
     def silent_outputs(self) -> list[str]:
         """Those that are no evidence: empty, NaN, or constant although they depend on data."""

@@ -8,32 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.limits import MIB
 from .._base.options import Checks, Feed
 from .._dims import Dim, Expr, symbols_of
 from .._graph import Model, Value, dtypes
 from .._report.wording import some
-from .._runtime import RunError
 from .._transforms.surgery.interface import resolve_pins
 from .elements import Filler, Vocabulary, as_elements
 from .forecast import size_of
 from .given import checked_feed, sizes_from
-from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, Sizer, Sizes
-from .slices import weight_bytes
-from .thresholds import crossings
+from .size_plan import NoSamplesError, SizePlan
+from .sizes import Sizes
 from .uses import RECURRENT, Uses, uses_of
 
 Setting = dict[Value, float]  # a number for each input that is a flag or picks a case
 
 _RANKS_TO_GUESS = ((2, 4), (2, 4, 8), (1, 3, 32, 32), (4,), ())
 _FED_TYPES = dtypes.NATIVE | {dtypes.STRING, dtypes.BFLOAT16}
-_TRIFLING, _COSTLY = 10**6, 4 * 10**9  # multiplications in one run
-_HEAVY = 128 * MIB
-_MAX_SETTINGS, _MAX_CROSSINGS = 16, 8
-
-
-class NoSamplesError(RunError):
-    """Inputs cannot be made up for this model. The message says why."""
+_MAX_SETTINGS, _MAX_CROSSED_SETTINGS = 16, 4
+_GENTLE = 0.25  # the spread of floats for a costly model: its sizes may grow with them
 
 
 class Sample(NamedTuple):
@@ -48,85 +40,60 @@ class Sampler:
 
     def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]], checks: Checks) -> None:
         """`model` must have its facts. Faults in what the user gave are raised at once."""
-        self._model, self._sizer = model, Sizer(model, matches)
-        self._shapes = resolve_pins(model, checks.shapes)
+        self._model, self._shapes = model, resolve_pins(model, checks.shapes)
         self._given = [checked_feed(model, data) for data in checks.data]
-        self._sizes = sizes_from(self._shapes)
+        self._plan = SizePlan(model, matches, sizes_from(self._shapes))
         self._uses = {value: uses_of(value) for value in model.inputs}
         self._settings = _settings(self._uses)
         self._time_axes = list(_time_axes(model))
-        self.too_costly: list[str] = []  # sizes beyond a threshold that `planned` left out
 
     @cached_property
     def planned(self) -> list[Sample]:
         """Those that are worth running in any case."""
         if self._given:
             return [self._completed(given) for given in self._given]
-        usual = self._usual_sizes(self._sizes)
-        settings = range(len(self._settings))
+        usual, settings = self._plan.usual, range(len(self._settings))
         plan = list(itertools.product(usual, settings))
-        if len(plan) > _MAX_SETTINGS or len(usual) < 3:
+        if len(plan) > _MAX_SETTINGS or self._plan.is_frugal:
             pairs = zip(itertools.cycle(usual), itertools.cycle(settings))
             plan = list(itertools.islice(pairs, max(len(usual), len(settings))))
         samples = [
             self._sample(sizes, setting, variant=index // len(settings) + setting)
             for index, (sizes, setting) in enumerate(plan)
         ]
-        for index, sizes in enumerate(self._beyond_thresholds(usual)):
-            samples.append(self._sample(sizes, index % len(settings), variant=3 * index + 3))
-        return samples
+        return [*samples, *self.beyond_thresholds(self._model)]
+
+    def beyond_thresholds(self, model: Model) -> list[Sample]:
+        """Further samples for the thresholds of a model, which may be another than the original."""
+        if self._given:
+            return []
+        settings = range(min(len(self._settings), _MAX_CROSSED_SETTINGS))
+        pairs = itertools.product(self._plan.beyond_thresholds(model), settings)
+        return [self._sample(sizes, setting, variant=0) for sizes, setting in pairs]
 
     def spares(self) -> Iterator[Sample]:
         """For when the planned ones did not run, or did not tell enough."""
-        if self._given:
-            return
-        first = self._usual_sizes(self._sizes)[0]
-        ladder = list(self._sizer.candidates(self._sizes))
-        ladder[:4] = [*ladder[1:4], first, first, *ladder[:1]]
-        seen: list[Sizes] = []
-        for variant, sizes in enumerate(ladder, 3):
-            if seen.count(sizes) < 3:  # the same sizes are worth a few kinds of elements
-                seen.append(sizes)
-                yield from (self._sample(sizes, n, variant) for n in range(len(self._settings)))
+        for variant, sizes in enumerate(() if self._given else self._plan.spares(), 3):
+            yield from (self._sample(sizes, n, variant) for n in range(len(self._settings)))
 
-    def _usual_sizes(self, fixed: Sizes) -> list[Sizes]:
-        sizer, forecast = self._sizer, self._sizer.forecast
-        first = sizer.smallest(DISTINCT, fixed)
-        cost = forecast.cost(first)
-        if cost > _COSTLY or weight_bytes(self._model) > _HEAVY:
-            usual = [sizer.smallest(style, fixed) for style in FRUGAL]
-            usual = usual[:1] if usual[0] == usual[1] else usual
-        else:
-            styles = (ODD, MANY_ROWS if cost < _TRIFLING else LEAST)
-            usual = [first, *(sizer.smallest(style, fixed) for style in styles)]
-        if not (usual := list(filter(forecast.fits_memory, usual))):
-            raise NoSamplesError("a run would take more memory than verification allows itself")
-        return usual
-
-    def _beyond_thresholds(self, usual: Sequence[Sizes]) -> list[Sizes]:
-        forecast, found = self._sizer.forecast, list[Sizes]()
-        for symbol, sizes in crossings(self._model, self._sizer, usual, self._sizes):
-            is_affordable = forecast.cost(sizes) <= max(_COSTLY, forecast.cost(usual[0]))
-            if is_affordable and len(found) < _MAX_CROSSINGS:
-                found.append(sizes)
-            else:
-                self.too_costly.append(f"{symbol}={sizes[symbol]}")
-        return found
+    @property
+    def left_out(self) -> list[str]:
+        return [f"{name} from {size} up" for name, size in self._plan.too_costly.items()]
 
     def _completed(self, given: Feed) -> Sample:
         inputs = self._model.inputs
         shapes = {v: np.shape(given[v.name]) for v in inputs if v.name in given and v.fact.shape}
-        sizes = self._sizes | sizes_from(shapes)
         if len(given) < len(inputs):
-            return self._sample(self._usual_sizes(sizes)[0], 0, 0, given)
-        return Sample(given, _label(sizes, {}))
+            return self._sample(self._plan.around(sizes_from(shapes)), 0, 0, given)
+        return Sample(given, _label(sizes_from(shapes), {}))
 
     def _sample(
         self, sizes: Sizes, setting: int, variant: int, given: Feed | None = None
     ) -> Sample:
         feed = dict(given or {})
         steps = next((axis for axis in self._time_axes if symbols_of([axis]) <= sizes.keys()), 1)
-        filler = Filler(variant, variant * _MAX_SETTINGS + setting, size_of(steps, sizes))
+        spread = _GENTLE if self._plan.is_frugal else 1.0
+        filler = Filler(variant, variant * _MAX_SETTINGS + setting, size_of(steps, sizes), spread)
         flags = {v: n for v, n in self._settings[setting].items() if v.name not in feed}
         for value in self._model.inputs:
             if value in flags:
@@ -134,8 +101,7 @@ class Sampler:
                 feed[value.name] = as_elements(numbers, value.fact.dtype)
             elif value.name not in feed:
                 feed[value.name] = self._input(value, sizes, variant, filler)
-        is_costly = self._sizer.forecast.cost(sizes) > _COSTLY
-        return Sample(feed, _label(sizes, flags), setting, is_costly)
+        return Sample(feed, _label(sizes, flags), setting, self._plan.is_costly(sizes))
 
     def _input(self, value: Value, sizes: Sizes, variant: int, filler: Filler) -> Any:
         fact, uses = value.fact, self._uses[value]

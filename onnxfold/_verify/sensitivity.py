@@ -13,6 +13,7 @@ from .._runtime import RunError
 from .closeness import TOLERANCES, Gap, measure
 from .reference import Trial
 from .subjects import Outputs, Subject
+from .uses import uses_of
 
 Gaps = Mapping[Trial, Sequence[Gap]]
 Fault = tuple[Trial, int]  # with the position of an output
@@ -77,7 +78,12 @@ def _run_nudged(subject: Subject, trials: Sequence[Trial], attempt: int) -> None
     if not trials:
         return
     random, units = np.random.default_rng(attempt), _NUDGES[attempt]
-    feeds = [{k: _nudged(v, units, random) for k, v in trial.feed.items()} for trial in trials]
+    # Both models see the very same input, so a tie with a constant is no matter of rounding.
+    exact = {value.name for value in subject.model.inputs if uses_of(value).cases}
+    feeds = [
+        {k: v if k in exact else _nudged(v, units, random) for k, v in trial.feed.items()}
+        for trial in trials
+    ]
     for trial in trials:
         trial.nudged.append([])
     with (

@@ -8,6 +8,7 @@ import numpy as np
 from .._base.limits import KIB, MIB
 from .._graph import Array, Model, Node, Tensor, Value, ancestors, dtypes, extract, is_random
 
+WHOLE_BYTES = 32 * MIB  # of weights, up to which a model is loaded in one piece
 SLICE_BYTES = 64 * MIB
 _FED_FROM = 64 * KIB
 _ALIGNMENT = 64

@@ -14,14 +14,13 @@ from .._graph import Model, Tensor, Value, is_random
 from .._runtime import EvaluatorSession, IsolatedSession, RunError, Session
 from .._storage import to_bytes
 from .copies import ending_at
-from .slices import read_weights, slices_of, weight_bytes
+from .slices import WHOLE_BYTES, read_weights, slices_of, weight_bytes
 from .widening import widened
 
 Outputs = list[Any]
 Outcome = Outputs | RunError
 Run = Callable[[Feed], Outputs]
 
-WHOLE_BYTES = 32 * MIB  # of weights, up to which a model is loaded in one piece
 _SECONDS, _LOOP_SECONDS = 120.0, 10.0  # for one run; a Loop may never end on made-up inputs
 _BYTES_PER_SECOND = 4 * MIB  # heavier models get longer
 _FEEDS_PER_PASS = 4  # through the slices

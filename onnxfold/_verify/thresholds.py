@@ -13,6 +13,7 @@ from .uses import COMPARISONS
 
 _SCANNED = 16  # sizes that are tried one by one, since a remainder does not only rise or fall
 _LARGEST = 2**20
+_ROUND = 64  # a multiple of it suits models that halve their input a few times
 _MAX_THRESHOLDS = 64
 
 
@@ -23,39 +24,57 @@ class Threshold(NamedTuple):
     is_sharp: bool  # a comparison, for which the sizes next to it matter; a clamp has two sides
 
     def side(self, sizes: Mapping[Symbol, int]) -> int:
+        """Symbols are matched by name, since the gap may be from another model."""
+        by_name = {symbol.name: size for symbol, size in sizes.items()}
+        gap = size_of(self.gap, {s: by_name.get(s.name, 1) for s in symbols_of([self.gap])})
         reach = 2 if self.is_sharp else 1
-        return min(max(size_of(self.gap, sizes), -reach), reach)
+        return min(max(gap, -reach), reach)
 
     @property
     def sides(self) -> set[int]:
         return {-1, 0, 1} if self.is_sharp else {-1, 1}
 
 
-class Crossing(NamedTuple):
-    symbol: Symbol  # the one that was moved
-    sizes: Sizes
+def thresholds_of(model: Model) -> list[Threshold]:
+    """Comparisons of the inputs' dimensions, and the minima and maxima that they take part in."""
+    known = symbols_of(dim for value in model.inputs for dim in value.fact.shape or ())
+    gaps: dict[Dim, bool] = {}
+    dims: dict[Dim, None] = {}
+    for node in model.graph.walk() if known else ():
+        if node.op in COMPARISONS:
+            left, right = (value.fact.contents or () for value in node.inputs)
+            pairs = zip(left, cycle(right)) if len(left) > len(right) else zip(cycle(left), right)
+            gaps |= {one - other: True for one, other in pairs}
+        for fact in (value.fact for value in node.outputs):
+            dims |= dict.fromkeys((*(fact.shape or ()), *(fact.contents or ())))
+    for call in _calls([dim for dim in dims if isinstance(dim, Expr)]):
+        if call.function in ("min", "max"):
+            for one, other in combinations(call.arguments, 2):
+                gaps.setdefault(one - other, False)
+    found = [
+        Threshold(gap, is_sharp)
+        for gap, is_sharp in gaps.items()
+        if isinstance(gap, Expr) and symbols_of([gap]) <= known
+    ]
+    return found[:_MAX_THRESHOLDS]
 
 
 def crossings(
-    model: Model, sizer: Sizer, tried: Sequence[Sizes], given: Mapping[Symbol, int]
-) -> Iterator[Crossing]:
-    """The smallest changes to the first of `tried` that reach the sides that none of them is on."""
-    start, seen = tried[0], list(tried)
-    usual = sizer.forecast.outlook(start)
-    for threshold in _thresholds(model, sizer, start.keys() - given.keys()):
-        missing = threshold.sides - {threshold.side(sizes) for sizes in seen}
-        for symbol in sorted(symbols_of([threshold.gap]) - given.keys()):
-            for size in _sizes_to_try(threshold, symbol, start) if missing else ():
-                if threshold.side(start | {symbol: size}) not in missing:
-                    continue
-                sizes = sizer.adjusted(start, {**given, symbol: size})
-                outlook = sizer.forecast.outlook(sizes)
-                if outlook.mismatches > usual.mismatches or outlook.empty_axes > usual.empty_axes:
-                    continue
-                if (side := threshold.side(sizes)) in missing:
-                    missing.remove(side)
-                    seen.append(sizes)
-                    yield Crossing(symbol, sizes)
+    threshold: Threshold, sizer: Sizer, tried: Sequence[Sizes], given: Mapping[Symbol, int]
+) -> Iterator[tuple[Symbol, Sizes]]:
+    """The first of `tried`, with one symbol moved just far enough to reach each untried side."""
+    start, missing = tried[0], threshold.sides - set(map(threshold.side, tried))
+    names = {symbol.name for symbol in symbols_of([threshold.gap])}
+    for symbol in (each for each in start if each.name in names and each not in given):
+        for size in _sizes_to_try(threshold, symbol, start) if missing else ():
+            if threshold.side(start | {symbol: size}) not in missing:
+                continue
+            sizes = sizer.adjusted(start, {**given, symbol: size})
+            if (side := threshold.side(sizes)) in missing and sizer.forecast.is_as_fit(
+                sizes, start
+            ):
+                missing.remove(side)
+                yield symbol, sizes
 
 
 def _sizes_to_try(threshold: Threshold, symbol: Symbol, start: Sizes) -> list[int]:
@@ -65,33 +84,10 @@ def _sizes_to_try(threshold: Threshold, symbol: Symbol, start: Sizes) -> list[in
         return threshold._replace(is_sharp=False).side(start | {symbol: size})
 
     first = sign(sizes.start)
-    turn = bisect_left(sizes, True, key=lambda size: sign(size) != first)
-    near = sizes[max(turn - 1, 0) : turn + 2] if turn < len(sizes) else ()
-    return sorted({*near, *sizes[: _SCANNED * threshold.is_sharp]})
-
-
-def _thresholds(model: Model, sizer: Sizer, free: set[Symbol]) -> list[Threshold]:
-    gaps: dict[Dim, bool] = {}
-    dims = dict.fromkeys(sorted(sizer.forecast.dims, key=str)) if free else {}
-    for node in model.graph.walk() if free else ():
-        if node.op in COMPARISONS:
-            left, right = (value.fact.contents or () for value in node.inputs)
-            pairs = zip(left, cycle(right)) if len(left) > len(right) else zip(cycle(left), right)
-            gaps |= {one - other: True for one, other in pairs}
-        elif node.op in ("Min", "Max", "Clip", "Relu"):
-            dims |= dict.fromkeys(d for d in node.output.fact.contents or () if isinstance(d, Expr))
-    for call in _calls(list(dims)):
-        for one, other in (
-            combinations(call.arguments, 2) if call.function in ("min", "max") else ()
-        ):
-            gaps.setdefault(one - other, False)
-    known = symbols_of(dim for value in model.inputs for dim in value.fact.shape or ())
-    found = [
-        Threshold(gap, is_sharp)
-        for gap, is_sharp in gaps.items()
-        if isinstance(gap, Expr) and symbols_of([gap]) <= known
-    ]
-    return found[:_MAX_THRESHOLDS]
+    turn = sizes.start + bisect_left(sizes, True, key=lambda size: sign(size) != first)
+    near = (turn - 1, turn, turn + 1, (turn // _ROUND + 1) * _ROUND) if turn in sizes else ()
+    scanned = sizes[:_SCANNED] if threshold.is_sharp else ()
+    return sorted(size for size in {*near, *scanned} if size in sizes)
 
 
 def _calls(pending: list[Expr]) -> Iterator[Call]:

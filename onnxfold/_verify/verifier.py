@@ -15,7 +15,8 @@ from .coverage import Site, unreached
 from .judging import Judge, labels
 from .parts import unknown_ops
 from .reference import NoRunError, Reference, Trial
-from .samples import NoSamplesError, Sampler
+from .samples import Sampler
+from .size_plan import NoSamplesError
 from .subjects import Adapter, Subject
 from .widening import has_bfloat16
 
@@ -31,6 +32,7 @@ class Verifier:
         file: Path | bytes | None,
         checks: Checks,
         adapt: Adapter | None = None,
+        max_dim: int | None = None,
     ) -> None:
         """`original` is repaired and pinned. `file` is what it was read from, if that is its equal.
 
@@ -40,7 +42,7 @@ class Verifier:
         self._as_given = Subject(original, checks.custom_ops, file, adapt)
         if self._as_given.runs_file:
             self._as_given.preload()
-        facts = Propagator(original)
+        facts = Propagator(original, max_dim=max_dim)
         facts.infer_graph(original.graph)
         self._cannot_run = facts.cannot_run
         self._sampler = Sampler(original, facts.context.matches, checks)
@@ -53,6 +55,7 @@ class Verifier:
         reference = self.reference
         if isinstance(reference, RunError):
             return self._without_reference(reference, candidate)
+        reference.extend(self._sampler.beyond_thresholds(candidate))
         other = reference.subject.like(candidate, None if reference.subject.is_random else file)
         found = Judge(reference, self._checks, precision).verdict_on(other)
         if found.verdict == "differs":
@@ -66,7 +69,7 @@ class Verifier:
             )
         if difference:
             return replace(difference, sizes=found.sizes, refused=found.refused)
-        gaps = (*map(str, unchecked), *self._sampler.too_costly)
+        gaps = (*map(str, unchecked), *self._sampler.left_out)
         reason = " ".join([found.reason, *self._remarks(reference, checked, gaps)])
         return replace(found, reason=reason, unchecked=gaps)
 

@@ -1,0 +1,82 @@
+"""Which sizes are worth their cost."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from .._base.limits import MIB
+from .._dims import Dim
+from .._graph import Model
+from .._runtime import RunError
+from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, Sizer, Sizes
+from .slices import WHOLE_BYTES, weight_bytes
+from .thresholds import crossings, thresholds_of
+
+_TRIFLING, _COSTLY = 10**6, 4 * 10**9  # multiplications in one run
+_HEAVY = 128 * MIB
+_MAX_CROSSINGS = 12
+
+
+class NoSamplesError(RunError):
+    """Inputs cannot be made up for this model. The message says why."""
+
+
+class SizePlan:
+    def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]], given: Sizes) -> None:
+        self._model, self._sizer, self.given = model, Sizer(model, matches), given
+        self._forecast = self._sizer.forecast
+        self._crossed: list[Sizes] = []
+        self.too_costly: dict[str, int] = {}  # for a dimension, the least size that was left out
+
+    @cached_property
+    def is_frugal(self) -> bool:
+        """Whether one run is costly, or may be."""
+        if self.is_costly(self._first):
+            return True
+        return weight_bytes(self._model) > (WHOLE_BYTES if self._forecast.is_blind else _HEAVY)
+
+    @cached_property
+    def usual(self) -> list[Sizes]:
+        """Raises NoSamplesError if even these are too large."""
+        if self.is_frugal:
+            first, second = (self._sizer.smallest(style, self.given) for style in FRUGAL)
+            usual = [first] if first == second else [first, second]
+        else:
+            last = MANY_ROWS if self._forecast.cost(self._first) < _TRIFLING else LEAST
+            usual = [self._first, *(self._sizer.smallest(each, self.given) for each in (ODD, last))]
+        if not (usual := list(filter(self._forecast.fits_memory, usual))):
+            raise NoSamplesError("a run would take more memory than verification allows itself")
+        return usual
+
+    def beyond_thresholds(self, model: Model) -> Iterator[Sizes]:
+        """For the sides of a model's thresholds that no earlier sizes were on."""
+        cost = self._forecast.cost
+        for threshold in thresholds_of(model):
+            tried = [*self.usual, *self._crossed]
+            for symbol, sizes in crossings(threshold, self._sizer, tried, self.given):
+                is_affordable = cost(sizes) <= max(_COSTLY, cost(self.usual[0]))
+                if is_affordable and len(self._crossed) < _MAX_CROSSINGS:
+                    self._crossed.append(sizes)
+                    yield sizes
+                else:
+                    least = self.too_costly.get(symbol.name, sizes[symbol])
+                    self.too_costly[symbol.name] = min(least, sizes[symbol])
+
+    def spares(self) -> Iterator[Sizes]:
+        """Customary sizes, among which the first usual ones get two more chances."""
+        ladder = list(self._sizer.candidates(self.given))
+        seen: list[Sizes] = []
+        for sizes in (*ladder[1:4], *self.usual[:1] * 2, *ladder[:1], *ladder[4:]):
+            if seen.count(sizes) < 3:  # the same sizes are worth a few kinds of elements
+                seen.append(sizes)
+                yield sizes
+
+    def around(self, given: Sizes) -> Sizes:
+        """The smallest sizes that go with these."""
+        return self._sizer.smallest(DISTINCT, self.given | given)
+
+    def is_costly(self, sizes: Sizes) -> bool:
+        return self._forecast.cost(sizes) > _COSTLY
+
+    @cached_property
+    def _first(self) -> Sizes:
+        return self.around({})
