@@ -12,6 +12,7 @@ from typing import NamedTuple
 import onnx
 
 from .cases import CACHE, ROOT, SUITES, Case
+from .faults import print_catches
 from .inference import run_time_ratio, sample
 from .processes import PEERS, Usage, command, measure
 
@@ -53,7 +54,7 @@ def time_over_copy(case: Case, time_limit: float) -> float:
 def row(case: Case, suite: str, peers: Iterable[str], time_limit: float) -> dict[str, float]:
     """Figures by column. One whose name has a slash is a ratio."""
     figures, others = {}, {}
-    extras = [] if suite in ("deep", "heavy") else ["onnxfold, verifying"]
+    extras = [] if suite == "deep" else ["onnxfold, verifying"]
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         ours = attempt("onnxfold", case, Path(folder), time_limit)
         if ours is None:
@@ -78,6 +79,8 @@ def row(case: Case, suite: str, peers: Iterable[str], time_limit: float) -> dict
         if verifying := others.get("onnxfold, verifying"):
             figures["verifying / peer"] = verifying.usage.seconds / fastest
     if suite == "heavy":
+        if verifying := others.get("onnxfold, verifying"):
+            figures["MiB, verifying"] = verifying.usage.mib
         figures["time / copy"] = time_over_copy(case, time_limit)
     return figures
 
@@ -97,21 +100,27 @@ def print_table(rows: dict[str, dict[str, float]]) -> None:
 
 
 def _cell(column: str, figure: float) -> str:
-    return "" if math.isnan(figure) else f"{figure:.{0 if column in ('nodes', 'MiB') else 2}f}"
+    is_count = column in ("nodes", "MiB", "MiB, verifying")
+    return "" if math.isnan(figure) else f"{figure:.{0 if is_count else 2}f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(SUITES)}")
+    every = [*SUITES, "faults"]
+    parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(every)}")
+    parser.add_argument("--faults", type=int, default=20, help="of each kind, for each model")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--time-limit", type=float, default=90, help="seconds for one process")
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
-        parser.error(f"there is no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    if unknown := set(arguments.suites) - set(every):
+        parser.error(f"there is no suite {unknown.pop()}; choose from {', '.join(every)}")
     CACHE.mkdir(parents=True, exist_ok=True)
     compileall.compile_dir(ROOT / "onnxfold", quiet=1)  # as pip did for the peers
-    for suite in arguments.suites or SUITES:
+    for suite in arguments.suites or every:
         print(f"\n### {suite}\n", flush=True)
+        if suite == "faults":
+            print_catches(arguments.faults)
+            continue
         cases = SUITES[suite]
         print_table({c.name: row(c, suite, arguments.peers, arguments.time_limit) for c in cases})
 

@@ -46,7 +46,7 @@ def command(tool: str, source: Path, target: Path, pins: dict[str, list[int]]) -
 
     return {
         "onnxfold": program("onnxfold", "--input-shape", "--no-verify"),
-        "onnxfold, verifying": program("onnxfold", "--input-shape"),
+        "onnxfold, verifying": program("onnxfold", "--input-shape", "--strict"),
         "onnxsim": program("onnxsim", "--overwrite-input-shape", "--no-certify"),
         "onnxslim": program("onnxslim", "--input-shapes"),
         "onnxscript": [sys.executable, "-c", _ONNXSCRIPT, source, target, json.dumps(pins)],
