@@ -71,7 +71,7 @@ def _trtexec_flags(profile: "Pins", work: Simplification) -> tuple[str, ...]:
     sizing = [v for v in shape_inputs(work.model) if v.fact.dtype in (dtypes.INT32, dtypes.INT64)]
     if not sizing:
         return trtexec_flags(profile)
-    for trial in work.trials(Checks()):
+    for trial in work.verifier(Checks()).trials:
         shapes = {name: trial.feed[name].shape for name in profile}
         return trtexec_flags(shapes | {v.name: trial.feed[v.name].ravel().tolist() for v in sizing})
     return trtexec_flags({**profile, **{v.name: "?" * (v.fact.size or 1) for v in sizing}})

@@ -6,10 +6,11 @@ Rounding then has no way to build up from one part to the next.
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from .._graph import Model, Node, Tensor, Value, dtypes, extract
+from .._graph import Model, Node, Tensor, Value, ancestors, dtypes, extract
 from .reference import Trial
 from .subjects import Subject, inner_values
 
+_GIVEN = "given:"
 _PASSABLE = dtypes.NATIVE | {dtypes.BFLOAT16, dtypes.STRING}
 
 
@@ -17,6 +18,17 @@ class Changes(NamedTuple):
     subject: Subject  # the other model's parts, side by side
     names: list[str]  # of its outputs, in both models
     trials: list[Trial]  # with the original's values as inputs and outputs
+
+    def earliest(self, positions: Collection[int]) -> set[str]:
+        """The names of these outputs, less those whose part reads another of them."""
+        graph, given = self.subject.model.graph, {_GIVEN + self.names[i] for i in positions}
+        nodes = set(graph)
+
+        def reads_another(index: int) -> bool:
+            part = ancestors([graph.outputs[index]], nodes)
+            return any(value.name in given for node in part for value in node.reads())
+
+        return {self.names[index] for index in positions if not reads_another(index)}
 
 
 def changes_between(
@@ -35,7 +47,7 @@ def changes_between(
     made += [value for value in other.graph.outputs if value.tensor]
     ends = {value.name: value for value in made if value in shared}
     read = (value for node in nodes for value in node.reads() if value.tensor is None)
-    starts = {f"given:{value.name}": value for value in read if value in shared}
+    starts = {_GIVEN + value.name: value for value in read if value in shared}
     parts = extract(nodes, starts, ends, other.header)
     _detach(parts)
     wanted = [shared[value] for value in (*starts.values(), *ends.values())]
@@ -81,7 +93,7 @@ def _detach(parts: Model) -> None:
     """Where one part reads the result of another, it gets the original's instead."""
     given = {value.name: value for value in parts.inputs}
     for result in parts.graph.outputs:
-        if start := given.get(f"given:{result.name}"):
+        if start := given.get(_GIVEN + result.name):
             for user in list(result.users):
                 if user is not parts.graph.exit:
                     user.replace_input(result, start)

@@ -88,7 +88,7 @@ class Judge:
         original, ignored = self._reference.subject, set[str]()
         for _ in range(_RENAMING_ROUNDS):
             try:
-                parts, names, inner = changes_between(original, other.model, trials, ignored)
+                parts, _, inner = changes = changes_between(original, other.model, trials, ignored)
                 runs = parts.run(trial.feed for trial in inner)
             except RunError:
                 return "differ" if ignored else "unclear"
@@ -98,7 +98,7 @@ class Judge:
                 if all(is_slight(gaps[trial][i], self._cap) for trial, i in faults_in(gaps)):
                     return "agree"
                 return "differ" if ignored else "unclear"
-            ignored |= {names[index] for _, index in faults}
+            ignored |= changes.earliest({index for _, index in faults})
             if not ignored.isdisjoint(self._reference.names):
                 break
         return "differ"
