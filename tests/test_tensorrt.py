@@ -99,6 +99,8 @@ RULES = [
      *(model(HEADS("float16", 16), f"Attention<softcap = {n}>(x, k, v)", "float16", 23)
                          for n in (2.0, 0.0))),
     ("float-shape-input", sized_by("float[1]"), sized_by("int32[1]")),
+    ("long-shape-tensor", *(model(f"float[6] x, int64[{n}] k",
+        "e = Slice(k, first, one)  y = Slice(x, first, e)") for n in (65, 64))),
     ("if-ranks",
      parse(branching("Unsqueeze(x, one)", 3)), parse(branching("Concat<axis = 0>(x, x)"))),
     ("size-from-if", model("float[6] x, bool c", CHOOSES + "y = Slice(x, first, e)"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Any, NamedTuple
 
 from .._base.limits import KIB
@@ -108,6 +109,12 @@ class Patch:
         for node in graph:
             self.move_out(node, renamed)
         return [renamed.get(value, value) for value in graph.outputs]
+
+    def within(self, graph: Graph) -> Patch:
+        """For writing the body of a node that this patch is going to add."""
+        inner = copy(self)
+        inner.anchor, inner.added = graph.exit, []
+        return inner
 
     def constant(self, values: Any, dtype: int | None = None, name: str = "") -> Value:
         return Value(name, self._spill.keep(Tensor.of(values, dtype)))

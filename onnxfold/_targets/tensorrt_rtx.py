@@ -9,6 +9,7 @@ from .._transforms.lower import (
     pools,
     recurrent_forms,
     resize_sampling,
+    selection,
     symmetric,
     unit_axes,
 )
@@ -82,6 +83,7 @@ _CURES = RuleSet.of(
     resize_sampling.resize_by_half_pixels,
     resize_sampling.resize_last_axes,
     narrow_types,
+    selection,
     branches.run_both_light_branches,
 )
 

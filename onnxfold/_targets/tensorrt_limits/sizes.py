@@ -14,6 +14,7 @@ _SIZING = {
     **dict.fromkeys(("Resize", "Slice", "Upsample"), slice(1, None)),
     **dict.fromkeys(("ConstantOfShape", "Range"), slice(None)),
 }
+_MAX_SHAPE_TENSOR = 64  # elements
 _SIZED_BY_DATA = ("NonMaxSuppression", "NonZero")
 # Through other ops, a size is data, and is found only while the model runs.
 _SIZE_ARITHMETIC = frozenset(
@@ -55,6 +56,20 @@ def _is_sized_by_floats(node: Node) -> bool:
     return any(v.fact.dtype not in (dtypes.INT32, dtypes.INT64) for v in _inputs_behind(node))
 
 
+def _is_sized_by_long_tensor(node: Node) -> bool:
+    """A Slice of a shape tensor is one too, and so is a CumSum, but neither may be long."""
+    pending, seen = node.inputs[_SIZING[node.op]], set()
+    while pending:
+        maker = pending.pop().made_by(*_SIZE_ARITHMETIC)
+        if maker and maker not in seen and source(maker.output) == Source.DATA:
+            seen.add(maker)
+            long = [value for value in maker.inputs if (value.fact.size or 0) > _MAX_SHAPE_TENSOR]
+            if any(maker.op == "Slice" or value.made_by("CumSum") for value in long):
+                return True
+            pending += [value for value in maker.inputs if value not in long]
+    return False
+
+
 def _is_sized_by_trip(node: Node) -> bool:
     if node.op not in _SIZING:
         return False
@@ -89,6 +104,9 @@ PARSER = (
           "Give its value with --input-value, or export it as an integer."),
 )
 SEEN_ON_RTX = (
+    Limit("long-shape-tensor", _SIZING, _is_sized_by_long_tensor,
+          f"TensorRT takes no size from a Slice or a CumSum of over {_MAX_SHAPE_TENSOR} elements.",
+          f"Export it as a ReduceSum or a Gather, or {CUT}."),
     Limit("size-from-if", ["If"], _reads_if_as_size,
           "TensorRT takes no result of an If as a size.", NO_IF),
     Limit("size-by-trip", ["Loop", "Scan"], _has_size_by_trip,
