@@ -27,6 +27,7 @@ _RESAMPLING_OPS = ("MaxPool", "AveragePool", "LpPool", "Resize", "Upsample", "Co
 class NonEmptyData:
     def __init__(self) -> None:
         self._nonzero: set[Atom] = set()  # on every run
+        self._remembered: set[Shape] = set()
         self._regrouped: set[Dim] = set()  # sizes of reshaped data that was not empty
 
     def rules_out_zero(self, size: Dim, reshaped: Shape, remember: bool) -> bool:
@@ -52,8 +53,9 @@ class NonEmptyData:
                 self._regrouped.update(unproven)
 
     def _remember(self, reshaped: Shape) -> None:
-        if all(isinstance(size, int) or size.atom in self._nonzero for size in reshaped):
-            return  # as for most Reshapes
+        if reshaped in self._remembered:
+            return
+        self._remembered.add(reshaped)
         for factor in self._nonzero_sizes(reshaped):
             if len(all_terms(factor)) == 1:
                 self._nonzero.update(factor.atoms())

@@ -418,3 +418,31 @@ def test_attention_with_lengths_or_with_its_scores_is_left_alone():
 def test_a_short_mask_hides_the_keys_beyond_it():
     text, _, weights = masked(np.tri(3, 2, dtype=bool))
     spares("fuse-causal-mask", text, 25, weights)
+
+
+def test_grouped_heads_that_are_joined():
+    text = """(float[B,S,16] q, float[B,S,%s] a) => (float[B,S,16] y)
+        <int64[5] target = {1, 1, 2, 2, 1}, int64[3] shape = {0, 0, 16}> {
+        e = Expand(a, target)   k = Reshape(e, shape)
+        y = Attention<q_num_heads = 4, kv_num_heads = 4>(q, k, k) }"""
+    assert fires("fuse-grouped-heads", text % "2,1,4", 23) == ["Reshape", "Attention"]
+    spares("fuse-grouped-heads", text % "1,2,4", 23)
+
+
+def late_mask(mask="bool[B,1,S,T] c", axis=3, inputs=HEADS):
+    after = """f = Cast<to = 1>(c)   e = Mul(p, f)   n = ReduceSum(e, axes)   g = Greater(n, zero)
+        d = Where(g, n, one)   r = Div(e, d)   w = Where(g, r, zero)"""
+    return (
+        attention(more=mask, after=after, inputs=inputs),
+        23,
+        numbers() | {"axes": np.array([axis])},
+    )
+
+
+def test_a_mask_after_the_softmax():
+    text, _, weights = late_mask()
+    feeds = with_empty_rows(text, weights, c=False)
+    assert fires("fuse-attention", text, 23, weights, feeds=feeds) == ["Attention"]
+    spares("fuse-attention", *late_mask("int32[B,1,S,T] c"))
+    spares("fuse-attention", *late_mask(axis=2))
+    spares("fuse-attention", *late_mask("bool[3,T] c", inputs=HEADS.replace("S", "1")))

@@ -279,3 +279,28 @@ def test_partial_rotation_with_the_heads_joined():
     left = fires("fuse-partial-rotation", text % (2, 2), 23)
     assert left == ["Reshape", "RotaryEmbedding", "Reshape"]
     spares("fuse-partial-rotation", text % (4, 1), 23)
+
+
+TRAILING = """(float[N,5,6] x) => (float[N,5,6] y)
+    <int64[4] groups = {0, 5, 2, 3}, int64[3] whole = {0, 5, 6}, float eps = {0.1}> {
+    r = Reshape(x, groups)   m = ReduceMean(r, axes)   d = Sub(r, m)   p = Mul(d, d)
+    v = ReduceMean(p, axes)   a = Add(v, eps)   s = Sqrt(a)   n = Div(d, s)
+    u = Reshape(n, whole)   h = Mul(u, g)   y = Add(h, g) }"""
+
+
+def test_trailing_groups():
+    weights = {"g": (6,), "axes": np.array([1, 3])}
+    left = fires("fuse-trailing-groups", TRAILING, 21, weights)
+    assert left == ["Transpose", "GroupNormalization", "Transpose"]
+    spares("fuse-trailing-groups", TRAILING, 21, weights | {"axes": np.array([1, 2])})
+    doubles = weights | {"g": np.arange(6.0)}
+    spares("fuse-trailing-groups", TRAILING.replace("float", "double"), 21, doubles)
+
+
+def test_parameters_behind_a_transpose():
+    text = """(float[N,3,3] x) => (float[N,3,3] y) {
+        n = LayerNormalization<axis = %d>(x, g)   t = Transpose<perm = [0, 2, 1]>(n)
+        y = Add(t, b) }"""
+    fires("fuse-norm-parameters", text % 2, weights={"g": (3,), "b": (3, 1)})
+    spares("fuse-norm-parameters", text % 2, weights={"g": (3,), "b": (3,)})
+    spares("fuse-norm-parameters", text % 1, weights={"g": (3, 3), "b": (3, 3)})

@@ -6,6 +6,7 @@ from . import (
     affine,
     attention,
     attention_operands,
+    groups,
     linear,
     normalization,
     packed_scales,
@@ -19,7 +20,7 @@ from . import (
 LAYERS = RuleSet.of(
     activations.fuse_swish,
     normalization.fuse_rms_normalization,
-    normalization.fuse_group_normalization,
+    groups,
     rotary,
     rotary_pairs,
     attention,

@@ -1,14 +1,16 @@
 """softmax(QKᵀ + mask) V as Attention, in the forms that onnxruntime's kernel takes."""
 
+import math
+
 from ..._dims import at_most, product
 from ..._graph import QUANTIZATION_OPS, Node, Shape, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Op, Pattern, Var, fusion, op
-from ..._shapes import Assumption
+from ..._rewrite.patterns import Match, Op, Pattern, Shared, Var, fusion, op
+from ..._shapes import Assumption, reduced_axes
 from ..simplify.einsums import Term, arranged, as_product, parsed
 from ..simplify.transposes import CANCELLING
 from ..simplify.views import view
-from .scores import as_mask, laid_out, read_scores, summed, without_factor
+from .scores import Bias, as_mask, laid_out, read_scores, summed, without_factor
 
 scores, values = Var(), Var()
 softmax = op.Softmax(op.Cast(scores, to=dtypes.FLOAT) | scores)
@@ -20,7 +22,13 @@ def _guarded(weights: Pattern) -> Pattern:
 
 narrowed = op.Cast(softmax)
 guarded = _guarded(softmax | narrowed) | op.Cast(_guarded(softmax))
-weights = guarded | softmax | narrowed
+# jax2onnx masks after the Softmax, and makes each row that has a key left sum to 1 again.
+shown = Var()
+kept = softmax * Shared(op.Cast(shown))
+total = op.ReduceSum(kept, ..., keepdims=1)
+has_key = op.Greater(total, 0)
+renormalized = op.Where(has_key, kept / op.Where(has_key, total, 1), 0)
+weights = guarded | softmax | narrowed | renormalized
 
 
 @fusion(
@@ -38,6 +46,9 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
     # Runtimes find their low-precision kernels by the ops around these.
     if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, found[values])):
         return None
+    if renormalized in found:
+        read = read._replace(biases=(*read.biases, _late_mask(found, patch)))
+    is_guarded = guarded in found or renormalized in found
     q, k, factor = _queries_and_keys(read.product, patch)
     v, labels = _values(patch.subject, found[weights], found[values], patch)
     # Unless the lengths are known to agree, a mask may have broadcast a single key.
@@ -51,9 +62,9 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
     q, k, v = _by_head(q, k, v, batch, patch)
     inputs = [q, k, v]
     if read.biases:
-        mask = as_mask(summed(read.biases, batch, patch), guarded in found, patch)
+        mask = as_mask(summed(read.biases, batch, patch), is_guarded, patch)
         inputs.append(laid_out(mask, batch, q, k, patch))
-    if read.biases or guarded in found:
+    if read.biases or is_guarded:
         patch.context.assumptions.add(Assumption.ORDINARY_SCORES)
     is_widened = layer.output.fact.dtype != fact.dtype
     attended = patch.add(
@@ -65,6 +76,16 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
     )
     attended = view(attended, result, patch)
     return arranged(patch, Term(attended, labels), parsed(patch.subject)[1]) if labels else attended
+
+
+def _late_mask(found: Match, patch: Patch) -> Bias:
+    fact = found[scores].fact
+    if found[shown].fact.dtype != dtypes.BOOL or found[kept].fact.dims != fact.dims:
+        raise Unknown
+    if reduced_axes(found.node(total)) != [fact.rank - 1]:
+        raise Unknown
+    hidden = patch.constant(-math.inf, fact.dtype)
+    return Bias(hidden, fact.dims[:-2], found[shown], fills_where=False)
 
 
 def _queries_and_keys(node: Node, patch: Patch) -> tuple[Value, Value, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._dims import product
+from ..._dims import Dim, product
 from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Op, Shared, Var, op
@@ -34,27 +34,39 @@ def fuse_grouped_heads(node: Node, patch: Patch) -> Value | None:
     """Attention shares keys and values among its heads, without copies of them."""
     if len(node.outputs) > 1 or len(node.inputs) > 4:
         return None
-    keys, values = (_before_repetition(value, patch) for value in node.inputs[1:3])
-    if keys.fact.dims[1] != values.fact.dims[1]:
+    if node.inputs[1].fact.rank == 4:
+        heads = node.inputs[1].fact.dims[1]
+    else:
+        heads = node.attribute("kv_num_heads", 0)
+    (keys, count), (values, also) = (_before_repetition(v, heads, patch) for v in node.inputs[1:3])
+    if count != also:
         return None
     inputs = (node.inputs[0], keys, values, *node.inputs[3:])
+    if keys.fact.rank == 3:
+        return patch.remake(node, *inputs, kv_num_heads=count).output
     return patch.remake(node, *inputs, q_num_heads=None, kv_num_heads=None).output
 
 
-def _before_repetition(value: Value, patch: Patch) -> Value:
+def _before_repetition(value: Value, heads: Dim, patch: Patch) -> tuple[Value, int]:
+    """The value with each head once, and how many that leaves."""
     found = repeated.match(value, patch.opset)
-    if found is None or value.fact.rank != 4:
+    if found is None:
         raise Unknown
-    batch, heads, *rows = value.fact.dims
-    after = found[repetition].fact.dims
+    after, dims = found[repetition].fact.dims, value.fact.dims
     before = (1,) * (len(after) - found[x].fact.rank) + found[x].fact.dims
     grown = [axis for axis in range(len(after)) if before[axis] != after[axis]]
-    if len(grown) != 1 or before[grown[0]] != 1 or product(after[grown[0] + 1 :]) != product(rows):
+    if len(grown) != 1 or before[grown[0]] != 1:
         raise Unknown
     count, copies = integers((heads, after[grown[0]]))
+    head = product(after[grown[0] + 1 :])
     if not copies or count % copies:
         raise Unknown
-    return view(found[x], (batch, count // copies, *rows), patch)
+    count //= copies
+    if len(dims) == 4 and head == product(dims[2:]):
+        return view(found[x], (dims[0], count, *dims[2:]), patch), count
+    if len(dims) == 3 and head * heads == dims[2]:
+        return view(found[x], (*dims[:2], count * head), patch), count
+    raise Unknown
 
 
 @rule("Attention", since=23)

@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from ..._dims import Source
-from ..._graph import Shape, Unknown, Value, dtypes, integers, static
+from ..._graph import Node, Shape, Unknown, Value, dtypes, integers, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Number, Op, Pattern, Shared, Var, fusion, op
-from ..._rewrite.queries import VIEW_OPS, only_user
-from ..._shapes import reduced_axes
-from ..simplify.views import target_of, view
+from ..._rewrite.queries import only_user
+from ..._shapes import permutation, reduced_axes
 
 # These ops work in float32, which is less than float64 asks for.
-_TYPES = (dtypes.FLOAT, dtypes.FLOAT16)
+NORM_TYPES = (dtypes.FLOAT, dtypes.FLOAT16)
 _LAST_AXES_OPS = ("LayerNormalization", "RMSNormalization")
 
 x, y, epsilon, gain, constant = Var(), Var(), Number(), Constant(), Constant()
@@ -46,34 +45,42 @@ mean, mean_square = Shared(_mean(x)), _mean(x**2)
 centred = Shared(x - mean)
 spread = _mean(centred**2)
 moments = mean_square - mean**2
+standardized = _over_root(centred, spread | op.Max(moments, 0) | op.Relu(moments) | moments)
 
 
-@fusion(_over_root(centred, spread | op.Max(moments, 0) | op.Relu(moments) | moments))
+@fusion(standardized)
 def fuse_normalization(found: Match, patch: Patch) -> Value | None:
     """(x - mean) / sqrt(variance + ε) is LayerNormalization, or InstanceNormalization."""
-    data, axis = found[x], _first_axis(found, mean)
-    if _first_axis(found, spread if spread in found else mean_square) != axis:
-        return None
+    data, axis = found[x], _first_axis(found[x], standardized_axes(found))
     if static(data.fact.dims[axis:]) is not None:
         return _over_last_axes("LayerNormalization", axis, found, patch)
     if axis != 2:
         return None
     channels = _affordable(data.fact.dims[1:2], found, patch)
     ones, zeros = np.ones(channels), np.zeros(channels)
-    normed = patch.op.InstanceNormalization(data, ones, zeros, epsilon=_epsilon(found))
-    return _with_gain(normed, found, patch)
+    normed = patch.op.InstanceNormalization(data, ones, zeros, epsilon=epsilon_of(found))
+    return with_gain(normed, found, patch)
 
 
 @fusion(_over_root(x, mean_square), since=23)
 def fuse_rms_normalization(found: Match, patch: Patch) -> Value | None:
     """x / sqrt(mean(x²) + ε) is RMSNormalization from opset 23."""
-    return _over_last_axes("RMSNormalization", _first_axis(found, mean_square), found, patch)
+    axis = _first_axis(found[x], reduced_axes(found.node(mean_square)))
+    return _over_last_axes("RMSNormalization", axis, found, patch)
 
 
-def _first_axis(found: Match, average: Pattern) -> int:
+def standardized_axes(found: Match) -> list[int]:
+    """Those of the mean, which the variance must share."""
+    axes = reduced_axes(found.node(mean))
+    if reduced_axes(found.node(spread if spread in found else mean_square)) != axes:
+        raise Unknown
+    return axes
+
+
+def _first_axis(value: Value, axes: list[int]) -> int:
     """Of a mean over the last axes."""
-    data, axes = found[x].fact, reduced_axes(found.node(average))
-    if data.dtype not in _TYPES or not axes or axes != list(range(axes[0], data.rank)):
+    data = value.fact
+    if data.dtype not in NORM_TYPES or not axes or axes != list(range(axes[0], data.rank)):
         raise Unknown
     return axes[0]
 
@@ -83,15 +90,15 @@ def _over_last_axes(name: str, axis: int, found: Match, patch: Patch) -> Value:
     ones = patch.constant(
         np.ones(_affordable(data.fact.dims[axis:], found, patch)), data.fact.dtype
     )
-    normed = patch.add(name, data, ones, axis=axis - data.fact.rank, epsilon=_epsilon(found))
-    return _with_gain(normed, found, patch)
+    normed = patch.add(name, data, ones, axis=axis - data.fact.rank, epsilon=epsilon_of(found))
+    return with_gain(normed, found, patch)
 
 
-def _epsilon(found: Match) -> float:
+def epsilon_of(found: Match) -> float:
     return found.number(epsilon) if epsilon in found else 0.0
 
 
-def _with_gain(normed: Value, found: Match, patch: Patch) -> Value:
+def with_gain(normed: Value, found: Match, patch: Patch) -> Value:
     return patch.add("Mul", normed, found[gain]) if gain in found else normed
 
 
@@ -108,30 +115,37 @@ def _affordable(dims: Shape, found: Match, patch: Patch) -> tuple[int, ...]:
 
 
 norm = Op((*_LAST_AXES_OPS, "GroupNormalization"), ...)
+transposed = op.Transpose(norm)
 
 
-@fusion(Op(("Mul", "Add"), norm, constant))
+@fusion(Op(("Mul", "Add"), norm | transposed, constant))
 def fuse_norm_parameters(found: Match, patch: Patch) -> Value | None:
     """A Mul and an Add after a plain normalisation are its scale and bias."""
     layer, operand = found.node(norm), found[constant]
-    normed, scale, bias = layer.inputs[0], layer.inputs[1], layer.input(2)
-    if len(layer.outputs) > 1 or operand.fact.rank > normed.fact.rank:
-        return None
-    shape = integers(scale.fact.shape)
-    trailing = normed.fact.rank - 2 if layer.op == "GroupNormalization" else 0
-    laid_out = (*shape, *[1] * trailing)
-    if operand.fact.shape != (1,) * (operand.fact.rank - len(laid_out)) + laid_out:
-        return None
-    if bias and not bias.constant.is_filled_with(0):
+    rank, shape = layer.output.fact.rank, integers(layer.inputs[1].fact.shape)
+    trailing = rank - 2 if layer.op == "GroupNormalization" else 0
+    laid_out = (*[1] * (rank - len(shape) - trailing), *shape, *[1] * trailing)
+    if transposed in found:
+        if len(shape) != 1:  # its elements would have to be transposed too
+            return None
+        laid_out = tuple(laid_out[axis] for axis in permutation(found.node(transposed)))
+    if (1,) * (rank - operand.fact.rank) + operand.fact.dims != laid_out:
         return None
     if operand.fact.shape != shape:
         operand = Value(tensor=operand.constant.reshaped(shape))
-    if patch.subject.op == "Add":
-        has_bias = layer.op != "RMSNormalization"
-        return patch.remake(layer, normed, scale, operand).output if has_bias else None
-    if not scale.constant.is_filled_with(1):
-        return None
-    return patch.remake(layer, normed, operand, *layer.inputs[2:]).output
+    result = _with_parameter(layer, operand, patch)
+    return patch.remake(found.node(transposed), result).output if transposed in found else result
+
+
+def _with_parameter(layer: Node, operand: Value, patch: Patch) -> Value:
+    data, scale, bias = layer.inputs[0], layer.inputs[1], layer.input(2)
+    if len(layer.outputs) > 1 or (bias and not bias.constant.is_filled_with(0)):
+        raise Unknown
+    if patch.subject.op == "Add" and layer.op != "RMSNormalization":
+        return patch.remake(layer, data, scale, operand).output
+    if patch.subject.op == "Mul" and scale.constant.is_filled_with(1):
+        return patch.remake(layer, data, operand, *layer.inputs[2:]).output
+    raise Unknown
 
 
 widened_norm = Op(_LAST_AXES_OPS, Shared(op.Cast(x, to=dtypes.FLOAT)), ..., stash_type=1)
@@ -149,30 +163,3 @@ def fuse_norm_casts(found: Match, patch: Patch) -> Value | None:
     if not all(map(np.array_equal, wide, narrow)):
         return None
     return patch.remake(layer, found[x], *map(patch.constant, narrow)).output
-
-
-grouped = Shared(Op(VIEW_OPS, x, ...))
-by_group = op.InstanceNormalization(grouped, gain, constant)
-
-
-@fusion(op.Reshape(by_group, ...), since=21)
-def fuse_group_normalization(found: Match, patch: Patch) -> Value | None:
-    """An InstanceNormalization of channels in groups is GroupNormalization from opset 21."""
-    data, result = found[x], patch.subject.output.fact
-    if result.dtype not in _TYPES or result.rank < 2 or found[grouped].fact.rank < 3:
-        return None
-    if found[grouped].fact.dims[0] != result.dims[0]:
-        return None
-    groups, channels = integers((found[grouped].fact.dims[1], result.dims[1]))
-    if not groups or channels % groups:
-        return None
-    scale, bias = (
-        np.repeat(found[p].constant.array(), channels // groups) for p in (gain, constant)
-    )
-    return patch.op.GroupNormalization(
-        view(data, result.dims, patch, target_of(patch.subject)),
-        scale,
-        bias,
-        num_groups=groups,
-        epsilon=found.node(by_group).attribute("epsilon"),
-    )
