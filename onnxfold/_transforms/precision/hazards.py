@@ -21,19 +21,13 @@ LARGEST, SMALLEST = 65504.0, 2.0**-14  # below the smallest, digits are lost
 HEADROOM = 4  # for inputs that go further than the samples
 _LARGE_ANGLE = 16  # from here, rounding moves a sine by nearly 1%
 
-# A huge number that goes in may come out.
-_CARRYING = frozenset(
-    {"Add", "Cast", "Clip", "Div", "Max", "Min", "Mul", "Neg", "ReduceMax", "ReduceMin", "Sub"}
-    | {"Concat", "Expand", "Flatten", "Gather", "GatherElements", "GatherND", "Identity", "Pad"}
-    | {"Reshape", "ScatterElements", "ScatterND", "Slice", "Split", "Squeeze", "Sum", "Tile"}
-    | {"Transpose", "Trilu", "Unsqueeze", "Where"}
-)
 _LIMITING = ("Clip", "Max", "Min")
 # Their results are of a modest size, whatever goes in.
 _BOUNDING = frozenset(
     {"Cos", "Log", "LogSoftmax", "Sigmoid", "Sin", "Softmax", "Tanh"}
     | {"GroupNormalization", "InstanceNormalization", "LayerNormalization", "RMSNormalization"}
 )
+_BIASED = ("Conv", "ConvTranspose", "Gemm", "LayerNormalization")
 _SUMS = ("ReduceL1", "ReduceProd", "ReduceSum")
 # These square their input, and their schemas do not say in which type.
 _SQUARING = frozenset(
@@ -52,7 +46,7 @@ class Hazards:
     def __init__(self, graph: Graph, units: Sequence[Unit], peaks: Peaks) -> None:
         self._peaks, flow, nodes = peaks, Flow(graph), list(graph.walk())
         constants = {value for unit in units for value in unit.inputs if value.tensor}
-        self._wide = {value: why for value in constants if (why := _unfit(value.constant))}
+        self._wide = {value: why for value in constants if (why := _unfit_constant(value))}
         self._wide |= {v: why for v, peak in peaks.items() if (why := _out_of_range(peak))}
         huge = [value for value in constants if self._wide.get(value) is Reason.OVERFLOW]
         huge += [node.output for node in nodes if _unfit_fill(node) is Reason.OVERFLOW]
@@ -71,7 +65,7 @@ class Hazards:
         for value in unit.values:
             if value in self._wide:
                 return self._wide[value]
-        if any(value.tensor is None and value not in self._peaks for value in unit.values):
+        if not all(map(self._is_measured, unit.values)):
             return Reason.NOT_REACHED
         if not self._exact.isdisjoint(unit.outputs):
             return Reason.SIZE_OR_INDEX
@@ -83,6 +77,9 @@ class Hazards:
 
     def _mark(self, values: set[Value], reason: Reason) -> None:
         self._wide = dict.fromkeys(values, reason) | self._wide
+
+    def _is_measured(self, value: Value) -> bool:
+        return value in self._peaks or value.tensor is not None or 0 in (value.fact.shape or ())
 
     def _peak(self, value: Value) -> float:
         return self._peaks.get(value, 0.0)
@@ -130,6 +127,21 @@ def _unfit(constant: Tensor) -> Reason | None:
     return _out_of_range(peak, headroom=1) or (Reason.SIZE_OR_INDEX if rounds_integers else None)
 
 
+def _unfit_constant(value: Value) -> Reason | None:
+    reason = _unfit(value.constant)
+    return None if reason is Reason.UNDERFLOW and _is_offset(value) else reason
+
+
+def _is_offset(constant: Value) -> bool:
+    """Whether it is learned and only ever added, so that nothing is lost if it becomes 0."""
+    tensor = constant.constant
+    if tensor.is_filled_with(np.frombuffer(tensor.read(0, 4), "<f4").item()):
+        return False  # an epsilon
+    return all(
+        user.op in ("Add", "Concat", "Sub") or _is_bias(constant, user) for user in constant.users
+    )
+
+
 def _unfit_fill(node: Node) -> Reason | None:
     fill = node.attribute("value") if node.op == "ConstantOfShape" else None
     return _unfit(fill) if fill and fill.dtype == dtypes.FLOAT else None
@@ -172,9 +184,18 @@ def _is_layer(node: Node) -> bool:
 
 
 def _carries(node: Node, value: Value, _: set[Value]) -> bool:
-    is_limit = node.op in _LIMITING and value.tensor is not None
-    is_divisor = node.op == "Div" and value is not node.inputs[0]
-    return node.op in _CARRYING and not is_limit and not is_divisor
+    """Whether a huge number that goes in may come out."""
+    if node.op in _LIMITING:
+        return value.tensor is None
+    if node.op == "Div":
+        return value is node.inputs[0]
+    if _is_layer(node):
+        return _is_bias(value, node)
+    return node.op not in _BOUNDING
+
+
+def _is_bias(value: Value, node: Node) -> bool:
+    return node.op in _BIASED and node.input(2) is value
 
 
 def _is_of_these_alone(node: Node, _: Value, reached: set[Value]) -> bool:

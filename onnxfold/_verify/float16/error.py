@@ -14,10 +14,11 @@ from ..._base.options import Checks, Feed
 from ..._dims import Source
 from ..._graph import Model, Node, Value, ancestors, dtypes, extract
 from ..._runtime import RunError
-from ..closeness import Gap, measure, widest
+from ..closeness import Gap, widest
 from ..reference import Reference
 from ..subjects import Outputs, inner_values
 from ..widening import widened
+from .tolerance import float16_gap
 
 _STEP_FUNCTIONS = ("Ceil", "Floor", "Hardmax", "Mod", "Round", "Sign")
 
@@ -105,7 +106,7 @@ class ErrorMeter:
     def _gap(self, expected: Any, actual: Any) -> Gap:
         if all(getattr(each, "shape", ())[:1] == (0,) for each in (expected, actual)):
             return Gap()  # after no trip, a Loop's stack may have any inner sizes
-        return measure(_widened(expected), actual, self._checks, dtypes.FLOAT16)
+        return float16_gap(_widened(expected), actual, self._checks)
 
 
 def _widened(elements: Any) -> Any:
