@@ -11,7 +11,7 @@ from helpers import constants, op_counts, parse, random_feed, run, walk
 from onnx.reference import ReferenceEvaluator
 
 import onnxfold
-from onnxfold._base.options import Checks
+from onnxfold._base.options import TARGETS, Checks
 from onnxfold._transforms.precision import hazards
 from onnxfold._transforms.precision.min_cut import smallest_side
 from onnxfold._verify.float16 import sensitive_items
@@ -352,3 +352,17 @@ def test_the_command_and_the_reports_tell_what_stayed(tmp_path):
     assert (group["cause"], group["nodes"]) == ("growth", ["q", "m", "r", "g"])
     assert "sums of squares" in " ".join(shown.split())
     assert "sums of squares" in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_each_target_gets_no_new_blocker_or_says_why_not(target):
+    model = between_layers("g = Relu(h)")
+    options = {"target": target, "dims": {"N": 2}, "verify": False}
+    try:
+        report = onnxfold.simplify(model, float16=True, **options).report
+    except onnxfold.OptionError as error:
+        assert "takes no Cast to float16" in str(error)  # noqa: PT017
+        assert not target.startswith(("tensorrt", "onnxruntime", "openvino"))
+    else:
+        assert report.float16.float16_weights == 2048
+        assert report.blockers == onnxfold.simplify(model, **options).report.blockers

@@ -19,7 +19,7 @@ TO_FLOAT16 = "to-float16"
 def takes_float16(profile: Profile) -> bool:
     """Whether Casts to it and back are legal."""
     for before, after in ((dtypes.FLOAT, dtypes.FLOAT16), (dtypes.FLOAT16, dtypes.FLOAT)):
-        cast = Node("Cast", [Value()], 1, {"to": after})
+        cast = Graph().insert(Node("Cast", [Value()], 1, {"to": after}))
         cast.inputs[0].fact, cast.output.fact = Fact(before), Fact(after)
         if profile.objections(cast):
             return False
