@@ -94,6 +94,45 @@ FOLLOWED = {
     "zeros like it": model_of(
         "1,T", "s = Shape(x) z = ConstantOfShape(s) y = Concat<axis = 1>(z, x)"
     ),
+    "assigned to": model_of(
+        "1,4", "a = Slice(x, z, two, one) b = Neg(a) y = ScatterND(x, i, b)",
+        z=[0], two=[2], one=[1], i=ints(0, 0, 0, 1).reshape(1, 2, 2),
+    ),
+    "gathered by rows already": model_of(
+        "1,4,2", "y = GatherND<batch_dims = 1>(x, i)", i=ints(3, 1, 0, 0).reshape(1, 2, 2)
+    ),
+    "as indices": model_of(
+        "1,4,2", "p = Greater(x, z) i = Cast<to = 7>(p) y = GatherND(table, i)",
+        z=np.float32(0), table=(2, 2, 3),
+    ),
+    "split": model_of("1,6", "a, b = Split<axis = 1>(x) y = Mul(a, b)"),
+    "top k": model_of("1,6", "y, i = TopK(x, k)", k=[2]),
+    "sampled": model_of("1,2,3,3", "y = GridSample(x, grid)", grid=(1, 2, 2, 2)),
+    "quantised": model_of(
+        "1,2", "q = QuantizeLinear<axis = 0>(x, one) y = DequantizeLinear(q, each)",
+        one=np.float32(0.1), each=(2,),
+    ),
+    "on the right of a product": model_of(
+        "1,6", "t = Transpose(x) m = MatMul(w, t) y = Transpose(m)", w=(2, 6)
+    ),
+    "attention": model_of("1,2,3,4", "y = Attention(x, k, x, m)", 23, k=(1, 2, 3, 4), m=(2, 3, 3)),
+    "attention's own mask": model_of("1,2,3,3", "y = Attention(k, k, k, x)", 23, k=(1, 2, 3, 4)),
+    "rotated": model_of("1,2,3,4", "y = RotaryEmbedding(x, c, c)", 23, c=(1, 3, 2)),
+    "rotated by position": model_of(
+        "1,2,3,4", "y = RotaryEmbedding(x, c, c, p)", 23, c=(5, 2), p=ints(4, 0, 1)[None]
+    ),
+    "a dynamic size from the target": model_of(
+        "1,T,4",
+        """t = Shape<start = 1, end = 2>(x) d = Mul(t, two) s = Concat<axis = 0>(one, d, two)
+        y = Reshape(x, s)""",
+        one=[1], two=[2],
+    ),
+    "merged with a dynamic size": model_of(
+        "1,T,4",
+        """f = Flatten<axis = 2>(x) s = Shape(f) r = Reshape(f, s) g = Gemm(r, w) o = Shape(x)
+        y = Reshape(g, o)""",
+        w=(4, 4),
+    ),
     "a branch on its size": model_of(
         "1,4",
         """s = Size(x) c = Equal(s, four) y = If(c) <
@@ -124,6 +163,10 @@ MIXED = {
     "Pad": model_of("1,6", "y = Pad(x, p)", p=[1, 0, -1, 0]),
     "MatMul": model_of("1,6", "t = Transpose(x) y = MatMul(x, t)"),
     "Gemm": model_of("1,6", "y = Gemm<transA = 1>(x, w)", w=(1, 2)),
+    "Split": model_of("1,6", "y = Split(x)"),
+    "BatchNormalization": model_of(
+        "1,2,3", "y, m, v = BatchNormalization<training_mode = 1>(x, w, w, w, w)", w=(2,)
+    ),
     "Trilu": model_of("1,6", "y = Trilu(x)"),
     "Add": model_of("1,1", "t = Transpose(x) y = Add(x, t)"),
 }
@@ -140,7 +183,38 @@ UNPROVED = {
 }
 
 
-@pytest.mark.parametrize(("op", "model"), [*MIXED.items(), *UNPROVED.items()])
+def resized(attribute, sizes=(1, 1, 4, 4)):
+    return model_of("1,1,2,2", f"y = Resize<{attribute}>(x, , , s)", 18, s=list(sizes))
+
+
+NEAR_MISSES = [
+    ("Resize", resized('keep_aspect_ratio_policy = "not_larger"', (1, 1, 2, 2))),
+    ("Resize", resized("axes = [3, 2, 1, 0]", (4, 4, 1, 1))),
+    ("Resize", resized('coordinate_transformation_mode = "tf_half_pixel_for_nn"')),
+    ("Einsum", model_of("1,2,2", 'y = Einsum<equation = "bii->bi">(x)')),
+    ("Einsum", model_of("1,2", 'y = Einsum<equation = "bi">(x)')),
+    ("GatherND", model_of("1,4", "y = GatherND(x, i)", i=ints(0)[None])),
+    ("GatherND", model_of("1,4", "y = GatherND(x, i)", i=ints(0, 3))),
+    ("Reshape", model_of("1,2", "i = Cast<to = 7>(x) s = Squeeze(i) y = Reshape(x, s)")),
+    ("Reshape", model_of("1,1", "y = Reshape(x, s)", s=np.zeros(0, np.int64))),
+    ("Reshape", model_of("1,4", "e = Slice(x, z, z, a) y = Reshape(e, s)", z=[0], a=[1], s=[1, 0])),
+    (
+        "QuantizeLinear",
+        model_of(
+            "1,4", "q = QuantizeLinear<block_size = 2>(x, s) y = Cast<to = 1>(q)", 21, s=(1, 2)
+        ),
+    ),
+    (
+        "MatMulInteger",
+        model_of(
+            "1,2,4", "q = Cast<to = 2>(x) m = MatMulInteger(q, w, z) y = Cast<to = 1>(m)",
+            w=np.ones((4, 2), np.uint8), z=np.ones((1, 2, 1), np.uint8),
+        ),
+    ),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("op", "model"), [*MIXED.items(), *UNPROVED.items(), *NEAR_MISSES])
 def test_a_name_is_refused_with_the_node_in_the_way(op, model):
     with pytest.raises(onnxfold.ShapeError, match=f"from 1 to 'batch': {op} '"):
         with_batch(model, "batch")
@@ -202,6 +276,23 @@ def test_a_larger_batch_is_followed_through_repeated_constants():
     assert_row_by_row(model, result)
     x = random_feed(model, ())["x"]
     assert_close(run(model, x=x)[0][:1], run(result, x=x[:1])[0])
+
+
+def test_rows_that_lie_differently_in_two_operands_are_refused():
+    body = "a = Reshape(x, s) t = Transpose(x) b = Reshape(t, s) c = Add(a, b) y = Reshape(c, u)"
+    with pytest.raises(onnxfold.ShapeError, match="Add 'c'"):
+        with_batch(model_of("2,3", body, s=[6], u=[2, 3]), "batch")
+
+
+def test_a_shared_constant_and_an_output_without_the_batch_stay():
+    model = parse("(float[2,3] x) => (float[2,3] y, float[1,3] w) { y = Add(x, w) }", w=(1, 3))
+    result = with_batch(model, "batch", verify=True).model
+    assert [dims(value) for value in result.graph.output] == [["batch", 3], [1, 3]]
+
+
+def test_a_batch_of_0_or_the_old_size_by_name_is_not_followed():
+    for size, pins in ((0, {}), ("n", {"n": 1})):
+        assert "follow-batch" not in with_batch(MIXED["Softmax"], size, dims=pins).report.rewrites
 
 
 def test_a_constant_whose_rows_differ_is_named():

@@ -154,6 +154,27 @@ def test_a_new_input_is_pinned_like_any_and_sizes_do_not_keep_the_old():
     assert ports(freed.graph.output) == {"y": ["n", 6]}
 
 
+def test_a_new_input_may_share_the_batch_or_be_given_its_rank():
+    static, shapes = CHAIN.replace("N,", "1,"), {"a": ["n", 4], "mask": ["n", 4]}
+    assert ports(edited(static, shapes, inputs=["a", "mask"]).graph.input) == shapes
+    model = edited(CHAIN.replace("Relu", "Squeeze"), {"a": [2, 4]}, inputs="a", outputs="z")
+    assert ports(model.graph.input) == {"a": [2, 4]}
+
+
+def test_a_cut_leaves_the_inputs_that_were_never_read_or_have_a_default():
+    text = "(float[1] x, float[1] idle, float[1] k) => (float[1] y) { a = Neg(x) y = Mul(a, k) }"
+    result = onnxfold.simplify(parse(text, k=(1,)), outputs="a", keep_initializer_inputs=True)
+    assert list(ports(result.model.graph.input)) == ["x", "idle", "k"]
+
+
+def test_an_annotation_follows_a_renamed_input():
+    model = parse(CHAIN)
+    for name in ("x", "N"):
+        model.graph.quantization_annotation.add(tensor_name=name)
+    graph = onnxfold.simplify(model, rename={"x": "u", "N": "n"}, verify=False).model.graph
+    assert [note.tensor_name for note in graph.quantization_annotation] == ["u", "N"]
+
+
 def test_sizes_of_new_inputs_share_a_name_only_if_equal():
     text = """(float[N] x) => (float[?] y, float[?] z) { a = Concat<axis = 0>(x, x) b = Neg(a)
         c = Concat<axis = 0>(a, x) y = Add(a, b) z = Relu(c) }"""
@@ -233,7 +254,7 @@ def test_inspect_suggests_a_value_for_a_condition_that_is_an_input(tmp_path):
 def test_malformed_assignments_are_refused(flag, tmp_path):
     path = write(tmp_path / "m.onnx", parse(CHAIN))
     assert_refused(command(path, flag, "x"), "two sides")
-    assert_refused(command(path, flag, "x=1", "x=2"), "twice")
+    assert_refused(command(path, flag, "x=1,x=2"), "twice")
 
 
 @pytest.mark.parametrize(

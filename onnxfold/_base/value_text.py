@@ -20,7 +20,7 @@ def parse_renames(texts: Iterable[str]) -> dict[str, str]:
 
 def _assignments(texts: Iterable[str], read: Callable[[str], Any], form: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for text in texts:
+    for text in (entry for text in texts for entry in re.split(r",(?=[^,=]+=)", text)):
         name, _, value = (part.strip() for part in text.partition("="))
         if not name or not value:
             raise OptionError(f"'{text}' lacks one of its two sides. Write {form}.")

@@ -8,6 +8,7 @@ from ...._rewrite.rules import RuleSet
 from ...passes import FOLLOW_BATCH
 from ...rounds import Rewriter, propagator
 from ...simplify import casts, control_flow, sequences
+from ...simplify.grids import scatter_into_concat
 from ..interface import Batch
 from .proof import Proof
 from .rewriting import rewrite
@@ -46,9 +47,9 @@ def _follow(model: Model, batch: Batch, options: Options, journal: Journal) -> l
     axes = {value: batch.axes[value.name] for value in model.inputs if value.name in batch.axes}
     reached = _reached(graph, set(axes))
     makers = [value.producer if value in reached else None for value in graph.outputs]
-    # At the old size, shape arithmetic folds and the branches on it are decided.
+    # At the old size, shape arithmetic folds and the branches and index tables on it go.
     rewriter = Rewriter(model, options, journal, lambda _: None)
-    rewriter.simplify(RuleSet.of(casts, sequences, control_flow))
+    rewriter.simplify(RuleSet.of(casts, sequences, control_flow, scatter_into_concat))
     gate = rewriter.last_gate
     proof = Proof(graph, axes, batch.was, gate.facts.context)
     found = [proof.rows[v].axis if v in proof.rows else None for v in graph.outputs]

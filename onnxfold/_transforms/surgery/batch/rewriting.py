@@ -122,7 +122,8 @@ class _Builder:
         ]
         if target.count(None) > 1:  # the -1 is needed elsewhere
             of_one_row = divide_exactly(dims[after.axis], self._proof.batch)
-            size = None if of_one_row is None else self._found(of_one_row, node)
+            assert of_one_row is not None
+            size = self._found(of_one_row, node)
             if size is None or target.count(None) > 2:
                 raise Unknown
             target[after.axis] = self._add("Mul", self._vector([size]), self._batch())
