@@ -73,6 +73,9 @@ FOLLOWED = {
         "1,T", "f = Flatten<axis = 2>(x) g = Gather(f, i) y = Reshape(g, s)",
         i=ints(2, 0, 1).reshape(1, 3), s=[1, 3],
     ),
+    "flat behind a dynamic size": model_of(
+        "1,T", "t = Transpose(x) f = Reshape(t, m) s = Shape(x) y = Reshape(f, s)", m=[-1]
+    ),
     "gathered by row and column": model_of(
         "1,4", "y = GatherND(x, i)", i=ints(0, 3, 0, 1).reshape(1, 2, 2)
     ),
@@ -117,6 +120,9 @@ FOLLOWED = {
     ),
     "attention": model_of("1,2,3,4", "y = Attention(x, k, x, m)", 23, k=(1, 2, 3, 4), m=(2, 3, 3)),
     "attention's own mask": model_of("1,2,3,3", "y = Attention(k, k, k, x)", 23, k=(1, 2, 3, 4)),
+    "onnxruntime's attention": model_of(
+        "1,3,4", "y = com.microsoft.Attention<num_heads = 2>(x, w, b)", w=(4, 12), b=(12,)
+    ),
     "rotated": model_of("1,2,3,4", "y = RotaryEmbedding(x, c, c)", 23, c=(1, 3, 2)),
     "rotated by position": model_of(
         "1,2,3,4", "y = RotaryEmbedding(x, c, c, p)", 23, c=(5, 2), p=ints(4, 0, 1)[None]
@@ -192,6 +198,14 @@ NEAR_MISSES = [
     ("Resize", resized("axes = [3, 2, 1, 0]", (4, 4, 1, 1))),
     ("Resize", resized('coordinate_transformation_mode = "tf_half_pixel_for_nn"')),
     ("Einsum", model_of("1,2,2", 'y = Einsum<equation = "bii->bi">(x)')),
+    ("BiasGelu", model_of("1", "y = com.microsoft.BiasGelu(x, b)", b=(1,))),
+    (
+        "Attention",
+        model_of(
+            "1,3,4", "y = com.microsoft.Attention<num_heads = 2>(x, w, b, m)",
+            w=(4, 12), b=(12,), m=np.int32([2]),
+        ),
+    ),
     ("Einsum", model_of("1,2", 'y = Einsum<equation = "bi">(x)')),
     ("GatherND", model_of("1,4", "y = GatherND(x, i)", i=ints(0)[None])),
     ("GatherND", model_of("1,4", "y = GatherND(x, i)", i=ints(0, 3))),

@@ -20,7 +20,7 @@ def parse_renames(texts: Iterable[str]) -> dict[str, str]:
 
 def _assignments(texts: Iterable[str], read: Callable[[str], Any], form: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for text in (entry for text in texts for entry in re.split(r",(?=[^,=]+=)", text)):
+    for text in (entry for word in texts for entry in re.split(r",(?=[^,=]+=)", word)):
         name, _, value = (part.strip() for part in text.partition("="))
         if not name or not value:
             raise OptionError(f"'{text}' lacks one of its two sides. Write {form}.")

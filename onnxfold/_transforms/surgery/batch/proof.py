@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ...._graph import EXIT, Graph, Node, Unknown, Value, is_random
 from ...._shapes import Context
+from . import layers  # noqa: F401  (it registers tracks)
 from .rows import VIEWS, BatchError, Rows, placements
 from .tracks import TRACKS, Track
 

@@ -146,6 +146,9 @@ class _Builder:
         """From one number of elements ahead of a batch of 1 to another."""
         if order := order_for(data.fact.dims, self._proof.rows[data], ahead[1]):
             return self._add("Transpose", data, perm=order)
+        if ahead == (product(data.fact.dims), 1):  # from the very end to the very start
+            columns = self._add("Reshape", data, self._vector([-1, self._batch()]))
+            return self._add("Transpose", columns, perm=(1, 0))
         start, end, count = integers((*ahead, product(data.fact.dims)))
         near, far = sorted((start, end))
         middle = [-1, far // near] if start < end else [far // near, -1]

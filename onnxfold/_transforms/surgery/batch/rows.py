@@ -72,9 +72,9 @@ def order_for(dims: tuple[Dim, ...], rows: Rows, ahead: Dim) -> list[int] | None
 
 
 def _can_move(dims: tuple[Dim, ...], rows: Rows, end: Dim) -> bool:
-    if static(dims) is None:
-        return order_for(dims, rows, end) is not None
     start = ahead_of(rows, dims)
+    if static(dims) is None:
+        return (start, end) == (product(dims), 1) or order_for(dims, rows, end) is not None
     return divide_exactly(start, end) is not None or divide_exactly(end, start) is not None
 
 

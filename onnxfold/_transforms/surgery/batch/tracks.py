@@ -21,7 +21,7 @@ Finder = Callable[[Node, Context], Tracks]
 TRACKS: dict[str, Finder] = {}
 
 
-def _tracks_of(*ops: str) -> Callable[[Finder], Finder]:
+def tracks_of(*ops: str) -> Callable[[Finder], Finder]:
     def register(finder: Finder) -> Finder:
         TRACKS.update(dict.fromkeys(ops, finder))
         return finder
@@ -29,42 +29,44 @@ def _tracks_of(*ops: str) -> Callable[[Finder], Finder]:
     return register
 
 
-def _axes(node: Node) -> range:
+def axes_of(node: Node) -> range:
     return range(node.inputs[0].fact.rank)
 
 
-def _all_but(node: Node, used: Iterable[int], positions: Iterable[int] = (0,)) -> Tracks:
+def all_but(node: Node, used: Iterable[int], positions: Iterable[int] = (0,)) -> Tracks:
     busy = {node.inputs[0].fact.axis(axis) for axis in used}
-    return [Track(dict.fromkeys(positions, axis), axis) for axis in _axes(node) if axis not in busy]
+    return [
+        Track(dict.fromkeys(positions, axis), axis) for axis in axes_of(node) if axis not in busy
+    ]
 
 
-def _from_the_back(node: Node, axis: int, positions: Iterable[int]) -> dict[int, int]:
+def from_the_back(node: Node, axis: int, positions: Iterable[int]) -> dict[int, int]:
     """Where broadcasting finds an axis of the output in these inputs."""
     back = node.output.fact.rank - axis
     given = ((position, node.input(position)) for position in positions)
     return {at: value.fact.rank - back for at, value in given if value and value.fact.rank >= back}
 
 
-@_tracks_of(*POINTWISE_OPS, "Abs", "Cast", "CastLike", "Ceil", "Clip", "Dropout", "Floor")
-@_tracks_of("Identity", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round")
+@tracks_of(*POINTWISE_OPS, "Abs", "Cast", "CastLike", "Ceil", "Clip", "Dropout", "Floor")
+@tracks_of("Identity", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round")
 def _pointwise(node: Node, context: Context) -> Tracks:
-    return _all_but(node, ())
+    return all_but(node, ())
 
 
-@_tracks_of("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Mean", "Sum", "Where")
-@_tracks_of("And", "Or", "Xor", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "PRelu")
-@_tracks_of("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+@tracks_of("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Mean", "Sum", "Where")
+@tracks_of("And", "Or", "Xor", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "PRelu")
+@tracks_of("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 def _broadcasting(node: Node, context: Context) -> Tracks:
     every = range(len(node.inputs))
     broadcasts = (1,) if node.op == "PRelu" else every
     axes = range(node.output.fact.rank)
-    return [Track(_from_the_back(node, axis, every), axis, broadcasts) for axis in axes]
+    return [Track(from_the_back(node, axis, every), axis, broadcasts) for axis in axes]
 
 
-@_tracks_of("Conv", "ConvInteger", "ConvTranspose", "QLinearConv", "DepthToSpace", "SpaceToDepth")
-@_tracks_of("AveragePool", "LpPool", "MaxPool", "GlobalAveragePool", "GlobalLpPool")
-@_tracks_of("GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "LRN")
-@_tracks_of("BatchNormalization", "GridSample")
+@tracks_of("Conv", "ConvInteger", "ConvTranspose", "QLinearConv", "DepthToSpace", "SpaceToDepth")
+@tracks_of("AveragePool", "LpPool", "MaxPool", "GlobalAveragePool", "GlobalLpPool")
+@tracks_of("GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "LRN")
+@tracks_of("BatchNormalization", "GridSample")
 def _batch_first(node: Node, context: Context) -> Tracks:
     if is_training(node):
         return []
@@ -73,77 +75,77 @@ def _batch_first(node: Node, context: Context) -> Tracks:
     return [Track({0: 0, 1: 0} if node.op == "GridSample" else {0: 0}, 0)]
 
 
-@_tracks_of("QuantizeLinear", "DequantizeLinear")
+@tracks_of("QuantizeLinear", "DequantizeLinear")
 def _quantization(node: Node, context: Context) -> Tracks:
     if node.attribute("block_size"):
         raise Unknown
-    return _all_but(node, () if node.inputs[1].fact.size == 1 else [node.attribute("axis", 1)])
+    return all_but(node, () if node.inputs[1].fact.size == 1 else [node.attribute("axis", 1)])
 
 
-@_tracks_of("Softmax", "LogSoftmax", "Hardmax")
+@tracks_of("Softmax", "LogSoftmax", "Hardmax")
 def _softmax(node: Node, context: Context) -> Tracks:
     if context.opset >= 13:
-        return _all_but(node, [node.attribute("axis", -1)])
-    return _all_but(node, _axes(node)[node.attribute("axis", 1) :])
+        return all_but(node, [node.attribute("axis", -1)])
+    return all_but(node, axes_of(node)[node.attribute("axis", 1) :])
 
 
-@_tracks_of("LayerNormalization", "RMSNormalization")
+@tracks_of("LayerNormalization", "RMSNormalization")
 def _layer_norm(node: Node, context: Context) -> Tracks:
-    axes = _axes(node)[: node.attribute("axis", -1)]
-    return [Track(_from_the_back(node, axis, range(3)), axis, (1, 2)) for axis in axes]
+    axes = axes_of(node)[: node.attribute("axis", -1)]
+    return [Track(from_the_back(node, axis, range(3)), axis, (1, 2)) for axis in axes]
 
 
-@_tracks_of("LpNormalization", "TopK", "Split")
+@tracks_of("LpNormalization", "TopK", "Split")
 def _along_one_axis(node: Node, context: Context) -> Tracks:
-    return _all_but(node, [node.attribute("axis", 0 if node.op == "Split" else -1)])
+    return all_but(node, [node.attribute("axis", 0 if node.op == "Split" else -1)])
 
 
-@_tracks_of("Concat", "GatherElements", "ScatterElements")
+@tracks_of("Concat", "GatherElements", "ScatterElements")
 def _along_one_axis_of_all(node: Node, context: Context) -> Tracks:
-    return _all_but(node, [node.attribute("axis", 0)], range(len(node.inputs)))
+    return all_but(node, [node.attribute("axis", 0)], range(len(node.inputs)))
 
 
-@_tracks_of("CumSum")
+@tracks_of("CumSum")
 def _cumulative(node: Node, context: Context) -> Tracks:
-    return _all_but(node, node.inputs[1].constant.array().ravel().tolist())
+    return all_but(node, node.inputs[1].constant.array().ravel().tolist())
 
 
-@_tracks_of("Trilu")
+@tracks_of("Trilu")
 def _triangle(node: Node, context: Context) -> Tracks:
-    return _all_but(node, [-2, -1])
+    return all_but(node, [-2, -1])
 
 
-@_tracks_of(*REDUCTIONS, "ArgMax", "ArgMin")
+@tracks_of(*REDUCTIONS, "ArgMax", "ArgMin")
 def _reduction(node: Node, context: Context) -> Tracks:
     data = node.inputs[0].fact
     gone = reduced_axes(node) if node.op in REDUCTIONS else [data.axis(node.attribute("axis", 0))]
-    left = [axis for axis in _axes(node) if axis not in gone]
+    left = [axis for axis in axes_of(node) if axis not in gone]
     keeps = node.attribute("keepdims", 1)
     return [Track({0: axis}, axis if keeps else place) for place, axis in enumerate(left)]
 
 
-@_tracks_of("Transpose")
+@tracks_of("Transpose")
 def _transpose(node: Node, context: Context) -> Tracks:
     return [Track({0: axis}, place) for place, axis in enumerate(permutation(node))]
 
 
-@_tracks_of("Expand")
+@tracks_of("Expand")
 def _expand(node: Node, context: Context) -> Tracks:
     added = node.output.fact.rank - node.inputs[0].fact.rank
-    return [Track({0: axis}, axis + added) for axis in _axes(node)]
+    return [Track({0: axis}, axis + added) for axis in axes_of(node)]
 
 
-@_tracks_of("Tile")
+@tracks_of("Tile")
 def _tile(node: Node, context: Context) -> Tracks:
-    return _all_but(node, ())  # an axis that is repeated changes its size, which the caller sees
+    return all_but(node, ())  # an axis that is repeated changes its size, which the caller sees
 
 
-@_tracks_of("Pad")
+@tracks_of("Pad")
 def _pad(node: Node, context: Context) -> Tracks:
-    return _all_but(node, [a for a, pads in enumerate(padding(node, context)) if pads != (0, 0)])
+    return all_but(node, [a for a, pads in enumerate(padding(node, context)) if pads != (0, 0)])
 
 
-@_tracks_of("Slice")
+@tracks_of("Slice")
 def _slice(node: Node, context: Context) -> Tracks:
     """Exporters that list every axis write the batch's size as its end."""
     sizes, by_axis = node.inputs[0].fact.dims, cuts(node, context)
@@ -152,10 +154,10 @@ def _slice(node: Node, context: Context) -> Tracks:
         picks_rows = len(by_axis) == 1 and cut.end == sizes[axis]
         return cut.span(sizes[axis]) == (0, sizes[axis]) and not picks_rows
 
-    return _all_but(node, [axis for axis, cut in by_axis.items() if not takes_all(axis, cut)])
+    return all_but(node, [axis for axis, cut in by_axis.items() if not takes_all(axis, cut)])
 
 
-@_tracks_of("Resize", "Upsample")
+@tracks_of("Resize", "Upsample")
 def _resize(node: Node, context: Context) -> Tracks:
     shifts = node.attribute("coordinate_transformation_mode", "").startswith("tf_")
     if shifts or "axes" in node.attributes:
@@ -163,89 +165,29 @@ def _resize(node: Node, context: Context) -> Tracks:
     if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
         raise Unknown
     if node.input(3):
-        return _all_but(node, ())
+        return all_but(node, ())
     scales = operand(node, "scales") if node.op == "Upsample" else node.inputs[-1]
     assert scales
-    return _all_but(node, [axis for axis, by in enumerate(scales.constant.array()) if by != 1])
+    return all_but(node, [axis for axis, by in enumerate(scales.constant.array()) if by != 1])
 
 
-@_tracks_of("Gather")
+@tracks_of("Gather")
 def _gather(node: Node, context: Context) -> Iterator[Track]:
     data, indices = (value.fact for value in node.inputs)
     picked = data.axis(node.attribute("axis", 0))
     yield from (Track({0: axis}, axis) for axis in range(picked))
     yield from (Track({1: axis}, picked + axis) for axis in range(indices.rank))
-    yield from (Track({0: axis}, axis + indices.rank - 1) for axis in _axes(node)[picked + 1 :])
+    yield from (Track({0: axis}, axis + indices.rank - 1) for axis in axes_of(node)[picked + 1 :])
 
 
-@_tracks_of("GatherND")
+@tracks_of("GatherND")
 def _gather_nd(node: Node, context: Context) -> Iterator[Track]:
     shared, indices = node.attribute("batch_dims", 0), node.inputs[1].fact
     yield from (Track({0: axis, 1: axis}, axis) for axis in range(shared))
     yield from (Track({1: axis}, axis) for axis in range(shared, indices.rank - 1))
     for axis in range(indices.rank - 1, node.output.fact.rank):
-        yield Track(_from_the_back(node, axis, [0]), axis)
+        yield Track(from_the_back(node, axis, [0]), axis)
     # Into an axis of size 1 an index can only pick the row that it is in, as `batch_dims` does.
     has_more_indices = indices.rank > 1 and indices.dims[-1] != 1
     if not shared and node.inputs[0].fact.dims[0] == 1 and has_more_indices:
         yield Track({0: 0, 1: 0}, 0)
-
-
-@_tracks_of("MatMul", "MatMulInteger", "QLinearMatMul")
-def _matmul(node: Node, context: Context) -> Iterator[Track]:
-    pair = (0, 3) if node.op == "QLinearMatMul" else (0, 1)
-    left, right = (node.inputs[position].fact.rank for position in pair)
-    if any(v.fact.rank > 1 for at, v in enumerate(node.inputs) if at not in pair and not v.absent):
-        raise Unknown  # scales or zero points with axes of their own
-    stacks = max(left, right, 2) - 2
-    for axis in range(stacks):
-        back = stacks + 2 - axis
-        ranks = zip(pair, (left, right), strict=True)
-        yield Track({at: rank - back for at, rank in ranks if rank >= back}, axis, pair)
-    if left > 1:
-        yield Track({0: left - 2}, stacks)
-    if right > 1 and node.op == "MatMul":
-        yield Track({1: right - 1}, node.output.fact.rank - 1)
-
-
-@_tracks_of("com.microsoft::MatMulNBits")
-def _by_a_weight(node: Node, context: Context) -> Tracks:
-    return _all_but(node, [-1])
-
-
-@_tracks_of("Gemm")
-def _gemm(node: Node, context: Context) -> Tracks:
-    rows = {0: int(bool(node.attribute("transA")))} | _from_the_back(node, 0, [2])
-    columns = {1: int(not node.attribute("transB"))} | _from_the_back(node, 1, [2])
-    return [Track(rows, 0, (2,)), Track(columns, 1, (2,))]
-
-
-@_tracks_of("Einsum")
-def _einsum(node: Node, context: Context) -> Iterator[Track]:
-    left, arrow, result = node.attributes["equation"].replace(" ", "").partition("->")
-    terms = left.split(",")
-    if not arrow or any(len(set(term)) < len(term) for term in terms):
-        raise Unknown  # an ellipsis or a diagonal
-    for axis, letter in enumerate(result):
-        yield Track(
-            {at: term.index(letter) for at, term in enumerate(terms) if letter in term}, axis
-        )
-
-
-@_tracks_of("RNN", "GRU", "LSTM")
-def _recurrent(node: Node, context: Context) -> Tracks:
-    if node.attribute("layout"):
-        return [Track(dict.fromkeys((0, 4, 5, 6), 0), 0)]
-    return [Track({0: 1, 4: 0, 5: 1, 6: 1}, (2, 1, 1))]
-
-
-@_tracks_of("Attention")
-def _attention(node: Node, context: Context) -> Tracks:
-    mask = node.input(3)
-    masked = [3] if mask and mask.fact.rank == 4 else []
-    return [Track(dict.fromkeys((0, 1, 2, *masked, 4, 5, 6), 0), 0, masked)]
-
-
-@_tracks_of("RotaryEmbedding")
-def _rotary(node: Node, context: Context) -> Tracks:
-    return [Track(dict.fromkeys((0, 3) if node.input(3) else (0, 1, 2), 0), 0)]
