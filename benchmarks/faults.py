@@ -1,6 +1,7 @@
 """How many planted faults verification catches, of those that truly change the outputs."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from random import Random
@@ -23,6 +24,7 @@ class Victim(NamedTuple):
     feed: Callable[[np.random.Generator, int], dict[str, np.ndarray]]  # written for this model
     axis: int  # of the first input, which the feed's size is for
     sizes: tuple[int, ...]
+    share: float = 1  # of the faults; less for a slow model
 
 
 def _floats(random: np.random.Generator, *shape: int) -> np.ndarray:
@@ -45,8 +47,8 @@ VICTIMS = {
     "resnet50": Victim(lambda r, n: {"image": _floats(r, 2, 3, n, 96)}, 2, (64, 75, 128)),
     "gru_spotter": Victim(lambda r, n: {"audio": _floats(r, n, 3, 20)}, 0, (1, 30, 100)),
     "tf_detector": Victim(_pixels, 1, (48, 61, 128)),
-    "qwen_kv_cache": Victim(_tokens, 1, (2, 7, 40)),
-    "mask_rcnn": Victim(lambda r, n: {"image": _floats(r, 3, n, 160)}, 1, (75, 120, 200)),
+    "qwen_kv_cache": Victim(_tokens, 1, (2, 7, 40), 0.25),
+    "mask_rcnn": Victim(lambda r, n: {"image": _floats(r, 3, n, 160)}, 1, (75, 120, 200), 0.25),
 }
 
 
@@ -101,7 +103,8 @@ def true_faults(name: str, kind: str, count: int) -> Iterator[Planted]:
 def print_catches(count: int) -> None:
     planted, caught, misses = Counter(), Counter(), []
     for name, kind in itertools.product(VICTIMS, PLANTERS):
-        for fault in itertools.islice(true_faults(name, kind, count), count):
+        wanted = math.ceil(count * VICTIMS[name].share)
+        for fault in itertools.islice(true_faults(name, kind, wanted), wanted):
             found = onnxfold.compare(fault.original, fault.faulty).verification
             planted[kind] += 1
             caught[kind] += found.verdict == "differs"

@@ -81,6 +81,8 @@ class Filler:
         low, high = _INTEGER_RANGES[self._variant % len(_INTEGER_RANGES)]
         if dtypes.bits(dtype) == 8:
             low, high = dtypes.INTEGER_RANGES[dtype]
+            # Pictures of even noise all look alike to a model, so some are dark and some bright.
+            low, high = ((low, high), (low, low + 127), (high - 127, high))[self._variant % 3]
         elif np.prod(shape) == 1:  # it may count something
             low = max(low, 0)
         return np.asarray(self._random.integers(low, high + 1, shape))

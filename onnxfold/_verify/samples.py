@@ -68,8 +68,12 @@ class Sampler:
         if self._given:
             return []
         settings = range(min(len(self._settings), _MAX_CROSSED_SETTINGS))
-        pairs = itertools.product(self._plan.beyond_thresholds(model), settings)
-        return [self._sample(sizes, setting, variant=0) for sizes, setting in pairs]
+        return [
+            self._sample(sizes, setting, variant)
+            for sizes in self._plan.beyond_thresholds(model)
+            for setting in settings
+            for variant in range(3 if self._plan.is_cheap(sizes) else 1)
+        ]
 
     def spares(self) -> Iterator[Sample]:
         """For when the planned ones did not run, or did not tell enough."""

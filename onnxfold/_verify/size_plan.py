@@ -7,11 +7,11 @@ from .._base.limits import MIB
 from .._dims import Dim
 from .._graph import Model
 from .._runtime import RunError
-from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, Sizer, Sizes
+from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, SPACIOUS, Sizer, Sizes
 from .slices import WHOLE_BYTES, weight_bytes
 from .thresholds import crossings, thresholds_of
 
-_TRIFLING, _COSTLY = 10**6, 4 * 10**9  # multiplications in one run
+_TRIFLING, _CHEAP, _COSTLY = 10**6, 2 * 10**8, 4 * 10**9  # multiplications in one run
 _HEAVY = 128 * MIB
 _MAX_CROSSINGS = 12
 
@@ -72,7 +72,12 @@ class SizePlan:
 
     def around(self, given: Sizes) -> Sizes:
         """The smallest sizes that go with these."""
-        return self._sizer.smallest(DISTINCT, self.given | given)
+        # In a tiny picture, a detector has next to nothing to choose from.
+        detects = any(node.op == "NonMaxSuppression" for node in self._model.graph.walk())
+        return self._sizer.smallest(SPACIOUS if detects else DISTINCT, self.given | given)
+
+    def is_cheap(self, sizes: Sizes) -> bool:
+        return not self.is_frugal and self._forecast.cost(sizes) < _CHEAP
 
     def is_costly(self, sizes: Sizes) -> bool:
         return self._forecast.cost(sizes) > _COSTLY

@@ -35,6 +35,7 @@ _SQUARE = ((8, 0), (16, 0), (32, 0), (64, 0))
 DISTINCT = Style(2, ((5, 2), *_LONG), ((8, 4), (16, 8), (32, 16), (64, 32)), wants_room=True)
 ODD = Style(1, ((12, 1), *_LONG), ((13, 6), (45, 16), *_SQUARE), empty_cache=True)
 LEAST = Style(3, ((1, 0), (4, 0), *_LONG), _SQUARE)
+SPACIOUS = DISTINCT._replace(pictures=DISTINCT.pictures[2:])
 MANY_ROWS = LEAST._replace(batch=17)
 FRUGAL = (
     DISTINCT._replace(lengths=((3, 1), *_LONG)),
