@@ -105,6 +105,14 @@ def test_a_model_without_a_kernel_is_run_by_onnx_s_evaluator():
     assert verdict(second, first) == "differs"
 
 
+def test_a_result_in_too_new_an_opset_is_run_by_onnx_s_evaluator(monkeypatch):
+    monkeypatch.setattr("onnxfold._verify.subjects.newest_opset", lambda: 17)
+    text = "(float[N] x) => (float[N] y) { y = %s(x) }"
+    found = onnxfold.compare(parse(text % "Relu"), parse(text % "Relu", 18)).verification
+    assert (found.verdict, "evaluator" in found.reason) == ("verified", True)
+    assert verdict(parse(text % "Relu"), parse(text % "Abs", 18)) == "differs"
+
+
 @pytest.mark.parametrize(
     ("node", "fault"),
     [

@@ -197,3 +197,10 @@ def test_what_follows_an_empty_selection_is_forced(selection):
         z = Abs(x)  c = Less(z, k)  {selection}  y = %s(f) }}"""
     assert compared(text, "Sin", "Cos").verdict == "differs"
     assert "alike when forced" in compared(text, "Sin", "Sin").reason
+
+
+def test_a_model_that_selects_nothing_is_verified_only_if_forcing_shows_something():
+    text = """(float[N] x) => (float[M] y) <float k = {-1}> {
+        z = Abs(x)  c = Less(z, k)  f = Compress(x, c)  y = %s }"""
+    assert compared(text, "Sin(f)", "Sin(f)").verdict == "verified"
+    assert compared(text, "Sub(f, f)", "Sub(f, f)").verdict == "not verified"

@@ -28,6 +28,7 @@ class Findings(NamedTuple):
     checked: list[Site]
     unchecked: list[Site]
     difference: Verification | None = None
+    shows_outputs: bool = False  # with the selections forced, the outputs varied and agreed
 
 
 def check_forced(
@@ -39,21 +40,31 @@ def check_forced(
     selections = [site for site in sites if site.graph is None]
     units = [[site] for site in sites if site.graph and twins[site]]
     units += [selections] if any(twins[site] for site in selections) else []
-    pending, checked = [units] if units else [], list[Site]()
+    pending, checked, shows_outputs = [units] if units else [], list[Site](), False
     for _ in range(_MAX_ATTEMPTS):
         if not pending:
             break
         group = pending.pop(0)
         forced = {site: twins[site] for unit in group for site in unit}
         found = _compare(reference, candidate, forced, checks, precision)
-        if found and found.verdict != "differs":
+        if found and _suffices(found, must_vary=selections in group):
             checked += forced
+            shows_outputs |= group == [selections]
         elif len(group) > 1:
             pending += [group[: len(group) // 2], group[len(group) // 2 :]]
-        elif found and all(twin and _acts_alike(site, twin) for site, twin in forced.items()):
+        elif (
+            found and found.verdict == "differs" and all(map(_acts_alike, forced, forced.values()))
+        ):
             reason = f"No input reached {group[0][0]}, which differs when forced: {found.reason}"
             return Findings(checked, [], Verification("differs", reason, found.runs))
-    return Findings(checked, [site for site in sites if site not in checked])
+    return Findings(checked, [site for site in sites if site not in checked], None, shows_outputs)
+
+
+def _suffices(found: Verification, must_vary: bool) -> bool:
+    """A branch may well give constants, but a selection is forced so that the outputs vary."""
+    if must_vary or not found.outputs:
+        return found.verdict == "verified"
+    return all(output.agrees for output in found.outputs)
 
 
 def _compare(
@@ -147,10 +158,10 @@ def _namesake(node: Node, graph: Graph) -> Node | None:
     return next((each for each in graph if each.op == node.op and each.label == node.label), None)
 
 
-def _acts_alike(site: Site, twin: Site) -> bool:
+def _acts_alike(site: Site, twin: Site | None) -> bool:
     """Whether forcing means the same in both: no branches were swapped, no trips recounted."""
-    if site.graph is None or twin.graph is None:
-        return True
+    if twin is None or site.graph is None or twin.graph is None:
+        return twin is not None
     for ours, theirs in zip(_path(site.graph), _path(twin.graph), strict=True):
         old, new = _owner(ours), _owner(theirs)
         are_told_apart = len({graph.header.name for graph in old.subgraphs}) > 1

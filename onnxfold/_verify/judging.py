@@ -32,6 +32,9 @@ class Judge:
         try:
             runs = other.run(trial.feed for trial in reference.trials)
         except RunError as error:
+            if other.in_evaluator and not reference.subject.in_evaluator:
+                cause = f"Neither onnxruntime nor onnx's evaluator runs opset {other.model.opset}"
+                return Verification("not verified", f"{cause} here: {error}")
             return Verification("differs", f"The original runs but the other does not: {error}")
         names = [port.name for port in other.model.graph.ports]
         order = [names.index(name) for name in reference.names]

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from .._base.limits import MIB
 from .._base.options import Feed
 from .._graph import Model, Tensor, Value, is_random
-from .._runtime import EvaluatorSession, IsolatedSession, RunError, Session
+from .._runtime import EvaluatorSession, IsolatedSession, RunError, Session, newest_opset
 from .._storage import to_bytes
 from .copies import ending_at
 from .slices import WHOLE_BYTES, read_weights, slices_of, weight_bytes
@@ -47,8 +47,10 @@ class Subject:
     _session: IsolatedSession | None = field(default=None, init=False)
 
     def like(self, model: Model, file: Path | bytes | None = None) -> "Subject":
-        """Another model, run in the same way."""
-        return replace(self, model=model, file=file, adapt=None)
+        """Another model, run in the same way if its opset allows."""
+        is_too_new = model.opset > self.model.opset and model.opset > newest_opset()
+        in_evaluator = self.in_evaluator or is_too_new
+        return replace(self, model=model, file=file, adapt=None, in_evaluator=in_evaluator)
 
     @cached_property
     def is_random(self) -> bool:

@@ -12,6 +12,7 @@ from .._report.wording import some
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
 from .coverage import Site, unreached
+from .forcing import check_forced
 from .judging import Judge, labels
 from .parts import unknown_ops
 from .reference import NoRunError, Reference, Trial
@@ -58,20 +59,18 @@ class Verifier:
         reference.extend(self._sampler.beyond_thresholds(candidate))
         other = reference.subject.like(candidate, None if reference.subject.is_random else file)
         found = Judge(reference, self._checks, precision).verdict_on(other)
-        if found.verdict == "differs":
+        if found.verdict == "differs" or not found.runs:
             return found
-        checked, unchecked, difference = list[Site](), list[Site](), None
-        if self._unreached:
-            from .forcing import check_forced
-
-            checked, unchecked, difference = check_forced(
-                reference, candidate, self._unreached, self._checks, precision
-            )
-        if difference:
-            return replace(difference, sizes=found.sizes, refused=found.refused)
-        gaps = (*map(str, unchecked), *self._sampler.left_out)
-        reason = " ".join([found.reason, *self._remarks(reference, checked, gaps)])
-        return replace(found, reason=reason, unchecked=gaps)
+        forced = check_forced(reference, candidate, self._unreached, self._checks, precision)
+        if forced.difference:
+            return replace(forced.difference, sizes=found.sizes, refused=found.refused)
+        if forced.shows_outputs and reference.silent_outputs() == reference.names:
+            found = replace(found, verdict="verified", reason="No input gave more than constants.")
+        unchecked = (*map(str, forced.unchecked), *self._sampler.left_out)
+        reason = " ".join(
+            [found.reason, *self._remarks(reference, other, forced.checked, unchecked)]
+        )
+        return replace(found, reason=reason, unchecked=unchecked)
 
     @property
     def trials(self) -> list[Trial]:
@@ -88,6 +87,7 @@ class Verifier:
             try:
                 return Reference(subject, self._sampler.planned, self._sampler.spares())
             except NoSamplesError as error:
+                subject.close()
                 return error
             except RunError as error:
                 if isinstance(error.__cause__, RunTimeoutError):
@@ -134,7 +134,7 @@ class Verifier:
         return Verification("not verified", f"onnxruntime cannot load the original: {error}")
 
     def _remarks(
-        self, reference: Reference, checked: list[Site], unchecked: tuple[str, ...]
+        self, reference: Reference, other: Subject, checked: list[Site], unchecked: tuple[str, ...]
     ) -> Iterator[str]:
         subject = reference.subject
         if self._checks.data and reference.refusals:
@@ -147,6 +147,8 @@ class Verifier:
             yield "Both ran in float32, with each result rounded to bfloat16."
         if subject.in_evaluator:
             yield "Both ran in onnx's reference evaluator, since onnxruntime cannot run them."
+        elif other.in_evaluator:
+            yield f"Opset {other.model.opset} ran in onnx's reference evaluator."
         if checked:
             yield f"Reached by no input, but alike when forced: {some([*map(str, checked)], 2)}."
         if unchecked:
