@@ -4,7 +4,7 @@ from .._graph import Node, dtypes
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import operands
 from .checks import SPARSE_INITIALIZER, at_least_for, lacks_attribute
-from .op_table import measured
+from .op_table import MEASURED_OPSETS, measured
 from .target import TRY_IT, Limit, Target
 
 
@@ -39,7 +39,9 @@ TARGET = Target(
     name="MNN",
     basis="Measured on the CPU, with the converter and the module API of MNN {version}.",
     extension="Add the op to MNN",
-    ops=measured("mnn").allowing("Split output@3?").plus("Round"),
+    opsets=MEASURED_OPSETS,
+    # DequantizeLinear passes onnx's plainest case, and is wrong in models.
+    ops=measured("mnn").allowing("Split output@3?").plus("Round").minus("DequantizeLinear"),
     wanted_opset=at_least_for({"RoiAlign": 16}),
     cures=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
                      operands.spell_out_zero_bias),
@@ -68,6 +70,10 @@ TARGET = Target(
               "MNN crashes on a LogSoftmax whose axis is left out."),
         Limit("no-bias", ["GRU", "LSTM", "RNN"], lambda node: node.input(3) is None,
               "MNN crashes on a recurrent layer without a bias."),
+        Limit("reset-first", ["GRU"], lambda node: not node.attribute("linear_before_reset"),
+              "MNN miscomputes a GRU without linear_before_reset."),
+        Limit("only-last-state", ["GRU", "LSTM", "RNN"], lambda node: node.output.absent,
+              "MNN gives the whole sequence in the place of the last state, if that comes first."),
         SPARSE_INITIALIZER,
     ),
 )

@@ -6,7 +6,8 @@ from .._transforms.lower.operands import reshape_like_source
 from .op_table import measured
 from .target import RUN_ONNXFOLD, Limit, Target
 
-_OPS = measured("onnxruntime")
+# Its Dropout draws other numbers than onnx's, and its ConvInteger fails for another cause.
+_OPS = measured("onnxruntime").allowing("Dropout bool@2\nConvInteger pads")
 _OUTSIDE_THE_STANDARD = "SimplifiedLayerNormalization MemcpyFromHost MemcpyToHost"
 _HIDE_PATTERNS = (
     # Its Attention starts from the scale between the MatMuls, and the mask's two Unsqueezes.

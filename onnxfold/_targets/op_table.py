@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
+# Later forms of an old op are left out: they fail for their opset, and a trait would be blamed.
+MEASURED_OPSETS = range(7, 26)
+
 
 @dataclass(frozen=True)
 class OpTable:

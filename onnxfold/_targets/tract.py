@@ -18,7 +18,7 @@ from .checks import (
     reads_elements,
     words,
 )
-from .op_table import measured
+from .op_table import MEASURED_OPSETS, measured
 from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
 
 _OPS = measured("tract")
@@ -29,7 +29,6 @@ _TOLD_BY_LIMITS = """
     ConstantOfShape computed@0
     Resize computed@3
     Dropout bool@2
-    Gemm transB=1?
 """ + "".join(
     f"{op} computed@1\n"
     for op in (*REDUCTIONS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
@@ -60,9 +59,9 @@ TARGET = Target(
         RandomUniform TreeEnsembleClassifier
     """).plus("""
         BiasGelu FastGelu GatherBlockQuantized MatMulNBits QuickGelu SkipLayerNormalization
-        SkipSimplifiedLayerNormalization
-    """, "com.microsoft"),
+    """, "com.microsoft").amended("com.microsoft::MatMulNBits float32@3"),
     extension="Register the op with tract in Rust",
+    opsets=MEASURED_OPSETS,
     cures=RuleSet.of(vector_limits),
     opts_in=("drop-zero-state", "raise-transpose-rank"),
     wanted_opset=at_least_for({"Upsample": 11}),

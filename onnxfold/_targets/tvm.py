@@ -14,7 +14,7 @@ from .checks import (
     size_source,
     words,
 )
-from .op_table import measured
+from .op_table import MEASURED_OPSETS, measured
 from .target import PIN, Limit, ModelLimit, Target
 
 # The front end keeps what Shape gives apart from tensors, and only these ops take it.
@@ -57,6 +57,7 @@ TARGET = Target(
     name="TVM",
     basis="Measured with the Relax front end of TVM {version}, compiling for LLVM.",
     extension="Add a converter to TVM's ONNX front end",
+    opsets=MEASURED_OPSETS,
     ops=measured("tvm"),
     wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
     cures=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),

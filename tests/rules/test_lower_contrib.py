@@ -274,3 +274,15 @@ def test_integer_conv():
     lowers("integer-conv-in-floats", text, 17, WEIGHTS)
     text = graph("uint8[1,300,1] x", "y = ConvInteger(x, deep)", "int32[?,?,?] y")
     keeps("integer-conv-in-floats", text, 17, {"deep": np.full((1, 300, 1), 255, np.uint8)})
+
+
+@pytest.mark.parametrize(
+    ("rounding", "high", "zero", "casts"),
+    [("Round", 252, 3, 0), ("Round", 200, 3, 2), ("Abs", 252, 3, 2), ("Round", 252.5, 2.5, 2)],
+)
+def test_levels_that_were_cast_are_read_as_floats(rounding, high, zero, casts):
+    body = f"""r = {rounding}(x)   c = Clip(r, low, high)   a = Add(c, zero)   q = Cast<to = 2>(a)
+        y = DequantizeLinear(q, s)"""
+    numbers = {"low": -zero, "high": high, "zero": zero, "s": 0.1}
+    weights = {name: np.float32(each) for name, each in numbers.items()}
+    assert lowers("dequantize-in-floats", graph(X, body), 17, weights).count("Cast") == casts

@@ -14,6 +14,7 @@ from onnxfold._graph import Array, attribute_defaults, dtypes, schema
 from onnxfold._runtime import RunError, Session
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
+from onnxfold._targets.op_table import MEASURED_OPSETS
 from onnxfold._targets.traits import attribute_trait, traits_of
 
 COMMON_OPSET = 17
@@ -120,7 +121,9 @@ def node_cases() -> Iterator[Case]:
             arrays = dict(zip((value.name for value in graph.input), inputs, strict=True))
             _spell_out_strides(node)
             case = Case(each.name, node, opset, arrays, outputs)
-            yield case if node.domain else _at_common_opset(case)
+            case = case if node.domain else _at_common_opset(case)
+            if case.opset in MEASURED_OPSETS or schema(case.op, COMMON_OPSET) is None:
+                yield case
 
 
 def _spell_out_strides(node: onnx.NodeProto) -> None:

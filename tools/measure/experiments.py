@@ -29,7 +29,7 @@ def experiment(
 
     chosen = _distinct(cases)
     for case in chosen:
-        if passed or len(failed) < _HOPELESS:
+        if passed or len(failed) < _HOPELESS or case.name.startswith("exported"):
             attempt(case)
     first = chosen[0]
     if not passed and first.op in _GENERATORS:

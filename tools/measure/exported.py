@@ -68,6 +68,13 @@ _FORMS: list[tuple[str, list[Any], dict[str, Any]]] = [
     ("Gemm", [(2, 8), (3, 8), (3,)], {"transB": 1, "alpha": 1.0, "beta": 1.0}),
     ("Gemm", [(1, 8), (3, 8), (3,)], {"transB": 1}),
     ("LayerNormalization", [_TOKENS, (8,), (8,)], {"axis": -1, "epsilon": 1e-5}),
+    ("GRU", [(5, 1, 8), (1, 12, 8), (1, 12, 4), (1, 24), None, (1, 1, 4)], {"hidden_size": 4}),
+    ("GRU", [(5, 1, 8), (1, 12, 8), (1, 12, 4), (1, 24), np.array([5], np.int32), (1, 1, 4)],
+     {"hidden_size": 4, "linear_before_reset": 1}),
+    ("LSTM", [(5, 1, 8), (1, 16, 8), (1, 16, 4), (1, 32), np.array([5], np.int32)],
+     {"hidden_size": 4}),
+    ("LSTM", [(5, 1, 8), (2, 16, 8), (2, 16, 4), (2, 32), None, (2, 1, 4), (2, 1, 4)],
+     {"hidden_size": 4, "direction": "bidirectional"}),
 ]  # fmt: skip
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, dtypes
+from ..._graph import Node, Unknown, Value, dtypes, operand
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import scalar
+from ..._rewrite.queries import scalar, with_scalar
 from ..._rewrite.rules import lowering
 from .building import cast, unsqueeze
 
@@ -87,7 +87,7 @@ def centred(patch: Patch, q: Value, zero: Value | None) -> Value:
     if q.tensor is not None and (zero is None or zero.tensor is not None):
         offset = zero.constant.array().astype(np.float32) if zero else np.float32(0)
         return patch.constant(q.tensor.array().astype(np.float32) - offset)
-    levels = _float(patch, q)
+    levels = _before_cast(q) or _float(patch, q)
     return patch.op.Sub(levels, _float(patch, zero)) if zero else levels
 
 
@@ -132,6 +132,21 @@ def along(patch: Patch, vector: Value, axis: int, rank: int) -> Value:
     if vector.tensor is not None:
         return Value(tensor=vector.tensor.reshaped((vector.tensor.size, *[1] * (rank - axis - 1))))
     return unsqueeze(patch, vector, range(1, rank - axis))
+
+
+def _before_cast(q: Value) -> Value | None:
+    """The floats that `rounded` gave, if `q` was cast from them. A chain then needs no integers."""
+    made = q.made_by("Cast")
+    if not made or made.inputs[0].fact.dtype != dtypes.FLOAT:
+        return None
+    steps, zero = with_scalar(made.inputs[0].made_by("Add")) or (made.inputs[0], 0)
+    clip = steps.made_by("Clip")
+    if not clip or not clip.inputs[0].made_by("Round") or zero % 1:
+        return None
+    limits = tuple(scalar(operand(clip, side)) for side in ("min", "max"))
+    return (
+        made.inputs[0] if limits == tuple(end - zero for end in _range_of(q.fact.dtype)) else None
+    )
 
 
 def _float(patch: Patch, value: Value) -> Value:
