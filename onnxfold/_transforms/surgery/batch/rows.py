@@ -49,7 +49,7 @@ def placements(view: Node, rows: Rows, batch: int) -> list[Rows]:
         before = product(dims[:axis])
         outer = divide_exactly(ahead, before)
         if outer is not None and divide_exactly(size, outer * batch) is not None:
-            rank = 0 if size == batch else 1 if axis == written else 3
+            rank = 0 if size == batch else 1 if (axis, outer) == (written, 1) else 3
             ranked.append((rank, Rows(axis, outer, view, axis == written)))
         elif (size, batch) == (1, 1) and _can_move(given, rows, before):
             ranked.append((2, Rows(axis, 1, view, as_written=False)))
