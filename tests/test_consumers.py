@@ -82,6 +82,7 @@ def simplify(name, pinned=True, **options):
             for target in ("tract", "mnn", "opencv")
         ),
         ("mask_rcnn", "mnn", True),
+        ("mask_rcnn", "opencv", True),
     ],
 )
 def test_the_result_runs_and_has_no_blocker(name, target, pinned, runtimes):

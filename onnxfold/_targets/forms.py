@@ -9,7 +9,7 @@ from .._graph import Array, Node, Unknown, Value, operand_ints
 from .._rewrite.queries import scalar
 from .._transforms.lower.low_rank import sizes_of
 from .._transforms.lower.resize_forms import sample_places
-from .checks import at_least_for
+from .checks import at_least_for, lacks_attribute
 from .target import PIN, Limit, Match, ModelLimit, Test
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
@@ -71,6 +71,12 @@ GELU_ORDER = Limit(
     ["Mul"],
     _ends_gelu_oddly,
     "OpenCV crashes on a Gelu whose factors come in this order.",
+)
+SPLIT_AXIS = Limit(
+    "default-attribute",
+    ["Split"],
+    lacks_attribute("axis"),
+    "OpenCV splits along axis 1 if the axis is left out.",
 )
 NEAREST_ROUNDING = Limit(
     "nearest-rounding",

@@ -1,31 +1,18 @@
-"""What ncnn takes, through its converter pnnx.
-
-ncnn computes in floats, on four axes and a batch. pnnx guesses which axis is the batch, most
-often the first, and an op along that axis is lost without an error.
-"""
+"""What ncnn takes, through its converter pnnx."""
 
 import math
 
-from .._dims import Source
 from .._graph import REDUCTIONS, Node, Value, dtypes, operand_ints
 from .._rewrite.queries import BROADCASTING_OPS, ELEMENTWISE_OPS, VIEW_OPS, scalar
 from .._rewrite.rules import RuleSet
-from .._transforms.lower import float_masks, low_rank, slicing, spellings
-from .checks import SPARSE_INITIALIZER, source, words
+from .._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
+from .checks import SPARSE_INITIALIZER
 from .forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
+from .ncnn_batch import BATCH_LIMITS, RECURRENT, is_data
 from .op_table import measured
 from .target import TRY_IT, Limit, Target
 
-_LAYERS = words("""
-    AveragePool BatchNormalization Conv ConvTranspose GlobalAveragePool GlobalMaxPool GridSample
-    InstanceNormalization MaxPool Resize
-""")
-_RECURRENT = ("GRU", "LSTM", "RNN")
-_MAX_TRACED = 8
-
-
-def _is_data(value: Value) -> bool:
-    return source(value) == Source.DATA
+_KEEP_INTEGERS = (*VIEW_OPS, "Clip", "Slice")
 
 
 def _is_lookup(node: Node) -> bool:
@@ -34,68 +21,32 @@ def _is_lookup(node: Node) -> bool:
 
 def _computes_in_other_type(node: Node) -> bool:
     """Integers may be moved about on their way to a lookup."""
-    types = {each.fact.dtype for each in (*node.inputs, *node.outputs) if _is_data(each)}
-    if _is_lookup(node):
+    types = {each.fact.dtype for each in (*node.inputs, *node.outputs) if is_data(each)}
+    if _is_lookup(node) and not _are_computed(node.inputs[1]):
         types = {node.output.fact.dtype}
-    elif node.op in (*VIEW_OPS, "Clip", "Slice"):
+    elif node.op in _KEEP_INTEGERS:
         types -= {dtypes.INT32, dtypes.INT64}
     return not types <= {dtypes.UNKNOWN, *dtypes.FLOATS}
 
 
-def _has_many_axes(node: Node) -> bool:
-    values = node.inputs if node.op in VIEW_OPS else (*node.inputs, *node.outputs)
-    rank = max((len(each.fact.shape or ()) for each in values), default=0)
-    return rank > (5 if _is_among_layers(node) else low_rank.MAX_RANK)
-
-
-def _is_among_layers(node: Node) -> bool:
-    """Next to a convolution or the like, pnnx knows that the first of five axes is the batch."""
-    for _ in range(_MAX_TRACED):
-        if node.op in _LAYERS:
-            return True
-        if not node.inputs or (maker := node.inputs[0].producer) is None or maker.op in VIEW_OPS:
-            return False
-        node = maker
-    return False
-
-
-def _works_along_first_axis(node: Node) -> bool:
-    fact = node.inputs[0].fact
-    if not _is_data(node.output) or _is_lookup(node) or _is_over_time(node.inputs[0]):
-        return False
-    if node.op == "Expand":
-        return fact.dims[:1] != node.output.fact.dims[:1] or fact.rank != node.output.fact.rank
-    if node.op == "Pad":
-        return any((operand_ints(node, "pads") or ())[:: fact.rank])
-    if node.op == "Slice" or node.op in REDUCTIONS:
-        return 0 in map(fact.axis, operand_ints(node, "axes") or ())
-    return fact.axis(node.attribute("axis", -1 if "Softmax" in node.op else 0)) == 0
-
-
-def _is_over_time(value: Value) -> bool:
-    """The batch of a recurrent layer's result is its second axis."""
-    while node := value.made_by("Squeeze", "Reshape", "Transpose"):
-        value = node.inputs[0]
-    return value.made_by(*_RECURRENT) is not None
+def _are_computed(indices: Value) -> bool:
+    while node := indices.made_by(*_KEEP_INTEGERS):
+        indices = node.inputs[0]
+    return indices.producer is not None
 
 
 def _is_plain_recurrence(node: Node) -> bool:
     """pnnx knows one by the nodes that PyTorch writes after it."""
     follows = "Transpose" if node.attribute("direction") == "bidirectional" else "Squeeze"
+    states = [each.users for each in node.outputs[1:]]
+    states += [{}] * ((2 if node.op == "LSTM" else 1) - len(states))
     return (
         [user.op for user in node.output.users] == [follows]
+        and (not any(states) or (all(states) and node.input(5) is not None))
         and node.attribute("direction") != "reverse"
         and node.input(4) is None
         and (node.op != "GRU" or node.attribute("linear_before_reset") == 1)
     )
-
-
-def _has_constant_for_each_sample(node: Node) -> bool:
-    shape = node.output.fact.dims
-    if node.op == "MatMul" and len(shape) == 2:
-        return False
-    constants = (each.fact.dims for each in node.inputs if each.tensor is not None)
-    return len(shape) > 1 and any(len(dims) == len(shape) and dims[0] != 1 for dims in constants)
 
 
 def _is_odd_lookup(node: Node) -> bool:
@@ -118,13 +69,18 @@ def _pads_by_itself(node: Node) -> bool:
     return mode == "SAME_LOWER" or (mode == "SAME_UPPER" and node.op != "Conv")
 
 
+def _pads_unevenly(node: Node) -> bool:
+    pads: tuple[int, ...] = node.attribute("pads", ())
+    return pads[: len(pads) // 2] != pads[len(pads) // 2 :]
+
+
 def _blends_from_the_corner(node: Node) -> bool:
     places: str = node.attribute("coordinate_transformation_mode", "half_pixel")
     return node.attribute("mode") in ("linear", "cubic") and places == "asymmetric"
 
 
 def _gathers_several(node: Node) -> bool:
-    return _is_data(node.inputs[0]) and not _is_lookup(node) and node.inputs[1].fact.rank > 0
+    return is_data(node.inputs[0]) and node.inputs[1].constant.shape != ()
 
 
 def _leaves_out_axes(node: Node) -> bool:
@@ -147,7 +103,7 @@ def _has_several_axes(node: Node) -> bool:
 
 
 def _reads_reshaped_scalar(node: Node) -> bool:
-    scalars = (each for each in node.inputs if each.fact.shape == () and _is_data(each))
+    scalars = (each for each in node.inputs if each.fact.shape == () and is_data(each))
     return any(each.made_by("Reshape") for each in scalars)
 
 
@@ -163,41 +119,44 @@ def _is_lone_instance_norm(node: Node) -> bool:
     return node.output.fact.rank == 3 and not is_group_norm
 
 
+# onnx's node cases have no batch axis and few constants, and their results must keep their type.
+_MEASURED_TOO_WIDELY = """
+    Resize coordinate_transformation_mode=asymmetric? int64@3?
+    Split output@2?
+    Transpose rank=5
+"""
+_MOVE_INTEGERS = """
+    Clip computed@1 computed@2
+    Flatten
+    Gather
+    Reshape allowzero=1 computed@1
+    Slice computed@1 computed@2 computed@3 computed@4
+    Squeeze computed@1
+    Unsqueeze computed@1
+"""
+
 # fmt: off
 TARGET = Target(
     name="ncnn",
     basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
     extension="Register a custom layer",
-    ops=measured("ncnn").minus("""
-        And Or Xor Not Where IsNaN Equal Less Greater LessOrEqual GreaterOrEqual Cast Tile GatherND
-        GatherElements ScatterND ScatterElements NonZero NonMaxSuppression If Loop Attention
-        RotaryEmbedding QuantizeLinear DequantizeLinear ArgMax TopK RoiAlign
-    """),
+    ops=measured("ncnn").allowing(_MEASURED_TOO_WIDELY).amended(_MOVE_INTEGERS)
+        .plus("GRU LSTM RNN PRelu ReduceSum"),
+    doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
     model_limits=(UNPINNED,),
     # From opset 18 on, the axes of a reduction are an input.
     wanted_opset=lambda model: min(with_plain_softmax(model), 17),
     cures=RuleSet.of(
-        float_masks.cast_at_source, float_masks.cast_by_table,
-        float_masks.guard_rows_before_softmax, float_masks.select_by_maximum,
-        spellings.look_up_rows, spellings.spell_out_axes, spellings.spell_out_zero_shift,
-        spellings.sum_by_mean,
-        spellings.spell_out_padding, spellings.bound_indices, spellings.expand_by_ones,
-        low_rank.broadcast_at_low_rank, slicing, low_rank,
+        float_masks.cast_at_source, float_masks.guard_rows_before_softmax,
+        float_masks.select_by_maximum, lookups, padding,
+        spellings.spell_out_axes, spellings.spell_out_zero_shift, spellings.sum_by_mean,
+        spellings.expand_by_ones, spellings.extremes_in_pairs,
+        spellings.share_constant_across_batch, low_rank.broadcast_at_low_rank, slicing, low_rank,
     ),
     limits=(
         Limit("floats-only", None, _computes_in_other_type, "ncnn computes in floats alone."),
-        Limit("many-axes", None, _has_many_axes, "ncnn has four axes, and at best a batch.",
-              TRY_IT, sure=False),
-        Limit("batch-axis",
-              ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
-               *REDUCTIONS], known(_works_along_first_axis),
-              "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
-              TRY_IT, sure=False),
-        Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"],
-              known(_has_constant_for_each_sample),
-              "ncnn miscomputes with a constant that has a batch, if pnnx takes it for one.",
-              TRY_IT, sure=False),
-        Limit("recurrent-form", _RECURRENT, lambda node: not _is_plain_recurrence(node),
+        *BATCH_LIMITS,
+        Limit("recurrent-form", RECURRENT, lambda node: not _is_plain_recurrence(node),
               "pnnx takes a recurrent layer only as PyTorch exports it."),
         Limit("lookup-form", ["Gather"], known(_is_odd_lookup),
               "ncnn looks up only rows of a constant matrix, and only if `axis` is left out."),
@@ -205,6 +164,10 @@ TARGET = Target(
               "pnnx may try this lookup on random indices, and fail.", TRY_IT, sure=False),
         Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
               "pnnx ignores or refuses this `auto_pad`."),
+        Limit("uneven-pads", ["AveragePool"], _pads_unevenly,
+              "pnnx takes an average only with the same padding at both ends."),
+        Limit("shuffle-order", ["DepthToSpace"], lambda node: node.attribute("mode") != "CRD",
+              "ncnn has DepthToSpace only in the mode CRD."),
         Limit("resize-places", ["Resize"], _blends_from_the_corner,
               "ncnn interpolates between the centres of pixels, or with aligned corners."),
         NEAREST_ROUNDING,

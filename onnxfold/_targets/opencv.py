@@ -4,7 +4,7 @@ from .._graph import Node
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import spellings
 from .checks import SPARSE_INITIALIZER
-from .forms import GELU_ORDER
+from .forms import GELU_ORDER, SPLIT_AXIS
 from .op_table import measured
 from .target import Limit, Target
 
@@ -36,9 +36,9 @@ TARGET = Target(
     basis="Measured on the CPU, with the default engine of cv2.dnn {version}.",
     extension="Register a custom layer",
     # It has layers for these two, which fail on the plainest cases.
-    ops=measured("opencv").minus("Attention RotaryEmbedding").allowing("Gemm transB=1?"),
+    ops=measured("opencv").minus("Attention RotaryEmbedding"),
     cures=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated,
-                     spellings.counter_as_scalar),
+                     spellings.counter_as_scalar, spellings.spell_out_axes),
     limits=(
         Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,
               "OpenCV 5 takes this for a group normalisation of another shape."),
@@ -48,6 +48,7 @@ TARGET = Target(
               lambda node: any(spellings.is_counter(each, node) for each in node.inputs),
               "OpenCV 5 gives the counter of a Loop an axis."),
         GELU_ORDER,
+        SPLIT_AXIS,
         SPARSE_INITIALIZER,
     ),
 )

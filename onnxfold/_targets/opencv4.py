@@ -4,11 +4,12 @@ from .._dims import Source
 from .._graph import Node, Value, dtypes, operand_ints
 from .._rewrite.queries import BROADCASTING_OPS
 from .._rewrite.rules import RuleSet
-from .._transforms.lower import float_masks, slicing, spellings
-from .checks import SPARSE_INITIALIZER, source
+from .._transforms.lower import float_masks, lookups, padding, slicing, spellings, unit_axes
+from .checks import SPARSE_INITIALIZER, is_not_rank, source
 from .forms import (
     GELU_ORDER,
     NEAREST_ROUNDING,
+    SPLIT_AXIS,
     UNPINNED,
     known,
     slices_backwards,
@@ -39,8 +40,16 @@ def _reads_constant_bool(node: Node) -> bool:
 
 
 def _cast_changes_values(node: Node) -> bool:
-    old, new = node.inputs[0].fact.dtype, node.output.fact.dtype
-    return new == dtypes.BOOL or (old in dtypes.FLOATS and new in dtypes.INTEGER_RANGES)
+    x, new = node.inputs[0], node.output.fact.dtype
+    if x.fact.dtype not in dtypes.FLOATS or new not in dtypes.INTEGER_RANGES:
+        return new == dtypes.BOOL
+    return new == dtypes.BOOL or not _is_whole(x)
+
+
+def _is_whole(value: Value) -> bool:
+    if node := value.made_by("Mul", "Clip"):
+        return all(_is_whole(each) or each.fact.contents is not None for each in node.inputs)
+    return value.made_by("Ceil", "Floor", "Round", "Sign") is not None
 
 
 def _joins_input_in_place(node: Node) -> bool:
@@ -78,8 +87,8 @@ _MEASURED_TOO_WIDELY = """
     AveragePool count_include_pad=1?
     Concat axis<0?
     Conv dilations
-    Gemm transB=1?
     Resize int64@3? mode=linear?
+    Split output@2?
 """
 
 # fmt: off
@@ -87,17 +96,17 @@ TARGET = Target(
     name="OpenCV 4",
     basis="Measured on the CPU, with cv2.dnn {version}.",
     extension="Register a custom layer",
-    ops=measured("opencv4").allowing(_MEASURED_TOO_WIDELY).plus("GRU LayerNormalization")
+    ops=measured("opencv4").allowing(_MEASURED_TOO_WIDELY).plus("GRU")
         .minus("QuantizeLinear DequantizeLinear"),
     model_limits=(UNPINNED,),
     wanted_opset=with_plain_softmax,
     cures=RuleSet.of(
-        float_masks.logic_in_floats, float_masks.select_by_maximum,
-        spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.look_up_rows,
+        float_masks.logic_in_floats, float_masks.select_by_maximum, lookups.look_up_rows, padding,
+        spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.spell_out_axes,
         spellings.spell_out_zero_state, spellings.constant_factor_last,
-        spellings.spell_out_padding, spellings.pad_before_average,
-        spellings.copy_joined_inputs,
-        slicing.first_axis_in_a_row, slicing.pad_as_gather, slicing.scatter_as_concat,
+        spellings.truncate_before_cast, spellings.copy_joined_inputs,
+        unit_axes.vector_as_row, unit_axes.multiply_vector_as_row,
+        slicing.first_axis_in_a_row, slicing.pad_as_gather, slicing.fixed_places_as_gather,
     ),
     limits=(
         Limit("constant-bool", None, _reads_constant_bool,
@@ -111,6 +120,8 @@ TARGET = Target(
               "OpenCV 4 takes a computed vector for a column."),
         Limit("vector", ["Gather"], known(_looks_up_by_vector),
               "OpenCV 4 gives one axis too many for a computed vector of indices."),
+        Limit("image-rank", ["ConvTranspose", "Resize"], is_not_rank(4),
+              "OpenCV 4 has this op only for images of four axes."),
         Limit("several-axes", ["Unsqueeze"],
               known(lambda node: len(operand_ints(node, "axes") or ()) > 1),
               "OpenCV 4 adds only one axis at a time."),
@@ -130,6 +141,7 @@ TARGET = Target(
         Limit("shared-indices", ["GatherElements"], _shares_indices,
               "OpenCV 4 fails on constant indices that several nodes read."),
         GELU_ORDER,
+        SPLIT_AXIS,
         SPARSE_INITIALIZER,
     ),
 )

@@ -4,19 +4,18 @@ from functools import reduce
 
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, dtypes
+from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import VIEW_OPS, is_filled_with, scalar
 from ..._rewrite.rules import lowering
 from ..._shapes import Assumption
 from ..simplify.score_ranges import value_range
 from .building import cast
-from .spellings import looked_up
+from .low_rank import sizes_of
 
-TABLE_SIZE = 2**16
 _LARGEST = float(np.finfo(np.float32).max)
-_MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
-_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
+COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _MAX_TRACED = 64  # nodes behind one mask
 
 
@@ -25,7 +24,7 @@ def logic_in_floats(node: Node, patch: Patch) -> Value | None:
     """A boolean is computed as a float of 0 or 1, and then compared with a half."""
     if node.output.fact.dtype != dtypes.BOOL:
         return None
-    return patch.op.Greater(_Floats(patch).of(node.output), 0.5)
+    return patch.op.Greater(Floats(patch).of(node.output), 0.5)
 
 
 @lowering("Cast")
@@ -33,19 +32,7 @@ def cast_at_source(node: Node, patch: Patch) -> Value | None:
     """Booleans or integers that end as floats are computed as floats from their start."""
     if node.output.fact.dtype != dtypes.FLOAT:
         return None
-    return _Floats(patch).of(node.inputs[0])
-
-
-@lowering("Cast")
-def cast_by_table(node: Node, patch: Patch) -> Value | None:
-    """An integer input becomes a float by being looked up in a table."""
-    (x,) = node.inputs
-    if x.producer or node.output.fact.dtype != dtypes.FLOAT or _expects_negatives(node.output):
-        return None
-    if x.fact.dtype not in (dtypes.INT32, dtypes.INT64):
-        return None
-    patch.context.assumptions.add(Assumption.SMALL_INTEGERS)
-    return looked_up(patch, patch.constant(np.arange(TABLE_SIZE), dtypes.FLOAT), x)
+    return Floats(patch).of(node.inputs[0])
 
 
 @lowering("Where")
@@ -79,7 +66,7 @@ def select_by_maximum(node: Node, patch: Patch) -> Value | None:
             patch.context.assumptions.add(Assumption.FINITE_VALUES)
         elif not (side.tensor.array() < np.inf).all():
             return None
-    mask = _Floats(patch).of(condition)
+    mask = Floats(patch).of(condition)
     result = op.Add(first, _minus_infinity_at(patch, op.Sub(1.0, mask)))
     if is_filled_with(second, -np.inf) and result.fact.dims == node.output.fact.dims:
         return result
@@ -119,18 +106,7 @@ def _bias_and_scores(total: Value) -> list[Value]:
     return [total]
 
 
-def _expects_negatives(value: Value) -> bool:
-    """Whether the model holds the numbers against a negative one, as it would a label of -1."""
-    for user in value.users:
-        if user.op in (*_COMPARISONS, "Sub"):
-            if any((scalar(each) or 0) < 0 for each in user.inputs):
-                return True
-        elif user.op in (*_MOVING_OPS, "Concat") and _expects_negatives(user.output):
-            return True
-    return False
-
-
-class _Floats:
+class Floats:
     """Computes booleans and integers anew as floats, back to where they are legal."""
 
     def __init__(self, patch: Patch) -> None:
@@ -152,26 +128,36 @@ class _Floats:
             raise Unknown
         if value.tensor is not None:
             return patch.constant(value.tensor.array(), dtypes.FLOAT)
-        if moved := value.made_by(*_MOVING_OPS):
+        if moved := value.made_by(*MOVING_OPS):
             return patch.remake(moved, self.of(moved.inputs[0]), *moved.inputs[1:]).output
         if node is None or node.kept or not patch.profile.objections(node):
             return cast(patch, value, dtypes.FLOAT)
-        if node.op in _COMPARISONS:
+        if node.op in COMPARISONS:
             return self._compare(node)
         if node.op == "Cast":
             return self._cast(node.inputs[0], dtype)
-        if node.op in ("Add", "Sub", "Concat"):
+        if node.op == "CumSum":
+            return self._running_sum(node)
+        if node.op in ("Add", "Sub", "Mul", "Concat"):
             self._assume_small(value)
             return patch.remake(node, *map(self.of, node.inputs)).output
         return self._logic(node)
 
     def _cast(self, source: Value, dtype: int) -> Value:
-        if source.fact.dtype == dtypes.BOOL:
+        if dtypes.holds_all(dtype, source.fact.dtype):
             return self.of(source)
         if dtype != dtypes.BOOL:
             raise Unknown
         self._assume_finite(source)
         return self._op.Sign(self._op.Abs(self.of(source)))
+
+    def _running_sum(self, node: Node) -> Value:
+        x, axis = node.inputs
+        if x.fact.axis(integers(axis.fact.contents)[0]) != x.fact.rank - 1:
+            raise Unknown
+        self._assume_small(node.output)
+        ones = np.triu(np.ones(sizes_of(x)[-1:] * 2), node.attribute("exclusive", 0))
+        return self._op.MatMul(self.of(x), ones.T if node.attribute("reverse") else ones)
 
     def _compare(self, node: Node) -> Value:
         op, (a, b) = self._op, node.inputs

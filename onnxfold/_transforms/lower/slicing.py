@@ -27,7 +27,8 @@ def strided_gather_by_reshape(node: Node, patch: Patch) -> Value | None:
     if start < 0:
         return None
     inner, column = prod(sizes[axis + 1 :]), int(places[0]) - start
-    rows = viewed(patch, _cut(patch, data, axis, start, start + length), [1, -1, step * inner])
+    window = _cut(patch, data, axis, start, start + length)
+    rows = viewed(patch, window, [1, prod(sizes[:axis]) * len(places), step * inner])
     picked = _cut(patch, rows, 2, column * inner, (column + 1) * inner)
     return viewed(patch, picked, sizes_of(node.output))
 
@@ -54,6 +55,24 @@ def gather_by_matmul(node: Node, patch: Patch) -> Value | None:
     choice = np.equal.outer(places, np.arange(sizes[axis])).astype(np.float32)
     columns = viewed(patch, data, [1, prod(sizes[:axis]), sizes[axis], prod(sizes[axis + 1 :])])
     return viewed(patch, patch.op.MatMul(choice, columns), sizes_of(node.output))
+
+
+@lowering("GatherElements", "GatherND")
+def fixed_places_as_gather(node: Node, patch: Patch) -> Value | None:
+    """A GatherElements or a GatherND with constant indices is a Gather from one row."""
+    data, indices = node.inputs
+    sizes, given = sizes_of(data), indices.constant.array()
+    if node.attribute("batch_dims"):
+        return None
+    if node.op == "GatherND":
+        places = [*np.moveaxis(given, -1, 0)]
+    else:
+        places = [*np.indices(given.shape)]
+        places[working_axis(node, patch.opset)] = given
+    indexed, rest = sizes[: len(places)], sizes[len(places) :]
+    offsets = np.ravel_multi_index(places, indexed, mode="wrap").ravel()
+    row = viewed(patch, data, [1, prod(indexed), prod(rest)])
+    return viewed(patch, patch.op.Gather(row, offsets, axis=1), sizes_of(node.output))
 
 
 @lowering("Slice", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd", "ReduceSum")
@@ -90,28 +109,6 @@ def concat_as_pad(node: Node, patch: Patch) -> Value | None:
     ]
     padded = patch.op.Pad(node.inputs[place], pads=pads.ravel().tolist(), mode="constant")
     return patch.op.Add(padded, np.concatenate(parts, axis))
-
-
-@lowering("ScatterND")
-def scatter_as_concat(node: Node, patch: Patch) -> Value | None:
-    """Writing over a fixed range of one axis joins the updates with what lies around them."""
-    data, indices, updates = node.inputs
-    if node.attribute("reduction", "none") != "none":
-        return None
-    sizes, depth = sizes_of(data), sizes_of(indices)[-1]
-    places = indices.constant.array().reshape(-1, depth) % sizes[:depth]
-    box = places[-1] - places[0] + 1
-    narrow = np.flatnonzero(box != sizes[:depth]).tolist() or [0]
-    if len(narrow) > 1 or not np.array_equal(places - places[0], np.argwhere(np.ones(abs(box)))):
-        return None
-    axis = narrow[0]
-    start, end = int(places[0, axis]), int(places[-1, axis]) + 1
-    parts = [viewed(patch, updates, [*box.tolist(), *sizes[depth:]])]
-    if start:
-        parts.insert(0, _cut(patch, data, axis, 0, start))
-    if end < sizes[axis]:
-        parts.append(_cut(patch, data, axis, end, sizes[axis]))
-    return _join(patch, parts, axis)
 
 
 @lowering("Tile", "Expand")

@@ -1,6 +1,6 @@
 """Equal ways of writing a node, for importers that match only some of them."""
 
-from math import prod
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -35,23 +35,18 @@ def align_ranks(node: Node, patch: Patch) -> Value:
     return result if rank == node.output.fact.rank else viewed(patch, result, sizes_of(node.output))
 
 
-@lowering("Gather")
-def look_up_rows(node: Node, patch: Patch) -> Value | None:
-    """A lookup in a constant table has a matrix for the table, and one for the indices."""
-    table, indices = node.inputs
-    if table.tensor is None or working_axis(node, patch.opset):
-        return None
-    return looked_up(patch, table, indices)
+@lowering(*BROADCASTING_OPS)
+def share_constant_across_batch(node: Node, patch: Patch) -> Value | None:
+    """A constant that is the same all along its first axis is broadcast along it instead."""
 
+    def shared(value: Value) -> Value:
+        if value.tensor is None or not value.fact.rank:
+            return value
+        array = value.tensor.array()
+        return patch.constant(array[:1]) if (array == array[:1]).all() else value
 
-def looked_up(patch: Patch, table: Value, indices: Value) -> Value:
-    (rows, *rest), front = sizes_of(table), indices.fact.dims
-    if indices.fact.rank != 2:
-        indices = viewed(patch, indices, [1, prod(sizes_of(indices))])
-    found = patch.op.Gather(viewed(patch, table, [rows, prod(rest)]), indices)
-    if len(front) == 2 and len(rest) == 1:
-        return found
-    return viewed(patch, found, [*integers(front), *rest])
+    result = patch.remake(node, *map(shared, node.inputs)).output
+    return result if result.fact.dims == node.output.fact.dims else None
 
 
 @lowering("Expand")
@@ -82,8 +77,9 @@ def spell_out_zero_state(node: Node, patch: Patch) -> Proposal:
     """A GRU is given the bias and the initial state of zeros that it leaves out."""
     x, weights, recurrence = node.inputs[:3]
     directions, gates, hidden = sizes_of(recurrence)
-    (batch,) = integers((x.fact.dims[0 if node.attribute("layout") else 1],))
-    shape = (batch, directions, hidden) if node.attribute("layout") else (directions, batch, hidden)
+    if node.attribute("layout"):
+        return None
+    shape = (directions, *integers(x.fact.dims[1:2]), hidden)
     bias = node.input(3) or number_like(patch, np.zeros((directions, 2 * gates)), x)
     lengths = node.input(4) or Value.omitted()
     state = node.input(5) or number_like(patch, np.zeros(shape), x)
@@ -98,39 +94,19 @@ def spell_out_zero_shift(node: Node, patch: Patch) -> Proposal:
     return patch.remake(node, x, scale, bias).outputs
 
 
-@lowering("AveragePool", "Conv", "MaxPool")
-def spell_out_padding(node: Node, patch: Patch) -> Proposal:
-    """The padding that `auto_pad` asks for is written out, for known sizes."""
-    mode = node.attribute("auto_pad")
-    if mode not in ("SAME_UPPER", "SAME_LOWER") or set(node.attribute("dilations", ())) - {1}:
+@lowering("Cast")
+def truncate_before_cast(node: Node, patch: Patch) -> Value | None:
+    """Floats are rounded towards 0 before they are cast to integers."""
+    op, (x,) = patch.op, node.inputs
+    if node.output.fact.dtype in (dtypes.BOOL, *dtypes.FLOATS):
         return None
-    old, new = (integers(each.fact.dims[2:]) for each in (node.inputs[0], node.output))
-    kernel = node.attribute("kernel_shape") or sizes_of(node.inputs[1])[2:]
-    totals = (np.array(new) - 1) * node.attribute("strides", 1) + kernel - old
-    if totals.min() < 0:
-        return None  # runtimes disagree on where the windows then start
-    before = (totals + (mode == "SAME_LOWER")) // 2
-    pads = (*before.tolist(), *(totals - before).tolist())
-    return patch.remake(node, *node.inputs, auto_pad=None, pads=pads).outputs
+    return patch.remake(node, op.Mul(op.Floor(op.Abs(x)), op.Sign(x))).output
 
 
-@lowering("Gather")
-def bound_indices(node: Node, patch: Patch) -> Value:
-    """Indices are clipped to their valid range, for a converter that tries the model on noise."""
-    table, indices = node.inputs
-    size = sizes_of(table)[working_axis(node, patch.opset)]
-    return patch.remake(node, table, patch.op.Clip(indices, -size, size - 1)).output
-
-
-@lowering("AveragePool")
-def pad_before_average(node: Node, patch: Patch) -> Value | None:
-    """An average that counts its padding is one over data that is padded first."""
-    pads = node.attribute("pads")
-    if not pads or not node.attribute("count_include_pad") or node.attribute("ceil_mode"):
-        return None
-    half = len(pads) // 2
-    padded = patch.op.Pad(node.inputs[0], pads=[0, 0, *pads[:half], 0, 0, *pads[half:]])
-    return patch.remake(node, padded, pads=None, count_include_pad=None).output
+@lowering("Max", "Min")
+def extremes_in_pairs(node: Node, patch: Patch) -> Value:
+    """A Max or a Min of any number of operands is a chain of those of two."""
+    return reduce(partial(patch.add, node.op), node.inputs)
 
 
 @lowering("ReduceSum")
