@@ -47,6 +47,9 @@ COUNTS = "f = Cast<to = 1>(i)  on = Less(f, s)  w = Neg(v)"
 GROWS = "on = Identity(go)  w = Concat<axis = 0>(v, x)"
 CHOOSES = """e = If(c) <then_branch = a () => (int64[1] p) { p = Identity(first) },
     else_branch = b () => (int64[1] r) { r = Identity(one) }>  """
+IN_BRANCH = """e = ArgMax<axis = 1, keepdims = 0>(x)  f = Identity(one)  y = If(c) <
+    then_branch = a () => (float[] p) { p = Slice(x, first, %s, one) },
+    else_branch = b () => (float[] r) { r = Neg(x) }>"""
 # A rule, a model that it blocks, and one that is nearly the same and builds.
 RULES = [
     ("missing-op", model("float[2,2] x", "d = Det(x)  y = Relu(x)"), model(IMAGE, "Relu(x)")),
@@ -105,6 +108,7 @@ RULES = [
      parse(branching("Unsqueeze(x, one)", 3)), parse(branching("Concat<axis = 0>(x, x)"))),
     ("size-from-if", model("float[6] x, bool c", CHOOSES + "y = Slice(x, first, e)"),
      model("float[6] x, bool c", CHOOSES + "y = Gather(x, e)")),
+    ("size-in-branch", *(model("float[1,6] x, bool c", IN_BRANCH % e) for e in "ef")),
     ("loop-shapes", loop("n, yes", GROWS), loop("n, yes")),
     ("loop-length", loop('"", c', stacks=True), loop("n, c", stacks=True)),
     ("loop-counter", loop('"", c', COUNTS), loop("n, c", COUNTS)),
@@ -220,3 +224,10 @@ def test_trtexec_gets_the_values_of_a_shape_tensor():
     unrunnable = parse("""(float[6] x, int64[2] s) => (float[?,?] y) {
         r = Reshape(x, s)  y = vendor.Odd(r) }""")
     assert onnxfold.inspect(unrunnable, target="tensorrt").trtexec_flags[0] == "--minShapes=s:?x?"
+
+
+def test_a_detector_builds_with_its_post_processing(builds):
+    pins = {"input_tensor": [1, 48, 80, 3]}
+    result = onnxfold.simplify(FIXTURES / "tf_detector.onnx", pins, target="tensorrt-rtx")
+    assert (result.report.verification.verdict, result.report.blockers) == ("verified", ())
+    assert builds(result.model)

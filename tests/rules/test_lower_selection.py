@@ -44,3 +44,11 @@ def test_suppression(operands):
 def test_suppression_that_stays():
     keeps("suppress-in-a-loop", suppression(""), feeds=FEEDS)
     keeps("suppress-in-a-loop", suppression(", few", "<center_point_box = 1>"), feeds=FEEDS)
+
+
+def test_a_selection_in_a_branch_waits_for_the_if_to_go():
+    text = """(float[1,5,4] x, float[1,1,5] s, bool c) => (int64[?,?] y) <int64[1] k = {3}> {
+        y = If(c) <then_branch = a () => (p) { p = NonZero(x) },
+                   else_branch = b () => (q) { q = NonMaxSuppression(x, s, k) }> }"""
+    keeps("nonzero-by-scatter", text)
+    keeps("suppress-in-a-loop", text)

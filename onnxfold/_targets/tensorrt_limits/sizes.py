@@ -24,25 +24,24 @@ _SIZE_ARITHMETIC = frozenset(
 
 def _origins(node: Node, through_any_op: bool = False) -> Iterator[Value]:
     """Where the data that decides a node's sizes starts, or stops being arithmetic on sizes."""
-    pending, seen = node.inputs[_SIZING[node.op]], set()
+    pending, seen = node.inputs[_SIZING.get(node.op, slice(0))], set()
     while pending:
         value = pending.pop()
-        if value in seen or source(value) != Source.DATA:
+        maker = value.producer
+        if value in seen or source(value) != Source.DATA or value.made_by("Shape", "Size"):
             continue
         seen.add(value)
-        maker = value.producer
-        if not through_any_op and value.fact.static_shape is None:
-            continue
-        if maker is None or maker.subgraphs:
-            yield value
-        elif maker.op in _SIZE_ARITHMETIC or (through_any_op and maker.op not in ("Shape", "Size")):
+        is_arithmetic = value.made_by(*_SIZE_ARITHMETIC) and value.fact.static_shape is not None
+        if maker and not maker.subgraphs and (through_any_op or is_arithmetic):
             pending += maker.inputs
+        else:
+            yield value
 
 
 def _inputs_behind(node: Node) -> Iterator[Value]:
     assert node.graph
     inputs = node.graph.ancestry()[0].inputs
-    return (value for value in _origins(node) if value in inputs)
+    return (v for v in _origins(node) if v in inputs and v.fact.static_shape is not None)
 
 
 def shape_inputs(model: Model) -> list[Value]:
@@ -70,9 +69,11 @@ def _is_sized_by_long_tensor(node: Node) -> bool:
     return False
 
 
+def _is_sized_by_data(node: Node) -> bool:
+    return node.op in _SIZED_BY_DATA or any(value.producer for value in _origins(node))
+
+
 def _is_sized_by_trip(node: Node) -> bool:
-    if node.op not in _SIZING:
-        return False
     assert node.graph
     changing = {value for graph in node.graph.ancestry()[1:] for value in graph.inputs}
     return not changing.isdisjoint(_origins(node, through_any_op=True))
@@ -80,7 +81,7 @@ def _is_sized_by_trip(node: Node) -> bool:
 
 def _has_size_by_trip(loop: Node) -> bool:
     """Said of the Loop, since only writing it out can cure it."""
-    return any(node.op in _SIZED_BY_DATA or _is_sized_by_trip(node) for node in loop.walk())
+    return any(_is_sized_by_data(node) or _is_sized_by_trip(node) for node in loop.walk())
 
 
 def _reads_if_as_size(node: Node) -> bool:
@@ -109,6 +110,8 @@ SEEN_ON_RTX = (
           f"Export it as a ReduceSum or a Gather, or {CUT}."),
     Limit("size-from-if", ["If"], _reads_if_as_size,
           "TensorRT takes no result of an If as a size.", NO_IF),
+    Limit("size-in-branch", ["If"], lambda node: any(map(_is_sized_by_data, node.walk())),
+          "TensorRT finds sizes from data only outside of If and Loop.", NO_IF),
     Limit("size-by-trip", ["Loop", "Scan"], _has_size_by_trip,
           "TensorRT builds no body in which a size or a Slice's start changes with the trip.",
           f"Export with Gather in place of Slice, or {CUT}."),

@@ -10,11 +10,16 @@ from ..._rewrite.rules import lowering
 from .building import cast, positions, product_of, vector
 
 
+def _is_nested(node: Node) -> bool:
+    """There a computed count is refused too, so the If or Loop around it must go first."""
+    return bool(node.graph and node.graph.owner)
+
+
 @lowering("NonZero")
 def nonzero_by_scatter(node: Node, patch: Patch) -> Value | None:
     """NonZero moves the places of true elements to the front, and cuts off the others."""
     op, data = patch.op, node.inputs[0]
-    if data.fact.rank == 0:
+    if data.fact.rank == 0 or _is_nested(node):
         return None
     flat = op.Reshape(cast(patch, data, dtypes.BOOL), [-1])
     places, so_far = positions(patch, flat, 0), op.CumSum(cast(patch, flat, dtypes.INT64), 0)
@@ -34,7 +39,7 @@ def nonzero_by_scatter(node: Node, patch: Patch) -> Value | None:
 def suppress_in_a_loop(node: Node, patch: Patch) -> Value | None:
     """NonMaxSuppression is a Loop that takes each class's best box, and strikes out its like."""
     op, (boxes, scores), limit = patch.op, node.inputs[:2], node.input(2)
-    if limit is None or node.attribute("center_point_box"):
+    if limit is None or _is_nested(node) or node.attribute("center_point_box"):
         return None
     most = max(integers(limit.fact.contents)[0], 0)  # of each class
     # One box more, which is never taken, so that there is a best one even if there are none.
