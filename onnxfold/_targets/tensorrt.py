@@ -53,6 +53,7 @@ TARGET = replace(
         "ScatterElements reduction=mean"
     ),
     limits=(*PARSER, *(replace(each, sure=False) for each in (*SEEN_ON_RTX, *_OLDER_RELEASES))),
+    wanted_opset=lambda model: model.opset,
     doubtful=dict.fromkeys(
         words("""Attention BlackmanWindow HammingWindow HannWindow RMSNormalization RotaryEmbedding
                  STFT Swish TensorScatter"""),

@@ -1,6 +1,6 @@
 """What TensorRT-RTX takes. Each line was seen in its parser or its builder."""
 
-from .._graph import Node
+from .._graph import Model, Node
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import (
     branches,
@@ -65,6 +65,12 @@ def _shared_ops() -> OpTable:
     return OpTable(table.version, refused).amended(_AMENDMENTS).plus(_UNMEASURED)
 
 
+def _wanted_opset(model: Model) -> int:
+    """The cures of these ops are written with ops that older opsets lack."""
+    selects = any(node.op in ("NonMaxSuppression", "NonZero") for node in model.graph.walk())
+    return max(model.opset, 13) if selects else model.opset
+
+
 def _may_be_plugin(call: Node) -> bool:
     """Since 10.7, a registered plugin wins over the local function of its name."""
     has_attributes = not call.attributes.keys().isdisjoint(("plugin_version", "plugin_namespace"))
@@ -106,6 +112,7 @@ TARGET = Target(
     reads_every_node=True,
     keeps_call=_may_be_plugin,
     opsets=range(7, 26),
+    wanted_opset=_wanted_opset,
     cures=_CURES,
     opts_out=("run-both-branches",),
 )

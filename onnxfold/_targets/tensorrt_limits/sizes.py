@@ -65,7 +65,7 @@ def _is_sized_by_long_tensor(node: Node) -> bool:
             long = [value for value in maker.inputs if (value.fact.size or 0) > _MAX_SHAPE_TENSOR]
             if any(maker.op == "Slice" or value.made_by("CumSum") for value in long):
                 return True
-            pending += [value for value in maker.inputs if value not in long]
+            pending += [value for value in maker.inputs if value.fact.size and value not in long]
     return False
 
 
