@@ -127,7 +127,7 @@ def test_a_node_that_may_never_be_read_is_no_sure_blocker():
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("mask_rcnn", "tensorrt-rtx"), ("zoo_rcnn_quirks", "tract"), ("cntk_custom", "openvino")],
+    [("cntk_custom", "tensorrt"), ("zoo_rcnn_quirks", "tract"), ("cntk_custom", "openvino")],
 )
 def test_the_printed_cut_leaves_no_blocker(name, target, tmp_path):
     path, out = FIXTURES / f"{name}.onnx", tmp_path / "out.onnx"

@@ -185,7 +185,7 @@ def test_pinned_mask_rcnn_has_no_blocker_and_keeps_its_roi_path():
     path, pins = FIXTURES / "mask_rcnn.onnx", {"image": [3, 120, 160]}
     result = onnxfold.simplify(path, pins, target="tensorrt")
     assert (result.report.verification.verdict, result.report.undone) == ("verified", ())
-    assert [(each.rule, each.sure) for each in result.report.blockers] == [("size-by-trip", False)]
+    assert result.report.blockers == ()
     assert op_counts(result.model)["RoiAlign"] == op_counts(onnx.load(path))["RoiAlign"]
 
 

@@ -4,6 +4,7 @@ from .._graph import Model, Node
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import (
     branches,
+    fixed_sizes,
     loop_inputs,
     narrow_types,
     pools,
@@ -90,6 +91,7 @@ _CURES = RuleSet.of(
     resize_sampling.resize_last_axes,
     narrow_types,
     selection,
+    fixed_sizes,
     branches.run_both_light_branches,
 )
 
