@@ -9,7 +9,9 @@ from test_consumers import runs_right, runtimes  # noqa: F401
 import onnxfold
 
 INPUTS = {"x": "float[2,3,4]", "image": "float[1,2,6,6]", "v": "float[4]", "ids": "int64[2,4]"}
+INPUTS["cube"] = "float[3,2,3,4]"
 WEIGHTS = {
+    "matrices": (2, 4, 2),
     "half": np.float32(0.5),
     "one": np.float32(1),
     "root": np.float32(2**0.5),
@@ -38,7 +40,8 @@ WEIGHTS = {
     "pads": np.int64([0, 0, 0, 0, 0, 2]),
     "sizes": np.int64([1, 2, 9, 4]),
 }
-GELU = "d = Div(x, root)  e = Erf(d)  s = Add(e, one)  h = Mul(half, s)  y = Mul(x, h)"
+ERF = "d = Div(x, root)  e = Erf(d)"
+GELU = f"{ERF}  s = Add(e, one)  h = Mul(half, s)  y = Mul(x, h)"
 NORM = "n = LayerNormalization(x, scale, scale)"
 POOL = "kernel_shape = [3, 3], strides = [2, 2]"
 COUNTED_PADS = "pads = [1, 1, 1, 1], count_include_pad = 1"
@@ -54,6 +57,10 @@ LIMITS = {
         "gelu-order": GELU,
         "constant-bool": "y = Where(mask, x, half)",
         "idle-cast": "i = Cast<to = 7>(x)  y = Cast<to = 1>(i)",
+        "gelu-form": f"{ERF}  s = Add(one, e)  p = Mul(x, s)  y = Mul(p, half)",
+        "constant-matrices": "y = MatMul(cube, matrices)",
+        "scattered-axes": "y = ReduceMean<axes = [0, 2, 3]>(cube)",
+        "default-attribute": 'y = Resize<mode = "linear">(image, , , sizes)',
         "vector": "y = Add(x, v)",
         "several-axes": "y = Unsqueeze(x, ends)",
         "joined-input": "y = Concat<axis = 0>(x, block)",

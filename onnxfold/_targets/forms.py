@@ -10,7 +10,7 @@ from .._rewrite.queries import scalar
 from .._transforms.lower.low_rank import sizes_of
 from .._transforms.lower.resize_forms import sample_places
 from .checks import at_least_for, lacks_attribute
-from .target import PIN, Limit, Match, ModelLimit, Test
+from .target import PIN, TRY_IT, Limit, Match, ModelLimit, Test
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
@@ -18,6 +18,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda places: np.ceil(places - 0.5),
     "round_prefer_ceil": lambda places: np.floor(places + 0.5),
 }
+_NODES_AFTER_POWER = 4  # in a Gelu: a Mul, an Add, a Mul and the Tanh
 
 
 def known(test: Callable[[Node], bool]) -> Test:
@@ -61,6 +62,30 @@ def _ends_gelu_oddly(node: Node) -> bool:
     return False
 
 
+def _is_in_odd_gelu(add: Node) -> bool:
+    """OpenCV's matcher is safe on a Tanh of a Pow, and on an Erf with its 1 added on the right."""
+    first, second = add.inputs
+    products = [user for user in add.output.users if user.op == "Mul"]
+    if not products or all(scalar(each) is None for each in add.inputs):
+        return False
+    if tanh := first.made_by("Tanh") or second.made_by("Tanh"):
+        return not _follows_power(tanh, _NODES_AFTER_POWER)
+    return second.made_by("Erf") is not None or (
+        first.made_by("Erf") is not None and any(map(_is_gated, products))
+    )
+
+
+def _follows_power(node: Node, depth: int) -> bool:
+    makers = (each.producer for each in node.inputs if each.producer and depth)
+    return node.op == "Pow" or any(_follows_power(maker, depth - 1) for maker in makers)
+
+
+def _is_gated(product: Node) -> bool:
+    users = (user for user in product.output.users if user.op == "Mul")
+    halves = any(scalar(each) is not None for each in product.inputs)
+    return not halves and any(all(scalar(each) is None for each in user.inputs) for user in users)
+
+
 def _is_shifted_erf(value: Value) -> bool:
     add = value.made_by("Add")
     return add is not None and any(each.made_by("Erf") for each in add.inputs)
@@ -71,6 +96,14 @@ GELU_ORDER = Limit(
     ["Mul"],
     _ends_gelu_oddly,
     "OpenCV crashes on a Gelu whose factors come in this order.",
+)
+GELU_FORM = Limit(
+    "gelu-form",
+    ["Add"],
+    _is_in_odd_gelu,
+    "OpenCV may crash on what only resembles the Gelu that it looks for.",
+    TRY_IT,
+    sure=False,
 )
 SPLIT_AXIS = Limit(
     "default-attribute",

@@ -141,7 +141,7 @@ TARGET = Target(
     basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
     extension="Register a custom layer",
     ops=measured("ncnn").allowing(_MEASURED_TOO_WIDELY).amended(_MOVE_INTEGERS)
-        .plus("GRU LSTM RNN PRelu ReduceSum"),
+        .plus("GRU LSTM RNN Identity PRelu ReduceSum"),
     doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
     model_limits=(UNPINNED,),
     # From opset 18 on, the axes of a reduction are an input.

@@ -50,9 +50,9 @@ def _works_along_first_axis(node: Node) -> bool:
 
 def _has_constant_for_each_sample(node: Node) -> bool:
     shape = node.output.fact.dims
-    if node.op == "MatMul" and len(shape) == 2:
+    if not is_data(node.output) or (node.op == "MatMul" and len(shape) == 2):
         return False
-    constants = (each.fact.dims for each in node.inputs if each.tensor is not None)
+    constants = (each.fact.dims for each in node.inputs if source(each) == Source.CONSTANTS)
     return len(shape) > 1 and any(len(dims) == len(shape) and dims[0] != 1 for dims in constants)
 
 

@@ -4,7 +4,7 @@ from .._graph import Node
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import spellings
 from .checks import SPARSE_INITIALIZER
-from .forms import GELU_ORDER, SPLIT_AXIS
+from .forms import GELU_FORM, GELU_ORDER, SPLIT_AXIS
 from .op_table import measured
 from .target import Limit, Target
 
@@ -47,6 +47,7 @@ TARGET = Target(
         Limit("loop-counter", spellings.counter_as_scalar.ops,
               lambda node: any(spellings.is_counter(each, node) for each in node.inputs),
               "OpenCV 5 gives the counter of a Loop an axis."),
+        GELU_FORM,
         GELU_ORDER,
         SPLIT_AXIS,
         SPARSE_INITIALIZER,

@@ -1,12 +1,21 @@
 """What OpenCV 4 takes. It holds every tensor as floats, and a vector as a column."""
 
-from .._dims import Source
-from .._graph import Node, Value, dtypes, operand_ints
+from .._dims import Source, product
+from .._graph import REDUCTIONS, Node, Value, dtypes, operand_ints
 from .._rewrite.queries import BROADCASTING_OPS
 from .._rewrite.rules import RuleSet
-from .._transforms.lower import float_masks, lookups, padding, slicing, spellings, unit_axes
-from .checks import SPARSE_INITIALIZER, is_not_rank, source
+from .._transforms.lower import (
+    float_masks,
+    lookups,
+    operands,
+    padding,
+    slicing,
+    spellings,
+    unit_axes,
+)
+from .checks import SPARSE_INITIALIZER, attribute_not, is_not_rank, source
 from .forms import (
+    GELU_FORM,
     GELU_ORDER,
     NEAREST_ROUNDING,
     SPLIT_AXIS,
@@ -20,7 +29,8 @@ from .target import TRY_IT, Limit, Target
 
 
 def _is_vector(value: Value) -> bool:
-    return value.tensor is None and len(value.fact.shape or ()) == 1 and value.fact.size != 1
+    is_computed = source(value) != Source.CONSTANTS
+    return is_computed and len(value.fact.shape or ()) == 1 and value.fact.size != 1
 
 
 def _broadcasts_vector(node: Node) -> bool:
@@ -36,7 +46,8 @@ def _looks_up_by_vector(node: Node) -> bool:
 
 
 def _reads_constant_bool(node: Node) -> bool:
-    return any(each.tensor is not None and each.fact.dtype == dtypes.BOOL for each in node.inputs)
+    masks = (each for each in node.inputs if each.fact.dtype == dtypes.BOOL)
+    return any(source(each) == Source.CONSTANTS for each in masks)
 
 
 def _cast_changes_values(node: Node) -> bool:
@@ -66,7 +77,34 @@ def _pads_other_axes(node: Node) -> bool:
 
 
 def _counts_padding(node: Node) -> bool:
-    return bool(node.attribute("count_include_pad")) and any(node.attribute("pads", ()))
+    pads = any(node.attribute("pads", ())) or node.attribute("auto_pad") == "SAME_UPPER"
+    return pads and bool(node.attribute("count_include_pad"))
+
+
+def _pads_less_than_it_dilates(node: Node) -> bool:
+    pairs = zip(node.attribute("pads", ()), node.attribute("dilations", ()) * 2, strict=False)
+    return node.attribute("group", 1) != 1 and any(pad in range(1, step) for pad, step in pairs)
+
+
+def _repeats_constant_matrices(node: Node) -> bool:
+    if node.inputs[1].tensor is None or node.inputs[0].fact.rank < 2:
+        return False
+    own, needed = (product(each.fact.dims[:-2]) for each in (node.inputs[1], node.output))
+    return own not in (1, needed)
+
+
+def _reduces_scattered_axes(node: Node) -> bool:
+    axes = sorted(map(node.inputs[0].fact.axis, operand_ints(node, "axes") or ()))
+    return len(axes) > 2 and axes[-1] - axes[0] >= len(axes)
+
+
+def _splits_unevenly(node: Node) -> bool:
+    return "num_outputs" in node.attributes and len({v.fact.shape for v in node.outputs}) > 1
+
+
+def _leaves_out_coordinates(node: Node) -> bool:
+    is_linear = node.attribute("mode") == "linear" and len(node.inputs) > 2
+    return is_linear and "coordinate_transformation_mode" not in node.attributes
 
 
 def _is_plain_gru(node: Node) -> bool:
@@ -97,16 +135,18 @@ TARGET = Target(
     basis="Measured on the CPU, with cv2.dnn {version}.",
     extension="Register a custom layer",
     ops=measured("opencv4").allowing(_MEASURED_TOO_WIDELY).plus("GRU")
-        .minus("QuantizeLinear DequantizeLinear"),
+        .minus("DequantizeLinear Mean QuantizeLinear"),
     model_limits=(UNPINNED,),
     wanted_opset=with_plain_softmax,
     cures=RuleSet.of(
         float_masks.logic_in_floats, float_masks.select_by_maximum, lookups.look_up_rows, padding,
         spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.spell_out_axes,
         spellings.spell_out_zero_state, spellings.constant_factor_last,
+        spellings.subtract_negated, spellings.repeat_constant_matrices, operands.spell_out_defaults,
         spellings.truncate_before_cast, spellings.copy_joined_inputs,
         unit_axes.vector_as_row, unit_axes.multiply_vector_as_row,
-        slicing.first_axis_in_a_row, slicing.pad_as_gather, slicing.fixed_places_as_gather,
+        slicing.one_axis_at_a_time, slicing.first_axis_in_a_row,
+        slicing.pad_as_gather, slicing.fixed_places_as_gather,
     ),
     limits=(
         Limit("constant-bool", None, _reads_constant_bool,
@@ -115,7 +155,7 @@ TARGET = Target(
               "OpenCV 4 passes values through a Cast unchanged.", TRY_IT, sure=False),
         Limit("vector", [*BROADCASTING_OPS, "Expand"], _broadcasts_vector,
               "OpenCV 4 broadcasts a computed vector as a column."),
-        Limit("vector", ["Concat", "LogSoftmax", "MatMul", "Softmax"],
+        Limit("vector", ["Concat", "LogSoftmax", "MatMul", "ScatterElements", "Softmax"],
               lambda node: any(map(_is_vector, node.inputs)),
               "OpenCV 4 takes a computed vector for a column."),
         Limit("vector", ["Gather"], known(_looks_up_by_vector),
@@ -133,6 +173,18 @@ TARGET = Target(
               "OpenCV 4 reflects or repeats only the last two of four axes."),
         Limit("counted-padding", ["AveragePool"], _counts_padding,
               "OpenCV 4 leaves the padding out of an average."),
+        Limit("dilated-padding", ["Conv"], _pads_less_than_it_dilates,
+              "OpenCV 4 may miscompute a grouped Conv that pads by less than it dilates.",
+              TRY_IT, sure=False),
+        Limit("constant-matrices", ["MatMul"], known(_repeats_constant_matrices),
+              "OpenCV 4 miscomputes when it must broadcast several constant matrices."),
+        Limit("scattered-axes", REDUCTIONS, known(_reduces_scattered_axes),
+              "OpenCV 4 miscomputes a reduction along three axes that are not neighbours."),
+        Limit("uneven-split", ["Split"], _splits_unevenly,
+              "OpenCV 4 needs the sizes of parts that differ."),
+        Limit("swish-factor", ["Swish"], attribute_not("alpha", 1.0), "OpenCV 4 ignores `alpha`."),
+        Limit("default-attribute", ["Resize"], _leaves_out_coordinates,
+              "OpenCV 4 needs the coordinate mode of a linear Resize."),
         NEAREST_ROUNDING,
         Limit("gru-inputs", ["GRU"], lambda node: not (node.input(3) and node.input(5)),
               "OpenCV 4 needs the bias and the initial state of a GRU."),
@@ -140,6 +192,7 @@ TARGET = Target(
               "OpenCV 4 has only PyTorch's GRU, forwards, with constant weights and state."),
         Limit("shared-indices", ["GatherElements"], _shares_indices,
               "OpenCV 4 fails on constant indices that several nodes read."),
+        GELU_FORM,
         GELU_ORDER,
         SPLIT_AXIS,
         SPARSE_INITIALIZER,

@@ -74,6 +74,17 @@ def test_default_axes_are_written(body, illegal):
     lowers("spell-out-axes", graph(body), 17, weights, illegal)
 
 
+@pytest.mark.parametrize(
+    ("shape", "rank", "check"), [("3,1,2,4", 4, lowers), ("4", 2, keeps), ("99999,1,1,4", 4, keeps)]
+)
+def test_constant_matrices_are_repeated(shape, rank, check):
+    def broadcasts(node):
+        return node.op == "MatMul" and node.inputs[1].fact.rank == 3
+
+    text = graph("y = MatMul(x, k)", f"float[{shape}] x", rank)
+    check("repeat-constant-matrices", text, 17, {"k": (2, 4, 2)}, broadcasts, sizes=[[1]])
+
+
 def test_a_gru_gets_its_zeros():
     def lacks_state(node):
         return node.op == "GRU" and not node.input(5)

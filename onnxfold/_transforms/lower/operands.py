@@ -38,7 +38,7 @@ def drop_empty_operands(node: Node, patch: Patch) -> Proposal:
     return patch.remake(node, data, *given).output if patch.opset >= 13 else None
 
 
-@lowering("MaxPool", "AveragePool", "LpPool", "LogSoftmax", "RoiAlign")
+@lowering("MaxPool", "AveragePool", "LpPool", "LogSoftmax", "RoiAlign", "Resize")
 def spell_out_defaults(node: Node, patch: Patch) -> Proposal:
     """Attributes that were left to their defaults are written out."""
     defaults: dict[str, Any] = dict(attribute_defaults(node.op, patch.opset))

@@ -13,6 +13,8 @@ from ..._shapes.ops.layout import permutation
 from .building import number_like, unsqueeze
 from .low_rank import sizes_of, viewed, working_axis
 
+_MAX_REPEATED = 2**20  # elements
+
 
 @lowering("Unsqueeze")
 def unsqueeze_one_by_one(node: Node, patch: Patch) -> Value:
@@ -47,6 +49,17 @@ def share_constant_across_batch(node: Node, patch: Patch) -> Value | None:
 
     result = patch.remake(node, *map(shared, node.inputs)).output
     return result if result.fact.dims == node.output.fact.dims else None
+
+
+@lowering("MatMul")
+def repeat_constant_matrices(node: Node, patch: Patch) -> Value | None:
+    """Constant matrices are written out for each of the matrices that they multiply."""
+    x, weights = node.inputs
+    if x.fact.rank < 2:
+        return None
+    shape = (*integers(node.output.fact.dims[:-2]), *weights.constant.shape[-2:])
+    repeated = np.broadcast_to(weights.constant.array(), shape)
+    return patch.op.MatMul(x, repeated) if repeated.size <= _MAX_REPEATED else None
 
 
 @lowering("Expand")
