@@ -135,6 +135,16 @@ def test_pictures_are_as_small_as_the_strides_allow():
     assert heights == [8, 32]
 
 
+def test_a_model_that_refuses_everything_is_not_given_huge_inputs():
+    text = "(float[A,B,C,D] x) => (float[7,11] y) <int64[2] s = {7, 11}> { y = Reshape(x, s) }"
+    refused = onnxfold.simplify(parse(text)).report.verification.refused
+    assert "A=1, B=3, C=640, D=640" in refused
+    text = text.replace("A,B,C,D", "A,B,C,D,E")
+    assert not [
+        each for each in onnxfold.simplify(parse(text)).report.verification.refused if "640" in each
+    ]
+
+
 def test_the_sizes_that_ran_and_those_refused_are_told(capsys, tmp_path):
     text = "(float[N] x) => (float[M,4] y) <int64[2] s = {-1, 4}> { y = Reshape(x, s) }"
     result = onnxfold.simplify(parse(text))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from .._base.options import Checks
 from .._graph import Model
@@ -11,7 +12,7 @@ from .judging import Judge
 from .malformed import faults_of
 from .parts import Parts, unknown_ops
 from .reference import Reference
-from .samples import Sample, Sampler
+from .samples import Sample, Sampler, Spare
 from .subjects import Subject
 
 
@@ -59,7 +60,8 @@ def _obstacle(model: Model) -> tuple[str, str]:
     return f"the unknown ops ({', '.join(unknown_ops(model))})", cure
 
 
-def _guesses(parts: Parts, sampler: Sampler, before: Reference | None) -> Iterator[Sample]:
+def _guesses(parts: Parts, sampler: Sampler, before: Reference | None) -> Iterator[Spare]:
     known = before.trials[0] if before else sampler.planned[0]
     seen = dict(zip(before.names, before.trials[0].outputs, strict=True)) if before else {}
-    return (Sample(feed, known.label) for feed in parts.guessed_feeds(known.feed, seen))
+    feeds = parts.guessed_feeds(known.feed, seen)
+    return (Spare(partial(Sample, feed, known.label)) for feed in feeds)

@@ -12,7 +12,7 @@ from .._dims import Source
 from .._graph import Graph, Model, Node, Tensor, Value, copy_node, dtypes, prune
 from .._runtime import RunError
 from .._shapes import trip_count
-from .copies import copied, ending_at
+from .copies import copied, end_at
 from .subjects import Subject
 
 SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero")  # their results may be empty
@@ -70,7 +70,10 @@ def _open_sites(graph: Graph, cannot_run: Container[Graph]) -> Iterator[Site]:
 
 
 def _selections(graph: Graph) -> Iterator[Node]:
-    return (node for node in graph if node.op in SELECTIONS and node.output.source == Source.DATA)
+    """Those that have data to choose from."""
+    for node in (node for node in graph if node.op in SELECTIONS):
+        if node.output.source == Source.DATA and 0 not in (node.inputs[0].fact.shape or ()):
+            yield node
 
 
 def _is_ruled_out(node: Node, inner: Graph) -> bool:
@@ -93,7 +96,7 @@ def _counting(model: Model) -> Model:
     for old, new in zip(model.graph, main, strict=False):
         if old in chosen:
             ends[f"size:{len(ends)}"] = main.insert(Node("Size", [new.output])).output
-    return ending_at(copy, ends)
+    return end_at(copy, ends)
 
 
 def _count_entries(graph: Graph, units: list[dtypes.Array]) -> Value:

@@ -14,7 +14,7 @@ from .._base.options import Checks
 from .._graph import Graph, Model, Node, Tensor, Value, copy_node, dtypes
 from .._report.results import Verification
 from .._runtime import RunError
-from .copies import copied, ending_at
+from .copies import copied, end_at
 from .coverage import Site
 from .judging import Judge
 from .reference import Reference
@@ -81,8 +81,8 @@ def _compare(
     names = [name for name in old_ends if name in new_ends]
     if not names:
         return None
-    first = subject.like(ending_at(old, {name: old_ends[name] for name in names}))
-    second = subject.like(ending_at(new, {name: new_ends[name] for name in names}))
+    first = subject.like(end_at(old, {name: old_ends[name] for name in names}))
+    second = subject.like(end_at(new, {name: new_ends[name] for name in names}))
     samples = [Sample(trial.feed, trial.label) for trial in reference.trials]
     with closing(second), suppress(RunError):
         second.preload()

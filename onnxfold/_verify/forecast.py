@@ -9,7 +9,7 @@ from .._base.limits import MAX_VERIFIED_BYTES
 from .._dims import Dim, Expr, Source, Symbol, evaluate, source_of, symbols_of
 from .._graph import Model, Node, Shape, dtypes
 
-_PER_ELEMENT = 8  # writing an element takes about as long as this many multiplications
+_PER_ELEMENT = 100  # writing an element takes about as long as this many multiplications
 _DATA_SIZE = 16  # the guess for a size that depends on data
 
 

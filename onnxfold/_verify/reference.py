@@ -8,7 +8,7 @@ from .._base.options import Checks, Feed
 from .._dims import Source
 from .._runtime import RunError, RunTimeoutError
 from .closeness import measure, varies
-from .samples import Sample
+from .samples import Sample, Spare
 from .subjects import Outputs, Subject
 
 _ENOUGH_RUNS = 3
@@ -33,7 +33,7 @@ class NoRunError(RunError):
 
 class Reference:
     def __init__(
-        self, subject: Subject, planned: Sequence[Sample], spares: Iterable[Sample] = ()
+        self, subject: Subject, planned: Sequence[Sample], spares: Iterable[Spare] = ()
     ) -> None:
         """Run the planned samples, and spares until there is enough to go on. Raises RunError."""
         self.subject = subject
@@ -84,14 +84,14 @@ class Reference:
                 self._unrun.discard(sample.setting)
         return True
 
-    def _needed(self, spares: Iterable[Sample], wanted: int) -> Iterator[Sample]:
+    def _needed(self, spares: Iterable[Spare], wanted: int) -> Iterator[Sample]:
         most = len(self.trials) + _MAX_SPARE_RUNS
         pending = iter(spares)
         while True:
             is_short = len(self.trials) < wanted or self.silent_outputs() == self.names
             is_short &= len(self.trials) < most
-            if not (is_short or self._unrun) or (sample := next(pending, None)) is None:
+            if not (is_short or self._unrun) or (spare := next(pending, None)) is None:
                 return
-            is_wanted = is_short or sample.setting in self._unrun
-            if is_wanted and not (sample.is_costly and self.trials):
-                yield sample
+            is_wanted = is_short or spare.setting in self._unrun
+            if is_wanted and not (spare.is_costly and self.trials):
+                yield spare.make()

@@ -1,8 +1,8 @@
 """The inputs that two models are compared on: the user's, or seeded ones."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -32,6 +32,13 @@ class Sample(NamedTuple):
     feed: Feed
     label: str  # its sizes and flags, as users read them
     setting: int = 0  # samples with the same flags share it
+
+
+class Spare(NamedTuple):
+    """A sample that is made only if it is needed, since it may be large."""
+
+    make: Callable[[], Sample]
+    setting: int = 0
     is_costly: bool = False
 
 
@@ -75,10 +82,12 @@ class Sampler:
             for variant in range(3 if self._plan.is_cheap(sizes) else 1)
         ]
 
-    def spares(self) -> Iterator[Sample]:
+    def spares(self) -> Iterator[Spare]:
         """For when the planned ones did not run, or did not tell enough."""
         for variant, sizes in enumerate(() if self._given else self._plan.spares(), 3):
-            yield from (self._sample(sizes, n, variant) for n in range(len(self._settings)))
+            for setting in range(len(self._settings)):
+                make = partial(self._sample, sizes, setting, variant)
+                yield Spare(make, setting, not self._plan.is_affordable(sizes))
 
     @property
     def left_out(self) -> list[str]:
@@ -105,7 +114,7 @@ class Sampler:
                 feed[value.name] = as_elements(numbers, value.fact.dtype)
             elif value.name not in feed:
                 feed[value.name] = self._input(value, sizes, variant, filler)
-        return Sample(feed, _label(sizes, flags), setting, self._plan.is_costly(sizes))
+        return Sample(feed, _label(sizes, flags), setting)
 
     def _input(self, value: Value, sizes: Sizes, variant: int, filler: Filler) -> Any:
         fact, uses = value.fact, self._uses[value]

@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from .._base.limits import MIB
-from .._dims import Dim
+from .._dims import Dim, product
 from .._graph import Model
 from .._runtime import RunError
+from .forecast import size_of
 from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, SPACIOUS, Sizer, Sizes
 from .slices import WHOLE_BYTES, weight_bytes
 from .thresholds import crossings, thresholds_of
 
-_TRIFLING, _CHEAP, _COSTLY = 10**6, 2 * 10**8, 4 * 10**9  # multiplications in one run
+_TRIFLING, _CHEAP, _COSTLY = 10**7, 10**9, 10**10  # multiplications in one run
 _HEAVY = 128 * MIB
 _MAX_CROSSINGS = 12
+_MAX_SPARE_ELEMENTS = 2**22
 
 
 class NoSamplesError(RunError):
@@ -30,7 +32,7 @@ class SizePlan:
     @cached_property
     def is_frugal(self) -> bool:
         """Whether one run is costly, or may be."""
-        if self.is_costly(self._first):
+        if self._forecast.cost(self._first) > _COSTLY:
             return True
         return weight_bytes(self._model) > (WHOLE_BYTES if self._forecast.is_blind else _HEAVY)
 
@@ -49,12 +51,10 @@ class SizePlan:
 
     def beyond_thresholds(self, model: Model) -> Iterator[Sizes]:
         """For the sides of a model's thresholds that no earlier sizes were on."""
-        cost = self._forecast.cost
         for threshold in thresholds_of(model):
             tried = [*self.usual, *self._crossed]
             for symbol, sizes in crossings(threshold, self._sizer, tried, self.given):
-                is_affordable = cost(sizes) <= max(_COSTLY, cost(self.usual[0]))
-                if is_affordable and len(self._crossed) < _MAX_CROSSINGS:
+                if self.is_affordable(sizes) and len(self._crossed) < _MAX_CROSSINGS:
                     self._crossed.append(sizes)
                     yield sizes
                 else:
@@ -63,7 +63,8 @@ class SizePlan:
 
     def spares(self) -> Iterator[Sizes]:
         """Customary sizes, among which the first usual ones get two more chances."""
-        ladder = list(self._sizer.candidates(self.given))
+        most = max(_MAX_SPARE_ELEMENTS, self._input_elements(self._first))
+        ladder = [s for s in self._sizer.candidates(self.given) if self._input_elements(s) <= most]
         seen: list[Sizes] = []
         for sizes in (*ladder[1:4], *self.usual[:1] * 2, *ladder[:1], *ladder[4:]):
             if seen.count(sizes) < 3:  # the same sizes are worth a few kinds of elements
@@ -79,8 +80,12 @@ class SizePlan:
     def is_cheap(self, sizes: Sizes) -> bool:
         return not self.is_frugal and self._forecast.cost(sizes) < _CHEAP
 
-    def is_costly(self, sizes: Sizes) -> bool:
-        return self._forecast.cost(sizes) > _COSTLY
+    def is_affordable(self, sizes: Sizes) -> bool:
+        cost = self._forecast.cost
+        return cost(sizes) <= max(_COSTLY, cost(self._first))
+
+    def _input_elements(self, sizes: Sizes) -> int:
+        return sum(size_of(product(value.fact.shape or ()), sizes) for value in self._model.inputs)
 
     @cached_property
     def _first(self) -> Sizes:

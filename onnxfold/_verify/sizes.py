@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from .._dims import Dim, Expr, Source, Symbol, symbols_of
+from .._dims import Dim, Expr, Source, Symbol, source_of, symbols_of
 from .._graph import Model, Value, dtypes
 from .forecast import Forecast, size_of
 from .uses import uses_of
@@ -106,11 +106,11 @@ class Sizer:
     def _assign(self, pattern: Pattern, given: Mapping[Symbol, int]) -> Sizes:
         sizes, taken = {}, {False: 0, True: 0}
         for symbol, (value, axis) in self._axes.items():
-            if _is_batch(symbol, value, axis):
+            if _is_batch(value, axis):
                 size = pattern.batch
             elif _is_channels(value, axis):
                 size = 3
-            elif symbol.source == Source.CACHE_SIZES and pattern.empty_cache:
+            elif pattern.empty_cache and axis == _growing_axis(value):
                 size = 0
             else:
                 is_picture = _is_picture(value)
@@ -144,8 +144,14 @@ def _serial(dim: Dim) -> int:
     return dim.atom.serial if isinstance(dim, Expr) and dim.atom else -1
 
 
-def _is_batch(symbol: Symbol, value: Value, axis: int) -> bool:
-    if symbol.source == Source.CACHE_SIZES:
+def _growing_axis(value: Value) -> int | None:
+    """Of a cache. Where the facts allow several, the batch is the least likely."""
+    axes = [a for a, dim in enumerate(value.fact.dims) if source_of([dim]) == Source.CACHE_SIZES]
+    return min(axes, key=lambda axis: axis == 0, default=None)
+
+
+def _is_batch(value: Value, axis: int) -> bool:
+    if axis == _growing_axis(value):
         return False
     named = [place for place, dim in enumerate(value.fact.dims) if "batch" in str(dim).lower()]
     return axis in named if named else axis == 0 and value.fact.rank > 1
