@@ -121,7 +121,7 @@ def build(layer: Layer) -> onnx.ModelProto:
 def row(model: onnx.ModelProto, folder: Path) -> dict[str, float]:
     paths, counts = (folder / "unfused.onnx", folder / "fused.onnx"), []
     for path, skip in zip(paths, (_UNFUSED, ()), strict=True):
-        result = onnxfold.simplify(model, skip=skip, strict=True).model
+        result = onnxfold.simplify(model, opset=_OPSET, skip=skip, strict=True).model
         onnx.save(result, path)
         counts.append(len(result.graph.node))
     if counts[1] >= counts[0]:

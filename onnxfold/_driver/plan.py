@@ -11,6 +11,8 @@ from .._runtime import newest_opset
 from .._transforms.catalogue import DEFAULT_RULES, rules_with
 from .._transforms.fuse import LAYERS
 
+_CACHES = ("fuse-attention-cache",)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -26,7 +28,8 @@ class Plan:
 def plan_for(model: Model, options: Options) -> Plan:
     asked = newest_opset() if options.opset == "latest" else options.opset
     if options.target is None:
-        return Plan(asked or model.opset)
+        # TensorRT takes an export's Attention, but none that has the caches.
+        return Plan(asked or model.opset, layers=LAYERS.without(() if asked else _CACHES))
     from .._targets import target_named
     from .._transforms.lower import LOWERINGS
 

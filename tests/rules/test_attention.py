@@ -239,30 +239,40 @@ def test_heads_that_are_tiled_whole_are_not_grouped():
     spares("fuse-grouped-heads", text % 2, 23, {"times": np.array([1, 2, 1, 1])})
 
 
+ASKED = {"target": "onnxruntime"}
 CACHE = """(float[B,2,S,4] q, float[B,2,P,4] old_k, float[B,2,P,4] old_v)
     => (float[B,2,S,4] y, float[B,2,T,4] k, float[B,2,T,4] v) {
     k = Concat<axis = 2>(old_k, q)   v = Concat<axis = 2>(old_v, q)   y = Attention(q, k, v) }"""
 
 
 def test_cache():
-    left = fires("fuse-attention-cache", CACHE, 23, sizes=[*SIZES, (2, 3, 0)])
+    left = fires("fuse-attention-cache", CACHE, 23, **ASKED, sizes=[*SIZES, (2, 3, 0)])
     assert left == ["Attention"]
-    spares("fuse-attention-cache", CACHE.replace("Attention", "Attention<is_causal = 1>"), 23)
-    spares("fuse-attention-cache", CACHE.replace("old_v, q", "q, old_v"), 23)
-    spares("fuse-attention-cache", CACHE.replace(", q)", ", q, q)"), 23)
+    spares("fuse-attention-cache", CACHE, 23)
+    assert ops(checked(parse(CACHE, 23), opset=23).model) == ["Attention"]
+    spares(
+        "fuse-attention-cache", CACHE.replace("Attention", "Attention<is_causal = 1>"), 23, **ASKED
+    )
+    spares("fuse-attention-cache", CACHE.replace("old_v, q", "q, old_v"), 23, **ASKED)
+    spares("fuse-attention-cache", CACHE.replace(", q)", ", q, q)"), 23, **ASKED)
     windowed = CACHE.replace("Attention", "Attention<left_window_size = 1>")
-    spares("fuse-attention-cache", windowed, 25)
-    spares("fuse-attention-cache", CACHE.replace("old_k, q", "q, old_k"), 23)
+    spares("fuse-attention-cache", windowed, 25, **ASKED)
+    spares("fuse-attention-cache", CACHE.replace("old_k, q", "q, old_k"), 23, **ASKED)
 
 
 def test_a_cache_that_is_no_output():
-    fires("fuse-attention-cache", CACHE.replace(", float[B,2,T,4] k, float[B,2,T,4] v", ""), 23)
+    fires(
+        "fuse-attention-cache",
+        CACHE.replace(", float[B,2,T,4] k, float[B,2,T,4] v", ""),
+        23,
+        **ASKED,
+    )
 
 
 def test_joined_heads_are_no_cache():
     text = """(float[B,2,S,4] q, float[B,1,S,4] a, float[B,1,S,4] b) => (float[B,2,S,4] y) {
         k = Concat<axis = 1>(a, b)   y = Attention(q, k, k) }"""
-    spares("fuse-attention-cache", text, 23)
+    spares("fuse-attention-cache", text, 23, **ASKED)
 
 
 def masked(mask, keys=3):
@@ -404,7 +414,7 @@ def test_repeats_that_are_no_groups():
 def test_joined_features_are_no_cache():
     text = """(float[1,4,4] a) => (float[1,4,8] y) {
         k = Concat<axis = 2>(a, a)   y = Attention<q_num_heads = 2, kv_num_heads = 2>(k, k, k) }"""
-    spares("fuse-attention-cache", text, 23)
+    spares("fuse-attention-cache", text, 23, **ASKED)
 
 
 def test_attention_with_lengths_or_with_its_scores_is_left_alone():
