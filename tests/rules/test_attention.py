@@ -456,3 +456,15 @@ def test_a_mask_after_the_softmax():
     spares("fuse-attention", *late_mask("int32[B,1,S,T] c"))
     spares("fuse-attention", *late_mask(axis=2))
     spares("fuse-attention", *late_mask("bool[3,T] c", inputs=HEADS.replace("S", "1")))
+
+
+def test_a_modest_float16_bias_may_still_round_the_scores_away():
+    text = attention("b = Where(c, zero, fill)  m = Add(s, b)", "bool[B,1,S,T] c")
+    text, weights = text.replace("float", "float16"), numbers(np.float16, fill=-1e4)
+    fires("fuse-attention", text, 23, weights, feeds=with_empty_rows(text, weights, c=False))
+
+
+def test_a_long_way_to_the_product():
+    steps = " ".join(f"s{n + 1} = Add(s{n}, b)" for n in range(9))
+    middle = f"s0 = Add(s, b)  {steps}  m = Identity(s9)"
+    spares("fuse-attention", attention(middle, "float[B,2,S,T] b"), 23)

@@ -375,10 +375,10 @@ def test_grids_that_are_not_read_in_order(indices, shape, result):
 
 
 def test_a_counter_of_one_element_may_be_broadcast():
-    text = """(bool[M] m, float[N] u) => (bool[M] y) <int64 i0 = {0}, int64 i1 = {1}> {
-        z = Shape(u)   n = Squeeze(z)   r = Range(i0, n, i1)   w = Shape(m)   k = Squeeze(w)
-        s = Range(i0, k, i1)   c = GreaterOrEqual(r, s)   y = And(m, c) }"""
-    spares("drop-true-condition", text, sizes=[(3, 1)])
+    text = """(bool[3] m, float[N] u) => (bool[3] y) <int64 i0 = {0}, int64 i1 = {1}> {
+        z = Shape(u)   n = Squeeze(z)   r = Range(i0, n, i1)
+        c = GreaterOrEqual(r, s)   y = And(m, c) }"""
+    spares("drop-true-condition", text, 17, ints(s=[0, 1, 2]), sizes=[(1,)])
 
 
 def test_windows_over_a_concat():
@@ -439,3 +439,47 @@ def test_as_many_from_the_end_as_there_are():
     text = """(float[N] x) => (float[M] y) <int64[1] end = {9223372036854775807}> {
         n = Shape(x)   start = Neg(n)   y = Slice(x, start, end) }"""
     assert ops(checked(parse(text), sizes=[(0,), (3,)]).model) == ["Identity"]
+
+
+def chain(step, length=12):
+    """From v0 to v, each link by `step`."""
+    links = (f"v{n + 1} = {step % f'v{n}'}" for n in range(length))
+    return f"{' '.join(links)}   v = Identity(v{length})"
+
+
+def test_long_chains_are_not_followed():
+    counted = f"v0 = Add(r, i1)  {chain('Add(%s, i1)')}  c = Greater(v, i0)  y = And(c, m)"
+    text = conjunction("").replace("c =   y = And(c, m)", counted)
+    spares("drop-true-condition", text)
+    spares("drop-nan-guard", *guarded(f"v0 = Add(s, s)  {chain('Sub(%s, s)')}  m = Add(v, s)"))
+    masked = f"{CAUSAL.replace('m =', 'v0 =')}  {chain('Add(%s, s)')}  m = Add(v, s)"
+    spares("drop-nan-guard", *guarded(masked))
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        "e = Cast<to = 1>(c)  m = Div(s, e)",
+    ],
+)
+def test_scores_of_unknown_range(scores):
+    spares("drop-nan-guard", *guarded(scores))
+
+
+def test_a_counter_that_starts_elsewhere_is_not_reused():
+    text = f"""(float[B,W] x, float[N] u) => (float[B,M,1] y) {COUNTERS % "i0"}
+        end = Add(n, i1)   later = Range(i1, end, i1)   back = Add(later, last)
+        starts = Mul(rows, w)   i = Add(back, starts)   f = Flatten<axis = 2>(x)
+        y = Gather(f, i) }}"""
+    spares("drop-ordered-gather", text, sizes=LONG_ENOUGH)
+
+
+def test_a_diagonal_is_no_box():
+    text = "(float[2,2] x) => (float[2] y) { y = GatherND(x, i) }"
+    spares("drop-ordered-gather-nd", text, weights=ints(i=[[0, 0], [1, 1]]))
+
+
+def test_an_assignment_to_transposed_data():
+    text = """(float[2,5] x, float[2,2] u) => (float[5,2] y) {
+        a = Transpose(x)   y = ScatterND(a, i, u) }"""
+    fires("scatter-into-concat", text, weights=ints(i=[[0], [1]]))

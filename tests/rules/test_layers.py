@@ -304,3 +304,43 @@ def test_parameters_behind_a_transpose():
     fires("fuse-norm-parameters", text % 2, weights={"g": (3,), "b": (3, 1)})
     spares("fuse-norm-parameters", text % 2, weights={"g": (3,), "b": (3,)})
     spares("fuse-norm-parameters", text % 1, weights={"g": (3, 3), "b": (3, 3)})
+
+
+def test_pairs_that_are_laid_out_otherwise():
+    text, opset, weights = pairs()
+    wider = text.replace("1,3,2,4] z", "1,3,2,6] z").replace("Slice(x", "Slice(z")
+    spares("fuse-rotary-pairs", wider, opset, weights)
+    spares(
+        "fuse-rotary-pairs",
+        text.replace("Mul(x, t)", "Mul(x, z)").replace(", t)", ", z)"),
+        opset,
+        weights,
+    )
+    regrouped = text.replace("{1, 3, 2, 4}", "{3, 1, 2, 4}").replace(
+        "(float[1,3,2,4] y", "(float[3,3,2,4] y"
+    )
+    spares("fuse-rotary-pairs", regrouped, opset, weights)
+
+
+def test_a_rest_that_is_not_the_remainder():
+    text = PARTIAL.replace("r =", "n = Neg(b)  r =")
+    spares("fuse-partial-rotation", text % ("a, b", 3, "n"), 23)
+
+
+def test_a_part_of_joined_heads():
+    text = """(float[1,3,8] x, float[1,3,1] t) => (float[1,3,8] y) {
+        a, b = Split<axis = 2, num_outputs = 2>(x)   r = RotaryEmbedding<num_heads = 2>(a, t, t)
+        y = Concat<axis = 2>(r, b) }"""
+    spares("fuse-partial-rotation", text, 23)
+
+
+def test_groups_need_positions():
+    text = TRAILING.replace("N,5,6", "N,6").replace("[4] groups = {0, 5,", "[3] groups = {0,")
+    text = text.replace("[3] whole = {0, 5,", "[2] whole = {0,")
+    spares(
+        "fuse-trailing-groups",
+        text,
+        21,
+        {"g": (6,), "axes": np.array([2])},
+        skip=["fuse-normalization"],
+    )

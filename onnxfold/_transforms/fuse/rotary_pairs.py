@@ -62,9 +62,9 @@ def _source(value: Value, offset: int, patch: Patch) -> Value:
             return pairs
     elif node := value.made_by("Slice"):
         data, cut = node.inputs[0], cuts(node, patch.context)
-        if data.fact.dims == (*rows, 2 * half) and list(cut) == [len(rows)]:
-            if (cut[len(rows)].start, cut[len(rows)].step) == (offset, 2):
-                return data
+        steps = {axis: (each.start, each.step) for axis, each in cut.items()}
+        if data.fact.dims == (*rows, 2 * half) and steps == {len(rows): (offset, 2)}:
+            return data
     raise Unknown
 
 

@@ -97,9 +97,7 @@ def coordinates(indices: Value) -> list[Progression]:
         return [_of_array(column) for column in np.moveaxis(indices.tensor.array(), -1, 0)]
     joined = indices.made_by("Concat")
     parts = joined.inputs if joined else [indices]
-    if len(parts) != indices.fact.dims[-1] or any(part.fact.dims[-1] != 1 for part in parts):
-        raise Unknown
-    if joined and indices.fact.axis(joined.attribute("axis")) != indices.fact.rank - 1:
+    if any(part.fact.dims != (*indices.fact.dims[:-1], 1) for part in parts):
         raise Unknown
     columns = (progression(part) for part in parts)
     return [Progression(start, steps[:-1]) for start, steps in columns]
