@@ -11,6 +11,7 @@ from onnxfold._driver.plan import Plan
 from onnxfold._rewrite.profile import Objection
 from onnxfold._rewrite.rules import RuleSet
 from onnxfold._transforms.catalogue import OPT_IN, lowerings
+from onnxfold._transforms.fuse import LAYERS
 
 
 def fires(rule, text, opset=17, weights=None, **options):
@@ -59,7 +60,7 @@ class Example(NamedTuple):
         for rule in (rule for rule in lowerings() if rule.name == self.rule):
             cures = RuleSet.of(rule, *(lowerings()[name] for name in self.then))
             return planned(tables=(Refusing(self.illegal or rule.ops),), cures=cures)
-        return nullcontext()
+        return planned() if any(rule.name == self.rule for rule in LAYERS) else nullcontext()
 
     def simplify(self, run=True):
         with self.in_force():

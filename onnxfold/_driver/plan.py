@@ -9,9 +9,7 @@ from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
 from .._runtime import newest_opset
 from .._transforms.catalogue import DEFAULT_RULES, rules_with
-from .._transforms.fuse import LAYERS
-
-_CACHES = ("fuse-attention-cache",)
+from .._transforms.fuse import LAYERS, unasked_layers
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,7 @@ class Plan:
 def plan_for(model: Model, options: Options) -> Plan:
     asked = newest_opset() if options.opset == "latest" else options.opset
     if options.target is None:
-        # TensorRT takes an export's Attention, but none that has the caches.
-        return Plan(asked or model.opset, layers=LAYERS.without(() if asked else _CACHES))
+        return Plan(asked) if asked else Plan(model.opset, layers=unasked_layers(model))
     from .._targets import target_named
     from .._transforms.lower import LOWERINGS
 

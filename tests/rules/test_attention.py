@@ -147,7 +147,7 @@ def test_wholly_masked_rows_in_float16(hidden, after):
 
 def test_a_guarded_mask_of_infinities_becomes_its_condition():
     text = attention("b = Where(c, zero, hide)  m = Add(s, b)", "bool[B,1,S,T] c", GUARD)
-    result = checked(parse(text, 23, **numbers()))
+    result = checked(parse(text, 23, **numbers()), opset=23)
     assert ops(result.model) == ["Attention"]
     assert "ordinary-scores" in result.report.assumptions
 
@@ -239,25 +239,20 @@ def test_heads_that_are_tiled_whole_are_not_grouped():
     spares("fuse-grouped-heads", text % 2, 23, {"times": np.array([1, 2, 1, 1])})
 
 
-ASKED = {"target": "onnxruntime"}
 CACHE = """(float[B,2,S,4] q, float[B,2,P,4] old_k, float[B,2,P,4] old_v)
     => (float[B,2,S,4] y, float[B,2,T,4] k, float[B,2,T,4] v) {
     k = Concat<axis = 2>(old_k, q)   v = Concat<axis = 2>(old_v, q)   y = Attention(q, k, v) }"""
 
 
 def test_cache():
-    left = fires("fuse-attention-cache", CACHE, 23, **ASKED, sizes=[*SIZES, (2, 3, 0)])
+    left = fires("fuse-attention-cache", CACHE, 23, sizes=[*SIZES, (2, 3, 0)])
     assert left == ["Attention"]
-    spares("fuse-attention-cache", CACHE, 23)
-    assert ops(checked(parse(CACHE, 23), opset=23).model) == ["Attention"]
-    spares(
-        "fuse-attention-cache", CACHE.replace("Attention", "Attention<is_causal = 1>"), 23, **ASKED
-    )
-    spares("fuse-attention-cache", CACHE.replace("old_v, q", "q, old_v"), 23, **ASKED)
-    spares("fuse-attention-cache", CACHE.replace(", q)", ", q, q)"), 23, **ASKED)
+    spares("fuse-attention-cache", CACHE.replace("Attention", "Attention<is_causal = 1>"), 23)
+    spares("fuse-attention-cache", CACHE.replace("old_v, q", "q, old_v"), 23)
+    spares("fuse-attention-cache", CACHE.replace(", q)", ", q, q)"), 23)
     windowed = CACHE.replace("Attention", "Attention<left_window_size = 1>")
-    spares("fuse-attention-cache", windowed, 25, **ASKED)
-    spares("fuse-attention-cache", CACHE.replace("old_k, q", "q, old_k"), 23, **ASKED)
+    spares("fuse-attention-cache", windowed, 25)
+    spares("fuse-attention-cache", CACHE.replace("old_k, q", "q, old_k"), 23)
 
 
 def test_a_cache_that_is_no_output():
@@ -265,14 +260,13 @@ def test_a_cache_that_is_no_output():
         "fuse-attention-cache",
         CACHE.replace(", float[B,2,T,4] k, float[B,2,T,4] v", ""),
         23,
-        **ASKED,
     )
 
 
 def test_joined_heads_are_no_cache():
     text = """(float[B,2,S,4] q, float[B,1,S,4] a, float[B,1,S,4] b) => (float[B,2,S,4] y) {
         k = Concat<axis = 1>(a, b)   y = Attention(q, k, k) }"""
-    spares("fuse-attention-cache", text, 23, **ASKED)
+    spares("fuse-attention-cache", text, 23)
 
 
 def masked(mask, keys=3):
@@ -414,7 +408,7 @@ def test_repeats_that_are_no_groups():
 def test_joined_features_are_no_cache():
     text = """(float[1,4,4] a) => (float[1,4,8] y) {
         k = Concat<axis = 2>(a, a)   y = Attention<q_num_heads = 2, kv_num_heads = 2>(k, k, k) }"""
-    spares("fuse-attention-cache", text, 23, **ASKED)
+    spares("fuse-attention-cache", text, 23)
 
 
 def test_attention_with_lengths_or_with_its_scores_is_left_alone():
@@ -468,3 +462,17 @@ def test_a_long_way_to_the_product():
     steps = " ".join(f"s{n + 1} = Add(s{n}, b)" for n in range(9))
     middle = f"s0 = Add(s, b)  {steps}  m = Identity(s9)"
     spares("fuse-attention", attention(middle, "float[B,2,S,T] b"), 23)
+
+
+def test_unasked_only_the_ops_that_a_model_has_are_written():
+    def left(text, **options):
+        return op_counts(checked(parse(text, 23), **options).model)
+
+    spelled_out = attention()
+    mixed = spelled_out.replace("y = MatMul(w, v)", "a = MatMul(w, v)   y = Attention(a, k, v)")
+    assert left(spelled_out)["Attention"] == 0
+    assert left(spelled_out, opset=23)["Attention"] == 1
+    assert left(spelled_out, target="onnxruntime")["Attention"] == 1
+    assert left(mixed)["Attention"] == 2
+    assert left(CACHE)["Concat"] == 2
+    assert left(CACHE, opset=23)["Concat"] == 0

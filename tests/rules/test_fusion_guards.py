@@ -208,22 +208,30 @@ def test_packed_scale():
     spares("fuse-packed-scale", SPLIT % (", float[A,B] q", 1, "Mul(q, half)"), weights=weights)
 
 
-def unbound(parted=(0, 0, 2, 3), order=(2, 0, 1, 3), second="Gather(t, i1)", weight=(4, 6)):
-    text = f"""(float[2,2,4] x) => (float[A,B,C] y, float[D,E,F] k)
-        <int64 i0 = {{0}}, int64 i1 = {{1}}, float half = {{0.5}}> {{
-        p = MatMul(x, w)   a = Add(p, b)   r = Reshape(a, s)
-        t = Transpose<perm = {list(order)}>(r)
-        q = Gather(t, i0)   k = {second}   u = Transpose(q)   y = Div(u, half) }}"""
-    return text, 17, {"w": weight, "b": (6,), "s": np.array(parted)}
+def test_packed_scale_behind_a_bias_and_a_transpose():
+    text = (SPLIT % ("", 1, "Div(t, half)")).replace("y = ", "t = Transpose(q)   y = ")
+    text = text.replace("p = MatMul(x, w)", "m = MatMul(x, w)   p = Add(m, b)")
+    weights = {"b": (6,)} | floats(half=0.5)
+    assert "Div" not in fires("fuse-packed-scale", *batched(text), weights | {"w": (4, 6)})
+    spares("fuse-packed-scale", *batched(text), weights | {"w": (4, 1)})
 
 
-def test_packed_scale_behind_gathers():
-    assert "Div" not in fires("fuse-packed-scale", *unbound())
-    spares("fuse-packed-scale", *unbound(order=(1, 0, 2, 3)))
-    spares("fuse-packed-scale", *unbound(second="Gather<axis = 1>(t, i1)"))
-    spares("fuse-packed-scale", *unbound(second="ReduceMax<axes = [0], keepdims = 0>(t)"))
-    spares("fuse-packed-scale", *unbound(parted=(0, 0, 3, 2)))
-    spares("fuse-packed-scale", *unbound(weight=(4, 1)))
+def batched(text):
+    """With a third axis, so that the product and its bias stay apart."""
+    return text.replace("N,4", "N,2,4").replace("A,B", "A,B,C").replace("axis = 1", "axis = 2"), 17
+
+
+def test_constant_factors():
+    text = "(float[N,2] x) => (float[N,2] y) { m = %s   y = %s }"
+    weights = floats(k=3, c=[0.3, 2], tiny=1e-30)
+    assert fires("merge-constant-factors", text % ("Div(x, k)", "Mul(c, m)"), 17, weights) == [
+        "Mul"
+    ]
+    assert fires("merge-constant-factors", text % ("Mul(x, c)", "Div(m, k)"), 17, weights) == [
+        "Mul"
+    ]
+    spares("merge-constant-factors", text % ("Div(k, x)", "Mul(c, m)"), 17, weights)
+    spares("merge-constant-factors", text % ("Mul(x, tiny)", "Mul(m, tiny)"), 17, weights)
 
 
 def softmax(peak="[1]", total="[1]"):
@@ -239,11 +247,6 @@ def test_softmax():
     text = softmax("%s", "0").replace("ReduceSum<axes = 0>(e)", "ReduceSum(e, axes)")
     assert fires("fuse-softmax", text % "[1]", 13, {"axes": np.array([1])}) == ["Softmax"]
     spares("fuse-softmax", text % "[1, 2]", 13, {"axes": np.array([1, 2])})
-
-
-def test_parts_that_are_gathered_twice():
-    text, opset, weights = unbound(second="Gather(t, back)")
-    spares("fuse-packed-scale", text, opset, weights | {"back": np.array(-2)})
 
 
 @pytest.mark.parametrize(

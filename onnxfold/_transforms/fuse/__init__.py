@@ -1,5 +1,6 @@
 """Rules that make one op of several."""
 
+from ..._graph import Model
 from ..._rewrite.rules import RuleSet
 from . import (
     activations,
@@ -26,7 +27,26 @@ LAYERS = RuleSet.of(
     attention,
     attention_operands,
 )
+# The rules that bring each of the newer ops into a graph.
+_WRITERS = {
+    "Attention": ("fuse-attention",),
+    "GroupNormalization": ("fuse-group-normalization", "fuse-trailing-groups"),
+    "RMSNormalization": ("fuse-rms-normalization",),
+    "RotaryEmbedding": ("fuse-rotary-embedding", "fuse-rotary-halves", "fuse-rotary-pairs"),
+    "Swish": ("fuse-swish",),
+}
 # These run with the simplifications.
 FUSIONS = RuleSet.of(
     activations, normalization, affine, scales, packed_scales, linear, windows
 ).without({rule.name for rule in LAYERS})
+
+
+def unasked_layers(model: Model) -> RuleSet:
+    """Some runtimes read an opset but lack these ops, so only those that the model has are safe.
+
+    TensorRT takes an export's Attention, but none that has the caches.
+    """
+    layers = LAYERS.at(model.opset)
+    present = {node.op for node in model.graph.walk()} if layers else set()
+    new = [name for op, names in _WRITERS.items() if op not in present for name in names]
+    return layers.without([*new, "fuse-attention-cache"])

@@ -65,6 +65,18 @@ def _with_factor(value: Value, factor: float, patch: Patch, distance: int) -> Va
     return None
 
 
+number = Number()
+by_number, by_constant = Op(("Mul", "Div"), x, number), op.Mul(x, constant)
+
+
+@fusion(by_number * constant | Op(("Mul", "Div"), by_constant, number))
+def merge_constant_factors(found: Match, patch: Patch) -> Value | None:
+    """A number and another constant factor in a row are one factor."""
+    step = found.node(by_number) if by_number in found else patch.subject
+    factor = modest_factor(step, found.number(number), found[x])
+    return patch.add("Mul", found[x], scaled_weight(found[constant], np.array(factor), patch))
+
+
 @fusion(op.MatMul(scaled_left, scaled_right))
 def merge_operand_scales(found: Match, patch: Patch) -> Value | None:
     """Constant factors on both sides of a MatMul are one factor on one side."""
