@@ -72,7 +72,7 @@ def test_scales_caps_and_biases(middle):
 def test_other_work_on_the_scores(middle):
     weights = numbers(minus=-1) | {"bias": np.array([[[0.5]], [[1.5]]], np.float32)}
     text = attention(middle, inputs=HEADS.replace("B", "2"))
-    spares("fuse-attention", text, 23, weights)
+    spares("fuse-attention", text, 23, weights, skip=["merge-constant-factors"])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Op, Pattern, Shared, Var, fusion, op
 from ..._shapes import Assumption, reduced_axes
 from ..simplify.einsums import Term, arranged, as_product, parsed
-from ..simplify.transposes import CANCELLING
 from ..simplify.views import view
 from .scores import Bias, as_mask, laid_out, read_scores, summed, without_factor
 
@@ -34,7 +33,7 @@ weights = guarded | softmax | narrowed | renormalized
 @fusion(
     Op(("MatMul", "Einsum"), weights, values) | op.Einsum(values, weights),
     since=23,
-    needs=CANCELLING,
+    needs=["merge-transposes"],
 )
 def fuse_attention(found: Match, patch: Patch) -> Value | None:
     """softmax(QKᵀ + mask) V is Attention from opset 23."""
