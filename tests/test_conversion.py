@@ -13,6 +13,7 @@ from onnxfold._runtime import newest_opset
 from onnxfold._storage import to_proto
 
 IMAGE = "(float[1,2,6,6] x) => (float[?,?,?,?] y) {{ y = {} }}"
+ANY_IMAGE = IMAGE.replace("6,6", "h,w")
 DET = "(float[4,4] x) => (float y) { g = Gelu(x) y = Det(g) }"
 
 
@@ -65,12 +66,12 @@ def test_only_the_sampling_of_opset_10_goes_back_to_it():
         "Resize"
     ]
     stretched = {"s": np.float32([1, 1, 1.5, 2])}
-    assert "would do is 11" in refusal(IMAGE.format("Resize(x, , s)"), 13, 10, stretched)
+    assert "Resize" not in ops(converted(IMAGE.format("Resize(x, , s)"), 13, 10, stretched))
     older = 'Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "{}">(x, , s)'
     converted(IMAGE.format(older.format("floor")), 13, 10, stretched)
-    assert "samples" in refusal(IMAGE.format(older.format("ceil")), 13, 10, stretched)
+    assert "samples" in refusal(ANY_IMAGE.format(older.format("ceil")), 13, 10, stretched)
     shrunk = {"s": np.float32([1, 1, 0.7, 1])}
-    assert "would do is 10" in refusal(IMAGE.format(older.format("ceil")), 13, 9, shrunk)
+    assert "would do is 10" in refusal(ANY_IMAGE.format(older.format("ceil")), 13, 9, shrunk)
 
 
 def test_a_removed_way_of_sampling_gets_its_equal():
@@ -79,7 +80,7 @@ def test_a_removed_way_of_sampling_gets_its_equal():
     weights = {"r": np.float32([]), "s": np.float32([1, 1, 0.5, 2.5])}
     converted(IMAGE.format(call.format("floor")), 11, 13, weights)
     assert "highest opset that would do is 12" in refusal(
-        IMAGE.format(call.format("ceil")), 11, 14, weights
+        ANY_IMAGE.format(call.format("ceil")), 11, 14, weights
     )
 
 
@@ -190,6 +191,12 @@ def test_nothing_fuses_into_an_op_that_the_final_opset_lacks():
     spelled_out = converted(IMAGE.format("Gelu(x)"), 20, 17)
     assert "Gelu" not in ops(spelled_out)
     assert ops(checked(spelled_out, opset=20).model) == ["Gelu"]
+
+
+def test_swish_is_written_only_where_onnxruntime_loads_it():
+    if newest_opset() < 25:
+        pytest.skip("onnxruntime is too old")
+    assert ops(converted(IMAGE.format("Swish(x)"), 24, 25)) == ["Sigmoid", "Mul"]
 
 
 FUNCTION = """(float[n,4] x) => (float[n,1] y) { g = Gelu(x)  y = local.F(g) }

@@ -144,6 +144,18 @@ def _mask_for_every_key(form: Form) -> None:
             raise NoForm("its mask may be shorter than its keys")
 
 
+@up_to(25, "Swish")
+def _loads_in_24_alone(form: Form) -> None:
+    raise NoForm("onnxruntime 1.32 loads it in opset 24 alone")
+
+
+@up_to(13, "MeanVarianceNormalization")
+@down_from(29, "MeanVarianceNormalization")
+def _spell_out_axes(form: Form) -> None:
+    """Between these opsets onnx's checker fails on its default."""
+    form.attributes.setdefault("axes", (0, 2, 3))
+
+
 @down_from(28, "Mod")
 def _floats_need_fmod(form: Form) -> None:
     if form.data.fact.dtype not in dtypes.INTEGER_RANGES and not form.attributes.get("fmod"):

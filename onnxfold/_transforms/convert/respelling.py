@@ -51,7 +51,10 @@ class OtherOpset:
         if node.op == EXIT:
             self._check_outputs(node)
             return None
-        if node.domain not in ("", "ai.onnx") or not has_changed(node.op_type, self.old, self.new):
+        if node.domain not in ("", "ai.onnx"):
+            return None
+        is_listed = any((node.op, version) in changes.at for changes, version in self._crossings())
+        if not (is_listed or has_changed(node.op_type, self.old, self.new)):
             return None
         if not node.is_standard:
             raise NoForm(f"it does not fit its definition in opset {self.old}")

@@ -49,6 +49,8 @@ def fuse_swish(found: Match, patch: Patch) -> Value | None:
     """x * Sigmoid(x), also with a slope, is Swish from opset 24."""
     if found[x].fact.dtype == dtypes.DOUBLE:  # the attribute would round the slope to float32
         return None
+    if patch.opset > 24:  # onnxruntime 1.32 loads it in no later one
+        return None
     return patch.add("Swish", found[x], alpha=found.number(slope) if slope in found else None)
 
 
