@@ -104,6 +104,12 @@ HAZARDS = {
               ", float[1] z", {}, {"Abs": "size-or-index", "Floor": "size-or-index"}),
     "whole constant": ("p = Abs(h) g = Min(p, c)", "", {"c": f32(2049)}, {"Min": "size-or-index"}),
     "exact whole constant": ("p = Abs(h) g = Min(p, c)", "", {"c": f32(2050)}, {}),
+    "inner squares": ("p = Abs(h) s = Mul(p, c) g = LpNormalization(s)", "", {"c": f32(100)},
+                      {"LpNormalization": "overflow"}),
+    "modest inner squares": ("g = LpNormalization(h)", "", {}, {}),
+    "exponential": ("p = Tanh(h) g = Exp(p)", "", {}, {"Exp": "growth", "MatMul": "growth"}),
+    "huge divisor": ("p = Abs(h) s = Div(p, c) g = Add(h, s)", "", {"c": np.geomspace(1, 1e9, 32, dtype=f32)},
+                     {"Div": "overflow"}),
     "huge limit": ("p = Min(h, c) g = Abs(p)", "", {"c": f32(3e38)}, {"Min": "overflow"}),
 }  # fmt: skip
 
@@ -366,3 +372,28 @@ def test_each_target_gets_no_new_blocker_or_says_why_not(target):
     else:
         assert report.float16.float16_weights == 2048
         assert report.blockers == onnxfold.simplify(model, **options).report.blockers
+
+
+def test_a_recurrent_layer_with_an_output_left_out():
+    text = """(float[3,2,32] x) => (float[1,2,32] y) { "", y = RNN<hidden_size=32>(x, w, r) }"""
+    result = convert(parse(text, w=A[None], r=B[None] / 2), verify=True)
+    assert result.report.float16.float16_weights == 2048
+
+
+@pytest.mark.parametrize(("size", "expected"), [(1, {}), (100, {"Attention": "overflow"})])
+def test_scores_within_attention_count(size, expected):
+    text = "(float[1,1,4,32] x) => (float[1,1,4,32] y) { y = Attention(x, x, x) }"
+    feed = {"x": X[None, None] * size}
+    assert stayed(convert(parse(text, 23), [feed], test_data=feed)) == expected
+
+
+def test_a_model_with_float16_layers_is_left_as_it_is():
+    body = "p = Cast<to=10>(h) q = MatMul(p, w) g = Cast<to=1>(q)"
+    result = convert(between_layers(body, w=A.astype(np.float16)))
+    assert stayed(result) == {"MatMul": "mixed-already"}
+
+
+def test_weights_that_are_only_stored_in_float16_are_used_so():
+    body = "p = Relu(h) v = Cast<to=1>(w) g = MatMul(p, v)"
+    result = convert(between_layers(body, w=B.T.astype(np.float16)), fold_limit=0)
+    assert op_counts(result.model) == {"Cast": 2, "MatMul": 3, "Relu": 1}

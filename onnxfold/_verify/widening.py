@@ -46,7 +46,7 @@ def _widen(graph: Graph, narrow: int) -> None:
             elif isinstance(attribute, Tensor) and attribute.dtype == narrow:
                 node.attributes[name] = Tensor.of(attribute.array(), dtypes.FLOAT)
         for value in node.outputs:
-            if _retype(value, narrow) and node.op not in _NEVER_ROUNDING:
+            if _retype(value, narrow) and value.users and node.op not in _NEVER_ROUNDING:
                 users, after = list(value.users), node.next
                 rounded = _cast(_cast(value, narrow, after), dtypes.FLOAT, after)
                 for user in users:

@@ -9,7 +9,7 @@ from ..._rewrite.profile import Profile
 from .hazards import Hazards, Peaks
 from .min_cut import smallest_side
 from .reasons import Reason
-from .units import Unit, is_weight, units_of
+from .units import Unit, gains, is_weight, units_of
 
 _FLOAT32, _FLOAT16 = object(), object()  # the two sides of the cut
 
@@ -76,11 +76,9 @@ def weights_by_type(model: Model) -> Counter[int]:
 
 
 def _is_mixed_already(model: Model) -> bool:
-    """Weights that are only stored in float16, and cast before use, do not count."""
-    counts = weights_by_type(model)
-    layers = (node for node in model.graph.walk() if node.op != "Cast")
-    computes = any(v.fact.dtype == dtypes.FLOAT16 for node in layers for v in node.outputs)
-    return computes and counts[dtypes.FLOAT16] > counts[dtypes.FLOAT]
+    """Converting more would spend the tolerance anew on each run."""
+    nodes = (node for node in model.graph.walk() if gains(node, node.inputs) and node.op != "Cast")
+    return any(value.fact.dtype == dtypes.FLOAT16 for node in nodes for value in node.inputs)
 
 
 def _by_form(unit: Unit) -> Reason | None:

@@ -73,7 +73,13 @@ class Hazards:
             return Reason.SIZE_OR_INDEX
         if not self._totals.isdisjoint(unit.outputs):
             return Reason.GROWTH
-        return _out_of_range(self._peak(node.inputs[0]) ** 2) if node.op in _SQUARING else None
+        return _out_of_range(self._inner_peak(node))
+
+    def _inner_peak(self, node: Node) -> float:
+        """Of the products within an op, which no run shows."""
+        if node.op == "Attention":
+            return self._peak(node.inputs[0]) * self._peak(node.inputs[1])
+        return self._peak(node.inputs[0]) ** 2 if node.op in _SQUARING else 0.0
 
     def _mark(self, values: set[Value], reason: Reason) -> None:
         self._wide = dict.fromkeys(values, reason) | self._wide

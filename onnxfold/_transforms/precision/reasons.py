@@ -16,7 +16,7 @@ class Reason(Enum):
     SHARED_WEIGHT = "It shares a weight with a node that stays float32."
     ACCURACY = "In float16 it moves the outputs too far. A looser --rtol or --atol converts more."
     FEWER_CASTS = "Converting it would only add Casts."
-    MIXED_ALREADY = "Most weights are float16 already, so what is float32 is taken to be meant."
+    MIXED_ALREADY = "The model has float16 layers already, so what is float32 is taken to be meant."
 
     @property
     def id(self) -> str:

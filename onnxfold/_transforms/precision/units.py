@@ -41,8 +41,12 @@ class Unit:
 
     @property
     def gains(self) -> bool:
-        """Whether float16 is worth Casts here: it does the heavy work, or holds a weight."""
-        return self.node.op in LAYER_OPS or any(map(is_weight, self.inputs))
+        return gains(self.node, self.inputs)
+
+
+def gains(node: Node, inputs: Sequence[Value]) -> bool:
+    """Whether float16 is worth Casts here: it does the heavy work, or holds a weight."""
+    return node.op in LAYER_OPS or any(map(is_weight, inputs))
 
 
 def is_weight(value: Value) -> bool:
@@ -50,7 +54,7 @@ def is_weight(value: Value) -> bool:
 
 
 def is_float32(value: Value) -> bool:
-    return value.fact.dtype == dtypes.FLOAT
+    return value.fact.dtype == dtypes.FLOAT and not value.absent
 
 
 def first_output(node: Node) -> Value:

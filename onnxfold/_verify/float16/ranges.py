@@ -8,6 +8,7 @@ from onnx import ValueInfoProto, helper
 
 from ..._base.options import Feed
 from ..._graph import Fact, Graph, Node, Tensor, Value, dtypes
+from ..._transforms.precision.units import is_float32
 from ..copies import copied, ending_at
 from ..subjects import Subject
 
@@ -54,7 +55,7 @@ class _Prober:
 
         def measure(values: Iterable[Value], before: Node) -> None:
             for value in values:
-                if value.fact.dtype == dtypes.FLOAT and value.stored is None:
+                if is_float32(value) and value.stored is None:
                     pieces.append(self._peak(value, before))
                     probed.append(value)
 
