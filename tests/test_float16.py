@@ -108,8 +108,8 @@ HAZARDS = {
                       {"LpNormalization": "overflow"}),
     "modest inner squares": ("g = LpNormalization(h)", "", {}, {}),
     "exponential": ("p = Tanh(h) g = Exp(p)", "", {}, {"Exp": "growth", "MatMul": "growth"}),
-    "huge divisor": ("p = Abs(h) s = Div(p, c) g = Add(h, s)", "", {"c": np.geomspace(1, 1e9, 32, dtype=f32)},
-                     {"Div": "overflow"}),
+    "huge divisor": ("p = Abs(h) s = Div(p, c) g = Add(h, s)", "",
+                     {"c": np.geomspace(1, 1e9, 32, dtype=f32)}, {"Div": "overflow"}),
     "huge limit": ("p = Min(h, c) g = Abs(p)", "", {"c": f32(3e38)}, {"Min": "overflow"}),
 }  # fmt: skip
 
@@ -304,6 +304,11 @@ def test_boxes_excuse_no_error_in_the_scores_beside_them():
     expected = np.stack([np.linspace(0, 640, 500), np.full(500, 1e-6)]).astype(f32)
     assert float16_gap(expected, expected + f32([[2], [1e-3]]), Checks()).close
     assert not float16_gap(expected, expected + f32([[0], [0.1]]), Checks()).close
+
+
+def test_rows_of_like_size_share_a_tolerance():
+    expected = np.stack([np.linspace(0, 10, 500), np.linspace(0, 1, 500)]).astype(f32)
+    assert float16_gap(expected, expected + f32(0.05), Checks()).close
 
 
 def test_masked_logits_excuse_nothing():

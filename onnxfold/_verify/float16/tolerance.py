@@ -11,6 +11,7 @@ from ..closeness import TOLERANCES, Gap, measure
 
 _TOLERANCE = TOLERANCES[dtypes.FLOAT16]
 _MASKED = 1e4  # outliers from here up are taken for masked logits
+_FAR_SMALLER = 32  # the tolerance of the whole would be a third of such a row
 _LONG_ROW = 256  # elements, which is enough to tell their own scale
 
 
@@ -29,7 +30,7 @@ def float16_gap(expected: Any, actual: Any, checks: Checks) -> Gap:
 
 
 def _scales(array: Array) -> Array:
-    """For each element, the largest magnitude in its channel or row, whichever is less.
+    """For each element, the largest magnitude of all, or of its row if that is far smaller.
 
     So boxes in pixels excuse no error in the scores beside them. No scale is below 1 unless the
     whole output is, since a probability near 0 is not known to 1% of itself.
@@ -42,5 +43,6 @@ def _scales(array: Array) -> Array:
     for axis, length in enumerate(array.shape):
         if array.size >= length * _LONG_ROW:
             others = tuple(each for each in range(array.ndim) if each != axis)
-            scales = np.minimum(scales, sizes.max(others, keepdims=True))
+            own = sizes.max(others, keepdims=True)
+            scales = np.minimum(scales, np.where(own * _FAR_SMALLER < largest, own, largest))
     return np.asarray(np.maximum(scales, min(largest, 1)))
