@@ -11,7 +11,7 @@ from unittest import mock
 
 import rule_checks
 
-_CHECKS = re.compile(r"\b(fires|spares|lowers|keeps)\(")
+_CHECKS = re.compile(r"\b(fires|spares|lowers|keeps)[(),]")
 
 
 class _Anything(list):

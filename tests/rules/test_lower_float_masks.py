@@ -82,6 +82,22 @@ def test_minus_infinity_may_broadcast_the_choice(sides):
     lowers("select-by-maximum", text, 17, {"deep": np.full((2, 1, 1), -INF)}, illegal=has_bool)
 
 
+@pytest.mark.parametrize(
+    ("side", "check"),
+    [
+        ("s = Div(z, x)", keeps),
+        ("l = Log(x)  s = Mul(l, z)", keeps),
+        ("s = Div(x, two)", lowers),
+        ("a = Abs(x)  e = Add(a, one)  r = Sqrt(e)  s = Div(x, r)", lowers),
+        ("e = Exp(x)  s = MatMul(e, square)", lowers),
+    ],
+)
+def test_a_choice_that_keeps_nan_out_stays(side, check):
+    text = graph(f"{side}  m = Greater(x, zero)  y = Where(m, s, z)")
+    weights = NUMBERS | {"two": np.float32(2), "square": (3, 3)}
+    check("select-by-maximum", text, 17, weights, illegal=has_bool, feeds=FEEDS)
+
+
 def test_some_choices_are_no_maximum():
     keeps("select-by-maximum", graph("m = Less(x, z)  y = Where(m, high, x)"), 17, NUMBERS)
     text = "(bool[2] m, int64[2] a, int64[2] b) => (int64[2] y) { y = Where(m, a, b) }"

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS, is_filled_with, scalar
+from ..._rewrite.queries import ELEMENTWISE_OPS, VIEW_OPS, is_filled_with, scalar
 from ..._rewrite.rules import lowering
 from ..._shapes import Assumption
 from ..simplify.score_ranges import value_range
@@ -16,6 +16,7 @@ from .low_rank import sizes_of
 _LARGEST = float(np.finfo(np.float32).max)
 MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
 COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_MAX_DEPTH = 6
 _MAX_TRACED = 64  # nodes behind one mask
 
 
@@ -62,6 +63,8 @@ def select_by_maximum(node: Node, patch: Patch) -> Value | None:
     if first.fact.dtype != dtypes.FLOAT:
         return None
     for side in (first, second):
+        if _may_leave_the_finite(side, _MAX_DEPTH):
+            return None  # the Where is likely there to keep that out
         if side.tensor is None:
             patch.context.assumptions.add(Assumption.FINITE_VALUES)
         elif not (side.tensor.array() < np.inf).all():
@@ -75,6 +78,19 @@ def select_by_maximum(node: Node, patch: Patch) -> Value | None:
         if other.fact.dims == node.output.fact.dims:
             return other
     return op.Max(result, op.Add(second, _minus_infinity_at(patch, mask)))
+
+
+def _may_leave_the_finite(value: Value, depth: int) -> bool:
+    """Whether finite operands may give NaN or an infinity on the way to this value."""
+    node = value.producer
+    if node is None or not depth:
+        return False
+    if node.op == "Div" and node.inputs[1].tensor is None:
+        return node.inputs[1].made_by("Sqrt") is None  # a normalisation has its epsilon
+    if node.op in ("Exp", "Log", "Pow", "Reciprocal", "Softmax", "Sqrt"):
+        return True
+    passes_on = node.op in ELEMENTWISE_OPS or node.op in MOVING_OPS
+    return passes_on and any(_may_leave_the_finite(each, depth - 1) for each in node.inputs)
 
 
 def _minus_infinity_at(patch: Patch, mask: Value) -> Value:
