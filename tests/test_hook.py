@@ -249,3 +249,18 @@ def test_an_interruption_stops_every_process(place, group, tmp_path_factory):
     for mark in marks.iterdir():
         with pytest.raises(ProcessLookupError):
             os.kill(int(mark.name), 0)
+
+
+def test_a_model_gets_the_ir_version_that_is_set():
+    write("m.onnx", parse("(float[2] x) => (float[2] y) { y = Relu(x) }"))
+    Path("onnxfold.toml").write_text("ir-version = 8")
+    assert_settles("m.onnx")
+    assert onnx.load("m.onnx").ir_version == 8
+
+
+def test_a_cure_that_changes_only_attributes_is_written():
+    text = "(float[1,2,4,4] x) => (float[1,2,3,3] y) { y = MaxPool<kernel_shape = [2, 2]>(x) }"
+    write("m.onnx", parse(text))
+    Path("onnxfold.toml").write_text('target = "mnn"')
+    assert_settles("m.onnx")
+    assert "strides" in {each.name for each in onnx.load("m.onnx").graph.node[0].attribute}
