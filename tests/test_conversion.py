@@ -259,3 +259,10 @@ def test_the_ir_version_holds_the_content():
 def test_an_ir_version_that_cannot_be(version, message):
     with pytest.raises(onnxfold.OptionError, match=message):
         onnxfold.simplify(parse(IMAGE.format("Relu(x)"), 21), ir_version=version)
+
+
+@pytest.mark.parametrize("low", [1, 2])
+def test_an_old_clip_has_its_bounds_in_order(low):
+    text = "(float[2,3] x) => (float[2,3] y) { y = Clip(x, low, high) }"
+    model = parse(text, low=np.float32(low), high=np.float32(1))
+    assert ops(checked(model, opset=10).model) == ["Clip"]

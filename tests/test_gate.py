@@ -26,8 +26,9 @@ def with_rule(op, propose):
         lambda node, patch: patch.add("SequenceConstruct", node.inputs[0]),
         lambda node, patch: patch.add("Rellu", node.inputs[0]),
         lambda node, patch: patch.add("LeakyRelu", node.inputs[0], alfa=0.0),
+        lambda node, patch: patch.op.Mul(patch.op.Abs(node.inputs[0]), node.output.fact.dims[2]),
     ],
-    ids=["shape", "type", "sizes", "rank", "container", "op", "attribute"],
+    ids=["shape", "type", "sizes", "rank", "container", "op", "attribute", "axis"],
 )
 def test_a_mistake_fails_a_test_and_costs_a_user_only_the_rewrite(propose, monkeypatch):
     with with_rule("Relu", propose):

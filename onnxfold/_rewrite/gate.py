@@ -159,6 +159,9 @@ def propose(rule: Rule, patch: Patch) -> bool:
         proposal = rule.propose(patch.subject, patch)
     except (Unknown, Contradiction):
         proposal = None
+    except (ArithmeticError, LookupError) as error:  # a rank or a size that it did not foresee
+        mistakes.report(f"At {patch.subject}, '{rule.name}' raises {error!r}.")
+        proposal = None
     if proposal is None:
         return _refuse(patch) if patch.added or patch.swaps or patch.actions else False
     extra, patch.swaps = patch.swaps, []

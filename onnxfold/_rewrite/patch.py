@@ -22,6 +22,7 @@ from .._graph import (
     inherit,
     make_node,
     prune,
+    schema,
 )
 from .._shapes import Propagator
 from .._storage import Spill
@@ -81,6 +82,9 @@ class Patch:
         if op or node.is_standard:
             check_spelling(op or node.op, (k for k, v in changes.items() if v is not None))
         attributes = {k: v for k, v in (node.attributes | changes).items() if v is not None}
+        found = schema(op, self.opset) if op else None
+        if found and not attributes.keys() <= found.attributes.keys():
+            raise Unknown  # the attribute came with a later opset
         given = list(inputs)
         while given and given[-1].absent:
             given.pop()

@@ -40,6 +40,7 @@ def test_attention():
     spares("fuse-attention", text, 23, allow_empty=True)
     spares("fuse-attention", text.replace("float", "double"), 23)
     spares("fuse-attention", text.replace("] y)", "] y, float[B,2,S,S] p)"), 23)
+    spares("fuse-attention", text.replace("[B,2,S,4] v", "[S] v").replace("S,4] y", "S] y"), 23)
 
 
 @pytest.mark.parametrize(

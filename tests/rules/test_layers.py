@@ -174,6 +174,11 @@ def test_rotary_halves():
     spares("fuse-rotary-halves", HALVES % (6, "S", 3), 23, {"sizes": np.array([2, 2, 2])})
 
 
+def test_one_angle_for_all_positions():
+    text = (HALVES % (2, "S", 3)).replace("[S,2]", "").replace(",S,", ",1,")
+    fires("fuse-rotary-halves", text, 23, {"sizes": np.array([1, 1, 0])})
+
+
 PARTIAL = """(float[1,2,3,8] x, float[1,3,2] t) => (float[1,H,3,D] y) {
     %s = Split<axis = 3, num_outputs = 2>(x)   r = RotaryEmbedding(a, t, t)
     y = Concat<axis = %d>(r, %s) }"""
@@ -253,6 +258,8 @@ def test_angles_that_are_repeated_in_pairs():
     weights |= {"twos": np.array([2, 2]), "rows": np.array([3, 1, 4])}
     fires("fuse-rotary-pairs", text % "3,1,2,1", opset, weights)
     spares("fuse-rotary-pairs", text % "3,1,1,2", opset, weights)
+    in_halves = text.replace("Expand", "Tile") % "3,1,2,1"
+    spares("fuse-rotary-pairs", in_halves, opset, weights | {"twos": np.array([1, 1, 2, 1])})
 
 
 COMPLEX = """(float[1,2,3,2,2] x, float[3,2] c, float[3,2] s) => (float[1,2,3,4] y)

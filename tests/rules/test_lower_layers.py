@@ -81,6 +81,8 @@ def test_a_pool_of_norms():
     keeps("norm-pool-by-average", pool("LpPool", "strides = [2, 2], ceil_mode = 1"), 19)
     half = pool("LpPool", "p = 3", x="float16[1,2,7,6]", outputs="float16[?,?,?,?] y")
     keeps("norm-pool-by-average", half, 19)
+    lowers("norm-pool-by-average", pool("LpPool", "dilations = [2, 1]"), 19)
+    keeps("norm-pool-by-average", pool("LpPool", "dilations = [2, 1]"), 18)
 
 
 def resize(attributes, *numbers, x="float[N,2,7,6]"):

@@ -82,6 +82,17 @@ def test_normalizations():
     lowers("expand-lp-normalization", unary("LpNormalization<p = 1, axis = 0>(x)"), feeds=rows)
 
 
+def test_statistics_too_large_for_float16_stay_in_float32():
+    text = """(float16[3,2] x, float[2] v) => (float16[3,2] y) {
+        y = BatchNormalization(x, s, s, s, v) }"""
+    model, statistics = parse(text, s=(2,)), {"v": np.float32([9e4, 2e5])}
+    with planned(tables=(Refusing(["BatchNormalization"]),), cures=LOWERINGS):
+        result = onnxfold.simplify(model, verify=False).model
+    feed = {"x": np.full((3, 2), 900, np.float16)} | statistics
+    # onnxruntime drops a Cast to float16 that it would have to undo, and so hides the overflow.
+    assert_close(run(model, **feed), ReferenceEvaluator(result).run(None, feed))
+
+
 def test_squares_of_float16_do_not_overflow():
     model = parse(unary("LayerNormalization(x, s)", dtype="float16"), s=np.ones(4, np.float16))
     feed = {"x": np.float16([[900, -700, 300, 0]])}

@@ -13,6 +13,7 @@ _NAMES_AXES = (
     *("OneHot", "Scatter", "Softmax", "Split", "Squeeze", "TopK", "Unsqueeze", *REDUCTIONS),
 )
 _SINGLE_FLOAT = defs.OpSchema.AttrType.FLOAT
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def _to_input(name: str, form: Form) -> None:
@@ -52,6 +53,13 @@ for _op, _slots in OPERAND_SLOTS.items():
     for _name, _slot in _slots.items():
         up_to(_slot.since, _op)(partial(_to_input, _name))
         down_from(_slot.since, _op)(partial(_to_attribute, _name))
+
+
+@down_from(11, "Clip")
+def _ordered_bounds(form: Form) -> None:
+    """onnxruntime refuses to load others."""
+    if form.attributes.get("min", -_LARGEST) > form.attributes.get("max", _LARGEST):
+        raise NoForm("its minimum is above its maximum")
 
 
 @down_from(13, "ReduceSum")

@@ -42,6 +42,8 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
         return None
     if fact.dtype not in (dtypes.FLOAT, dtypes.FLOAT16) or found[values].fact.dtype != fact.dtype:
         return None
+    if found[values].fact.rank < 2:
+        return None
     # Runtimes find their low-precision kernels by the ops around these.
     if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, found[values])):
         return None

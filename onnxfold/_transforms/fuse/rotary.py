@@ -113,7 +113,7 @@ def rotated(
 def _for_each_row(table: Value, data: Value, positions: Dim, patch: Patch) -> Value:
     """[batch, positions, features]. onnxruntime does not broadcast over the batch."""
     batch = table.fact.dims[0] if table.fact.rank == 4 else 1
-    table = view(table, (batch, positions, table.fact.dims[-1]), patch)
+    table = view(table, (batch, positions, *(table.fact.dims[-1:] or [1])), patch)
     if batch == data.fact.dims[0]:
         return table
     return patch.op.Expand(table, patch.op.Concat(patch.size_of(data, 0), [1, 1], axis=0))

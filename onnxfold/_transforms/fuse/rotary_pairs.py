@@ -85,4 +85,6 @@ def _each_once(table: Value, patch: Patch) -> Value:
     rows, half = table.fact.dims[:-1], found[source].fact.dims[found[source].fact.axis(-2)]
     if (found[source].fact.dims, table.fact.dims) != ((*rows, half, 1), (*rows, half * 2)):
         raise Unknown
+    if found[doubling].fact.dims != (*rows, half, 2):
+        raise Unknown
     return view(found[source], (*rows, half), patch)

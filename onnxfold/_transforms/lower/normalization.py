@@ -65,10 +65,11 @@ def expand_batch_normalization(node: Node, patch: Patch) -> Value | None:
     """BatchNormalization for inference is a Mul and an Add."""
     if node.attribute("training_mode") or len(node.outputs) > 1:
         return None
-    op, x = patch.op, node.inputs[0]
-    scale, bias, mean, variance = (cast(patch, each, x.fact.dtype) for each in node.inputs[1:])
+    op, x, wide = patch.op, node.inputs[0].fact, _widened(node, patch)
+    scale, bias, mean, variance = (cast(patch, each, wide.fact.dtype) for each in node.inputs[1:])
     factor = op.Div(scale, op.Sqrt(op.Add(variance, node.attribute("epsilon", 1e-5))))
-    return _by_channel(patch, x, factor, op.Sub(bias, op.Mul(mean, factor)), x.fact.rank)
+    y = _by_channel(patch, wide, factor, op.Sub(bias, op.Mul(mean, factor)), x.rank)
+    return cast(patch, y, x.dtype)
 
 
 @lowering("BatchNormalization")
