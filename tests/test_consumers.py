@@ -128,9 +128,11 @@ MISCOMPUTED_BY_MNN = {
     "one-element-first": "c = Conv(x, kernel)   t = Tanh(c)   y = Sub(one, t)",
     "rounding": "f = Floor(x)   h = Mul(f, half)   y = Round(h)",
     "slope-axis": "y = PRelu(x, slopes)",
+    "missing-outputs": "s = LSTM<hidden_size = 1>(x, gates, loops)   y = Squeeze(s, first)",
     "default-attribute": "y = MaxPool<kernel_shape = [2]>(x)",
 }
 WEIGHTS = {"kernel": (4, 4, 1), "one": (1, 1, 1), "half": np.float32(0.5), "slopes": (5,)}
+WEIGHTS |= {"gates": (1, 4, 5), "loops": (1, 4, 1), "first": np.int64([1])}
 
 
 @pytest.mark.parametrize("rule", MISCOMPUTED_BY_MNN)

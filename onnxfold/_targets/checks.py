@@ -126,6 +126,10 @@ def drops_at_random(node: Node) -> bool:
     return training is not None and training.fact.contents == (1,)
 
 
+SEQUENCE_OPS = words("""
+    ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
+    SequenceLength SplitToSequence
+""")
 SPARSE_INITIALIZER = Limit(
     "sparse-initializer",
     None,

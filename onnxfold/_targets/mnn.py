@@ -3,7 +3,7 @@
 from .._graph import Node, dtypes
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import operands
-from .checks import SPARSE_INITIALIZER, at_least_for, lacks_attribute
+from .checks import SEQUENCE_OPS, SPARSE_INITIALIZER, at_least_for, lacks_attribute
 from .op_table import MEASURED_OPSETS, measured
 from .target import TRY_IT, Limit, Target
 
@@ -24,6 +24,11 @@ def _rounds_exactly(node: Node) -> bool:
     return any(user.op != "Clip" for user in node.output.users)
 
 
+def _lacks_outputs(node: Node) -> bool:
+    is_short = node.op == "LSTM" and len(node.outputs) < 3
+    return is_short or any(value.absent for value in node.outputs)
+
+
 def _tests_for_nan(equal: Node) -> bool:
     return equal.inputs[0] is equal.inputs[1] and equal.inputs[0].fact.dtype in dtypes.FLOATS
 
@@ -41,10 +46,11 @@ TARGET = Target(
     extension="Add the op to MNN",
     opsets=MEASURED_OPSETS,
     # DequantizeLinear passes onnx's plainest case, and is wrong in models.
-    ops=measured("mnn").allowing("Split output@3?").plus("Round").minus("DequantizeLinear"),
-    wanted_opset=at_least_for({"RoiAlign": 16}),
+    ops=measured("mnn").allowing("Split output@3?").plus("Round").minus("DequantizeLinear")
+        .plus("RandomNormal RandomUniform").doubting(SEQUENCE_OPS),
+    wanted_opset=at_least_for({"RoiAlign": 16, "Upsample": 11}),
     cures=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
-                     operands.spell_out_zero_bias),
+                     operands.spell_out_outputs),
     limits=(
         Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],
               _starts_with_one_element,
@@ -68,12 +74,10 @@ TARGET = Target(
               "MNN crashes on a pool whose strides are left out."),
         Limit("default-attribute", ["LogSoftmax"], lacks_attribute("axis"),
               "MNN crashes on a LogSoftmax whose axis is left out."),
-        Limit("no-bias", ["GRU", "LSTM", "RNN"], lambda node: node.input(3) is None,
-              "MNN crashes on a recurrent layer without a bias."),
         Limit("reset-first", ["GRU"], lambda node: not node.attribute("linear_before_reset"),
               "MNN miscomputes a GRU without linear_before_reset."),
-        Limit("only-last-state", ["GRU", "LSTM", "RNN"], lambda node: node.output.absent,
-              "MNN gives the whole sequence in the place of the last state, if that comes first."),
+        Limit("missing-outputs", ["GRU", "LSTM", "RNN"], _lacks_outputs,
+              "MNN crashes, or mixes the outputs up, if a recurrent layer leaves some out."),
         SPARSE_INITIALIZER,
     ),
 )

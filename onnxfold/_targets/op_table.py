@@ -1,6 +1,6 @@
 """The ops that a runtime takes. `python -m tools.measure` writes those in measured/."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
@@ -41,6 +41,10 @@ class OpTable:
         """With more ops, such as those that onnx has no cases for."""
         prefix = f"{domain}::" if domain else ""
         return self.amended("\n".join(prefix + op for op in ops.split()))
+
+    def doubting(self, ops: Iterable[str] = ()) -> "OpTable":
+        """Of the ops that have no case, the runtime was seen to lack all but these."""
+        return replace(self, unmeasured=self.unmeasured.intersection(ops))
 
     def minus(self, ops: str) -> "OpTable":
         gone = ops.split()

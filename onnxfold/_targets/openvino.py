@@ -3,6 +3,7 @@
 from .._graph import Node
 from .checks import (
     NO_IF,
+    SEQUENCE_OPS,
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
     TRAINING_DROPOUT,
@@ -36,23 +37,19 @@ _TOLD_BY_LIMITS = """
     Slice computed@3
     Unsqueeze computed@1
 """
-_SEQUENCE_OPS = words("""
-    ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
-    SequenceLength SplitToSequence
-""")
 
 # fmt: off
 TARGET = Target(
     name="OpenVINO",
     basis="Measured with OpenVINO {version}, on its CPU device.",
-    doubtful=dict.fromkeys(_SEQUENCE_OPS, "OpenVINO takes sequences only in some patterns.") | {
+    doubtful=dict.fromkeys(SEQUENCE_OPS, "OpenVINO takes sequences only in some patterns.") | {
         f"com.microsoft::{op}": f"OpenVINO refuses or miscomputes some forms of {op}."
         for op in words("""
             Attention EmbedLayerNormalization FusedMatMul GroupQueryAttention QLinearAdd
             QLinearAveragePool QLinearLeakyRelu QLinearMul QLinearSigmoid RotaryEmbedding
         """)
     },
-    ops=measured("openvino").allowing(_TOLD_BY_LIMITS).plus("""
+    ops=measured("openvino").doubting().allowing(_TOLD_BY_LIMITS).plus("""
         Affine ATen ConstantFill Crop ImageScaler Multinomial Normalizer RandomNormal RandomUniform
         SimplifiedLayerNormalization
     """).plus("""

@@ -21,7 +21,6 @@ from .checks import (
 from .op_table import MEASURED_OPSETS, measured
 from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
 
-_OPS = measured("tract")
 _SHAPE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Tile": 1, "Resize": 3}
 _TOLD_BY_LIMITS = """
     Pad computed@1 mode=wrap
@@ -53,7 +52,7 @@ TARGET = Target(
     name="tract",
     basis="Measured with tract {version}, given a fact for each input.",
     # The sizes that Shape and Size give cannot be outputs, so onnx's cases for them fail.
-    ops=_OPS.minus(" ".join(_OPS.unmeasured)).allowing(_TOLD_BY_LIMITS).plus("""
+    ops=measured("tract").doubting().allowing(_TOLD_BY_LIMITS).plus("""
         Shape Size ConstantLike ParametricSoftplus ScaledTanh SimplifiedLayerNormalization
         CategoryMapper LinearClassifier LinearRegressor Multinomial Normalizer RandomNormal
         RandomUniform TreeEnsembleClassifier

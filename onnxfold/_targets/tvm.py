@@ -7,6 +7,7 @@ from .._rewrite.rules import RuleSet
 from .._transforms.lower import operands
 from .checks import (
     NO_IF,
+    SEQUENCE_OPS,
     SPARSE_INITIALIZER,
     at_least_for,
     branch_ranks_differ,
@@ -58,7 +59,7 @@ TARGET = Target(
     basis="Measured with the Relax front end of TVM {version}, compiling for LLVM.",
     extension="Add a converter to TVM's ONNX front end",
     opsets=MEASURED_OPSETS,
-    ops=measured("tvm"),
+    ops=measured("tvm").doubting({*SEQUENCE_OPS, "Optional"}),
     wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
     cures=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
     opts_in=("raise-transpose-rank",),

@@ -46,11 +46,14 @@ def test_defaults_are_spelled_out(node, attribute, opset):
     lowers("spell-out-defaults", text, opset, illegal=lambda n: attribute not in n.attributes)
 
 
-def test_a_missing_bias_is_written_as_zeros():
-    text = """(float[3,1,5] x, float[1,1,2] h) => (float[3,1,1,2] y) {
-        y = GRU<hidden_size = 2>(x, w, r, "", "", h) }"""
-    weights = {"w": (1, 6, 5), "r": (1, 6, 2)}
-    lowers("spell-out-zero-bias", text, 17, weights, illegal=lambda n: not n.input(3))
+@pytest.mark.parametrize(("op", "gates", "outputs"), [("GRU", 6, 2), ("LSTM", 8, 3)])
+def test_a_recurrent_layer_gets_all_its_outputs(op, gates, outputs):
+    def lacks_one(node):
+        return node.op == op and sum(not each.absent for each in node.outputs) < outputs
+
+    text = f'(float[3,1,5] x) => (float[1,1,2] y) {{ "", y = {op}<hidden_size = 2>(x, w, r) }}'
+    weights = {"w": (1, gates, 5), "r": (1, gates, 2)}
+    lowers("spell-out-outputs", text, 17, weights, illegal=lacks_one)
 
 
 def test_erf_is_mirrored():

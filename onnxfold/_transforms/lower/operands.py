@@ -8,7 +8,7 @@ from ..._dims import bounds
 from ..._graph import Node, Value, attribute_defaults, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
-from .building import number_like, reshape
+from .building import reshape
 
 _MAX_BOXES = 2**16
 
@@ -48,12 +48,9 @@ def spell_out_defaults(node: Node, patch: Patch) -> Proposal:
 
 
 @lowering("GRU", "LSTM", "RNN")
-def spell_out_zero_bias(node: Node, patch: Patch) -> Proposal:
-    """A recurrent layer without a bias is given one of zeros."""
-    x, weights, recurrence = node.inputs[:3]
-    directions, gates = integers(weights.fact.dims[:2])
-    bias = node.input(3) or number_like(patch, np.zeros((directions, 2 * gates)), x)
-    return patch.remake(node, x, weights, recurrence, bias, *node.inputs[4:]).outputs
+def spell_out_outputs(node: Node, patch: Patch) -> Proposal:
+    """A recurrent layer is given all its outputs, read or not."""
+    return patch.add_many(node.op, 3 if node.op == "LSTM" else 2, *node.inputs, **node.attributes)
 
 
 @lowering("Erf")
