@@ -82,6 +82,7 @@ def simplify(name, pinned=True, **options):
             for target in ("tract", "mnn", "opencv")
         ),
         ("mask_rcnn", "mnn", True),
+        ("zoo_rcnn_quirks", "tract", True),
         ("mask_rcnn", "opencv", True),
     ],
 )
@@ -92,12 +93,19 @@ def test_the_result_runs_and_has_no_blocker(name, target, pinned, runtimes):
 
 
 def test_tract_stops_at_a_named_blocker_and_runs_the_cut(runtimes):
-    tract, name = runtimes("tract"), "zoo_rcnn_quirks"
-    result = simplify(name, target="tract")
-    refusal = attempt(tract, result.model, feed_of(name)).message
-    assert any(f'"{each.node}"' in refusal for each in result.report.blockers)
-    cut = simplify(name, target="tract", outputs=result.report.cut)
-    assert runs_right(tract, cut.model, feed_of(name))
+    model = parse("(float[3,2,2] x) => (float[3] y) { s = Sin(x)   y = Det(s) }")
+    tract, feed = runtimes("tract"), random_feed(model, [])
+    report = onnxfold.simplify(model, target="tract").report
+    assert f'"{report.blockers[0].node}"' in attempt(tract, model, feed).message
+    cut = onnxfold.simplify(model, target="tract", outputs=report.cut)
+    assert runs_right(tract, cut.model, feed)
+
+
+def test_tract_cannot_return_what_is_cast_to_int64(runtimes):
+    model = parse("(float[3] x) => (int64[3] y) { y = Cast<to = 7>(x) }")
+    (warning,) = onnxfold.inspect(model, target="tract").blockers
+    assert warning.rule == "size-as-output"
+    assert "TDim" in attempt(runtimes("tract"), model, random_feed(model, [])).message
 
 
 @pytest.mark.parametrize("target", ["tract", "openvino"])

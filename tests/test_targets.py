@@ -127,13 +127,13 @@ def test_a_node_that_may_never_be_read_is_no_sure_blocker():
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("cntk_custom", "tensorrt"), ("zoo_rcnn_quirks", "tract"), ("cntk_custom", "openvino")],
+    [("cntk_custom", "tensorrt"), ("cntk_custom", "tract"), ("cntk_custom", "openvino")],
 )
 def test_the_printed_cut_leaves_no_blocker(name, target, tmp_path):
     path, out = FIXTURES / f"{name}.onnx", tmp_path / "out.onnx"
     lines = command("inspect", path, "--target", target).out.splitlines()
     (cut,) = [shlex.split(line) for line in lines if line.startswith("    --outputs")]
-    assert command(path, out, "--no-verify", *cut).code == 0
+    assert command(path, out, "--no-verify", "--target", target, *cut).code == 0
     assert not onnxfold.inspect(out, target=target).blocked
 
 

@@ -1,6 +1,6 @@
 """What tract rejects. tests/test_consumers.py holds these rules to the installed version."""
 
-from .._graph import REDUCTIONS, Node
+from .._graph import EXIT, REDUCTIONS, Node, dtypes
 from .._rewrite.rules import RuleSet
 from .._transforms.lower.operands import vector_limits
 from .checks import (
@@ -45,6 +45,12 @@ def _has_scalar_limits(node: Node) -> bool:
 
 def _is_causal_with_cache(node: Node) -> bool:
     return bool(node.attribute("is_causal") and node.input(4))
+
+
+def _gives_sizes(exit_: Node) -> bool:
+    is_main = exit_.graph is not None and exit_.graph.owner is None
+    integers = (value for value in exit_.inputs if value.fact.dtype == dtypes.INT64)
+    return is_main and any(value.made_by("Cast", "Shape", "Size") for value in integers)
 
 
 # fmt: off
@@ -97,6 +103,9 @@ TARGET = Target(
         Limit("gemm-rank", ["Gemm"], is_not_rank(2), "tract multiplies only matrices in Gemm."),
         Limit("slice-beyond-end", ["Slice"], may_end_beyond_data,
              "tract fails if a Slice ends beyond a size that depends on data."),
+        Limit("size-as-output", [EXIT], _gives_sizes,
+             "tract holds what is cast to int64 as sizes, which its Python API cannot return.",
+             "Give that output another type, such as int32.", sure=False),
         Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "tract has no mode 'wrap'."),
         SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,

@@ -1,6 +1,5 @@
 """Finding the node at which a runtime goes wrong, by running ever shorter starts of the model."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 
 from ..._base.options import Checks, Feed
@@ -11,6 +10,8 @@ from ..._storage import Layout
 from .agreement import disagreement
 from .process import Runtime
 
+_MAX_RUNS = 48
+
 
 def first_wrong_node(
     runtime: Runtime, model: Model, feed: Feed, checks: Checks, seconds: float
@@ -18,7 +19,8 @@ def first_wrong_node(
     """Only the values at a cut become outputs: more would change what the runtime fuses."""
     nodes = list(model.graph)
 
-    def is_wrong_by(position: int) -> bool:
+    def is_wrong_by(position: int) -> bool | None:
+        """None if the model does not run when it is cut there."""
         start = _start_of(model, nodes[: position + 1])
         path = runtime.folder / "start.onnx"
         Layout(start).save(path)
@@ -26,14 +28,25 @@ def first_wrong_node(
         try:
             expected = Session(path, libraries=checks.custom_ops).run(given, seconds)
         except RunError:
-            return False
+            return None
         names = [port.name for port in start.graph.ports]
         runs = runtime.attempt(path, [given], names, seconds).outputs
         pairs = zip(expected, runs[0] if runs else (), strict=False)
-        return any(disagreement(*pair, checks) for pair in pairs)
+        return any(disagreement(*pair, checks) for pair in pairs) if runs else None
 
-    position = bisect_left(range(len(nodes)), True, key=is_wrong_by)
-    return nodes[position] if position < len(nodes) else None
+    suspects, culprit = list(range(len(nodes))), None
+    for _ in range(_MAX_RUNS):
+        if not suspects:
+            break
+        middle = len(suspects) // 2
+        is_wrong = is_wrong_by(suspects[middle])
+        if is_wrong is None:
+            del suspects[middle]
+        elif is_wrong:
+            suspects, culprit = suspects[:middle], nodes[suspects[middle]]
+        else:
+            suspects = suspects[middle + 1 :]
+    return None if suspects else culprit
 
 
 def _start_of(model: Model, nodes: Sequence[Node]) -> Model:
@@ -43,7 +56,8 @@ def _start_of(model: Model, nodes: Sequence[Node]) -> Model:
     read = {value for node in nodes for value in node.reads()}
 
     def leaves(value: Value) -> bool:
-        return value.fact.dtype in dtypes.NATIVE and not inside.issuperset(value.users)
+        is_data = value.fact.dtype in dtypes.NATIVE and not value.made_by("Shape", "Size")
+        return is_data and not inside.issuperset(value.users)
 
     inputs = {value.name: value for value in model.inputs if value in read}
     outputs = {value.name: value for node in nodes for value in node.outputs if leaves(value)}
