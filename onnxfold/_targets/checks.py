@@ -10,6 +10,7 @@ from .target import PIN as PIN
 from .traits import reads_elements as reads_elements
 from .traits import source as source
 
+SHAPE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Tile": 1, "Resize": 3}
 NO_IF = f"Export without the If, or {CUT}."
 
 
@@ -91,6 +92,11 @@ def branch_sizes_differ(node: Node) -> Match | None:
             if a != b and (found := _by_condition(node)):
                 match = found._replace(sure=False)
     return match
+
+
+def shape_is_data(node: Node) -> bool:
+    shape = node.input(SHAPE_OPERANDS[node.op])
+    return shape is not None and reads_elements(shape)
 
 
 def may_end_beyond_data(node: Node) -> bool:

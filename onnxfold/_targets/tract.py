@@ -5,6 +5,7 @@ from .._rewrite.rules import RuleSet
 from .._transforms.lower.operands import vector_limits
 from .checks import (
     NO_IF,
+    SHAPE_OPERANDS,
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
     TRAINING_DROPOUT,
@@ -15,13 +16,12 @@ from .checks import (
     is_not_rank,
     may_end_beyond_data,
     not_foldable,
-    reads_elements,
+    shape_is_data,
     words,
 )
 from .op_table import MEASURED_OPSETS, measured
 from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
 
-_SHAPE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Tile": 1, "Resize": 3}
 _TOLD_BY_LIMITS = """
     Pad computed@1 mode=wrap
     Slice computed@3 computed@4
@@ -32,11 +32,6 @@ _TOLD_BY_LIMITS = """
     f"{op} computed@1\n"
     for op in (*REDUCTIONS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
 )
-
-
-def _shape_is_data(node: Node) -> bool:
-    shape = node.input(_SHAPE_OPERANDS[node.op])
-    return shape is not None and reads_elements(shape)
 
 
 def _has_scalar_limits(node: Node) -> bool:
@@ -93,7 +88,7 @@ TARGET = Target(
              "tract needs the axes and steps as constants.", MAKE_CONSTANT),
         Limit("computed-sizes", ["Split", "OneHot"], not_foldable(1),
              "tract needs the sizes as constants.", MAKE_CONSTANT),
-        Limit("shape-from-data", _SHAPE_OPERANDS, _shape_is_data,
+        Limit("shape-from-data", SHAPE_OPERANDS, shape_is_data,
              "tract cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
         Limit("scalar-limits", ["NonMaxSuppression"], _has_scalar_limits,
              "tract needs the limit and the thresholds with rank 1.",

@@ -1,32 +1,45 @@
 """What the ONNX front end of TVM's Relax takes."""
 
 from .._dims import Source
-from .._graph import EXIT, Node, dtypes
+from .._graph import EXIT, Node, Value, dtypes
 from .._rewrite.queries import only_user
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import operands
 from .checks import (
     NO_IF,
     SEQUENCE_OPS,
+    SHAPE_OPERANDS,
     SPARSE_INITIALIZER,
     at_least_for,
     branch_ranks_differ,
     branch_sizes_differ,
+    shape_is_data,
     size_source,
     words,
 )
 from .op_table import MEASURED_OPSETS, measured
-from .target import PIN, Limit, ModelLimit, Target
+from .target import MAKE_CONSTANT, PIN, Limit, ModelLimit, Target
 
 # The front end keeps what Shape gives apart from tensors, and only these ops take it.
 _TAKE_SHAPES = words("""
     Cast CastLike Concat ConstantOfShape Equal Expand Gather Reshape Resize Shape Slice Squeeze
     Where
 """)
+_TOLD_BY_LIMITS = """
+    ConstantOfShape computed@0
+    Expand computed@1
+    Reshape computed@1
+"""
+
+
+def _is_shape(value: Value) -> bool:
+    if maker := value.made_by("Concat", "Slice"):
+        return any(each.made_by("Shape") for each in maker.inputs)
+    return value.made_by("Shape") is not None
 
 
 def _reads_shape(node: Node) -> bool:
-    return node.op not in _TAKE_SHAPES and any(value.made_by("Shape") for value in node.inputs)
+    return node.op not in _TAKE_SHAPES and any(map(_is_shape, node.inputs))
 
 
 def _has_scales_and_sizes(resize: Node) -> bool:
@@ -59,7 +72,7 @@ TARGET = Target(
     basis="Measured with the Relax front end of TVM {version}, compiling for LLVM.",
     extension="Add a converter to TVM's ONNX front end",
     opsets=MEASURED_OPSETS,
-    ops=measured("tvm").doubting({*SEQUENCE_OPS, "Optional"}),
+    ops=measured("tvm").doubting({*SEQUENCE_OPS, "Optional"}).allowing(_TOLD_BY_LIMITS),
     wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
     cures=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
     opts_in=("raise-transpose-rank",),
@@ -76,6 +89,8 @@ TARGET = Target(
               "TVM loses the shape if the branches differ in it.", NO_IF, sure=False),
         Limit("shape-as-tensor", None, _reads_shape,
               "TVM does not let this op read the output of Shape."),
+        Limit("shape-from-data", SHAPE_OPERANDS.keys() - {"Tile", "Resize"}, shape_is_data,
+              "TVM cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
         Limit("expand-by-data", ["Expand"], lambda node: size_source(node.inputs[0]) == Source.DATA,
               "TVM cannot expand a tensor whose size depends on data."),
         Limit("scales-and-sizes", ["Resize"], _has_scales_and_sizes,

@@ -286,3 +286,46 @@ def test_levels_that_were_cast_are_read_as_floats(rounding, high, zero, casts):
     numbers = {"low": -zero, "high": high, "zero": zero, "s": 0.1}
     weights = {name: np.float32(each) for name, each in numbers.items()}
     assert lowers("dequantize-in-floats", graph(X, body), 17, weights).count("Cast") == casts
+
+
+def test_rarer_inputs_are_kept():
+    caches = "float[2,2,2,5,4] old, float[2,2,5,4] p"
+    body = 'y, unread = ms.Attention<num_heads = 2>(x, w, b, "", old)'
+    keeps("expand-projecting-attention", graph(f"{X}, {caches}", body), 17, WEIGHTS)
+    body = "y = ms.MultiHeadAttention<num_heads = 2>(x, p, p, b)"
+    keeps("expand-multi-head-attention", graph(f"{X}, {caches}", body), 17, WEIGHTS)
+    blocks = np.arange(32, dtype=np.int32) % 2
+    keeps("unpack-matmul-weights", packed(', "", blocks'), 17, WEIGHTS | {"blocks": blocks})
+    body = """y = ms.FusedGemm<activation = "ScaledTanh", activation_alpha = 1.0,
+        activation_beta = 0.5, alpha = 1.0, beta = 1.0, transA = 0, transB = 0>(x, w, b)"""
+    keeps("expand-fused-gemm", graph("float[2,8] x", body, "float[?,?] y"), 17, WEIGHTS)
+
+
+def test_rotary_embedding_of_split_heads():
+    text = graph(
+        "float[2,2,3,4] x", "y = ms.RotaryEmbedding(x, first, cos, sin)", "float[2,2,3,4] y"
+    )
+    lowers("standardize-rotary-embedding", text, 17, WEIGHTS, then=["expand-rotary-embedding"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = QuantizeLinear(x, s)   y = DequantizeLinear(a, s)",
+        "a = QuantizeLinear(x, s3, z3)   y = DequantizeLinear(a, s3, z3)",
+        "c = Sigmoid(x)   m = Mul(c, wide)   a = Cast<to = 2>(m)   y = DequantizeLinear(a, s)",
+        "c = Greater(x, s)   a = Cast<to = 2>(c)   y = DequantizeLinear(a, s)",
+    ],
+)
+def test_dequantize_without_a_common_zero_point(body):
+    lowers("dequantize-in-floats", graph(X, body), 17, WEIGHTS)
+
+
+def test_blocks_of_activations_stay_quantized():
+    text = graph("uint8[2,3,8] x", "y = DequantizeLinear<axis = 2, block_size = 4>(x, blocks)")
+    keeps("dequantize-in-floats", text, 21, {"blocks": (2, 3, 2)})
+
+
+def test_a_computed_zero_point_is_taken_off_the_weights():
+    text = graph("uint8[2,3,8] x, uint8 o", "y = ms.MatMulIntegerToFloat(x, q, s, s, z, o)")
+    lowers("integer-matmul-in-floats", text, 17, WEIGHTS)

@@ -27,13 +27,20 @@ def test_other_roi_aligns_stay(attributes):
     keeps("roi-align-as-gathers", aligned(attributes), feeds=FEEDS)
 
 
-def guarded(counted="b", limit="zero", spared="none", scores="Neg(s)"):
+def guarded(
+    test="Equal(n, zero)",
+    counted="b",
+    spared="none",
+    scores="Neg(s)",
+    kept="Gather<axis = 1>(p, two)",
+):
     text = f"""(float[1,N,4] b, float[1,1,N] s, float[M] other) => (int64[?] y) {{
-        n = Size({counted})   c = Equal(n, {limit})
+        n = Size({counted})   c = {test}
         y = If(c) <then_branch = t() => (int64[?] a) {{ a = Identity({spared}) }},
                    else_branch = e() => (int64[?] k) {{
                        g = Gather<axis = 2>(s, one)   h = {scores}
-                       p = NonMaxSuppression(b, h, most)   k = Gather<axis = 1>(p, two) }}> }}"""
+                       p = NonMaxSuppression(b, h, most)   r = Neg(p)
+                       k = {kept} }}> }}"""
     weights = {"zero": 0, "four": 4, "two": 2, "one": [1], "most": [3], "none": []}
     return text, 17, {name: np.int64(each) for name, each in weights.items()}
 
@@ -46,7 +53,17 @@ def test_a_guard_against_no_boxes_goes():
 
 
 @pytest.mark.parametrize(
-    "change", [{"counted": "other"}, {"limit": "four"}, {"spared": "one"}, {"scores": "Add(s, g)"}]
+    "change",
+    [
+        {"counted": "other"},
+        {"test": "Equal(n, four)"},
+        {"test": "Greater(n, zero)"},
+        {"spared": "one"},
+        {"scores": "Add(s, g)"},
+        {"kept": "Gather<axis = 0>(p, zero)"},
+        {"kept": "Shape(p)"},
+        {"kept": "Gather<axis = 1>(r, two)"},
+    ],
 )
 def test_other_guards_stay(change):
     keeps("drop-no-boxes-branch", *guarded(**change), sizes=SIZES)

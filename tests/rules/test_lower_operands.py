@@ -96,6 +96,9 @@ def has_computed_operand(node):
 def test_a_pad_up_to_a_known_size_is_constant():
     for before in ("zero", "one"):
         lowers("pad-then-trim", *filled_up(before=before), illegal=has_computed_operand)
+    text, _, weights = filled_up()
+    swapped = text.replace("pads, v)", "pads, v, axes)"), 18, weights | {"axes": np.int64([1, 0])}
+    keeps("pad-then-trim", *swapped, illegal=has_computed_operand)
     keeps("pad-then-trim", *filled_up(mode="edge"), illegal=has_computed_operand)
     keeps("pad-then-trim", *filled_up(before="n"), illegal=has_computed_operand)
 
@@ -151,6 +154,13 @@ def test_a_group_norm_ends_in_the_shape_of_its_input():
     options = {"weights": weights, "illegal": ends_in_constant}
     assert "Shape" in lowers("reshape-like-source", GROUP_NORM.format("same"), **options)
     keeps("reshape-like-source", GROUP_NORM.format("other"), **options)
+    for op, other in (
+        ("InstanceNormalization(g, two, two)", "Softmax(g)"),
+        ("Reshape(x, groups)", "Conv(x, w)"),
+    ):
+        text = GROUP_NORM.format("flat").replace(op, other)
+        more = {"w": (2, 4, 1), "flat": np.int64([1, 1, -1])}
+        keeps("reshape-like-source", text, weights=weights | more, illegal=ends_in_constant)
 
 
 def test_self_equality_is_a_test_for_nan():
@@ -164,3 +174,8 @@ def test_boxes_are_not_counted_again_in_a_branch():
         y = If(c) <then_branch = t() => (int64[?,3] a) { a = NonMaxSuppression(b, s, most) },
                    else_branch = e() => (int64[?,3] n) { n = NonMaxSuppression(b, s) }> }"""
     keeps("recount-boxes", text, illegal=selects_unseen)
+
+
+def test_a_constant_pad_is_not_trimmed():
+    text = "(float[2] x) => (float[4] y) <int64[2] pads = {1, 1}> { y = Pad(x, pads) }"
+    keeps("pad-then-trim", text)

@@ -14,10 +14,12 @@ def pad_then_trim(node: Node, patch: Patch) -> Value | None:
         return None
     before, after = integers(pads[: data.fact.rank]), pads[data.fact.rank :]
     axes = [axis for axis, pad in enumerate(after) if not isinstance(pad, int)]
+    if not axes:
+        return None
     sizes = integers(tuple(node.output.fact.dims[axis] for axis in axes))
     enough = [dict(zip(axes, sizes, strict=True)).get(axis, pad) for axis, pad in enumerate(after)]
     padded = patch.op.Pad(data, pads=[*before, *enough], value=operand(node, "value"))
-    return patch.op.Slice(padded, starts=[0] * len(axes), ends=sizes, axes=axes) if axes else None
+    return patch.op.Slice(padded, starts=[0] * len(axes), ends=sizes, axes=axes)
 
 
 @lowering("Slice")

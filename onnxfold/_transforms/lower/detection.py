@@ -25,7 +25,7 @@ def drop_no_boxes_branch(node: Node, patch: Patch) -> list[Value] | None:
     boxes = _boxes_of(selecting.outputs[0])
     (tested,) = test.inputs[0].fact.elements
     factor = None if boxes is None else divide_exactly(tested, boxes)
-    if not isinstance(factor, int) or factor == 0 or not all(map(cannot_fail, selecting)):
+    if not isinstance(factor, int) or not all(map(cannot_fail, selecting)):
         return None
     return patch.inline(selecting)
 
@@ -33,7 +33,7 @@ def drop_no_boxes_branch(node: Node, patch: Patch) -> list[Value] | None:
 def _boxes_of(column: Value) -> Dim | None:
     """The number of boxes from which these indices were selected."""
     gather = column.made_by("Gather")
-    if not gather or gather.attribute("axis") != 1 or column.fact.rank != 1:
+    if not gather or (gather.attribute("axis"), column.fact.rank) != (1, 1):
         return None
     selection = gather.inputs[0].made_by("NonMaxSuppression")
     return selection.inputs[0].fact.dims[1] if selection else None
