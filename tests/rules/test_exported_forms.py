@@ -121,8 +121,12 @@ def unfolded(spans, sources="xxx", orders=None, axis=1):
 
 
 def test_windows():
+    text = """(float[N,8] x) => (float[N,3,4] y) {
+        a = Slice(x, i0, i4, last)   b = Slice(x, i2, i6, last)   c = Slice(x, i4, i8, last)
+        j = Concat<axis = 1>(a, b, c)   y = Reshape(j, shape) }"""
+    bounds = ints(last=[1], shape=[0, 3, 4], **{f"i{n}": [n] for n in range(0, 10, 2)})
+    assert fires("windows-into-gather", text, weights=bounds) == ["Gather"]
     spans, swap = [(0, 3), (2, 5), (4, 7)], [0, 2, 1]
-    assert fires("windows-into-gather", *unfolded(spans)) == ["Gather", "Reshape"]
     assert "Slice" not in fires("windows-into-gather", *unfolded(spans, orders=[swap] * 3))
     assert "Slice" not in fires("windows-into-gather", *unfolded(spans, axis=2))
     spares("windows-into-gather", *unfolded(spans[:2]))
@@ -135,7 +139,7 @@ def test_windows():
 def conjunction(condition, shape="N"):
     return f"""(bool[{shape}] m, float[N] x) => (bool[N] y) <int64 i0 = {{0}}, int64 i1 = {{1}},
         float one = {{1}}> {{ s = Shape(x)  n = Squeeze(s)  r = Range(i0, n, i1)
-        ones = Expand(one, s)  c = {condition}  y = And(c, m) }}"""
+        {"ones = Expand(one, s)" * ("ones" in condition)}  c = {condition}  y = And(c, m) }}"""
 
 
 def test_true_condition():
