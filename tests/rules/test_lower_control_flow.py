@@ -110,6 +110,7 @@ IMAGE, BOXES = "float[N,2,5] x", "float[1,N,4] x, float[1,1,%s] z"
 STATE = "float[3,2,4] x, float[1,%s,1] z"
 RNN = {"k": (1, 1, 4), "r": (1, 1, 1)}
 SAFE = [
+    (beside("w = Div(x, x)"), {}),
     (either("p = Exp(x)"), {}),
     (either("p = Concat<axis = 0>(x, x)"), {}),
     (either("p = Transpose(x)"), {}),
@@ -133,6 +134,16 @@ SAFE = [
     ),
 ]
 UNSAFE = [
+    (beside("w = Div(x, k)", "int64[N] x"), {"k": ints(-1)}),
+    (beside("w = Identity(x)", "string[N] x"), {}),
+    (beside("w = MatMul(x, k)", "float[4] x"), {"k": (4, 3)}),
+    (beside("w = MatMul(k, x)", "float[N,2,3] x"), {"k": (2, 1, 2)}),
+    (beside("w = ReduceSum(x, z)", "float[2,4] x, int64[1] z"), {}),
+    (beside("w = Expand(x, k)", "float[N] x"), {"k": ints(2)}),
+    (beside('w = RNN<hidden_size = 1>(x, k, r, "", z)', "float[3,2,4] x, int32[2] z"), RNN),
+    (beside("w = RNN<hidden_size = 1>(x, k, r)", "float[3,2,N] x"), RNN),
+    (beside("w = RNN<hidden_size = 1>(x, k, r)", "float[N,2,4] x"), RNN),
+    (beside("w = NonMaxSuppression(x, z, three, k)", BOXES % "N"), {"k": np.float32(2)}),
     (either("p = RandomUniformLike<high = 0.0>(x)"), {}),
     (
         either("p = Unsqueeze(x, first)", result="float[?,?]").replace("y = If", "u = If")[:-1]
@@ -219,6 +230,9 @@ def test_a_growing_state_is_a_scan_output(text):
         growing(ROW, order="item, s"),
         growing(ROW, order="s, item, item"),
         growing("item = ReduceSum(s, first)"),
+        growing(ROW)
+        .replace("next = Concat", "g = Concat")
+        .replace("item) }", "item) next = Neg(g) }"),
         growing("item = Add(x, f)"),
         growing("e = Unsqueeze(i, first) item = Slice(x, first, e)"),
     ],
@@ -267,6 +281,7 @@ def test_other_readers_of_such_a_list():
         collected(JOIN % 0, insert="s, item, zero"),
         collected(JOIN % 0, start="SequenceConstruct(x)"),
         collected(JOIN % 0, insert="start, item"),
+        collected(JOIN % 0, "item = Add(x, f)  t = SequenceInsert(s, x)", insert="t, item"),
         collected(JOIN % 0, "e = Unsqueeze(i, first) item = Slice(x, first, e)"),
         collected(JOIN % 0).replace("[2,3]", "[2,N]"),
     ],
@@ -298,6 +313,8 @@ def test_a_map_over_known_items():
         "Mul",
         "Concat",
     ]
+    random = text.replace("Mul(a, c)", "RandomUniformLike<high = 0.0>(a)")
+    keeps("map-known-sequence", random % "SequenceConstruct(x, z)")
     keeps("map-known-sequence", text % "SplitToSequence(x)")
 
 
@@ -319,4 +336,7 @@ def test_a_while_loop_counts_for_itself():
         return node.op == "Loop" and node.attribute("body").inputs[0].users
 
     assert "Loop" in lowers("carry-own-counter", loop(WHILE, '"", c'), illegal=reads_counter)
+    largest = {"most": np.array(2**63 - 1)}
+    lowers("carry-own-counter", loop(WHILE, "most, c"), weights=largest, illegal=reads_counter)
+    keeps("carry-own-counter", loop(WHILE, "many, c"), illegal=reads_counter)
     keeps("carry-own-counter", loop(WHILE, "n, c"), illegal=reads_counter)

@@ -64,6 +64,7 @@ def test_the_indices_of_a_pool():
     lowers("pool-indices-by-argmax", with_indices(DILATED))
     keeps("pool-indices-by-argmax", with_indices(PADS))
     keeps("pool-indices-by-argmax", with_indices("storage_order = 1"))
+    keeps("pool-indices-by-argmax", pool("MaxPool", DILATED))
     keeps("pool-as-slices", with_indices(DILATED))
     lowers("drop-unused-outputs", with_indices(PADS, read=False), illegal=has_more_outputs)
     keeps("drop-unused-outputs", with_indices(PADS), illegal=has_more_outputs)
@@ -73,6 +74,8 @@ def test_unpooling():
     window = "kernel_shape = [3, 2], strides = [2, 2]"
     text = image(f"p, i = MaxPool<{window}>(x)  y = MaxUnpool<{window}>(p, i%s)")
     lowers("unpool-as-scatter", text % "")
+    padded = (text % "").replace("strides", "pads = [1, 0, 0, 0], strides")
+    keeps("unpool-as-scatter", padded.replace("[1, 0, 0, 0]", "[1, 0, 1, 0]"))
     keeps("unpool-as-scatter", text % ", k", weights={"k": np.array([2, 2, 8, 8])})
 
 
@@ -105,6 +108,11 @@ def test_other_names_of_half_pixel():
     old, new = ({"opset": opset, "illegal": is_unusual} for opset in (11, 19))
     lowers("resize-by-half-pixels", **resize(TENSORFLOW % "floor", 1, 1, 1.5, 0.5), **old)
     keeps("resize-by-half-pixels", **resize(TENSORFLOW % "ceil", 1, 1, 1.5, 0.5), **old)
+    linear = TENSORFLOW % "floor" + ', mode = "linear"'
+    keeps("resize-by-half-pixels", **resize(linear, 1, 1, 2, 2.0), **old)
+    corners = SYMMETRIC.replace("half_pixel_symmetric", "align_corners")
+    keeps("resize-by-half-pixels", **resize(corners, 1, 1, 2, 3.0), **new)
+    keeps("resize-by-half-pixels", **resize(SYMMETRIC, 2, 2, 14, 12), **new)
     lowers("resize-by-half-pixels", **resize(SYMMETRIC, 1, 1, 2, 3.0), **new)
     keeps("resize-by-half-pixels", **resize(SYMMETRIC, 1, 1, 2, 1.3), **new)
 
@@ -135,6 +143,8 @@ def test_a_resize_is_weighted_gathers(case):
     "case",
     [
         resize(SYMMETRIC, 1, 1, 1.1, 1.3),
+        resize("axes = [3, 2]", 2, 3.0),
+        resize('keep_aspect_ratio_policy = "not_larger"', 2, 4, 14, 20, x="float[1,2,7,6]"),
         resize('mode = "linear"', 1, 1, 2, 2.0, x="int32[1,2,7,6]"),
         resize('mode = "linear"', 1, 1, 2, 2.0, x="float[1,2,H,6]"),
         resize('mode = "linear"', 1, 1, 1, 0.5, x="float[1,1,1,5000]"),
@@ -142,6 +152,14 @@ def test_a_resize_is_weighted_gathers(case):
 )
 def test_a_resize_that_is_no_gathers(case):
     keeps("resize-by-measured-weights", **case, opset=19, skip=["resize-every-axis"])
+
+
+def test_a_resize_that_crops_stays():
+    case = resize('coordinate_transformation_mode = "tf_crop_and_resize"', 1, 2, 3, 1.0)
+    case["text"] = case["text"].replace("none", "region")
+    case["weights"]["region"] = np.float32([0, 0, 0.2, 0, 1, 1, 0.9, 1])
+    keeps("resize-by-measured-weights", **case)
+    keeps("resize-last-axes", **case, illegal=lambda node: node.inputs[:1] == node.graph.inputs)
 
 
 def has_rank(rank, *ops):
@@ -157,6 +175,7 @@ def test_axes_of_size_one_are_added():
     keeps("reduce-scalar-as-vector", text % ("[3]", "[1]"), illegal=has_rank(1, "ReduceL2"))
     text = "(float[4] x, float[N,4,3] w) => (float[N,3] y) { y = MatMul(x, w) }"
     lowers("multiply-vector-as-row", text, illegal=has_rank(1, "MatMul"))
+    keeps("multiply-vector-as-row", text.replace("N,4,3", "4").replace("[N,3]", ""))
     keeps("multiply-vector-as-row", text.replace("[4]", "[1,4]").replace("N,3", "N,1,3"))
 
 

@@ -121,10 +121,19 @@ def test_a_weight_that_would_not_fit_is_not_centred(z):
     keeps("centre-quantized-weight", WEIGHT % "", 21, weights, is_asymmetric)
 
 
+def test_a_bias_is_not_centred():
+    weights = {"k": SIGNED.astype(np.int32), "s": np.float32(2), "z": np.int32(0)}
+    keeps("centre-quantized-weight", WEIGHT % "", weights=weights)
+
+
 def test_a_pair_around_128_is_centred():
     text = """(float[N,9] x) => (float[N,9] y) <float s = {0.01}, uint8 a = {%d}, uint8 b = {%d}> {
         q = QuantizeLinear(x, s, a)  y = DequantizeLinear(q, s, b) }"""
     lowers("centre-quantized-pair", text % (128, 128), illegal=is_asymmetric)
+    wider = (text % (128, 128)).replace("uint8", "uint16")
+    keeps("centre-quantized-pair", wider, 21, illegal=is_asymmetric)
+    keeps("centre-quantized-pair", (text % (0, 0)).replace("s, a)", "s)"), illegal=is_asymmetric)
+    keeps("centre-quantized-pair", WEIGHT % "", weights={"k": BYTES, "s": (), "z": np.uint8(128)})
     keeps("centre-quantized-pair", text % (127, 128), illegal=is_asymmetric)
     keeps("centre-quantized-pair", text % (128, 127), illegal=is_asymmetric)
 
@@ -143,6 +152,8 @@ def test_a_table_is_dequantized_before_the_gather():
         rows = Gather(k, x)  y = DequantizeLinear(rows, s) }"""
     left = lowers("dequantize-before-gather", text, weights={"k": SIGNED, "s": np.float32(2)})
     assert left == ["DequantizeLinear", "Gather"]
+    computed = text.replace("x) =>", "x, int8[2,3] k) =>")
+    keeps("dequantize-before-gather", computed, weights={"s": np.float32(2)})
     keeps("dequantize-before-gather", text, weights={"k": SIGNED, "s": (3,)})
 
 
