@@ -38,7 +38,8 @@ def build(trt: Any, path: str, feed: Feed, with_plugins: bool = False) -> None:
     if not parser.parse_from_file(path):
         first = parser.get_error(0)
         reason = _first_reason([first.desc(), *errors])
-        raise RuntimeError(f"{first.node_operator()} {first.node_name()}: {reason}".lstrip(": "))
+        node = f"{first.node_operator()} {first.node_name()}".strip()
+        raise RuntimeError(f"{node}: {reason}" if node else reason)
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
     for position in range(network.num_inputs):
         port = network.get_input(position)
