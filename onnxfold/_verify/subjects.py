@@ -108,13 +108,16 @@ class Subject:
     def _runnable(self) -> Model:
         return widened(self.model) if self.in_float32 else self.model
 
+    @cached_property
+    def _source(self) -> Path | bytes:
+        if self.file and self.runs_file:
+            return self.file
+        with _equal_seeds(self._runnable):
+            return to_bytes(self._runnable)
+
     def _start(self, weights: dict[str, Tensor]) -> IsolatedSession:
-        source = self.file if self.runs_file else None
-        if source is None:
-            with _equal_seeds(self._runnable):
-                source = to_bytes(self._runnable)
         return IsolatedSession(
-            source,
+            self._source,
             libraries=self.libraries,
             weights=partial(read_weights, weights),
             engine=EvaluatorSession if self.in_evaluator else Session,
