@@ -39,6 +39,12 @@ def is_not_rank(*ranks: int) -> Test:
     return lambda node: (shape := node.inputs[0].fact.shape) is not None and len(shape) not in ranks
 
 
+def slope_is_not_by_channel(node: Node) -> bool:
+    data, slope = (value.fact.shape or () for value in node.inputs)
+    varying = [len(data) - len(slope) + axis for axis, size in enumerate(slope) if size != 1]
+    return varying not in ([], [1])
+
+
 def lacks_attribute(name: str) -> Test:
     return lambda node: name not in node.attributes
 

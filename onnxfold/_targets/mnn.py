@@ -3,7 +3,13 @@
 from .._graph import Node, dtypes
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import operands
-from .checks import SEQUENCE_OPS, SPARSE_INITIALIZER, at_least_for, lacks_attribute
+from .checks import (
+    SEQUENCE_OPS,
+    SPARSE_INITIALIZER,
+    at_least_for,
+    lacks_attribute,
+    slope_is_not_by_channel,
+)
 from .op_table import MEASURED_OPSETS, measured
 from .target import TRY_IT, Limit, Target
 
@@ -33,12 +39,6 @@ def _tests_for_nan(equal: Node) -> bool:
     return equal.inputs[0] is equal.inputs[1] and equal.inputs[0].fact.dtype in dtypes.FLOATS
 
 
-def _slope_is_not_by_channel(node: Node) -> bool:
-    data, slope = (value.fact.shape or () for value in node.inputs)
-    varying = [len(data) - len(slope) + axis for axis, size in enumerate(slope) if size != 1]
-    return varying not in ([], [1])
-
-
 # fmt: off
 TARGET = Target(
     name="MNN",
@@ -65,7 +65,7 @@ TARGET = Target(
         Limit("nan-equals-itself", ["Equal"], _tests_for_nan, "MNN takes NaN to equal itself."),
         Limit("rounding", ["Round"], _rounds_exactly,
               "MNN rounds halves away from 0, not to even.", TRY_IT, sure=False),
-        Limit("slope-axis", ["PRelu"], _slope_is_not_by_channel,
+        Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
               "MNN applies the slopes along axis 1, whatever their shape."),
         Limit("roi-coordinates", ["RoiAlign"], lacks_attribute("coordinate_transformation_mode"),
               "MNN shifts the rois by half a pixel unless it is told not to.",

@@ -2,11 +2,11 @@
 
 import math
 
-from .._graph import REDUCTIONS, Node, Value, dtypes, operand_ints
+from .._graph import REDUCTIONS, Node, Value, dtypes, operand, operand_ints
 from .._rewrite.queries import BROADCASTING_OPS, ELEMENTWISE_OPS, VIEW_OPS, scalar
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
-from .checks import SPARSE_INITIALIZER
+from .checks import SPARSE_INITIALIZER, slope_is_not_by_channel
 from .forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
 from .ncnn_batch import BATCH_LIMITS, RECURRENT, is_data
 from .op_table import measured
@@ -86,8 +86,23 @@ def _gathers_several(node: Node) -> bool:
 def _leaves_out_axes(node: Node) -> bool:
     if node.op == "Slice":
         return operand_ints(node, "axes") is None
+    if node.op == "Split" and "num_outputs" not in node.attributes and not operand(node, "split"):
+        return True
     name = {"Pad": "mode", "Transpose": "perm"}.get(node.op, "axis")
     return name not in node.attributes and not _is_lookup(node)
+
+
+def _has_odd_bias(gemm: Node) -> bool:
+    return gemm.input(2) is not None and gemm.inputs[2].fact.dims != gemm.output.fact.dims[1:]
+
+
+def _may_raise_negatives(power: Node) -> bool:
+    exponent = scalar(power.inputs[1])
+    return exponent is not None and exponent != 2 and float(exponent).is_integer()
+
+
+def _crops(pad: Node) -> bool:
+    return min(operand_ints(pad, "pads") or (0,)) < 0
 
 
 def _has_steps(node: Node) -> bool:
@@ -141,7 +156,7 @@ TARGET = Target(
     basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
     extension="Register a custom layer",
     ops=measured("ncnn").allowing(_MEASURED_TOO_WIDELY).amended(_MOVE_INTEGERS)
-        .plus("GRU LSTM RNN Identity PRelu ReduceSum"),
+        .plus("GRU LSTM RNN Identity PRelu ReduceSum").minus("SpaceToDepth"),
     doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
     model_limits=(UNPINNED,),
     # From opset 18 on, the axes of a reduction are an input.
@@ -150,7 +165,7 @@ TARGET = Target(
         float_masks.cast_at_source, float_masks.guard_rows_before_softmax,
         float_masks.select_by_maximum, lookups, padding,
         spellings.spell_out_axes, spellings.spell_out_zero_shift, spellings.sum_by_mean,
-        spellings.expand_by_ones, spellings.extremes_in_pairs,
+        spellings.expand_by_ones, spellings.extremes_in_pairs, spellings.power_as_products,
         spellings.share_constant_across_batch, low_rank.broadcast_at_low_rank, slicing, low_rank,
     ),
     limits=(
@@ -174,7 +189,7 @@ TARGET = Target(
         Limit("several-indices", ["Gather"], known(_gathers_several),
               "ncnn gathers only one index of computed data."),
         Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
-              known(_leaves_out_axes), "pnnx does not know this op's default axes or mode."),
+              known(_leaves_out_axes), "pnnx does not know this op's default axes, sizes or mode."),
         Limit("slice-steps", ["Slice"], known(_has_steps), "ncnn slices only with a step of 1."),
         Limit("axis-as-input", REDUCTIONS, _has_axis_as_input,
               "ncnn skips a reduction whose one axis is given as an input."),
@@ -186,6 +201,16 @@ TARGET = Target(
               "pnnx crashes on an operand that is one infinite number."),
         Limit("instance-norm-rank", ["InstanceNormalization"], known(_is_lone_instance_norm),
               "ncnn has no InstanceNormalization of three axes."),
+        Limit("bias-shape", ["Gemm"], known(_has_odd_bias),
+              "pnnx needs the bias of a Gemm as a vector, with a number for each column."),
+        Limit("passed-input", ["Identity"], lambda node: node.inputs[0].producer is None,
+              "pnnx may fail on an output that is an input or a constant.", TRY_IT, sure=False),
+        Limit("negative-base", ["Pow"], _may_raise_negatives,
+              "ncnn miscomputes a power of a negative number, but for its square.",
+              TRY_IT, sure=False),
+        Limit("negative-pads", ["Pad"], known(_crops), "pnnx has no negative pads."),
+        Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
+              "ncnn applies the slopes along axis 1, whatever their shape."),
         Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,
               "pnnx needs the bias of a LayerNormalization."),
         SPARSE_INITIALIZER,

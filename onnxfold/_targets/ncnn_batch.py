@@ -6,7 +6,7 @@ limits is sure.
 """
 
 from .._dims import Source
-from .._graph import REDUCTIONS, Node, Value, operand_ints
+from .._graph import EXIT, REDUCTIONS, Node, Value, operand_ints
 from .._rewrite.queries import BROADCASTING_OPS, VIEW_OPS
 from .._transforms.lower import low_rank
 from .checks import source, words
@@ -29,6 +29,7 @@ def _has_many_axes(node: Node) -> bool:
     values = [*node.inputs, *node.outputs]
     if node.op in VIEW_OPS:  # two in a row are about to be merged
         values = [each for each in node.inputs if not each.made_by(*VIEW_OPS)]
+        values += [node.output for user in node.output.users if user.op == EXIT]
     rank = max((len(each.fact.shape or ()) for each in values), default=0)
     return rank > (5 if _is_among_layers(node) else low_rank.MAX_RANK)
 

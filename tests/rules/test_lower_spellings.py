@@ -109,6 +109,14 @@ def test_a_cast_to_integers_truncates_first(to, kind, check):
     check("truncate-before-cast", graph(f"y = Cast<to = {to}>(x)", kind=kind), illegal=casts_input)
 
 
+@pytest.mark.parametrize(
+    ("exponent", "check"), [(3, lowers), (2.5, keeps), (9, keeps), ([[[3]]], keeps)]
+)
+def test_a_small_power_is_products(exponent, check):
+    text = graph("y = Pow(x, k)", rank=max(np.ndim(exponent), 2))
+    check("power-as-products", text, 17, {"k": np.float32(exponent)})
+
+
 def test_extremes_are_taken_in_pairs():
     text = graph("y = Min(x, a, b)")
     lowers("extremes-in-pairs", text, 17, {"a": (3,), "b": (2, 1)}, lambda n: len(n.inputs) > 2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import Node, Value, dtypes, integers, operand_ints
+from ..._graph import Node, Value, dtypes, integers, operand, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import BROADCASTING_OPS, scalar
 from ..._rewrite.rules import Proposal, lowering
@@ -13,6 +13,7 @@ from ..._shapes.ops.layout import permutation
 from .building import number_like, unsqueeze
 from .low_rank import sizes_of, viewed, working_axis
 
+_MAX_FACTORS = 8
 _MAX_REPEATED = 2**20  # elements
 
 
@@ -74,11 +75,15 @@ def expand_by_ones(node: Node, patch: Patch) -> Value | None:
 
 @lowering("Gather", "Pad", "Slice", "Split", "Transpose")
 def spell_out_axes(node: Node, patch: Patch) -> Proposal:
-    """The axes of an op that moves data, and the mode of a Pad, are written out."""
+    """Default axes, the sizes of a Split and the mode of a Pad are written out."""
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
         bounds["axes"] = bounds["axes"] or tuple(range(len(bounds["starts"] or ())))
         return patch.op.Slice(node.inputs[0], **bounds)
+    if node.op == "Split" and not operand(node, "split"):
+        axis = working_axis(node, patch.opset)
+        sizes = integers(tuple(each.fact.dims[axis] for each in node.outputs))
+        return patch.add_many("Split", len(sizes), node.inputs[0], axis=axis, split=sizes)
     defaults: dict[str, Any] = {"mode": "constant"} if node.op == "Pad" else {"axis": 0}
     if node.op == "Transpose":
         defaults = {"perm": permutation(node)}
@@ -120,6 +125,15 @@ def truncate_before_cast(node: Node, patch: Patch) -> Value | None:
 def extremes_in_pairs(node: Node, patch: Patch) -> Value:
     """A Max or a Min of any number of operands is a chain of those of two."""
     return reduce(partial(patch.add, node.op), node.inputs)
+
+
+@lowering("Pow")
+def power_as_products(node: Node, patch: Patch) -> Value | None:
+    """A small whole power is a chain of products."""
+    x, exponent = node.inputs[0], scalar(node.inputs[1]) or 0
+    if exponent not in range(2, _MAX_FACTORS + 1) or node.inputs[1].fact.rank > x.fact.rank:
+        return None
+    return reduce(patch.op.Mul, [x] * int(exponent))
 
 
 @lowering("ReduceSum")
