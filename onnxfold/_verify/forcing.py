@@ -47,9 +47,11 @@ def check_forced(
         group = pending.pop(0)
         forced = {site: twins[site] for unit in group for site in unit}
         found = _compare(reference, candidate, forced, checks, precision)
-        if found and _suffices(found, must_vary=selections in group):
-            checked += forced
-            shows_outputs |= group == [selections]
+        if found and found.outputs and all(output.agrees for output in found.outputs):
+            # A branch may well give constants, but a selection is forced so that outputs vary.
+            varied = found.verdict == "verified"
+            checked += [site for site in forced if site.graph or varied]
+            shows_outputs |= varied and group == [selections]
         elif len(group) > 1:
             pending += [group[: len(group) // 2], group[len(group) // 2 :]]
         elif (
@@ -58,13 +60,6 @@ def check_forced(
             reason = f"No input reached {group[0][0]}, which differs when forced: {found.reason}"
             return Findings(checked, [], Verification("differs", reason, found.runs))
     return Findings(checked, [site for site in sites if site not in checked], None, shows_outputs)
-
-
-def _suffices(found: Verification, must_vary: bool) -> bool:
-    """A branch may well give constants, but a selection is forced so that the outputs vary."""
-    if must_vary or not found.outputs:
-        return found.verdict == "verified"
-    return all(output.agrees for output in found.outputs)
 
 
 def _compare(
