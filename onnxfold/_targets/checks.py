@@ -31,10 +31,6 @@ def at_least_for(opsets: Mapping[str, int]) -> Callable[[Model], int]:
     return lambda model: max([model.opset, *(opsets.get(n.op, 0) for n in model.graph.walk())])
 
 
-def always(_: Node) -> bool:
-    return True
-
-
 def is_not_rank(*ranks: int) -> Test:
     return lambda node: (shape := node.inputs[0].fact.shape) is not None and len(shape) not in ranks
 
