@@ -57,7 +57,8 @@ def _spoil_attribute(node: NodeProto, model: ModelProto, random: Random) -> str 
     elif len(set(attribute.ints)) > 1:
         attribute.ints[:] = random.sample(list(attribute.ints), len(attribute.ints))
     elif attribute.ints:
-        attribute.ints[random.randrange(len(attribute.ints))] += random.choice((-1, 1))
+        place = random.randrange(len(attribute.ints))
+        attribute.ints[place] = min(attribute.ints[place] + random.choice((-1, 1)), 2**63 - 1)
     return attribute.name
 
 
