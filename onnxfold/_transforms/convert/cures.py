@@ -37,11 +37,9 @@ def shrink_and_then_grow(node: Node, patch: Patch) -> Value | None:
 
 
 @lowering("Gather", "ScatterElements")
-def count_indices_from_the_front(node: Node, patch: Patch) -> Value | None:
+def count_indices_from_the_front(node: Node, patch: Patch) -> Value:
     """A constant negative index has the size of its axis added."""
     x, indices = node.inputs[:2]
-    if indices.constant.array().min(initial=0) >= 0:
-        return None
     wrapped = from_the_front(patch, indices, x, x.fact.axis(node.attribute("axis", 0)))
     return patch.remake(node, x, wrapped, *node.inputs[2:]).output
 

@@ -20,7 +20,7 @@ def dequantize_in_floats(node: Node, patch: Patch) -> Value | None:
     maker, (scale, zero) = q.made_by("QuantizeLinear"), _parameters(node, patch)
     if maker is None:
         return dequantized(patch, q, scale, zero)
-    if zero and zero is maker.input(2) and (offset := scalar(zero)) is not None:
+    if zero is maker.input(2) and (offset := scalar(zero)) is not None:
         steps = _steps(patch, _quotient(maker, patch), q.fact.dtype, offset)
         return dequantized(patch, steps, scale, None)
     return dequantized(patch, _levels_of(maker, patch), scale, zero)

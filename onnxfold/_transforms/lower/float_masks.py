@@ -152,6 +152,8 @@ class Floats:
             return self._compare(node)
         if node.op == "Cast":
             return self._cast(node.inputs[0], dtype)
+        if node.op != "Concat" and dtype != dtypes.BOOL and dtypes.bits(dtype) < 32:
+            raise Unknown  # even small numbers wrap around in it
         if node.op == "CumSum":
             return self._running_sum(node)
         if node.op in ("Add", "Sub", "Mul", "Concat"):

@@ -40,7 +40,7 @@ def look_up_by_matmul(node: Node, patch: Patch) -> Value | None:
         return None
     if not indices.made_by("Add", "Cast", "CumSum", "Mul", "Sub"):
         return None
-    if not np.isfinite(table.constant.array()).all():
+    if table.fact.dtype == dtypes.STRING or not np.isfinite(table.constant.array()).all():
         return None
     patch.context.assumptions.add(Assumption.SMALL_INTEGERS)
     column = op.Unsqueeze(Floats(patch).of(indices), axes=[indices.fact.rank])

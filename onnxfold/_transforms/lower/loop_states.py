@@ -39,7 +39,7 @@ def _only_grows(loop: Node, position: int) -> bool:
     body, start = body_of(loop), loop.inputs[2 + position]
     state, grown = body.inputs[2 + position], body.outputs[1 + position]
     concat = grown.made_only_by("Concat")
-    if concat is None or only_user(state, "Concat") is not concat or start.fact.shape is None:
+    if concat is None or only_user(state, "Concat") is not concat:
         return False
     if concat.inputs[1:] == [state] or len(concat.inputs) != 2 or body.outputs.count(grown) > 1:
         return False

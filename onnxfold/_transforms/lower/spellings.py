@@ -56,7 +56,7 @@ def share_constant_across_batch(node: Node, patch: Patch) -> Value | None:
 def repeat_constant_matrices(node: Node, patch: Patch) -> Value | None:
     """Constant matrices are written out for each of the matrices that they multiply."""
     x, weights = node.inputs
-    if x.fact.rank < 2:
+    if min(x.fact.rank, weights.fact.rank) < 2:
         return None
     shape = (*integers(node.output.fact.dims[:-2]), *weights.constant.shape[-2:])
     repeated = np.broadcast_to(weights.constant.array(), shape)
@@ -116,7 +116,7 @@ def spell_out_zero_shift(node: Node, patch: Patch) -> Proposal:
 def truncate_before_cast(node: Node, patch: Patch) -> Value | None:
     """Floats are rounded towards 0 before they are cast to integers."""
     op, (x,) = patch.op, node.inputs
-    if node.output.fact.dtype in (dtypes.BOOL, *dtypes.FLOATS):
+    if node.output.fact.dtype not in dtypes.INTEGER_RANGES.keys() - {dtypes.BOOL}:
         return None
     return patch.remake(node, op.Mul(op.Floor(op.Abs(x)), op.Sign(x))).output
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...._graph import Node, Unknown, Value
+from ...._graph import Node, Value
 from ...._rewrite.patch import Patch
 from ..building import transpose
 from .declaring import contrib_lowering, plus, standard
@@ -67,6 +67,4 @@ def expand_fused_matmul(node: Node, patch: Patch) -> Value:
 
 def _activated(node: Node, patch: Patch, x: Value, parameters: Sequence[float | None]) -> Value:
     op = node.attribute("activation")
-    if op not in _ACTIVATION_PARAMETERS:
-        raise Unknown
     return patch.add(op, x, **dict(zip(_ACTIVATION_PARAMETERS[op], parameters, strict=False)))
