@@ -1,44 +1,12 @@
-"""Near misses and hits at the edges of the simplifications, one for each guard.
-
-A row is a rule, a graph, and perhaps its opset and options. In a graph, `[1,2]` among a node's
-inputs is a constant vector, and `#3` a scalar.
-"""
+"""Near misses and hits at the edges of the simplifications, one for each guard."""
 
 # ruff: noqa: E501  (a row reads best on one line)
-
-import re
 
 import numpy as np
 import pytest
 from helpers import constants, simplified
+from rows import branches, row, spelled
 from rule_checks import fires, spares, spares_unrun
-
-END = 2**63 - 1
-
-
-def spelled(inputs, body):
-    """A graph's text and weights. Its outputs are `y` and `z`, of whatever type they get."""
-    weights = {}
-
-    def name(found):
-        key = f"k{len(weights)}"
-        numbers = found[2].lstrip("#").strip("[]").replace("END", str(END))
-        array = np.array([int(each) for each in numbers.split(",") if each], np.int64)
-        weights[key] = array.reshape(()) if found[2].startswith("#") else array
-        return found[1] + key
-
-    body = re.sub(r"([(,] ?)(\[[-\d, END]*\]|#-?\d+)(?=[,)])", name, body)
-    outputs = [each for each in "yz" if re.search(rf"\b{each}(, \w+)* =", body)]
-    return f"({inputs}) => ({', '.join(outputs)}) {{ {body} }}", weights
-
-
-def row(rule, inputs, body, opset=17, weights=None, **options):
-    text, made = spelled(inputs, body)
-    return pytest.param(rule, text, opset, made | (weights or {}), options, id=rule)
-
-
-def branches(then, otherwise, outputs="t"):
-    return f"<then_branch = a () => ({outputs}) {{ {then} }}, else_branch = b () => ({outputs}) {{ {otherwise} }}>"
 
 
 def loop(body, trips="n", state="float[2] s", outputs="float[2] next"):

@@ -1,0 +1,169 @@
+"""Each node that an opset can only just say, or only just cannot."""
+
+# ruff: noqa: E501  (a row reads best on one line)
+
+import numpy as np
+import onnx
+import pytest
+from helpers import checked, ops, parse
+from rows import branches, model_of
+
+import onnxfold
+
+X, IMAGE = "float[2,4] x", "float[1,1,4,4] x"
+GRID, BOXES = f"{IMAGE}, float[1,3,3,2] g", f"{IMAGE}, float[1,4] r"
+HEADS, SCALE = "float[1,1,2,4] x", np.float32(0.1)
+FLOORED = 'coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"'
+SCAN = "body = b (float[2] item) => (float[2] out) { out = Neg(item) }"
+UNSHIFTED = 'coordinate_transformation_mode = "output_half_pixel"'
+
+
+def case(old, new, inputs, body, expected, **weights):
+    return pytest.param(model_of(inputs, body, old, **weights), new, expected, id=f"{old}-{new} {expected}")  # fmt: skip
+
+
+# fmt: off
+CONVERTED = [
+    case(20, 17, "bool[2,4] x", "y = ReduceMax(x, [1])", "Cast ReduceSum Greater"),
+    case(11, 10, X, "y = ScatterElements<axis = -1>(x, i, u)", "Scatter", i=[[2]], u=(1, 1)),
+    case(8, 7, IMAGE, "y, unused = MaxPool<kernel_shape = [2,2], storage_order = 1>(x)", "MaxPool"),
+    case(16, 10, BOXES, f"y = RoiAlign<{UNSHIFTED}>(x, r, [0])", "RoiAlign"),
+    case(16, 20, GRID, 'y = GridSample<mode = "bicubic">(x, g)', "GridSample"),
+    case(20, 16, GRID, 'y = GridSample<mode = "cubic">(x, g)', "GridSample"),
+    case(8, 7, X, "n = Neg(x) y = Max(x, n)", "Neg Max"),
+    case(23, 24, HEADS, "y = Attention(x, x, x, m)", "Attention", m=(2, 2)),
+    case(23, 24, HEADS, "y = Attention(x, x, x)", "Attention"),
+    case(11, 10, X, "y = Slice(x, [1], [2])", "Slice"),
+    case(11, 10, X, f"y = Scan<num_scan_inputs = 1, scan_input_axes = [-1], scan_output_axes = [1], {SCAN}>(x)", "Scan Neg"),
+    case(13, 18, X, "y, z = Split<axis = 1>(x)", "Split"),
+    case(13, 18, X, "y, z = Split<axis = 1>(x, [1,3])", "Split"),
+    case(18, 13, X, "y, z = Split<axis = 1, num_outputs = 2>(x)", "Split"),
+    case(20, 17, "float[1,2,4,1] x", "y = DFT(x)", "DFT"),
+    case(20, 17, "float[1,2,4,1] x", "y = DFT(x, , #1)", "DFT"),
+    case(11, 10, X, "y = Gemm<transB = 1>(x, x)", "Gemm"),
+    case(11, 10, X, "y = Gemm<transB = 1>(x, x, [1.0,2.0])", "Gemm"),
+    case(21, 19, X, "y = QuantizeLinear<output_dtype = 3>(x, s)", "QuantizeLinear", s=SCALE),
+    case(21, 19, X, "y = QuantizeLinear(x, s)", "QuantizeLinear", s=SCALE),
+    case(21, 19, X, "y = QuantizeLinear<output_dtype = 3>(x, s, o)", "QuantizeLinear", s=SCALE, o=np.int8(9)),
+    case(23, 21, "int8[4] x", "y = DequantizeLinear<output_dtype = 1>(x, s)", "DequantizeLinear", s=SCALE),
+    case(13, 10, f"{IMAGE}, float[4] s", f"a = Abs(s) m = Max(a, #1.0) y = Resize<{FLOORED}>(x, , m)", "Abs Max Resize"),
+    case(18, 17, X, "y = ReduceMean(x, [])", "ReduceMean"),
+]
+
+REFUSED = [
+    case(10, 11, X, "v = vendor.Op(x) y = Clip<min = 1.0>(v)", "type of its data is not known"),
+    case(13, 12, f"{X}, int64[1] a", "y = Unsqueeze(x, a)", "computed at run time"),
+    case(13, 12, "float[1,N] x", "y = Squeeze(x, [])", "'axes' is empty"),
+    case(19, 18, X, 'y = Pad<mode = "wrap">(x, [0,1,0,1])', "has mode 'wrap'"),
+    case(18, 17, X, 'y = ScatterElements<reduction = "max">(x, i, u)', "has reduction 'max'", i=[[1]], u=(1, 1)),
+    case(14, 13, X, "y, m, v = BatchNormalization<training_mode = 1>(x, s, s, s, s)", "training mode", s=(4,)),
+    case(12, 11, X, "y, m = Dropout(x) z = Not(m)", "mask is used"),
+    case(12, 11, f"{X}, bool train", "y = Dropout(x, #0.5, train)", "may be in training mode"),
+    case(8, 7, IMAGE, "y, i = MaxPool<kernel_shape = [2,2]>(x) z = Identity(i)", "has 2 outputs"),
+    case(16, 15, BOXES, "y = RoiAlign(x, r, [0])", "half a pixel"),
+    case(20, 19, "float[1,1,2,2,2] x, float[1,1,1,1,3] g", "y = GridSample(x, g)", "not an image"),
+    case(8, 7, X, "y = Max(x, #1.0)", "it broadcasts"),
+    case(11, 10, f"{X}, bool c", "y = If(c) " + branches("t = Neg(x)", "t = Transpose(x)"), "different shapes"),
+    case(23, 24, HEADS, "y = Attention(x, x, x, m)", "may be shorter", m=(2, 1)),
+    case(28, 27, X, "y = Mod(x, #3.0)", "divisor's sign"),
+    case(29, 28, "float[2,2,4] x", "y = Gemm(x, w)", "no matrix", w=(4, 4)),
+    case(18, 17, "float[N] x", "y, z = Split<num_outputs = 2>(x)", "may be unequal"),
+    case(18, 17, "float[5] x", "y, z = Split<num_outputs = 2>(x)", "may be unequal"),
+    case(21, 19, f"{X}, float[N] s", "y = QuantizeLinear<output_dtype = 3>(x, s)", "shape of its scale"),
+    case(23, 21, "int8[4] x", "y = DequantizeLinear<output_dtype = 10>(x, s)", "needs the attribute", s=SCALE),
+    case(18, 17, IMAGE, "y = Resize<axes = [3]>(x, , [2.0])", "names its axes"),
+    case(19, 18, IMAGE, 'y = Resize<coordinate_transformation_mode = "half_pixel_symmetric">(x, , [1,1,1,1.7])', "half_pixel_symmetric"),
+    case(10, 11, IMAGE, "y = Resize(x, [1,1,0.7,1.7])", "both shrink and grow"),
+    case(13, 10, "float[1,1,1,7] x", f"y = Resize<{FLOORED}>(x, , , [1,1,1,31])", "no scales give its sizes"),
+    case(14, 13, "float[N,4] x, int64[2] s", "y = Reshape<allowzero = 1>(x, s)", "needs the attribute 'allowzero'"),
+    case(18, 17, "", "y = OptionalHasElement()", "has 0 inputs"),
+    case(12, 11, X, "y = Pow(x, d)", "mixes types", d=np.float64(1.5)),
+    case(14, 13, "seq(float[2]) x", "y = Identity(x)", "is of the type|cannot pass on"),
+    case(16, 14, "optional(float[2]) x", "y = Identity(x)", "is of the type|cannot pass on"),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("model", "opset", "left"), CONVERTED)
+def test_it_has_a_form(model, opset, left):
+    result = checked(model, opset=opset, sizes=[(2,)]).model
+    onnx.checker.check_model(result, full_check=True)
+    assert (result.opset_import[0].version, ops(result)) == (opset, left.split())
+
+
+@pytest.mark.parametrize(("model", "opset", "reason"), REFUSED)
+def test_it_has_no_form(model, opset, reason):
+    """It is kept, so that no lowering hides the reason."""
+    if model.opset_import[0].version > onnx.defs.onnx_opset_version():
+        pytest.skip("onnx is too old")
+    with pytest.raises(onnxfold.OptionError, match=reason):
+        onnxfold.simplify(model, opset=opset, keep=["y"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "call", "ratio"),
+    [
+        (11, 12, "Dropout<ratio = 0.25>(x)", [0.25]),
+        (11, 12, "Dropout(x)", []),
+        (12, 11, "Dropout(x, #0.25)", [0.25]),
+        (12, 11, "Dropout(x)", []),
+        (12, 11, "Dropout(x, r)", []),
+    ],
+)
+def test_a_dropout_keeps_a_constant_ratio(old, new, call, ratio):
+    model = model_of(f"{X}, float r", f"y = {call}", old)
+    feeds = [{"x": np.ones((2, 4), np.float32), "r": np.array(0.5, np.float32)}]
+    graph = checked(model, feeds, opset=new, keep=["y"]).model.graph
+    as_input = [onnx.numpy_helper.to_array(each).item() for each in graph.initializer]
+    assert as_input + [each.f for each in graph.node[0].attribute] == ratio
+
+
+def test_an_output_may_need_an_identity_that_the_opset_lacks():
+    body = "y = If(c) " + branches("t = SequenceConstruct(x)", "t = Identity(q)")
+    model = model_of(f"{X}, seq(float[2,4]) q, bool c", body, 16)
+    with pytest.raises(onnxfold.OptionError, match="lowest opset that would do is 14"):
+        onnxfold.simplify(model, opset=13)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "left"),
+    [
+        ("", "y = RandomUniform<shape = [4]>()", ["RandomUniform"]),
+        (X, "v = vendor.Op(x) y = Sin(v)", ["Op", "Sin"]),
+    ],
+)
+def test_a_node_needs_no_inputs_and_no_known_types(inputs, body, left):
+    assert ops(onnxfold.simplify(model_of(inputs, body, 22), opset=21, verify=False).model) == left
+
+
+@pytest.mark.parametrize("opset", [6, 99])
+def test_an_opset_that_there_is_not(opset):
+    with pytest.raises(onnxfold.OptionError, match=f"no opset {opset} to convert to"):
+        onnxfold.simplify(model_of(X, "y = Neg(x)"), opset=opset)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "version"),
+    [("seq(float[2]) x", 7), ("optional(float[2]) x", 8), ("seq(int4[2]) x", 10)],
+)
+def test_the_ir_version_holds_what_is_in_a_container(inputs, version):
+    model = parse(f"({inputs}) => (float[2] y) {{ y = vendor.Op(x) }}", 14)
+    assert onnxfold.simplify(model, opset=13, verify=False).model.ir_version == version
+
+
+@pytest.mark.parametrize(
+    ("header", "call", "version"),
+    [("> F", "F", 8), ("> F <a: int = 1>", "F", 9), (', overload: "o"> F', "F:o", 10)],
+)
+def test_the_ir_version_holds_a_function(header, call, version):
+    text = f"""(float[2] x) => (float[2] y) {{ y = local.{call}(x) }}
+        <domain: "local", opset_import: ["": 13]{header} (p) => (q) {{ q = Neg(p) }}"""
+    result = onnxfold.simplify(parse(text, 14), opset=13, skip=["inline-functions"], verify=False)
+    assert result.model.ir_version == version
+
+
+@pytest.mark.parametrize(("kind", "asked"), [("int4", 8), ("float", 3)])
+def test_an_older_opset_is_advised_only_where_it_would_help(kind, asked):
+    model = parse(f"({kind}[2] x) => (float[2] y) {{ y = vendor.Op(x) }}")
+    with pytest.raises(onnxfold.OptionError, match="or later"):
+        onnxfold.simplify(model, ir_version=asked, verify=False)

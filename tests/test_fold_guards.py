@@ -1,0 +1,65 @@
+"""Constant nodes that only just may be run, and those that only just may not."""
+
+# ruff: noqa: E501  (a row reads best on one line)
+
+import numpy as np
+import pytest
+from helpers import checked, ops
+from rows import model_of
+
+import onnxfold
+
+WORD, PIXELS = {"w": np.array(["ab"], object)}, {"w": (1, 1, 4, 4)}
+
+
+def loop(limit, step, kind="float", goes_on="Identity(go)"):
+    return f"""y = Loop({limit}, yes, w) <body = b (int64 i, bool go, {kind}[1] s)
+        => (bool on, {kind}[1] next) {{ {step}   on = {goes_on} }}>"""
+
+
+def case(body, weights, left, opset=20):
+    return pytest.param(model_of("", body, opset, yes=True, **weights), left, id=body[:40])
+
+
+# fmt: off
+CASES = [
+    case(loop("#70", "next = StringConcat(s, none)", "string"), WORD | {"none": np.array([""], object)}, "Loop"),
+    case(loop('""', "next = Sin(s)", goes_on="Less(i, #3)"), {"w": (1,)}, "Loop"),
+    case(loop("#9", "next = Sin(s)", goes_on="Less(i, #3)"), {"w": (1,)}, None),
+    case("u = Unique(w) n = NonZero(u) y = Size(n)", {"w": (3,)}, None),
+    case("y, z = StringSplit(w)", WORD, "StringSplit"),
+    case('y = Resize<antialias = 1, mode = "linear">(w, , , [1,1,2,2])', PIXELS, None),
+    case("b = Neg(box) y = RoiAlign(w, b, [0])", PIXELS | {"box": np.float32([[0, 0, -2, -2]])}, None),
+    case("y = Div(w, #-1)", {"w": np.arange(2000)}, None),
+    case("a = StringConcat(w, w) y = StringConcat(a, w)", WORD, None),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("model", "left"), CASES)
+def test_what_is_left(model, left):
+    assert ops(checked(model, [{}]).model)[:1] == ([left] if left else [])
+
+
+@pytest.mark.parametrize(
+    ("body", "weights"),
+    [
+        ("y = RoiAlign(w, box, [0])", PIXELS | {"box": np.float32([[0, 0, np.nan, 1]])}),
+        ("y = Div(w, #-1)", {"w": np.int64([-(2**63)])}),
+        ("h = Cast<to = 16>(w) y = Cast<to = 8>(h)", {"w": np.float32([0.1])}),
+    ],
+)
+def test_what_a_kernel_could_get_wrong_is_not_run(body, weights):
+    result = onnxfold.simplify(model_of("", body, **weights), verify=False).model
+    assert ops(result) == [body.split("y = ")[1].split("(")[0].split("<")[0]]
+
+
+def test_a_large_weight_of_a_narrow_type_is_folded():
+    model = model_of("", "h = Cast<to = 16>(w) y = Neg(h)", w=(4000,))
+    assert ops(onnxfold.simplify(model, verify=False).model) == []
+
+
+def test_growth_is_judged_for_each_result_of_a_group():
+    body = "a = Neg(w) y = Tile(a, [40]) b = Abs(a) c = Sin(b) z = Tile(c, [2])"
+    result = checked(model_of("", body, w=(1000,)), [{}], fold_limit=2000).model
+    assert ops(result).count("Tile") == 2
