@@ -71,7 +71,7 @@ LIMITS = {
         "nearest-rounding": "y = Resize(image, , , sizes)",
     },
     "ncnn": {
-        "many-axes": "r = Reshape(x, deep)  y = Softmax<axis = 2>(r)",
+        "many-axes": "r = Reshape(x, deep)  s = Softmax<axis = 2>(r)  y = Flatten(s)",
         "batch-axis": f"{NORM}  y = Concat<axis = 0>(n, x)",
         "batch-constant": f"{NORM}  y = Sub(n, block)",
         "lookup-form": "y = Gather<axis = 0>(table, ids)",
