@@ -45,6 +45,14 @@ def test_an_op_gets_no_type_that_the_opset_denies_it():
         assert ops(checked(parse(text, 14)).model) == ["Relu"]
 
 
+def test_a_maximum_broadcasts_only_from_opset_8():
+    with with_rule("Relu", lambda node, patch: patch.op.Max(node.inputs[0], 0)):
+        assert ops(checked(parse(RELU, 7)).model) == ["Relu", "Tanh"]
+        assert ops(checked(parse(RELU, 8)).model) == ["Max", "Tanh"]
+    with with_rule("Relu", lambda node, patch: patch.op.Max(node.inputs[0], [[0] * 3] * 2)):
+        assert ops(checked(parse(RELU, 7)).model) == ["Max", "Tanh"]
+
+
 def test_rules_that_never_end_run_out_of_fuel_and_say_so(monkeypatch):
     monkeypatch.setattr("onnxfold._rewrite.gate.FUEL", 10)
     with with_rule("Relu", lambda node, patch: patch.op.Relu(node.inputs[0])):

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 
 from .._graph import EXIT, Node, dtypes, schema, type_string
 
+_VARIADIC_OPS = ("Max", "Mean", "Min", "Sum")
+
 
 class Objection(NamedTuple):
     """Why a node is illegal. The reason names no node, so that equal faults compare equal."""
@@ -30,9 +32,15 @@ class Profile:
         if node.is_standard and node.op != EXIT:
             types = tuple([value.fact.dtype for value in node.inputs])
             found += _type_objections(node.op, self.opset, types)
+            if self.opset < 8 and node.op in _VARIADIC_OPS and _may_broadcast(node):
+                found.append(Objection("opset", f"Before opset 8, {node.op} does not broadcast."))
         for table in self.tables:
             found += table.objections(node)
         return found
+
+
+def _may_broadcast(node: Node) -> bool:
+    return len({value.fact.shape for value in node.inputs}) > 1
 
 
 @cache
