@@ -24,6 +24,8 @@ def case(old, new, inputs, body, expected, **weights):
 
 # fmt: off
 CONVERTED = [
+    case(10, 11, IMAGE, "y = Resize(x, [1,1,0.5,1.25])", "Resize Resize"),
+    case(10, 11, "float[1,1,4,N] x", "y = Resize(x, [1,1,0.5,2])", "Resize Resize"),
     case(20, 17, "bool[2,4] x", "y = ReduceMax(x, [1])", "Cast ReduceSum Greater"),
     case(11, 10, X, "y = ScatterElements<axis = -1>(x, i, u)", "Scatter", i=[[2]], u=(1, 1)),
     case(8, 7, IMAGE, "y, unused = MaxPool<kernel_shape = [2,2], storage_order = 1>(x)", "MaxPool"),
@@ -116,6 +118,24 @@ def test_a_dropout_keeps_a_constant_ratio(old, new, call, ratio):
     graph = checked(model, feeds, opset=new, keep=["y"]).model.graph
     as_input = [onnx.numpy_helper.to_array(each).item() for each in graph.initializer]
     assert as_input + [each.f for each in graph.node[0].attribute] == ratio
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = ScatterElements<axis = -1>(x, i, u)",
+        f"y = Scan<num_scan_inputs = 1, scan_input_axes = [-1], {SCAN}>(x)",
+    ],
+)
+def test_no_axis_counts_from_the_back_before_opset_11(body):
+    model = checked(model_of(X, body, 11, i=[[2]], u=(1, 1)), sizes=[()], opset=10).model
+    (given,) = (each for each in model.graph.node[0].attribute if "ax" in each.name)
+    assert (list(given.ints) or [given.i]) == [1]
+
+
+def test_a_resize_is_not_split_into_one_that_onnxruntime_would_skip():
+    with pytest.raises(onnxfold.OptionError, match="both shrink and grow"):
+        onnxfold.simplify(model_of(IMAGE, "y = Resize(x, [1,1,0.5,1.2])", 10), opset=11)
 
 
 def test_an_output_may_need_an_identity_that_the_opset_lacks():

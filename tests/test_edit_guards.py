@@ -1,5 +1,7 @@
 """Pins, cuts, kept nodes and batches, at the edges of what they take."""
 
+# ruff: noqa: E501  (a row reads best on one line)
+
 import numpy as np
 import pytest
 from helpers import assert_close, checked, dims, ops, random_feed, run
@@ -72,6 +74,7 @@ FOLLOWED = [
     model_of("float[1,2,3,4] x", "y = Attention(x, x, x)", 23),
     model_of("float[1,4] x", "y = Slice(x, [1], [3], [1])"),
     model_of("float[1,4] x", "y = Slice(x, [0], [END], [0])"),
+    model_of("float[1,3,4] x", "q = Cast<to = 2>(x) y = MatMulInteger(q, w)", w=np.ones((4, 2), np.uint8)),
     model_of("float[1,T,U] x", "f = Flatten<axis = 1>(x) y = Unsqueeze(f, [1])"),
 ]
 NOT_FOLLOWED = [

@@ -8,6 +8,7 @@ from helpers import checked, ops
 from rows import model_of
 
 import onnxfold
+from onnxfold._graph import dtypes
 
 WORD, PIXELS = {"w": np.array(["ab"], object)}, {"w": (1, 1, 4, 4)}
 
@@ -31,6 +32,8 @@ CASES = [
     case('y = Resize<antialias = 1, mode = "linear">(w, , , [1,1,2,2])', PIXELS, None),
     case("b = Neg(box) y = RoiAlign(w, b, [0])", PIXELS | {"box": np.float32([[0, 0, -2, -2]])}, None),
     case("y = Div(w, #-1)", {"w": np.arange(2000)}, None),
+    case("m = ReduceMax<keepdims = 0>(k) n = Cast<to = 7>(m) " + loop("n", "next = Sin(s)"), {"w": (1,), "k": np.float32([3] * 99)}, None),
+    case("n = NonZero(w) t = Transpose(n) y = Neg(t)", {"w": (3,)}, None),
     case("a = StringConcat(w, w) y = StringConcat(a, w)", WORD, None),
 ]
 # fmt: on
@@ -55,7 +58,7 @@ def test_what_a_kernel_could_get_wrong_is_not_run(body, weights):
 
 
 def test_a_large_weight_of_a_narrow_type_is_folded():
-    model = model_of("", "h = Cast<to = 16>(w) y = Neg(h)", w=(4000,))
+    model = model_of("", "y = Neg(w)", w=np.ones(4000, dtypes.to_numpy(dtypes.BFLOAT16)))
     assert ops(onnxfold.simplify(model, verify=False).model) == []
 
 

@@ -5,6 +5,8 @@
 import numpy as np
 import pytest
 from helpers import random_feed
+from onnx.helper import make_sparse_tensor
+from onnx.numpy_helper import from_array
 from rows import branches, model_of, row
 from rule_checks import Example, keeps, lowers
 
@@ -19,6 +21,7 @@ UNTYPED = "v = vendor.Op(x) u = Reshape(v, [1,2,4])"
 BYTES = {"w": np.full((4, 2), 3, np.uint8), "o": np.uint8(1)}
 GRU, SIDES = {"w": (2, 6, 4), "r": (2, 6, 2)}, 'hidden_size = 2, direction = "bidirectional"'
 UNLIKE = 'activations = ["HardSigmoid", "Tanh", "Sigmoid", "Tanh"]'
+SPARSE = make_sparse_tensor(from_array(np.float32([2]), "w"), from_array(np.int64([1])), [2, 4])
 LARGE = [{"x": np.uint8([[200, 3, 100, 255]] * 2)}]
 
 
@@ -32,6 +35,14 @@ def reading(op, dtype):
 
 def at_input(op):
     return {"illegal": lambda node: node.op == op and not node.inputs[0].producer}
+
+
+def holding(op):
+    return {"illegal": lambda node: node.op == "Loop" and any(n.op == op for n in node.walk())}
+
+
+def having(name):
+    return {"illegal": lambda node: bool(node.attribute(name))}
 
 
 def loop(state, start, body, outputs):
@@ -53,7 +64,8 @@ def beside(inputs, work, opset=17, **weights):
 
 
 def pasting(resize, kind="float"):
-    body = f"""sizes = Concat<axis = 0>([2], width) big = {resize}
+    body = f"""sizes = Concat<axis = 0>([2], width) by = Cast<to = 1>(width)
+        scales = Concat<axis = 0>([1.0], by) big = {resize}
         wide = Concat<axis = 1>(big, x) next = Slice(wide, [0], [4], [1])"""
     feeds = [{"x": np.eye(2, 4, dtype="f" if kind == "float" else kind), "width": np.array([7]), "n": np.array(1)}]  # fmt: skip
     return row(
@@ -62,7 +74,7 @@ def pasting(resize, kind="float"):
         "y = " + loop(f"{kind}[?,?] s", "x", body, f"{kind}[?,?] next"),
         18,
         feeds=feeds,
-        illegal=lambda node: node.op == "Loop" and any(n.op == "Resize" for n in node.walk()),
+        **holding("Resize"),
     )
 
 
@@ -74,6 +86,15 @@ def suppressing(kept):
 
 # fmt: off
 NEAR_MISSES = [
+    row("linear-resize-as-gathers", IMAGE, f"y = Resize<{LINEAR}>(x, , [1,1,1.2,1.2])"),
+    row("steps-as-gather", "float[5] x", "y = Slice(x, [3], [END], [0], [-1])"),
+    row("share-constant-across-batch", "float[2,1] x", "y = Div(x, w)", 17, {"w": np.float32([[0], [-0.0]])}, illegal=lambda node: node.op == "Div" and node.inputs[1].fact.size == 2),
+    row("pad-before-average", TOKENS, 'y = AveragePool<kernel_shape = [3], auto_pad = "SAME_UPPER", pads = [0,0]>(x)', **having("pads")),
+    row("multiply-vector-as-row", "float[1,4] x", "y = MatMul(x, w)", 17, {"w": (4, 2)}, **at_input("MatMul")),
+    row("centre-quantized-weight", X, "d = DequantizeLinear(w, #0.5) y = Add(x, d)", 17, {"w": np.uint8([1, 2, 3, 200])}, **reading("DequantizeLinear", dtypes.UINT8)),
+    pasting(f"Resize<{LINEAR}, {WITHIN}>(x, , , sizes)"),
+    pasting(f"Resize<{LINEAR}>(x, , scales)"),
+    beside("float[1,2,1] x", "w = MaxPool<kernel_shape = [2]>(x)"),
     beside("float[4] x", "w = Dropout(x, #0.0, c)"),
     beside("float[4] x", "s = Cast<to = 8>(x) d = Concat<axis = 0>(s, word) w = Cast<to = 1>(d)", word=np.array(["no number"], object)),
     beside("int64[4] x", "w = Div(x, #-1)"),
@@ -81,9 +102,9 @@ NEAR_MISSES = [
     beside("float[2,1,2] x, float[N,2,3] k", "w = MatMul(x, k)"),
     beside("float[1,2,5] x, float[3,N,2] k", "w = Conv(x, k)"),
     beside(f"{TOKENS}, int32[2] lengths", "w = RNN<hidden_size = 1>(x, k, r, , lengths)", k=(1, 1, 4), r=(1, 1, 1)),
-    beside("float[1,2,N] x", "w = RNN<hidden_size = 1>(x, k, r)", k=(1, 1, 4), r=(1, 1, 1)),
+    beside("float[1,2,4] x, float[1,1,N] k", "w = RNN<hidden_size = 1>(x, k, r)", r=(1, 1, 1)),
     beside("float[N,2,4] x", "w = RNN<hidden_size = 1>(x, k, r)", k=(1, 1, 4), r=(1, 1, 1)),
-    beside("float[4,N] x", 'w = Pad<mode = "reflect">(x, [1,0], , [1])', 18),
+    beside("float[4,2] x", 'w = Pad<mode = "reflect">(x, [3,0], , [1])', 18),
     beside("float[1,N,4] x, float[1,1,N] s", "w = NonMaxSuppression(x, s, [3], #2.0)"),
     beside("float[1,1,4] x, int64[3] times", "w = Tile(x, times)"),
     beside(f"{IMAGE}, float[4] roi", f"w = Resize<{CROP}>(x, roi, , [1,1,2,2])"),
@@ -91,7 +112,7 @@ NEAR_MISSES = [
     pasting(f"Resize<{LINEAR}, axes = [0,1]>(x, , , sizes)"),
     row("cast-at-source", X, "m0 = Less(x, #0.0) " + " ".join(f"b{i} = Less(x, #{i}.5) m{i + 1} = Xor(m{i}, b{i})" for i in range(33)) + " y = Cast<to = 1>(m33)", illegal=lambda node: node.op == "Xor" or bool(node.inputs[0].made_by("Xor"))),
     row("run-both-branches", "bool[2,3] x, bool c", "y = If(c) " + branches("t = Not(x)", "t = Transpose(x)")),
-    row("pad-then-trim", "float[2,N] x", "n = Shape<start = 1>(x) m = Sub([5], n) p = Concat<axis = 0>([0,0], m, [0]) y = Pad(x, p, , [1,0])", 18, **at_input("Pad")),
+    row("pad-then-trim", "float[2,N] x", "n = Shape<start = 1>(x) m = Sub([5], n) p = Concat<axis = 0>([0,0], m, [0]) y = Pad(x, p, , [1,0])", 18, illegal=lambda node: node.op == "Pad" and not node.inputs[1].fact.as_tensor()),
     row("wrap-as-gather", X, 'y = Pad<mode = "wrap">(x, [1,0,1,0], , [1,0])', 19),
     row("expand-projecting-attention", f"{TOKENS}, float[2,1,2,3,2] past", "y, now = com.microsoft.Attention<num_heads = 2>(x, w, b, , past)", 17, {"w": (4, 12), "b": (12,)}),
     row("expand-multi-head-attention", f"{TOKENS}, float[1,2,4,2] k", "a = com.microsoft.MultiHeadAttention<num_heads = 2>(x, k, k, b) c = Cast<to = 1>(a) y = Reshape(c, [8])", 17, {"b": (12,)}),
@@ -104,10 +125,10 @@ NEAR_MISSES = [
     guarded_rows("double", np.float64(0)),
     *(row("cast-at-source", "uint8[2,4] x", f"s = {op} y = Cast<to = 1>(s)", illegal=computes_bytes, feeds=LARGE) for op in ("Add(x, x)", "Mul(x, x)")),
     row("look-up-by-matmul", "int64[2] x", "i = Mul(x, x) y = Gather(words, i)", 17, {"words": np.array([["a"], ["b"]], object)}),
-    row("stack-growing-state", f"{X}, int64 n", "y, z = " + loop("float[?,4] s", "x", "next = Concat<axis = 0>(s, x)", "float[?,4] next, float[?,4] next")),
-    row("stack-growing-state", f"{X}, int64 n", "y = " + loop("float[?,4] s", "x", "next = Concat<axis = 0>(s, none)", "float[?,4] next"), 17, {"none": (0, 4)}, skip=["merge-concats"]),
+    row("stack-growing-state", f"{X}, int64 n", "y, z = " + loop("float[?,4] s", "x", "next = Concat<axis = 0>(s, x)", "float[?,4] next, float[?,4] next"), **holding("Concat")),
+    row("stack-growing-state", f"{X}, int64 n", "y = " + loop("float[?,4] s", "x", "next = Concat<axis = 0>(s, none)", "float[?,4] next"), 17, {"none": (0, 4)}, skip=["drop-empty-parts"], **holding("Concat")),
     row("measure-sequence", f"{X}, int64 n", "q = SequenceConstruct(x) r = SequenceErase(q, n) s = SequenceInsert(r, x) y = SequenceLength(s)", feeds=[{"x": np.ones((2, 4), np.float32), "n": np.array(0)}]),
-    row("measure-sequence", f"{X}, int64 n", "e = SequenceEmpty() q = " + loop("seq(float[2,4]) s", "e", "next = SequenceInsert(e, x)", "seq(float[2,4]) next") + " y = SequenceLength(q)", feeds=[{"x": np.ones((2, 4), np.float32), "n": np.array(3)}]),
+    row("measure-sequence", f"{X}, int64 n", "e = SequenceEmpty() q = " + loop("seq(float[2,4]) s", "e", "first = SequenceInsert(s, x) next = SequenceInsert(first, x)", "seq(float[2,4]) next") + " y = SequenceLength(q)", feeds=[{"x": np.ones((2, 4), np.float32), "n": np.array(3)}]),
     row("map-known-sequence", X, "q = SequenceConstruct(x, x) m = SequenceMap(q) <body = b (float[2,4] item) => (float[2,4] r) { r = RandomUniformLike<high = 0.0>(item) }> a = SequenceAt(m, #0) b = Cast<to = 1>(a) y = Reshape(b, [8])"),
     row("transpose-in-steps", X, "e = Slice(x, [0], [0]) y = Transpose(e)", skip=["fold-shapes"]),
     row("widen-integers", "uint8[1,1,4,4] x", f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,2,2.0], , [1,1,3,3])", **reading("Resize", dtypes.UINT8)),
@@ -128,7 +149,7 @@ NEAR_MISSES = [
     row("resize-last-axes", IMAGE, f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,0.5,1], [1,1,2,1.0])", **at_input("Resize")),
     row("resize-by-half-pixels", IMAGE, f'y = Resize<{LINEAR}, {COORDINATES} = "tf_half_pixel_for_nn", nearest_mode = "floor">(x, e, [1,1,2,2.0])', 11, NONE, illegal=lambda node: node.attribute("nearest_mode") == "floor"),
     row("resize-by-measured-weights", IMAGE, f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,0.5,1], , [1,1,4,4])"),
-    row("resize-by-measured-weights", X, "y = Resize<axes = [1,0]>(x, , , [6,3])", 18),
+    row("resize-by-measured-weights", X, "y = Resize<axes = [0,1]>(x, , , [3,6])", 18),
     row("resize-by-measured-weights", X, f"y = Resize<{WITHIN}>(x, , , [5,9])", 18),
     row("counter-as-scalar", "float s, float[3] x", "y = Scan<num_scan_inputs = 1, body = b (float sum, float item) => (float next) { next = Add(sum, item) }>(s, x)", **at_input("Add")),
     row("repeat-constant-matrices", "float[3,4,4,4] x", "y = MatMul(x, w)", 17, {"w": (4,)}),
@@ -143,6 +164,7 @@ NEAR_MISSES = [
 
 # onnxruntime cannot run these, or cannot show their values.
 CANNOT_RUN = [
+    row("sparse-as-dense", f"{X}, float[2,4] w", "y = Add(x, w)", 17, {"w": SPARSE}, illegal=lambda node: any(each.stored is not None for each in node.inputs)),
     row("truncate-before-cast", X, "h = Cast<to = 16>(x) y = Cast<to = 1>(h)", **at_input("Cast")),
     beside(TOKENS, "w = RNN<hidden_size = 1, layout = 1>(x, k, r)", k=(1, 1, 4), r=(1, 1, 1)),
     row("expand-fused-gemm", X, 'y = com.microsoft.FusedGemm<activation = "Unheard", transB = 1>(x, x)'),
@@ -163,6 +185,8 @@ CANNOT_RUN = [
 ]
 
 HITS = [
+    row("pool-as-slices", TOKENS, 'y = MaxPool<kernel_shape = [2], auto_pad = "VALID", pads = [1,1]>(x)'),
+    row("linear-resize-as-gathers", IMAGE, f"y = Resize<{LINEAR}>(x, , [1,1,1.2,2])"),
     beside("float[4] x", "w = Div(x, x)"),
     pasting(f"Resize<{LINEAR}>(x, , , sizes)"),
     row("integer-conv-in-floats", "uint8[1,1,4] x", "y = ConvInteger(x, w)", 17, {"w": np.uint8([[[1, 2]]])}),
@@ -192,7 +216,9 @@ def test_a_near_miss(rule, text, opset, weights, options):
 
 @pytest.mark.parametrize(FIELDS, CANNOT_RUN)
 def test_what_cannot_run_here_is_left_alone(rule, text, opset, weights, options):
-    example = Example(rule, False, text, opset, weights, {}, options.get("illegal"))
+    options = {"keep_initializer_inputs": True} | options
+    illegal = options.pop("illegal", None)
+    example = Example(rule, False, text, opset, weights, options, illegal)
     assert rule not in example.simplify(run=False).report.rewrites
 
 

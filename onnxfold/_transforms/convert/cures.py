@@ -1,5 +1,7 @@
 """Lowerings for the ops whose meaning changed, to forms that both opsets read alike."""
 
+import numpy as np
+
 from ..._graph import Node, Value
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -32,6 +34,9 @@ def shrink_and_then_grow(node: Node, patch: Patch) -> Value | None:
     if patch.opset != 10:
         return None
     op, (x, scales) = patch.op, node.inputs
+    if scales.tensor and (sizes := x.fact.static_shape):
+        if (scales.tensor.array() * sizes < np.add(sizes, 1)).all():
+            return None  # no axis gets longer, so onnxruntime would skip the second step
     shrunk = patch.remake(node, x, op.Min(scales, 1)).output
     return op.Resize(shrunk, op.Max(scales, 1), **node.attributes)
 

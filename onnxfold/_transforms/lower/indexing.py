@@ -66,7 +66,8 @@ def steps_as_gather(node: Node, patch: Patch) -> Value | None:
         if step == 1:
             x = op.Slice(x, starts=[start], ends=[end], axes=[axis])
         else:
-            (size,) = integers(x.fact.dims[axis : axis + 1])
+            # The result's size is not known where runtimes disagree on the end.
+            size, _ = integers((x.fact.dims[axis], node.output.fact.dims[axis]))
             first = max(start, -size)  # ONNX clamps it to the first element, even going backwards
             x = op.Gather(x, np.arange(size, dtype=np.int64)[first:end:step], axis=axis)
     return x

@@ -45,7 +45,7 @@ def _at(place: tuple[int, ...], pool: Node, data: Value, patch: Patch) -> Value:
 
 
 def _is_padded(pool: Node) -> bool:
-    return any(pool.attribute("pads", ()))
+    return pool.attribute("auto_pad") != "VALID" and any(pool.attribute("pads", ()))
 
 
 @lowering("MaxPool", "AveragePool")

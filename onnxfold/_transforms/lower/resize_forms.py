@@ -40,6 +40,8 @@ def linear_resize_as_gathers(node: Node, patch: Patch) -> Value | None:
         return None
     if x.fact.dtype not in dtypes.FLOATS:
         return None
+    if x.fact.dims == node.output.fact.dims:
+        return None  # onnxruntime then copies the data, whatever the scales
     scales = _given(node, 2)
     for axis, sizes in enumerate(zip(x.fact.dims, node.output.fact.dims, strict=True)):
         scale = float(scales.constant.array()[axis]) if scales else None

@@ -46,7 +46,8 @@ def share_constant_across_batch(node: Node, patch: Patch) -> Value | None:
         if value.tensor is None or not value.fact.rank:
             return value
         array = value.tensor.array()
-        return patch.constant(array[:1]) if (array == array[:1]).all() else value
+        is_same = array.tobytes() == array[:1].tobytes() * len(array)  # -0 is not 0
+        return patch.constant(array[:1]) if is_same else value
 
     result = patch.remake(node, *map(shared, node.inputs)).output
     return result if result.fact.dims == node.output.fact.dims else None
