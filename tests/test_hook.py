@@ -264,3 +264,13 @@ def test_a_cure_that_changes_only_attributes_is_written():
     Path("onnxfold.toml").write_text('target = "mnn"')
     assert_settles("m.onnx")
     assert "strides" in {each.name for each in onnx.load("m.onnx").graph.node[0].attribute}
+
+
+def test_a_cure_that_each_run_undoes_and_makes_again_is_written_once():
+    text = """(float[4] x, int64 n) => (float[?] y) <bool yes = {1}> { y = Loop(n, yes) <body =
+        b (int64 i, bool go) => (bool on, float item) {
+            on = Identity(go)  item = Gather(x, i) }> }"""
+    write("m.onnx", parse(text))
+    Path("onnxfold.toml").write_text('target = "opencv"')
+    assert_settles("m.onnx")
+    assert "Reshape" in ops(onnx.load("m.onnx"))

@@ -79,7 +79,7 @@ def _process(task: _Task) -> Outcome:
 
 def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outcome:
     from .._driver.api import save_keeping_old_data, simplify
-    from .._storage import StoredModel, data_files_of, is_lfs_pointer
+    from .._storage import data_files_of, is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
         return Outcome(path, "skipped", "It is a symbolic link; name the file that it leads to.")
@@ -88,17 +88,16 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
             path, "skipped", "It is a Git LFS pointer; `git lfs pull` fetches the model."
         )
     options, doubts = without_spent_edits(path, options)
-    asked = options.get("ir_version")
-    needs_ir_version = asked is not None and asked != StoredModel(path).proto.ir_version
     # Most commits touch no model that needs work, so a quick look comes before verification.
     unverified: dict[str, Any] = options | {"verify": False, "strict": False}
     result = simplify(path, **unverified)
     verifies = options.get("verify", True) or options.get("strict")
-    if verifies and (needs_ir_version or _gains(result.report)):
+    is_unfit = not _gains(result.report) and _is_unfit(path, options, result.report)
+    if verifies and (is_unfit or _gains(result.report)):
         del result  # so that only one is in memory
         result = simplify(path, **options)
     report, warnings = result.report, (*doubts, *result.report.warnings)
-    if not (needs_ir_version or _gains(report)):
+    if not (is_unfit or _gains(report)):
         return Outcome(path, "clean", warnings=warnings)
     if verifies and report.verification.verdict != "verified":
         warnings += (f"Not verified: {report.verification.reason}",)
@@ -116,12 +115,25 @@ def _gains(report: Report) -> bool:
     before, after = report.before, report.after
     return bool(
         report.repairs
-        or (report.cures and before.bytes != after.bytes)  # a cure may change only attributes
         or not report.rewrites.keys().isdisjoint(("rename", "strip-metadata"))
         or (before.ops, before.opset, before.inputs) != (after.ops, after.opset, after.inputs)
         or [port.name for port in before.outputs] != [port.name for port in after.outputs]
         or before.bytes - after.bytes > max(1024, _SMALL_GAIN * before.bytes)
     )
+
+
+def _is_unfit(path: Path, options: dict[str, Any], report: Report) -> bool:
+    """Whether a runtime needs the result, though only the IR version or attributes would change."""
+    from .._driver.api import inspect
+    from .._storage import StoredModel
+
+    asked = options.get("ir_version")
+    if asked is not None and asked != StoredModel(path).proto.ir_version:
+        return True
+    if not report.cures or report.target is None:
+        return False
+    # A cure alone proves nothing: simplifying may have undone the same one first.
+    return len(inspect(path, target=report.target).blockers) > len(report.blockers)
 
 
 def _staging_advice(model: Path, old: set[Path]) -> tuple[str, ...]:
