@@ -51,3 +51,9 @@ def test_varying_sizes_are_traced_back(result):
 )
 def test_a_step_that_cannot_be_traced(text):
     keeps("trace-back-varying-sizes", text, **OPTIONS)
+
+
+def test_bounds_of_int32():
+    casts = "s = Cast<to = 6>(start)  e = Cast<to = 6>(end)  a = Cast<to = 6>(second)  cropped ="
+    text = pasting(crop="Slice(patch, s, e, a)").replace("cropped =", casts)
+    lowers("trace-back-varying-sizes", text, **OPTIONS)

@@ -12,7 +12,7 @@ from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import lowering
 from ..._shapes import squeezed_axes
 from ..simplify.control_flow import body_of
-from .building import vector
+from .building import cast, vector
 
 _MAX_NODES = 2000
 
@@ -91,8 +91,9 @@ class _Tracer:
         """Of a Slice, counted from the front and clamped."""
         op, sizes, bounds = self._op, self.sizes(node.inputs[0]), {}
         (count,) = integers(node.inputs[1].fact.shape)
+        limits = [cast(self._patch, each, dtypes.INT64) for each in node.inputs[1:3]]
         for position, axis in enumerate(operand_ints(node, "axes") or range(count)):
-            size, given = sizes[axis], [op.Gather(each, position) for each in node.inputs[1:3]]
+            size, given = sizes[axis], [op.Gather(each, position) for each in limits]
             from_front = (op.Add(at, op.Where(op.Less(at, 0), size, 0)) for at in given)
             bounds[axis] = [self._clamped(at, size) for at in from_front]
         return bounds
