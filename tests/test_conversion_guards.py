@@ -53,6 +53,7 @@ CONVERTED = [
 ]
 
 REFUSED = [
+    case(18, 17, X, "y = Pad(x, [1,1], , [1])", "needs the attribute 'axes'"),
     case(10, 11, X, "v = vendor.Op(x) y = Clip<min = 1.0>(v)", "type of its data is not known"),
     case(13, 12, f"{X}, int64[1] a", "y = Unsqueeze(x, a)", "computed at run time"),
     case(13, 12, "float[1,N] x", "y = Squeeze(x, [])", "'axes' is empty"),

@@ -70,6 +70,7 @@ def test_no_rows_are_said_to_share_an_input_where_no_batch_was_followed():
 
 # fmt: off
 FOLLOWED = [
+    model_of("float[1,T,U] x", "y = Flatten<axis = 0>(x)"),
     model_of("float[1,3,4] x", "y = MatMul(x, w)", w=(4,)),
     model_of("float[1,2,3,4] x", "y = Attention(x, x, x)", 23),
     model_of("float[1,4] x", "y = Slice(x, [1], [3], [1])"),
@@ -78,6 +79,8 @@ FOLLOWED = [
     model_of("float[1,T,U] x", "f = Flatten<axis = 1>(x) y = Unsqueeze(f, [1])"),
 ]
 NOT_FOLLOWED = [
+    model_of("uint8[1,4] x", "t = Transpose(x) y = MatMulInteger(w, t)", w=np.ones((2, 4), np.uint8)),
+    model_of("float[1,2,3] x", "t = Transpose<perm = [1,0,2]>(x) y = Reshape(t, [3,1,2])"),
     model_of("float[1,4] x", "y = MatMul(w, x)", w=(3, 1)),
     model_of("float[1] x", "y = MatMul(w, x)", w=(1, 1)),
     model_of("float[2,4] x, int64[2,3,2] i", "y = GatherND(x, i)"),

@@ -189,5 +189,5 @@ def _gather_nd(node: Node, context: Context) -> Iterator[Track]:
         yield Track(from_the_back(node, axis, [0]), axis)
     # Into an axis of size 1 an index can only pick the row that it is in, as `batch_dims` does.
     has_more_indices = indices.rank > 1 and indices.dims[-1] != 1
-    if not shared and node.inputs[0].fact.dims[0] == 1 and has_more_indices:
+    if node.inputs[0].fact.dims[0] == 1 and has_more_indices:
         yield Track({0: 0, 1: 0}, 0)
