@@ -155,10 +155,10 @@ def test_a_twin_with_more_outputs_is_no_duplicate():
 
 
 def test_duplicate_weights():
-    text = "(float[N,40] x) => (float[N,40] y) { t = MatMul(x, a) y = MatMul(t, b) }"
+    text = "(float[N,40] x) => (float[N,40] y) { t = MatMul(x, a) s = Sin(t) y = MatMul(s, b) }"
     same, nearly = np.eye(40, dtype=np.float32), np.eye(40, dtype=np.float32)
     nearly[9, 30] = 1
-    assert fires("duplicate-weights", text, weights={"a": same, "b": same}) == ["MatMul"] * 2
+    assert fires("duplicate-weights", text, weights={"a": same, "b": same}).count("MatMul") == 2
     spares("duplicate-weights", text, weights={"a": same, "b": nearly})
 
 

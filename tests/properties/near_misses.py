@@ -53,7 +53,9 @@ def nudge_a_constant(model, node, random):
 
 @change
 def give_a_constant_an_axis(model, node, random):
-    """Not to integers: onnxruntime takes axes and sizes of a rank that the standard forbids."""
+    """Not to parameters: onnxruntime takes them in ranks that the standard forbids."""
+    if node.op_type in ("Resize", "Upsample"):
+        return
     read = (tensor for tensor in model.graph.initializer if tensor.name in node.input)
     tensors = [tensor for tensor in read if tensor.data_type != TensorProto.INT64]
     for tensor in random.sample(tensors, min(len(tensors), 1)):
