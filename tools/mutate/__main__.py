@@ -25,13 +25,10 @@ from .guards import HOOK, Guard, Instrumenter
 REWRITES = [Path("onnxfold/_transforms")]
 # These run the product in other processes, or on few guards for their time.
 LEFT_OUT = [
-    "properties/test_random_graphs.py",
-    "properties/test_shape_rules.py",
-    "properties/test_dims.py",
-    "properties/test_reader.py",
-    "test_hook.py",
-    "test_packaging.py",
-    "test_consumers.py",
+    *("properties/test_random_graphs.py", "properties/test_shape_rules.py"),
+    *("properties/test_dims.py", "properties/test_reader.py"),
+    *("properties/test_converted_node_cases.py", "test_node_cases.py", "test_real_models.py"),
+    *("test_hook.py", "test_packaging.py", "test_consumers.py", "test_docs.py", "test_reports.py"),
 ]
 GOAL = 0.95
 MAX_TESTS = 16  # for one mutant, the quickest first

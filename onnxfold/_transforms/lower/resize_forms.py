@@ -19,6 +19,8 @@ def resize_every_axis(node: Node, patch: Patch) -> Value | None:
     x, rank = node.inputs[0], node.inputs[0].fact.rank
     axes = [x.fact.axis(axis) for axis in node.attributes["axes"]]
     roi, scales, sizes = (_given(node, position) for position in (1, 2, 3))
+    if node.attribute(_COORDINATES) != "tf_crop_and_resize":
+        roi = None  # no other mode reads it, so it may have any shape
     if roi:
         whole = number_like(patch, [0] * rank + [1] * rank, roi)
         roi = spread(patch, roi, [*axes, *(axis + rank for axis in axes)], whole)
