@@ -1,15 +1,19 @@
 """Drop or flip each guard of the rewrites, and see whether a test notices.
 
-    python -m tools.mutate [--unreached] [SOURCE ...] [-- PYTEST_ARGUMENT ...]
+    python -m tools.mutate [--unreached] [--again FILE] [SOURCE ...] [-- PYTEST_ARGUMENT ...]
 
 mutmut leaves out decorated functions, which every rule is, and cosmic-ray starts the suite anew
 for each mutant. Here the tests run once, to learn which of them each guard stopped. Then each
-mutant runs only those, in a fork. `--unreached` stops after the first step.
+mutant runs only those, in a fork. `--unreached` stops after the first step. `--again` takes
+the output of an earlier run, and tries only the guards that it lists.
 """
 
+import argparse
 import ast
 import builtins
+import faulthandler
 import os
+import re
 import signal
 import sys
 import time
@@ -30,6 +34,7 @@ LEFT_OUT = [
     *("properties/test_converted_node_cases.py", "test_node_cases.py", "test_real_models.py"),
     *("test_hook.py", "test_packaging.py", "test_consumers.py", "test_docs.py", "test_reports.py"),
 ]
+UNREACHED = "(no test gets here)"
 GOAL = 0.95
 MAX_TESTS = 16  # for one mutant, the quickest first
 MAX_SECONDS = 20  # after which a mutant counts as caught: it never ends
@@ -38,8 +43,9 @@ MAX_SECONDS = 20  # after which a mutant counts as caught: it never ends
 class Mutation:
     """A pytest plugin that takes over the running of tests."""
 
-    def __init__(self, sources: list[Path], runs_mutants: bool) -> None:
+    def __init__(self, sources: list[Path], runs_mutants: bool, again: Path | None) -> None:
         self.runs_mutants = runs_mutants
+        self._listed = again and set(map(_identity, again.read_text("utf-8").splitlines()))
         self.guards: list[Guard] = []
         self.survivors: list[Guard] = []
         self._witnesses = defaultdict(set)  # for each guard, the tests that a mutant would change
@@ -72,10 +78,12 @@ class Mutation:
             else:
                 print(f"Fails with no mutant, so it is left out: {self._test.nodeid}")
         for number, guard in enumerate(self.guards):
+            if self._listed and _identity(str(guard)) not in self._listed:
+                continue
             tests = sorted(self._witnesses[number] & seconds.keys(), key=seconds.get)
             if not self._is_caught(number, _varied(tests)):
                 self.survivors.append(guard)
-                print(guard, "" if tests else "(no test gets here)", flush=True)
+                print(guard, "" if tests else UNREACHED, flush=True)
         return True
 
     def _is_caught(self, number: int, tests: list[pytest.Item]) -> bool:
@@ -83,9 +91,15 @@ class Mutation:
             return bool(tests)
         if (child := os.fork()) == 0:
             self._mutant = number
+            faulthandler.disable()  # a crash is a catch
             signal.alarm(MAX_SECONDS)
             os._exit(0 if all(map(_passes, tests)) else 1)
         return os.waitpid(child, 0)[1] != 0
+
+
+def _identity(line: str) -> str:
+    """A listed guard less its line number, which edits move."""
+    return re.sub(r":\d+:", ":", line, count=1).removesuffix(UNREACHED).strip()
 
 
 def _passes(test: pytest.Item) -> bool:
@@ -103,8 +117,12 @@ def _varied(tests: list[pytest.Item]) -> list[pytest.Item]:
 
 def main(arguments: list[str]) -> int:
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    sources = [Path(each) for each in arguments[:split] if each != "--unreached"]
-    mutation = Mutation(sources or REWRITES, "--unreached" not in arguments)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", type=Path, default=REWRITES)
+    parser.add_argument("--unreached", action="store_true")
+    parser.add_argument("--again", type=Path)
+    asked = parser.parse_args(arguments[:split])
+    mutation = Mutation(asked.sources, not asked.unreached, asked.again)
     tests = arguments[split + 1 :] or [f"--ignore=tests/{name}" for name in LEFT_OUT]
     if pytest.main(["-qq", "--tb=no", "-p", "no:cacheprovider", *tests], plugins=[mutation]):
         return 2
