@@ -71,7 +71,7 @@ def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Bl
 
 
 def _avoidable(graph: Graph, trace: Trace, target: Target) -> Iterator[Node]:
-    """The nodes in branches that a runtime may drop unread, once it has settled the condition."""
+    """The nodes in branches that a runtime may drop unread, once it has decided the condition."""
     for node in graph.walk():
         if node.op != "If" or trace.depends_on_data(node.inputs[0]):
             continue

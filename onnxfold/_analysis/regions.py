@@ -113,7 +113,7 @@ def _advice(cause: Cause) -> tuple[str, str]:
     if cause.kind == "data":
         read = "Its sizes are read from the elements of a tensor."
         return _SELECTIONS.get(first.op, read), _NO_CURE
-    cure = "A pin may settle it: inspect again with one." if cause.follows_inputs else _NO_CURE
+    cure = "A pin may decide it: inspect again with one." if cause.follows_inputs else _NO_CURE
     if first.op == "If":
         return "Its branches are not known to give the same shapes.", cure
     if cause.kind == "control-flow":

@@ -63,11 +63,11 @@ class Trace:
         self._siblings: dict[tuple[str, int], int] = {}
         for value in model.graph.inputs:
             if value.fact.container is not None:
-                self._settle(value, self._start("unproven", value, STATIC), DATA)
+                self._record(value, self._start("unproven", value, STATIC), DATA)
                 continue
             if self._shape_cause(value) is None:
                 self.causes[INPUTS].origins.append(value)
-            self._settle(value, INPUTS, DATA)
+            self._record(value, INPUTS, DATA)
         self._graph(model.graph, STATIC)
 
     def shape(self, value: Value) -> int:
@@ -95,7 +95,7 @@ class Trace:
             region = STATIC if node.op in ("Shape", "Size") else incoming
             for value in node.outputs:
                 if value.users:
-                    region = max(region, self._settle(value, cause, elements))
+                    region = max(region, self._record(value, cause, elements))
             self.nodes[node] = region
 
     def _elements_made_by(self, node: Node) -> int:
@@ -141,7 +141,7 @@ class Trace:
             kind: Kind = "control-flow" if node.is_standard else "unknown-op"
             cause = self._start(kind, node, parent, follows_inputs=control == INPUTS)
         for value in carried:
-            self._settle(value, cause, DATA)
+            self._record(value, cause, DATA)
         for graph in node.subgraphs:
             self._graph(graph, cause if cause > INPUTS else around)
         return cause, DATA
@@ -174,7 +174,7 @@ class Trace:
             self._known_shapes[shape] = cause
         return cause
 
-    def _settle(self, value: Value, new_sizes: int, elements: int) -> int:
+    def _record(self, value: Value, new_sizes: int, elements: int) -> int:
         """Record the value's causes, given those of whatever is new in it. Returns its region."""
         symbols, fact = self._symbols, value.fact
         if (shape := self._shape_cause(value)) is None:

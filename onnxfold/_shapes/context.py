@@ -58,7 +58,7 @@ class Context:
         self.always_runs = True  # False inside a branch or a loop body
         self._named: dict[Hashable, Dim] = {}
         self._emptiness = NonEmptyData()
-        self._count = 0
+        self.symbols_made = 0
 
     def fresh(self, source: Source | None = None, *, low: int = 0, high: Dim = MAX_SIZE) -> Dim:
         """A new size, which by default depends on whatever the node's inputs depend on."""
@@ -156,15 +156,16 @@ class Context:
     def source_of_inputs(self) -> Source:
         """What the elements of the node's outputs depend on."""
         node = self.node
-        if not node.is_standard or node.subgraphs or is_random(node):
+        if node.op != node.op_type or node.subgraphs or is_random(node):
             return Source.DATA
         if node.op in ("Shape", "Size") and (shape := node.inputs[0].fact.shape) is not None:
             return source_of(shape)
         source = Source.CONSTANTS
         for value in node.inputs:
-            source = max(source, value.source)
+            if value.source > source:
+                source = value.source
         return source
 
     def _next_name(self) -> str:
-        self._count += 1
-        return f"?{self._count}"
+        self.symbols_made += 1
+        return f"?{self.symbols_made}"

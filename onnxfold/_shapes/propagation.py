@@ -1,6 +1,6 @@
 """Giving each value its fact, one node at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from .._base.limits import MAX_RANK
 from .._dims import Source
@@ -14,6 +14,8 @@ from .registry import SHAPE_RULES, LeftToOnnx
 
 _NAMED_ELEMENTS = 16  # up to here, the unknown elements of an integer tensor get symbols
 _INDEX_TYPES = (dtypes.INT32, dtypes.INT64, dtypes.BOOL)
+# The costly rules that read nothing but their attributes and their inputs' facts.
+_RECALLED = frozenset({"Reshape", "Concat", "Gather", "Transpose", "MatMul"})
 
 
 class Propagator:
@@ -33,6 +35,7 @@ class Propagator:
         self.cannot_run: set[Graph] = set()  # subgraphs that are sure to fail if they run
         self._versions = {entry.domain: entry.version for entry in model.header.opset_import}
         self._versions[""] = model.opset
+        self._results: dict[Hashable, Fact | Sequence[Fact]] = {}
         for graph in model.graph.graphs():
             for value in graph.stored:
                 value.fact = stored_fact(value)
@@ -55,7 +58,8 @@ class Propagator:
                 if self.cannot_run and control_flow.must_enter(node, self.cannot_run):
                     self._note_failure(node, Contradiction("no subgraph fits the shapes it gets"))
             else:
-                found = SHAPE_RULES.get(node.op, self._without_a_rule)(node, context)
+                rule = self._recalled if node.op in _RECALLED else SHAPE_RULES.get(node.op)
+                found = (rule or self._without_a_rule)(node, context)
                 facts = [found] if isinstance(found, Fact) else found
         except LeftToOnnx:
             facts = self._by_onnx(node, context)
@@ -81,6 +85,16 @@ class Propagator:
         always_runs, self.context.always_runs = self.context.always_runs, False
         self.infer(node)
         node.graph, self.context.always_runs = graph, always_runs
+
+    def _recalled(self, node: Node, context: Context) -> Fact | Sequence[Fact]:
+        """Layers repeat their shapes. What took no new symbol holds for the next node alike."""
+        key = (node.op, *node.attributes.items(), *[value.fact[:3] for value in node.inputs])
+        if (found := self._results.get(key)) is None:
+            symbols = context.symbols_made
+            found = SHAPE_RULES[node.op](node, context)
+            if context.always_runs and context.symbols_made == symbols:
+                self._results[key] = found
+        return found
 
     def _note_failure(self, node: Node, contradiction: Contradiction) -> None:
         if node.graph:

@@ -6,12 +6,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
 
+from .._base.limits import MIB
 from .wire import IN_THIS_FILE, UnusualEncodingError, strip_weights, varint_at
 
 _IR_VERSION_TAG = b"\x08"  # with which every writer starts
+_QUICKLY_READ = 8 * MIB
 _TEXT_SUFFIXES = {".json", ".pbtxt", ".prototxt", ".textproto", ".txtpb"}
 # Searching rather than parsing also finds the data of a damaged model that someone means to mend.
 _BINARY_LOCATION = re.compile(rb"\n\x08location\x12")
@@ -51,11 +54,19 @@ def _locations_in(model: Path) -> set[str]:
         named_like_one = model.suffix.startswith(".onnx") or model.suffix in _TEXT_SUFFIXES
         if stream.read(1) != _IR_VERSION_TAG and not named_like_one:
             return set()
+        if model.stat().st_size < _QUICKLY_READ and not _mentions_a_location(stream):
+            return set()
         try:
             return set(_search(strip_weights(stream, model.stat().st_size)))
         except (UnusualEncodingError, DecodeError):
             with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as whole:
                 return set(_search(whole))
+
+
+def _mentions_a_location(stream: BinaryIO) -> bool:
+    """Far quicker than stepping over each node of a deep model."""
+    stream.seek(0)
+    return b"location" in stream.read()
 
 
 def _search(content: bytes | mmap.mmap) -> Iterator[str]:

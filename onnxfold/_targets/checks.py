@@ -172,7 +172,7 @@ def _branch_pairs(node: Node) -> Iterator[tuple[Value, Value]]:
 
 
 def _by_condition(node: Node) -> Match | None:
-    """A runtime that can settle the condition never looks at the other branch."""
+    """A runtime that can decide the condition never looks at the other branch."""
     condition = node.inputs[0]
     if condition.tensor is not None:
         return None
