@@ -51,15 +51,18 @@ def test_a_node_that_reads_the_same_is_no_rewrite():
     assert (list(report.rewrites), list(report.warnings)) == ([], [])
 
 
-@pytest.mark.parametrize("body", ["y = vendor.Softmax(x)", "y = LayerNormalization(x, x)"])
+@pytest.mark.parametrize(
+    "body", ["y = vendor.Softmax(x)", "y = SimplifiedLayerNormalization(x, x)"]
+)
 def test_an_op_that_is_not_the_opset_s_passes_through(body):
     model = model_of(X, body, 12)
     assert ops(converted(model, 13).model) == ops(model)
 
 
 def test_int64_is_not_narrowed_to_find_a_form():
-    model = model_of("int64[2] x, int64[2] w", "y = Max(x, w)", 12)
-    checked(model, [{"x": np.array([2**40 + 1, 3]), "w": np.array([5, 2**60 + 1])}], opset=11)
+    model = model_of("int64[2] x, int64[2] w", "y = Less(x, w)", 9)
+    with pytest.raises(onnxfold.OptionError, match="is of the type int64"):
+        converted(model, 8)
 
 
 def test_half_floats_are_summed_as_float32():
@@ -93,3 +96,19 @@ def test_ir_version_3_has_no_weights_but_inputs():
 def test_a_refused_ir_version_names_the_opset_that_would_do():
     with pytest.raises(onnxfold.OptionError, match=r"since opset 17 came .* --opset 14"):
         onnxfold.simplify(model_of(X, "y = Neg(x)"), ir_version=7)
+
+
+def test_a_sequence_that_is_two_outputs_needs_opset_14():
+    text = """(float[2] x) => (seq(float[2]) y, seq(float[2]) z) {
+        y = SequenceConstruct(x)   z = Identity(y) }"""
+    with pytest.raises(onnxfold.OptionError, match="lowest opset that would do is 14"):
+        converted(parse(text, 16), 13)
+
+
+def test_a_branch_that_passes_on_an_outer_sequence_needs_opset_14():
+    text = """(bool c, float[2] x, int64 i) => (float[2] y) { s = SequenceConstruct(x, x)
+        r = If(c) <then_branch = a () => (seq(float[2]) t) { t = Identity(s) },
+            else_branch = b () => (seq(float[2]) e) { e = SequenceErase(s, i) }>
+        y = SequenceAt(r, i) }"""
+    with pytest.raises(onnxfold.OptionError, match="lowest opset that would do is 14"):
+        converted(parse(text, 16), 13)

@@ -8,6 +8,7 @@ from helpers import checked, ops
 from rows import model_of
 
 import onnxfold
+from onnxfold._transforms.fold import evaluation
 
 
 def grid(size, dtype=np.float32):
@@ -29,7 +30,7 @@ LOOPED = {"w": (1,), "yes": True}
 CHEAP = {
     "elementwise": (f"{SQUARE} b = Neg(a) {PEAK}", grid(1700)),
     "strided-conv": (f"{SQUARE} u = Unsqueeze(a, [0,1]) y = Conv<strides = [200,200]>(u, w)", grid(400) | {"w": (1, 1, 30, 30)}),
-    "two-operand-einsum": (f'{SQUARE} b = Einsum<equation = "ij,jk->ik">(a, a) {PEAK}', grid(340)),
+    "two-operand-einsum": (f'{SQUARE} b = Einsum<equation = "ij,kl->i">(a, a) {PEAK}', grid(80)),
     "plain-resize": (f"b = Resize(w, , , [1,1,1,5000]) {PEAK}", {"w": (1, 1, 5000, 1)}),
     "short-loop": ("y = " + loop(100, "next = Sin(s)"), LOOPED),
 }
@@ -76,3 +77,78 @@ def test_a_size_is_worked_out_beside_a_large_result():
     body = "n = NonZero(w) z = Neg(n) f = Floor(k) s = Cast<to = 7>(f) y = Reshape(x, s)"
     model = model_of("float[6] x", body, w=(500,), k=np.float32([2.5, 3.5]))
     assert ops(checked(model, fold_limit=0).model) == ["NonZero", "Neg", "Reshape"]
+
+
+@pytest.fixture
+def sessions(monkeypatch):
+    """The ops of each session that folding starts."""
+    started, run = [], evaluation._run
+
+    def recorded(nodes, *rest):
+        started.append([node.op for node in nodes])
+        return run(nodes, *rest)
+
+    monkeypatch.setattr(evaluation, "_run", recorded)
+    return started
+
+
+# fmt: off
+@pytest.mark.parametrize(("reader", "weight"), [
+    ("a = Sin(k) y = Add(x, a)", np.ones(3, np.float32)),
+    ("a = BitwiseNot(k) y = Add(i, a)", np.ones((500, 1), np.int64)),
+    ("a = BitwiseNot(k) y = Gather(w, a)", np.ones(1, np.int64)),
+])
+def test_what_gives_no_size_waits_for_one_session(reader, weight, sessions):
+    body = f"{reader} b = Cos(c) z = Add(x, b)"
+    checked(model_of("float[N,1] x, int64[N] i, float[4] w", body, 18, k=weight, c=(3,)))
+    assert len(sessions) == 1
+# fmt: on
+
+
+def test_large_results_are_worked_out_one_at_a_time(sessions, monkeypatch):
+    monkeypatch.setattr(evaluation, "_BATCH_BYTES", 6000)
+    checked(model_of("", "y = Sin(a) z = Cos(b)", a=(1000,), b=(1000,)), [{}])
+    assert sessions == [["Sin"], ["Cos"]]
+
+
+def test_a_shared_weight_counts_once_toward_a_session(sessions, monkeypatch):
+    monkeypatch.setattr(evaluation, "_BATCH_BYTES", 10_000)
+    body = "a = Sin(w) b = Add(a, a) y = ReduceL2(b) z = ReduceL1(b)"
+    checked(model_of("", body, w=(1500,)), [{}])
+    assert len(sessions) == 1
+
+
+def test_a_large_value_is_not_worked_out_for_the_sake_of_a_size(sessions):
+    body = f"{SQUARE} z = Sin(a) f = Floor(k) s = Cast<to = 7>(f) y = Reshape(x, s)"
+    checked(model_of("float[6] x", body, k=np.float32([2.5, 3.5]), **grid(300)))
+    assert sessions == [["Floor", "Cast"]]
+
+
+def test_boxes_that_are_not_numbers_never_reach_the_kernel(sessions):
+    box = np.float32([[0, 0, np.nan, 1]])
+    model = model_of("", "y = RoiAlign(w, box, [0])", w=(1, 1, 4, 4), box=box)
+    onnxfold.simplify(model, verify=False)
+    assert sessions == []
+
+
+def test_a_dear_node_does_not_stop_what_it_reads_from_folding(sessions):
+    body = "a = Sin(w) y = LRN<size = 100000001>(a)"
+    result = onnxfold.simplify(model_of("", body, w=(1, 1, 4, 4)), verify=False).model
+    assert (ops(result), sessions) == (["LRN"], [["Sin"]])
+
+
+def test_a_loop_whose_limit_is_not_known_yet_waits():
+    body = "m = ArgMax<keepdims = 0>(k) y = " + loop(0, "next = Sin(s)").replace("#0", "m")
+    model = model_of("", body, k=(9,), **LOOPED)
+    assert ops(checked(model, [{}]).model) == []
+
+
+def test_nothing_is_run_when_folding_is_skipped(sessions):
+    checked(model_of("", "y = Sin(w)", w=(3,)), [{}], skip=["fold-constants"])
+    assert sessions == []
+
+
+def test_strings_that_keep_doubling_are_not_folded_to_the_end():
+    steps = " ".join(f"s{n + 1} = StringConcat(s{n}, s{n})" for n in range(21))
+    model = model_of("", f"{steps} y = Equal(s21, s0)", 20, s0=np.array(["ab"], object))
+    assert "StringConcat" in ops(onnxfold.simplify(model, verify=False).model)

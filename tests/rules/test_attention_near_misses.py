@@ -74,6 +74,7 @@ HITS = [
 ]
 
 MISSES = [
+    row("fuse-attention", qkv("2,4,3,4", "2,1,4,3", "2,1,3,4"), attention(regrouped("[1,2,4,3,3]", "[2,4,3,3]")), 23, {"mask": (1, 2, 1, 3, 3)}),
     row("fuse-attention", qkv("2,1,3,4", "2,1,4,3", "2,1,3,4"), attention("m = Reshape(s, [1,2,3,3])"), 23),
     row("fuse-attention", qkv("2,3,4", "4,3", "3,4"), attention(), 23),
     row("fuse-attention", qkv("B,2,3,4", "1,1,4,3", "1,1,3,4"), attention(), 23),
@@ -93,7 +94,7 @@ MISSES = [
     row("fuse-rotary-embedding", TURNED, rotation(f"u0 = Concat<axis = -1>(t, t) {FAR} cos = Cos(u9)"), 23),
     # The angles broadcast two quarters to the width of halves.
     row("fuse-rotary-halves", f"{TURNED}, float[3,2] s", HALVES % "[1,1,2]", 23),
-    row("fuse-rotary-pairs", f"float[1,2,3,2,2] x, {ANGLES}", pairs(GATHERED, axis=3), 23),
+    row("fuse-rotary-pairs", f"float[1,2,3,2,2] x, {ANGLES}", pairs(GATHERED, axis=3), 23, skip=["stack-by-reshape"]),
     row("fuse-rotary-pairs", f"float[1,2,3,2,P] x, {ANGLES}", pairs(GATHERED), 23),
     row("fuse-rotary-pairs", f"float[B,2,3,8] x, {ANGLES}", pairs(SLICED), 23),
     row("fuse-rotary-pairs", "float[2] x, float c, float s", pairs(GATHERED, flat="[1,2]"), 23),
@@ -153,3 +154,10 @@ def test_a_finite_mask_needs_no_search_for_rows_of_infinities():
 def test_a_model_that_has_attention_gets_more_unasked():
     body = attention() + " z = Attention(q, v, v)"
     assert op_counts(checked(model_of(HEADS, body, 23)).model)["Attention"] == 2
+
+
+def test_only_an_infinite_fill_absorbs_float16_scores():
+    inputs = HEADS.replace("float", "float16") + ", bool[3,3] c"
+    text, _ = spelled(inputs, attention("m = Where(c, s, fill)"))
+    fires("fuse-attention", text, 23, {"fill": np.float16(-np.inf)})
+    spares("fuse-attention", text, 23, {"fill": np.float16(-65504)})

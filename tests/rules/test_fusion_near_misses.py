@@ -33,6 +33,9 @@ HITS = [
 ]
 
 MISSES = [
+    row("fuse-gemm", "int32[2,2] x", "p = MatMul(x, x) y = Add(p, x)"),
+    row("flatten-into-gemm", "float[N,12] x", "v = Reshape(x, [0,3,4]) p = MatMul(v, w) a = Add(p, b) y = Reshape(a, [0,12])", 17, {"w": (4, 4), "b": (3, 4)}),
+    row("fuse-gemm-transpose", "float[3,3] x", "t = Transpose<perm = [0,1]>(x) y = Gemm(t, x)", skip=["drop-idle-transpose"]),
     # The factor adds an axis, on which the channels then are not.
     row("fuse-scale-and-shift", SIGNAL, "c = Conv(x, w) y = Mul(c, k)", 17, CONV | {"k": (1, 2, 1, 1)}),
     row("fuse-scale-and-shift", SIGNAL, "w = DequantizeLinear(q, s) c = Conv(x, w) y = Add(c, k)", 17, SCALAR | {"q": np.ones((2, 2, 3), np.int8), "k": (2, 1)}),
@@ -46,7 +49,7 @@ MISSES = [
     row("flatten-into-gemm", "float[2,3,4] x", "m = Pow(x, b) n = Add(m, b) z = Reshape(n, [-1]) " + PROJECTED % "x", 17, LINEAR),
     row("unflatten-gemm", "float[2,3,W] x", "f = Reshape(x, [3,4,2]) p = MatMul(f, w) y = Reshape(p, [2,3,4])", 17, {"w": (2, 2)}, sizes=[(4,)]),
     row("fuse-normalization", "float[N,3,4,W] x", standardized("<axes = [3]>")),
-    row("fuse-normalization", "float x", standardized("")),
+    row("fuse-normalization", "float x", standardized(""), skip=["drop-unit-reduction"]),
     row("fuse-norm-parameters", "float[N,2] x", "n = RMSNormalization(x, [1.0,1.0]) y = Add(n, [2.0,3.0])", 23),
     row("fuse-group-normalization", "float[2,1] x", GROUPS % ("[2,1,1]", "[2]"), 21, {"g": (1,)}),
     row("fuse-pad-into-pool", SIGNAL, f'{PADDED} y = AveragePool<kernel_shape = [3], auto_pad = "VALID", pads = [1,1], count_include_pad = 1>(p)'),
@@ -55,7 +58,7 @@ MISSES = [
 # onnxruntime runs none of these. They must neither crash a rule nor be given a meaning.
 UNRUNNABLE = [
     row("settle-ceil-mode", "float[1,1,6,6] x", 'y = MaxPool<kernel_shape = [1,3], strides = [2,1], auto_pad = "SAME_LOWER", ceil_mode = 1>(x)', 22),
-    row("fuse-normalization", "float[2,0] x", standardized("<axes = [1]>")),
+    row("fuse-normalization", "float[2,3,0] x", standardized("<axes = [1,2]>"), allow_empty=True),
     row("fuse-batch-norm", SIGNAL, f"c = Conv(x, w) {NORM}", 17, CONV | {"g": (2,), "m": (1,)}),
     row("fuse-scale-and-shift", SIGNAL, "c = Conv(x, w) y = Mul(c, k)", 17, CONV | {"k": (3, 1)}),
     row("fuse-scale-and-shift", "float[2,3,6] x", "c = ConvTranspose<group = 2>(x, w) y = Mul(c, s)", 17, SCALAR | {"w": (3, 2, 3)}),

@@ -91,11 +91,10 @@ def summed(biases: tuple[Bias, ...], batch: Shape, patch: Patch) -> Value:
             sides = (fill, kept) if bias.fills_where else (kept, fill)
             total = patch.add("Where", bias.condition, *sides)
     assert total
-    is_replaced = any(bias.condition for bias in biases)
+    has_finite_fill = any(bias.condition and scalar(bias.value) != -math.inf for bias in biases)
     # No finite float16 absorbs a score, which shows where a row is wholly masked.
-    if is_replaced and total.fact.dtype == dtypes.FLOAT16 and not has_open_key(total):
-        if any(bias.condition and scalar(bias.value) != -math.inf for bias in biases):
-            raise Unknown
+    if has_finite_fill and total.fact.dtype == dtypes.FLOAT16 and not has_open_key(total):
+        raise Unknown
     return total
 
 
