@@ -1,6 +1,7 @@
 """How far a hazard to float16 reaches, and where it stops."""
 
 import numpy as np
+import pytest
 from helpers import parse, run
 from test_float16 import A, X, between_layers, f32, stayed
 
@@ -90,9 +91,10 @@ def test_what_is_cast_to_another_float_need_not_stay():
     assert "Abs" not in causes(between_layers(body))
 
 
-def test_a_weight_that_ends_in_whole_numbers_is_no_table_of_indices():
+@pytest.mark.parametrize("row", [0, -1])
+def test_a_large_weight_with_one_row_of_fractions_is_no_table_of_indices(row):
     table = np.full((2**15 + 1, 32), 2049, f32)
-    table[0] = 0.5
+    table[row] = 0.5
     text = "(float[N,32] x, int64[N] i) => (float[N,32] y) { e = Gather(t, i) y = Mul(x, e) }"
     assert causes(parse(text, t=table), i=np.arange(4)) == {}
 
@@ -127,7 +129,7 @@ def test_a_mean_over_the_batch_does_not_grow_with_it():
 
 
 def test_a_state_that_is_not_added_to_is_no_running_total():
-    assert looped("w = Tanh(s) t = Add(w, q)", "g = Add(u, v)") == {}
+    assert looped("w = Tanh(s) t = Sub(w, q)", "g = Add(u, v)") == {}
 
 
 def test_a_huge_weight_does_not_mark_what_its_layer_gives():
@@ -174,3 +176,9 @@ def test_a_scatter_that_only_overwrites_is_converted():
 def test_the_reduction_of_a_loss_is_no_obstacle():
     body = 'e = NegativeLogLikelihoodLoss<reduction="mean">(h, i) g = Add(h, e)'
     assert causes(between_layers(body, ", int64[N] i"), i=np.arange(4)) == {}
+
+
+def test_the_third_factor_of_an_einsum_is_no_bias():
+    body = 's = Einsum<equation = "ij,ij,ij->ij">(h, p, c) t = Abs(s) g = Mul(h, t)'
+    model = between_layers(body, ", float[4,32] p", c=np.where(X > 0, f32(1e6), f32(1)))
+    assert "Abs" not in causes(model, p=X * (X < 0))

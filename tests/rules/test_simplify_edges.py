@@ -69,6 +69,10 @@ NEAR_MISSES = [
     row("stack-by-reshape", "float[2,3] x, float[2,3] w, float[1,2,3] v", "a = Unsqueeze(x, [0]) b = Unsqueeze(w, [0]) y = Concat<axis = 0>(a, b, v)"),
     row("transpose-between-views", "float[1,1] x", "a = Squeeze(x) t = Transpose(a) y = Reshape(t, [1])", skip=["drop-idle-transpose", "merge-views", "drop-same-shape"]),
     row("transpose-between-views", "float[2,3,4] x", f"e = Slice(x, [0], [0], [1]) a = Flatten<axis = 2>(e) t = {SWAP}(a) y = Unsqueeze(t, [0])", skip=["fold-shapes", "merge-views"]),
+    row("stack-by-reshape", "float[2,3] x", "w = Neg(x) a = Unsqueeze(x, [2]) b = Unsqueeze(w, [2]) y = Concat<axis = 2>(a, b)"),
+    row("stack-by-reshape", "float[N,M] x, float[K,L] w", "s = Shape(x) t = Shape(w) a = Unsqueeze(s, [0]) b = Unsqueeze(t, [0]) y = Concat<axis = 0>(a, b)", **NO_CHAINS),
+    row("drop-nan-guard", "float[1,2,2] x", "t0 = MatMul(x, x) " + " ".join(f"t{n + 1} = Transpose<perm = [0,2,1]>(t{n})" for n in range(12)) + " t = Mul(t12, #2.0) " + GUARDED, skip=["merge-transposes"], sizes=[()]),
+    row("drop-true-condition", "bool[N] x", COUNTING + " t0 = Not(g) " + " ".join(f"t{n + 1} = Not(t{n})" for n in range(11)) + " y = And(x, t11)", skip=["drop-double-negation"], sizes=[(2,)]),
 ]
 
 CANNOT_RUN = [
@@ -82,6 +86,10 @@ CANNOT_RUN = [
     row("drop-idle-resize", "int64[1,1,2,2] x", "y = Upsample<scales = [1.0, 1.0, 1.0, 1.2]>(x)", 8),
     row("drop-true-condition", "bool[N] x", COUNTING + " f = ConstantOfShape<value = float[1] {-1e5}>(s) t = Cast<to = 9>(f) w = Where(g, no, t) y = And(x, w)", 17, {"no": np.array(False)}),
     row("transposed-regions", "float[2,2,2,2] x", f"t = {NHWC}(x) m = vendor.Mystery(x) c = Concat<axis = 1>(t, m) y = {NCHW}(c)"),
+    row("trim-scan", "float[1,3,2] x", 'y, unread = Scan("", x) <num_scan_inputs = 1, body = b (float[2] r) => (float[2] p, float[2] q) { p = Sin(r) q = Cos(r) }>', 8),
+    row("cut-within-part", "float[3] x", JOINED + " y = Gather(c, #6)"),
+    row("squeeze-into-gather", "float[N] x", "g = Gather(x, [1,2]) y = Squeeze(g, [0])"),
+    row("edit-known-sequence", "float[2] x", f"q = SequenceConstruct({', '.join('x' * 1025)}) e = SequenceErase(q) y = SequenceLength(e)"),
 ]
 
 HITS = [
@@ -278,3 +286,35 @@ def test_a_target_spells_out_the_sizes_that_are_known():
 
 def test_a_constant_that_has_no_twin_is_folded():
     assert left_of("float[2] x", "e = Exp(w) y = Add(x, e)", weights={"w": (2,)}) == "Add"
+
+
+def test_a_long_formula_for_a_size_is_left_to_its_own_nodes():
+    powers = " ".join(f"p{n + 1} = Mul(p{n}, p{n})" for n in range(2))
+    body = f"{SIZES} p0 = Add(n, m) {powers} y = Unsqueeze(p2, [0])"
+    assert left_of("float[N,M] x", body).count("Mul") == 2
+
+
+def test_a_rebuilt_size_is_halved_by_a_div():
+    body = SIZES + " h = Div(n, #2) y = Unsqueeze(h, [0])"
+    assert left_of("float[N,M] x", body) == "Shape Div"
+
+
+def test_a_stack_with_a_part_that_is_raised_already_keeps_that_part():
+    body = "a = Unsqueeze(x, [0]) b = Unsqueeze(w, [0]) y = Concat<axis = 0>(a, b, v)"
+    left = left_of("float[N,3] x, float[N,3] w, float[K,N,3] v", body)
+    assert left == "Unsqueeze Unsqueeze Concat"
+
+
+def test_a_size_that_data_decides_is_not_planned_from_itself():
+    body = "i = NonZero(x) s = Shape(i) n = Gather(s, #1) y = Unsqueeze(n, [0])"
+    assert "Unsqueeze" not in left_of("float[N] x", body)
+
+
+def test_a_chain_of_edits_is_made_at_once():
+    body = "q = SequenceConstruct(x) a = SequenceInsert(q, x) b = SequenceInsert(a, x) y = ConcatFromSequence<axis = 0>(b)"
+    assert result_of("float[2] x", body).report.rewrites["edit-known-sequence"] == 1
+
+
+def test_a_dead_chain_is_removed_without_counting_its_links_twice():
+    body = "idle = If(c) " + branches("t = Neg(x) u = Abs(x)", "t = Exp(x)") + " y = Neg(x)"
+    assert result_of("float x, bool c", body).report.rewrites == {"dead-code": 1}
