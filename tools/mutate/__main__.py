@@ -36,7 +36,7 @@ LEFT_OUT = [
 ]
 UNREACHED = "(no test gets here)"
 GOAL = 0.95
-MAX_TESTS = 16  # for one mutant, the quickest first
+MAX_TESTS = 40  # for one mutant, the quickest first
 MAX_SECONDS = 20  # after which a mutant counts as caught: it never ends
 
 
@@ -128,6 +128,9 @@ def main(arguments: list[str]) -> int:
         return 2
     if not mutation.runs_mutants:
         print(f"No test reaches {len(mutation.survivors)} of {len(mutation.guards)} guards.")
+        return 0
+    if asked.again:
+        print(f"Of {len(mutation.guards)} guards, {len(mutation.survivors)} listed ones survive.")
         return 0
     for verb, is_flip in (("dropped", False), ("flipped", True)):
         made, missed = (
