@@ -266,3 +266,9 @@ def test_an_old_clip_has_its_bounds_in_order(low):
     text = "(float[2,3] x) => (float[2,3] y) { y = Clip(x, low, high) }"
     model = parse(text, low=np.float32(low), high=np.float32(1))
     assert ops(checked(model, opset=10).model) == ["Clip"]
+
+
+def test_an_affine_grid_is_refused_rather_than_given_its_faulty_body():
+    text = "(float[2,2,3] t) => (float[2,1,6,2] y) { y = AffineGrid<align_corners = 1>(t, s) }"
+    with pytest.raises(onnxfold.OptionError, match="AffineGrid"):
+        onnxfold.simplify(parse(text, 20, s=np.array([2, 3, 1, 6])), opset=19, verify=False)

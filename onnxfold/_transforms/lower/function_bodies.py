@@ -9,8 +9,9 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..repair.functions import bind_attributes
 
+# Not AffineGrid: with aligned corners, its body gives NaN for an axis of size 1.
 _OPS = (
-    *("AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad"),
+    *("Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad"),
     *("GeGLU", "GroupedMatMul", "HammingWindow", "HannWindow", "LinearAttention", "LogCumSumExp"),
     *("MeanVarianceNormalization", "NegativeLogLikelihoodLoss", "Pack", "RotaryEmbedding"),
     *("SoftmaxCrossEntropyLoss", "SwiGLU", "Unpack"),
