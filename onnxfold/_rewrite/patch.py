@@ -15,7 +15,6 @@ from .._graph import (
     Tensor,
     Unknown,
     Value,
-    accepts,
     can_relay,
     copy_node,
     dtypes,
@@ -160,9 +159,6 @@ class Patch:
     def cannot_run(self) -> set[Graph]:
         """The subgraphs that are sure to fail if they run."""
         return self._facts.cannot_run
-
-    def supports(self, op: str, dtype: int) -> bool:
-        return accepts(op, self.opset, dtype)
 
     def may_rewrite(self, weight: Value) -> bool:
         """Whether a changed copy of a constant leaves the file about its size."""
