@@ -11,6 +11,7 @@ import pytest
 from helpers import parse
 
 END = 2**63 - 1
+FIELDS = ("rule", "text", "opset", "weights", "options")  # of a row
 
 
 def spelled(inputs, body):

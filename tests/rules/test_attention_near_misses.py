@@ -5,7 +5,7 @@
 import numpy as np
 import pytest
 from helpers import checked, op_counts
-from rows import model_of, row, spelled
+from rows import FIELDS, model_of, row, spelled
 from rule_checks import fires, spares, spares_unrun
 
 
@@ -110,8 +110,6 @@ UNRUNNABLE = [
     row("fuse-causal-mask", "float[1,2,1,4] q, float[1,2,3,4] k", "y = Attention(q, k, k, m)", 23, {"m": np.array([[True]])}),
 ]
 # fmt: on
-
-FIELDS = ("rule", "text", "opset", "weights", "options")
 
 
 @pytest.mark.parametrize(FIELDS, HITS)

@@ -4,7 +4,7 @@
 
 import numpy as np
 import pytest
-from rows import row
+from rows import FIELDS, row
 from rule_checks import fires, spares, spares_unrun
 
 SIGNAL, SCALAR = "float[2,2,6] x", {"s": np.float32(0.5)}
@@ -73,8 +73,6 @@ UNRUNNABLE = [
     row("fuse-group-normalization", "float[2,0,3,2] x", GROUPS % ("[2,0,6]", "[2,0,3,2]"), 21, {"g": (0,)}),
 ]
 # fmt: on
-
-FIELDS = ("rule", "text", "opset", "weights", "options")
 
 
 @pytest.mark.parametrize(FIELDS, HITS)

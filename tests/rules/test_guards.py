@@ -5,7 +5,7 @@
 import numpy as np
 import pytest
 from helpers import constants, simplified
-from rows import branches, row, spelled
+from rows import FIELDS, branches, row, spelled
 from rule_checks import fires, spares, spares_unrun
 
 
@@ -163,18 +163,18 @@ HITS = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("rule", "text", "opset", "weights", "options"), NEAR_MISSES)
+@pytest.mark.parametrize(FIELDS, NEAR_MISSES)
 def test_a_near_miss(rule, text, opset, weights, options):
     spares(rule, text, opset, weights, **options)
 
 
-@pytest.mark.parametrize(("rule", "text", "opset", "weights", "options"), CANNOT_RUN)
+@pytest.mark.parametrize(FIELDS, CANNOT_RUN)
 def test_what_cannot_run_here_is_left_alone(rule, text, opset, weights, options):
     spares_unrun(rule, text, opset, weights, **options)
 
 
 @pytest.mark.parametrize(
-    ("rule", "text", "opset", "weights", "options", "left"),
+    (*FIELDS, "left"),
     [pytest.param(*case.values, left, id=case.id) for case, left in HITS],
 )
 def test_a_hit(rule, text, opset, weights, options, left):

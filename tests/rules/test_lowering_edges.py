@@ -5,7 +5,7 @@
 import numpy as np
 import pytest
 from helpers import random_feed
-from rows import branches, model_of, row, spelled
+from rows import FIELDS, branches, model_of, row, spelled
 from rule_checks import Example, keeps, lowers
 
 from onnxfold._graph import dtypes
@@ -122,8 +122,6 @@ HITS = [
     given("spell-out-axes", f"{X}, int64[2] sizes", "y, z = Split(x, sizes)", feed={"sizes": [1, 1]}, illegal=lambda node: node.op == "Split" and "axis" not in node.attributes),
 ]
 # fmt: on
-
-FIELDS = ("rule", "text", "opset", "weights", "options")
 
 
 @pytest.mark.parametrize(FIELDS, NEAR_MISSES)

@@ -7,7 +7,7 @@ import pytest
 from helpers import random_feed
 from onnx.helper import make_sparse_tensor
 from onnx.numpy_helper import from_array
-from rows import branches, model_of, row
+from rows import FIELDS, branches, model_of, row
 from rule_checks import Example, keeps, lowers
 
 from onnxfold._graph import dtypes
@@ -207,8 +207,6 @@ HITS = [
     row("one-axis-at-a-time", X, "y = Slice(x, [1,1], [2,3], [0,1])", illegal=lambda node: node.op == "Slice" and node.inputs[1].fact.size == 2),
 ]
 # fmt: on
-
-FIELDS = ("rule", "text", "opset", "weights", "options")
 
 
 @pytest.mark.parametrize(FIELDS, NEAR_MISSES)

@@ -5,7 +5,7 @@
 import numpy as np
 import pytest
 from helpers import checked, constants, ops
-from rows import branches, model_of, row
+from rows import FIELDS, branches, model_of, row
 from rule_checks import fires, spares, spares_unrun
 
 SWAP, LOOPED, YES = "Transpose<perm = [1,0]>", "float[2] x, int64 n", {"yes": np.array(True)}
@@ -105,18 +105,18 @@ HITS = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("rule", "text", "opset", "weights", "options"), NEAR_MISSES)
+@pytest.mark.parametrize(FIELDS, NEAR_MISSES)
 def test_a_near_miss_is_spared(rule, text, opset, weights, options):
     spares(rule, text, opset, weights, **options)
 
 
-@pytest.mark.parametrize(("rule", "text", "opset", "weights", "options"), CANNOT_RUN)
+@pytest.mark.parametrize(FIELDS, CANNOT_RUN)
 def test_what_cannot_run_is_spared(rule, text, opset, weights, options):
     spares_unrun(rule, text, opset, weights, **options)
 
 
 @pytest.mark.parametrize(
-    ("rule", "text", "opset", "weights", "options", "left"),
+    (*FIELDS, "left"),
     [pytest.param(*case.values, left, id=case.id) for case, left in HITS],
 )
 def test_a_hit_at_the_edge(rule, text, opset, weights, options, left):
