@@ -58,15 +58,6 @@ def schema(op_type: str, opset: int, domain: str = "") -> defs.OpSchema | None:
         return None
 
 
-@cache
-def accepts(op: str, opset: int, dtype: int) -> bool:
-    """Whether this opset has the op, for a first input of this type."""
-    found = schema(op, opset)
-    if found is None or found.deprecated:
-        return False
-    return type_string(dtype) in found.inputs[0].types
-
-
 def type_string(dtype: int) -> str:
     """A tensor's type as schemas spell it."""
     spelled = {"float32": "float", "float64": "double"}.get(dtypes.name(dtype), dtypes.name(dtype))
