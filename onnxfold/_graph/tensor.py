@@ -40,7 +40,7 @@ class Extent(NamedTuple):
 class Tensor:
     """An immutable tensor. `data` is ONNX's raw layout, or the elements if they are strings."""
 
-    __slots__ = ("_fingerprint", "data", "dtype", "notes", "shape")
+    __slots__ = ("_extremes", "_fingerprint", "data", "dtype", "notes", "shape")
 
     def __init__(
         self, dtype: int, shape: Sequence[int], data: bytes | Extent | list[bytes]
@@ -48,6 +48,7 @@ class Tensor:
         self.dtype, self.shape, self.data = dtype, tuple(shape), data
         self.notes = b""  # its doc string and metadata, serialised
         self._fingerprint: Hashable = None
+        self._extremes: tuple[float, float, bool] | None = None
 
     @classmethod
     def of(cls, values: Any, dtype: int | None = None) -> Tensor:
@@ -105,6 +106,19 @@ class Tensor:
         if np.frombuffer(self.read(0, stored.itemsize), stored).item() != number:
             return False
         return all((np.frombuffer(chunk, stored) == number).all() for chunk in self.chunks())
+
+    def extremes(self) -> tuple[float, float, bool]:
+        """The least and the greatest number of a native type, and whether there is a NaN."""
+        if self._extremes is None:
+            low, high, has_nan = math.inf, -math.inf, False
+            stored = dtypes.to_numpy(self.dtype).newbyteorder("<")
+            for part in (np.frombuffer(chunk, stored) for chunk in self.chunks()):
+                has_nan |= bool(np.isnan(part.min()))
+                numbers = part[~np.isnan(part)] if has_nan else part
+                if numbers.size:
+                    low, high = min(low, numbers.min().item()), max(high, numbers.max().item())
+            self._extremes = low, high, has_nan
+        return self._extremes
 
     def fingerprint(self) -> Hashable:
         """Equal for equal tensors. For small ones the reverse holds too."""

@@ -11,6 +11,7 @@ from . import mistakes
 from .journal import Journal
 from .patch import GROWTH_PER_NODE, Patch, Workspace, must_stay
 from .profile import Objection, Profile, Table
+from .ranges import Ranges
 from .rules import Rule, RuleSet
 
 
@@ -35,7 +36,8 @@ class Gate:
         self.profile = Profile(self.model.opset, tuple(tables))
         self.spill = spill or Spill()
         growth = GROWTH_PER_NODE if growth is None else growth
-        self._workspace = Workspace(facts, self.profile, self.spill, growth, {})
+        ranges = Ranges(self.model.opset)
+        self._workspace = Workspace(facts, self.profile, self.spill, growth, {}, ranges)
         self._careful = careful
         self._fuel, self._refuelled = FUEL, False
         self.ran_dry = False

@@ -28,6 +28,7 @@ from .._storage import Spill
 from .mistakes import check_spelling
 from .operators import Operators
 from .profile import Objection, Profile
+from .ranges import Ranges
 
 GROWTH_PER_NODE = 16 * KIB  # how much larger the file may get for each node that goes
 
@@ -40,6 +41,7 @@ class Workspace(NamedTuple):
     spill: Spill
     growth: int
     memo: dict[Node, Any]  # what a rule has worked out about a node that the sweep has passed
+    ranges: Ranges
 
 
 class Swap(NamedTuple):
@@ -52,7 +54,7 @@ class Patch:
     """New nodes go in front of `anchor`. They vanish unless the gate commits the patch."""
 
     def __init__(self, workspace: Workspace, subject: Node) -> None:
-        self._facts, self.profile, self._spill, self.growth, self.memo = workspace
+        self._facts, self.profile, self._spill, self.growth, self.memo, self.ranges = workspace
         self.context, self.opset = self._facts.context, self.profile.opset
         self.subject = self.anchor = subject
         self.objections: Sequence[Objection] = ()  # to the subject, for a lowering to cure

@@ -1,0 +1,68 @@
+"""What numbers a value can hold, on any input: an interval, and whether NaN is among them.
+
+A float input may hold anything. The bounds are those of each op as ONNX defines it, rounded to its
+type. A kernel's last bits may lie outside them, so a proof should leave some room.
+"""
+
+from contextlib import suppress
+
+from .._dims import bounds
+from .._graph import Unknown, Value
+from . import layer_ranges  # noqa: F401  (it registers rules)
+from .intervals import ZERO, Range
+from .op_ranges import RANGE_RULES, range_of_tensor
+
+__all__ = ["Range", "Ranges"]
+
+
+class _Missing(Exception):  # noqa: N818
+    """A rule asks for values whose ranges are still to be worked out."""
+
+
+class Ranges:
+    """Works out a value's range when it is first asked for. Rules have one as `patch.ranges`."""
+
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+        self._known: dict[Value, Range] = {}
+        self._is_walking = False
+
+    def of(self, value: Value) -> Range:
+        return self.each(value)[0]
+
+    def each(self, *values: Value) -> list[Range]:
+        if missing := [value for value in values if value not in self._known]:
+            if self._is_walking:
+                raise _Missing(*missing)
+            self._walk(missing)
+        return [self._known[value] for value in values]
+
+    def _walk(self, pending: list[Value]) -> None:
+        """A rule that lacks a range is tried again once that is known, so nothing recurses."""
+        self._is_walking = True
+        try:
+            while pending:
+                try:
+                    if (value := pending[-1]) not in self._known:
+                        self._known[value] = self._work_out(value)
+                    pending.pop()
+                except _Missing as missing:
+                    pending += missing.args
+        finally:
+            self._is_walking = False
+
+    def _work_out(self, value: Value) -> Range:
+        fact, node = value.fact, value.producer
+        if value.tensor:
+            return range_of_tensor(value.tensor)
+        if fact.size == 0:
+            return ZERO
+        found = Range.of_type(fact.dtype)
+        if node and not node.kept and (rule := RANGE_RULES.get(node.op)):
+            if value is node.output or node.op == "Split":
+                with suppress(Unknown):
+                    found = rule(node, self).stored_as(fact.dtype)
+        if fact.contents:
+            lows, highs = zip(*map(bounds, fact.contents), strict=True)
+            return Range(max(found.low, min(lows)), min(found.high, max(highs)))
+        return found
