@@ -1,11 +1,11 @@
-"""Turning Ctrl-C and SIGTERM into one KeyboardInterrupt, raised where it cannot get lost."""
+"""Turning Ctrl-C, SIGTERM and SIGHUP into one KeyboardInterrupt, raised where it cannot get lost."""
 
 import signal
 import sys
 from types import FrameType
 from typing import Any
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SIGNALS = tuple(each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP"))
 
 
 def catch_interrupts() -> None:

@@ -19,6 +19,7 @@ def main() -> NoReturn:
     """The entry point. It tunes the process in ways that a library must not."""
     try:
         catch_interrupts()
+        _fill_closed_streams()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy does no heavy algebra here
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # the hook's processes inherit it
         gc.set_threshold(1_000_000, 50, 50)  # a graph is many objects that all stay alive
@@ -29,6 +30,13 @@ def main() -> NoReturn:
         code = _interrupted()
     gc.freeze()
     sys.exit(code)
+
+
+def _fill_closed_streams() -> None:
+    """Or else a file of weights would take such a descriptor, and get whatever is printed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -78,6 +79,7 @@ def _serve(work: Callable[[Any], Any], pipe: Any) -> None:
     try:
         try:
             catch_interrupts()
+            threading.Thread(target=_stop_after_parent, daemon=True).start()
             if hasattr(signal, "pthread_sigmask"):
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
             while True:
@@ -87,6 +89,14 @@ def _serve(work: Callable[[Any], Any], pipe: Any) -> None:
             ignore_interrupts()
     except KeyboardInterrupt:
         ignore_interrupts()
+
+
+def _stop_after_parent() -> None:
+    """A hook that was killed must not go on to rewrite models."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _stop(processes: dict[Any, Any]) -> None:

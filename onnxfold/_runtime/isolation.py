@@ -20,7 +20,8 @@ class IsolatedSession:
     """Like Session. After a crash, the next run starts a new process.
 
     Loading goes on in the background, and the first run or `wait` tells how it went. `weights`
-    gives inputs that are the same in every run. `engine` may be any class like Session.
+    gives inputs that are the same in every run; it is called in this process, so that the child
+    reads none of our files. `engine` may be any class like Session.
     """
 
     def __init__(
@@ -66,7 +67,7 @@ class IsolatedSession:
     def _start(self) -> None:
         import_onnxruntime()  # once, rather than in each fork
         try:
-            self._child = start_child(_serve, self._load, self._weights)
+            self._child = start_child(_serve, self._load, self._weights())
         except OSError as error:
             raise RunError(f"No process could be started: {error.strerror}.") from None
 
@@ -97,12 +98,10 @@ class IsolatedSession:
         return answer
 
 
-def _serve(
-    channel: Channel, load: Callable[[], Any], read_weights: Callable[[], Mapping[str, Any]]
-) -> None:
+def _serve(channel: Channel, load: Callable[[], Any], weights: Mapping[str, Any]) -> None:
     """The child's side."""
     try:
-        session, weights = load(), read_weights()
+        session = load()
     except (RunError, OnnxfoldError) as error:
         channel.send(error)
         return

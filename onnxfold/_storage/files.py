@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import tempfile
 import threading
 import weakref
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import IO
 
 from .._base.errors import ModelError, OutputError
-from .._base.limits import KIB, MIB
+from .._base.limits import GIB, KIB, MIB
 from .._graph import Extent, Tensor
 
 _SPILL_FROM = 64 * KIB
 _MEMORY_BUDGET = 8 * MIB
 _CHUNK = 4 * MIB
+_MOST_AT_ONCE = 2 * GIB - MIB  # systems refuse or shorten a larger read or write
 _HELD: "weakref.WeakSet[SourceFile]" = weakref.WeakSet()
 _HELD_LOCK = threading.Lock()
 
@@ -121,7 +123,7 @@ class Spill:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._stream: IO[bytes] | None = None
-        self._in_memory = 0
+        self._in_memory = self._on_disk = 0
 
     def keep(self, tensor: Tensor) -> Tensor:
         if not isinstance(tensor.data, bytes) or tensor.nbytes < _SPILL_FROM:
@@ -132,11 +134,11 @@ class Spill:
         try:
             with self._lock:
                 if self._stream is None:
-                    self._stream = tempfile.TemporaryFile()  # noqa: SIM115
+                    self._stream = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                     weakref.finalize(self, self._stream.close)
-                offset = self._stream.seek(0, os.SEEK_END)
-                self._stream.write(tensor.data)
-                self._stream.flush()
+                offset = self._on_disk
+                _write_exactly(self._stream, offset, tensor.data)
+                self._on_disk += tensor.nbytes
         except OSError as error:
             raise OutputError(
                 f"Cannot write rewritten weights to the temporary folder: {error.strerror}. "
@@ -156,9 +158,28 @@ def _stamp(stream: IO[bytes]) -> tuple[int, int, int]:
 
 
 def _read_exactly(stream: IO[bytes], offset: int, length: int) -> bytes:
-    stream.seek(offset)
-    parts = []
-    while length and (part := stream.read(length)):  # one read stops short of 2 GiB
+    """A forked process shares the stream's position, so only Windows, with no fork, uses it."""
+    parts, end = [], offset + length
+    while offset < end:
+        wanted = min(end - offset, _MOST_AT_ONCE)
+        if sys.platform == "win32":
+            stream.seek(offset)
+            part = stream.read(wanted)
+        else:
+            part = os.pread(stream.fileno(), wanted, offset)
+        if not part:
+            break
         parts.append(part)
-        length -= len(part)
+        offset += len(part)
     return b"".join(parts)
+
+
+def _write_exactly(stream: IO[bytes], offset: int, data: bytes) -> None:
+    view, done = memoryview(data), 0
+    while done < len(data):
+        part = view[done : done + _MOST_AT_ONCE]
+        if sys.platform == "win32":
+            stream.seek(offset + done)
+            done += stream.write(part)
+        else:
+            done += os.pwrite(stream.fileno(), part, offset + done)

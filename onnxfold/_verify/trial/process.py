@@ -16,7 +16,7 @@ from ..._base.errors import OptionError
 from ..._base.options import Feed
 from .adapters import adapter_named
 
-_SERVE = f"import sys; sys.path[:] = sys.argv[2:]; from {__package__}.worker import serve; serve()"
+_SERVE = f"import sys; sys.path[:] = sys.argv[3:]; from {__package__}.worker import serve; serve()"
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1", "RUST_BACKTRACE": "0"}
 _START_SECONDS = 120
 _MAX_MESSAGE = 600
@@ -74,7 +74,8 @@ class Runtime:
         return outcome._replace(message=_in_short(f"{outcome.message} {self._last_words()}"))
 
     def _start(self) -> str:
-        command = [sys.executable, "-c", _SERVE, self.name, *map(os.path.abspath, sys.path)]
+        arguments = [self.name, str(os.getpid()), *map(os.path.abspath, sys.path)]
+        command = [sys.executable, "-c", _SERVE, *arguments]
         with self._log.open("ab") as log:
             self._child = subprocess.Popen(
                 command,

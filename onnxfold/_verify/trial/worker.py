@@ -2,20 +2,37 @@
 
 import os
 import pickle
+import signal
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from ..._base.options import Feed
+from ..._runtime import die_with_parent
 from .adapters import Adapter, adapter_named
 
 
 def serve() -> None:
+    if sys.platform != "win32":
+        _end_group_with_this_process()
+    die_with_parent(int(sys.argv[2]))
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the runtime prints must not mix with the answers
     for answer in _answers(adapter_named(sys.argv[1])):
         pickle.dump(answer, answers)
         answers.flush()
+
+
+def _end_group_with_this_process() -> None:
+    """Leave a guard that stops the converters which this process starts, however it ends."""
+    reading, writing = os.pipe()
+    if os.fork():
+        os.close(reading)
+        return
+    for descriptor in (0, 1, writing):
+        os.close(descriptor)
+    os.read(reading, 1)  # nothing is written, so this returns when the other end is gone
+    os.killpg(0, signal.SIGKILL)
 
 
 def _answers(adapter: Adapter) -> Iterator[tuple[Any, ...]]:
