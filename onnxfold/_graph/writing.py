@@ -18,12 +18,21 @@ def node_proto(node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> Nod
         proto.domain = node.domain
     if node.notes:
         proto.MergeFromString(node.notes)
+        _drop_stale_sharding(proto)
     for name, value in node.attributes.items():
         if isinstance(value, AttributeProto):
             proto.attribute.append(value)
         elif not (node.subgraphs and graphs_in(value)):
             proto.attribute.add(name=name, **_attribute_fields(value))
     return proto
+
+
+def _drop_stale_sharding(node: NodeProto) -> None:
+    """A sharding spec names an input or output of its node, which a rewrite may have replaced."""
+    for placement in node.device_configurations:
+        for spec in list(placement.sharding_spec):
+            if spec.tensor_name not in (*node.input, *node.output):
+                placement.sharding_spec.remove(spec)
 
 
 def graphs_in(attribute: Any) -> list[Graph]:

@@ -92,7 +92,8 @@ class StoredModel:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         try:
-            offset, length = int(entries.get("offset") or 0), int(entries.get("length") or length)
+            offset = int(entries.get("offset") or 0)
+            length = int(entries.get("length") or 0) or length  # 0 is "all of it" to onnxruntime
             if min(offset, length) < 0 or not isinstance(location, str):
                 raise ValueError
         except ValueError:

@@ -1,8 +1,8 @@
 """Shielding the nodes and values that the user names from every rewrite."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
+from ..._base.wildcards import matching
 from ..._graph import Model
 
 
@@ -14,8 +14,7 @@ def mark_kept(model: Model, patterns: Sequence[str]) -> set[str]:
         return matched
 
     def matches(*names: str) -> bool:
-        # Exporters' names hold brackets, so a pattern also matches itself.
-        hits = {p for p in patterns for n in names if n and (n == p or fnmatchcase(n, p))}
+        hits = {pattern for pattern in patterns if any(matching(pattern, names))}
         matched.update(hits)
         return bool(hits) or not annotated.isdisjoint(names)
 
