@@ -13,6 +13,7 @@ CONSTANTS = """<int64[1] first = {0}, int64[1] one = {1}, bool yes = {1}, int64 
     float s = {0.5}, int8 z = {0}, int8 three = {3}, int8[4] q = {1, 2, 3, 4}>"""
 IMAGE, STEPS = "float[1,2,8,8] x", "float[5,2,3] x"
 HEADS = "{0}[1,2,4,{1}] x, {0}[1,2,6,{1}] k, {0}[1,2,6,{1}] v".format
+ROI_ALIGN = "RoiAlign<sampling_ratio = 2>"
 RNN = {"w": (2, 4, 3), "r": (2, 4, 4)}
 
 
@@ -153,7 +154,7 @@ def test_the_real_builder_agrees(rule, refused, taken, builds):
         (model("float[4] x", "Softmax(x)"), "low-rank"),
         (model("float[N,1] x", "Squeeze(x)"), "squeeze-axes"),
         (model(IMAGE, "vendor.EfficientNMS_TRT(x)"), "doubtful-op"),
-        (model(f"{IMAGE}, float[N,M] r, int64[N] b", "RoiAlign(x, r, b)"), "roi-shape"),
+        (model(f"{IMAGE}, float[N,M] r, int64[N] b", f"{ROI_ALIGN}(x, r, b)"), "roi-shape"),
         (loop("n, c", COUNTS, stacks=True), "loop-length"),
     ],
 )

@@ -96,7 +96,8 @@ class Target:
             name = self._name_of(node)
             if lack := self._lack(node, name):
                 yield lack
-                return
+                if name not in self.doubtful:  # a release that has the op has its limits too
+                    return
             if refused := self.ops.refused.get(name):
                 yield from self._refusals(node, name, refused)
         for limit in self._limits_on(node.op):

@@ -6,11 +6,14 @@ It shares its parser with TensorRT-RTX. The differences were read from onnx-tens
 
 from dataclasses import replace
 
-from .._graph import Node
+from .._graph import Model, Node, dtypes
 from . import tensorrt_rtx
-from .checks import branch_sizes_differ, not_stored, words
-from .target import CUT, MAKE_CONSTANT, Limit
+from .checks import attribute_in, branch_sizes_differ, not_stored, words
+from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit
 from .tensorrt_limits import PARSER, SEEN_ON_RTX
+from .tensorrt_limits.misreadings import GRID_MODES
+
+_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
 
 def _rois_unseen(node: Node) -> bool:
@@ -23,7 +26,58 @@ def _squeezes_dynamic_shape(node: Node) -> bool:
     return not has_axes and node.inputs[0].fact.static_shape is None
 
 
+def _has_block_scale_below_zero(node: Node) -> bool:
+    scale = node.inputs[1].tensor
+    return bool(scale and node.attribute("block_size") and (scale.array() <= 0).any())
+
+
+def _pads_unevenly(node: Node) -> bool:
+    pads = node.attribute("pads", ())
+    return bool(pads[: len(pads) // 2] != pads[len(pads) // 2 :])
+
+
+def _reduces_at_narrow_indices(node: Node) -> bool:
+    return (
+        node.attribute("reduction", "none") != "none" and node.inputs[1].fact.dtype == dtypes.INT32
+    )
+
+
+def _lacks_axis_of_scales(node: Node) -> bool:
+    return "axis" not in node.attributes and node.inputs[1].fact.size != 1
+
+
+def _raises_integers(node: Node) -> bool:
+    """A Cast to float64 is no way out, since TensorRT computes that in float32."""
+    base = node.inputs[0]
+    if base.fact.dtype == dtypes.DOUBLE and (widening := base.made_by("Cast")):
+        base = widening.inputs[0]
+    return base.fact.dtype in dtypes.INTEGER_RANGES
+
+
+def _skips_activations(node: Node) -> bool:
+    """In ONNX, these lists have entries only for the activations that take one."""
+    lists = filter(None, map(node.attribute, ("activation_alpha", "activation_beta")))
+    return any(len(each) < len(node.attribute("activations", ())) for each in lists)
+
+
+def _wanted_opset(model: Model) -> int:
+    """Opset 19 is the last in which a cubic GridSample has the name that TensorRT knows."""
+    samplers = (node for node in model.graph.walk() if node.op == "GridSample")
+    return 19 if any(node.attribute("mode") == "cubic" for node in samplers) else model.opset
+
+
 # fmt: off
+_CLASSIC = (
+    *GRID_MODES,
+    Limit("scale", _QUANTIZERS, _has_block_scale_below_zero,
+          "TensorRT needs scales above 0, of blocks too.", "Quantize again, with positive scales."),
+    Limit("deform-pads", ["DeformConv"], _pads_unevenly,
+          "TensorRT needs the same pads at both ends of an axis."),
+    Limit("deform-rank", ["DeformConv"], lambda node: len(node.inputs[0].fact.shape or ()) > 4,
+          "TensorRT deforms a window along at most two axes."),
+    Limit("scatter-indices", ["ScatterElements"], _reduces_at_narrow_indices,
+          "With a reduction, TensorRT needs the indices in int64."),
+)
 _OLDER_RELEASES = (
     Limit("if-sizes", ["If"], branch_sizes_differ,
           "Before 10.11, TensorRT needs the same shape from both branches.",
@@ -42,6 +96,17 @@ _OLDER_RELEASES = (
           lambda node: node.inputs[0].tensor is not None,
           "TensorRT 10.1 rejects a constant input here.",
           "Export RandomNormal or RandomUniform in its place."),
+    Limit("scatter-reduction", ["ScatterND"], attribute_in("reduction", "none"),
+          'Before 10.9, TensorRT refuses any `reduction`, even "none".', RUN_ONNXFOLD),
+    Limit("other-default", _QUANTIZERS, _lacks_axis_of_scales,
+          "Where `axis` is left out, TensorRT 10.1 takes 0, which is not its default.",
+          RUN_ONNXFOLD),
+    Limit("integer-power", ["Pow"], _raises_integers,
+          "Before 10.12, TensorRT has no Pow of integers.",
+          f"Use TensorRT 10.12 or later, or {CUT}."),
+    Limit("activation-parameters", ["GRU", "RNN"], _skips_activations,
+          "TensorRT 10.1 gives the first alpha and beta to the first activation, whether or not "
+          "it takes one."),
 )
 
 TARGET = replace(
@@ -52,8 +117,9 @@ TARGET = replace(
     ops=tensorrt_rtx.SHARED_OPS.plus("DeformConv NonMaxSuppression NonZero RoiAlign").amended(
         "ScatterElements reduction=mean"
     ),
-    limits=(*PARSER, *(replace(each, sure=False) for each in (*SEEN_ON_RTX, *_OLDER_RELEASES))),
-    wanted_opset=lambda model: model.opset,
+    limits=(*PARSER, *_CLASSIC,
+            *(replace(each, sure=False) for each in (*SEEN_ON_RTX, *_OLDER_RELEASES))),
+    wanted_opset=_wanted_opset,
     doubtful=dict.fromkeys(
         words("""Attention BlackmanWindow HammingWindow HannWindow RMSNormalization RotaryEmbedding
                  STFT Swish TensorScatter"""),

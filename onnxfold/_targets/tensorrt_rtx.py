@@ -1,8 +1,11 @@
 """What TensorRT-RTX takes. Each line was seen in its parser or its builder."""
 
+from dataclasses import replace
+
 from .._graph import Model, Node
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import (
+    attributes,
     branches,
     fixed_sizes,
     loop_inputs,
@@ -11,6 +14,7 @@ from .._transforms.lower import (
     recurrent_forms,
     resize_sampling,
     selection,
+    spellings,
     symmetric,
     unit_axes,
 )
@@ -18,6 +22,7 @@ from .checks import words
 from .op_table import OpTable, measured
 from .target import RUN_ONNXFOLD, ModelLimit, Target
 from .tensorrt_limits import PARSER, SEEN_ON_RTX
+from .tensorrt_limits.misreadings import GRID_MODES
 
 # Limits say more exactly what these traits stood for in onnx's cases.
 _LEFT_TO_LIMITS = ("int16@", "uint8@", "uint16@", "uint32@", "uint64@")
@@ -82,6 +87,7 @@ _PLUGIN_DOMAINS = ("trt", "trt.plugins")
 SHARED_OPS = _shared_ops()
 # These keep the op that TensorRT has a kernel for, so they come before those that spell it out.
 _CURES = RuleSet.of(
+    attributes,
     pools.drop_unused_outputs,
     symmetric,
     unit_axes,
@@ -93,6 +99,7 @@ _CURES = RuleSet.of(
     selection,
     fixed_sizes,
     branches.run_both_light_branches,
+    spellings.power_as_products,
 )
 
 # fmt: off
@@ -104,7 +111,7 @@ TARGET = Target(
     ops=SHARED_OPS.plus(
         "MultiHeadAttention SimplifiedLayerNormalization SkipSimplifiedLayerNormalization"
     ),
-    limits=(*PARSER, *SEEN_ON_RTX),
+    limits=(*PARSER, *SEEN_ON_RTX, *(replace(each, sure=False) for each in GRID_MODES)),
     model_limits=(
         ModelLimit("zero-dimension", "TensorRT reads a dimension of 0 as empty, not as any size.",
                    RUN_ONNXFOLD, sure=True),

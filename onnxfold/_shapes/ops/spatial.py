@@ -14,7 +14,7 @@ from ..registry import shape_rule
 from .layout import vector
 
 
-class _Window(NamedTuple):
+class Window(NamedTuple):
     """How a kernel moves along one axis."""
 
     length: Dim
@@ -33,7 +33,7 @@ class _Window(NamedTuple):
         return self.length + self.before + self.after - self.reach
 
 
-def _windows(node: Node, kernel: Shape) -> Iterator[_Window]:
+def windows(node: Node, kernel: Shape) -> Iterator[Window]:
     lengths, count = node.inputs[0].fact.dims[2:], len(kernel)
     strides, dilations = (node.attribute(name) or (1,) * count for name in ("strides", "dilations"))
     pads = node.attribute("pads") or (0,) * 2 * count
@@ -44,7 +44,7 @@ def _windows(node: Node, kernel: Shape) -> Iterator[_Window]:
     if min(strides, default=0) < 1:
         raise Unknown
     require_rank(node.inputs[0].fact, count + 2)
-    return map(_Window, lengths, integers(kernel), dilations, strides, pads[:count], pads[count:])
+    return map(Window, lengths, integers(kernel), dilations, strides, pads[:count], pads[count:])
 
 
 def _pads_to_same(node: Node) -> bool:
@@ -70,7 +70,7 @@ def _convolved(node: Node, data: Fact, weight: Fact, dtype: int, context: Contex
     if data.shape is None:
         return Fact(dtype, (context.fresh(), weight.dims[0], *context.fresh_shape(weight.rank - 2)))
     sizes = []
-    for window in _windows(node, weight.dims[2:]):
+    for window in windows(node, weight.dims[2:]):
         if _pads_to_same(node):
             sizes.append(ceildiv(window.length, window.stride))
             continue
@@ -89,21 +89,21 @@ def _convolved(node: Node, data: Fact, weight: Fact, dtype: int, context: Contex
 @shape_rule("ConvTranspose")
 def conv_transpose(node: Node, context: Context) -> Fact:
     data, weight = (value.fact for value in node.inputs[:2])
-    windows = list(_windows(node, weight.dims[2:]))
-    extras = node.attribute("output_padding") or (0,) * len(windows)
-    if len(extras) != len(windows):
+    axes = list(windows(node, weight.dims[2:]))
+    extras = node.attribute("output_padding") or (0,) * len(axes)
+    if len(extras) != len(axes):
         raise Unknown
-    sizes = node.attribute("output_shape", ())[-len(windows) :] or [
-        _spread(node, window, extra, context) for window, extra in zip(windows, extras, strict=True)
+    sizes = node.attribute("output_shape", ())[-len(axes) :] or [
+        _spread(node, window, extra, context) for window, extra in zip(axes, extras, strict=True)
     ]
-    if len(sizes) != len(windows):
+    if len(sizes) != len(axes):
         raise Unknown
     context.same(data.dims[1], weight.dims[0], "the channels of the data and of the weights")
     channels = weight.dims[1] * node.attribute("group", 1)
     return data.with_shape((data.dims[0], channels, *map(context.size, sizes)))
 
 
-def _spread(node: Node, window: _Window, extra: int, context: Context) -> Dim:
+def _spread(node: Node, window: Window, extra: int, context: Context) -> Dim:
     """The size of an axis after a ConvTranspose."""
     if not _pads_to_same(node):
         full = (window.length - 1) * window.stride + window.reach + extra
@@ -116,12 +116,12 @@ def _spread(node: Node, window: _Window, extra: int, context: Context) -> Dim:
 @shape_rule("MaxPool", "AveragePool", "LpPool")
 def pool(node: Node, context: Context) -> list[Fact]:
     data, kernel = node.inputs[0].fact, node.attribute("kernel_shape")
-    sizes = [_pooled(node, window, context) for window in _windows(node, kernel)]
+    sizes = [_pooled(node, window, context) for window in windows(node, kernel)]
     shape = (*data.dims[:2], *map(context.size, sizes))
     return [data.with_shape(shape), Fact(dtypes.INT64, shape)]
 
 
-def _pooled(node: Node, window: _Window, context: Context) -> Dim:
+def _pooled(node: Node, window: Window, context: Context) -> Dim:
     """The size of a pooled axis. Where runtimes disagree, it only gets a name."""
     mode, rounds_up = node.attribute("auto_pad", "NOTSET"), node.attribute("ceil_mode", 0)
     if _pads_to_same(node):

@@ -55,6 +55,11 @@ def _reads_missing_condition(loop: Node) -> bool:
     return loop.input(1) is None and _reads_body_input(loop, 1)
 
 
+def _has_negative_axis(scan: Node) -> bool:
+    names = ("scan_input_axes", "scan_output_axes")
+    return any(axis < 0 for name in names for axis in scan.attribute(name, ()))
+
+
 # fmt: off
 PARSER = (
     Limit("if-ranks", ["If"], _ranks_differ,
@@ -71,6 +76,11 @@ PARSER = (
           "TensorRT gives the body no counter unless the Loop has a number of trips."),
     Limit("loop-condition", ["Loop"], _reads_missing_condition,
           "TensorRT gives the body no condition unless the Loop has one."),
+    Limit("scan-axis", ["Scan"], _has_negative_axis,
+          "TensorRT needs the axes of a Scan counted from the front."),
+    Limit("scan-state", ["Scan"],
+          lambda scan: len(scan.inputs) == scan.attribute("num_scan_inputs"),
+          "TensorRT needs a Scan to carry a state."),
     TENSOR_LIST_LOOP,
 )
 SEEN_ON_RTX: tuple[Limit, ...] = ()

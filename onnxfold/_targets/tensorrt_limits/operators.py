@@ -126,13 +126,28 @@ def _is_complex(node: Node) -> bool:
     return (node.inputs[0].fact.shape or ())[2:] not in ((), (1,))
 
 
+def _ends_early(mask: Value, key: Value) -> bool:
+    """From opset 24, that hides the remaining keys. TensorRT would broadcast the mask."""
+    lengths = static((*(mask.fact.shape or ())[-1:], *(key.fact.shape or ())[-2:-1]))
+    return len(set(lengths or ())) > 1
+
+
+def _has_multi_head_extras(node: Node) -> bool:
+    """It takes queries, keys and values of one rank, and a bias for the scores."""
+    given = {position for position, value in enumerate(node.inputs) if not value.absent}
+    if given - {5} != {0, 1, 2} or _has_more_outputs(node):
+        return True
+    query, key, value = (each.fact for each in node.inputs[:3])
+    return key.shape != value.shape or {len(each.shape or ()) for each in (query, key)} != {3}
+
+
 def _has_attention_extras(node: Node) -> bool:
     query, key, value = node.inputs[:3]
     if key.fact.shape != value.fact.shape or query is key:  # the parser crashes on the second
         return True
     if node.input(4) or _has_more_outputs(node):
         return True
-    if node.attribute("is_causal") and node.input(3):
+    if (mask := node.input(3)) and (node.attribute("is_causal") or _ends_early(mask, key)):
         return True
     return bool(node.attribute("softcap")) or "softmax_precision" in node.attributes
 
@@ -235,5 +250,7 @@ SEEN_ON_RTX = (
           "are not the queries, in the shape of the values."),
     Limit("attention-kernel", ["Attention"], _has_no_attention_kernel,
           "TensorRT builds Attention only in 16 bits, with heads of 16 to 256."),
+    Limit("attention-form", ["com.microsoft::MultiHeadAttention"], _has_multi_head_extras,
+          "TensorRT's MultiHeadAttention has no cache, projection bias or padding mask."),
 )
 # fmt: on

@@ -109,8 +109,9 @@ def _only_unshifted(form: Form) -> None:
 
 @up_to(20, "GridSample")
 def _newer_mode(form: Form) -> None:
-    if (mode := form.attributes.get("mode")) in _GRID_MODES:
-        form.attributes["mode"] = _GRID_MODES[mode]
+    """The default is left out, since TensorRT up to 11.1 reads its new name as nearest."""
+    if (mode := form.attributes.pop("mode", "bilinear")) != "bilinear":
+        form.attributes["mode"] = _GRID_MODES.get(mode, mode)
 
 
 @down_from(20, "GridSample")

@@ -5,6 +5,7 @@ from ..simplify.casts import cast_like_to_cast
 from . import (
     activations,
     attention,
+    attributes,
     bits,
     branches,
     computed_bounds,
@@ -79,6 +80,7 @@ LOWERINGS = RuleSet.of(
 )
 # Those that only a target that names them gets: they need an assumption, or suit no other.
 ON_REQUEST = RuleSet.of(
+    attributes,
     branches.run_both_light_branches,
     loop_inputs,
     narrow_types,
