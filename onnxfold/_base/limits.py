@@ -11,6 +11,7 @@ MAX_EVALUATED_STEPS = 2**30  # of all folding, beside what its weights earn; see
 MAX_EVALUATED_TRIPS = 10_000  # of a constant Loop or Scan, nested ones multiplied
 MAX_VERIFIED_BYTES = 2 * GIB  # of any one value while a model is run for verification
 MAX_RUN_BYTES = 8 * GIB  # that an isolated run may take beyond the loaded model
+MAX_LOWERED_ELEMENTS = 2**22  # of a matrix or a table that a lowering makes up
 MAX_ROUNDS = 24
 MAX_LOWERING_ROUNDS = 12
 FUEL, FUEL_PER_NODE = 10_000, 50  # the rewrites of one sweep

@@ -163,6 +163,14 @@ def rectified(node: Node, ranges: Ranges) -> Range:
     return ranges.of(node.inputs[0]).maximum(ZERO)
 
 
+@range_rule("Shrink")
+def shrunk(node: Node, ranges: Ranges) -> Range:
+    """NaN lies beyond neither limit, and so gives 0."""
+    if node.attribute("bias"):
+        raise Unknown
+    return ranges.of(node.inputs[0]).union(ZERO)._replace(may_be_nan=False)
+
+
 @range_rule("Clip")
 def clipped(node: Node, ranges: Ranges) -> Range:
     low = _parameter(node, "min", exactly(-math.inf), ranges)

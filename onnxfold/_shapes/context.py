@@ -28,8 +28,6 @@ class Assumption(Enum):
     ORIGINAL_RUNS = "The original model runs on the input."
     NAMED_DIMENSIONS = "Input dimensions with the same name are equal."
     NON_EMPTY = "Input dimensions are not 0 where they reach a change of shape."
-    FINITE_VALUES = "Values that are compared or picked are finite, though a mask may hold -inf."
-    SMALL_INTEGERS = "Integers taken as floats lie from 0 to 65,535, or index an embedding."
     CONSTANT_INITIALIZERS = "Initializers that are also listed as inputs are constants."
     DECLARED_TYPES = "The element types declared behind unknown ops are true."
     DECLARED_SHAPES = "The shapes declared behind unknown ops are true."

@@ -2,37 +2,16 @@
 
 import math
 
-from .._graph import REDUCTIONS, Node, Value, dtypes, operand, operand_ints
+from .._graph import REDUCTIONS, Model, Node, dtypes, operand, operand_ints
 from .._rewrite.queries import BROADCASTING_OPS, ELEMENTWISE_OPS, VIEW_OPS, scalar
 from .._rewrite.rules import RuleSet
 from .._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
 from .checks import SPARSE_INITIALIZER, slope_is_not_by_channel
 from .forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
 from .ncnn_batch import BATCH_LIMITS, RECURRENT, is_data
+from .ncnn_integers import TYPE_LIMITS, is_lookup
 from .op_table import measured
 from .target import TRY_IT, Limit, Target
-
-_KEEP_INTEGERS = (*VIEW_OPS, "Clip", "Slice")
-
-
-def _is_lookup(node: Node) -> bool:
-    return node.op == "Gather" and node.inputs[1].tensor is None
-
-
-def _computes_in_other_type(node: Node) -> bool:
-    """Integers may be moved about on their way to a lookup."""
-    types = {each.fact.dtype for each in (*node.inputs, *node.outputs) if is_data(each)}
-    if _is_lookup(node) and not _are_computed(node.inputs[1]):
-        types = {node.output.fact.dtype}
-    elif node.op in _KEEP_INTEGERS:
-        types -= {dtypes.INT32, dtypes.INT64}
-    return not types <= {dtypes.UNKNOWN, *dtypes.FLOATS}
-
-
-def _are_computed(indices: Value) -> bool:
-    while node := indices.made_by(*_KEEP_INTEGERS):
-        indices = node.inputs[0]
-    return indices.producer is not None
 
 
 def _is_plain_recurrence(node: Node) -> bool:
@@ -52,7 +31,7 @@ def _is_plain_recurrence(node: Node) -> bool:
 def _is_odd_lookup(node: Node) -> bool:
     table, indices = node.inputs
     is_plain = table.tensor is not None and table.fact.rank == 2 and indices.fact.rank in (1, 2)
-    return _is_lookup(node) and (not is_plain or "axis" in node.attributes)
+    return is_lookup(node) and (not is_plain or "axis" in node.attributes)
 
 
 def _is_tried_on_noise(node: Node) -> bool:
@@ -61,7 +40,7 @@ def _is_tried_on_noise(node: Node) -> bool:
     while view := indices.made_by(*VIEW_OPS):
         indices = view.inputs[0]
     is_filled = indices.fact.dtype == dtypes.INT64 and indices.fact.rank > 0
-    return _is_lookup(node) and indices.producer is None and not is_filled
+    return is_lookup(node) and indices.producer is None and not is_filled
 
 
 def _pads_by_itself(node: Node) -> bool:
@@ -89,7 +68,7 @@ def _leaves_out_axes(node: Node) -> bool:
     if node.op == "Split" and "num_outputs" not in node.attributes and not operand(node, "split"):
         return True
     name = {"Pad": "mode", "Transpose": "perm"}.get(node.op, "axis")
-    return name not in node.attributes and not _is_lookup(node)
+    return name not in node.attributes and not is_lookup(node)
 
 
 def _has_odd_bias(gemm: Node) -> bool:
@@ -134,6 +113,12 @@ def _is_lone_instance_norm(node: Node) -> bool:
     return node.output.fact.rank == 3 and not is_group_norm
 
 
+def _wanted_opset(model: Model) -> int:
+    """Integers can be clipped from opset 12. From 18, the axes of a reduction are an input."""
+    has_integers = any(each.fact.dtype in (dtypes.INT32, dtypes.INT64) for each in model.inputs)
+    return min(max(with_plain_softmax(model), 12 if has_integers else 0), 17)
+
+
 # onnx's node cases have no batch axis and few constants, and their results must keep their type.
 _MEASURED_TOO_WIDELY = """
     Resize coordinate_transformation_mode=asymmetric? int64@3?
@@ -141,6 +126,9 @@ _MEASURED_TOO_WIDELY = """
     Transpose rank=5
 """
 _MOVE_INTEGERS = """
+    Abs
+    Max float32@2 float64@0
+    Min float32@2 float64@0
     Clip computed@1 computed@2
     Flatten
     Gather
@@ -156,20 +144,21 @@ TARGET = Target(
     basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
     extension="Register a custom layer",
     ops=measured("ncnn").allowing(_MEASURED_TOO_WIDELY).amended(_MOVE_INTEGERS)
-        .plus("GRU LSTM RNN Identity PRelu ReduceSum").minus("SpaceToDepth"),
+        .amended("Shrink bias lambd")  # pnnx ignores both
+        .plus("Cast GRU LSTM RNN Identity PRelu ReduceSum").minus("SpaceToDepth"),
     doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
     model_limits=(UNPINNED,),
-    # From opset 18 on, the axes of a reduction are an input.
-    wanted_opset=lambda model: min(with_plain_softmax(model), 17),
+    wanted_opset=_wanted_opset,
     cures=RuleSet.of(
         float_masks.cast_at_source, float_masks.guard_rows_before_softmax,
-        float_masks.select_by_maximum, lookups, padding,
+        float_masks.zero_nan_rows_by_shrink, float_masks.select_by_maximum,
+        float_masks.select_by_shrink, lookups, padding,
         spellings.spell_out_axes, spellings.spell_out_zero_shift, spellings.sum_by_mean,
         spellings.expand_by_ones, spellings.extremes_in_pairs, spellings.power_as_products,
         spellings.share_constant_across_batch, low_rank.broadcast_at_low_rank, slicing, low_rank,
     ),
     limits=(
-        Limit("floats-only", None, _computes_in_other_type, "ncnn computes in floats alone."),
+        *TYPE_LIMITS,
         *BATCH_LIMITS,
         Limit("recurrent-form", RECURRENT, lambda node: not _is_plain_recurrence(node),
               "pnnx takes a recurrent layer only as PyTorch exports it."),

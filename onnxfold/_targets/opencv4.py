@@ -139,7 +139,8 @@ TARGET = Target(
     model_limits=(UNPINNED,),
     wanted_opset=with_plain_softmax,
     cures=RuleSet.of(
-        float_masks.logic_in_floats, float_masks.select_by_maximum, lookups.look_up_rows, padding,
+        float_masks.logic_in_floats, float_masks.select_by_maximum, float_masks.select_by_shrink,
+        lookups.look_up_rows, padding,
         spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.spell_out_axes,
         spellings.spell_out_zero_state, spellings.constant_factor_last,
         spellings.subtract_negated, spellings.repeat_constant_matrices, operands.spell_out_defaults,

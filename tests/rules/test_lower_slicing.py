@@ -91,13 +91,22 @@ def test_even_steps_are_a_column(indices, check):
 
 def test_runs_of_indices_are_slices():
     lowers("gather-as-slices", GATHER, 17, ints(i=[4, 5, -1, 0, 0]))
-    keeps("gather-as-slices", GATHER, 17, ints(i=[1] * 65))
+    keeps("gather-as-slices", GATHER, 17, ints(i=[1] * 1025))
 
 
-def test_many_indices_are_a_product():
-    lowers("gather-by-matmul", GATHER, 17, ints(i=[4, -1, 0, 0]))
-    keeps("gather-by-matmul", GATHER.replace("float", "int64"), 17, ints(i=[4, 0]))
-    keeps("gather-by-matmul", GATHER.replace("2,7,3", "1,2000,1"), 17, ints(i=[1] * 600))
+@pytest.mark.parametrize(
+    ("data", "length", "indices", "check"),
+    [
+        ("Gather(table, ids)", 7, [4, -1] * 40, lowers),
+        ("Gather(table, ids)", 7, [4, -1], keeps),
+        ("Gather(table, ids)", 4097, [1] * 1024, keeps),
+        ("Neg(x)", 7, [4, -1] * 40, keeps),
+    ],
+)
+def test_many_indices_of_finite_data_are_a_product(data, length, indices, check):
+    text = f"""(int64[1,{length}] ids, float[1,{length},3] x) => (float[1,?,3] y) {{
+        d = {data}  y = Gather<axis = 1>(d, i) }}"""
+    check("gather-by-matmul", text, 17, ints(i=indices) | {"table": (2, 3)})
 
 
 @pytest.mark.parametrize(

@@ -114,8 +114,6 @@ CANNOT_RUN = [
 HITS = [
     row("standardize-rotary-embedding", "float[1,2,16] x", "y = com.microsoft.RotaryEmbedding<num_heads = 2, rotary_embedding_dim = 4>(x, [1], c, s)", 23, {"c": (5, 2), "s": (5, 2)}),
     row("dequantize-in-floats", X, "q = QuantizeLinear(x, #0.1, o) y = DequantizeLinear(q, #0.1, p)", 17, ZEROS),
-    row("select-by-maximum", f"{X}, float[2,4] k, bool[2,4] c", "a = Add(x, k) y = Where(c, a, k)"),
-    row("select-by-maximum", f"{X}, bool[2,4] c", "a0 = Exp(x) " + " ".join(f"a{i + 1} = Tanh(a{i})" for i in range(6)) + " y = Where(c, a6, x)"),
     given("stack-growing-state", "float[N,1] x, int64 n", "y = " + loop("float[N,?] s", "x", "next = Concat<axis = 1>(s, x)", "float[N,?] next"), feed=TWO_TRIPS, illegal=appends),
     given("stack-growing-state", f"{X}, int64 n", "y, z = " + loop("float[?,4] s, float[?,4] r", "x, x", "m = Neg(x) after = Concat<axis = 0>(s, m) before = Concat<axis = 0>(m, r)", "float[?,4] after, float[?,4] before"), feed=TWO_TRIPS, illegal=appends),
     row("expand-rotary-embedding", "float[1,1,2,4] x", "y = RotaryEmbedding(x, c, s)", 23, {"c": (1, 2, 2), "s": (1, 2, 2)}, illegal=lambda node: node.op == "RotaryEmbedding" or node.output.fact.size == 0),

@@ -1,23 +1,17 @@
-"""Booleans as floats of 0 and 1, for runtimes that compute in floats alone."""
+"""Masks as floats of 0 and 1, and choices as arithmetic, for runtimes that have only floats."""
 
 from functools import reduce
 
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._graph import Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import ELEMENTWISE_OPS, VIEW_OPS, is_filled_with, scalar
+from ..._rewrite.queries import is_filled_with, scalar
 from ..._rewrite.rules import lowering
-from ..._shapes import Assumption
-from ..simplify.score_ranges import value_range
-from .building import cast
-from .low_rank import sizes_of
+from .as_floats import Floats
+from .non_finite import LARGEST, LIFT, is_number, minus_infinity_at, nan_to_zero
 
-_LARGEST = float(np.finfo(np.float32).max)
-MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
-COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-_MAX_DEPTH = 6
-_MAX_TRACED = 64  # nodes behind one mask
+_HARMLESS = 2.0**100  # no finite float32 overflows when this is added to it
 
 
 @lowering("And", "Or", "Xor", "Cast", "Concat", "Equal", "Gather")
@@ -38,22 +32,33 @@ def cast_at_source(node: Node, patch: Patch) -> Value | None:
 
 @lowering("Where")
 def guard_rows_before_softmax(node: Node, patch: Patch) -> Value | None:
-    """Wholly masked rows are opened for the Softmax and zeroed after it, so no NaN arises."""
-    op, (condition, zero, weights) = patch.op, node.inputs
-    softmax = weights.made_by("Softmax")
-    if not softmax or not _finds_masked_rows(condition, softmax):
+    """With finite scores, wholly masked rows are opened for the Softmax and zeroed after it."""
+    op, softmax = patch.op, _zeroed_softmax(node, patch)
+    bias, *scores = _bias_and_scores(softmax.inputs[0], patch)
+    condition = node.inputs[0]
+    if not (_finds_nan(condition, softmax) or _finds_masked_rows(condition, bias)):
         return None
-    if scalar(zero) != 0 or zero.fact.rank > weights.fact.rank:
+    if not patch.ranges.of(bias).within(-np.inf, LARGEST):
         return None
-    axis = softmax.attribute("axis", -1 if patch.opset >= 13 else 1)
-    if weights.fact.dtype != dtypes.FLOAT or weights.fact.axis(axis) != weights.fact.rank - 1:
-        return None
-    patch.context.assumptions |= {Assumption.ORDINARY_SCORES, Assumption.FINITE_VALUES}
-    bias, *scores = _bias_and_scores(softmax.inputs[0])
-    is_open = op.Sub(1.0, op.Sign(op.Sub(op.Max(bias, -_LARGEST), bias)))
+    is_open = op.Sub(1.0, op.Sign(op.Sub(op.Max(bias, -LARGEST), bias)))
     has_key = op.Sign(op.ReduceMean(is_open, axes=[-1], keepdims=1))
-    opened = op.Max(bias, _minus_infinity_at(patch, has_key))
-    return op.Mul(patch.remake(softmax, reduce(op.Add, scores, opened)).output, has_key)
+    opened = op.Max(bias, minus_infinity_at(patch, has_key))
+    weights = op.Mul(patch.remake(softmax, reduce(op.Add, scores, opened)).output, has_key)
+    patch.ranges.share(node.output, weights)  # the next layer's scores are bounded by it
+    return weights
+
+
+@lowering("Where")
+def zero_nan_rows_by_shrink(node: Node, patch: Patch) -> Value | None:
+    """A Shrink zeroes the rows that a Softmax makes NaN, whatever its scores are."""
+    op, softmax = patch.op, _zeroed_softmax(node, patch)
+    if not _finds_nan(node.inputs[0], softmax):
+        return None
+    # The rows are told by the scores, since ncnn's Softmax may give numbers for them.
+    (scores,) = softmax.inputs
+    shifted = op.Sub(scores, op.ReduceMax(scores, axes=[-1], keepdims=1))
+    is_kept = is_number(patch, op.ReduceMean(shifted, axes=[-1], keepdims=1))
+    return op.Mul(op.Shrink(op.Mul(softmax.output, LIFT)), op.Mul(is_kept, 1 / LIFT))
 
 
 @lowering("Where")
@@ -62,153 +67,76 @@ def select_by_maximum(node: Node, patch: Patch) -> Value | None:
     op, (condition, first, second) = patch.op, node.inputs
     if first.fact.dtype != dtypes.FLOAT:
         return None
-    for side in (first, second):
-        if _may_leave_the_finite(side, _MAX_DEPTH):
-            return None  # the Where is likely there to keep that out
-        if side.tensor is None:
-            patch.context.assumptions.add(Assumption.FINITE_VALUES)
-        elif not (side.tensor.array() < np.inf).all():
-            return None
+    if not all(side.within(-np.inf, LARGEST) for side in patch.ranges.each(first, second)):
+        return None  # NaN and infinity would reach the result from the side that is not chosen
     mask = Floats(patch).of(condition)
-    result = op.Add(first, _minus_infinity_at(patch, op.Sub(1.0, mask)))
+    result = op.Add(first, minus_infinity_at(patch, op.Sub(1.0, mask)))
     if is_filled_with(second, -np.inf) and result.fact.dims == node.output.fact.dims:
         return result
     if is_filled_with(first, -np.inf):
-        other = op.Add(second, _minus_infinity_at(patch, mask))
+        other = op.Add(second, minus_infinity_at(patch, mask))
         if other.fact.dims == node.output.fact.dims:
             return other
-    return op.Max(result, op.Add(second, _minus_infinity_at(patch, mask)))
+    return op.Max(result, op.Add(second, minus_infinity_at(patch, mask)))
 
 
-def _may_leave_the_finite(value: Value, depth: int) -> bool:
-    """Whether finite operands may give NaN or an infinity on the way to this value."""
-    node = value.producer
-    if node is None or not depth:
-        return False
-    if node.op == "Div" and node.inputs[1].tensor is None:
-        return node.inputs[1].made_by("Sqrt") is None  # a normalisation has its epsilon
-    if node.op in ("Exp", "Log", "Pow", "Reciprocal", "Softmax", "Sqrt"):
-        return True
-    passes_on = node.op in ELEMENTWISE_OPS or node.op in MOVING_OPS
-    return passes_on and any(_may_leave_the_finite(each, depth - 1) for each in node.inputs)
+@lowering("Where")
+def select_by_shrink(node: Node, patch: Patch) -> Value | None:
+    """A Where is a sum of masked sides, from which Shrinks take the NaN that is not chosen."""
+    op, (condition, first, second) = patch.op, node.inputs
+    if first.fact.dtype != dtypes.FLOAT:
+        return None
+    mask = Floats(patch).of(condition)
+    return op.Add(_masked(patch, first, mask), _masked(patch, second, op.Sub(1.0, mask)))
 
 
-def _minus_infinity_at(patch: Patch, mask: Value) -> Value:
-    """And 0 elsewhere. It overflows, since a product of 0 and infinity would be NaN."""
-    lowest = patch.op.Mul(mask, -_LARGEST)
-    return patch.op.Add(lowest, lowest)
+def _masked(patch: Patch, side: Value, mask: Value) -> Value:
+    """Gives the side where the mask is 1, and 0 where it is 0, even for an infinity or NaN."""
+    op, held = patch.op, patch.ranges.of(side)
+    if held.is_finite:
+        return op.Mul(side, mask)
+    if held.low == held.high and not held.may_be_nan:  # pnnx crashes on one infinite number
+        signs = np.full(side.constant.shape, -np.sign(held.low))
+        return op.Mul(minus_infinity_at(patch, mask), signs)
+    numbers = nan_to_zero(patch, op.Mul(side, mask))
+    if not held.may_be_nan:
+        return numbers
+    chosen_nan = op.Sqrt(op.Mul(op.Sub(is_number(patch, side), 1.0), mask))  # the root of -1 or 0
+    return op.Add(numbers, chosen_nan)
 
 
-def _finds_masked_rows(condition: Value, softmax: Node) -> bool:
-    """By the NaN that they give, or by their largest bias."""
-    if test := condition.made_by("IsNaN"):
-        return test.inputs[0] is softmax.output
+def _zeroed_softmax(node: Node, patch: Patch) -> Node:
+    """Gives the Softmax along the last axis, of which this Where zeroes a part."""
+    _, zero, weights = node.inputs
+    softmax = weights.made_by("Softmax")
+    if not softmax or scalar(zero) != 0 or zero.fact.rank > weights.fact.rank:
+        raise Unknown
+    axis = softmax.attribute("axis", -1 if patch.opset >= 13 else 1)
+    if weights.fact.dtype != dtypes.FLOAT or weights.fact.axis(axis) != weights.fact.rank - 1:
+        raise Unknown
+    return softmax
+
+
+def _finds_nan(condition: Value, softmax: Node) -> bool:
+    test = condition.made_by("IsNaN")
+    return test is not None and test.inputs[0] is softmax.output
+
+
+def _finds_masked_rows(condition: Value, bias: Value) -> bool:
+    """Tells whether the condition is that the largest bias of a row is minus infinity."""
     test = condition.made_by("Equal")
-    if not test or scalar(test.inputs[1]) != -np.inf:
+    if not test or scalar(test.inputs[1]) != -np.inf or condition.fact.rank != bias.fact.rank:
         return False
     largest = test.inputs[0].made_by("ReduceMax")
-    bias = _bias_and_scores(softmax.inputs[0])[0]
     if not largest or largest.inputs[0] is not bias:
         return False
     return largest.output.fact.dims == (*bias.fact.dims[:-1], 1)
 
 
-def _bias_and_scores(total: Value) -> list[Value]:
-    """The term that masks, which layers share, and then any other."""
+def _bias_and_scores(total: Value, patch: Patch) -> list[Value]:
+    """Gives the term that masks, which layers share, and then any finite one."""
     if add := total.made_by("Add"):
         for bias, scores in (add.inputs, add.inputs[::-1]):
-            if np.isfinite(value_range(scores)).all():
+            if bias.fact.rank and patch.ranges.of(scores).within(-_HARMLESS, _HARMLESS):
                 return [bias, scores]
     return [total]
-
-
-class Floats:
-    """Computes booleans and integers anew as floats, back to where they are legal."""
-
-    def __init__(self, patch: Patch) -> None:
-        self._patch, self._op = patch, patch.op
-        self._done: dict[Value, Value] = {}
-        self._fuel = _MAX_TRACED
-
-    def of(self, value: Value) -> Value:
-        if value not in self._done:
-            self._done[value] = self._convert(value)
-        return self._done[value]
-
-    def _convert(self, value: Value) -> Value:
-        patch, dtype, node = self._patch, value.fact.dtype, value.producer
-        if dtype == dtypes.FLOAT:
-            return value
-        self._fuel -= 1
-        if dtype not in dtypes.INTEGER_RANGES or self._fuel < 0:
-            raise Unknown
-        if value.tensor is not None:
-            return patch.constant(value.tensor.array(), dtypes.FLOAT)
-        if moved := value.made_by(*MOVING_OPS):
-            return patch.remake(moved, self.of(moved.inputs[0]), *moved.inputs[1:]).output
-        if node is None or node.kept or not patch.profile.objections(node):
-            return cast(patch, value, dtypes.FLOAT)
-        if node.op in COMPARISONS:
-            return self._compare(node)
-        if node.op == "Cast":
-            return self._cast(node.inputs[0], dtype)
-        if node.op != "Concat" and dtype != dtypes.BOOL and dtypes.bits(dtype) < 32:
-            raise Unknown  # even small numbers wrap around in it
-        if node.op == "CumSum":
-            return self._running_sum(node)
-        if node.op in ("Add", "Sub", "Mul", "Concat"):
-            self._assume_small(value)
-            return patch.remake(node, *map(self.of, node.inputs)).output
-        return self._logic(node)
-
-    def _cast(self, source: Value, dtype: int) -> Value:
-        if dtypes.holds_all(dtype, source.fact.dtype):
-            return self.of(source)
-        if dtype != dtypes.BOOL:
-            raise Unknown
-        self._assume_finite(source)
-        return self._op.Sign(self._op.Abs(self.of(source)))
-
-    def _running_sum(self, node: Node) -> Value:
-        x, axis = node.inputs
-        if x.fact.axis(integers(axis.fact.contents)[0]) != x.fact.rank - 1:
-            raise Unknown
-        self._assume_small(node.output)
-        ones = np.triu(np.ones(sizes_of(x)[-1:] * 2), node.attribute("exclusive", 0))
-        return self._op.MatMul(self.of(x), ones.T if node.attribute("reverse") else ones)
-
-    def _compare(self, node: Node) -> Value:
-        op, (a, b) = self._op, node.inputs
-        if a is b or not all(np.isfinite(scalar(each) or 0) for each in (a, b)):
-            raise Unknown  # a test for what is not finite
-        self._assume_small(a)
-        self._assume_finite(a)
-        if node.op in ("Less", "GreaterOrEqual"):
-            a, b = b, a
-        sign = op.Sign(op.Sub(self.of(a), self.of(b)))
-        if node.op == "Equal":
-            return op.Sub(1.0, op.Abs(sign))
-        return op.Relu(sign) if node.op in ("Greater", "Less") else op.Sub(1.0, op.Relu(sign))
-
-    def _logic(self, node: Node) -> Value:
-        op = self._op
-        match node.op, [self.of(value) for value in node.inputs]:
-            case "Not", [a]:
-                return op.Sub(1.0, a)
-            case "And", [a, b]:
-                return op.Mul(a, b)
-            case "Or", [a, b]:
-                return op.Max(a, b)
-            case "Xor", [a, b]:
-                return op.Abs(op.Sub(a, b))
-            case "Where", [mask, a, b]:
-                return op.Add(op.Mul(mask, a), op.Mul(op.Sub(1.0, mask), b))
-        raise Unknown
-
-    def _assume_finite(self, value: Value) -> None:
-        if value.fact.dtype == dtypes.FLOAT:
-            self._patch.context.assumptions.add(Assumption.FINITE_VALUES)
-
-    def _assume_small(self, value: Value) -> None:
-        if value.fact.dtype not in (dtypes.FLOAT, dtypes.BOOL):
-            self._patch.context.assumptions.add(Assumption.SMALL_INTEGERS)

@@ -4,31 +4,27 @@ from math import prod
 
 import numpy as np
 
-from ..._graph import Node, Value, dtypes, integers
+from ..._base.limits import MAX_LOWERED_ELEMENTS
+from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
-from ..._shapes import Assumption
+from .as_floats import Floats
 from .building import cast
-from .float_masks import COMPARISONS, MOVING_OPS, Floats
-from .low_rank import sizes_of, viewed, working_axis
-
-_TABLE_SIZE = 2**16
-_MAX_ROWS = 4096
+from .integer_tables import looked_up, rows_indexed
+from .low_rank import sizes_of, working_axis
 
 
 @lowering("Cast")
 def cast_by_table(node: Node, patch: Patch) -> Value | None:
-    """An integer input becomes a float by being looked up in a table."""
+    """An integer input that is also an index becomes a float by being looked up in a table."""
     (x,) = node.inputs
-    if x.producer or node.output.fact.dtype != dtypes.FLOAT or _expects_negatives(node.output):
+    if x.producer or node.output.fact.dtype != dtypes.FLOAT:
         return None
-    if x.fact.dtype not in (dtypes.INT32, dtypes.INT64):
+    rows = rows_indexed(x, node.graph)
+    if rows is None or 2 * rows > MAX_LOWERED_ELEMENTS:
         return None
-    patch.context.assumptions.add(Assumption.SMALL_INTEGERS)
-    vocabularies = (user.inputs[0].tensor for user in x.users if user.op == "Gather")
-    size = max([_TABLE_SIZE, *(table.shape[0] for table in vocabularies if table)])
-    return _looked_up(patch, patch.constant(np.arange(size), dtypes.FLOAT), x)
+    numbers = np.roll(np.arange(-rows, rows), rows)  # a negative index counts from the end
+    return looked_up(patch, patch.constant(numbers, dtypes.FLOAT), x)
 
 
 @lowering("Gather")
@@ -36,15 +32,20 @@ def look_up_by_matmul(node: Node, patch: Patch) -> Value | None:
     """Rows of a small table, at computed positions, are its product with one-hot vectors."""
     op, (table, indices) = patch.op, node.inputs
     rows, *rest = table.constant.shape
-    if rows > _MAX_ROWS or len(rest) != 1 or working_axis(node, patch.opset):
+    if len(rest) != 1 or working_axis(node, patch.opset):
         return None
-    if not indices.made_by("Add", "Cast", "CumSum", "Mul", "Sub"):
+    if rows * prod(sizes_of(indices)) > MAX_LOWERED_ELEMENTS:
         return None
-    if table.fact.dtype == dtypes.STRING or not np.isfinite(table.constant.array()).all():
+    if not indices.made_by("Add", "Cast", "Clip", "CumSum", "Max", "Min", "Mul", "Sub", "Where"):
         return None
-    patch.context.assumptions.add(Assumption.SMALL_INTEGERS)
+    if table.fact.dtype not in dtypes.FLOATS or not patch.ranges.of(table).is_finite:
+        return None
     column = op.Unsqueeze(Floats(patch).of(indices), axes=[indices.fact.rank])
-    one_hot = op.Relu(op.Sub(1.0, op.Abs(op.Sub(column, np.arange(rows)))))
+    if patch.ranges.of(indices).low >= 0:
+        distances = op.Sub(column, np.arange(rows))
+    else:  # a row has two indices, which are equally far from their middle
+        distances = op.Sub(op.Abs(op.Sub(column, np.arange(rows) - rows / 2)), rows / 2)
+    one_hot = op.Relu(op.Sub(1.0, op.Abs(distances)))
     return op.MatMul(cast(patch, one_hot, table.fact.dtype), table)
 
 
@@ -54,7 +55,7 @@ def look_up_rows(node: Node, patch: Patch) -> Value | None:
     table, indices = node.inputs
     if table.tensor is None or working_axis(node, patch.opset):
         return None
-    return _looked_up(patch, table, indices)
+    return looked_up(patch, table, indices)
 
 
 @lowering("Gather")
@@ -63,24 +64,3 @@ def bound_indices(node: Node, patch: Patch) -> Value:
     table, indices = node.inputs
     size = sizes_of(table)[working_axis(node, patch.opset)]
     return patch.remake(node, table, patch.op.Clip(indices, -size, size - 1)).output
-
-
-def _looked_up(patch: Patch, table: Value, indices: Value) -> Value:
-    (rows, *rest), front = sizes_of(table), indices.fact.dims
-    if indices.fact.rank != 2:
-        indices = viewed(patch, indices, [1, prod(sizes_of(indices))])
-    found = patch.op.Gather(viewed(patch, table, [rows, prod(rest)]), indices)
-    if len(front) == 2 and len(rest) == 1:
-        return found
-    return viewed(patch, found, [*integers(front), *rest])
-
-
-def _expects_negatives(value: Value) -> bool:
-    """Whether the model holds the numbers against a negative one, as it would a label of -1."""
-    for user in value.users:
-        if user.op in (*COMPARISONS, "Sub"):
-            if any((scalar(each) or 0) < 0 for each in user.inputs):
-                return True
-        elif user.op in (*MOVING_OPS, "Concat") and _expects_negatives(user.output):
-            return True
-    return False

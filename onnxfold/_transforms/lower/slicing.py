@@ -5,14 +5,14 @@ from math import prod
 
 import numpy as np
 
+from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from ..._shapes import Assumption
 from .low_rank import sizes_of, viewed, working_axis
 
 _MAX_PARTS = 64
-_MAX_MATRIX = 2**20  # elements
+_MAX_SLICES = 1024
 
 
 @lowering("Gather")
@@ -34,27 +34,27 @@ def strided_gather_by_reshape(node: Node, patch: Patch) -> Value | None:
 
 
 @lowering("Gather")
-def gather_as_slices(node: Node, patch: Patch) -> Value | None:
-    """A Gather with constant indices joins a Slice for each run of them."""
-    data, axis, places = _gathered(node)
-    runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
-    if len(runs) > _MAX_PARTS:
-        return None
-    parts = [_cut(patch, data, axis, int(run[0]), int(run[-1]) + 1) for run in runs]
-    return viewed(patch, _join(patch, parts, axis), sizes_of(node.output))
-
-
-@lowering("Gather")
 def gather_by_matmul(node: Node, patch: Patch) -> Value | None:
-    """A Gather of floats with constant indices is a product with a matrix of zeros and ones."""
+    """A Gather of finite floats at scattered, constant indices is a product with zeros and ones."""
     data, axis, places = _gathered(node)
     sizes = sizes_of(data)
-    if data.fact.dtype != dtypes.FLOAT or len(places) * sizes[axis] > _MAX_MATRIX:
+    if len(_runs(places)) <= _MAX_PARTS or len(places) * sizes[axis] > MAX_LOWERED_ELEMENTS:
         return None
-    patch.context.assumptions.add(Assumption.FINITE_VALUES)
+    if data.fact.dtype != dtypes.FLOAT or not patch.ranges.of(data).is_finite:
+        return None  # 0 times infinity is NaN
     choice = np.equal.outer(places, np.arange(sizes[axis])).astype(np.float32)
     columns = viewed(patch, data, [1, prod(sizes[:axis]), sizes[axis], prod(sizes[axis + 1 :])])
     return viewed(patch, patch.op.MatMul(choice, columns), sizes_of(node.output))
+
+
+@lowering("Gather")
+def gather_as_slices(node: Node, patch: Patch) -> Value | None:
+    """A Gather with constant indices joins a Slice for each run of them."""
+    data, axis, places = _gathered(node)
+    if len(runs := _runs(places)) > _MAX_SLICES:
+        return None
+    parts = [_cut(patch, data, axis, int(run[0]), int(run[-1]) + 1) for run in runs]
+    return viewed(patch, _join(patch, parts, axis), sizes_of(node.output))
 
 
 @lowering("GatherElements", "GatherND")
@@ -160,6 +160,10 @@ def _gathered(node: Node) -> tuple[Value, int, Array]:
     axis = data.fact.axis(node.attribute("axis", 0))
     sizes_of(indices)
     return data, axis, indices.constant.array().ravel() % sizes_of(data)[axis]
+
+
+def _runs(places: Array) -> list[Array]:
+    return np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
 
 
 def _first_element(cut: Node) -> int:
