@@ -20,7 +20,7 @@ def multiply_adds(model: Model) -> int | str | None:
     """A number, or a formula in the inputs' dimensions. None if it depends on more than those."""
     try:
         count = _of_graph(model.graph)
-    except Unknown:
+    except (Unknown, LookupError):  # a malformed node lacks an input, an axis or an attribute
         return None
     of_inputs = symbols_of(size for value in model.inputs for size in value.fact.shape or ())
     if not symbols_of([count]) <= of_inputs:

@@ -56,9 +56,11 @@ def _body(node: Node, found: defs.OpSchema, opset: int) -> FunctionProto:
         for side, values in (("i", node.inputs), ("o", node.outputs))
     )
     types = [_type_of(value).SerializeToString() for value in node.inputs]
-    function = FunctionProto.FromString(
-        get(version, node_proto(node, inputs, outputs).SerializeToString(), types)
-    )
+    try:
+        body = get(version, node_proto(node, inputs, outputs).SerializeToString(), types)
+    except Exception:  # the node is malformed; each C++ exception arrives as a different type
+        raise Unknown from None
+    function = FunctionProto.FromString(body)
     if not function.node:
         raise Unknown
     return function
