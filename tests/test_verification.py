@@ -116,7 +116,8 @@ def test_generated_inputs_fit_tables_lengths_and_each_other():
     assert (found.verdict, found.runs) == ("verified", 3)
 
 
-PICKY = "(float[N] x) => (float[7,11] y) <int64[2] s = {7, 11}> { y = Reshape(x, s) }"
+PICKY = """(float[N] x) => (float[7,11] y) <int64[2] s = {7, 11}, bool[2] both = {1, 1}> {
+    hidden = Compress(s, both)  y = Reshape(x, hidden) }"""
 
 
 def test_the_user_can_give_shapes_or_data(tmp_path):

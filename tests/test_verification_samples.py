@@ -135,8 +135,13 @@ def test_pictures_are_as_small_as_the_strides_allow():
     assert heights == [8, 32]
 
 
+# The facts do not follow the target through the Compress.
+HIDDEN_RESHAPE = """<int64[2] s = {%s}, bool[2] both = {1, 1}> {
+    t = Compress(s, both)  y = Reshape(x, t) }"""
+
+
 def test_a_model_that_refuses_everything_is_not_given_huge_inputs():
-    text = "(float[A,B,C,D] x) => (float[7,11] y) <int64[2] s = {7, 11}> { y = Reshape(x, s) }"
+    text = "(float[A,B,C,D] x) => (float[7,11] y) " + HIDDEN_RESHAPE % "7, 11"
     refused = onnxfold.simplify(parse(text)).report.verification.refused
     assert "A=1, B=3, C=640, D=640" in refused
     text = text.replace("A,B,C,D", "A,B,C,D,E")
@@ -146,15 +151,15 @@ def test_a_model_that_refuses_everything_is_not_given_huge_inputs():
 
 
 def test_the_sizes_that_ran_and_those_refused_are_told(capsys, tmp_path):
-    text = "(float[N] x) => (float[M,4] y) <int64[2] s = {-1, 4}> { y = Reshape(x, s) }"
+    text = "(float[N] x) => (float[M,4] y) " + HIDDEN_RESHAPE % "-1, 4"
     result = onnxfold.simplify(parse(text))
     found = result.report.verification
-    assert ("N=12" in found.sizes, "N=37" in found.refused) == (True, True)
+    assert ("N=12" in found.sizes, "N=5" in found.refused) == (True, True)
     result.report.save(page := tmp_path / "report.html")
-    assert "N=37" in page.read_text("utf-8")
+    assert "N=5" in page.read_text("utf-8")
     result.save(path := tmp_path / "m.onnx")
     assert run(["compare", str(path), str(path)]) == 0
-    assert "Refused: (N=37)" in capsys.readouterr().out
+    assert "Refused: (N=5)" in capsys.readouterr().out
 
 
 RARELY = branching(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from .._dims import Dim, maximum, product, symbols_of, total
 from .._graph import Graph, Model, Node, Tensor, Unknown, dtypes
+from .._rewrite.mistakes import UNFORESEEN
 from .._shapes import trip_count
 
 _NO_WEIGHTS = (dtypes.INT64, dtypes.BOOL, dtypes.STRING)  # sizes, indices, masks and labels
@@ -20,7 +21,7 @@ def multiply_adds(model: Model) -> int | str | None:
     """A number, or a formula in the inputs' dimensions. None if it depends on more than those."""
     try:
         count = _of_graph(model.graph)
-    except (Unknown, LookupError):  # a malformed node lacks an input, an axis or an attribute
+    except (Unknown, *UNFORESEEN):
         return None
     of_inputs = symbols_of(size for value in model.inputs for size in value.fact.shape or ())
     if not symbols_of([count]) <= of_inputs:

@@ -17,7 +17,7 @@ from .._transforms.passes import EDITS
 from . import phases
 
 if TYPE_CHECKING:
-    from .._verify import Verifier
+    from .._verify import Extra, Verifier
 
 _MAX_UNDONE = 6
 
@@ -48,7 +48,7 @@ class Simplification:
         if checks is None:
             return
         self._progress("Verifying")
-        verifier = self.verifier(checks)
+        verifier = self.verifier(checks, self._extras())
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
@@ -58,15 +58,27 @@ class Simplification:
         self._edits = phases.prepare(model, self.stored, self.options, journal)
         return model
 
-    def verifier(self, checks: Checks) -> "Verifier":
+    def verifier(self, checks: Checks, extras: Collection["Extra"] = ()) -> "Verifier":
         from .._verify import Verifier
         from .edited import witness
 
         if self._verifier is None:  # so that the original runs once
             meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
             file, adapter = witness(self.stored, meant, self._edits)
-            self._verifier = Verifier(meant, file, checks, adapter, self.options.max_dim)
+            self._verifier = Verifier(meant, file, checks, adapter, self.options.max_dim, extras)
         return self._verifier
+
+    def _extras(self) -> set["Extra"]:
+        """The kinds of unusual input on which the result must agree too."""
+        from .._verify import Extra
+
+        options, extras = self.options, set(Extra)
+        if not options.allow_empty:
+            extras.remove(Extra.EMPTY)
+        # A lowering may sum by a product of matrices, which spreads a NaN along the whole axis.
+        if options.target or self.model.opset < self.before.opset:
+            extras.remove(Extra.NAN)
+        return extras
 
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None

@@ -57,6 +57,8 @@ class Tensor:
         dtype = dtype or dtypes.from_numpy(array.dtype)
         if dtype == dtypes.STRING:
             texts = [text.encode() if isinstance(text, str) else text for text in array.flat]
+            if not all(isinstance(text, bytes) for text in texts):
+                raise TypeError("a tensor of strings holds no numbers")
             return cls(dtype, array.shape, texts)
         if dtype in dtypes.NATIVE:
             stored = array.astype(array.dtype.newbyteorder("<"), copy=False)

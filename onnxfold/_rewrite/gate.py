@@ -161,8 +161,7 @@ def propose(rule: Rule, patch: Patch) -> bool:
         proposal = rule.propose(patch.subject, patch)
     except (Unknown, Contradiction):
         proposal = None
-    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-        # A malformed node has a rank, a size or a type that the rule did not foresee.
+    except mistakes.UNFORESEEN as error:
         mistakes.report(f"At {patch.subject}, '{rule.name}' raises {error!r}.")
         proposal = None
     if proposal is None:

@@ -9,6 +9,9 @@ from .._graph import Fact, operand_names
 
 STRICT = False
 
+UNFORESEEN = (ArithmeticError, LookupError, TypeError, ValueError)
+"""What code raises on a malformed node, whose rank, size or type it did not foresee."""
+
 
 class RuleError(AssertionError):
     pass

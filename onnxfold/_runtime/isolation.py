@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import OnnxfoldError
+from .._base.limits import MAX_VERIFIED_BYTES
 from .processes import Channel, Child, limit_memory, start_child
 from .session import RunError, RunTimeoutError, Session, import_onnxruntime
 
@@ -110,11 +111,13 @@ def _serve(channel: Channel, load: Callable[[], Any], weights: Mapping[str, Any]
     while True:
         feed, seconds = channel.receive()
         try:
-            channel.send(list(map(_dense, session.run({**weights, **feed}, seconds))))
+            channel.send(list(map(_sendable, session.run({**weights, **feed}, seconds))))
         except RunError as error:
             channel.send(error)
 
 
-def _dense(output: Any) -> Any:
-    """A sparse tensor cannot leave its process, but its elements can."""
+def _sendable(output: Any) -> Any:
+    """A sparse tensor cannot leave its process, but its elements can. A huge one may not."""
+    if getattr(output, "nbytes", 0) > MAX_VERIFIED_BYTES:
+        raise RunError("an output takes more memory than verification allows itself.")
     return output.values() if hasattr(output, "as_coo_view") else output

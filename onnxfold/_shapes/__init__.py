@@ -2,7 +2,7 @@
 
 from .context import Assumption, Context, Contradiction
 from .control_flow import trip_count
-from .fallback import onnx_refuses
+from .fallback import infer_with_onnx, onnx_refuses
 from .inputs import PINNED_ZERO, declared_dims
 from .ops.arithmetic import fits
 from .ops.elementwise import POINTWISE_OPS
@@ -28,6 +28,7 @@ __all__ = [
     "declare_facts",
     "declared_dims",
     "fits",
+    "infer_with_onnx",
     "onnx_refuses",
     "padding",
     "permutation",

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from .._graph import EXIT, Model, Node
+from .._rewrite import mistakes
 from .._rewrite.profile import Objection
 from .._rewrite.rules import RuleSet
 from .op_table import OpTable
@@ -101,7 +102,7 @@ class Target:
             if refused := self.ops.refused.get(name):
                 yield from self._refusals(node, name, refused)
         for limit in self._limits_on(node.op):
-            if found := limit.test(node):
+            if found := _tested(limit, node):
                 match = found if isinstance(found, Match) else Match()
                 advice = match.advice or limit.advice
                 yield Fault(limit.id, limit.reason, advice, limit.sure and match.sure)
@@ -146,3 +147,12 @@ class Target:
     @cached_property
     def _limits_by_op(self) -> dict[str, list[Limit]]:
         return {}
+
+
+def _tested(limit: Limit, node: Node) -> Match | bool | None:
+    """A node that is too malformed for the test does not meet it."""
+    try:
+        return limit.test(node)
+    except mistakes.UNFORESEEN as error:
+        mistakes.report(f"At {node}, the test of '{limit.id}' raises {error!r}.")
+        return None

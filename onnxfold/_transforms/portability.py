@@ -4,8 +4,8 @@ import numpy as np
 
 from .._graph import Node, Tensor, Value, dtypes, inherit
 from .._rewrite.gate import Gate
+from .loading import hide_unfit_shapes
 from .passes import EMPTY_CONSTANTS
-from .simplify.unreachable import hide_unfit_shapes
 
 # Here an empty constant is how an input is left out, and converters look for just that.
 _MEANS_ABSENT = ("Resize", "Upsample", "Reshape", "Expand", "ConstantOfShape", "Squeeze", "Split")

@@ -3,11 +3,13 @@
 from .blame import first_bad_step
 from .closeness import measure
 from .reference import Reference, Trial
+from .samples import Extra
 from .subjects import Adapter, Run, Subject, inner_values
 from .verifier import Verifier
 
 __all__ = [
     "Adapter",
+    "Extra",
     "Reference",
     "Run",
     "Subject",

@@ -8,11 +8,12 @@ import numpy as np
 from onnx import ValueInfoProto, helper
 
 from .._base.options import Feed
-from .._dims import Source
+from .._dims import Source, bounds
 from .._graph import Graph, Model, Node, Tensor, Value, copy_node, dtypes, prune
 from .._runtime import RunError
 from .._shapes import trip_count
 from .copies import copied, end_at
+from .forecast import ITERATIONS
 from .subjects import Subject
 
 SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero")  # their results may be empty
@@ -47,7 +48,7 @@ def unreached(subject: Subject, feeds: Sequence[Feed], cannot_run: Container[Gra
             return sizes[selections.index(site.node)] > 0
         assert site.node.graph
         starts = entries[graphs[site.node.graph]]
-        return entries[graphs[site.graph]] > (starts if _may_repeat(site.node) else 0)
+        return entries[graphs[site.graph]] > starts * (_wanted_entries(site.node) - 1)
 
     with suppress(RunError), closing(subject.like(_counting(model))) as counting:
         for outcome in counting.outcomes(feeds):
@@ -82,8 +83,12 @@ def _is_ruled_out(node: Node, inner: Graph) -> bool:
     return node.op == "Loop" and trip_count(node) == 0
 
 
-def _may_repeat(node: Node) -> bool:
-    return node.op == "Loop" and trip_count(node) != 1
+def _wanted_entries(node: Node) -> int:
+    """For each run of the node. A Loop is not asked for more iterations than it can make."""
+    if node.op != "Loop":
+        return 1
+    limit = node.inputs[0].fact.contents
+    return min(max(bounds(limit[0])[1], 1), ITERATIONS) if limit else ITERATIONS
 
 
 def _counting(model: Model) -> Model:

@@ -1,11 +1,13 @@
 """Elements for an input, chosen by what the graph does with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._graph import Array, Model, Tensor, dtypes
+from .categories import Categories
+from .forecast import ITERATIONS
 from .uses import Uses
 
 _FEW = 8  # elements, up to which an input is a parameter rather than data
@@ -58,9 +60,20 @@ class Filler:
             numbers = self._mask(shape)
         elif dtype in dtypes.INTEGER_RANGES:
             numbers = self._with_landmarks(self._integers(dtype, shape), uses)
+        elif uses.range_unit:
+            numbers = np.asarray(self._random.uniform(8, 32, shape) * uses.range_unit)
         else:
             numbers = self._with_landmarks(self._floats(shape, uses), uses)
         return as_elements(numbers, dtype)
+
+    def with_categories(self, elements: Array, columns: Mapping[int | None, Categories]) -> Array:
+        """Put in categories that the encoders know. Some variants leave others among them."""
+        for place, (known, is_closed) in columns.items():
+            column = elements if place is None else elements[..., place]
+            picks = np.array(known, object)[self._random.integers(len(known), size=column.shape)]
+            share = 1 if is_closed or self._variant % 3 != 1 else 0.5
+            column[...] = np.where(self._random.random(column.shape) < share, picks, column)
+        return elements
 
     def _mask(self, shape: Sequence[int]) -> Array:
         """No row is all off, which would leave attention nothing to attend to."""
@@ -84,7 +97,7 @@ class Filler:
             # Pictures of even noise all look alike to a model, so some are dark and some bright.
             low, high = ((low, high), (low, low + 127), (high - 127, high))[self._variant % 3]
         elif np.prod(shape) == 1:  # it may count something
-            low = max(low, 0)
+            low = max(low, 0) if self._variant else ITERATIONS
         return np.asarray(self._random.integers(low, high + 1, shape))
 
     def _floats(self, shape: Sequence[int], uses: Uses) -> Array:

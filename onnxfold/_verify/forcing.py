@@ -6,6 +6,7 @@ is made to select everything.
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,12 @@ from .._report.results import Verification
 from .._runtime import RunError
 from .copies import copied, end_at
 from .coverage import Site
+from .forecast import ITERATIONS
 from .judging import Judge
 from .reference import Reference
 from .samples import Sample
 
 _MAX_ATTEMPTS = 6
-_TRIPS = 2
 
 
 class Findings(NamedTuple):
@@ -46,7 +47,10 @@ def check_forced(
             break
         group = pending.pop(0)
         forced = {site: twins[site] for unit in group for site in unit}
-        found = _compare(reference, candidate, forced, checks, precision)
+        compare = partial(_compare, reference, candidate, forced, checks, precision)
+        found = compare(ITERATIONS)
+        if found is None and any(site.node.op == "Loop" for site in forced):
+            found = compare(ITERATIONS - 1)  # what the body indexes may be too short
         if found and found.outputs and all(output.agrees for output in found.outputs):
             # A branch may well give constants, but a selection is forced so that outputs vary.
             varied = found.verdict == "verified"
@@ -68,11 +72,12 @@ def _compare(
     twins: dict[Site, Site | None],
     checks: Checks,
     precision: int,
+    iterations: int,
 ) -> Verification | None:
     """None if the original does not run so."""
     subject = reference.subject
-    old, old_ends = _forced(subject.model, list(twins))
-    new, new_ends = _forced(candidate, list(twins.values()))
+    old, old_ends = _forced(subject.model, list(twins), iterations)
+    new, new_ends = _forced(candidate, list(twins.values()), iterations)
     names = [name for name in old_ends if name in new_ends]
     if not names:
         return None
@@ -85,7 +90,9 @@ def _compare(
     return None
 
 
-def _forced(model: Model, sites: Sequence[Site | None]) -> tuple[Model, dict[str, Value]]:
+def _forced(
+    model: Model, sites: Sequence[Site | None], iterations: int
+) -> tuple[Model, dict[str, Value]]:
     """A copy, and the values in which the sites show, by names that both models share."""
     copy, ends = copied(model), dict[str, Value]()
     copies = dict(zip(model.graph, copy.graph, strict=False))
@@ -101,18 +108,18 @@ def _forced(model: Model, sites: Sequence[Site | None]) -> tuple[Model, dict[str
         twin = copy.graph.insert(copy_node(copies[top], {}))
         inner = dict(zip(_graphs_of(top), _graphs_of(twin), strict=True))
         for graph in path:
-            _enter(inner[graph])
+            _enter(inner[graph], iterations)
         for old, new in zip(top.outputs, twin.outputs, strict=True):
             ends |= {} if old.absent else {f"{old.name} ({number + 1})": new}
     return copy, ends
 
 
-def _enter(graph: Graph) -> None:
+def _enter(graph: Graph, iterations: int) -> None:
     node = _owner(graph)
     if node.op == "If":
         node.set_inputs([_filled(node.inputs[0], graph is node.attribute("then_branch"))])
     elif node.op == "Loop":
-        trips, going = _filled(node.inputs[0], _TRIPS), node.input(1)
+        trips, going = _filled(node.inputs[0], iterations), node.input(1)
         node.set_inputs(
             [trips, _filled(going, True) if going else node.inputs[1], *node.inputs[2:]]
         )

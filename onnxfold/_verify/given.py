@@ -15,13 +15,14 @@ from .._transforms.surgery.interface import resolve_pins
 
 
 def sizes_from(shapes: Mapping[Value, Iterable[int | str | None]]) -> dict[Symbol, int]:
-    sizes = {}
+    """A symbol that stands for axes of several sizes gets the least, so that indices fit all."""
+    sizes: dict[Symbol, int] = {}
     for value, shape in shapes.items():
         for dim, size in zip(value.fact.shape or (), shape, strict=False):
             if not isinstance(size, int):
                 continue
             if isinstance(dim, Expr) and isinstance(dim.atom, Symbol):
-                sizes[dim.atom] = size
+                sizes[dim.atom] = min(size, sizes.get(dim.atom, size))
             elif dim != size:
                 raise ShapeError(
                     f"The test shape of '{value.name}' has {size} where the input, {value.fact}, "

@@ -1,6 +1,7 @@
 """Holding another model to what the original gave."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import Literal
 
@@ -11,7 +12,9 @@ from .._report.wording import counted, quoted
 from .._runtime import RunError
 from .changes import changes_between
 from .closeness import Gap, measure, widest
+from .edge_cases import is_confirmed, refuses_empty_batch
 from .reference import Reference, Trial
+from .samples import Extra
 from .sensitivity import Fault, Gaps, faults_in, is_slight, rounding_cap, unexplained
 from .subjects import Outputs, Subject
 
@@ -25,12 +28,14 @@ class Judge:
     ) -> None:
         """`precision` is the float type to take tolerances from, if coarser than an output's."""
         self._reference, self._checks = reference, checks
+        self._compared = reference.trials
         self._precision = dtypes.BFLOAT16 if reference.subject.in_float32 else precision
 
     def verdict_on(self, other: Subject) -> Verification:
-        reference = self._reference
+        reference, extras = self._reference, self._extras_for(other)
+        trials = [*reference.trials, *extras.values()]
         try:
-            runs = other.run(trial.feed for trial in reference.trials)
+            runs = self._runs(other, trials)
         except RunError as error:
             if other.in_evaluator and not reference.subject.in_evaluator:
                 cause = f"Neither onnxruntime nor onnx's evaluator runs opset {other.model.opset}"
@@ -38,7 +43,9 @@ class Judge:
             return Verification("differs", f"The original runs but the other does not: {error}")
         names = [port.name for port in other.model.graph.ports]
         order = [names.index(name) for name in reference.names]
-        gaps = self._gaps(reference.trials, [[run[place] for place in order] for run in runs])
+        gaps = dict(self._gaps(trials, [[run[place] for place in order] for run in runs]))
+        self._compared = [trial for trial in trials if trial is not extras.get(Extra.NAN)]
+        edges = {t: gaps.pop(t) for kind, t in extras.items() if kind != Extra.UNEQUAL}
         faults = faults_in(gaps)
         wide = [fault for fault in faults if not self._is_slight(gaps, *fault)]
         if self._checks.rtol is None and self._checks.atol is None:
@@ -48,7 +55,36 @@ class Judge:
             faults = unexplained(reference.subject, gaps, faults)
         if faults:
             return self._differs(gaps, *faults[0])
+        sensitive = {index for _, index in faults_in(gaps)}
+        for trial, index in faults_in(edges):
+            is_rounding = index in sensitive or self._is_slight(edges, trial, index)
+            if edges[trial][index].fault or not is_rounding:
+                if is_confirmed(reference.subject, other, trial, index):
+                    return self._differs(gaps | edges, trial, index)
+                break
         return self._excusing(gaps, wide, other)
+
+    def _extras_for(self, other: Subject) -> dict[Extra, Trial]:
+        """None for a coarser precision, or where the evaluator stands in for onnxruntime."""
+        if self._precision != dtypes.DOUBLE or other.in_evaluator:
+            return {}
+        extras = dict(self._reference.extras)
+        if Extra.EMPTY in extras and refuses_empty_batch(
+            other.model, self._reference.subject.model
+        ):
+            del extras[Extra.EMPTY]
+        return extras
+
+    def _runs(self, other: Subject, trials: Sequence[Trial]) -> list[Outputs]:
+        """Raises RunError, which names the sample if that is an extra one."""
+        runs = []
+        with closing(other):
+            for trial, outcome in zip(trials, other.outcomes(t.feed for t in trials), strict=True):
+                if isinstance(outcome, RunError):
+                    is_usual = trial in self._reference.trials
+                    raise outcome if is_usual else RunError(f"for {trial.label}, {outcome}")
+                runs.append(outcome)
+        return runs
 
     def _excusing(self, gaps: Gaps, wide: list[Fault], other: Subject) -> Verification:
         """The gaps that are left are no wider than what rounding does to the original."""
@@ -132,7 +168,7 @@ class Judge:
         columns = zip(reference.names, map(widest, zip(*gaps.values(), strict=True)), strict=True)
         excused = verdict == "verified"
         outputs = tuple(OutputGap(n, gap.largest, gap.close or excused) for n, gap in columns)
-        sizes = labels(trial.label for trial in reference.trials)
+        sizes = labels(trial.label for trial in self._compared)
         refused = labels(s.label for s, _ in reference.refusals if s.label not in sizes)
         return Verification(verdict, reason, len(gaps), outputs, sizes, refused)
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
+from .._base.limits import MAX_VERIFIED_BYTES
 from .._base.options import Checks, Feed
 from .._dims import Source
 from .._runtime import RunError, RunTimeoutError
-from .closeness import measure, varies
-from .samples import Sample, Spare
+from .closeness import arrays_in, measure, varies
+from .samples import Extra, Sample, Spare
 from .subjects import Outputs, Subject
 
 _ENOUGH_RUNS = 3
@@ -39,12 +40,15 @@ class Reference:
         self.subject = subject
         self.names = [port.name for port in subject.model.graph.ports]
         self.trials: list[Trial] = []
+        self.extras: dict[Extra, Trial] = {}  # they test rewrites, and are no examples of inputs
         self.refusals: list[tuple[Sample, RunError]] = []
         self.failed_trial: Trial | None = None  # on which the last model judged differed
-        self._unrun = {sample.setting for sample in planned}
+        self._kept_bytes = 0
+        usual = [sample for sample in planned if not sample.extra]
+        self._unrun = {sample.setting for sample in usual}
         with closing(subject):
             if self._run(planned):
-                self._run(self._needed(spares, min(len(planned) or 2, _ENOUGH_RUNS)))
+                self._run(self._needed(spares, min(len(usual) or 2, _ENOUGH_RUNS)))
         if not self.trials:
             raise NoRunError(self.refusals) from self.refusals[-1][1]
 
@@ -75,13 +79,19 @@ class Reference:
 
         for index, outcome in enumerate(self.subject.outcomes(feeds())):
             sample = started[index]
-            if isinstance(outcome, RunError):
+            if sample.extra:
+                if not isinstance(outcome, RunError):
+                    self.extras[sample.extra] = Trial(sample.feed, outcome, sample.label)
+            elif isinstance(outcome, RunError):
                 self.refusals.append((sample, outcome))
                 if isinstance(outcome, RunTimeoutError):
                     return False
             else:
                 self.trials.append(Trial(sample.feed, outcome, sample.label))
                 self._unrun.discard(sample.setting)
+                self._kept_bytes += sum(array.nbytes for array in arrays_in(outcome))
+                if self._kept_bytes > MAX_VERIFIED_BYTES // 2:  # another as large would not fit
+                    return False
         return True
 
     def _needed(self, spares: Iterable[Spare], wanted: int) -> Iterator[Sample]:

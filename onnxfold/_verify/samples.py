@@ -1,7 +1,8 @@
 """The inputs that two models are compared on: the user's, or seeded ones."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from functools import cached_property, partial
 from math import prod
 from typing import Any, NamedTuple
@@ -13,11 +14,14 @@ from .._dims import Dim, Expr, symbols_of
 from .._graph import Model, Value, dtypes
 from .._report.wording import some
 from .._transforms.surgery.interface import resolve_pins
+from .categories import categories_of
 from .elements import Filler, Vocabulary, as_elements
-from .forecast import size_of
+from .forecast import Pair, size_of
 from .given import checked_feed, sizes_from
 from .size_plan import NoSamplesError, SizePlan
 from .sizes import Sizes
+from .slices import WHOLE_BYTES, weight_bytes
+from .uneven import AxisSizes, Namesakes
 from .uses import RECURRENT, Uses, uses_of
 
 Setting = dict[Value, float]  # a number for each input that is a flag or picks a case
@@ -26,12 +30,26 @@ _RANKS_TO_GUESS = ((2, 4), (2, 4, 8), (1, 3, 32, 32), (4,), ())
 _FED_TYPES = dtypes.NATIVE | {dtypes.STRING, dtypes.BFLOAT16}
 _MAX_SETTINGS, _MAX_CROSSED_SETTINGS = 16, 4
 _GENTLE = 0.25  # the spread of floats for a costly model: its sizes may grow with them
+# ONNX does not say what these make of a NaN, and a Loop may not end on one.
+_OPEN_ON_NAN = frozenset(
+    {"ArgMax", "ArgMin", "GlobalMaxPool", "GridSample", "Hardmax", "Loop", "MaxPool", "MaxRoiPool"}
+    | {"NonMaxSuppression", "RoiAlign", "TopK", "Unique"}
+)
+
+
+class Extra(Enum):
+    """A kind of sample that counts only if the original runs on it."""
+
+    UNEQUAL = auto()  # dimensions of one name differ
+    EMPTY = auto()
+    NAN = auto()
 
 
 class Sample(NamedTuple):
     feed: Feed
     label: str  # its sizes and flags, as users read them
     setting: int = 0  # samples with the same flags share it
+    extra: Extra | None = None
 
 
 class Spare(NamedTuple):
@@ -45,11 +63,15 @@ class Spare(NamedTuple):
 class Sampler:
     """The same model always gets the same samples."""
 
-    def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]], checks: Checks) -> None:
+    def __init__(
+        self, model: Model, matches: Iterable[Pair], namesakes: Namesakes, checks: Checks
+    ) -> None:
         """`model` must have its facts. Faults in what the user gave are raised at once."""
         self._model, self._shapes = model, resolve_pins(model, checks.shapes)
         self._given = [checked_feed(model, data) for data in checks.data]
         self._plan = SizePlan(model, matches, sizes_from(self._shapes))
+        self._namesakes, self._fixed = namesakes, namesakes.completed(_by_axis(self._shapes))
+        self._categories = {value: categories_of(value) for value in model.inputs}
         self._uses = {value: uses_of(value) for value in model.inputs}
         self._settings = _settings(self._uses)
         self._time_axes = list(_time_axes(model))
@@ -69,6 +91,39 @@ class Sampler:
             for index, (sizes, setting) in enumerate(plan)
         ]
         return [*samples, *self.beyond_thresholds(self._model)]
+
+    def extras(self, kinds: Collection[Extra]) -> list[Sample]:
+        """One sample of each kind that the model has room for. A heavy model gets one in all."""
+        if self._given:
+            return []
+        makers = {Extra.UNEQUAL: self._unequal, Extra.EMPTY: self._empty, Extra.NAN: self._with_nan}
+        made = ((kind, make()) for kind, make in makers.items() if kind in kinds)
+        found = (sample._replace(extra=kind) for kind, sample in made if sample)
+        return list(itertools.islice(found, 1 if weight_bytes(self._model) > WHOLE_BYTES else None))
+
+    def _unequal(self) -> Sample | None:
+        sizes = self._plan.usual[0]
+        usual = _axis_sizes(self._model, sizes) | self._fixed
+        axes = None if self._plan.is_frugal else self._namesakes.made_unequal(usual, self._fixed)
+        return self._sample(sizes, 0, 0, axes=axes) if axes else None
+
+    def _empty(self) -> Sample | None:
+        sizes = self._plan.empty_batch()
+        return self._sample(sizes, 0, 0) if sizes else None
+
+    def _with_nan(self) -> Sample | None:
+        """The first sample again, with one NaN in the first input that holds float data."""
+        is_open = any(node.op in _OPEN_ON_NAN for node in self._model.graph.walk())
+        if is_open or not self._plan.is_cheap(self._plan.usual[0]):
+            return None
+        first = self.planned[0]
+        for value, uses in self._uses.items():
+            is_data = not (uses.is_mask or uses.is_truncated or uses.range_unit)
+            if is_data and value.fact.dtype in dtypes.FLOATS and first.feed[value.name].size:
+                spoilt = first.feed[value.name].copy()
+                spoilt.flat[spoilt.size // 3] = np.nan
+                return Sample({**first.feed, value.name: spoilt}, f"a NaN in '{value.name}'")
+        return None
 
     def beyond_thresholds(self, model: Model) -> list[Sample]:
         """Further samples for the thresholds of a model, which may be another than the original."""
@@ -96,14 +151,21 @@ class Sampler:
     def _completed(self, given: Feed) -> Sample:
         inputs = self._model.inputs
         shapes = {v: np.shape(given[v.name]) for v in inputs if v.name in given and v.fact.shape}
+        axes = self._namesakes.completed(_by_axis(shapes))
         if len(given) < len(inputs):
-            return self._sample(self._plan.around(sizes_from(shapes)), 0, 0, given)
-        return Sample(given, _label(sizes_from(shapes), {}))
+            return self._sample(self._plan.around(sizes_from(shapes)), 0, 0, given, axes)
+        return Sample(given, _label(axes, {}))
 
     def _sample(
-        self, sizes: Sizes, setting: int, variant: int, given: Feed | None = None
+        self,
+        sizes: Sizes,
+        setting: int,
+        variant: int,
+        given: Feed | None = None,
+        axes: AxisSizes | None = None,
     ) -> Sample:
-        feed = dict(given or {})
+        """`axes` and the test shapes hold where they differ from the sizes of their symbols."""
+        feed, axes = dict(given or {}), _axis_sizes(self._model, sizes) | self._fixed | (axes or {})
         steps = next((axis for axis in self._time_axes if symbols_of([axis]) <= sizes.keys()), 1)
         spread = _GENTLE if self._plan.is_frugal else 1.0
         filler = Filler(variant, variant * _MAX_SETTINGS + setting, size_of(steps, sizes), spread)
@@ -113,24 +175,28 @@ class Sampler:
                 numbers = np.full(value.fact.static_shape or (), flags[value])
                 feed[value.name] = as_elements(numbers, value.fact.dtype)
             elif value.name not in feed:
-                feed[value.name] = self._input(value, sizes, variant, filler)
-        return Sample(feed, _label(sizes, flags), setting)
+                feed[value.name] = self._input(value, sizes, axes, variant, filler)
+        return Sample(feed, _label(axes, flags), setting)
 
-    def _input(self, value: Value, sizes: Sizes, variant: int, filler: Filler) -> Any:
+    def _input(
+        self, value: Value, sizes: Sizes, axes: AxisSizes, variant: int, filler: Filler
+    ) -> Any:
         fact, uses = value.fact, self._uses[value]
         if fact.container is not None:
             return _container(value, filler)
         if fact.dtype not in _FED_TYPES:
             raise NoSamplesError(f"onnxruntime takes no {dtypes.name(fact.dtype)} input from numpy")
         if fact.shape is not None:
-            shape = [size_of(size, sizes) for size in fact.shape]
+            shape = [axes[value, axis] for axis in range(fact.rank)]
         else:
             guess = self._shapes.get(value, _RANKS_TO_GUESS[variant % len(_RANKS_TO_GUESS)])
             shape = [size if isinstance(size, int) else 2 for size in guess]
         if fact.dtype == dtypes.STRING:
-            return filler.strings(shape, self._vocabulary)
-        table = min((max(size_of(size, sizes), 1) for size in uses.tables), default=None)
-        return filler.numbers(fact.dtype, shape, uses, table)
+            elements = filler.strings(shape, self._vocabulary)
+        else:
+            table = min((max(size_of(size, sizes), 1) for size in uses.tables), default=None)
+            elements = filler.numbers(fact.dtype, shape, uses, table)
+        return filler.with_categories(elements, self._categories[value])
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -179,6 +245,21 @@ def _time_axes(model: Model) -> Iterator[Dim]:
         yield from [size for size in after_batch if isinstance(size, Expr)] or after_batch
 
 
-def _label(sizes: Sizes, flags: Setting) -> str:
+def _axis_sizes(model: Model, sizes: Sizes) -> AxisSizes:
+    return _by_axis({v: [size_of(dim, sizes) for dim in v.fact.shape or ()] for v in model.inputs})
+
+
+def _by_axis(shapes: Mapping[Value, Iterable[int | str | None]]) -> AxisSizes:
+    sizes = (((v, axis), size) for v, shape in shapes.items() for axis, size in enumerate(shape))
+    return {axis: size for axis, size in sizes if isinstance(size, int)}
+
+
+def _label(axes: AxisSizes, flags: Setting) -> str:
+    """A dimension whose axes differ gets each of its sizes, as in "length=7/3"."""
+    sizes: dict[Expr, dict[int, None]] = {}
+    for (value, axis), size in axes.items():
+        if value.fact.shape and isinstance(dim := value.fact.shape[axis], Expr):
+            sizes.setdefault(dim, {})[size] = None
     parts = [f"{value.name}={number:g}" for value, number in flags.items()]
-    return some([*parts, *(f"{symbol}={size}" for symbol, size in sizes.items())], most=6)
+    parts += [f"{dim}={'/'.join(map(str, each))}" for dim, each in sizes.items()]
+    return some(parts, most=6)

@@ -77,6 +77,11 @@ class SizePlan:
         detects = any(node.op == "NonMaxSuppression" for node in self._model.graph.walk())
         return self._sizer.smallest(SPACIOUS if detects else DISTINCT, self.given | given)
 
+    def empty_batch(self) -> Sizes | None:
+        """The first usual sizes with no rows, unless the model has no batch or it is given."""
+        zeros = {symbol: 0 for symbol in self._sizer.batches if symbol not in self.given}
+        return self.usual[0] | zeros if zeros else None
+
     def is_cheap(self, sizes: Sizes) -> bool:
         return not self.is_frugal and self._forecast.cost(sizes) < _CHEAP
 

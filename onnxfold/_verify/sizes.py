@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from .._dims import Dim, Expr, Source, Symbol, source_of, symbols_of
 from .._graph import Model, Value, dtypes
-from .forecast import Forecast, size_of
+from .forecast import Forecast, Pair, size_of
+from .solving import Solver
 from .uses import uses_of
 
 Sizes = dict[Symbol, int]
@@ -59,12 +60,18 @@ _LADDER = (
 
 
 class Sizer:
-    def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]]) -> None:
+    def __init__(self, model: Model, matches: Iterable[Pair]) -> None:
         self._axes: dict[Symbol, tuple[Value, int]] = {}
         for value in model.inputs:
             for axis, size in enumerate(value.fact.shape or ()):
                 if isinstance(size, Expr) and isinstance(size.atom, Symbol):
-                    self._axes.setdefault(size.atom, (value, axis))
+                    first = self._axes.setdefault(size.atom, (value, axis))
+                    # Where a picture's batch and height share a name, the height needs the room.
+                    if first == (value, 0) and axis > 1 and value.fact.rank > 3:
+                        self._axes[size.atom] = value, axis
+        self._solver = Solver()
+        # To meet a demand, a length grows rather than a cache, and a batch last.
+        self._order = sorted(self._axes, key=lambda s: (_is_batch(*self._axes[s]), s.source))
         self.forecast = Forecast(model, matches, self._axes)
         self._spans = dict(self._mask_spans(model))
 
@@ -86,7 +93,17 @@ class Sizer:
             best = min((best._replace(pictures=each) for each in style.pictures), key=drawbacks)
         if False in kinds:
             best = min((best._replace(lengths=each) for each in style.lengths), key=drawbacks)
-        return self._assign(best, given)
+        sizes = self._assign(best, given)
+        if style.wants_room and self.forecast.iterations:
+            return self._solved(sizes, given, self.forecast.iterations)
+        return sizes
+
+    @property
+    def batches(self) -> list[Symbol]:
+        """If no input has a batch axis, the lengths of the vectors take its place."""
+        axes = self._axes.items()
+        found = [symbol for symbol, (value, axis) in axes if _is_batch(value, axis)]
+        return found or [symbol for symbol, (value, _) in axes if value.fact.rank == 1]
 
     def adjusted(self, sizes: Sizes, given: Mapping[Symbol, int]) -> Sizes:
         """With the given sizes, and with the others changed where the graph ties them to those."""
@@ -101,7 +118,14 @@ class Sizer:
                     sizes[symbol] = wanted
                     fixed |= {symbol, *symbols_of([other])}
                     break
-        return sizes
+        return self._solved(sizes, given)
+
+    def _solved(
+        self, sizes: Sizes, given: Mapping[Symbol, int], wishes: Sequence[Pair] = ()
+    ) -> Sizes:
+        free = [symbol for symbol in self._order if symbol not in given]
+        solved = self._solver.solved(sizes, [*self.forecast.matches, *wishes], free)
+        return solved if solved is sizes or self.forecast.fits_memory(solved) else sizes
 
     def _assign(self, pattern: Pattern, given: Mapping[Symbol, int]) -> Sizes:
         sizes, taken = {}, {False: 0, True: 0}

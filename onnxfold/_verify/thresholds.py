@@ -70,9 +70,10 @@ def crossings(
             if threshold.side(start | {symbol: size}) not in missing:
                 continue
             sizes = sizer.adjusted(start, {**given, symbol: size})
-            if (side := threshold.side(sizes)) in missing and sizer.forecast.is_as_fit(
-                sizes, start
-            ):
+            if not sizer.forecast.is_as_fit(sizes, start):  # it may have to be whole frames
+                sizes = sizer.adjusted(sizes, given)
+            side = threshold.side(sizes)
+            if side in missing and sizer.forecast.is_as_fit(sizes, start):
                 missing.remove(side)
                 yield symbol, sizes
 
@@ -86,8 +87,10 @@ def _sizes_to_try(threshold: Threshold, symbol: Symbol, start: Sizes) -> list[in
     first = sign(sizes.start)
     turn = sizes.start + bisect_left(sizes, True, key=lambda size: sign(size) != first)
     near = (turn - 1, turn, turn + 1, (turn // _ROUND + 1) * _ROUND) if turn in sizes else ()
+    # A quotient stays at the threshold for several sizes.
+    beyond = sizes.start + bisect_left(sizes, True, key=lambda size: sign(size) == -first != 0)
     scanned = sizes[:_SCANNED] if threshold.is_sharp else ()
-    return sorted(size for size in {*near, *scanned} if size in sizes)
+    return sorted(size for size in {*near, beyond, *scanned} if size in sizes)
 
 
 def _calls(pending: list[Expr]) -> Iterator[Call]:

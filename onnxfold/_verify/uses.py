@@ -11,7 +11,7 @@ from .._graph import Node, Value, dtypes
 COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 RECURRENT = ("RNN", "GRU", "LSTM")
 
-_REARRANGING = frozenset(
+REARRANGING = frozenset(
     {"Cast", "Compress", "Concat", "Expand", "Flatten", "Gather", "GatherElements", "GatherND"}
     | {"Identity", "Pad", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"}
     | {"ArrayFeatureExtractor", "Imputer", "ReduceMax"}
@@ -33,11 +33,14 @@ class Uses:
     is_length: bool = False
     is_truncated: bool = False  # a float that becomes an integer, such as a picture's size
     is_factor: bool = False
+    range_unit: float | None = None  # some tens of it keep the Ranges that it sets short
 
 
 def uses_of(value: Value) -> Uses:
     uses = Uses()
-    for node, place, is_shifted in _readers(value):
+    for node, place, is_shifted, scale in _readers(value):
+        if node.op == "Range" and 0 < (unit := _range_unit(node, place) / scale) < np.inf:
+            uses.range_unit = min(unit, uses.range_unit or unit)
         uses.is_mask |= _masks(node, place)
         uses.is_length |= _counts_steps(node, place)
         uses.is_truncated |= node.op == "Cast" and node.output.fact.dtype not in dtypes.FLOATS
@@ -51,19 +54,40 @@ def uses_of(value: Value) -> Uses:
     return uses
 
 
-def _readers(value: Value) -> Iterator[tuple[Node, int, bool]]:
-    """Each node that the elements reach, at which input, and whether arithmetic has moved them."""
-    pending, seen = [(value, False)], {value}
+def _readers(value: Value) -> Iterator[tuple[Node, int, bool, float]]:
+    """Each node that the elements reach, and at which input.
+
+    With it come whether arithmetic has moved them, and the factor by which floats have grown.
+    """
+    pending, seen = [(value, False, 1.0)], {value}
     while pending:
-        current, is_shifted = pending.pop()
+        current, is_shifted, scale = pending.pop()
         for node in current.users:
             place = node.inputs.index(current)
-            yield node, place, is_shifted
+            yield node, place, is_shifted, scale
             shifts = node.op in _WITH_A_NUMBER and _numbers_beside(node, place) is not None
             is_data = place == 0 or node.op == "Concat"
-            if shifts or (is_data and node.op_type in _REARRANGING):
-                pending += [(v, is_shifted or shifts) for v in node.outputs if v not in seen]
+            if shifts or (is_data and node.op_type in REARRANGING):
+                state = is_shifted or shifts, scale * _factor(node, place) or scale
+                pending += [(each, *state) for each in node.outputs if each not in seen]
                 seen.update(node.outputs)
+
+
+def _factor(node: Node, place: int) -> float:
+    if node.op not in ("Mul", "Div") or node.output.fact.dtype not in dtypes.FLOATS:
+        return 1.0
+    number = abs(float((_numbers_beside(node, place) or [1])[0])) or 1.0
+    return 1 / number if node.op == "Div" else number
+
+
+def _range_unit(node: Node, place: int) -> float:
+    """For the start, the limit or the step of a Range."""
+    tensors = (value.tensor for value in node.inputs)
+    start, limit, step = (
+        float(t.array().item()) if t and t.size == 1 and t.dtype != dtypes.STRING else guess
+        for t, guess in zip(tensors, (0, 20, 1), strict=True)
+    )
+    return (abs(step) / 16, abs(step), abs(limit - start) / 400)[place]
 
 
 def _numbers_beside(node: Node, place: int) -> list[float] | None:
@@ -93,7 +117,7 @@ def _counts_steps(node: Node, place: int) -> bool:
 
 
 def _is_range(value: Value) -> bool:
-    while maker := value.made_by(*_REARRANGING):
+    while maker := value.made_by(*REARRANGING):
         value = maker.inputs[0]
     if (tensor := value.tensor) and tensor.size > 2 and tensor.dtype in dtypes.NATIVE:
         return np.array_equal(tensor.array().ravel(), np.arange(tensor.size))

@@ -1,6 +1,6 @@
 """Choosing what to run, and on what, to hold a simplified model to its original."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +16,10 @@ from .forcing import check_forced
 from .judging import Judge, labels
 from .parts import unknown_ops
 from .reference import NoRunError, Reference, Trial
-from .samples import Sampler
+from .samples import Extra, Sampler
 from .size_plan import NoSamplesError
 from .subjects import Adapter, Subject
+from .uneven import Namesakes
 from .widening import has_bfloat16
 
 _GIVE_INPUTS = "Give test shapes or test data that suit it."
@@ -34,6 +35,7 @@ class Verifier:
         checks: Checks,
         adapt: Adapter | None = None,
         max_dim: int | None = None,
+        extras: Collection[Extra] = (),
     ) -> None:
         """`original` is repaired and pinned. `file` is what it was read from, if that is its equal.
 
@@ -43,10 +45,11 @@ class Verifier:
         self._as_given = Subject(original, checks.custom_ops, file, adapt)
         if self._as_given.runs_file:
             self._as_given.preload()
+        self._extras, namesakes = extras, Namesakes(original, max_dim)
         facts = Propagator(original, max_dim=max_dim)
         facts.infer_graph(original.graph)
         self._cannot_run = facts.cannot_run
-        self._sampler = Sampler(original, facts.context.matches, checks)
+        self._sampler = Sampler(original, facts.context.matches, namesakes, checks)
         seal(original)
 
     def check(
@@ -85,7 +88,8 @@ class Verifier:
             if subject.in_evaluator and not failure.is_unsupported:
                 break
             try:
-                return Reference(subject, self._sampler.planned, self._sampler.spares())
+                samples = [*self._sampler.planned, *self._sampler.extras(self._extras)]
+                return Reference(subject, samples, self._sampler.spares())
             except NoSamplesError as error:
                 subject.close()
                 return error

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import assert_close, checked, ops, parse, run
+from helpers import assert_close, checked, ops, parse, run, session
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -114,3 +114,35 @@ def test_a_pool_whose_windows_onnx_miscounts(op, padding):
         (pooled,) = run(parse(text % "Identity(p)", 19), **feed)
         model = parse(text % "MatMul(p, w)", 19, w=(pooled.shape[2], 2))
         assert_close(run(model, **feed), run(onnxfold.simplify(model, verify=False).model, **feed))
+
+
+@pytest.mark.parametrize("longer", ["Concat<axis = 0>(h, h)", "Flatten<axis = 0>(h)"])
+def test_an_old_if_whose_branches_turn_out_uneven(longer):
+    text = f"""(float[3] x, bool c) => (float[?] y) {{
+        s = Shape(x)  z = Compress(s, yes)  h = Reshape(x, z)
+        w = If(c) <then_branch = t () => (float[] p) {{ p = {longer} }},
+                   else_branch = e () => (float[] q) {{ q = Neg(h) }}>  y = Reshape(w, flat) }}"""
+    model = parse(text, 10, yes=np.array([True]), flat=np.int64([-1]))
+    feeds = [{"x": np.float32([1, 2, 3]), "c": np.array(flag)} for flag in (False, True)]
+    result = checked(model, feeds).model
+    again = onnxfold.simplify(result, verify=False).model
+    assert again.SerializeToString() == result.SerializeToString()
+
+
+@pytest.mark.parametrize("between", ["Identity", "Tanh", "Softmax"])
+def test_a_pool_that_onnxruntime_runs_against_the_specification(between):
+    text = f"""(float[1,1,9] x) => (float[1,1,?] y) {{
+        s = Shape(x)  z = Compress(s, all)  h = Reshape(x, z)
+        p = MaxPool<auto_pad = "SAME_UPPER", kernel_shape = [3], dilations = [2]>(h)
+        b = {between}(p)  y = Add(b, w) }}"""
+    feed = {"x": np.arange(9, dtype=np.float32).reshape(1, 1, 9)}
+    (pooled,) = run(parse(text.replace("Add(b, w)", "Neg(b)"), all=np.ones(3, bool)), **feed)
+    checked(parse(text, all=np.ones(3, bool), w=pooled.shape[2:]), [feed])
+
+
+@pytest.mark.parametrize("misfit", MISFITS[:2])
+def test_a_model_that_loads_but_never_runs_still_loads(misfit):
+    text = f"""(float[2,3] x) => (float y) {{
+        s = Shape(x)  z = Compress(s, both)  h = Reshape(x, z)  {nested([], misfit)} }}"""
+    session(model := parse(text, **WEIGHTS))
+    assert session(onnxfold.simplify(model, verify=False).model).get_outputs()[0].name == "y"

@@ -18,6 +18,7 @@ from ..._graph import (
     schema,
     type_string,
 )
+from ..._rewrite import mistakes
 from ..._rewrite.profile import Objection
 from . import meanings, parameters, resizing  # noqa: F401  (they register the changes)
 from .form import Changes, Form, NoForm, down_from, up_to
@@ -65,6 +66,9 @@ class OtherOpset:
                     change(form)
         except Unknown:
             raise NoForm("too little is known of its shapes") from None
+        except mistakes.UNFORESEEN as error:
+            mistakes.report(f"At {node}, converting raises {error!r}.")
+            raise NoForm("its inputs or attributes are malformed") from None
         self._fit_to_schema(form)
         return form
 

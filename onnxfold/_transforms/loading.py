@@ -1,0 +1,104 @@
+"""Keeping a model loadable when folding reveals shapes that onnx's inference refuses.
+
+onnxruntime infers shapes in every graph, and refuses the file if one node fails. The original
+passed because its shapes were still hidden behind arithmetic.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from onnx import helper
+
+from .._graph import Fact, Graph, Node, Tensor, Value, dtypes
+from .._rewrite.gate import Gate
+from .._rewrite.mistakes import disagree
+from .._rewrite.patch import Patch
+from .._rewrite.queries import UNARY_OPS
+from .._shapes import infer_with_onnx, onnx_refuses
+
+# onnxruntime's kernels for these may give other sizes than onnx infers.
+_DISPUTED = frozenset(
+    {"AveragePool", "ConvTranspose", "LpPool", "MaxPool", "Range", "Resize", "STFT", "Upsample"}
+)
+_UNEVEN_BRANCHES_SINCE = 11
+_STEP = "hide-unfit-shapes"
+
+
+def hide_unfit_shapes(gate: Gate) -> None:
+    """For what `drop-impossible-branch` leaves: loop bodies, and faults that only onnx sees."""
+    opset, main = gate.profile.opset, gate.model.graph
+    never_runs = gate.facts.contradiction is not None and len(gate.journal) > 0
+    true_facts: dict[Value, Fact] = {}  # of the values that have the loader's facts meanwhile
+    for node in list(main.walk()):
+        is_misled = not true_facts.keys().isdisjoint(node.inputs)
+        is_suspect = is_misled or never_runs or node.graph is not main
+        if is_suspect and node.op not in UNARY_OPS and onnx_refuses(node, opset):
+            _hide_inputs(node, gate)
+            continue
+        is_old_if = node.op == "If" and opset < _UNEVEN_BRANCHES_SINCE
+        if not (is_old_if or is_misled or node.op in _DISPUTED):
+            continue
+        for value, claimed in (_old_if_facts if is_old_if else _loader_facts)(node, gate):
+            if (seen := _with_static_sizes(value.fact, claimed)).shape != value.fact.shape:
+                true_facts.setdefault(value, value.fact)
+                value.fact = seen
+    for value, fact in true_facts.items():
+        value.fact = fact
+
+
+def _loader_facts(node: Node, gate: Gate) -> Iterable[tuple[Value, Fact]]:
+    """What onnx infers for the outputs, if it may claim sizes that we do not know."""
+    if not node.is_standard or all(v.fact.static_shape is not None for v in node.outputs):
+        return ()
+    gate.facts.context.node = node
+    inferred = infer_with_onnx(node, gate.facts.context, gate.profile.opset)
+    return zip(node.outputs, inferred, strict=False)
+
+
+def _old_if_facts(node: Node, gate: Gate) -> Iterator[tuple[Value, Fact]]:
+    """An old If gets the static sizes of both branches, so those that conflict are hidden."""
+    branches = zip(node.outputs, *(graph.outputs for graph in node.subgraphs), strict=False)
+    for index, (result, then, other) in enumerate(branches):
+        if not disagree(then.fact, other.fact):
+            yield from ((result, then.fact), (result, other.fact))
+            continue
+        for graph in node.subgraphs:
+            patch, outputs = gate.patch(graph.exit), list(graph.outputs)
+            outputs[index] = _without_shape(outputs[index], patch)
+            patch.then(partial(graph.exit.set_inputs, outputs))
+            gate.commit(_STEP, patch, required=True)
+
+
+def _with_static_sizes(ours: Fact, claimed: Fact) -> Fact:
+    if ours.shape is None or claimed.shape is None or ours.rank != claimed.rank:
+        return ours
+    pairs = zip(ours.shape, claimed.shape, strict=True)
+    return ours.with_shape(b if type(b) is int and type(a) is not int else a for a, b in pairs)
+
+
+def _hide_inputs(node: Node, gate: Gate) -> None:
+    tensors = [value for value in dict.fromkeys(node.inputs) if value.fact.shape is not None]
+    for hidden in (tensors[:1], tensors):
+        if not onnx_refuses(node, gate.profile.opset, hidden):
+            patch = gate.patch(node)
+            for value in hidden:
+                patch.rewire(node, value, _without_shape(value, patch))
+            gate.commit(_STEP, patch, required=True)
+            return
+
+
+def _without_shape(value: Value, patch: Patch) -> Value:
+    """The value, carried through a Loop of no trips. No runtime folds that or infers its shape."""
+    body = Graph()
+    body.inputs = [_typed(dtypes.INT64, ()), _typed(dtypes.BOOL, ()), _typed(value.fact.dtype)]
+    body.set_outputs(body.inputs[1:])
+    no_trips, going = (Value(tensor=Tensor.of(each)) for each in (0, True))
+    carried = patch.insert(Node("Loop", [no_trips, going, value], 1, {"body": body})).output
+    carried.fact = Fact(value.fact.dtype)
+    return carried
+
+
+def _typed(dtype: int, shape: tuple[int, ...] | None = None) -> Value:
+    value = Value()
+    value.fact, value.declared = Fact(dtype, shape), helper.make_tensor_type_proto(dtype, shape)
+    return value
