@@ -14,6 +14,7 @@ from ._base.shape_text import is_named_shape, parse_shapes
 from ._base.value_text import parse_test_data
 from ._driver import api
 from ._driver.foreign_names import FOLDING, every_rule, half_precision, translate, without_types
+from ._report.results import Report
 
 __all__ = ["__version__", "simplify", "slim"]
 
@@ -93,6 +94,7 @@ def simplify(
         atol=check_atol,
         custom_ops=custom_lib or (),
     )
+    _pass_on(result.report)
     if output_path is not None:
         result.save(output_path)
     return result.model, not check_n or result.report.verification.verdict == "verified"
@@ -146,12 +148,19 @@ def slim(
         test_input_shapes=parse_shapes(filter(is_named_shape, samples)),
         test_data=parse_test_data(each for each in samples if not is_named_shape(each)),
     )
-    if model_check and result.report.verification.verdict != "verified":
-        warnings.warn(f"Not verified: {result.report.verification.reason}", stacklevel=2)
+    _pass_on(result.report)
     if not output_model:
         return result.model
     result.save(output_model)
     return None
+
+
+def _pass_on(report: Report) -> None:
+    """The caller gets no report, so it is warned of what the command would print."""
+    for warning in report.warnings:
+        warnings.warn(warning, stacklevel=3)
+    if report.verification.verdict != "verified":
+        warnings.warn(f"Not verified: {report.verification.reason}", stacklevel=3)
 
 
 def _meaningless(name: str) -> str:

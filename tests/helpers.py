@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 
 import onnxfold
+from onnxfold._storage import Fingerprint
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 # For each run, the sizes that dynamic dimensions take in turn.
@@ -119,6 +120,7 @@ def checked(model, feeds=None, sizes=SIZES, **options):
     """The Result of simplifying without the net of verification, held to the original here."""
     result = onnxfold.simplify(model, verify=False, **options)
     onnx.checker.check_model(result.model)
+    Fingerprint(result._work.model).check(result.model)  # or else a verified save would refuse it
     feeds = feeds or [random_feed(result.model, each, seed) for seed, each in enumerate(sizes)]
     assert_equivalent(model, result.model, feeds)
     return result

@@ -49,6 +49,7 @@ def test_it_prints_nothing_and_leaves_the_model_alone(capfd):
         ({"initializers_as_constants": True, "custom_rewriter": None}, "batch"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:A . leaves a static size")
 def test_which_arguments_pin(arguments, batch):
     model, ok = simplify(layer(), 1, **arguments)
     assert (ok, dims(model.graph.input[0])) == (True, [batch, 32])
@@ -78,7 +79,20 @@ def test_folding_outputs_and_opset(tmp_path):
 
 def test_ok_is_false_when_a_check_was_asked_for_and_not_made():
     model = too_large_to_run()
-    assert (simplify(model)[1], simplify(model, check_n=1)[1]) == (True, False)
+    with pytest.warns(UserWarning, match="Not verified"):
+        assert (simplify(model)[1], simplify(model, check_n=1)[1]) == (True, False)
+
+
+def test_the_warnings_of_a_run_reach_the_caller():
+    text = """(float[N,M] x, bool c) => (float[?,?] y) {
+        y = If(c) <then_branch = t () => (float[?,?] p) { p = MatMul(x, w) },
+                   else_branch = e () => (float[?,?] q) { q = Neg(x) }> }"""
+    model = parse(text, w=(5, 5))
+    with pytest.warns(UserWarning, match="cannot run at these shapes") as heard:
+        simplify(model, overwrite_input_shapes={"x": [2, 3]})
+    assert heard[0].filename == __file__
+    with pytest.warns(UserWarning, match="cannot run at these shapes"):
+        slim(model, input_shapes=["x:2,3"])
 
 
 @pytest.mark.parametrize(

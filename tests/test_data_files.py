@@ -121,6 +121,36 @@ def test_a_reader_of_any_name_keeps_its_data(reader):
     assert (version_at(reader), version_at(OUT)) == (1, 2)
 
 
+@pytest.mark.parametrize("external", [False, True])
+def test_data_that_the_replaced_model_did_not_name_stays(external):
+    """As the hook leaves it, for a graph that is only in git."""
+    for number in (1, 2):
+        version(number).save(OUT)
+    older, data = OUT.read_bytes(), data_of()
+    OUT.unlink()
+    version(3, external).save(OUT)
+    version(4, external).save(OUT)
+    OUT.write_bytes(older)
+    assert (version_at(OUT), data_of()) == (2, data)
+
+
+def test_a_reader_far_above_keeps_its_data():
+    (deep := Path("a/b/c/m.onnx")).parent.mkdir(parents=True)
+    version(1).save(deep)
+    graph = onnx.load(deep, load_external_data=False)
+    graph.graph.initializer[0].external_data[0].value = "a/b/c/m.onnx.data"
+    Path("above.onnx").write_bytes(graph.SerializeToString())
+    version(2).save(deep)
+    assert (version_at("above.onnx"), version_at(deep)) == (1, 2)
+
+
+def test_a_model_that_is_still_in_git_lfs_may_be_a_reader():
+    version(1).save(OUT)
+    Path("models/other.onnx").write_text("version https://git-lfs.github.com/spec/v1")
+    version(2).save(OUT)
+    assert USUAL.exists()
+
+
 def test_a_damaged_reader_keeps_its_data():
     version(1).save(OUT)
     Path("models/cut.onnx").write_bytes(OUT.read_bytes()[:-20])
@@ -189,10 +219,7 @@ def test_the_folder_is_whole_between_any_two_steps(tmp_path, monkeypatch):
     for copy in copies:
         version(3).save(copy / OUT.name)
         assert version_at(copy / OUT.name) == 3
-        assert {*copy.iterdir()} - {copy / USUAL.name} == {
-            copy / OUT.name,
-            data_of(copy / OUT.name),
-        }
+        assert not list(copy.glob("*.tmp"))
 
 
 def test_new_data_goes_again_if_the_graph_cannot_be_written(monkeypatch):

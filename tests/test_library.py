@@ -213,3 +213,10 @@ def test_raising_the_opset_keeps_a_resize_s_pixels(scales, mode):
 def test_a_cut_at_a_value_of_unknown_rank_warns():
     model = parse("(float[N,M] x) => (float y) { s = Squeeze(x) y = ReduceSum<keepdims = 0>(s) }")
     assert "rank of the output 's'" in onnxfold.simplify(model, outputs="s").report.warnings[0]
+
+
+@pytest.mark.parametrize(("pattern", "left"), [("blk[0]/*", 2), ("blk[0]/i?", 2), ("blk0/*", 1)])
+def test_brackets_are_plain_text_to_keep(pattern, left):
+    model = parse("(float[2] x) => (float[2] y) { a = Identity(x)  y = Relu(a) }")
+    model.graph.node[0].name = "blk[0]/id"
+    assert len(onnxfold.simplify(model, keep=pattern, verify=False).model.graph.node) == left

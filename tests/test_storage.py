@@ -180,6 +180,25 @@ def test_a_round_trip_keeps_every_element_type(dtype, count):
     assert round_trip(model).graph.initializer[0] == model.graph.initializer[0]
 
 
+def test_an_external_length_of_zero_is_the_whole_tensor(tmp_path):
+    path = write(tmp_path / "m.onnx", "weights")
+    graph = onnx.load(path, load_external_data=False)
+    for entry in (entry for tensor in graph.graph.initializer for entry in tensor.external_data):
+        entry.value = "0" if entry.key == "length" else entry.value
+    path.write_bytes(graph.SerializeToString())
+    simplify(path).save(tmp_path / "out.onnx")
+    assert_whole(tmp_path / "out.onnx")
+
+
+def test_a_sharding_spec_goes_with_the_value_that_it_names():
+    model = parse("(float[2] x, float[2] z) => (float[2] y) { i = Identity(x)  y = Add(i, z) }")
+    placement = model.graph.node[1].device_configurations.add(configuration_id="pair")
+    for name in "izy":
+        placement.sharding_spec.add(tensor_name=name, device=[0, 1])
+    (placement,) = onnxfold.simplify(model).model.graph.node[0].device_configurations
+    assert [spec.tensor_name for spec in placement.sharding_spec] == ["z", "y"]
+
+
 def test_sealing_binds_outputs_that_are_inputs_constants_or_twins():
     text = """(float[2] x) => (float[2] x, float[2] a, float[2] b, float[2] c, float[2] w,
         float[2] k, float[2] a) { a = Relu(x)  b = Relu(x)  c = Identity(x)  k = Identity(w) }"""

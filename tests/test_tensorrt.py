@@ -222,9 +222,19 @@ def test_trtexec_gets_the_values_of_a_shape_tensor():
     data = [{"x": np.ones((2, 6), np.float32), "s": np.array([3, 4])}]
     report = onnxfold.simplify(given, target="tensorrt-rtx", test_data=data).report
     assert report.trtexec_flags[0] == "--minShapes=x:2x6,s:3x4"
+    report = onnxfold.simplify(given, target="tensorrt", test_data=data, verify=False).report
+    assert report.trtexec_flags[0] == "--minShapes=x:2x6,s:3x4"
     unrunnable = parse("""(float[6] x, int64[2] s) => (float[?,?] y) {
         r = Reshape(x, s)  y = vendor.Odd(r) }""")
     assert onnxfold.inspect(unrunnable, target="tensorrt").trtexec_flags[0] == "--minShapes=s:?x?"
+
+
+def test_nothing_is_run_for_trtexec_without_verification(monkeypatch):
+    monkeypatch.setattr("onnxfold._verify.subjects.IsolatedSession", None)
+    given = parse("(float[6] x, int64[2] s) => (float[?,?] y) { y = Reshape(x, s) }")
+    report = onnxfold.simplify(given, target="tensorrt", verify=False).report
+    for found in (report, onnxfold.inspect(given, target="tensorrt")):
+        assert found.trtexec_flags[0] == "--minShapes=s:?x?"
 
 
 def test_a_detector_builds_with_its_post_processing(builds):

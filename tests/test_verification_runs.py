@@ -141,7 +141,7 @@ def layers(op):
 
 @pytest.fixture
 def _small_slices(monkeypatch):
-    monkeypatch.setattr("onnxfold._verify.subjects.WHOLE_BYTES", 0)
+    monkeypatch.setattr("onnxfold._verify.slices.WHOLE_BYTES", 0)
     monkeypatch.setattr("onnxfold._verify.slices.SLICE_BYTES", 100_000)
 
 

@@ -1,4 +1,4 @@
-"""Turning Ctrl-C, SIGTERM and SIGHUP into one KeyboardInterrupt, raised where it cannot get lost."""
+"""Turning Ctrl-C, SIGTERM and SIGHUP into one KeyboardInterrupt that cannot get lost."""
 
 import signal
 import sys

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from .._base.errors import OptionError, TargetError
-from .._base.options import OUTPUT, REWRITING
+from .._base.errors import OptionError, OutputError, TargetError
+from .._base.options import OUTPUT, REWRITING, Checks, Options
 from . import flags
 from .flags import flag
 from .terminal import progress_bar, say, table, warn
@@ -42,8 +42,31 @@ def _print_passes(asked: bool) -> None:
         raise typer.Exit
 
 
-def _is_among(path: Path, *others: Path) -> bool:
-    return os.path.realpath(path) in map(os.path.realpath, others)
+def _check_destinations(
+    model: Path, output: Path, reports: list[Path], options: dict[str, Any]
+) -> None:
+    """Fail now, rather than after the work."""
+    from .._driver.overwriting import files_named_by, refuse_if_read
+    from .._report.results import REPORT_SUFFIXES
+    from .._storage import check_writable, data_files_of, holds_no_model
+
+    for path in reports:
+        is_taken = os.path.realpath(path) in map(os.path.realpath, (model, output))
+        if path.suffix.lower() not in REPORT_SUFFIXES or is_taken:
+            raise OptionError(f"The report {path} must be a .json or .html file of its own.")
+    if not model.exists():  # reading it will tell
+        return
+    read = files_named_by(Options.of(options), Checks.of(options))
+    for path in reports:
+        refuse_if_read(path, [model, *data_files_of(model), *data_files_of(model.resolve()), *read])
+    refuse_if_read(output, read)
+    if holds_no_model(output):  # as when a second file follows a flag that takes one
+        raise OutputError(
+            f"Cannot write {output}: it holds something other than a model. "
+            "Choose another name, or delete it first."
+        )
+    for path in (output, *reports):
+        check_writable(path)
 
 
 # fmt: off
@@ -67,8 +90,7 @@ def simplify(
     # fmt: on
     """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
     from .._driver import api
-    from .._report.results import REPORT_SUFFIXES
-    from .._storage import check_writable, data_files_of
+    from .._storage import data_files_of
     from .display import show_report
     from .explanations import show_leftovers, show_target, show_trial
     from .verdict import show_verification
@@ -76,11 +98,7 @@ def simplify(
     if output and output_flag:
         raise OptionError(f"Two outputs are named, {output} and {output_flag}. Keep one.")
     output = output or output_flag or model.parent / f"{model.stem}.folded.onnx"
-    for path in report or ():
-        if path.suffix.lower() not in REPORT_SUFFIXES or _is_among(path, model, output):
-            raise OptionError(f"The report {path} must be a .json or .html file of its own.")
-    for path in (output, *(report or ())) if model.exists() else ():
-        check_writable(path)
+    _check_destinations(model, output, report or [], options)
     if check_n is not None:
         warn(f"The number of checks, {check_n}, is ignored: verification picks its own inputs.")
     with progress_bar(not quiet) as progress:
@@ -89,7 +107,7 @@ def simplify(
         except TargetError as error:  # the result is right, so it is written all the same
             result, failure = error.result, error
         progress("Writing")
-        result.save(output)
+        api.save_once(result, output)
         for path in report or ():
             result.report.save(path)
     for warning in result.report.warnings:

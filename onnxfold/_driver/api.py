@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 from onnx import ModelProto
 
-from .._base.errors import TargetError, VerificationError
+from .._base.errors import OutputError, TargetError, VerificationError
 from .._base.options import Checks, Feed, Options, PathLike, Shapes
 from .._report.results import Comparison, Inspection, Report
 from .._report.targets import trial_in_words
-from .._storage import Layout, ModelLike, to_proto
+from .._storage import Fingerprint, Layout, ModelLike, is_same_file
+from .overwriting import files_named_by, refuse_if_read, refuse_unless_verified
 from .reporting import report_of
 from .simplification import Simplification
 
@@ -22,22 +23,41 @@ TestData = Feed | PathLike | Sequence[Feed | PathLike]
 class Result:
     """A simplified model. Its weights stay in the original's files until they are asked for."""
 
-    def __init__(self, work: Simplification, layout: Layout, report: Report) -> None:
+    def __init__(
+        self, work: Simplification, checks: Checks, layout: Layout, report: Report
+    ) -> None:
         self._work, self._layout, self.report = work, layout, report
+        self._verifies, self._read = checks.verify, files_named_by(work.options, checks)
 
     @cached_property
     def model(self) -> ModelProto:
         """The whole model in memory. Changing it does not change what `save` writes."""
-        return to_proto(self._work.model)
+        return self._layout.proto()
 
     def save(self, path: PathLike) -> None:
-        """Write the model atomically, with any external data beside it: as PATH.data, if free."""
+        """Write the model atomically, with any external data beside it: as PATH.data, if free.
+
+        Unless verification is off, only a verified result may replace its own original.
+        """
+        self._check_destination(Path(path))
         self._layout.save(Path(path), self._work.stored)
 
+    def _is_original(self, path: Path) -> bool:
+        original = self._work.stored.file
+        return original is not None and is_same_file(path, original)
 
-def save_keeping_old_data(result: Result, path: Path) -> None:
-    """For the hook: the model that is replaced may come back, and must find its weights."""
-    result._layout.save(path, result._work.stored, keep_old=True)
+    def _check_destination(self, path: Path) -> None:
+        refuse_if_read(path, self._read)
+        if self._verifies and self._is_original(path):
+            refuse_unless_verified(path, self.report.verification)
+
+
+def save_once(result: Result, path: Path, keep_old_data: bool = False) -> None:
+    """Save for a command, whose user may have exported the model anew while it worked."""
+    if result._is_original(path) and not result._work.stored.is_unchanged():
+        raise OutputError(f"{path} changed while it was simplified, and was left alone. Run again.")
+    result._check_destination(path)
+    result._layout.save(path, result._work.stored, keep_old_data)
 
 
 def simplify(
@@ -105,12 +125,16 @@ def _simplified(
         from .float16 import convert_to_float16
 
         precision = convert_to_float16(work, checks, progress)
+        if checks.verify and (refusal := work.verifier(checks).check_loading(work.model)):
+            raise VerificationError(f"{refusal.reason} Nothing was written. Drop --float16.")
     if checks.strict and work.verification.verdict != "verified":
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
-    layout = Layout(work.model, options.external_data)
-    return Result(work, layout, replace(report_of(work, layout.nbytes), float16=precision))
+    verified = Fingerprint(work.model) if checks.verify else None
+    layout = Layout(work.model, options.external_data, verified)
+    report = replace(report_of(work, checks, layout.nbytes), float16=precision)
+    return Result(work, checks, layout, report)
 
 
 def inspect(

@@ -10,7 +10,7 @@ from .._analysis.declarations import cuttable_names, zeroed_inputs
 from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.tracing import Trace
 from .._base.errors import ShapeError
-from .._base.options import Checks
+from .._base.options import Checks, Feed
 from .._graph import Model, dtypes
 from .._report.results import Findings, Port
 from .._rewrite.journal import Journal
@@ -50,31 +50,44 @@ def findings_of(work: Simplification) -> Findings:
     return found
 
 
-def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
+def with_pins(found: Findings, work: Simplification, checks: Checks, of_the_file: bool) -> Findings:
     """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
     from .._analysis.pins import pin_flags
 
     pins, dynamic = fitting_pins(work), _dynamic_inputs(work.model)
     profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
+    is_for_trtexec = found.target in _TRTEXEC_TARGETS
     return replace(
         found,
         pin_flags=pin_flags(pins) if dynamic.intersection(pins) else (),
-        trtexec_flags=_trtexec_flags(profile, work) if found.target in _TRTEXEC_TARGETS else (),
+        trtexec_flags=_trtexec_flags(profile, work, checks) if is_for_trtexec else (),
     )
 
 
-def _trtexec_flags(profile: "Pins", work: Simplification) -> tuple[str, ...]:
-    """A shape tensor gets its values: from a run of the original, or else ? to be filled in."""
+def _trtexec_flags(profile: "Pins", work: Simplification, checks: Checks) -> tuple[str, ...]:
+    """A shape tensor gets the values of a verified run or of the test data, or else ? for each."""
     from .._analysis.pins import trtexec_flags
     from .._targets.tensorrt_limits.sizes import shape_inputs
 
     sizing = [v for v in shape_inputs(work.model) if v.fact.dtype in (dtypes.INT32, dtypes.INT64)]
     if not sizing:
         return trtexec_flags(profile)
-    for trial in work.verifier(Checks()).trials:
-        shapes = {name: trial.feed[name].shape for name in profile}
-        return trtexec_flags(shapes | {v.name: trial.feed[v.name].ravel().tolist() for v in sizing})
-    return trtexec_flags({**profile, **{v.name: "?" * (v.fact.size or 1) for v in sizing}})
+    feed = _example_feed(work, checks)
+    shapes = {name: feed[name].shape if name in feed else profile[name] for name in profile}
+    values = {
+        v.name: feed[v.name].ravel().tolist() if v.name in feed else "?" * (v.fact.size or 1)
+        for v in sizing
+    }
+    return trtexec_flags({**shapes, **values})
+
+
+def _example_feed(work: Simplification, checks: Checks) -> Feed:
+    """Give inputs that the model is known to take, without running it for this."""
+    from .._verify.given import checked_feed
+
+    if checks.verify and (trials := work.verifier(checks).trials):
+        return trials[0].feed
+    return checked_feed(work.model, checks.data[0]) if checks.data else {}
 
 
 def pins_matter(work: Simplification) -> bool:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import zlib
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
+from .._base.errors import VerificationError
 from .._base.limits import KIB, MAX_RANK, MIB
 from . import dtypes
 from .dtypes import Array
@@ -40,7 +43,7 @@ class Extent(NamedTuple):
 class Tensor:
     """An immutable tensor. `data` is ONNX's raw layout, or the elements if they are strings."""
 
-    __slots__ = ("_extremes", "_fingerprint", "data", "dtype", "notes", "shape")
+    __slots__ = ("_checksum", "_extremes", "_fingerprint", "data", "dtype", "notes", "shape")
 
     def __init__(
         self, dtype: int, shape: Sequence[int], data: bytes | Extent | list[bytes]
@@ -48,6 +51,7 @@ class Tensor:
         self.dtype, self.shape, self.data = dtype, tuple(shape), data
         self.notes = b""  # its doc string and metadata, serialised
         self._fingerprint: Hashable = None
+        self._checksum: int | None = None
         self._extremes: tuple[float, float, bool] | None = None
 
     @classmethod
@@ -85,6 +89,26 @@ class Tensor:
 
     def chunks(self) -> Iterator[bytes]:
         return (self.read(start, _CHUNK) for start in range(0, self.nbytes, _CHUNK))
+
+    def checked_chunks(self) -> Iterator[bytes]:
+        """Like `chunks`, but the first reading sets the checksum, and each later one must match."""
+        checksum = 0
+        for chunk in self.chunks():
+            checksum = zlib.crc32(chunk, checksum)
+            yield chunk
+        if self._checksum not in (None, checksum):
+            raise VerificationError(
+                "A weight changed on disk while it was being verified. Nothing was written. "
+                "Run again, and leave the model's files alone until the result is saved."
+            )
+        self._checksum = checksum
+
+    def checksum(self) -> int:
+        """Give the CRC-32 of the bytes that verification ran, or else of those that are there."""
+        if self._checksum is None:
+            deque(self.checked_chunks(), maxlen=0)
+        assert self._checksum is not None
+        return self._checksum
 
     def array(self) -> Array:
         """The elements, read-only. Weights are read anew each time, so that none stays."""

@@ -46,7 +46,7 @@ def tensor_proto(tensor: Tensor, name: str = "") -> TensorProto:
     if isinstance(tensor.data, list):
         proto.string_data.extend(tensor.data)
     else:
-        proto.raw_data = tensor.read()
+        proto.raw_data = b"".join(tensor.checked_chunks())
     return proto
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from .._base.errors import OnnxfoldError, OptionError
+from .._base.errors import OnnxfoldError, OptionError, VerificationError
 from .._base.faults import explain_fault
 from .._report.results import Report
 from .settings import find_settings, read_settings
@@ -78,7 +78,7 @@ def _process(task: _Task) -> Outcome:
 
 
 def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outcome:
-    from .._driver.api import save_keeping_old_data, simplify
+    from .._driver.api import save_once, simplify
     from .._storage import data_files_of, is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
@@ -91,6 +91,11 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     # Most commits touch no model that needs work, so a quick look comes before verification.
     unverified: dict[str, Any] = options | {"verify": False, "strict": False}
     result = simplify(path, **unverified)
+    if result.report.float16 and result.report.float16.converted and not options.get("test_data"):
+        raise OptionError(
+            "Float16 would replace its weights for good, and generated inputs do not show that "
+            "this is safe. Set 'test-data' to real inputs, or convert a copy with the command."
+        )
     verifies = options.get("verify", True) or options.get("strict")
     is_unfit = not _gains(result.report) and _is_unfit(path, options, result.report)
     if verifies and (is_unfit or _gains(result.report)):
@@ -100,10 +105,14 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     if not (is_unfit or _gains(report)):
         return Outcome(path, "clean", warnings=warnings)
     if verifies and report.verification.verdict != "verified":
-        warnings += (f"Not verified: {report.verification.reason}",)
+        raise VerificationError(
+            "It was left as it is, since its simplification is not verified. "
+            f"{report.verification.reason} In its settings, give 'test-data', set "
+            "'exclude = true', or set 'verify = false' to replace it all the same."
+        )
     if not check:
         old_data = data_files_of(path)
-        save_keeping_old_data(result, path)  # pre-commit may yet put the old graph back
+        save_once(result, path, keep_old_data=True)  # pre-commit may yet put the old graph back
         warnings += _staging_advice(path, old_data)
     return Outcome(
         path, "changed", f"{report.before.nodes} to {report.after.nodes} nodes", warnings
@@ -138,13 +147,13 @@ def _is_unfit(path: Path, options: dict[str, Any], report: Report) -> bool:
 
 def _staging_advice(model: Path, old: set[Path]) -> tuple[str, ...]:
     """A commit must hold the data that the new model reads. It used to read the files in `old`."""
-    from .._storage import data_files_of, unread_data
+    from .._storage import data_files_of
 
     new = data_files_of(model)
     advice = [
         f"Its data file {path} is new; `git add` it with the model." for path in sorted(new - old)
     ]
-    if unread := sorted(map(str, (old - new).union(unread_data(model, old)))):
+    if unread := sorted(map(str, old - new)):
         more = f" and {len(unread) - 3} more files" if len(unread) > 3 else ""
         advice.append(
             f"It no longer reads {', '.join(unread[:3])}{more}; "

@@ -2,11 +2,13 @@
 
 import errno
 import os
+import shutil
 import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .._base.errors import OutputError
 from .files import move_readers_aside
@@ -34,13 +36,32 @@ def check_writable(path: Path) -> None:
                 pass
 
 
-def replace(path: Path, chunks: Iterable[bytes], succeeds: Sequence[Path]) -> None:
+def replace(
+    path: Path,
+    chunks: Iterable[bytes],
+    succeeds: Sequence[Path],
+    check: Callable[[Path], None] | None = None,
+) -> None:
+    """`check` is shown the finished file before anything is replaced, and may refuse it."""
     if is_device(path):  # such as /dev/null, which must not be swapped for a file
-        with path.open("wb") as stream:
-            stream.writelines(chunks)
+        _pour(path, chunks, check)
         return
     with staged(path, chunks, succeeds) as scratch:
+        if check:
+            check(scratch)
         _despite_readers(path, lambda: scratch.replace(path))
+
+
+def _pour(device: Path, chunks: Iterable[bytes], check: Callable[[Path], None] | None) -> None:
+    """A device cannot be read back, so what must be checked goes through a temporary file."""
+    with device.open("wb") as stream:
+        if check is None:
+            stream.writelines(chunks)
+            return
+        with TemporaryDirectory(prefix="onnxfold-") as folder:
+            replace(copy := Path(folder, "model.onnx"), chunks, [], check)
+            with copy.open("rb") as checked:
+                shutil.copyfileobj(checked, stream)
 
 
 def remove(path: Path) -> None:

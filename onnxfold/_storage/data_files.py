@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .atomic import remove, staged
 from .encoding import Pieces, chunks_of, length_of
-from .readers import data_files_of, identity, read_by_neighbours
+from .readers import data_files_of, identity, may_be_read, read_by_neighbours
 
 _DIGITS = 12
 _DIGEST = rf"\.[0-9a-f]{{{_DIGITS}}}"
@@ -24,7 +24,7 @@ _NUMBER = r"(\.\d+)?"  # earlier releases counted
 def store_data(model: Path, data: Pieces) -> tuple[Path, bool]:
     """A file beside `model` that holds `data`, and whether it had to be written."""
     old = sorted(data_files_of(model))
-    usual = model.with_name(f"{model.name}.data")
+    usual = usual_name(model)
     if _holds(usual, data):
         return usual, False
     # Once a model has left the usual name, an earlier version of it may still refer to that.
@@ -41,15 +41,18 @@ def store_data(model: Path, data: Pieces) -> tuple[Path, bool]:
                     return name, True
 
 
+def usual_name(model: Path) -> Path:
+    return model.with_name(f"{model.name}.data")
+
+
 def unread_data(model: Path, old: set[Path]) -> list[Path]:
-    """The data files named after `model` that no model reads. It used to read those in `old`."""
-    candidates = [
+    """Pick those of the files in `old` that are named after `model`, and that no model reads."""
+    own = [
         file
-        for file in sorted(model.parent.iterdir())
-        if _is_named(file, model, _DIGEST) or (file in old and _is_named(file, model, _NUMBER))
+        for file in sorted(old)
+        if file.parent == model.parent and _is_named(file, model, f"({_DIGEST}|{_NUMBER})")
     ]
-    read = read_by_neighbours(model) if candidates else set()
-    return [file for file in candidates if identity(file) not in read]
+    return [file for file in own if not may_be_read(file)]
 
 
 def _is_named(file: Path, model: Path, infix: str) -> bool:

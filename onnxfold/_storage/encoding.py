@@ -1,6 +1,7 @@
 """A sealed model as a series of pieces, in which weights are still only references."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import TypeAlias
 
 from onnx import AttributeProto, GraphProto, ModelProto, TensorProto, ValueInfoProto
@@ -57,7 +58,9 @@ def chunks_of(pieces: Pieces) -> Iterator[bytes]:
 
 
 def to_bytes(model: Model) -> bytes:
-    return b"".join(chunks_of(encode(model)))
+    """Encode a model to be run. Each weight's checksum then tells what was run."""
+    parts = ([p] if isinstance(p, bytes) else p.checked_chunks() for p in encode(model))
+    return b"".join(chain.from_iterable(parts))
 
 
 def to_skeleton(model: Model) -> tuple[ModelProto, list[Tensor]]:
@@ -74,7 +77,7 @@ def to_skeleton(model: Model) -> tuple[ModelProto, list[Tensor]]:
 def to_proto(model: Model) -> ModelProto:
     """The whole model in memory, even past the 2 GB that protobuf can parse at once."""
     proto, weights = to_skeleton(model)
-    for tensor in initializers_in(proto.graph):
+    for tensor in (each for graph in graph_protos_in(proto.graph) for each in graph.initializer):
         if tensor.external_data:
             tensor.raw_data = weights[int(tensor.external_data[0].value)].read()
             tensor.ClearField("external_data")
@@ -82,12 +85,13 @@ def to_proto(model: Model) -> ModelProto:
     return proto
 
 
-def initializers_in(graph: GraphProto) -> Iterator[TensorProto]:
-    yield from graph.initializer
+def graph_protos_in(graph: GraphProto) -> Iterator[GraphProto]:
+    """Give this graph and all that are nested in it, outer ones first."""
+    yield graph
     for node in graph.node:
         for attribute in node.attribute:
             for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from initializers_in(inner)
+                yield from graph_protos_in(inner)
 
 
 def _framed(number: int, pieces: Pieces) -> Pieces:

@@ -65,6 +65,11 @@ class SourceFile:
             return bool(self._held and os.path.samestat(os.fstat(self._held.fileno()), path.stat()))
         return False
 
+    def is_unchanged(self) -> bool:
+        with suppress(OSError), self.path.open("rb", buffering=0) as stream:
+            return _stamp(stream) == self._stamp
+        return False
+
     def sha1(self, offset: int, length: int) -> str:
         if (offset, length) not in self._digests:
             digest = hashlib.sha1(usedforsecurity=False)

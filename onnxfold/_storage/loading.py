@@ -49,6 +49,15 @@ class StoredModel:
             file.close()
 
     @property
+    def file(self) -> Path | None:
+        """Its path, in a form that still holds after the working folder has changed."""
+        return self.files[IN_THIS_FILE].path if self.path else None
+
+    def is_unchanged(self) -> bool:
+        """Tell whether its path still leads to the bytes that were read."""
+        return self.files[IN_THIS_FILE].is_unchanged()
+
+    @property
     def data_files(self) -> list[Path]:
         """Those that have been read from."""
         return [file.path for location, file in self.files.items() if location != IN_THIS_FILE]

@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
+IR_VERSION_TAG = b"\x08"  # with which every writer starts
 _LFS_POINTER = b"version https://git-lfs"
 _CONVERT = "Export it to ONNX first"
 
@@ -12,6 +13,15 @@ def is_lfs_pointer(path: Path) -> bool:
     with suppress(OSError):  # loading it will tell what is wrong
         small = path.is_file() and path.stat().st_size < 1024
         return small and path.read_bytes().removeprefix(BOM_UTF8).startswith(_LFS_POINTER)
+    return False
+
+
+def holds_no_model(path: Path) -> bool:
+    """Tell whether there is a file that is no ONNX model, by both its name and its content."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.suffix.lower() != ".onnx":
+            with path.open("rb") as stream:
+                return stream.read(1) not in (b"", IR_VERSION_TAG)
     return False
 
 
@@ -31,7 +41,7 @@ def diagnose(head: bytes) -> str:
     for offset, magic, kind in _OTHER_FORMATS:
         if head.startswith(magic, offset):
             return f"is {kind}, not an ONNX model. {_CONVERT}."
-    if head.startswith(b"\x08"):  # ir_version, with which every writer starts
+    if head.startswith(IR_VERSION_TAG):
         return "is a truncated or damaged ONNX model. Copy, download or export it again."
     return "is not an ONNX model. Pass the binary .onnx file that an exporter wrote."
 

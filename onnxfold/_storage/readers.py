@@ -11,9 +11,9 @@ from typing import BinaryIO
 from google.protobuf.message import DecodeError
 
 from .._base.limits import MIB
+from .other_formats import IR_VERSION_TAG, is_lfs_pointer
 from .wire import IN_THIS_FILE, UnusualEncodingError, strip_weights, varint_at
 
-_IR_VERSION_TAG = b"\x08"  # with which every writer starts
 _QUICKLY_READ = 8 * MIB
 _TEXT_SUFFIXES = {".json", ".pbtxt", ".prototxt", ".textproto", ".txtpb"}
 # Searching rather than parsing also finds the data of a damaged model that someone means to mend.
@@ -37,9 +37,30 @@ def read_by_neighbours(path: Path) -> set[str]:
     return {identity(file) for model in models for file in data_files_of(model)}
 
 
+def may_be_read(data: Path) -> bool:
+    """Tell whether a model may need this file. Only one in its folder or above it can name it."""
+    folder = data.parent.resolve()
+    if any(map(_is_closed_model, _entries_of(folder))):
+        return True
+    models = (entry for each in (folder, *folder.parents) for entry in _entries_of(each))
+    return identity(data) in (identity(file) for model in models for file in data_files_of(model))
+
+
+def _is_closed_model(path: Path) -> bool:
+    """Nobody can tell what such a model reads."""
+    return path.suffix == ".onnx" and (is_lfs_pointer(path) or not os.access(path, os.R_OK))
+
+
 def identity(path: Path) -> str:
     """One text for all ways to a file. Case is ignored, as some file systems ignore it."""
     return os.path.realpath(path).casefold()
+
+
+def is_same_file(first: Path, second: Path) -> bool:
+    """Tell whether both lead to one file that exists, by whatever spelling or link."""
+    with suppress(OSError, ValueError):
+        return first.samefile(second)
+    return False
 
 
 def _entries_of(folder: Path) -> list[Path]:
@@ -52,7 +73,7 @@ def _entries_of(folder: Path) -> list[Path]:
 def _locations_in(model: Path) -> set[str]:
     with model.open("rb") as stream:
         named_like_one = model.suffix.startswith(".onnx") or model.suffix in _TEXT_SUFFIXES
-        if stream.read(1) != _IR_VERSION_TAG and not named_like_one:
+        if stream.read(1) != IR_VERSION_TAG and not named_like_one:
             return set()
         if model.stat().st_size < _QUICKLY_READ and not _mentions_a_location(stream):
             return set()

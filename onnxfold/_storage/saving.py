@@ -2,23 +2,31 @@
 
 from pathlib import Path
 
+from onnx import ModelProto
+
 from .._base.errors import OutputError
 from .._base.limits import KIB, MIB
 from .._graph import Model, Tensor
 from .atomic import explained, is_device, remove, remove_scratch_files, replace
-from .data_files import store_data, unread_data
-from .encoding import PROTOBUF_LIMIT, Pieces, chunks_of, encode, length_of
+from .data_files import store_data, unread_data, usual_name
+from .encoding import PROTOBUF_LIMIT, Pieces, chunks_of, encode, length_of, to_proto
+from .fingerprint import Fingerprint
 from .loading import StoredModel
 from .locking import folder_lock
-from .readers import data_files_of, identity
+from .readers import data_files_of, identity, is_same_file
 
 
 class Layout:
     """A model as the one or two files that it will be."""
 
-    def __init__(self, model: Model, external_data: bool | None = None) -> None:
-        """With `external_data` of None, weights are external if they were, or must be."""
-        self._model = model
+    def __init__(
+        self, model: Model, external_data: bool | None = None, verified: Fingerprint | None = None
+    ) -> None:
+        """With `external_data` of None, weights are external if they were, or must be.
+
+        With `verified`, whatever is saved or built is first read back and held to that.
+        """
+        self._model, self._check = model, verified.check if verified else None
         self._inline: Pieces | None = None
         if not (model.has_external_data if external_data is None else external_data):
             pieces = encode(model)
@@ -49,6 +57,12 @@ class Layout:
 
         return encode(self._model, place), data
 
+    def proto(self) -> ModelProto:
+        proto = to_proto(self._model)
+        if self._check:
+            self._check(proto)
+        return proto
+
     def save(self, path: Path, source: StoredModel | None = None, keep_old: bool = False) -> None:
         """`source` is the model that this was made from, whose files must stay whole.
 
@@ -58,7 +72,7 @@ class Layout:
             model, data = self.files("")
             _check_target(path, bool(data), source)
             if is_device(path):
-                replace(path, chunks_of(model), [])
+                replace(path, chunks_of(model), [], self._check)
                 return
             with folder_lock(path.parent) as is_alone:
                 old = data_files_of(path)
@@ -67,16 +81,16 @@ class Layout:
                 if data:
                     self._save_with(path, data)
                 else:
-                    replace(path, chunks_of(model), [path, *old])
+                    replace(path, chunks_of(model), [path, *old], self._check)
                 if is_alone and not keep_old:
                     # A model without data cannot show that it has left the usual name: keep that.
-                    _remove_unread_data(path, old if data else set(), source)
+                    _remove_unread_data(path, old if data else old - {usual_name(path)}, source)
 
     def _save_with(self, path: Path, data: Pieces) -> None:
         """The data comes first, so that one rename switches both the graph and its weights."""
         data_path, is_new = store_data(path, data)
         try:
-            replace(path, chunks_of(self.files(data_path.name)[0]), [path])
+            replace(path, chunks_of(self.files(data_path.name)[0]), [path], self._check)
         except BaseException:
             if is_new and data_path not in data_files_of(path):
                 remove(data_path)
@@ -89,7 +103,7 @@ def _check_target(path: Path, has_data: bool, source: StoredModel | None) -> Non
             f"Cannot write {path}: it is a device, and the weights need a file beside it. "
             "Give the name of a regular file."
         )
-    if source and identity(path) in map(identity, source.data_files):
+    if source and any(is_same_file(path, file) for file in source.data_files):
         raise OutputError(
             f"Cannot write {path}: it holds the weights of {source.path}. Choose another name."
         )
@@ -97,7 +111,7 @@ def _check_target(path: Path, has_data: bool, source: StoredModel | None) -> Non
 
 def _remove_unread_data(path: Path, old: set[Path], source: StoredModel | None) -> None:
     # The source may be further away than other readers are looked for.
-    needed = set(map(identity, data_files_of(source.path))) if source and source.path else set()
+    needed = set(map(identity, data_files_of(source.file))) if source and source.file else set()
     for file in unread_data(path, old):
         if identity(file) not in needed:
             remove(file)

@@ -10,7 +10,7 @@ from .._graph import Array, Model, Node, Tensor, Value, ancestors, dtypes, extra
 
 WHOLE_BYTES = 32 * MIB  # of weights, up to which a model is loaded in one piece
 SLICE_BYTES = 64 * MIB
-_FED_FROM = 64 * KIB
+FED_FROM = 64 * KIB
 _ALIGNMENT = 64
 
 
@@ -24,6 +24,10 @@ class Slice(NamedTuple):
 
 def weight_bytes(model: Model) -> int:
     return sum(tensor.nbytes for tensor in _weights(model.graph.walk()))
+
+
+def is_heavy(model: Model) -> bool:
+    return weight_bytes(model) > WHOLE_BYTES
 
 
 def slices_of(model: Model) -> Iterator[Slice]:
@@ -59,7 +63,7 @@ def read_weights(weights: Mapping[str, Tensor]) -> dict[str, Array]:
     arrays, end = {}, 0
     for name, tensor in weights.items():
         start = end = end + -end % _ALIGNMENT
-        for chunk in tensor.chunks():
+        for chunk in tensor.checked_chunks():
             block.data[end : end + len(chunk)] = chunk
             end += len(chunk)
         stored = dtypes.to_numpy(tensor.dtype).newbyteorder("<")
@@ -107,4 +111,4 @@ def _weights(nodes: Iterable[Node]) -> list[Tensor]:
 
 def _is_fed(value: Value) -> bool:
     tensor = value.tensor
-    return tensor is not None and tensor.nbytes >= _FED_FROM and tensor.dtype in dtypes.NATIVE
+    return tensor is not None and tensor.nbytes >= FED_FROM and tensor.dtype in dtypes.NATIVE

@@ -14,7 +14,7 @@ from .._graph import Model, Tensor, Value, is_random
 from .._runtime import EvaluatorSession, IsolatedSession, RunError, Session, newest_opset
 from .._storage import to_bytes
 from .copies import ending_at
-from .slices import WHOLE_BYTES, read_weights, slices_of, weight_bytes
+from .slices import is_heavy, read_weights, slices_of, weight_bytes
 from .widening import widened
 
 Outputs = list[Any]
@@ -66,7 +66,12 @@ class Subject:
         is_changed = self.is_random or self.in_float32 or self.in_evaluator
         if self.file is None or is_changed:
             return False
-        return self._weight_bytes <= WHOLE_BYTES or self.adapt is not None
+        return not self._is_heavy or self.adapt is not None
+
+    @property
+    def is_loaded_as_written(self) -> bool:
+        """Whether a run shows that onnxruntime loads the model as its user will."""
+        return self._is_whole and not (self.in_float32 or self.in_evaluator)
 
     def run(self, feeds: Iterable[Feed]) -> list[Outputs]:
         """The outputs for each feed. Raises RunError if one does not run."""
@@ -100,9 +105,13 @@ class Subject:
     def _weight_bytes(self) -> int:
         return weight_bytes(self.model)
 
+    @cached_property
+    def _is_heavy(self) -> bool:
+        return is_heavy(self.model)
+
     @property
     def _is_whole(self) -> bool:
-        return self.runs_file or self._weight_bytes <= WHOLE_BYTES
+        return self.runs_file or not self._is_heavy
 
     @cached_property
     def _runnable(self) -> Model:

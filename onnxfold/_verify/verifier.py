@@ -14,10 +14,12 @@ from .._shapes import Propagator
 from .coverage import Site, unreached
 from .forcing import check_forced
 from .judging import Judge, labels
+from .loading import load_error
 from .parts import unknown_ops
 from .reference import NoRunError, Reference, Trial
 from .samples import Extra, Sampler
 from .size_plan import NoSamplesError
+from .slices import is_heavy
 from .subjects import Adapter, Subject
 from .uneven import Namesakes
 from .widening import has_bfloat16
@@ -41,7 +43,7 @@ class Verifier:
 
         The file is the better witness, since none of our code has touched it.
         """
-        self._original, self._checks = original, checks
+        self._original, self._checks, self._libraries = original, checks, checks.custom_ops
         self._as_given = Subject(original, checks.custom_ops, file, adapt)
         if self._as_given.runs_file:
             self._as_given.preload()
@@ -56,6 +58,38 @@ class Verifier:
         self, candidate: Model, file: Path | bytes | None = None, *, precision: int = dtypes.DOUBLE
     ) -> Verification:
         """`precision` is the float type to take tolerances from, if coarser than an output's."""
+        found = self._run_both(candidate, file, precision)
+        if found.verdict == "differs":
+            return found
+        ran = self.reference.subject if isinstance(self.reference, Reference) else None
+        if ran and found.runs and ran.like(candidate, file).is_loaded_as_written:
+            return found
+        return self.check_loading(candidate, file) or found
+
+    def check_loading(
+        self, candidate: Model, file: Path | bytes | None = None
+    ) -> Verification | None:
+        """Give the verdict "differs" if onnxruntime loads the original and not the candidate."""
+        if self._as_given.like(candidate).in_evaluator:  # its opset is too new, as was asked for
+            return None
+        error = load_error(file if file and not is_heavy(candidate) else candidate, self._libraries)
+        if error is None or not self._original_loads:
+            return None
+        return Verification("differs", f"The original loads but the other does not: {error}")
+
+    @cached_property
+    def _original_loads(self) -> bool:
+        """Our reading of it is asked first, since a heavy file takes all its size to load."""
+        error, file = load_error(self._original, self._libraries), self._as_given.file
+        if error is None or file is None:
+            return error is None
+        lacks_kernels = error.is_unsupported or bool(unknown_ops(self._original))
+        is_not_worth_it = lacks_kernels and is_heavy(self._original)
+        return not is_not_worth_it and load_error(file, self._libraries) is None
+
+    def _run_both(
+        self, candidate: Model, file: Path | bytes | None, precision: int
+    ) -> Verification:
         reference = self.reference
         if isinstance(reference, RunError):
             return self._without_reference(reference, candidate)

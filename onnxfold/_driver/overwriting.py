@@ -1,0 +1,30 @@
+"""What a result or a report may not be written over."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from .._base.errors import OutputError, VerificationError
+from .._base.options import Checks, Options
+from .._report.results import Verification
+from .._storage import is_same_file
+
+
+def files_named_by(options: Options, checks: Checks) -> list[Path]:
+    """List the test data, input values and custom ops that are read from files."""
+    given = (*checks.data, *options.input_values.values(), *checks.custom_ops)
+    return [Path(each).absolute() for each in given if isinstance(each, str | os.PathLike)]
+
+
+def refuse_if_read(path: Path, read: Iterable[Path]) -> None:
+    if any(is_same_file(path, file) for file in read):
+        raise OutputError(f"Cannot write {path}: this run reads that file. Choose another name.")
+
+
+def refuse_unless_verified(path: Path, verification: Verification) -> None:
+    """`path` is the original, which may be its only copy."""
+    if verification.verdict != "verified":
+        raise VerificationError(
+            f"{path} was left as it is, since the result is not verified. {verification.reason} "
+            "Write to another file, or turn verification off to replace it all the same."
+        )

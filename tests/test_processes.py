@@ -1,0 +1,90 @@
+"""No process outlives the one that started it, and closed streams or a hangup do no harm."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from command_line import finished, python, write
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
+
+# What a child does: it notes an id, and works on. `sum` never lets go of the interpreter's lock.
+BUSY = """
+import os, subprocess, sys, time
+def note(pid):
+    with open(os.environ["MARK"], "a") as mark:
+        print(pid, file=mark)
+def spin(*_, **__):
+    note(os.getpid())
+    sum(range(10**11))
+def sleep(_):
+    note(os.getpid())
+    time.sleep(100)
+def convert():
+    note(subprocess.Popen(["sleep", "100"]).pid)
+    sum(range(10**11))
+"""
+PARENTS = {
+    "verification": """
+from onnxfold._runtime import IsolatedSession
+IsolatedSession(b"", engine=busy.spin).wait()""",
+    "verification without fork": """
+from onnxfold._runtime import IsolatedSession, processes
+processes.CAN_FORK = False
+IsolatedSession(b"", engine=busy.spin).wait()""",
+    "hook": """
+from onnxfold._hook.workers import spread
+list(spread(busy.sleep, [1], 1))""",
+    "trial": """
+from onnxfold._verify.trial import process
+patch = "import busy; sys.modules[serve.__module__].adapter_named = lambda _: busy.convert(); "
+process._SERVE = process._SERVE.replace("serve()", patch + "serve()")
+process.Runtime("onnxruntime")""",
+}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+    except OSError:
+        return True
+
+
+@pytest.mark.parametrize("parent", PARENTS)
+def test_a_child_dies_with_its_parent(parent, tmp_path):
+    (tmp_path / "busy.py").write_text(BUSY)
+    (mark := tmp_path / "mark").touch()
+    env = {"MARK": str(mark), "TMPDIR": str(tmp_path)}
+    with python("-c", f"import busy{PARENTS[parent]}", env=env, cwd=tmp_path) as process:
+        try:
+            eventually(lambda: mark.read_text() or process.poll() is not None)
+        finally:
+            process.kill()
+    eventually(lambda: has_ended(int(mark.read_text())))
+
+
+def test_a_program_with_closed_streams_gets_a_verified_result(tmp_path):
+    script = """import os, sys, onnx, onnxfold
+model = onnx.load(sys.argv[1])
+os.closerange(0, 3)
+onnxfold.simplify(model, strict=True)"""
+    assert finished(python("-c", script, write(tmp_path / "m.onnx"))).code == 0
+
+
+def test_a_hangup_leaves_nothing_behind(tmp_path):
+    script = f"""import os, signal, sys
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+sys.addaudithook(lambda event, _: event == "os.rename" and os.kill(os.getpid(), {signal.SIGHUP}))
+from onnxfold._cli import main
+main()"""
+    ran = finished(python("-B", "-c", script, write(tmp_path / "m.onnx"), "--no-verify"))
+    assert (ran.code, [path.name for path in tmp_path.iterdir()]) == (2, ["m.onnx"])
