@@ -23,7 +23,10 @@ def ints(*numbers):
 
 
 NUMBERS = {"frame": ints(-1, 441), "hop": ints(-1, 160), "second": ints(-1, 44100)}
-NUMBERS |= {"pads": ints(0, 0, 0, 5), "one": ints(1), "grid": ints(7, 11)}
+NUMBERS |= {"pads": ints(0, 0, 0, 5), "one": ints(1), "grid": ints(7, 11), "seven": ints(7)}
+WINDOWS = """h = Shape<start = 1, end = 2>(x)  w = Shape<start = 2>(x)
+    i = Div(h, seven)  j = Div(w, seven)  s = Concat<axis = 0>(i, seven, j, seven)
+    y = Reshape(x, s)"""
 
 
 @pytest.mark.parametrize(
@@ -37,6 +40,7 @@ NUMBERS |= {"pads": ints(0, 0, 0, 5), "one": ints(1), "grid": ints(7, 11)}
         ("B,T", "a, b, c, d, e, f, y = Split<axis = 1>(x)"),
         ("B,C,2,2", "y = DepthToSpace<blocksize = 7>(x)"),
         ("B,3,H,W", "y = SpaceToDepth<blocksize = 7>(x)"),
+        ("1,H,W", WINDOWS),
         ("B,T,4", "y = Squeeze(x, one)"),
         ("H,W", "y = Reshape(x, grid)"),
     ],

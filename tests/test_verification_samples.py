@@ -157,7 +157,7 @@ def test_the_sizes_that_ran_and_those_refused_are_told(capsys, tmp_path):
     assert ("N=12" in found.sizes, "N=5" in found.refused) == (True, True)
     result.report.save(page := tmp_path / "report.html")
     assert "N=5" in page.read_text("utf-8")
-    result.save(path := tmp_path / "m.onnx")
+    onnx.save(parse(text), path := tmp_path / "m.onnx")
     assert run(["compare", str(path), str(path)]) == 0
     assert "Refused: (N=5)" in capsys.readouterr().out
 

@@ -13,6 +13,7 @@ from .._dims import (
     Source,
     Symbol,
     evaluate,
+    floordiv,
     minimum,
     product,
     source_of,
@@ -105,7 +106,7 @@ def _divisions(graph: Graph) -> Iterator[Pair]:
             continue
         parts = [value.fact.shape for value in node.outputs if value.fact.shape is not None]
         if node.op != "Split":
-            regrouped |= {(whole, part): None for part in parts}
+            regrouped |= {(whole, _as_asked(node, whole, part)): None for part in parts}
         elif len(parts) == len(node.outputs):
             for size, *shares in zip(whole, *parts, strict=False):
                 if shares[0] != size and total(shares) != size:
@@ -114,6 +115,18 @@ def _divisions(graph: Graph) -> Iterator[Pair]:
         before, after = product((old - new).elements()), product((new - old).elements())
         if before != after:
             yield before, after
+
+
+def _as_asked(node: Node, whole: Shape, shape: Shape) -> Shape:
+    """A Reshape's result by its target. The facts leave open an entry that may turn out 0."""
+    target = node.inputs[1].fact.contents if node.op == "Reshape" else None
+    if target is None or len(target) != len(shape) or symbols_of(shape) <= symbols_of(whole):
+        return shape
+    sizes = [size if asked == 0 else asked for asked, size in zip(target, shape, strict=True)]
+    rest = product(size for size in sizes if size != -1)
+    return tuple(
+        floordiv(product(whole), rest) if size == -1 and rest != 0 else size for size in sizes
+    )
 
 
 def _outside_branches(graph: Graph) -> Iterator[Node]:

@@ -26,6 +26,8 @@ def may_crash(node: Node) -> bool:
     """Whether the kernel might end the process rather than report an error."""
     if node.op in CRASH_ON_EMPTY:
         return not all(value.fact.size for value in node.inputs)
+    if node.op == "GatherND":  # loading infers its shape, which reads out of bounds
+        return bool(node.attribute("batch_dims", 0) < 0)
     if node.op == "DFT":  # its kernel reads an axis that is left out by an empty name
         return any(value.absent for value in node.inputs[2:])
     if node.op not in ("Div", "Mod") or node.output.fact.dtype not in dtypes.INTEGER_RANGES:
