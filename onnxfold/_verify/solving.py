@@ -9,7 +9,7 @@ from .forecast import Pair, size_of
 Sizes = dict[Symbol, int]
 
 _LARGEST = 2**22
-_MAX_STEPS = 512
+_MAX_STEPS = 400
 
 
 class Solver:
@@ -21,16 +21,17 @@ class Solver:
     def solved(self, sizes: Sizes, pairs: Sequence[Pair], free: Sequence[Symbol]) -> Sizes:
         """Meet what pairs can be met without breaking another. The first of `free` move first."""
         for pair in pairs:
-            if pair in self._hopeless or _holds(pair, sizes):
+            if _holds(pair, sizes):
                 continue
             kept = [pair, *(each for each in pairs if _holds(each, sizes))]
-            exact = _exact_divisions(pair)
-            ways = ([*exact, *kept], kept) if len(exact) > 1 else (kept,)
+            exact = _exact_divisions(pair) if len(symbols_of(pair)) > 1 else []
+            ways = ([*exact, *kept], kept) if exact else (kept,)
             least = {s: max(s.low, 1) for s in symbols_of(pair).intersection(free)}
             attempts = (
                 self._raised(start, demands, free)
                 for start in (sizes, sizes | least)
                 for demands in ways
+                if demands[0] not in self._hopeless
             )
             sizes = next(filter(None, attempts), sizes)
         return sizes
