@@ -1,6 +1,5 @@
 """Judging an empty batch or a NaN, on which onnxruntime does not always keep to ONNX."""
 
-from collections import Counter
 from dataclasses import replace
 
 from .._base.options import Checks, Feed
@@ -8,22 +7,19 @@ from .._graph import Model
 from .._runtime import RunError
 from .closeness import measure
 from .reference import Trial
-from .slices import WHOLE_BYTES, weight_bytes
+from .slices import is_heavy
 from .subjects import Outcome, Subject
 
-# onnxruntime's kernels for these refuse an empty batch, which ONNX allows.
-_REFUSE_EMPTY = ("Attention",)
 
-
-def refuses_empty_batch(candidate: Model, original: Model) -> bool:
-    """Whether the candidate got such an op, which happens only where the user asked for it."""
-    new, old = (Counter(node.op for node in m.graph.walk()) for m in (candidate, original))
-    return any(new[op] > old[op] for op in _REFUSE_EMPTY)
+def has_fused_attention(candidate: Model, original: Model) -> bool:
+    """onnxruntime's kernel refuses an empty batch, and sizes that the spelled form broadcasts."""
+    new, old = (sum(n.op == "Attention" for n in m.graph.walk()) for m in (candidate, original))
+    return new > old
 
 
 def is_confirmed(original: Subject, other: Subject, trial: Trial, index: int) -> bool:
     """Whether onnx's reference evaluator gives the original's output too, and sees a difference."""
-    if weight_bytes(original.model) > WHOLE_BYTES:
+    if is_heavy(original.model):
         return False
     old, new = (_evaluated(subject, trial.feed) for subject in (original, other))
     if isinstance(old, RunError) or isinstance(new, RunError):

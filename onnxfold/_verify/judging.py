@@ -12,7 +12,7 @@ from .._report.wording import counted, quoted
 from .._runtime import RunError
 from .changes import changes_between
 from .closeness import Gap, measure, widest
-from .edge_cases import is_confirmed, refuses_empty_batch
+from .edge_cases import has_fused_attention, is_confirmed
 from .reference import Reference, Trial
 from .samples import Extra
 from .sensitivity import Fault, Gaps, faults_in, is_slight, rounding_cap, unexplained
@@ -68,11 +68,9 @@ class Judge:
         """None for a coarser precision, or where the evaluator stands in for onnxruntime."""
         if self._precision != dtypes.DOUBLE or other.in_evaluator:
             return {}
-        extras = dict(self._reference.extras)
-        if Extra.EMPTY in extras and refuses_empty_batch(
-            other.model, self._reference.subject.model
-        ):
-            del extras[Extra.EMPTY]
+        extras = self._reference.extras
+        if extras and has_fused_attention(other.model, self._reference.subject.model):
+            return {kind: trial for kind, trial in extras.items() if kind == Extra.NAN}
         return extras
 
     def _runs(self, other: Subject, trials: Sequence[Trial]) -> list[Outputs]:

@@ -20,7 +20,7 @@ from .forecast import Pair, size_of
 from .given import checked_feed, sizes_from
 from .size_plan import NoSamplesError, SizePlan
 from .sizes import Sizes
-from .slices import WHOLE_BYTES, weight_bytes
+from .slices import is_heavy
 from .uneven import AxisSizes, Namesakes
 from .uses import RECURRENT, Uses, uses_of
 
@@ -99,7 +99,7 @@ class Sampler:
         makers = {Extra.UNEQUAL: self._unequal, Extra.EMPTY: self._empty, Extra.NAN: self._with_nan}
         made = ((kind, make()) for kind, make in makers.items() if kind in kinds)
         found = (sample._replace(extra=kind) for kind, sample in made if sample)
-        return list(itertools.islice(found, 1 if weight_bytes(self._model) > WHOLE_BYTES else None))
+        return list(itertools.islice(found, 1 if is_heavy(self._model) else None))
 
     def _unequal(self) -> Sample | None:
         sizes = self._plan.usual[0]
