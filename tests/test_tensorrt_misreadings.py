@@ -105,6 +105,8 @@ LOWERED = [
         f"ScatterND{a}(x, i, u)", 18, "float[4]") for a in ('<reduction = "none">', ""))),
     ("integer-power", CLASSIC,
      *(model(f"{t}[4] x", "Pow(x, n)", 18, f"{t}[4]", n=np.int32(3)) for t in ("int32", "float"))),
+    ("group-scales", CLASSIC, *(model(IMAGE, f"GroupNormalization<num_groups = {n}>(x, w, w)", 21,
+                                      w=(2,)) for n in (1, 2))),
     ("scan-axis", BOTH, scan(-1, "s, "), scan(1, "s, ")),
     ("scan-state", BOTH, scan(0, ""), scan(0, "s, ")),
 ]  # fmt: skip

@@ -60,6 +60,11 @@ def _skips_activations(node: Node) -> bool:
     return any(len(each) < len(node.attribute("activations", ())) for each in lists)
 
 
+def _scales_each_channel(node: Node) -> bool:
+    """Before opset 21, GroupNormalization has a scale for each group."""
+    return bool(node.inputs[1].fact.size != node.attribute("num_groups"))
+
+
 def _wanted_opset(model: Model) -> int:
     """Opset 19 is the last in which a cubic GridSample has the name that TensorRT knows."""
     samplers = (node for node in model.graph.walk() if node.op == "GridSample")
@@ -101,6 +106,8 @@ _OLDER_RELEASES = (
     Limit("other-default", _QUANTIZERS, _lacks_axis_of_scales,
           "Where `axis` is left out, TensorRT 10.1 takes 0, which is not its default.",
           RUN_ONNXFOLD),
+    Limit("group-scales", ["GroupNormalization"], _scales_each_channel,
+          "Before 10.9, TensorRT has only the GroupNormalization of opset 18."),
     Limit("integer-power", ["Pow"], _raises_integers,
           "Before 10.12, TensorRT has no Pow of integers.",
           f"Use TensorRT 10.12 or later, or {CUT}."),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rule_checks import keeps, lowers
+from rule_checks import keeps, lowers, spares_unrun
 
 RANDOM = np.random.default_rng(0)
 
@@ -43,6 +43,7 @@ def test_quick_gelu(node):
     "attributes",
     [
         'activation = "Relu", pads = [1, 1], strides = [2]',
+        "group = 1",
         'activation = "Clip", activation_params = [0.5, 6.0]',
         'activation = "HardSigmoid", activation_params = [0.1, 0.4]',
     ],
@@ -63,6 +64,16 @@ def test_fused_gemm():
 def test_fused_matmul(attributes):
     body = f"y = ms.FusedMatMul<{attributes}>(x, r)"
     lowers("expand-fused-matmul", graph("float[3,3,3] x, float[3,3,3] r", body))
+
+
+def test_fused_matmul_does_not_overflow_before_it_scales():
+    text = graph("float16[2,2] x", "y = ms.FusedMatMul<alpha = 0.125>(x, x)", "float16[2,2] y")
+    lowers("expand-fused-matmul", text, feeds=[{"x": np.full((2, 2), 300, np.float16)}])
+
+
+@pytest.mark.parametrize("call", ["(x)", "<upper = 0>(x, k)"])
+def test_trilu(call):
+    lowers("standardize-trilu", graph(X, f"y = ms.Trilu{call}"), 17, {"k": np.int64(1)})
 
 
 NORMS = ["expand-layer-normalization", "expand-rms-normalization"]
@@ -225,10 +236,12 @@ def test_what_is_not_understood_is_kept():
     keeps("quantized-unary-in-floats", text, 17, WEIGHTS)
     text = graph(X, "o, y = ms.Attention<num_heads = 2>(x, w, b)", "float[?,?,?,?,?] y")
     keeps("expand-projecting-attention", text, 17, WEIGHTS)
-    text = graph(X, "y = ms.Attention<num_heads = 2, do_rotary = 0>(x, w, b)")
+    text = graph(X, "y = ms.Attention<num_heads = 2, past_present_share_buffer = 2>(x, w, b)")
     keeps("expand-projecting-attention", text, 17, WEIGHTS)
-    text = graph(X, "y = ms.Attention<num_heads = 2>(x, w, b, ends)")
-    keeps("expand-projecting-attention", text, 17, WEIGHTS | {"ends": np.int32([3, 3, 1, 0])})
+    text = graph("float[2,3,8] x", "y = SimplifiedLayerNormalization(x, h)", "float16[2,3,8] y")
+    spares_unrun(
+        "standardize-normalization", text, 17, {"h": np.ones(8, np.float16)}, target="tract"
+    )
 
 
 @pytest.mark.parametrize(

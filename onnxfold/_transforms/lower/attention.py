@@ -22,7 +22,7 @@ def expand_attention(node: Node, patch: Patch) -> list[Value]:
         keys, values = op.Concat(past_keys, keys, axis=2), op.Concat(past_values, values, axis=2)
 
     across = op.Transpose(_for_each_query(patch, keys, queries), perm=[0, 1, 3, 2])
-    scores = capped = op.MatMul(op.Mul(queries, _scale(node, queries)), across)
+    scores = capped = op.MatMul(scaled(patch, queries, node.attribute("scale")), across)
     if cap := node.attribute("softcap"):
         capped = op.Mul(op.Tanh(op.Div(scores, cap)), cap)
     bias = _bias(node, patch, queries, keys)
@@ -59,9 +59,14 @@ def _for_each_query(patch: Patch, x: Value, queries: Value) -> Value:
     return patch.op.Gather(x, [head * own // wanted for head in range(wanted)], axis=1)
 
 
-def _scale(node: Node, queries: Value) -> float:
-    scale: float = node.attribute("scale") or integers(queries.fact.dims[3:])[0] ** -0.5
-    return scale
+def scaled(patch: Patch, queries: Value, scale: float | None) -> Value:
+    """By default, the queries are divided by the root of the size of a head."""
+    op, size = patch.op, queries.fact.dims[3]
+    if scale is not None:
+        return op.Mul(queries, scale)
+    if isinstance(size, int):
+        return op.Mul(queries, size**-0.5)
+    return op.Div(queries, op.Sqrt(cast(patch, patch.size_of(queries, 3), queries.fact.dtype)))
 
 
 def _may_mask_a_row(node: Node) -> bool:

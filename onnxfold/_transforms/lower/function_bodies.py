@@ -22,7 +22,8 @@ _OPS = (
 def expand_function_body(node: Node, patch: Patch) -> list[Value]:
     """An op that ONNX defines by other ops is replaced by that definition."""
     found = schema(node.op, patch.opset)
-    assert found
+    if found is None:  # another lowering wrote an op that this opset lacks
+        raise Unknown
     function = _body(node, found, patch.opset)
     given = {name: each.default_value for name, each in found.attributes.items()}
     given = {name: default for name, default in given.items() if default.type}

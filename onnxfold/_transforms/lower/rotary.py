@@ -1,8 +1,10 @@
 """RotaryEmbedding, as products of the halves of each head."""
 
+from ..._dims import Dim
 from ..._graph import Node, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from ..._shapes import TO_THE_END
 from .building import reshape, unsqueeze, vector
 
 
@@ -12,8 +14,8 @@ def expand_rotary_embedding(node: Node, patch: Patch) -> Value:
     op, (x, cos, sin) = patch.op, node.inputs[:3]
     is_packed = x.fact.rank == 3
     heads = split_heads(patch, x, node.attribute("num_heads", 0)) if is_packed else x
-    (size,) = integers(heads.fact.dims[3:])
-    turned = node.attribute("rotary_embedding_dim") or size
+    size = heads.fact.dims[3]
+    turned = node.attribute("rotary_embedding_dim") or _whole_head(size, cos)
     if position_ids := node.input(3):
         cos, sin = op.Gather(cos, position_ids), op.Gather(sin, position_ids)
     cos, sin = (unsqueeze(patch, each, [2 if is_packed else 1]) for each in (cos, sin))
@@ -30,12 +32,18 @@ def expand_rotary_embedding(node: Node, patch: Patch) -> Value:
     if is_interleaved:
         pairs = op.Concat(*(unsqueeze(patch, part, [4]) for part in parts), axis=4)
         parts = [op.Reshape(pairs, [0, 0, 0, turned])]
-    rest = [cut(turned, size)] if turned < size else []
+    is_partial = node.attribute("rotary_embedding_dim") and turned != size
+    rest = [cut(turned, TO_THE_END)] if is_partial else []
     y = op.Concat(*parts, *rest, axis=3)
     return join_heads(patch, y) if is_packed else y
 
 
-def split_heads(patch: Patch, x: Value, heads: int) -> Value:
+def _whole_head(size: Dim, cos: Value) -> int:
+    """The tables have a column for each pair of a head."""
+    return size if isinstance(size, int) else 2 * integers(cos.fact.dims[-1:])[0]
+
+
+def split_heads(patch: Patch, x: Value, heads: int | Value) -> Value:
     """From [batch, length, heads * size] to [batch, length, heads, size]."""
     batch, length, hidden = (patch.size_of(x, axis) for axis in range(3))
     return reshape(patch, x, vector(patch, [batch, length, heads, patch.op.Div(hidden, heads)]))

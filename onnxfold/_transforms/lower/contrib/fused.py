@@ -1,8 +1,8 @@
-"""Activations, and products with one fused in."""
+"""Activations, Trilu, and products with one fused in."""
 
 from collections.abc import Sequence
 
-from ...._graph import Node, Value
+from ...._graph import Node, Value, dtypes
 from ...._rewrite.patch import Patch
 from ..building import transpose
 from .declaring import contrib_lowering, plus, standard
@@ -29,6 +29,12 @@ def expand_quick_gelu(node: Node, patch: Patch) -> Value:
     """QuickGelu is `x * Sigmoid(alpha * x)`."""
     op, x = patch.op, node.inputs[0]
     return op.Mul(x, op.Sigmoid(op.Mul(x, node.attribute("alpha", 1.702))))
+
+
+@contrib_lowering("Trilu", inputs=2, attributes="upper")
+def standardize_trilu(node: Node, patch: Patch) -> Value:
+    """onnxruntime's Trilu is the standard one."""
+    return standard(patch, "Trilu", *node.inputs, upper=node.attribute("upper", 1))
 
 
 @contrib_lowering("FusedConv", inputs=4, attributes=f"activation activation_params {_WINDOW}")
@@ -61,10 +67,14 @@ def expand_fused_matmul(node: Node, patch: Patch) -> Value:
             order[-2:] = order[-2:][::-1]
         return transpose(patch, x, order)
 
-    product = patch.op.MatMul(*map(arranged, node.inputs, "AB"))
-    return patch.op.Mul(product, node.attribute("alpha", 1.0))
+    op, (left, right) = patch.op, map(arranged, node.inputs, "AB")
+    alpha = node.attribute("alpha", 1.0)
+    if left.fact.dtype == dtypes.FLOAT16 and abs(alpha) < 1:  # the plain product may overflow
+        return op.MatMul(op.Mul(left, alpha), right)
+    return op.Mul(op.MatMul(left, right), alpha)
 
 
 def _activated(node: Node, patch: Patch, x: Value, parameters: Sequence[float | None]) -> Value:
-    op = node.attribute("activation")
+    if (op := node.attribute("activation")) is None:
+        return x
     return patch.add(op, x, **dict(zip(_ACTIVATION_PARAMETERS[op], parameters, strict=False)))

@@ -14,8 +14,10 @@ _EPSILON = 1e-12  # of the fused ops
     inputs=3,
     attributes="axis epsilon stash_type",
 )
-def standardize_normalization(node: Node, patch: Patch) -> Value:
+def standardize_normalization(node: Node, patch: Patch) -> Value | None:
     """onnxruntime's normalisations in the default domain are Layer- and RMSNormalization."""
+    if node.inputs[0].fact.dtype != node.inputs[1].fact.dtype:
+        return None  # the result has the type of the scale
     return standard(patch, _standard_op(node), *node.inputs, **node.attributes)
 
 

@@ -72,7 +72,12 @@ def dynamic_matmul_in_floats(node: Node, patch: Patch) -> Value:
     return plus(patch, op.Mul(total, op.Mul(a_scale, b_scale)), node.input(4))
 
 
-@contrib_lowering("MatMulNBits", inputs=6, attributes="K N bits block_size accuracy_level")
+@contrib_lowering(
+    "MatMulNBits",
+    inputs=6,
+    attributes="K N bits block_size accuracy_level",
+    defaults={"weight_prepacked": [0]},
+)
 def unpack_matmul_weights(node: Node, patch: Patch) -> Value | None:
     """MatMulNBits is a MatMul, with its weights written out as floats."""
     if node.input(4) or node.attribute("accuracy_level") == _AS_INT8:
