@@ -1,6 +1,7 @@
 """Forms that TensorRT builds and computes otherwise, or that only its classic parser refuses."""
 
 import numpy as np
+import onnx
 import pytest
 from helpers import checked, ops, parse
 
@@ -11,6 +12,7 @@ GRID = f"{IMAGE}, float[1,3,3,2] g"
 HEADS = "float16[1,2,8,32] x, float16[1,2,8,32] k, float16[1,2,8,32] v"
 PACKED = "float16[1,8,64] x, float16[1,8,64] k, float16[1,8,64] v"
 PAIR = "q = QuantizeLinear(x, s, z)  y = DequantizeLinear(q, s, z)"
+INT4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
 BOTH, CLASSIC, RTX = ("tensorrt", "tensorrt-rtx"), ("tensorrt",), ("tensorrt-rtx",)
 
 
@@ -31,9 +33,9 @@ def transposed(attributes):
     return model(IMAGE, f"ConvTranspose<strides = [2, 2], {attributes}>(x, w)", w=(2, 1, 3, 3))
 
 
-def blocks(size, scales):
+def blocks(size, scales, dtype=np.int8):
     node = f"w = DequantizeLinear<axis = 0, block_size = {size}>(q, s)  y = MatMul(x, w)"
-    levels = np.arange(32, dtype=np.int8).reshape(8, 4)
+    levels = (np.arange(32).reshape(8, 4) % 16 - 8).astype(dtype)
     return model("float[2,8] x", node, 21, "float[2,4]", q=levels, s=np.full((2, 4), scales, "f"))
 
 
@@ -95,7 +97,8 @@ LOWERED = [
     ("unsigned-levels", BOTH,
      *(model(IMAGE, PAIR, s=np.float32(0.01), z=t(0)) for t in (np.uint8, np.int8))),
     ("short-block", BOTH, blocks(5, 1), blocks(4, 1)),
-    ("scale", CLASSIC, blocks(4, -1), blocks(4, 1)),
+    ("scale", CLASSIC, blocks(4, -1, INT4), blocks(4, 1, INT4)),
+    ("scale", RTX, blocks(4, -1), blocks(4, -1, INT4)),
     ("deform-pads", CLASSIC, *(model(f"{IMAGE}, float[1,8,{n + 4},5] o",
         f"DeformConv<pads = [1, 1, {n}, 1]>(x, w, o)", w=(1, 2, 2, 2)) for n in (0, 1))),
     ("scatter-indices", CLASSIC, *(model(f"float[4] x, {t}[4] i",

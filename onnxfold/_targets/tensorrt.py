@@ -12,6 +12,7 @@ from .checks import attribute_in, branch_sizes_differ, not_stored, words
 from .target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit
 from .tensorrt_limits import PARSER, SEEN_ON_RTX
 from .tensorrt_limits.misreadings import GRID_MODES
+from .tensorrt_limits.types import has_int4_blocks, has_scale_below_zero
 
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
@@ -24,11 +25,6 @@ def _rois_unseen(node: Node) -> bool:
 def _squeezes_dynamic_shape(node: Node) -> bool:
     has_axes = node.input(1) or "axes" in node.attributes
     return not has_axes and node.inputs[0].fact.static_shape is None
-
-
-def _has_block_scale_below_zero(node: Node) -> bool:
-    scale = node.inputs[1].tensor
-    return bool(scale and node.attribute("block_size") and (scale.array() <= 0).any())
 
 
 def _pads_unevenly(node: Node) -> bool:
@@ -74,7 +70,7 @@ def _wanted_opset(model: Model) -> int:
 # fmt: off
 _CLASSIC = (
     *GRID_MODES,
-    Limit("scale", _QUANTIZERS, _has_block_scale_below_zero,
+    Limit("scale", _QUANTIZERS, lambda node: has_int4_blocks(node) and has_scale_below_zero(node),
           "TensorRT needs scales above 0, of blocks too.", "Quantize again, with positive scales."),
     Limit("deform-pads", ["DeformConv"], _pads_unevenly,
           "TensorRT needs the same pads at both ends of an axis."),

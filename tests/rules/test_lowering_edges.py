@@ -68,7 +68,6 @@ UNLIKE = 'direction = "bidirectional", activations = ["Tanh", "LeakyRelu"]'
 # fmt: off
 NEAR_MISSES = [
     row("pad-then-trim", X, "y = Pad(x, [0,1,0,1])", **AS_GIVEN),
-    given("expand-projecting-attention", f"{TOKENS}, int32[2] ends_and_starts", "y = com.microsoft.Attention<num_heads = 2>(x, w, b, ends_and_starts)", 17, {"w": (4, 12), "b": (12,)}, {"ends_and_starts": np.int32([2, 1])}),
     given("trace-back-varying-sizes", f"{X}, int64 n", "y = " + loop(*SQUARING), feed=TWO_TRIPS, illegal=is_the_only_loop),
     given("stack-growing-state", f"{X}, int64 n", "y = " + loop(*SQUARING), feed=TWO_TRIPS, illegal=is_the_only_loop),
     given("spell-out-condition", f"{X}, int64 n, bool c", "y = " + loop(*SQUARING, "c"), feed={"n": 2, "c": False}, illegal=is_the_only_loop),

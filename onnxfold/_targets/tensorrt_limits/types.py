@@ -97,10 +97,14 @@ def _computes_zero_point(node: Node) -> bool:
     return point is not None and bool(source(point))
 
 
-def _has_scale_below_zero(node: Node) -> bool:
-    """The scales of blocks may be negative."""
+def has_scale_below_zero(node: Node) -> bool:
     scale = node.inputs[1].tensor
-    return bool(scale and not node.attribute("block_size") and (scale.array() <= 0).any())
+    return bool(scale and (scale.array() <= 0).any())
+
+
+def has_int4_blocks(node: Node) -> bool:
+    """TensorRT-RTX takes any scales for these."""
+    return bool(node.attribute("block_size")) and _type(node.inputs[0]) == "int4"
 
 
 def _packs_odd_count(node: Node) -> bool:
@@ -126,7 +130,8 @@ PARSER = (
           "TensorRT needs zero points of 0.", "Quantize symmetrically, to int8."),
     Limit("computed-zero-point", _QUANTIZERS, _computes_zero_point,
           "TensorRT needs the zero point as a constant.", "Quantize statically, to int8."),
-    Limit("scale", _QUANTIZERS, _has_scale_below_zero,
+    Limit("scale", _QUANTIZERS,
+          lambda node: has_scale_below_zero(node) and not has_int4_blocks(node),
           "TensorRT needs scales above 0.", "Quantize again."),
     Limit("odd-count", _QUANTIZERS, _packs_odd_count,
           "TensorRT needs an even number of elements in a type of 4 bits."),
