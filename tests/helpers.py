@@ -61,6 +61,21 @@ def random_feed(model, sizes, seed=0):
     return feed
 
 
+def extreme_feeds(model, sizes=SIZES[:2]):
+    """Feeds with one NaN, infinity or large number in each float input in turn, and with ties."""
+    random, feeds = np.random.default_rng(0), []
+    for feed in (random_feed(model, each, seed) for seed, each in enumerate(sizes)):
+        floats = [name for name, array in feed.items() if array.dtype.kind == "f" and array.size]
+        feeds += [feed, feed | {name: np.asarray(np.sign(feed[name])) for name in floats}]
+        for name in floats:
+            large = np.finfo(feed[name].dtype).max ** 0.4
+            for number in (np.nan, np.inf, -np.inf, large, -large):
+                array = feed[name].copy()
+                array.flat[random.integers(array.size)] = number
+                feeds.append(feed | {name: array})
+    return feeds
+
+
 def assert_close(expected, actual):
     if isinstance(expected, list):
         for pair in zip(expected, actual, strict=True):

@@ -24,10 +24,6 @@ class Range(NamedTuple):
     def of_type(cls, dtype: int) -> Range:
         return cls(*dtypes.INTEGER_RANGES[dtype]) if dtype in dtypes.INTEGER_RANGES else ANYTHING
 
-    @classmethod
-    def around_zero(cls, magnitude: float) -> Range:
-        return cls(-magnitude, magnitude)
-
     @property
     def magnitude(self) -> float:
         return max(-self.low, self.high)

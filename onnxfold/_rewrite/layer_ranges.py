@@ -7,25 +7,32 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._dims import Dim, bounds, product
+from .._dims import MAX_SIZE, Dim, bounds, product
 from .._graph import Node, Unknown, Value, dtypes, is_training
 from .._shapes import reduced_axes
-from .intervals import ANYTHING, ONE, ZERO, Range
-from .op_ranges import exactly, finite, range_rule
+from .intervals import ANYTHING, LARGEST, ONE, Range
+from .op_ranges import bounded, exactly, range_rule
+from .open_keys import lowest_peak
 from .queries import VIEW_OPS, either_order, scalar
 
 if TYPE_CHECKING:
     from .ranges import Ranges
 
-_ROUNDING = 2  # rounding a sum of any length at most doubles it
 _SMALLEST_EPSILON = float(np.finfo(np.float32).tiny)  # a smaller one may be flushed to 0
 
 
-def _sum(terms: Range, count: Dim, dtype: int) -> Range:
-    """The range of a sum of up to `count` terms, and of each partial sum."""
-    room = _ROUNDING if dtype in dtypes.FLOATS else 1
-    total = terms.stored_as(dtype).times(Range(0, bounds(count)[1] * room)).stored_as(dtype)
-    return total if total.is_finite else ANYTHING
+def _rounding(count: Dim, dtype: int) -> float:
+    """The factor by which rounding can grow a sum of `count` terms. No length makes it over 2."""
+    if dtype not in dtypes.FLOATS:
+        return 1
+    return min(2, 1 + (bounds(count)[1] + 8) * float(np.finfo(dtypes.to_numpy(dtype)).eps))
+
+
+def _sum(terms: Range, count: Dim, dtype: int, weight: float | None = None) -> Range:
+    """The range of a sum of `count` terms, with factors that add up to `weight` if it has any."""
+    weight = bounds(count)[1] if weight is None else weight
+    total = terms.times(Range(0, weight * _rounding(count, dtype))).stored_as(dtype)
+    return total if total.magnitude < math.inf else ANYTHING
 
 
 def _reduced_count(node: Node) -> Dim:
@@ -35,7 +42,7 @@ def _reduced_count(node: Node) -> Dim:
 
 @range_rule("ReduceSum")
 def summed(node: Node, ranges: Ranges) -> Range:
-    return _sum(finite(node.inputs[0], ranges), _reduced_count(node), node.output.fact.dtype)
+    return _sum(bounded(node.inputs[0], ranges), _reduced_count(node), node.output.fact.dtype)
 
 
 @range_rule("CumSum")
@@ -43,7 +50,7 @@ def running_sum(node: Node, ranges: Ranges) -> Range:
     data, axis = node.inputs[0].fact, scalar(node.inputs[1])
     if axis is None:
         raise Unknown
-    return _sum(finite(node.inputs[0], ranges), data.dims[data.axis(int(axis))], data.dtype)
+    return _sum(bounded(node.inputs[0], ranges), data.dims[data.axis(int(axis))], data.dtype)
 
 
 @range_rule("ReduceMean", "GlobalAveragePool")
@@ -52,8 +59,8 @@ def mean(node: Node, ranges: Ranges) -> Range:
     dtype = node.output.fact.dtype
     if dtype not in dtypes.FLOATS:
         raise Unknown
-    if _sum(data, count, dtype).is_finite:
-        found = data.times(Range(0, _ROUNDING))
+    if _sum(data, count, dtype) != ANYTHING:
+        found = _sum(data, count, dtype, weight=1)
     elif data.low >= 0:
         found = Range(0, math.inf, data.may_be_nan)
     else:
@@ -73,7 +80,9 @@ def extreme(node: Node, ranges: Ranges) -> Range:
 
 @range_rule("MaxPool", "AveragePool")
 def pooled(node: Node, ranges: Ranges) -> Range:
-    data, kernel = finite(node.inputs[0], ranges), node.attribute("kernel_shape")
+    data, kernel = ranges.of(node.inputs[0]), node.attribute("kernel_shape")
+    if not data.is_finite:
+        raise Unknown
     if node.attribute("ceil_mode") or set(node.attribute("dilations", ())) - {1}:
         raise Unknown  # a window may cover no data
     if any(pad >= size for pad, size in zip(node.attribute("pads", ()), kernel * 2, strict=False)):
@@ -84,9 +93,11 @@ def pooled(node: Node, ranges: Ranges) -> Range:
 
 
 def _products(node: Node, count: Dim, ranges: Ranges) -> Range:
-    """The sums of `count` products of the first two inputs. Weights are read last."""
-    first, second = sorted(node.inputs[:2], key=lambda value: value.tensor is not None)
-    return _sum(finite(first, ranges).times(finite(second, ranges)), count, node.output.fact.dtype)
+    """The sums of `count` products of the first two inputs."""
+    # Weights are read last, and cached keys, of which nothing is known, first.
+    first, second = sorted(node.inputs[1::-1], key=lambda value: value.tensor is not None)
+    terms = bounded(first, ranges).times(bounded(second, ranges))
+    return _sum(terms, count, node.output.fact.dtype)
 
 
 def _plus_bias(data: Range, bias: Value | None, ranges: Ranges) -> Range:
@@ -96,25 +107,39 @@ def _plus_bias(data: Range, bias: Value | None, ranges: Ranges) -> Range:
 @range_rule("MatMul")
 def matrix_product(node: Node, ranges: Ranges) -> Range:
     left, right = node.inputs
-    if _is_softmax_by_row(left, ranges.opset):
-        return _products(node, 1, ranges)
-    inner = left.fact.dims[-1], right.fact.dims[-2:][0]
-    return _products(node, min(bounds(size)[1] for size in inner), ranges)
+    return _by_rows(node, (left.fact.dims[-1], right.fact.dims[-2:][0]), ranges)
 
 
-def _is_softmax_by_row(weights: Value, opset: int) -> bool:
-    """Whether each row adds up to at most 1, however long it is."""
-    length = weights.fact.dims[-1:]
-    while (node := weights.producer) and not node.kept and weights.fact.dims[-1:] == length:
-        if node.op == "Softmax":
-            return is_over_last_axis(node, opset)
-        if node.op in VIEW_OPS or (node.op == "Cast" and weights.fact.dtype in dtypes.FLOATS):
-            weights = node.inputs[0]
+def _by_rows(node: Node, inner: tuple[Dim, ...], ranges: Ranges) -> Range:
+    """Rows of known weight give a far better bound than their largest elements do."""
+    count = min(bounds(size)[1] for size in inner)
+    found, (left, right) = _products(node, count, ranges), node.inputs[:2]
+    if (weight := _weight_of_rows(left, ranges)) == math.inf:
+        return found
+    terms = ranges.of(right).times(Range(-1 if ranges.of(left).low < 0 else 0, 1))
+    other = _sum(terms, count, node.output.fact.dtype, weight * _rounding(count, left.fact.dtype))
+    other = other._replace(may_be_nan=other.may_be_nan or ranges.of(left).may_be_nan)
+    return min(found, other, key=lambda each: each.magnitude)
+
+
+def _weight_of_rows(value: Value, ranges: Ranges) -> float:
+    """A bound on the sum of the absolute values in a row, after a Softmax or a normalisation."""
+    length = value.fact.dims[-1:]
+    while (node := value.producer) and not node.kept and value.fact.dims[-1:] == length:
+        if node.op == "Softmax" and is_over_last_axis(node, ranges.opset):
+            return 1
+        if node.op in ("LayerNormalization", "RMSNormalization") and value is node.output:
+            if value.fact.axis(node.attribute("axis", -1)) != value.fact.rank - 1:
+                break
+            parameters = ranges.each(*(each for each in node.inputs[1:] if not each.absent))
+            return bounds(length[0])[1] * sum(each.magnitude for each in parameters)
+        if node.op in VIEW_OPS or (node.op == "Cast" and value.fact.dtype in dtypes.FLOATS):
+            value = node.inputs[0]
         elif node.op == "Where" and scalar(node.inputs[1]) == 0:
-            weights = node.inputs[2]
+            value = node.inputs[2]
         else:
             break
-    return False
+    return math.inf
 
 
 def is_over_last_axis(softmax: Node, opset: int) -> bool:
@@ -125,8 +150,9 @@ def is_over_last_axis(softmax: Node, opset: int) -> bool:
 @range_rule("Gemm")
 def general_product(node: Node, ranges: Ranges) -> Range:
     inner = node.inputs[1].fact.dims[1 if node.attribute("transB") else 0]
-    # Kernels apply `alpha` before the sum or after it.
-    result = _products(node, inner, ranges).times(exactly(node.attribute("alpha", 1)).union(ONE))
+    is_by_rows = not node.attribute("transA")
+    result = _by_rows(node, (inner,), ranges) if is_by_rows else _products(node, inner, ranges)
+    result = result.times(exactly(node.attribute("alpha", 1))).stored_as(node.output.fact.dtype)
     if bias := node.input(2):
         return result.plus(ranges.of(bias).times(exactly(node.attribute("beta", 1))))
     return result
@@ -157,7 +183,16 @@ def einstein_sum(node: Node, ranges: Ranges) -> Range:
 
 @range_rule("Softmax")
 def softmax(node: Node, ranges: Ranges) -> Range:
-    return Range(0, 1, not ranges.of(node.inputs[0]).is_finite)
+    return Range(0, 1, ranges.of(node.inputs[0]).may_be_nan or may_lack_finite_peak(node, ranges))
+
+
+def may_lack_finite_peak(softmax: Node, ranges: Ranges) -> bool:
+    """Whether the largest score of a row may be infinite, which makes its weights NaN."""
+    scores = ranges.of(softmax.inputs[0])
+    if scores.high == math.inf or scores.low > -math.inf:
+        return scores.high == math.inf
+    is_by_row = is_over_last_axis(softmax, ranges.opset)
+    return not is_by_row or lowest_peak(softmax.inputs[0], ranges) == -math.inf
 
 
 @range_rule("Mul")
@@ -195,7 +230,7 @@ def _normalized(data: Value, variance: Value, ranges: Ranges) -> Range | None:
         if not average or not average.attribute("keepdims", 1):
             continue
         if _is_square(average.inputs[0], data) and (scalar(epsilon) or 0) >= _SMALLEST_EPSILON:
-            return _standard_scores(finite(data, ranges), _reduced_count(average))
+            return _standard_scores(ranges.of(data), _reduced_count(average))
     return None
 
 
@@ -208,30 +243,30 @@ def _is_square(value: Value, of: Value) -> bool:
 
 def _standard_scores(data: Range, count: Dim) -> Range:
     """No element exceeds the root of the sum of squares. If that overflows, they become 0."""
-    largest = _ROUNDING * math.sqrt(bounds(count)[1])
-    return Range(-largest if data.low < 0 else 0, largest)
+    largest = math.sqrt(bounds(count)[1]) * _rounding(count, dtypes.FLOAT)
+    return Range(-largest if data.low < 0 else 0, largest, not data.is_finite)
 
 
 @range_rule("LayerNormalization", "RMSNormalization", "InstanceNormalization", "GroupNormalization")
 def normalization(node: Node, ranges: Ranges) -> Range:
-    fact, data = node.inputs[0].fact, finite(node.inputs[0], ranges)
+    fact, data = node.inputs[0].fact, ranges.of(node.inputs[0])
     first = {"InstanceNormalization": 2, "GroupNormalization": 1}.get(node.op)
     count = product(fact.dims[first or fact.axis(node.attribute("axis", -1)) :])
     if not node.attribute("epsilon", 1e-5) >= _SMALLEST_EPSILON:
         raise Unknown
     if node.attribute("stash_type", dtypes.FLOAT) != dtypes.FLOAT:
         raise Unknown
-    # Kernels sum the elements, and some their squares before they subtract the mean.
-    summands = data if node.op == "RMSNormalization" else data.times(data).union(data)
-    if not _sum(summands, count, dtypes.FLOAT).is_finite:
-        raise Unknown
-    scaled = _standard_scores(ANYTHING, count).times(ranges.of(node.inputs[1]))
+    if node.op != "RMSNormalization":
+        # Kernels sum the elements, and some their squares before they subtract the mean.
+        is_summable = _sum(data.times(data), count, dtypes.FLOAT).is_finite
+        data = data.minus(data).union(ONE.negated()) if is_summable else ANYTHING
+    scaled = _standard_scores(data, count).times(ranges.of(node.inputs[1]))
     return _plus_bias(scaled.stored_as(node.output.fact.dtype), node.input(2), ranges)
 
 
 @range_rule("BatchNormalization")
 def batch_normalization(node: Node, ranges: Ranges) -> Range:
-    data = finite(node.inputs[0], ranges)
+    data = bounded(node.inputs[0], ranges)
     scale, bias, centre, variance = ranges.each(*node.inputs[1:])
     variance = variance.plus(exactly(node.attribute("epsilon", 1e-5)))
     if is_training(node) or not variance.within(_SMALLEST_EPSILON, math.inf):
@@ -241,24 +276,31 @@ def batch_normalization(node: Node, ranges: Ranges) -> Range:
 
 @range_rule("RotaryEmbedding")
 def rotated(node: Node, ranges: Ranges) -> Range:
-    data = finite(node.inputs[0], ranges)
-    cosine, sine = (finite(value, ranges).magnitude for value in node.inputs[1:3])
-    return data.times(Range.around_zero(max(cosine + sine, 1)))
+    data = bounded(node.inputs[0], ranges)
+    cosine, sine = (each.absolute() for each in ranges.each(*node.inputs[1:3]))
+    factor = cosine.plus(sine).union(ONE)
+    return data.times(factor.union(factor.negated()))
+
+
+def attention_scores(node: Node, ranges: Ranges) -> Range:
+    """The range of the scores within an Attention, before any mask."""
+    terms = _with_cache(node, 1, ranges).times(bounded(node.inputs[0], ranges))
+    dtype, width = node.inputs[0].fact.dtype, node.inputs[0].fact.dims[-1]
+    return _sum(terms, width, dtype).times(exactly(node.attribute("scale") or 1))
+
+
+def _with_cache(attention: Node, position: int, ranges: Ranges) -> Range:
+    parts = (attention.input(position + 3), attention.inputs[position])
+    return Range.union(*(bounded(each, ranges) for each in parts if each))
 
 
 @range_rule("Attention")
 def attention(node: Node, ranges: Ranges) -> Range:
-    queries, dtype = finite(node.inputs[0], ranges), node.output.fact.dtype
-    keys, values = (
-        Range.union(
-            *(finite(each, ranges) for each in (node.inputs[new], node.input(past)) if each)
-        )
-        for new, past in ((1, 4), (2, 5))
-    )
-    scale = exactly(node.attribute("scale", 1)).union(ONE)
-    scores = _sum(queries.times(keys).times(scale), node.inputs[0].fact.dims[-1], dtype)
+    values, dtype = _with_cache(node, 2, ranges), node.output.fact.dtype
+    scores = attention_scores(node, ranges).stored_as(dtype)
+    is_safe = scores.magnitude < LARGEST.get(dtype, 0) * 2**-26  # then no finite bias overflows
     if (mask := node.input(3)) and mask.fact.dtype != dtypes.BOOL:
-        scores = scores.plus(ranges.of(mask)).stored_as(dtype)
-    if scores.may_be_nan or scores.high == math.inf:
-        raise Unknown
-    return _sum(values.union(ZERO), 1, dtype)  # a row with no key gives zeros
+        scores = scores.plus(ranges.of(mask))
+    is_safe &= not scores.may_be_nan and scores.high < math.inf
+    mixed = _sum(values, MAX_SIZE, dtype, weight=2)  # a row with no key gives zeros
+    return mixed._replace(may_be_nan=mixed.may_be_nan or not is_safe)

@@ -56,9 +56,9 @@ def range_of_tensor(tensor: Tensor) -> Range:
     return Range(low, high, has_nan) if low <= high else Range(0, 0, has_nan)
 
 
-def finite(value: Value, ranges: Ranges) -> Range:
-    """Gives up unless the value is finite. Rules ask this of data before they read a weight."""
-    if not (found := ranges.of(value)).is_finite:
+def bounded(value: Value, ranges: Ranges) -> Range:
+    """Gives up if the value may be infinite. Rules ask this of data before they read a weight."""
+    if (found := ranges.of(value)).magnitude == math.inf:
         raise Unknown
     return found
 
@@ -145,6 +145,10 @@ def positions(node: Node, ranges: Ranges) -> Range:
 @range_rule(*_COMBINED)
 def combined(node: Node, ranges: Ranges) -> Range:
     combine, dtype = _COMBINED[node.op], node.output.fact.dtype
+    # The most read operand is a residual stream. If that is unknown, its branch is not looked at.
+    first = max(node.inputs, key=lambda value: 0 if value.tensor else len(value.users))
+    if node.op not in ("Max", "Min") and ranges.of(first) == ANYTHING:
+        return ANYTHING
     return reduce(lambda a, b: combine(a, b).stored_as(dtype), ranges.each(*node.inputs))
 
 
@@ -220,20 +224,20 @@ def saturating(node: Node, ranges: Ranges) -> Range:
 
 
 @range_rule("Sin", "Cos", "Softsign")
-def bounded(node: Node, ranges: Ranges) -> Range:
+def within_one(node: Node, ranges: Ranges) -> Range:
     return Range(-1, 1, not ranges.of(node.inputs[0]).is_finite)
 
 
 @range_rule("Gelu", "Swish", "HardSwish", "Mish")
 def gated(node: Node, ranges: Ranges) -> Range:
     """Each multiplies its input by a number from 0 to 1."""
-    data = finite(node.inputs[0], ranges)
+    data = bounded(node.inputs[0], ranges)
     return data.times(Range(0, 2))  # Gelu's kernels double first, and halve last
 
 
 @range_rule("LeakyRelu", "PRelu")
 def leaky(node: Node, ranges: Ranges) -> Range:
-    data = finite(node.inputs[0], ranges)
+    data = bounded(node.inputs[0], ranges)
     given = node.input(1)
     slope = ranges.of(given) if given else exactly(node.attribute("alpha", 0.01))
     return data.maximum(ZERO).union(data.minimum(ZERO).times(slope))

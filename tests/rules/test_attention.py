@@ -1,6 +1,8 @@
+import re
+
 import numpy as np
 import pytest
-from helpers import FIXTURES, SIZES, checked, op_counts, ops, parse, random_feed
+from helpers import FIXTURES, SIZES, checked, op_counts, parse, random_feed
 from rule_checks import fires, spares
 
 import onnxfold
@@ -21,6 +23,14 @@ def attention(middle="m = Identity(s)", more="", after="w = Identity(p)", inputs
     return f"""({inputs}{more and ", " + more}) => (float[A,H,R,D] y) {{
         t = Transpose<perm = [0, 1, 3, 2]>(k)   s = MatMul(q, t)   {middle}
         p = Softmax<axis = {axis}>(m)   {after}   y = MatMul(w, v) }}"""
+
+
+def finite(text, kind=1):
+    """With queries and keys that are cast from small integers, so that the scores are bounded."""
+    names = re.findall(r"float(?:16)?(\[[^]]*\]) ([qk])\b", text)
+    text = re.sub(r"float(?:16)?(\[[^]]*\]) ([qk])\b", r"int8\1 \2_levels", text)
+    casts = " ".join(f"{name} = Cast<to = {kind}>({name}_levels)" for _, name in names)
+    return re.sub(r"(?<=[)>]) \{", " { " + casts, text, count=1)
 
 
 def with_empty_rows(text, weights, **masks):
@@ -126,7 +136,7 @@ def test_quantised_attention_is_left_to_the_runtime():
     ],
 )
 def test_wholly_masked_rows_keep_their_zeros_means_and_nans(middle, after):
-    text, weights = attention(middle, "bool[B,1,1,T] c", after), numbers()
+    text, weights = finite(attention(middle, "bool[B,1,1,T] c", after)), numbers()
     weights["shape"] = np.array([1, 2, 1, 1])
     fires("fuse-attention", text, 23, weights, feeds=with_empty_rows(text, weights, c=False))
 
@@ -148,16 +158,15 @@ def test_wholly_masked_rows_in_float16(hidden, after):
 
 def test_a_guarded_mask_of_infinities_becomes_its_condition():
     text = attention("b = Where(c, zero, hide)  m = Add(s, b)", "bool[B,1,S,T] c", GUARD)
-    result = checked(parse(text, 23, **numbers()), opset=23)
-    assert ops(result.model) == ["Attention"]
-    assert "ordinary-scores" in result.report.assumptions
+    assert fires("fuse-attention", finite(text), 23, numbers()) == ["Cast", "Cast", "Attention"]
+    assert fires("fuse-attention", text, 23, numbers())[:2] == ["Where", "Attention"]
 
 
 def test_a_modest_fill_beside_another_mask_stays():
     middle = "a = Add(s, b)  m = Where(c, a, %s)"
     more = "float[T] b, bool[B,1,S,T] c"
-    fires("fuse-attention", attention(middle % "low", more), 23, numbers())
-    spares("fuse-attention", attention(middle % "billion", more), 23, numbers())
+    fires("fuse-attention", finite(attention(middle % "low", more)), 23, numbers())
+    spares("fuse-attention", finite(attention(middle % "fill", more)), 23, numbers(fill=-1e6))
 
 
 def test_float16_with_a_float32_softmax():
@@ -165,8 +174,8 @@ def test_float16_with_a_float32_softmax():
         => (float16[B,2,S,4] y) {
         a = Mul(q, half)   b = Mul(k, half)   s = MatMul(a, b)   m = Where(c, s, fill)
         f = Cast<to = 1>(m)   p = Softmax(f)   w = Cast<to = 10>(p)   y = MatMul(w, v) }"""
-    assert "Cast" not in fires("fuse-attention", text, 23, numbers(np.float16, fill=-np.inf))
-    spares("fuse-attention", text, 23, numbers(np.float16, fill=-65504))
+    text = text.replace("m = Where(c, s, fill)", "f16 = Where(c, zero, hide)  m = Add(s, f16)")
+    assert "Cast" not in fires("fuse-attention", text, 23, numbers(np.float16))
 
 
 def test_a_float16_softmax_of_float32_scores_stays():
@@ -273,13 +282,16 @@ def test_joined_heads_are_no_cache():
 def masked(mask, keys=3):
     text = f"""(float[B,2,3,4] q, float[B,2,{keys},4] k) => (float[B,2,3,4] y) {{
         y = Attention(q, k, k, mask) }}"""
-    return text, 23, {"mask": mask}
+    return text if mask.dtype == bool else finite(text), 23, {"mask": mask}
 
 
 def test_causal_constants():
     lower = np.tri(3, dtype=bool)
     assert fires("fuse-causal-mask", *masked(lower)) == ["Attention"]
     fires("fuse-causal-mask", *masked(np.where(lower, 0, LOWEST).astype(np.float32)))
+    fires("fuse-causal-mask", *masked(np.where(lower, 0, -1e6).astype(np.float32)))
+    spares("fuse-causal-mask", *masked(np.where(lower, 0, -1e4).astype(np.float32)))
+    spares("fuse-causal-mask", *masked(np.where(lower, 0, np.nan).astype(np.float32)))
     spares("fuse-causal-mask", *masked(lower.T))
     spares("fuse-causal-mask", *masked(np.where(lower, 0, -1).astype(np.float32)))
     spares("fuse-causal-mask", *masked(np.where(lower, np.eye(3), LOWEST).astype(np.float32)))
@@ -293,7 +305,7 @@ POSITIONS = """z = Shape<start = 2, end = 3>(q)   n = Squeeze(z)   j = Range(i0,
 def causal(mask):
     text = f"""(float[B,2,S,4] q) => (float[B,2,S,4] y) <int64 i0 = {{0}}, int64 i1 = {{1}},
         int64[1] last = {{1}}> {{ {POSITIONS}  {mask}  y = Attention(q, q, q, m) }}"""
-    return text, 23, numbers()
+    return finite(text), 23, numbers()
 
 
 @pytest.mark.parametrize(
@@ -308,7 +320,7 @@ def causal(mask):
     ],
 )
 def test_computed_causal_masks(mask):
-    assert fires("fuse-causal-mask", *causal(mask)) == ["Attention"]
+    assert fires("fuse-causal-mask", *causal(mask)) == ["Cast", "Attention"]
 
 
 @pytest.mark.parametrize(
@@ -382,16 +394,17 @@ def test_shared_keys_under_a_mask_of_another_shape():
 def test_fills_and_masks_the_other_way_round():
     more = "bool[B,1,S,T] c, float[1] f"
     spares("fuse-attention", attention("m = Where(c, s, f)", more), 23, numbers())
-    fires("fuse-attention", attention("m = Where(c, hide, s)", more, GUARD), 23, numbers())
+    fires("fuse-attention", finite(attention("m = Where(c, hide, s)", more, GUARD)), 23, numbers())
     fires("fuse-attention", attention("b = Mul(f, f)  m = Add(b, s)", more), 23, numbers())
 
 
 def test_a_causal_fill_in_float16():
-    text = """(float16[1,2,3,4] q, float16[1,2,4,3] k) => (float16[1,2,3,4] y) {
+    text = """(float16[1,2,3,1] q, float16[1,2,1,3] k) => (float16[1,2,3,1] y) {
         s = MatMul(q, k)   m = Where(c, s, fill)   p = Softmax(m)   y = MatMul(p, q) }"""
     weights = {"c": np.tri(3, dtype=bool), "fill": np.float16(-65504)}
-    assert fires("fuse-attention", text, 23, weights) == ["Transpose", "Attention"]
-    spares("fuse-attention", text, 23, weights | {"c": np.tri(3, k=-1, dtype=bool)})
+    assert "Where" not in fires("fuse-attention", finite(text, 10), 23, weights)
+    spares("fuse-attention", text, 23, weights)
+    spares("fuse-attention", finite(text, 10), 23, weights | {"c": np.tri(3, k=-1, dtype=bool)})
 
 
 def test_repeats_that_are_no_groups():
@@ -432,25 +445,6 @@ def test_grouped_heads_that_are_joined():
         y = Attention<q_num_heads = 4, kv_num_heads = 4>(q, k, k) }"""
     assert fires("fuse-grouped-heads", text % "2,1,4", 23) == ["Reshape", "Attention"]
     spares("fuse-grouped-heads", text % "1,2,4", 23)
-
-
-def late_mask(mask="bool[B,1,S,T] c", axis=3, inputs=HEADS):
-    after = """f = Cast<to = 1>(c)   e = Mul(p, f)   n = ReduceSum(e, axes)   g = Greater(n, zero)
-        d = Where(g, n, one)   r = Div(e, d)   w = Where(g, r, zero)"""
-    return (
-        attention(more=mask, after=after, inputs=inputs),
-        23,
-        numbers() | {"axes": np.array([axis])},
-    )
-
-
-def test_a_mask_after_the_softmax():
-    text, _, weights = late_mask()
-    feeds = with_empty_rows(text, weights, c=False)
-    assert fires("fuse-attention", text, 23, weights, feeds=feeds) == ["Attention"]
-    spares("fuse-attention", *late_mask("int32[B,1,S,T] c"))
-    spares("fuse-attention", *late_mask(axis=2))
-    spares("fuse-attention", *late_mask("bool[3,T] c", inputs=HEADS.replace("S", "1")))
 
 
 def test_a_modest_float16_bias_may_still_round_the_scores_away():

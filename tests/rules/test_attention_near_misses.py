@@ -127,14 +127,12 @@ def test_attention_that_cannot_run_is_not_fused(rule, text, opset, weights, opti
     spares_unrun(rule, text, opset, weights, **options)
 
 
-@pytest.mark.parametrize("is_bool", [True, False])
-def test_only_a_finite_causal_mask_needs_ordinary_scores(is_bool):
+@pytest.mark.parametrize("hidden", [False, -1e9, -np.inf])
+def test_only_a_boolean_causal_mask_needs_no_bound_on_the_scores(hidden):
     shown = np.tri(3, dtype=bool)
-    mask = shown if is_bool else np.where(shown, 0, -1e9).astype(np.float32)
+    mask = np.where(shown, 0, hidden).astype(np.float32) if hidden else shown
     model = model_of("float[1,2,3,4] q", "y = Attention(q, q, q, m)", 23, m=mask)
-    report = checked(model).report
-    assert "fuse-causal-mask" in report.rewrites
-    assert ("ordinary-scores" in report.assumptions) != is_bool
+    assert ("fuse-causal-mask" in checked(model).report.rewrites) == (hidden is False)
 
 
 def test_a_float16_softmax_is_not_widened():
@@ -145,17 +143,11 @@ def test_a_float16_softmax_is_not_widened():
 
 
 def test_a_finite_mask_needs_no_search_for_rows_of_infinities():
-    text, _ = spelled(f"{HEADS}, bool[3,3] c", attention("m = Where(c, s, low)"))
-    assert "ReduceMax" not in fires("fuse-attention", text, 23, {"low": np.finfo(np.float32).min})
+    text, _ = spelled(f"{HEADS}, bool[3,3] c", attention("b = Where(c, z, low) m = Add(s, b)"))
+    numbers = {"z": np.float32(0), "low": np.finfo(np.float32).min}
+    assert "ReduceMax" not in fires("fuse-attention", text, 23, numbers)
 
 
 def test_a_model_that_has_attention_gets_more_unasked():
     body = attention() + " z = Attention(q, v, v)"
     assert op_counts(checked(model_of(HEADS, body, 23)).model)["Attention"] == 2
-
-
-def test_only_an_infinite_fill_absorbs_float16_scores():
-    inputs = HEADS.replace("float", "float16") + ", bool[3,3] c"
-    text, _ = spelled(inputs, attention("m = Where(c, s, fill)"))
-    fires("fuse-attention", text, 23, {"fill": np.float16(-np.inf)})
-    spares("fuse-attention", text, 23, {"fill": np.float16(-65504)})

@@ -161,8 +161,9 @@ def test_mask_broadcast():
 
 
 def guarded(scores, axis=-1, opset=17, kind="float"):
-    text = f"""({kind}[S,S,S] q, bool[S,S] c) => ({kind}[S,S,S] y)
+    text = f"""(bool[S,S,S] levels, bool[S,S] c) => ({kind}[S,S,S] y)
         <int64 i0 = {{0}}, int64 i1 = {{1}}, int64[1] last = {{1}}> {{
+        q = Cast<to = {10 if kind == "float16" else 1}>(levels)
         z = Shape(q)   n = Gather(z, i0)   j = Range(i0, n, i1)   i = Unsqueeze(j, last)
         s = MatMul(q, q)   {scores}   p = Softmax<axis = {axis}>(m)
         nan = IsNaN(p)   y = Where(nan, zero, p) }}"""
@@ -172,11 +173,13 @@ def guarded(scores, axis=-1, opset=17, kind="float"):
 
 
 def test_nan_guard():
-    text = """(float[N,4] q, float[4,4] k) => (float[N,4] y) <float zero = {0}> {
-        s = MatMul(q, k)   p = Softmax(s)   n = IsNaN(p)   y = Where(n, zero, p) }"""
-    assert fires("drop-nan-guard", text) == ["MatMul", "Softmax"]
-    assert "ordinary-scores" in checked(parse(text)).report.assumptions
-    spares("drop-nan-guard", text.replace("MatMul(q, k)", "Log(q)"))
+    text = """(int8[N,4] i, float[4,4] k) => (float[N,4] y) <float zero = {0}> { q = Cast<to = 1>(i)
+        s = MatMul(q, w)   p = Softmax(s)   n = IsNaN(p)   y = Where(n, zero, p) }"""
+    weights = {"w": (4, 4)}
+    assert fires("drop-nan-guard", text, weights=weights) == ["Cast", "MatMul", "Softmax"]
+    spares("drop-nan-guard", text, weights={"w": np.full((4, 4), 1e37, np.float32)})
+    spares("drop-nan-guard", text.replace("(q, w)", "(q, k)"), weights=weights)
+    spares("drop-nan-guard", text.replace("MatMul(q, w)", "Log(q)"), weights=weights)
 
 
 CAUSAL = "d = LessOrEqual(j, i)  b = Where(d, zero, hide)  m = Add(s, b)"
@@ -209,7 +212,7 @@ def test_guards_that_stay_for_their_axis_or_type():
 
 
 def test_constant_masks():
-    text = """(float[1,2,2] q) => (float[1,2,2] y) <float zero = {0}> {
+    text = """(int8[1,2,2] i) => (float[1,2,2] y) <float zero = {0}> { q = Cast<to = 1>(i)
         s = MatMul(q, q)   m = Add(s, b)   p = Softmax(m)   n = IsNaN(p)  y = Where(n, zero, p) }"""
     mask = np.array([[0, -np.inf], [0, -np.inf]], np.float32)
     fires("drop-nan-guard", text, weights={"b": mask})

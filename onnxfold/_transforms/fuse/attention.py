@@ -1,15 +1,29 @@
 """softmax(QKᵀ + mask) V as Attention, in the forms that onnxruntime's kernel takes."""
 
 import math
+from collections.abc import Sequence
 
 from ..._dims import at_most, product
 from ..._graph import QUANTIZATION_OPS, Node, Shape, Unknown, Value, dtypes, integers
+from ..._rewrite.intervals import ANYTHING, LARGEST
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Op, Pattern, Shared, Var, fusion, op
-from ..._shapes import Assumption, reduced_axes
+from ..._rewrite.patterns import Match, Op, Pattern, Var, fusion, op
+from ..._rewrite.queries import scalar
+from ..._rewrite.ranges import Range
 from ..simplify.einsums import Term, arranged, as_product, parsed
+from ..simplify.shared_nans import nan_can_matter
 from ..simplify.views import view
-from .scores import Bias, as_mask, laid_out, read_scores, summed, without_factor
+from . import nan_guards
+from .attention_masks import (
+    absorbs,
+    added_fill,
+    as_mask,
+    check_alignment,
+    laid_out,
+    summed,
+    without_filled_keys,
+)
+from .scores import Bias, Scores, read_scores, without_factor
 
 scores, values = Var(), Var()
 softmax = op.Softmax(op.Cast(scores, to=dtypes.FLOAT) | scores)
@@ -21,13 +35,7 @@ def _guarded(weights: Pattern) -> Pattern:
 
 narrowed = op.Cast(softmax)
 guarded = _guarded(softmax | narrowed) | op.Cast(_guarded(softmax))
-# jax2onnx masks after the Softmax, and makes each row that has a key left sum to 1 again.
-shown = Var()
-kept = softmax * Shared(op.Cast(shown))
-total = op.ReduceSum(kept, ..., keepdims=1)
-has_key = op.Greater(total, 0)
-renormalized = op.Where(has_key, kept / op.Where(has_key, total, 1), 0)
-weights = guarded | softmax | narrowed | renormalized
+weights = guarded | softmax | narrowed
 
 
 @fusion(
@@ -47,26 +55,25 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
     # Runtimes find their low-precision kernels by the ops around these.
     if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, found[values])):
         return None
-    if renormalized in found:
-        read = read._replace(biases=(*read.biases, _late_mask(found, patch)))
-    is_guarded = guarded in found or renormalized in found
     q, k, factor = _queries_and_keys(read.product, patch)
     v, labels = _values(patch.subject, found[weights], found[values], patch)
     # Unless the lengths are known to agree, a mask may have broadcast a single key.
-    if fact.dims[:-1] != q.fact.dims[:-1] or k.fact.dims[-2] not in (
-        fact.dims[-1],
-        v.fact.dims[-2],
-    ):
+    if k.fact.dims[-2] not in (fact.dims[-1], v.fact.dims[-2]):
         return None
+    if read.is_reshaped and (read.is_broadcast or fact.dims[:-1] != q.fact.dims[:-1]):
+        return None
+    is_guarded = guarded in found
+    sizes = _range_of_scores(read, found, patch) if is_guarded or read.biases else ANYTHING
+    biases, k = _fills_as_biases(read, sizes, (q, k, v), patch)
+    bias = summed(biases, patch)
+    if not read.is_reshaped:
+        q, k, v = _broadcast(q, k, v, read.biases, patch)
     result = (*q.fact.dims[:-1], v.fact.dims[-1])
-    batch = max((q.fact.dims[:-2], *(bias.batch for bias in read.biases)), key=len)
+    batch = _batch_of(read, q)
     q, k, v = _by_head(q, k, v, batch, patch)
     inputs = [q, k, v]
-    if read.biases:
-        mask = as_mask(summed(read.biases, batch, patch), is_guarded, patch)
-        inputs.append(laid_out(mask, batch, q, k, patch))
-    if read.biases or is_guarded:
-        patch.context.assumptions.add(Assumption.ORDINARY_SCORES)
+    if bias:
+        inputs.append(laid_out(as_mask(bias, sizes, is_guarded, patch), batch, q, k, patch))
     is_widened = layer.output.fact.dtype != fact.dtype
     attended = patch.add(
         "Attention",
@@ -75,18 +82,89 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
         softcap=read.softcap,
         softmax_precision=dtypes.FLOAT if is_widened else None,
     )
+    if is_guarded and not _is_nan_only_if_masked(sizes, bias, fact.dtype, patch):
+        attended = nan_guards.guarded(patch.added[-1], patch)
     attended = view(attended, result, patch)
     return arranged(patch, Term(attended, labels), parsed(patch.subject)[1]) if labels else attended
 
 
-def _late_mask(found: Match, patch: Patch) -> Bias:
-    fact = found[scores].fact
-    if found[shown].fact.dtype != dtypes.BOOL or found[kept].fact.dims != fact.dims:
+def _range_of_scores(read: Scores, found: Match, patch: Patch) -> Range:
+    """Before any bias, and without a NaN that makes the result NaN whatever is done about it."""
+    whole = patch.ranges.of(read.unbiased)
+    is_plain = patch.subject.op == "MatMul" and read.unbiased.fact.dims == found[scores].fact.dims
+    if is_plain and not nan_can_matter(read.unbiased, found[values], patch.ranges):
+        return whole._replace(may_be_nan=False)
+    return whole
+
+
+def _is_nan_only_if_masked(scores: Range, bias: Value | None, dtype: int, patch: Patch) -> bool:
+    """Whether only a wholly masked row has NaN for weights. Attention guards that by itself."""
+    if scores.may_be_nan or not absorbs(LARGEST[dtype], scores, dtype):
+        return False
+    return bias is None or patch.ranges.of(bias).within(-math.inf, LARGEST[dtype])
+
+
+def _fills_as_biases(
+    read: Scores, scores: Range, operands: tuple[Value, Value, Value], patch: Patch
+) -> tuple[list[Bias], Value]:
+    """Attention can only add to its scores. These biases and keys give the same weights."""
+    (q, k, v), biases = operands, []
+    for bias in read.biases:
+        if bias.condition is None:
+            biases.append(bias)
+        elif fill := added_fill(bias, len(read.biases) == 1, scores, patch):
+            biases.append(bias._replace(value=fill))
+        elif read.is_reshaped:
+            raise Unknown
+        else:
+            # A query that is not finite makes the scores of zeroed keys NaN, and so its row.
+            is_nan_anyway = scalar(bias.value) == -math.inf and not read.softcap
+            is_bounded = patch.ranges.of(q).magnitude < math.inf
+            if not is_nan_anyway and (not is_bounded or nan_can_matter(q, v, patch.ranges)):
+                raise Unknown
+            k = without_filled_keys(k, bias, patch)
+            biases.append(bias)
+    return biases, k
+
+
+def _broadcast(q: Value, k: Value, v: Value, biases: Sequence[Bias], patch: Patch) -> list[Value]:
+    """With the batch and the number of queries that broadcasting gave, as Attention does none."""
+    rank, masks = q.fact.rank, [value for bias in biases for value in bias.operands]
+    if v.fact.rank != rank:
         raise Unknown
-    if reduced_axes(found.node(total)) != [fact.rank - 1]:
-        raise Unknown
-    hidden = patch.constant(-math.inf, fact.dtype)
-    return Bias(hidden, fact.dims[:-2], found[shown], fills_where=False)
+    for other in (k, v, *masks):
+        q = _expanded(q, other, -rank, patch)
+    for mask in masks:
+        q = _expanded(q, mask, -2, patch)
+    return [q, *(_expanded(each, q, -rank, patch) for each in (k, v))]
+
+
+def _expanded(value: Value, like: Value, axis: int, patch: Patch) -> Value:
+    """For a dynamic size that may be 1 where the other is not. `axis` counts from the end."""
+    size = value.fact.dims[axis]
+    if like.fact.rank < -axis or like.fact.dims[axis] in (1, size):
+        return value
+    if isinstance(size, int):
+        if size == 1:
+            raise Unknown  # it would be copied on every run
+        return value
+    target = patch.op.Concat(patch.size_of(like, axis), [1] * (-axis - 1), axis=0)
+    expanded = patch.op.Expand(value, target)
+    return value if expanded.fact.dims == value.fact.dims else expanded
+
+
+def _batch_of(read: Scores, q: Value) -> Shape:
+    """The axes before queries and keys, as far as any bias tells them apart."""
+    own = q.fact.dims[:-2]
+    if not read.is_reshaped:
+        if any(bias.batch[1:] != own[1:] for bias in read.biases):
+            raise Unknown
+        return own
+    batch = max((own, *(bias.batch for bias in read.biases)), key=len)
+    for bias in read.biases:
+        for value in bias.operands:
+            check_alignment(value, bias.batch, batch)
+    return batch
 
 
 def _queries_and_keys(node: Node, patch: Patch) -> tuple[Value, Value, float]:

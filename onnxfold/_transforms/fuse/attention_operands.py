@@ -1,17 +1,23 @@
 """Work on its operands that Attention can do itself."""
 
+import math
+
 import numpy as np
 
 from ..._dims import Dim, product
-from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers
+from ..._rewrite.intervals import LARGEST
+from ..._rewrite.layer_ranges import attention_scores
+from ..._rewrite.open_keys import bias_margin, margin
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Op, Shared, Var, op
+from ..._rewrite.progressions import Progression
 from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import rule
-from ..._shapes import Assumption
-from ..simplify.score_ranges import MASKED, margin
 from ..simplify.transposes import CANCELLING
 from ..simplify.views import view
+from .attention_masks import outweighs
+from .nan_guards import guard_after, guarded
 
 SWAP_HEADS = (0, 2, 1, 3)  # between [batch, heads, positions, features] and positions first
 
@@ -43,8 +49,12 @@ def fuse_grouped_heads(node: Node, patch: Patch) -> Value | None:
         return None
     inputs = (node.inputs[0], keys, values, *node.inputs[3:])
     if keys.fact.rank == 3:
-        return patch.remake(node, *inputs, kv_num_heads=count).output
-    return patch.remake(node, *inputs, q_num_heads=None, kv_num_heads=None).output
+        grouped = patch.remake(node, *inputs, kv_num_heads=count)
+    else:
+        grouped = patch.remake(node, *inputs, q_num_heads=None, kv_num_heads=None)
+    if guard := guard_after(node, patch):  # it would keep the copies alive
+        patch.replace(guard, [guarded(grouped, patch)])
+    return grouped.output
 
 
 def _before_repetition(value: Value, heads: Dim, patch: Patch) -> tuple[Value, int]:
@@ -105,18 +115,45 @@ def fuse_causal_mask(node: Node, patch: Patch) -> list[Value] | None:
     # Runtimes disagree on where the diagonal lies otherwise.
     if mask is None or k.fact.dims[-2] != count or mask.fact.dims[-2:] != (count, earlier + count):
         return None
-    if mask.tensor:
-        rows, offset = integers((count, earlier))
-        array, shown = mask.tensor.array(), np.tri(rows, offset + rows, offset, bool)
-        is_bool = mask.fact.dtype == dtypes.BOOL
-        causal = (array == shown if is_bool else np.where(shown, array == 0, array <= MASKED)).all()
+    if mask.fact.dtype == dtypes.BOOL:
+        if not _shows_earlier_keys(mask, earlier):
+            return None
     else:
-        causal = margin(mask) == (earlier, (*[0] * (mask.fact.rank - 2), 1, -1))
-    if not causal:
-        return None
-    if mask.fact.dtype != dtypes.BOOL:
-        patch.context.assumptions.add(Assumption.ORDINARY_SCORES)
+        # For `is_causal`, onnxruntime adds no less than the lowest finite number.
+        highest = max(_bias_of_later_keys(mask, earlier, patch), -LARGEST.get(q.fact.dtype, 0))
+        if not outweighs(highest, attention_scores(node, patch.ranges)):
+            return None
     return patch.remake(node, q, k, v, Value.omitted(), *node.inputs[4:], is_causal=1).outputs
+
+
+def _causal_margin(mask: Value, earlier: Dim) -> Progression:
+    return Progression(earlier, (*[0] * (mask.fact.rank - 2), 1, -1))
+
+
+def _causal_array(mask: Value, earlier: Dim) -> Array:
+    rows, columns, offset = integers((*mask.fact.dims[-2:], earlier))
+    return np.tri(rows, columns, offset, bool)
+
+
+def _shows_earlier_keys(mask: Value, earlier: Dim) -> bool:
+    if mask.tensor:
+        return bool((mask.tensor.array() == _causal_array(mask, earlier)).all())
+    return margin(mask) == _causal_margin(mask, earlier)
+
+
+def _bias_of_later_keys(mask: Value, earlier: Dim, patch: Patch) -> float:
+    """The highest of them, if the earlier keys have none."""
+    if patch.ranges.of(mask).may_be_nan:
+        raise Unknown
+    if mask.tensor:
+        array, shown = mask.tensor.array(), _causal_array(mask, earlier)
+        if array[..., shown].any():
+            raise Unknown
+        return float(array[..., ~shown].astype(float).max(initial=-math.inf))
+    zeros, rest = bias_margin(mask, patch.ranges)
+    if zeros != _causal_margin(mask, earlier):
+        raise Unknown
+    return rest.high
 
 
 @rule("Attention", since=23, needs=CANCELLING)
@@ -127,11 +164,17 @@ def fuse_head_split(node: Node, patch: Patch) -> list[Value] | None:
         return None
     heads, kv_heads = integers(tuple(value.fact.dims[1] for value in node.inputs[:2]))
     operands = [_heads_joined(value, patch) for value in node.inputs[:3]]
-    joined, *present = patch.remake(
+    packed = patch.remake(
         node, *operands, *node.inputs[3:], q_num_heads=heads, kv_num_heads=kv_heads
-    ).outputs
-    parted = view(joined, tuple(node.output.fact.dims[axis] for axis in SWAP_HEADS), patch)
-    return [patch.add("Transpose", parted, perm=SWAP_HEADS), *present]
+    )
+    if guard := guard_after(node, patch):  # it would stand between Transposes that cancel
+        patch.replace(guard, [_heads_parted(guarded(packed, patch), node, patch)])
+    return [_heads_parted(packed.output, node, patch), *packed.outputs[1:]]
+
+
+def _heads_parted(joined: Value, like: Node, patch: Patch) -> Value:
+    parted = view(joined, tuple(like.output.fact.dims[axis] for axis in SWAP_HEADS), patch)
+    return patch.add("Transpose", parted, perm=SWAP_HEADS)
 
 
 swapped = Shared(op.Transpose(x, perm=SWAP_HEADS))
@@ -146,6 +189,10 @@ def _heads_joined(value: Value, patch: Patch) -> Value:
     if rotation := value.made_only_by("RotaryEmbedding"):
         data = _heads_joined(rotation.inputs[0], patch)
         return patch.remake(rotation, data, *rotation.inputs[1:], num_heads=heads).output
+    if (copies := value.made_only_by("Expand")) and copies.inputs[0].fact.rank == 4:
+        if copies.inputs[1].fact.elements[1:] == (1, 1, 1):
+            target = patch.add("Slice", copies.inputs[1], starts=[0], ends=[3], axes=[0])
+            return patch.add("Expand", _heads_joined(copies.inputs[0], patch), target)
     if found := unpacked.match(value, patch.opset):
         count, part = integers((found[x].fact.dims[2], *found[index].fact.elements))
         packed = view(found[x], (batch, positions, count * width), patch)

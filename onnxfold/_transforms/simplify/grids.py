@@ -8,10 +8,10 @@ import numpy as np
 from ..._dims import Dim, at_most, product
 from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
+from ..._rewrite.progressions import coordinates, counter_behind, progression, without_ones
 from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import rule
 from ..._shapes import TO_THE_END, permutation
-from .progressions import coordinates, counter_behind, progression, without_ones
 from .slices import run_of
 from .views import view
 

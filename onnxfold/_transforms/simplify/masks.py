@@ -1,16 +1,16 @@
 """What exporters write around attention's masks."""
 
-import math
 from contextlib import suppress
 
 from ..._dims import nonnegative
 from ..._graph import Unknown, Value
+from ..._rewrite.layer_ranges import is_over_last_axis, may_lack_finite_peak
+from ..._rewrite.open_keys import margin
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Shared, Var, fusion, op
 from ..._rewrite.queries import VIEW_OPS, is_filled_with
-from ..._shapes import Assumption
 from .broadcasts import spans
-from .score_ranges import has_open_key, margin, value_range
+from .shared_nans import nan_can_matter
 
 _MAX_DEPTH = 8
 
@@ -53,18 +53,20 @@ def drop_mask_broadcast(found: Match, patch: Patch) -> Value | None:
     return patch.remake(patch.subject, found[scores], narrow).output
 
 
-weights = Shared(op.Softmax(scores))
+weights, values = Shared(op.Softmax(scores)), Var()
+guard = op.Where(op.IsNaN(weights), other, weights)
 
 
-@fusion(op.Where(op.IsNaN(weights), Var(), weights))
+@fusion(guard | op.MatMul(guard, values))
 def drop_nan_guard(found: Match, patch: Patch) -> Value | None:
-    """Attention's weights need no guard against NaN where no row can be wholly masked."""
-    fact, (low, high) = found[scores].fact, value_range(found[scores])
-    if high == math.inf or fact.dims != patch.subject.output.fact.dims:
+    """A guard after a Softmax goes if no NaN arises, or if the result is then NaN anyway."""
+    if found[weights].fact.dims != found[guard].fact.dims:
         return None
-    axis = found.node(weights).attribute("axis", -1 if patch.opset >= 13 else 1)
-    over_keys = fact.axis(axis) == fact.rank - 1
-    if low == -math.inf and not (over_keys and has_open_key(found[scores])):
+    if values not in found:
+        return None if patch.ranges.of(found[weights]).may_be_nan else found[weights]
+    softmax = found.node(weights)
+    if not is_over_last_axis(softmax, patch.opset) or may_lack_finite_peak(softmax, patch.ranges):
         return None
-    patch.context.assumptions.add(Assumption.ORDINARY_SCORES)
-    return found[weights]
+    if nan_can_matter(found[scores], found[values], patch.ranges):
+        return None
+    return patch.remake(patch.subject, found[weights], found[values]).output

@@ -1,0 +1,74 @@
+"""A guard that turns NaN among attention's weights into 0, carried to the result of Attention.
+
+Softmax makes a row NaN as a whole. The guard gives that row zeros times the values, which is 0,
+or NaN for a feature that some value is not finite in. Any other NaN of the result has such a
+feature too. So each NaN of the result is replaced by that product.
+"""
+
+import numpy as np
+
+from ..._graph import Node, Value, integers, operand_ints
+from ..._rewrite.patch import Patch
+from ..._rewrite.patterns import Constant, Number, Var, op
+from ..._rewrite.queries import is_filled_with
+from ..simplify.views import view
+
+values, heads = Var(), Constant()
+zeros = op.ReduceSum(op.Mul(values, Number(0)), ..., keepdims=1)
+repeated_zeros = op.Gather(zeros, heads, ...)
+
+
+def guarded(attention: Node, patch: Patch) -> Value:
+    """The result of an Attention, as if NaN among its weights had been turned into 0."""
+    result, given = attention.output, _all_values(attention)
+    is_nan = patch.op.IsNaN(result)
+    if patch.ranges.of(given).is_finite:
+        return patch.op.Where(is_nan, 0, result)
+    by_feature = patch.op.ReduceSum(patch.op.Mul(given, 0), axes=[-2])
+    if result.fact.rank < given.fact.rank:
+        batch, count, _, width = by_feature.fact.dims
+        by_feature = view(by_feature, (batch, 1, count * width), patch)
+    axis, picks = _sharing(attention)
+    if picks:
+        by_feature = patch.op.Gather(by_feature, picks, axis=axis)
+    return patch.op.Where(is_nan, by_feature, result)
+
+
+def _all_values(attention: Node) -> Value:
+    return attention.outputs[2] if attention.input(5) else attention.inputs[2]
+
+
+def _sharing(attention: Node) -> tuple[int, list[int]]:
+    """The result's axis of heads, and the values' index along it. None is listed if they agree."""
+    dims = attention.output.fact.dims
+    if len(dims) == 4:
+        axis, (count, shared) = 1, integers((dims[1], attention.inputs[2].fact.dims[1]))
+    else:
+        axis, count, shared = 2, *map(attention.attribute, ("q_num_heads", "kv_num_heads"))
+    if count == shared:
+        return axis, []
+    (size,) = integers((dims[axis],))
+    indices = np.arange(size // count * shared).reshape(shared, -1)
+    return axis, np.repeat(indices, count // shared, axis=0).ravel().tolist()
+
+
+def guard_after(attention: Node, patch: Patch) -> Node | None:
+    """The Where that `guarded` wrote after an Attention, if nothing else reads the result."""
+    result = attention.output
+    where = next((user for user in result.users if user.op == "Where" and not user.kept), None)
+    test = where and where.inputs[0].made_only_by("IsNaN")
+    if not where or not test or result.users.keys() != {where, test}:
+        return None
+    if where.inputs[2] is not result or where.graph is not attention.graph:
+        return None
+    filler, given = where.inputs[1], _all_values(attention)
+    if filler.tensor:
+        is_zero = filler.fact.shape == () and is_filled_with(filler, 0)
+        return where if is_zero and patch.ranges.of(given).is_finite else None
+    axis, picks = _sharing(attention)
+    found = (repeated_zeros if picks else zeros).match(filler, patch.opset)
+    if not found or found[values] is not given or operand_ints(found.node(zeros), "axes") != (-2,):
+        return None
+    if picks and found.node(repeated_zeros).attribute("axis") != axis:
+        return None
+    return where if not picks or found[heads].constant.array().tolist() == picks else None
