@@ -31,7 +31,6 @@ class Assumption(Enum):
     CONSTANT_INITIALIZERS = "Initializers that are also listed as inputs are constants."
     DECLARED_TYPES = "The element types declared behind unknown ops are true."
     DECLARED_SHAPES = "The shapes declared behind unknown ops are true."
-    ORDINARY_SCORES = "Attention's scores are finite, and far smaller than what masks them."
     MAX_DIMENSION = "No dynamic input dimension exceeds the given maximum."
 
 

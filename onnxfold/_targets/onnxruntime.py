@@ -15,7 +15,7 @@ _HIDE_PATTERNS = (
     # Its EmbedLayerNormalization starts from the chain that counts the positions.
     *("unsqueeze-into-gather", "shape-chains"),
     # Its GroupNorm takes the unfused form, with the Sigmoid and the Mul after it.
-    *("fuse-group-normalization", "fuse-trailing-groups", "fuse-swish", "fuse-input-scale"),
+    *("fuse-swish", "fuse-input-scale"),
     # Its 4-bit quantiser takes MatMul and not Gemm, which it fuses by itself later.
     "fuse-gemm",
 )

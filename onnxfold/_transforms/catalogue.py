@@ -3,15 +3,16 @@
 from collections.abc import Collection
 
 from .._rewrite.rules import RuleSet
-from .fuse import FUSIONS, LAYERS
+from .fuse import FUSIONS, LAYERS, groups
 from .fuse.linear import flatten_into_gemm
 from .passes import EDITS, PASSES
 from .simplify import SIMPLIFICATIONS
 from .simplify.no_ops import drop_zero_state
 from .simplify.transposes import raise_transpose_rank
 
-# These save nodes, but write forms that some runtimes refuse. A target that gains asks for them.
-OPT_IN = RuleSet.of(drop_zero_state, flatten_into_gemm, raise_transpose_rank)
+# These save nodes, but write forms that some runtimes refuse, or compute worse: onnxruntime's
+# GroupNormalization gives NaN for a blank image. A target that gains asks for them.
+OPT_IN = RuleSet.of(drop_zero_state, flatten_into_gemm, raise_transpose_rank, groups)
 
 
 def rules_with(opted_in: Collection[str]) -> RuleSet:

@@ -458,7 +458,6 @@ def test_long_chains_are_not_followed():
     counted = f"v0 = Add(r, i1)  {chain('Add(%s, i1)')}  c = Greater(v, i0)  y = And(c, m)"
     text = conjunction("").replace("c =   y = And(c, m)", counted)
     spares("drop-true-condition", text)
-    spares("drop-nan-guard", *guarded(f"v0 = Add(s, s)  {chain('Sub(%s, s)')}  m = Add(v, s)"))
     masked = f"{CAUSAL.replace('m =', 'v0 =')}  {chain('Add(%s, s)')}  m = Add(v, s)"
     spares("drop-nan-guard", *guarded(masked))
 

@@ -21,7 +21,6 @@ from . import (
 LAYERS = RuleSet.of(
     activations.fuse_swish,
     normalization.fuse_rms_normalization,
-    groups,
     rotary,
     rotary_pairs,
     attention,
@@ -30,14 +29,13 @@ LAYERS = RuleSet.of(
 # The rules that bring each of the newer ops into a graph.
 _WRITERS = {
     "Attention": ("fuse-attention",),
-    "GroupNormalization": ("fuse-group-normalization", "fuse-trailing-groups"),
     "RMSNormalization": ("fuse-rms-normalization",),
     "RotaryEmbedding": ("fuse-rotary-embedding", "fuse-rotary-halves", "fuse-rotary-pairs"),
     "Swish": ("fuse-swish",),
 }
 # These run with the simplifications.
 FUSIONS = RuleSet.of(
-    activations, normalization, affine, scales, packed_scales, linear, windows
+    activations, normalization, groups, affine, scales, packed_scales, linear, windows
 ).without({rule.name for rule in LAYERS})
 
 
