@@ -13,10 +13,7 @@ from .__main__ import print_table
 from .inference import run_time_ratio, sample
 
 _OPSET = 24
-_UNFUSED = (
-    *("fuse-attention", "fuse-rotary-embedding", "fuse-rms-normalization"),
-    *("fuse-group-normalization", "fuse-swish"),
-)
+_UNFUSED = ("fuse-attention", "fuse-rotary-embedding", "fuse-rms-normalization", "fuse-swish")
 
 
 class Layer(NamedTuple):
@@ -87,17 +84,6 @@ LAYERS = {
         p = Pow(x, two)   m = ReduceMean(p, last)   a = Add(m, epsilon)   r = Sqrt(a)
         n = Div(x, r)   y = Mul(gain, n) }""",
         {"two": np.float32(2), "epsilon": np.float32(1e-6), "last": [-1], "gain": (2048,)},
-    ),
-    "group normalisation": Layer(
-        """(float[1,320,64,64] x) => (float[1,320,64,64] y) {
-        g = Reshape(x, groups)   n = InstanceNormalization(g, ones, zeros)   s = Shape(x)
-        r = Reshape(n, s)   m = Mul(r, gain)   y = Add(m, gain) }""",
-        {
-            "groups": [0, 32, -1],
-            "ones": np.ones(32, np.float32),
-            "zeros": np.zeros(32, np.float32),
-            "gain": (320, 1, 1),
-        },
     ),
     "Swish": Layer(
         "(float[1,256,8192] x) => (float[1,256,8192] y) { s = Sigmoid(x)   y = Mul(x, s) }", {}

@@ -148,7 +148,6 @@ TARGET = Target(
         .plus("Cast GRU LSTM RNN Identity PRelu ReduceSum").minus("SpaceToDepth"),
     doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
     model_limits=(UNPINNED,),
-    opts_in=("fuse-group-normalization", "fuse-trailing-groups"),
     wanted_opset=_wanted_opset,
     cures=RuleSet.of(
         float_masks.cast_at_source, float_masks.guard_rows_before_softmax,

@@ -22,8 +22,8 @@ def test_only_a_constant_pad_goes_into_a_window(mode):
 
 
 def padded(window, widths=(0, 0, 1, 0, 0, 1), more="", channels=2):
-    text = f"""(float[N,2,6] x) => (float[N,C,L] y{more}) {{
-        r = Relu(x)   p = Pad(r, widths)   {window} }}"""
+    text = f"""(uint8[N,2,6] x) => (float[N,C,L] y{more}) {{
+        r = Cast<to = 1>(x)   p = Pad(r, widths)   {window} }}"""
     return text, 19, {"w": (2, channels, 3), "widths": np.array(widths)}
 
 
@@ -168,7 +168,7 @@ def test_other_clips_are_no_hard_sigmoid():
 
 
 def linear(first, second, middle=8, kind="float", **biases):
-    text = f"({kind}[2,3] x) => ({kind}[2,2] y) {{ {first}   y = {second} }}"
+    text = f"({kind}[2,3] i) => ({kind}[2,2] y) {{ x = Tanh(i)   {first}   y = {second} }}"
     weights = {"a": (3, middle), "b": (middle, 2), "c": (middle,), "d": (2,)} | biases
     if kind == "float16":
         weights = {name: np.ones(shape, np.float16) for name, shape in weights.items()}
@@ -177,9 +177,10 @@ def linear(first, second, middle=8, kind="float", **biases):
 
 def test_linear_layers():
     plain = "h = MatMul(x, a)", "MatMul(h, b)"
-    assert fires("merge-linear-layers", *linear(*plain)) == ["MatMul"]
+    assert fires("merge-linear-layers", *linear(*plain)) == ["Tanh", "MatMul"]
+    spares("merge-linear-layers", *linear("h = MatMul(i, a)", "MatMul(h, b)"))
     both = linear("h = Gemm<transB = 1>(x, a, c)", "Gemm<beta = 0.5>(h, b, d)", a=(8, 3))
-    assert fires("merge-linear-layers", *both) == ["Gemm"]
+    assert fires("merge-linear-layers", *both) == ["Tanh", "Gemm"]
     spares("merge-linear-layers", *linear(*plain, middle=1))
     spares("merge-linear-layers", *linear(*plain, kind="float16"))
     spares("merge-linear-layers", *linear("h = Gemm(x, a, c)", "MatMul(h, b)", c=(2, 1)))
@@ -188,10 +189,10 @@ def test_linear_layers():
 
 
 def test_linear_layers_on_a_batch_of_rows():
-    text = """(float[N,2,3] x) => (float[N,2,2] y) {
-        p = MatMul(x, a)   h = Add(p, c)   y = MatMul(h, b) }"""
+    text = """(float[N,2,3] i) => (float[N,2,2] y) {
+        x = Tanh(i)   p = MatMul(x, a)   h = Add(p, c)   y = MatMul(h, b) }"""
     weights = {"a": (3, 8), "b": (8, 2), "c": (8,)}
-    assert fires("merge-linear-layers", text, weights=weights) == ["MatMul", "Add"]
+    assert fires("merge-linear-layers", text, weights=weights) == ["Tanh", "MatMul", "Add"]
     spares("merge-linear-layers", text, weights=weights | {"b": (1, 8, 2)})
 
 
@@ -345,7 +346,7 @@ def test_projections_that_do_not_pay_for_flattening(changes):
 @pytest.mark.parametrize("shared", ["a", "b"])
 def test_shared_weights_are_not_merged(shared):
     text, opset, weights = linear(f"h = MatMul(x, a)  z = Mul({shared}, u)", "MatMul(h, b)")
-    text = text.replace("] x)", "] x, float u)").replace("] y)", "] y, float[A,B] z)")
+    text = text.replace("] i)", "] i, float u)").replace("] y)", "] y, float[A,B] z)")
     spares("merge-linear-layers", text, opset, weights, fold_limit=0)
 
 
@@ -390,8 +391,8 @@ def test_float16_inputs_keep_their_scale():
 
 @pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
 def test_pools_that_cannot_pad_for_themselves(op):
-    text = f"""(float[1,2,%s] x) => (float[1,2,L] y) {{
-        r = Relu(x)   p = Pad(r, widths, fill)   y = {op}<kernel_shape = [2]>(p) }}"""
+    text = f"""(uint8[1,2,%s] x) => (float[1,2,L] y) {{
+        r = Cast<to = 1>(x)   p = Pad(r, widths, fill)   y = {op}<kernel_shape = [2]>(p) }}"""
     widths = {"widths": np.array([0, 0, 1, 0, 0, 1])}
     spares("fuse-pad-into-pool", text % 4, weights=widths | floats(fill=1))
     spares("fuse-pad-into-pool", text % "W", weights=widths | floats(fill=0))

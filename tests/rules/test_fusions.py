@@ -121,9 +121,9 @@ def test_flatten_into_gemm():
     spares("flatten-into-gemm", text % "N,T", weights=weights)
 
 
-def padded(window, widths, fill=0, before="Identity"):
-    text = f"""(float[N,2,6] x) => (float[N,2,L] y) {{
-        a = {before}(x)   p = Pad(a, widths, fill)   y = {window} }}"""
+def padded(window, widths, fill=0, before="Identity", kind="float"):
+    text = f"""({kind}[N,2,6] x) => (float[N,2,L] y) {{
+        f = Cast<to = 1>(x)   a = {before}(f)   p = Pad(a, widths, fill)   y = {window} }}"""
     return text, 17, {"w": (2, 2, 3), "widths": np.array(widths)} | floats(fill=fill)
 
 
@@ -141,11 +141,11 @@ def test_pad_into_pool():
     assert fires("fuse-pad-into-pool", *padded("AveragePool<kernel_shape = [2]>(p)", widths)) == [
         "AveragePool"
     ]
-    assert fires("fuse-pad-into-pool", *padded(maximum, widths, before="Relu")) == [
-        "Relu",
-        "MaxPool",
-    ]
-    spares("fuse-pad-into-pool", *padded(maximum, widths))
+    rectified = padded(maximum, widths, before="Relu", kind="int8")
+    assert fires("fuse-pad-into-pool", *rectified) == ["Cast", "Relu", "MaxPool"]
+    fires("fuse-pad-into-pool", *padded(maximum, widths, -np.inf, kind="int8"))
+    spares("fuse-pad-into-pool", *padded(maximum, widths, kind="int8"))
+    spares("fuse-pad-into-pool", *padded(maximum, widths, before="Relu"))
     spares(
         "fuse-pad-into-pool", *padded("AveragePool<kernel_shape = [3], pads = [1, 1]>(p)", widths)
     )

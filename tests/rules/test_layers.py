@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from helpers import ops, parse
 from rule_checks import fires, spares
+
+import onnxfold
 
 
 def halves(**numbers):
@@ -97,6 +100,14 @@ def test_group_normalization():
     assert fires("fuse-group-normalization", *grouped(kind="float16")) == ["GroupNormalization"]
     spares("fuse-group-normalization", *grouped(groups=(0, 3, -1)))
     spares("fuse-group-normalization", *grouped(groups=(1, 2, -1), result=(2, 4, 3, -1)))
+
+
+@pytest.mark.parametrize("target", [None, "onnxruntime", "tensorrt", "tvm", "tract"])
+def test_only_a_target_that_gains_gets_group_normalization(target):
+    text, opset, weights = grouped()
+    model = parse(text.replace("[N,", "[2,"), opset, **weights)
+    result = onnxfold.simplify(model, opset=opset, target=target, verify=False)
+    assert ("GroupNormalization" in ops(result.model)) == (target == "tract")
 
 
 def test_each_group_s_scale_goes_to_its_channels():

@@ -63,13 +63,15 @@ def test_empty_pad():
 
 
 def test_unit_pool():
-    assert fires("drop-unit-pool", through("t = MaxPool<kernel_shape = [1]>(x)", "N,2,4")) == [
-        "Tanh"
-    ]
-    spares(
-        "drop-unit-pool",
-        through("t = MaxPool<kernel_shape = [1], strides = [2]>(x)", "N,2,4", "N,2,2"),
-    )
+    pool = "t = AveragePool<kernel_shape = [1]>(x)"
+    assert fires("drop-unit-pool", through(pool, "N,2,4")) == ["Tanh"]
+    spares("drop-unit-pool", through(pool.replace(">", ", strides = [2]>"), "N,2,4", "N,2,2"))
+
+
+def test_a_unit_max_pool_changes_what_is_not_finite():
+    text = through("f = Cast<to = 1>(x)  t = MaxPool<kernel_shape = [1]>(f)", "N,2,4")
+    fires("drop-unit-pool", text.replace("float", "int8", 1))
+    spares("drop-unit-pool", text)
 
 
 def test_unit_reduction():

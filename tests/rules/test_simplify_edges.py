@@ -53,9 +53,9 @@ NEAR_MISSES = [
     row("windows-into-gather", "float[6] x", windows("Slice", "[0], [3]", "[1], [4]")),
     row("windows-into-gather", "float[6] x", windows("Gather", "[0,1]", "[1,2]", "[2,3]")),
     row("windows-into-gather", "float[N,M,K,L] w", "x = Shape(w) " + windows("Slice", "[0], [2]", "[1], [3]", "[2], [4]"), **NO_CHAINS),
-    row("drop-nan-guard", "float[1,2,2] x, bool[1,2,2] c", "m = MatMul(x, x) b = Where(c, top, #0.0) s = Add(m, b) p = Softmax(s) n = IsNaN(p) y = Where(n, #0.0, p)", 17, {"top": np.float32(np.inf)}),
-    row("drop-nan-guard", "float[2,2] x, bool[2,2] c", "m = MatMul(x, x) a = Where(c, #1.0, #0.0) b = Where(c, #1.0, #0.5) h = Mul(b, #0.5) d = Sub(a, h) e = Sub(d, #0.5) t = Div(m, e) " + GUARDED),
-    row("drop-nan-guard", "float[1,N,N] x, bool c", "m = MatMul(x, x) s = Shape(x) o = ConstantOfShape<value = bool[1] {1}>(s) k = Trilu<upper = 0>(o) w = Where(c, #0.0, low) b = Where(k, w, low) t = Add(m, b) " + GUARDED, 17, {"low": np.float32(-np.inf)}),
+    row("drop-nan-guard", "bool[1,2,2] i, bool[1,2,2] c", "x = Cast<to = 1>(i) m = MatMul(x, x) b = Where(c, top, #0.0) s = Add(m, b) p = Softmax(s) n = IsNaN(p) y = Where(n, #0.0, p)", 17, {"top": np.float32(np.inf)}),
+    row("drop-nan-guard", "bool[2,2] i, bool[2,2] c", "x = Cast<to = 1>(i) m = MatMul(x, x) a = Where(c, #1.0, #0.0) b = Where(c, #1.0, #0.5) h = Mul(b, #0.5) d = Sub(a, h) e = Sub(d, #0.5) t = Div(m, e) " + GUARDED),
+    row("drop-nan-guard", "bool[1,N,N] i, bool c", "x = Cast<to = 1>(i) m = MatMul(x, x) s = Shape(x) o = ConstantOfShape<value = bool[1] {1}>(s) k = Trilu<upper = 0>(o) w = Where(c, #0.0, low) b = Where(k, w, low) t = Add(m, b) " + GUARDED, 17, {"low": np.float32(-np.inf)}),
     row("drop-true-condition", "bool[8] x", "a = Add(r, top) g = GreaterOrEqual(a, zero) y = And(x, g)", 17, {"r": np.arange(8, dtype=np.int32), "top": np.int32(2**31 - 2), "zero": np.int32(0)}, **UNFOLDED),
     row("drop-ordered-gather-nd", "float[4,1] x", "i = Concat<axis = 0>(a, b) y = GatherND(x, i)", 17, {"a": np.array([[0], [1]]), "b": np.array([[0], [0]])}, **UNFOLDED),
     row("drop-ordered-gather", "float[4] x", "y = Gather(x, i)", 17, {"i": np.zeros((0, 2), np.int64)}, **UNFOLDED),
@@ -71,7 +71,6 @@ NEAR_MISSES = [
     row("transpose-between-views", "float[2,3,4] x", f"e = Slice(x, [0], [0], [1]) a = Flatten<axis = 2>(e) t = {SWAP}(a) y = Unsqueeze(t, [0])", skip=["fold-shapes", "merge-views"]),
     row("stack-by-reshape", "float[2,3] x", "w = Neg(x) a = Unsqueeze(x, [2]) b = Unsqueeze(w, [2]) y = Concat<axis = 2>(a, b)"),
     row("stack-by-reshape", "float[N,M] x, float[K,L] w", "s = Shape(x) t = Shape(w) a = Unsqueeze(s, [0]) b = Unsqueeze(t, [0]) y = Concat<axis = 0>(a, b)", **NO_CHAINS),
-    row("drop-nan-guard", "float[1,2,2] x", "t0 = MatMul(x, x) " + " ".join(f"t{n + 1} = Transpose<perm = [0,2,1]>(t{n})" for n in range(12)) + " t = Mul(t12, #2.0) " + GUARDED, skip=["merge-transposes"], sizes=[()]),
     row("drop-true-condition", "bool[N] x", COUNTING + " t0 = Not(g) " + " ".join(f"t{n + 1} = Not(t{n})" for n in range(11)) + " y = And(x, t11)", skip=["drop-double-negation"], sizes=[(2,)]),
 ]
 
@@ -99,7 +98,7 @@ HITS = [
     (row("drop-ordered-gather", "float[N] x", f"{LENGTH} {JOINED} y = Gather(c, i)"), "Shape Gather Range Neg Concat Gather Unsqueeze"),
     (row("shape-chains", "float[N,M] x", SIZES + " p = Mul(n, m) y = Unsqueeze(p, [0])"), "Shape Shape Mul"),
     (row("drop-true-condition", "bool[N] x", COUNTING + " a = And(x, g) y = Not(a)"), "Not"),
-    (row("drop-nan-guard", "float[1,2,2] x", "m = MatMul(x, x) t = Div(m, #8.0) " + GUARDED), "MatMul Div Softmax"),
+    (row("drop-nan-guard", "bool[1,2,2] i", "x = Cast<to = 1>(i) m = MatMul(x, x) t = Div(m, #8.0) " + GUARDED), "Cast MatMul Div Softmax"),
     (row("merge-views", "float[N,M,K] x", RAISED + " t = Concat<axis = 0>(k, [-1], m) y = Reshape(a, t)", **NO_CHAINS), "Shape Gather Gather Concat Reshape"),
 ]
 # fmt: on

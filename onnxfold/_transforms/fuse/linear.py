@@ -1,5 +1,6 @@
 """MatMul and Gemm."""
 
+import math
 from typing import Any
 
 from ..._dims import product
@@ -123,6 +124,8 @@ def merge_linear_layers(found: Match, patch: Patch) -> Value | None:
     shift, last_shift = found.get(first_bias) or first.input(2), second.input(2)
     if shift and shift.fact.dims != (middle,):
         return None
+    if patch.ranges.of(found[x]).magnitude == math.inf:
+        return None  # two sums make NaN of an infinity that one lets through
     right = _matrix(second)
     merged = finite_weight(_matrix(first) @ right, found[second_weight], patch)
     result = patch.remake(second, found[x], merged, op="MatMul", **dict.fromkeys(second.attributes))

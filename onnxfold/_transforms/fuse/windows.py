@@ -1,7 +1,5 @@
 """The padding of convolutions and pools."""
 
-import math
-
 from ..._dims import nonnegative
 from ..._graph import Node, Unknown, Value, integers, operand
 from ..._rewrite.patch import Patch
@@ -49,7 +47,9 @@ def fuse_pad_into_pool(found: Match, patch: Patch) -> list[Value] | None:
     if not plain or not covers or not all(nonnegative(size - 1) for size in data.fact.dims[2:]):
         return None
     if node.op == "MaxPool":
-        never_wins = fill == -math.inf or (fill == 0 and data.made_by("Relu", "Sigmoid"))
+        # What a window makes of NaN or -inf depends on its padding, in onnxruntime too.
+        held = patch.ranges.of(data)
+        never_wins = fill is not None and held.is_finite and fill <= held.low
         if never_wins and all(map(is_unused, node.outputs[1:])):
             return patch.remake(node, data, pads=pads, auto_pad=None).outputs
     elif fill == 0 and (node.attribute("count_include_pad") or not any(node.attribute("pads", ()))):

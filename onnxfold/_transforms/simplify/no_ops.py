@@ -66,7 +66,11 @@ def drop_unit_pool(node: Node, patch: Patch) -> Value | None:
     """A pool whose windows are single elements, none skipped, goes."""
     steps = (*node.attribute("kernel_shape"), *node.attribute("strides", ()))
     idle = set(steps) == {1} and not any(node.attribute("pads", ()))
-    return node.inputs[0] if idle and all(map(is_unused, node.outputs[1:])) else None
+    if not idle or not all(map(is_unused, node.outputs[1:])):
+        return None
+    # onnxruntime's MaxPool turns NaN and -inf into the lowest finite number.
+    passes_all = node.op == "AveragePool" or patch.ranges.of(node.inputs[0]).is_finite
+    return node.inputs[0] if passes_all else None
 
 
 @rule("Resize", "Upsample")
