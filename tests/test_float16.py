@@ -117,7 +117,7 @@ HAZARDS = {
 @pytest.mark.parametrize("case", HAZARDS)
 def test_what_stays(case):
     body, inputs, weights, expected = HAZARDS[case]
-    found = stayed(convert(between_layers(body, inputs, **weights)))
+    found = stayed(convert(between_layers(body, inputs, **weights), test_data={"x": X * 3}))
     found = {op: cause for op, cause in found.items() if cause != "fewer-casts"}
     assert found == expected
 
@@ -204,8 +204,8 @@ LOOP = """g = Loop(n, , h) <body = step (int64 i, bool go, float[N,32] s) =>
 
 
 def test_a_loop_computes_in_float16_and_keeps_its_total_in_float32():
-    model = between_layers(LOOP % "Add(s, q)", ", int64 n", w=A.T.copy())
-    feed = {"x": X, "n": np.array(2)}
+    model = between_layers(LOOP % "Add(s, q)", n=np.array(40), w=A.T * f32(0.01))
+    feed = {"x": X}
     result = onnxfold.simplify(model, float16=True, test_data=feed)
     assert stayed(result) == {"Add": "growth"}
     assert result.report.float16.float32_weights == 0
@@ -250,7 +250,7 @@ def test_an_op_without_float16_stays():
 
 
 def test_what_the_target_refuses_stays():
-    model = between_layers("p = Abs(h) g = Pow(p, c)", c=f32(1.5))
+    model = between_layers("p = Abs(h) g = Pow(p, c)", c=f32(1.1))
     result = onnxfold.simplify(model, target="tract", float16=True, verify=False)
     assert stayed(result) == {"Pow": "target"}
     assert stayed(convert(model)) == {}
@@ -359,8 +359,11 @@ def test_the_command_and_the_reports_tell_what_stayed(tmp_path):
     onnx.save(between_layers(NORM), path := tmp_path / "model.onnx")
     page, data = tmp_path / "report.html", tmp_path / "report.json"
     shown = command(path, "--float16", "--report", page, "--report", data).out
-    (group,) = json.loads(data.read_text())["float16"]["stayed"]
-    assert (group["cause"], group["nodes"]) == ("growth", ["q", "m", "r", "g"])
+    groups = json.loads(data.read_text())["float16"]["stayed"]
+    assert [(group["cause"], group["nodes"]) for group in groups] == [
+        ("overflow", ["q", "m", "r"]),
+        ("growth", ["g"]),
+    ]
     assert "sums of squares" in " ".join(shown.split())
     assert "sums of squares" in page.read_text("utf-8")
 

@@ -124,8 +124,9 @@ def test_a_mean_of_products_is_no_sum_of_squares():
     assert causes(between_layers(body)) == {}
 
 
-def test_a_mean_over_the_batch_does_not_grow_with_it():
-    assert causes(between_layers("m = ReduceMean<axes=[0]>(h) g = Sub(h, m)")) == {}
+def test_a_mean_over_the_batch_sums_in_float32_but_does_not_grow():
+    found = causes(between_layers("m = ReduceMean<axes=[0]>(h) g = Sub(h, m)"))
+    assert found == {"ReduceMean": "growth"}
 
 
 def test_a_state_that_is_not_added_to_is_no_running_total():

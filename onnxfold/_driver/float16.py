@@ -1,7 +1,7 @@
 """`--float16`: measure the simplified model, convert it, and hold the result to the original."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from .._base.errors import OptionError, VerificationError
@@ -12,6 +12,7 @@ from .._report.verification import OutputGap, Verification
 from .._report.wording import quoted
 from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
+from .._rewrite.patch import GROWTH_PER_NODE
 from .._rewrite.profile import Profile
 from .._runtime import RunError
 from .._shapes import declare_facts
@@ -25,8 +26,7 @@ from .._transforms.precision import (
     takes_float16,
     weights_by_type,
 )
-from .._verify import Reference
-from .._verify.float16 import ErrorMeter, Reading, measure_peaks, sensitive_items
+from .._verify.float16 import ErrorMeter, Extremes, Reading, measure_ranges, sensitive_items
 from .._verify.widening import has_bfloat16
 from . import phases
 from .plan import plan_for
@@ -51,8 +51,8 @@ class _Conversion:
 
     def run(self) -> Precision:
         work = self._work
-        reference, choice = self._measure()
-        if not choice.half:
+        meter, choice = self._measure()
+        if not choice.changed:
             if Reason.MIXED_ALREADY not in choice.stays.values():
                 work.journal.warnings.append(
                     "Nothing gains from float16, so nothing was converted."
@@ -61,10 +61,12 @@ class _Conversion:
         (model, journal), error = self._finished(choice), None
         if self._checks.verify:
             self._progress("Verifying float16")
-            meter = ErrorMeter(reference, work.model, self._checks)
+            if (extreme := meter.on_extremes(model)).faults:
+                choice = self._within_tolerance(choice, meter.on_extremes, extreme)
+                model, journal = self._finished(choice)
             plain, judged = self._read(meter, model)
             if judged.faults:
-                choice = self._within_tolerance(choice, meter, judged)
+                choice = self._within_tolerance(choice, meter.between_decisions, judged)
                 model, journal = self._finished(choice)
                 plain, judged = self._read(meter, model)
             self._check(meter, model, judged)
@@ -73,7 +75,7 @@ class _Conversion:
         work.journal.extend(journal)
         return self._precision(choice, journal.counts().get(TO_FLOAT16, 0), error)
 
-    def _measure(self) -> tuple[Reference, Choice]:
+    def _measure(self) -> tuple[ErrorMeter, Choice]:
         work, profile = self._work, Profile(self._work.model.opset, self._tables)
         if has_bfloat16(work.model):
             raise OptionError(
@@ -91,19 +93,23 @@ class _Conversion:
             if isinstance(reference, RunError):
                 raise reference
             feeds = [trial.feed for trial in reference.trials]
-            peaks = measure_peaks(reference.subject.like(work.model), feeds)
+            given = {name for data in self._checks.data for name in data}
+            extremes = Extremes(work.model, feeds, given)
+            ranges = measure_ranges(reference.subject.like(work.model), feeds, extremes)
         except RunError as error:
             raise OptionError(
                 f"Float16 needs the ranges of the values, but the model does not run: {error} "
                 f"Give --test-data, --test-input-shape or --custom-ops that suit it, {_DROP_IT}."
             ) from None
-        return reference, choose(work.model, peaks, profile)
+        meter = ErrorMeter(reference, work.model, self._checks, extremes)
+        fold_limit = GROWTH_PER_NODE if (given := work.options.fold_limit) is None else given
+        return meter, choose(work.model, ranges, profile, fold_limit)
 
-    def _converted(self, units: Iterable[Unit], journal: Journal) -> Model:
+    def _converted(self, choice: Choice, units: Collection[Unit], journal: Journal) -> Model:
         def gate_for(model: Model) -> Gate:
             return Gate(phases.propagator(model, self._work.options), journal, self._tables)
 
-        model = self._converter.converted(units, gate_for)
+        model = self._converter.converted(units, choice.stored, gate_for)
         seal(model)
         declare_facts(model, name_sizes=False)
         return model
@@ -112,7 +118,7 @@ class _Conversion:
         """Simplified again, since rounding makes constants equal and old Casts idle."""
         self._progress("Converting to float16")
         journal = Journal(self._work.journal.skip)
-        model = self._converted(choice.half, journal)
+        model = self._converted(choice, choice.changed, journal)
         return phases.simplify(model, self._work.options, journal, lambda _: None), journal
 
     def _read(self, meter: ErrorMeter, model: Model) -> tuple[Reading, Reading]:
@@ -120,18 +126,21 @@ class _Conversion:
         plain = meter.at_outputs(model)
         return plain, meter.between_decisions(model) if plain.faults and meter.decisions else plain
 
-    def _within_tolerance(self, choice: Choice, meter: ErrorMeter, reading: Reading) -> Choice:
+    def _within_tolerance(
+        self, choice: Choice, read: Callable[[Model], Reading], reading: Reading
+    ) -> Choice:
         self._progress("Finding what float16 is too coarse for")
 
-        def error_of(units: Iterable[Unit]) -> Reading:
-            return meter.between_decisions(self._converted(units, Journal()))
+        def noise_of(units: Collection[Unit]) -> float:
+            return read(self._converted(choice, units, Journal())).noise
 
         def suffices(kept: list[Unit]) -> bool:
-            return not error_of(choice.without(kept, Reason.ACCURACY).half).faults
+            rest = choice.without(kept, Reason.ACCURACY)
+            return not read(self._converted(rest, rest.changed, Journal())).faults
 
-        kept = sensitive_items(choice.half, lambda units: error_of(units).noise, suffices)
+        kept = sensitive_items(choice.changed, noise_of, suffices)
         narrowed = choice.without(kept, Reason.ACCURACY)
-        if not any(unit.gains for unit in narrowed.half):
+        if not any(unit.gains for unit in narrowed.changed):
             raise _too_coarse(reading)
         return narrowed
 

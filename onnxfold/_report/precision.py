@@ -32,12 +32,13 @@ class Precision:
 def precision_in_words(found: Precision) -> list[str]:
     share = found.float16_weights / max(found.float16_weights + found.float32_weights, 1)
     error = "not measured" if found.error is None else f"{found.error:.2%} of the outputs' size"
-    advice = "" if found.measured_on == "test data" else "; --test-data measures them on real ones"
+    is_generated = found.measured_on != "test data"
+    advice = " up to pixel range; --test-data measures them on real ones"
     return [
         f"Converted {counted(found.converted, 'node')}, with {counted(found.casts, 'Cast')}. "
         f"{share:.0%} of the float weights are float16.",
         f"Typical error: {error}.",
-        f"Ranges were measured on {found.measured_on}{advice}.",
+        f"Ranges were measured on {found.measured_on}{advice if is_generated else ''}.",
     ]
 
 

@@ -2,7 +2,7 @@
 
 from .casting import TO_FLOAT16, Converter, takes_float16
 from .choice import Choice, choose, weights_by_type
-from .hazards import Peaks
+from .hazards import Ranges
 from .reasons import Reason
 from .units import Unit
 
@@ -10,7 +10,7 @@ __all__ = [
     "TO_FLOAT16",
     "Choice",
     "Converter",
-    "Peaks",
+    "Ranges",
     "Reason",
     "Unit",
     "choose",

@@ -1,6 +1,6 @@
 """Rewriting nodes in float16, one at a time, so that the model is valid after each step."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..._rewrite.profile import Profile
 from ..._storage import Spill
 from .units import Unit, first_output, half_inputs, is_float32
 
-TO_FLOAT16 = "to-float16"
+TO_FLOAT16, STORE_IN_FLOAT16 = "to-float16", "store-in-float16"
 
 
 def takes_float16(profile: Profile) -> bool:
@@ -32,15 +32,22 @@ class Converter:
     def __init__(self, model: Model) -> None:
         self._model, self._spill, self._rounded = model, Spill(), dict[Tensor, Tensor]()
 
-    def converted(self, units: Iterable[Unit], gate_for: Callable[[Model], Gate]) -> Model:
-        """Not sealed."""
+    def converted(
+        self,
+        units: Collection[Unit],
+        stored: Mapping[Unit, list[Value]],
+        gate_for: Callable[[Model], Gate],
+    ) -> Model:
+        """Not sealed. Of the units in `stored`, only the weights listed there become float16."""
         model, twins = self._model, dict[Value, Value]()
         for value in (value for graph in model.graph.graphs() for value in graph.constants):
             twins[value] = twin = Value(value.name, value.tensor)
             twin.declared, twin.notes = value.declared, value.notes
         graph = copy_graph(model.graph, twins)
         copy = Model(without(model.header), graph, model.has_external_data, model.repairs)
-        _Sweep(gate_for(copy), {twins[unit.key] for unit in units}, self._round).run()
+        keys = {twins[unit.key] for unit in units if unit not in stored}
+        weights = {twins[weight] for unit in units for weight in stored.get(unit, ())}
+        _Sweep(gate_for(copy), keys, weights, self._round).run()
         return copy
 
     def _round(self, tensor: Tensor) -> Tensor:
@@ -56,9 +63,13 @@ class _Sweep:
     """Each result is cast back. Later nodes read past that Cast, which goes with its last user."""
 
     def __init__(
-        self, gate: Gate, keys: Collection[Value], rounded: Callable[[Tensor], Tensor]
+        self,
+        gate: Gate,
+        keys: Collection[Value],
+        weights: Collection[Value],
+        rounded: Callable[[Tensor], Tensor],
     ) -> None:
-        self._gate, self._keys, self._rounded = gate, keys, rounded
+        self._gate, self._keys, self._weights, self._rounded = gate, keys, weights, rounded
         self._halves: dict[Value, Value] = {}  # for a float32 value, the same in float16
         graphs = gate.model.graph.graphs()
         self._homes: dict[Value, Graph] = {v: graph for graph in graphs for v in graph.inputs}
@@ -78,7 +89,22 @@ class _Sweep:
                     self._convert_result(node, place)
         elif any(value in self._keys for value in node.outputs):
             return self._convert(node)
+        elif any(value in self._weights for value in node.inputs):
+            return self._store_weights(node)
         return None
+
+    def _store_weights(self, node: Node) -> list[Node] | None:
+        """The node goes on computing in float32, on weights that are cast up."""
+        patch, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
+        for place, value in enumerate(inputs):
+            if value in self._weights:
+                half = self._half(value, patch, new)
+                inputs[place] = _cast(half, dtypes.FLOAT, value.name, patch)
+        patch.replace(node, patch.remake(node, *inputs).outputs)
+        if not self._gate.commit(STORE_IN_FLOAT16, patch):
+            return None
+        self._halves |= new
+        return patch.added
 
     def _convert(self, node: Node) -> list[Node] | None:
         patch, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()

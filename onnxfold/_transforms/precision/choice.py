@@ -2,16 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..._graph import QUANTIZATION_OPS, Model, Value, dtypes
 from ..._rewrite.profile import Profile
-from .hazards import Hazards, Peaks
+from .hazards import Hazards, Ranges
 from .min_cut import smallest_side
 from .reasons import Reason
 from .units import Unit, gains, is_weight, units_of
 
 _FLOAT32, _FLOAT16 = object(), object()  # the two sides of the cut
+_FOR_RANGE = (Reason.GROWTH, Reason.OVERFLOW)
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,23 @@ class Choice:
     units: list[Unit]  # in the order in which they run
     stays: Mapping[Unit, Reason]
     fixed: Collection[Value]  # those that something besides the units needs in float32
+    storable: Collection[Value] = ()  # the weights that may be float16 even for a float32 layer
 
     @property
     def half(self) -> list[Unit]:
         return [unit for unit in self.units if unit not in self.stays]
+
+    @cached_property
+    def stored(self) -> dict[Unit, list[Value]]:
+        """The layers that stay for the range of their data, with the weights that need not."""
+        layers = [unit for unit in self.units if self.stays.get(unit) in _FOR_RANGE]
+        nodes = {unit.node for unit in layers}
+        weights = {value for value in self.storable if nodes.issuperset(value.users)}
+        return {u: own for u in layers if (own := [v for v in u.inputs if v in weights])}
+
+    @property
+    def changed(self) -> list[Unit]:
+        return [unit for unit in self.units if unit not in self.stays or unit in self.stored]
 
     def without(self, units: Collection[Unit], reason: Reason) -> "Choice":
         """With these in float32 too, and the Casts placed anew."""
@@ -33,7 +48,7 @@ class Choice:
             stays |= dict.fromkeys(sharing, Reason.SHARED_WEIGHT)
         side = smallest_side(self._groups(stays), _FLOAT32, _FLOAT16)
         stays |= {unit: Reason.FEWER_CASTS for unit in self.units if unit in side}
-        return Choice(self.units, stays, self.fixed)
+        return replace(self, stays=stays)
 
     def _sharing_weights(self, stays: Mapping[Unit, Reason]) -> Iterator[Unit]:
         """A copy in each type would make the file larger."""
@@ -53,18 +68,20 @@ class Choice:
         return (group for value, group in groups.items() if value.tensor is None)
 
 
-def choose(model: Model, peaks: Peaks, profile: Profile) -> Choice:
+def choose(model: Model, ranges: Ranges, profile: Profile, fold_limit: int) -> Choice:
     """`model` must be sealed, and have its facts."""
     units = list(units_of(model.graph, model.opset))
     if _is_mixed_already(model):
         return Choice(units, dict.fromkeys(units, Reason.MIXED_ALREADY), ())
-    hazards = Hazards(model.graph, units, peaks)
+    hazards = Hazards(model, units, ranges)
     reasons = ((u, _by_form(u) or hazards.of(u) or _by_target(u, profile)) for u in units)
     stays = {unit: reason for unit, reason in reasons if reason}
     edges = (g for g in model.graph.graphs() if g.owner is None or g.owner.op != "If")
     fixed = {value for graph in edges for value in graph.outputs}
     fixed |= {v for u in units if u.node.op != "If" for v in u.node.inputs if v not in u.inputs}
-    return Choice(units, stays, fixed).without((), Reason.ACCURACY)
+    # The Cast of a smaller weight would be folded again.
+    storable = {v for v in hazards.layer_weights() if v.constant.nbytes > 2 * fold_limit}
+    return Choice(units, stays, fixed, storable).without((), Reason.ACCURACY)
 
 
 def weights_by_type(model: Model) -> Counter[int]:

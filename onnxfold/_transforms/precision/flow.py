@@ -15,7 +15,7 @@ class Flow:
         self._later = defaultdict[Value, list[Value]](list)
         self._earlier = defaultdict[Value, list[Value]](list)
         for node in graph.walk():
-            for before, after in _crossings(node):
+            for before, after in crossings(node):
                 self._later[before].append(after)
                 self._earlier[after].append(before)
 
@@ -57,7 +57,14 @@ def carried(node: Node) -> Iterator[tuple[Value, Value]]:
         yield from zip(states, body.outputs, strict=False)
 
 
-def _crossings(node: Node) -> Iterator[tuple[Value, Value]]:
+def running_totals(node: Node) -> Iterator[tuple[Value, Value]]:
+    """The states that each iteration adds to."""
+    for start, end in carried(node):
+        if (step := end.made_by("Add", "Sub")) and start in step.inputs:
+            yield start, end
+
+
+def crossings(node: Node) -> Iterator[tuple[Value, Value]]:
     """Pairs of values that hold the same numbers on both sides of a subgraph's edge."""
     for graph in node.subgraphs:
         yield from zip(reversed(node.inputs), reversed(graph.inputs), strict=False)

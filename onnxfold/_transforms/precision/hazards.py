@@ -5,14 +5,17 @@ no sample switched on, a position past 2,048, a variance of 0.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._dims import Source
-from ..._graph import REDUCTIONS, Graph, Node, Tensor, Value, dtypes
-from .flow import Flow, carried
+from ..._graph import REDUCTIONS, Graph, Model, Node, Tensor, Value, dtypes
+from ..._rewrite.queries import scalar
+from .flow import Flow, running_totals
 from .reasons import Reason
-from .units import LAYER_OPS, Unit, is_float32
+from .sums import outgrowing, term_count
+from .units import BOUNDING_OPS, LAYER_OPS, Unit, is_float32, is_weight
 
 Peaks = Mapping[Value, float]
 """The largest finite magnitude of each computed value that had elements in some run."""
@@ -22,18 +25,28 @@ HEADROOM = 4  # for inputs that go further than the samples
 _LARGE_ANGLE = 16  # from here, rounding moves a sine by nearly 1%
 
 _LIMITING = ("Clip", "Max", "Min")
-# Their results are of a modest size, whatever goes in.
-_BOUNDING = frozenset(
-    {"Cos", "Log", "LogSoftmax", "Sigmoid", "Sin", "Softmax", "Tanh"}
-    | {"GroupNormalization", "InstanceNormalization", "LayerNormalization", "RMSNormalization"}
-)
 _BIASED = ("Conv", "ConvTranspose", "Gemm", "LayerNormalization")
-_SUMS = ("ReduceL1", "ReduceProd", "ReduceSum")
 # These square their input, and their schemas do not say in which type.
 _SQUARING = frozenset(
     {"GlobalLpPool", "InstanceNormalization", "LRN", "LpNormalization", "LpPool", "ReduceL2"}
     | {"MeanVarianceNormalization"}
 )
+# These are to square it in float32, which some runtimes ignore.
+_STASHING = ("GroupNormalization", "LayerNormalization", "RMSNormalization")
+_EXPONENTIATING = ("LogSoftmax", "ReduceLogSumExp", "Softmax")
+# These add up within themselves, and give a result that does not show the sum.
+_SUMMING = frozenset(
+    {"GlobalAveragePool", "ReduceLogSum", "ReduceMean", *_EXPONENTIATING, *_SQUARING}
+)
+_VANISHING = frozenset(
+    {"AveragePool", "GlobalAveragePool", "Pow", "Sigmoid", "Softmax", "Softplus", "Tanh"}
+    | {"ReduceL1", "ReduceL2", "ReduceMean", "ReduceProd", "ReduceSum"}
+)
+_SINGULAR_INPUTS = {
+    **dict.fromkeys(("Atanh", "Log", "Reciprocal", "ReduceLogSum", "Sqrt"), slice(1)),
+    "Div": slice(1, 2),
+}
+_SCORES = {"Attention": slice(3, 4), "LogSoftmax": slice(1), "Softmax": slice(1)}
 # Inputs where a small error picks another element or size.
 _EXACT_INPUTS = {
     **dict.fromkeys(("Ceil", "Equal", "Floor", "Mod", "OneHot", "Round"), slice(2)),
@@ -42,23 +55,38 @@ _EXACT_INPUTS = {
 }
 
 
+class Ranges(NamedTuple):
+    """The peaks on the usual samples, and on extreme ones if there is no test data."""
+
+    usual: Peaks
+    loud: Peaks
+    faint: Peaks
+
+
 class Hazards:
-    def __init__(self, graph: Graph, units: Sequence[Unit], peaks: Peaks) -> None:
-        self._peaks, flow, nodes = peaks, Flow(graph), list(graph.walk())
-        constants = {value for unit in units for value in unit.inputs if value.tensor}
+    def __init__(self, model: Model, units: Sequence[Unit], ranges: Ranges) -> None:
+        graph, self._opset, self._ranges = model.graph, model.opset, ranges
+        flow, nodes = Flow(graph), list(graph.walk())
+        self._constants = constants = {
+            value for unit in units for value in unit.inputs if value.tensor
+        }
         self._wide = {value: why for value in constants if (why := _unfit_constant(value))}
-        self._wide |= {v: why for v, peak in peaks.items() if (why := _out_of_range(peak))}
+        self._wide |= {v: why for v, peak in ranges.usual.items() if (why := _out_of_range(peak))}
+        self._wide |= {v: Reason.OVERFLOW for v, peak in ranges.loud.items() if _overflows(peak)}
         huge = [value for value in constants if self._wide.get(value) is Reason.OVERFLOW]
         huge += [node.output for node in nodes if _unfit_fill(node) is Reason.OVERFLOW]
-        self._mark(flow.forward(huge, _carries), Reason.OVERFLOW)
+        self._mark(flow.forward(huge, _carries) | _fed_masks(graph, flow), Reason.OVERFLOW)
         seeds = [(node.output, why) for node in nodes if (why := self._starts(node))]
         for reason in Reason:
             starts = (value for value, why in seeds if why is reason)
             self._mark(flow.forward(starts, _is_of_these_alone), reason)
+        self._mark(outgrowing(graph, self._opset), Reason.GROWTH)
+        self._mark(self._vanishing(nodes, flow), Reason.UNDERFLOW)
         quantized = (v for node in nodes if node.op == "DequantizeLinear" for v in node.outputs)
         self._wide |= dict.fromkeys(quantized, Reason.QUANTIZED)
         self._exact = flow.backward((v for n in nodes for v in self._exact_inputs(n)), _is_layer)
-        self._totals = {end for node in nodes for end in _running_totals(node)}
+        # Rounded in every iteration, a total stops growing once its steps are small beside it.
+        self._totals = {end for node in nodes for _, end in running_totals(node)}
 
     def of(self, unit: Unit) -> Reason | None:
         node = unit.node
@@ -73,22 +101,47 @@ class Hazards:
             return Reason.SIZE_OR_INDEX
         if not self._totals.isdisjoint(unit.outputs):
             return Reason.GROWTH
-        return _out_of_range(self._inner_peak(node))
+        return self._within(node)
 
-    def _inner_peak(self, node: Node) -> float:
-        """Of the products within an op, which no run shows."""
+    def layer_weights(self) -> Iterator[Value]:
+        """The weights that only layers read, and that float16 holds well enough."""
+        for value in self._constants:
+            if is_weight(value) and value not in self._wide and all(map(_is_layer, value.users)):
+                yield value
+
+    def _within(self, node: Node) -> Reason | None:
+        """Why the products and sums within an op, which no run shows, need float32."""
         if node.op == "Attention":
-            return self._peak(node.inputs[0]) * self._peak(node.inputs[1])
-        return self._peak(node.inputs[0]) ** 2 if node.op in _SQUARING else 0.0
+            return _out_of_range(self._peak(node.inputs[0]) * self._peak(node.inputs[1]))
+        if node.op in _STASHING:
+            return Reason.OVERFLOW if _overflows(self._peak(node.inputs[0]) ** 2) else None
+        if node.op not in _SUMMING:
+            return None
+        data, count = node.inputs[0], term_count(node, self._opset)
+        if not isinstance(count, int):
+            return Reason.GROWTH
+        power = 2 if node.op in _SQUARING else 0 if node.op in _EXPONENTIATING else 1
+        if _overflows(count * self._peak(data) ** power):
+            return Reason.OVERFLOW
+        faint = self._ranges.faint.get(data) or self._peak(data)
+        return _out_of_range(min(faint, self._peak(data)) ** 2) if node.op in _SQUARING else None
+
+    def _vanishing(self, nodes: Sequence[Node], flow: Flow) -> set[Value]:
+        """The values that may be rounded to 0 on their way to a logarithm, a root or a divisor."""
+        singular = [value for node in nodes for value in _singular_inputs(node)]
+        fragile = (node.output for node in nodes if _is_fragile(node) and is_float32(node.output))
+        by_form = flow.forward(fragile, _is_of_these_alone) & flow.backward(singular, _is_layer)
+        tiny = {value for value, peak in self._ranges.faint.items() if 0 < peak < SMALLEST}
+        return by_form | (tiny & flow.backward(singular, lambda n: tiny.isdisjoint(n.outputs)))
 
     def _mark(self, values: set[Value], reason: Reason) -> None:
         self._wide = dict.fromkeys(values, reason) | self._wide
 
     def _is_measured(self, value: Value) -> bool:
-        return value in self._peaks or value.tensor is not None or 0 in (value.fact.shape or ())
+        return value in self._ranges.usual or bool(value.tensor) or 0 in (value.fact.shape or ())
 
     def _peak(self, value: Value) -> float:
-        return self._peaks.get(value, 0.0)
+        return max(self._ranges.usual.get(value, 0.0), self._ranges.loud.get(value, 0.0))
 
     def _starts(self, node: Node) -> Reason | None:
         """Why its result, and what is computed from that alone, needs float32."""
@@ -96,9 +149,7 @@ class Hazards:
             return None
         if node.op == "Range" or _casts_large_integers(node):
             return Reason.SIZE_OR_INDEX
-        if node.op in ("CumSum", "Exp", "ReduceSumSquare"):
-            return Reason.GROWTH
-        if _is_summed_square(node) or _is_open_ended_sum(node):
+        if node.op in ("CumSum", "Exp", "ReduceSumSquare") or _is_summed_square(node):
             return Reason.GROWTH
         if node.op in ("Add", *_LIMITING):
             tiny = (value for value in node.inputs if self._wide.get(value) is Reason.UNDERFLOW)
@@ -114,8 +165,12 @@ class Hazards:
         return node.inputs[_EXACT_INPUTS.get(node.op, slice(0))]
 
 
+def _overflows(peak: float, headroom: int = HEADROOM) -> bool:
+    return peak * headroom > LARGEST
+
+
 def _out_of_range(peak: float, headroom: int = HEADROOM) -> Reason | None:
-    if peak * headroom > LARGEST:
+    if _overflows(peak, headroom):
         return Reason.OVERFLOW
     return Reason.UNDERFLOW if peak and peak < SMALLEST else None
 
@@ -163,21 +218,32 @@ def _is_summed_square(node: Node) -> bool:
     return is_power and any(user.op in REDUCTIONS for user in node.output.users)
 
 
-def _is_open_ended_sum(node: Node) -> bool:
-    """Whether it adds up more elements for larger inputs."""
-    if node.op not in _SUMS:
-        return False
-    before, after = node.inputs[0].fact.shape, node.output.fact.shape
-    if before is None or after is None:
-        return True
-    return sum(not isinstance(n, int) for n in before) > sum(not isinstance(n, int) for n in after)
+def _is_fragile(node: Node) -> bool:
+    """Whether rounding can make 0, or less, of a result that is positive in float32."""
+    if node.op == "Mul":
+        return all(value.source == Source.DATA for value in node.inputs)
+    return node.op in _VANISHING
 
 
-def _running_totals(node: Node) -> Iterator[Value]:
-    """Rounded on every trip, a total stops growing once its steps are small beside it."""
-    for start, end in carried(node):
-        if (step := end.made_by("Add", "Sub")) and start in step.inputs:
-            yield end
+def _singular_inputs(node: Node) -> list[Value]:
+    """Those at which a 0, or a number just below it, gives infinity or NaN."""
+    if node.op == "Pow":
+        exponent = scalar(node.inputs[1])
+        return node.inputs[:1] if exponent is None or exponent < 0 or exponent % 1 else []
+    return node.inputs[_SINGULAR_INPUTS.get(node.op, slice(0))]
+
+
+def _fed_masks(graph: Graph, flow: Flow) -> set[Value]:
+    """What leads from an input to a Softmax's scores. The user may feed -3e38 there."""
+    scores = {v for node in graph.walk() for v in node.inputs[_SCORES.get(node.op, slice(0))]}
+    masks = set[Value]()
+    for fed in filter(is_float32, graph.inputs):
+        reached = flow.forward([fed], _carries)
+        layers = (user for value in reached for user in value.users if _is_layer(user))
+        is_data = any(not reached.isdisjoint(layer.inputs[:2]) for layer in layers)
+        if not is_data and not reached.isdisjoint(scores):
+            masks |= reached
+    return masks
 
 
 def _is_layer(node: Node) -> bool:
@@ -197,7 +263,7 @@ def _carries(node: Node, value: Value, _: set[Value]) -> bool:
         return value is node.inputs[0]
     if _is_layer(node):
         return _is_bias(value, node)
-    return node.op not in _BOUNDING
+    return node.op not in BOUNDING_OPS
 
 
 def _is_bias(value: Value, node: Node) -> bool:
@@ -205,7 +271,7 @@ def _is_bias(value: Value, node: Node) -> bool:
 
 
 def _is_of_these_alone(node: Node, _: Value, reached: set[Value]) -> bool:
-    if node.op in _BOUNDING or _is_layer(node):
+    if node.op in BOUNDING_OPS or _is_layer(node):
         return False
     data = (value for value in node.inputs if is_float32(value) and value.source == Source.DATA)
     return reached.issuperset(data)

@@ -11,6 +11,11 @@ LAYER_OPS = frozenset(
     {"Attention", "Conv", "ConvTranspose", "DeformConv", "Einsum", "Gemm", "MatMul"}
     | {"GRU", "LSTM", "RNN"}
 )
+# Their results are of a modest size, whatever goes in.
+BOUNDING_OPS = frozenset(
+    {"Cos", "Log", "LogSoftmax", "Sigmoid", "Sin", "Softmax", "Tanh"}
+    | {"GroupNormalization", "InstanceNormalization", "LayerNormalization", "RMSNormalization"}
+)
 # The schema lets these inputs be float16, but they are parameters that runtimes read as float32.
 _PARAMETERS = {"Dropout": (1,), "OneHot": (0, 1), "Resize": (1,)}
 # These take their type from an attribute, or lack float16 in the common runtimes.

@@ -4,8 +4,10 @@ onnxruntime's CPU computes float16 ops in float32 and drops the Casts between th
 overflow. Here each result is rounded to float16, as a runtime with float16 kernels would.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from ..closeness import Gap, widest
 from ..reference import Reference
 from ..subjects import Outputs, inner_values
 from ..widening import widened
+from .extremes import Extremes
 from .tolerance import float16_gap
 
 _STEP_FUNCTIONS = ("Ceil", "Floor", "Hardmax", "Mod", "Round", "Sign")
@@ -40,10 +43,13 @@ class Reading(NamedTuple):
 
 
 class ErrorMeter:
-    def __init__(self, reference: Reference, model: Model, checks: Checks) -> None:
+    def __init__(
+        self, reference: Reference, model: Model, checks: Checks, extremes: Extremes
+    ) -> None:
         """`model` is the simplified one in float32, whose names the candidates share."""
         self._reference, self._model, self._checks = reference, model, checks
         self._feeds = [trial.feed for trial in reference.trials]
+        self._extremes = extremes
         self.decisions = [node for node in model.graph if any(map(_decides, node.walk()))]
 
     def at_outputs(self, candidate: Model) -> Reading:
@@ -71,6 +77,29 @@ class ErrorMeter:
         pairs = zip(self._feeds, runs, strict=True)
         feeds = [{**feed, **{name: run[name] for name in forced}} for feed, run in pairs]
         return self._compare(cut, feeds, list(ends), [[run[n] for n in ends] for run in runs])
+
+    def on_extremes(self, candidate: Model) -> Reading:
+        """Outputs that are finite in float32 must stay so. Few models are accurate out there."""
+        gaps = {}
+        finite = self._finiteness(widened(candidate, dtypes.FLOAT16), _widened)
+        for before, after in zip(self._finite_in_float32, finite, strict=True):
+            for name in before - after:
+                fault = "is not finite for some inputs up to pixel range"
+                gaps[name] = Gap(np.inf, np.inf, close=False, fault=fault)
+        return Reading(gaps)
+
+    @cached_property
+    def _finite_in_float32(self) -> list[set[str]]:
+        return self._finiteness(self._model, lambda elements: elements)
+
+    def _finiteness(self, model: Model, adapt: Callable[[Any], Any]) -> list[set[str]]:
+        """For each extreme input, the names of the outputs that are finite."""
+        names = self._reference.names
+        extremes = chain(self._extremes.loud(), self._extremes.faint())
+        feeds = ({name: adapt(each) for name, each in feed.items()} for feed in extremes)
+        with closing(self._reference.subject.like(model)) as subject:
+            runs = ([] if isinstance(run, RunError) else run for run in subject.outcomes(feeds))
+            return [{n for n, y in zip(names, run, strict=False) if _is_finite(y)} for run in runs]
 
     def check_runs(self, candidate: Model) -> None:
         """As it is written. Raises RunError."""
@@ -112,6 +141,11 @@ class ErrorMeter:
 def _widened(elements: Any) -> Any:
     is_half = isinstance(elements, np.ndarray) and elements.dtype == np.float16
     return elements.astype(np.float32) if is_half else elements
+
+
+def _is_finite(elements: Any) -> bool:
+    is_float = isinstance(elements, np.ndarray) and elements.dtype.kind == "f"
+    return not is_float or bool(np.isfinite(elements).all())
 
 
 def _is_float_data(value: Value) -> bool:

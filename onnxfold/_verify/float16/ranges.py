@@ -1,6 +1,7 @@
 """How large each float32 value gets, in every subgraph too. The model itself is made to tell."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,43 @@ from onnx import ValueInfoProto, helper
 
 from ..._base.options import Feed
 from ..._graph import Fact, Graph, Node, Tensor, Value, dtypes
+from ..._runtime import RunError
+from ..._transforms.precision.hazards import Peaks, Ranges
 from ..._transforms.precision.units import is_float32
 from ..copies import copied, ending_at
 from ..subjects import Subject
+from .extremes import Extremes
 
 _UNSEEN = -1.0
 _SAME_ELEMENTS = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 
 
-def measure_peaks(subject: Subject, feeds: Sequence[Feed]) -> dict[Value, float]:
-    """The largest finite magnitude of each value that had elements. Raises RunError."""
+def measure_ranges(subject: Subject, feeds: Sequence[Feed], extremes: Extremes) -> Ranges:
+    """The largest finite magnitudes of each value that had elements. Raises RunError."""
     model, copy = subject.model, copied(subject.model)
     originals = dict(zip(copy.inputs, model.inputs, strict=True))
     originals |= zip(_inner_values(copy.graph), _inner_values(model.graph), strict=False)
     vector, probed = _Prober(model.opset).probe(copy.graph)
-    runs = subject.like(ending_at(copy, {"peaks": vector})).run(feeds)
-    largest = zip(probed, np.max([run[0] for run in runs], axis=0).tolist(), strict=True)
-    peaks = {originals[value]: peak for value, peak in largest if peak >= 0 and value in originals}
-    for node in model.graph.walk():
-        if _is_view(node) and node.inputs[0] in peaks:
-            peaks[node.output] = peaks[node.inputs[0]]
-    return peaks
+
+    def peaks_on(some: Iterable[Feed], must_run: Callable[[Iterable[bool]], bool]) -> Peaks:
+        outcomes = list(probe.outcomes(some))
+        errors = [each for each in outcomes if isinstance(each, RunError)]
+        if errors and not must_run(not isinstance(each, RunError) for each in outcomes):
+            raise errors[0]
+        vectors = [each[0] for each in outcomes if not isinstance(each, RunError)]
+        largest = np.max([np.full(len(probed), _UNSEEN), *vectors], axis=0).tolist()
+        pairs = zip(probed, largest, strict=True)
+        peaks = {originals[v]: peak for v, peak in pairs if peak >= 0 and v in originals}
+        for node in model.graph.walk():
+            if _is_view(node) and node.inputs[0] in peaks:
+                peaks[node.output] = peaks[node.inputs[0]]
+        return peaks
+
+    with closing(subject.like(ending_at(copy, {"peaks": vector}))) as probe:
+        # An extreme input on which the float32 model fails is none that float16 must be safe for.
+        return Ranges(
+            peaks_on(feeds, all), peaks_on(extremes.loud(), any), peaks_on(extremes.faint(), any)
+        )
 
 
 def _inner_values(graph: Graph) -> Iterable[Value]:
