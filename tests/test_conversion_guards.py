@@ -15,6 +15,8 @@ GRID, BOXES = f"{IMAGE}, float[1,3,3,2] g", f"{IMAGE}, float[1,4] r"
 HEADS, SCALE = "float[1,1,2,4] x", np.float32(0.1)
 FLOORED = 'coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"'
 SCAN = "body = b (float[2] item) => (float[2] out) { out = Neg(item) }"
+SAME_POOL = 'y = AveragePool<auto_pad = "SAME_UPPER", kernel_shape = [4], strides = [%d]>(x)'
+COUNTING_POOL = "y = AveragePool<count_include_pad = 1, kernel_shape = [4], strides = [2]>(x)"
 UNSHIFTED = 'coordinate_transformation_mode = "output_half_pixel"'
 
 
@@ -50,9 +52,15 @@ CONVERTED = [
     case(23, 21, "int8[4] x", "y = DequantizeLinear<output_dtype = 1>(x, s)", "DequantizeLinear", s=SCALE),
     case(13, 10, f"{IMAGE}, float[4] s", f"a = Abs(s) m = Max(a, #1.0) y = Resize<{FLOORED}>(x, , m)", "Abs Max Resize"),
     case(18, 17, X, "y = ReduceMean(x, [])", "ReduceMean"),
+    case(19, 17, "float[1,1,9] x", SAME_POOL % 5, "AveragePool"),
+    case(19, 17, "float[1,1,T] x", SAME_POOL % 4, "AveragePool"),
+    case(17, 19, "float[1,1,4] x", COUNTING_POOL, "AveragePool"),
 ]
 
 REFUSED = [
+    case(19, 17, "float[1,1,10] x", SAME_POOL % 5, "may be negative"),
+    case(19, 17, "float[1,1,T] x", SAME_POOL % 5, "may be negative"),
+    case(17, 19, "float[1,1,3] x", COUNTING_POOL, "longer than its data"),
     case(18, 17, X, "y = Pad(x, [1,1], , [1])", "needs the attribute 'axes'"),
     case(10, 11, X, "v = vendor.Op(x) y = Clip<min = 1.0>(v)", "type of its data is not known"),
     case(13, 12, f"{X}, int64[1] a", "y = Unsqueeze(x, a)", "computed at run time"),
@@ -134,9 +142,23 @@ def test_no_axis_counts_from_the_back_before_opset_11(body):
     assert (list(given.ints) or [given.i]) == [1]
 
 
-def test_a_resize_is_not_split_into_one_that_onnxruntime_would_skip():
-    with pytest.raises(onnxfold.OptionError, match="both shrink and grow"):
-        onnxfold.simplify(model_of(IMAGE, "y = Resize(x, [1,1,0.5,1.2])", 10), opset=11)
+@pytest.mark.parametrize("width", ["3", "W"])
+def test_a_resize_is_not_split_into_one_that_onnxruntime_would_skip(width):
+    model = model_of(f"float[1,1,8,{width}] x", "y = Resize(x, [1,1,0.5,1.25])", 10)
+    assert ops(checked(model, opset=11, sizes=[(2,), (3,), (9,)]).model) == ["Resize"] * 3
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        ("antialias = 1>(x, , [1,1,0.5,0.5])", "antialias"),
+        ('keep_aspect_ratio_policy = "not_larger">(x, , , [1,1,8,8])', "keep_aspect_ratio_policy"),
+    ],
+)
+def test_a_resize_loses_no_attribute_on_its_way_to_opset_10(call, reason):
+    body = f'y = Resize<mode = "linear", coordinate_transformation_mode = "asymmetric", {call}'
+    with pytest.raises(onnxfold.OptionError, match=reason):
+        onnxfold.simplify(model_of(IMAGE, body, 18), opset=10, keep=["y"])
 
 
 def test_an_output_may_need_an_identity_that_the_opset_lacks():

@@ -27,6 +27,7 @@ from .._transforms.precision import (
     weights_by_type,
 )
 from .._verify.float16 import ErrorMeter, Extremes, Reading, measure_ranges, sensitive_items
+from .._verify.given import checked_feed
 from .._verify.widening import has_bfloat16
 from . import phases
 from .plan import plan_for
@@ -93,7 +94,7 @@ class _Conversion:
             if isinstance(reference, RunError):
                 raise reference
             feeds = [trial.feed for trial in reference.trials]
-            given = {name for data in self._checks.data for name in data}
+            given = {name for data in self._checks.data for name in checked_feed(work.model, data)}
             extremes = Extremes(work.model, feeds, given)
             ranges = measure_ranges(reference.subject.like(work.model), feeds, extremes)
         except RunError as error:
@@ -102,7 +103,8 @@ class _Conversion:
                 f"Give --test-data, --test-input-shape or --custom-ops that suit it, {_DROP_IT}."
             ) from None
         meter = ErrorMeter(reference, work.model, self._checks, extremes)
-        fold_limit = GROWTH_PER_NODE if (given := work.options.fold_limit) is None else given
+        asked = work.options.fold_limit
+        fold_limit = GROWTH_PER_NODE if asked is None else asked
         return meter, choose(work.model, ranges, profile, fold_limit)
 
     def _converted(self, choice: Choice, units: Collection[Unit], journal: Journal) -> Model:

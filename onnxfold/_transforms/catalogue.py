@@ -26,9 +26,10 @@ RULES = {rule.name: rule.summary for rule in SIMPLIFICATIONS + FUSIONS + LAYERS}
 
 def lowerings() -> RuleSet:
     """Imported on demand, since a plain run needs none."""
+    from .convert.conversion import CONVERSION_LOWERINGS
     from .lower import LOWERINGS, ON_REQUEST
 
-    return LOWERINGS + ON_REQUEST
+    return LOWERINGS + ON_REQUEST + CONVERSION_LOWERINGS
 
 
 def every_name() -> dict[str, str]:

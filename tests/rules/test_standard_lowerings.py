@@ -220,6 +220,21 @@ def test_einsum(equation, shapes, rank):
     assert "Einsum" not in lowers("expand-einsum", text)
 
 
+@pytest.mark.parametrize(("left", "right", "count"), [("N", "M", 2), ("3", "M", 1), ("3", "3", 0)])
+def test_an_einsum_broadcasts_a_dynamic_size_of_one(left, right, count):
+    text = f"""(float[2,{left},4] x, float[2,{right}] w) => (float[2,4] y) {{
+        y = Einsum<equation = "bnd,bn->bd">(x, w) }}"""
+    sizes = [(3, 3), (3, 1), (1, 3)]
+    assert lowers("expand-einsum", text, sizes=sizes).count("Expand") == count
+
+
+def test_a_strided_pool_of_data_that_may_be_too_short_stays():
+    text = """(float[1,1,%s] x) => (float[1,1,?] y) {
+        y = MaxPool<kernel_shape = [2], dilations = [2], strides = [2]>(x) }"""
+    lowers("pool-as-slices", text % 3)
+    keeps("pool-as-slices", text % "T")
+
+
 def test_a_diagonal_stays_an_einsum():
     keeps("expand-einsum", '(float[3,3] x) => (float[3] y) { y = Einsum<equation = "ii->i">(x) }')
 

@@ -17,7 +17,7 @@ from . import cures, widening
 from .respelling import OtherOpset, has_changed
 
 CONVERT_OPSET = "convert-opset"
-_CURES = RuleSet.of(cures) + LOWERINGS + RuleSet.of(widening)
+CONVERSION_LOWERINGS = RuleSet.of(cures) + LOWERINGS + RuleSet.of(widening)
 
 
 def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
@@ -33,6 +33,11 @@ def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
     plain = rewriter.without_tables()
     if (obstacle := _prepare(plain, opset, rules)) is None:
         _respell(plain, opset)
+        needed = {cured.step.name for cured in journal.cures}.intersection(rewriter.options.skip)
+        journal.warnings += [
+            f"'{name}' was not skipped, since the model has no form in opset {opset} without it."
+            for name in sorted(needed)
+        ]
         if any(cured.step.op in QUANTIZATION_OPS for cured in journal.cures):
             journal.warnings.append(
                 f"Opset {opset} lacks this model's kind of quantisation, so it is now float "
@@ -56,7 +61,10 @@ def _prepare(rewriter: Rewriter, opset: int, tidying: RuleSet) -> str | None:
     if model.opset > defs.onnx_opset_version():
         return f"The installed onnx does not know opset {model.opset}."
     table = OtherOpset(model.opset, opset)
-    rewriter.lower(_CURES, tidying, table, required=True)
+    unskipped = CONVERSION_LOWERINGS.without(rewriter.options.skip)
+    if len(unskipped) < len(CONVERSION_LOWERINGS):  # a skipped one is the last resort
+        rewriter.lower(unskipped, tidying, table, required=True)
+    rewriter.lower(CONVERSION_LOWERINGS, tidying, table, required=True)
     return next(_functions_in_the_way(model, opset), None) or _nodes_in_the_way(model, table)
 
 

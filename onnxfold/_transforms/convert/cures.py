@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._dims import bounds
 from ..._graph import Node, Value
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -31,14 +32,28 @@ def softmax_on_last_axis(node: Node, patch: Patch) -> Value:
 @lowering("Resize")
 def shrink_and_then_grow(node: Node, patch: Patch) -> Value | None:
     """Opset 10's nearest Resize rounds by the direction, so each direction gets its own."""
-    if patch.opset != 10:
+    if patch.opset != 10 or node.attribute("mode", "nearest") != "nearest":
         return None
     op, (x, scales) = patch.op, node.inputs
-    if scales.tensor and (sizes := x.fact.static_shape):
-        if (scales.tensor.array() * sizes < np.add(sizes, 1)).all():
-            return None  # no axis gets longer, so onnxruntime would skip the second step
     shrunk = patch.remake(node, x, op.Min(scales, 1)).output
-    return op.Resize(shrunk, op.Max(scales, 1), **node.attributes)
+    if _lengthens_an_axis(node):
+        return op.Resize(shrunk, op.Max(scales, 1), **node.attributes)
+    # onnxruntime skips a Resize that changes no size, such as 3 times 1.25. So the axes that
+    # shrank are doubled in the same step, and then halved.
+    factors = op.Where(op.Less(scales, 1), 2.0, 1.0)
+    grown = op.Resize(shrunk, op.Max(op.Max(scales, factors), 1), **node.attributes)
+    return op.Resize(grown, op.Min(op.Reciprocal(factors), 1), **node.attributes)
+
+
+def _lengthens_an_axis(resize: Node) -> bool:
+    """Whether that is sure, unless the data is empty."""
+    x, scales = resize.inputs
+    if scales.tensor is None or x.fact.shape is None:
+        return False
+    least = np.array([max(bounds(size)[0], 1) for size in x.fact.shape], np.float32)
+    return any(
+        scale * size >= size + 1 for scale, size in zip(scales.tensor.array(), least, strict=False)
+    )
 
 
 @lowering("Gather", "ScatterElements")

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from ..._dims import bounds
 from ..._graph import Graph, Node, Value, dtypes, integers, is_training
+from ..lower.pools import room_for_windows
 from .form import Change, Form, NoForm, down_from, known, up_to
 
 SOFTMAXES = ("Softmax", "LogSoftmax", "Hardmax")
@@ -89,6 +91,33 @@ def _without_indices(form: Form) -> None:
     if not any(indices.users for indices in form.outputs[1:]):
         del form.outputs[1:]
         form.attributes.pop("storage_order", None)
+
+
+@down_from(19, "AveragePool")
+def _never_pads_negatively(form: Form) -> None:
+    """With a stride beyond the kernel, SAME can come to less than no padding.
+
+    onnxruntime refuses that in the older op, and runtimes disagree on where the windows start.
+    """
+    kernel, strides = (form.attributes.get(name, ()) for name in ("kernel_shape", "strides"))
+    if form.attributes.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER"):
+        for axis, (reach, stride) in enumerate(zip(kernel, strides, strict=False), 2):
+            if stride > reach:
+                length = form.data.fact.dims[axis]
+                if not isinstance(length, int) or (length - 1) % stride >= reach:
+                    raise NoForm(
+                        "its SAME padding may be negative, as its stride exceeds its kernel"
+                    )
+
+
+@up_to(19, "AveragePool")
+@down_from(19, "AveragePool")
+def _has_whole_windows(form: Form) -> None:
+    """The standard has no window beyond the padding, and onnxruntime's two kernels differ on one."""
+    if form.attributes.get("count_include_pad") and form.data.fact.shape:
+        if not form.attributes.get("auto_pad", "").startswith("SAME"):
+            if any(bounds(room)[1] < 0 for room in room_for_windows(form.node)):
+                raise NoForm("its window is longer than its data")
 
 
 @down_from(11, "TopK")

@@ -93,8 +93,11 @@ def _fill_in_empty_inputs(form: Form) -> None:
 def _of_every_axis(form: Form) -> None:
     if form.attributes.get("axes"):
         raise NoForm("it names its axes")
-    if not _is_given(form.input(_SIZES)):
-        form.attributes.pop("keep_aspect_ratio_policy", None)
+    policy = form.attributes.pop("keep_aspect_ratio_policy", "stretch")
+    if policy != "stretch" and _is_given(form.input(_SIZES)):
+        raise NoForm("it needs the attribute 'keep_aspect_ratio_policy'")
+    if form.attributes.pop("antialias", 0):
+        raise NoForm("it needs the attribute 'antialias'")
 
 
 @down_from(19, "Resize")

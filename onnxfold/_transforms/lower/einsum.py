@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ..._dims import equal
 from ..._graph import Node, Value
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -41,6 +42,7 @@ def _product(patch: Patch, left: Term, right: Term, needed: Collection[str]) -> 
         labels = left.labels + columns
         product = patch.op.Mul(arranged(patch, left, labels), arranged(patch, right, labels))
         return _summed(patch, Term(product, labels), needed)
+    left, right = _stretched(patch, left, right, inner), _stretched(patch, right, left, inner)
     matrices = (
         _matrices(patch, left, batch, rows, inner),
         _matrices(patch, right, batch, inner, columns),
@@ -55,8 +57,20 @@ def _product(patch: Patch, left: Term, right: Term, needed: Collection[str]) -> 
 
 
 def _is_broadcast(left: Term, right: Term, label: str) -> bool:
-    sizes = [term.value.fact.dims[term.labels.index(label)] for term in (left, right)]
-    return sizes.count(1) == 1
+    return [left.dim(label), right.dim(label)].count(1) == 1
+
+
+def _stretched(patch: Patch, term: Term, other: Term, inner: list[str]) -> Term:
+    """Einsum broadcasts a summed axis whose size turns out to be 1, and MatMul does not."""
+    doubtful = [
+        label
+        for label in inner
+        if term.dim(label) != other.dim(label) and equal(term.dim(label), 1) is not False
+    ]
+    if not doubtful:
+        return term
+    sizes = [other.size(patch, label) if label in doubtful else 1 for label in term.labels]
+    return Term(patch.op.Expand(term.value, vector(patch, sizes)), term.labels)
 
 
 def _matrices(

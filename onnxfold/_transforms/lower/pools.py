@@ -2,9 +2,11 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from ..._dims import Dim, nonnegative
 from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused
@@ -24,12 +26,40 @@ def drop_unused_outputs(node: Node, patch: Patch) -> Value | None:
     return patch.insert(Node(node.op, node.inputs, 1, dict(node.attributes))).output
 
 
+def room_for_windows(pool: Node) -> Iterator[Dim]:
+    """For each pooled axis, how much longer the padded data is than the window."""
+    kernel = pool.attribute("kernel_shape")
+    pads = pool.attribute("pads") if _is_padded(pool) else ()
+    steps = pool.attribute("dilations") or (1,) * len(kernel)
+    axes = zip(pool.inputs[0].fact.dims[2:], kernel, steps, strict=False)
+    for axis, (length, size, step) in enumerate(axes):
+        yield length + sum(pads[axis :: len(kernel)]) - (size - 1) * step - 1
+
+
+def _may_overhang(pool: Node) -> bool:
+    """With a stride, onnxruntime gives one window to data that is too short for it, if not empty."""
+    if max(pool.attribute("strides") or (1,)) == 1:
+        return False
+    axes = zip(
+        room_for_windows(pool),
+        pool.inputs[0].fact.dims[2:],
+        pool.attribute("strides"),
+        strict=False,
+    )
+    return any(
+        stride > 1 and not (nonnegative(room) or nonnegative(room - length + 1))
+        for room, length, stride in axes
+    )
+
+
 def _places(pool: Node) -> list[tuple[int, ...]]:
     """Within the window, in the order in which onnxruntime visits them."""
     kernel = pool.attribute("kernel_shape")
     if math.prod(kernel) > _MAX_WINDOW or pool.attribute("ceil_mode"):
         raise Unknown
     if pool.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
+        raise Unknown
+    if _may_overhang(pool):
         raise Unknown
     steps = pool.attribute("dilations") or (1,) * len(kernel)
     return list(

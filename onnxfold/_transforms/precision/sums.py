@@ -16,11 +16,12 @@ from .flow import crossings, running_totals
 from .units import BOUNDING_OPS
 
 _LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
+_SCATTERS = ("ScatterElements", "ScatterND")
 _PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
 # The power of the number of terms that the result grows with. Means and norms have none.
 _GAINS = {
     **dict.fromkeys(("CumSum", "DFT", "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare"), 1),
-    **dict.fromkeys(("ScatterElements", "ScatterND", *_LOSSES, *_PRODUCTS), 1),
+    **dict.fromkeys((*_SCATTERS, *_LOSSES, *_PRODUCTS), 1),
     **dict.fromkeys(("GlobalLpPool", "ReduceL2"), 0.5),
     "Softmax": -1,
 }
@@ -61,10 +62,13 @@ def _summed_sizes(node: Node, opset: int) -> Iterator[Dim]:
         given = node.input(1 if op == "CumSum" else 2)
         default = node.attribute("axis", 1 if opset < 20 else -2)
         yield facts[0].dims[given.constant.array().item() if given else default]
-    elif op.startswith("Scatter") and node.attribute("reduction") == "add":
+    elif _adds_at_indices(node):
         yield from facts[1].dims
-    elif op in _LOSSES and node.attribute("reduction", "mean") == "sum":
-        yield from facts[1].dims
+
+
+def _adds_at_indices(node: Node) -> bool:
+    """Whether it is a scatter or a loss with one term for each of its indices."""
+    return node.op in (*_SCATTERS, *_LOSSES) and node.attribute("reduction") in ("add", "sum")
 
 
 def _contracted_sizes(einsum: Node) -> Iterator[Dim]:

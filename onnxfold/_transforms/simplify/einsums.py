@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
+from ..._dims import Dim
 from ..._graph import Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import rule
@@ -12,6 +13,9 @@ from ..._rewrite.rules import rule
 class Term(NamedTuple):
     value: Value
     labels: list[str]  # one for each axis
+
+    def dim(self, label: str) -> Dim:
+        return self.value.fact.dims[self.labels.index(label)]
 
     def size(self, patch: Patch, label: str) -> Value:
         return patch.size_of(self.value, self.labels.index(label))
@@ -69,7 +73,7 @@ def as_product(
     if len(summed) != 1 or len(columns) != 1 or not rows or rows[-1] in right.labels:
         raise Unknown
     (inner,) = summed
-    sizes = [t.value.fact.dims[t.labels.index(inner)] for t in (left, right) if inner in t.labels]
+    sizes = [term.dim(inner) for term in (left, right) if inner in term.labels]
     if len(sizes) < 2 or sizes[0] != sizes[1]:  # Einsum would broadcast a 1
         raise Unknown
     batch = list(dropwhile(lambda label: label not in right.labels, rows[:-1]))

@@ -36,9 +36,6 @@ class Extremes:
         self._inputs = [value for value in generated if _holds_magnitudes(value, sizing)]
         self._feeds = feeds if self._inputs else ()
 
-    def __bool__(self) -> bool:
-        return bool(self._feeds)
-
     def loud(self) -> Iterator[Feed]:
         """Every pattern on the first sample, and two on the others, which take other branches."""
         for index, feed in enumerate(self._feeds):
@@ -88,7 +85,7 @@ def _stripes(axis: int, random: np.random.Generator, shape: Shape) -> Array:
     """Edges across one axis. Along the channels it is a pure colour, which white does not show."""
     if -axis > len(shape):
         return _signs(random, shape)
-    signs = np.resize(np.float32([1, -1]), shape[axis])
+    signs = np.resize(np.array([1, -1], np.float32), shape[axis])
     return random.permutation(signs).reshape(-1, *[1] * (-axis - 1))
 
 
