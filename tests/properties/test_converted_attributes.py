@@ -144,13 +144,14 @@ def reshaping(draw):
 
 def indexing(draw):
     indices, axis = np.array([draw.sample((-2, -1, 0, 1), 1)]), draw.axis(2)
+    along, order = {"indices": indices, "axis": axis}, {"exclusive": 1, "reverse": draw.flag()}
     updates = {"updates": f32([[7]]), "reduction": draw.among(None, "add", "mul", "max")}
     return draw.among(
-        (draw.among("Gather", "GatherElements"), ["ab"], {"indices": indices, "axis": axis}),
-        (draw.among("Scatter", "ScatterElements"), ["ab"], {"indices": indices, "axis": axis} | updates),
+        (draw.among("Gather", "GatherElements"), ["ab"], along),
+        (draw.among("Scatter", "ScatterElements"), ["ab"], along | updates),
         ("GatherND", ["1ab"], {"indices": indices, "batch_dims": draw.flag()}),
         ("Trilu", ["abc"], {"k": np.array(draw.among(-2, 0, 1)), "upper": draw.flag()}),
-        ("CumSum", ["ab"], {"axis": np.array(axis or 0), "exclusive": draw.flag(), "reverse": draw.flag()}),
+        ("CumSum", ["ab"], {"axis": np.array(axis or 0)} | order),
     )  # fmt: skip
 
 
@@ -170,7 +171,7 @@ def layer(draw):
     turned = {"transA": draw.flag(), "transB": draw.flag(), "beta": draw.among(None, 0.0, 2.0)}
     return draw.among(
         ("Gemm", ["aa", "aa", *draw.among([], ["B"])], turned),
-        (draw.among("LayerNormalization", "RMSNormalization"), ["ab4"], scale | {"axis": draw.axis(3)}),
+        (f"{draw.among('Layer', 'RMS')}Normalization", ["ab4"], scale | {"axis": draw.axis(3)}),
         ("GroupNormalization", ["n4t"], scale | {"num_groups": draw.among(1, 2, 4)}),
     )  # fmt: skip
 

@@ -113,7 +113,7 @@ def _never_pads_negatively(form: Form) -> None:
 @up_to(19, "AveragePool")
 @down_from(19, "AveragePool")
 def _has_whole_windows(form: Form) -> None:
-    """The standard has no window beyond the padding, and onnxruntime's two kernels differ on one."""
+    """The standard has no window beyond the padding, and onnxruntime's kernels differ on one."""
     if form.attributes.get("count_include_pad") and form.data.fact.shape:
         if not form.attributes.get("auto_pad", "").startswith("SAME"):
             if any(bounds(room)[1] < 0 for room in room_for_windows(form.node)):

@@ -37,7 +37,7 @@ def room_for_windows(pool: Node) -> Iterator[Dim]:
 
 
 def _may_overhang(pool: Node) -> bool:
-    """With a stride, onnxruntime gives one window to data that is too short for it, if not empty."""
+    """With a stride, onnxruntime gives one window to data that is too short, but not empty."""
     if max(pool.attribute("strides") or (1,)) == 1:
         return False
     axes = zip(

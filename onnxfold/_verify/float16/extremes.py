@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._base.options import Feed
 from ..._graph import Array, Model, Node, Value, dtypes
-from ..._transforms.precision.units import BOUNDING_OPS, LAYER_OPS
+from ..._transforms.precision.units import BOUNDING_OPS
 from ..uses import uses_of
 
 PIXEL_RANGE, FAINT = 255, 1e-3
@@ -90,21 +90,15 @@ def _stripes(axis: int, random: np.random.Generator, shape: Shape) -> Array:
 
 
 def _holds_magnitudes(value: Value, sizing: Collection[Value]) -> bool:
-    """Whether it may take any number, as an index, a mask, a length or a scale may not."""
+    """Whether it may take any number, as an index, a length or a scale may not."""
     fact, uses = value.fact, uses_of(value)
     if fact.container is not None or uses.tables or uses.is_length:
         return False
     if value in sizing and (fact.size or _FEW + 1) <= _FEW:
         return False
-    if fact.dtype in dtypes.FLOATS:
-        return not uses.is_mask or _is_read_by_a_layer(value)
-    if fact.dtype not in dtypes.INTEGER_RANGES or fact.dtype == dtypes.BOOL or uses.is_mask:
-        return False
+    if fact.dtype not in dtypes.INTEGER_RANGES or fact.dtype == dtypes.BOOL:
+        return fact.dtype in dtypes.FLOATS
     return dtypes.bits(fact.dtype) <= 16 or len(fact.shape or ()) > 2
-
-
-def _is_read_by_a_layer(value: Value) -> bool:
-    return any(user.op in LAYER_OPS for user in value.users)
 
 
 def _sizing_values(model: Model) -> set[Value]:
