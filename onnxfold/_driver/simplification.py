@@ -73,7 +73,9 @@ class Simplification:
         from .._verify import Extra
 
         options, extras = self.options, set(Extra)
-        if not options.allow_empty:
+        # With allowzero, onnxruntime takes a 0 beside a -1, which ONNX forbids. Without, it cannot.
+        is_stricter = any(step.name == "reshape-without-allowzero" for step in self.journal.steps)
+        if is_stricter or not options.allow_empty:
             extras.remove(Extra.EMPTY)
         # A lowering may sum by a product of matrices, which spreads a NaN along the whole axis.
         if options.target or self.model.opset < self.before.opset:

@@ -41,6 +41,7 @@ class Reference:
         self.names = [port.name for port in subject.model.graph.ports]
         self.trials: list[Trial] = []
         self.extras: dict[Extra, Trial] = {}  # they test rewrites, and are no examples of inputs
+        self.first_run: Sample | None = None
         self.refusals: list[tuple[Sample, RunError]] = []
         self.failed_trial: Trial | None = None  # on which the last model judged differed
         self._kept_bytes = 0
@@ -88,6 +89,7 @@ class Reference:
                     return False
             else:
                 self.trials.append(Trial(sample.feed, outcome, sample.label))
+                self.first_run = self.first_run or sample
                 self._unrun.discard(sample.setting)
                 self._kept_bytes += sum(array.nbytes for array in arrays_in(outcome))
                 if self._kept_bytes > MAX_VERIFIED_BYTES // 2:  # another as large would not fit

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.options import Checks, Feed
-from .._dims import Dim, Expr, symbols_of
+from .._dims import Dim, Expr, Symbol, symbols_of
 from .._graph import Model, Value, dtypes
 from .._report.wording import some
 from .._transforms.surgery.interface import resolve_pins
@@ -49,6 +49,7 @@ class Sample(NamedTuple):
     feed: Feed
     label: str  # its sizes and flags, as users read them
     setting: int = 0  # samples with the same flags share it
+    sizes: Mapping[Symbol, int] = {}
     extra: Extra | None = None
 
 
@@ -92,37 +93,37 @@ class Sampler:
         ]
         return [*samples, *self.beyond_thresholds(self._model)]
 
-    def extras(self, kinds: Collection[Extra]) -> list[Sample]:
-        """One sample of each kind that the model has room for. A heavy model gets one in all."""
+    def extras(self, kinds: Collection[Extra], base: Sample) -> list[Sample]:
+        """Variations of a sample, one of each kind that applies. A heavy model gets one in all."""
         if self._given:
             return []
         makers = {Extra.UNEQUAL: self._unequal, Extra.EMPTY: self._empty, Extra.NAN: self._with_nan}
-        made = ((kind, make()) for kind, make in makers.items() if kind in kinds)
+        made = ((kind, make(base)) for kind, make in makers.items() if kind in kinds)
         found = (sample._replace(extra=kind) for kind, sample in made if sample)
         return list(itertools.islice(found, 1 if is_heavy(self._model) else None))
 
-    def _unequal(self) -> Sample | None:
-        sizes = self._plan.usual[0]
-        usual = _axis_sizes(self._model, sizes) | self._fixed
-        axes = None if self._plan.is_frugal else self._namesakes.made_unequal(usual, self._fixed)
-        return self._sample(sizes, 0, 0, axes=axes) if axes else None
-
-    def _empty(self) -> Sample | None:
-        sizes = self._plan.empty_batch()
-        return self._sample(sizes, 0, 0) if sizes else None
-
-    def _with_nan(self) -> Sample | None:
-        """The first sample again, with one NaN in the first input that holds float data."""
-        is_open = any(node.op in _OPEN_ON_NAN for node in self._model.graph.walk())
-        if is_open or not self._plan.is_cheap(self._plan.usual[0]):
+    def _unequal(self, base: Sample) -> Sample | None:
+        if not self._plan.is_cheap(sizes := dict(base.sizes)):
             return None
-        first = self.planned[0]
+        usual = _axis_sizes(self._model, sizes) | self._fixed
+        axes = self._namesakes.made_unequal(usual, self._fixed)
+        return self._sample(sizes, base.setting, 0, axes=axes) if axes else None
+
+    def _empty(self, base: Sample) -> Sample | None:
+        zeros = dict.fromkeys(self._plan.free_batches, 0)
+        return self._sample({**base.sizes, **zeros}, base.setting, 0) if zeros else None
+
+    def _with_nan(self, base: Sample) -> Sample | None:
+        """One NaN goes into the first input that holds float data."""
+        is_open = any(node.op in _OPEN_ON_NAN for node in self._model.graph.walk())
+        if is_open or not self._plan.is_cheap(dict(base.sizes)):
+            return None
         for value, uses in self._uses.items():
             is_data = not (uses.is_mask or uses.is_truncated or uses.range_unit)
-            if is_data and value.fact.dtype in dtypes.FLOATS and first.feed[value.name].size:
-                spoilt = first.feed[value.name].copy()
+            if is_data and value.fact.dtype in dtypes.FLOATS and base.feed[value.name].size:
+                spoilt = base.feed[value.name].copy()
                 spoilt.flat[spoilt.size // 3] = np.nan
-                return Sample({**first.feed, value.name: spoilt}, f"a NaN in '{value.name}'")
+                return Sample({**base.feed, value.name: spoilt}, f"a NaN in '{value.name}'")
         return None
 
     def beyond_thresholds(self, model: Model) -> list[Sample]:
@@ -176,7 +177,7 @@ class Sampler:
                 feed[value.name] = as_elements(numbers, value.fact.dtype)
             elif value.name not in feed:
                 feed[value.name] = self._input(value, sizes, axes, variant, filler)
-        return Sample(feed, _label(axes, flags), setting)
+        return Sample(feed, _label(axes, flags), setting, sizes)
 
     def _input(
         self, value: Value, sizes: Sizes, axes: AxisSizes, variant: int, filler: Filler

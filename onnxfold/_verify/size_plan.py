@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from .._base.limits import MIB
-from .._dims import Dim, product
+from .._dims import Dim, Symbol, product
 from .._graph import Model
 from .._runtime import RunError
 from .forecast import size_of
@@ -77,10 +77,9 @@ class SizePlan:
         detects = any(node.op == "NonMaxSuppression" for node in self._model.graph.walk())
         return self._sizer.smallest(SPACIOUS if detects else DISTINCT, self.given | given)
 
-    def empty_batch(self) -> Sizes | None:
-        """The first usual sizes with no rows, unless the model has no batch or it is given."""
-        zeros = {symbol: 0 for symbol in self._sizer.batches if symbol not in self.given}
-        return self.usual[0] | zeros if zeros else None
+    @property
+    def free_batches(self) -> list[Symbol]:
+        return [symbol for symbol in self._sizer.batches if symbol not in self.given]
 
     def is_cheap(self, sizes: Sizes) -> bool:
         return not self.is_frugal and self._forecast.cost(sizes) < _CHEAP

@@ -122,8 +122,7 @@ class Verifier:
             if subject.in_evaluator and not failure.is_unsupported:
                 break
             try:
-                samples = [*self._sampler.planned, *self._sampler.extras(self._extras)]
-                return Reference(subject, samples, self._sampler.spares())
+                return self._run_original(subject)
             except NoSamplesError as error:
                 subject.close()
                 return error
@@ -132,6 +131,15 @@ class Verifier:
                     return error
                 failure = failure if subject.in_evaluator else error
         return failure
+
+    def _run_original(self, subject: Subject) -> Reference:
+        """The extra samples vary the first one, or another if the original refuses that."""
+        sampler, first = self._sampler, self._sampler.planned[0]
+        samples = [*sampler.planned, *sampler.extras(self._extras, first)]
+        reference = Reference(subject, samples, sampler.spares())
+        if (base := reference.first_run) and base is not first and not is_heavy(self._original):
+            reference.extend(sampler.extras(self._extras, base))
+        return reference
 
     def _witnesses(self) -> Iterator[Subject]:
         """The ways to run the original, the most faithful first."""
