@@ -167,6 +167,21 @@ def test_a_newer_opset_does_not_name_the_default_mode_of_grid_sample():
 def test_an_opset_that_renames_a_cubic_grid_sample_blocks():
     given = model(GRID, 'GridSample<mode = "bicubic">(x, g)')
     assert checked(given, opset=21, target="tensorrt").report.blocked
+    assert "runs as nearest" in checked(given, opset=21).report.warnings[0]
+    assert checked(given, opset=17).report.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "pins", "found"),
+    [
+        ("n,n", None, {"shared-name"}),
+        ("h,w", None, set()),
+        ("n,n", {"x": [2, 3]}, set()),
+    ],
+)
+def test_two_dimensions_of_one_name_are_reported(sizes, pins, found):
+    given = model(f"float[{sizes}] x", "Relu(x)", result="float[?,?]")
+    assert rules(onnxfold.simplify(given, pins, target="tensorrt").report) == found
 
 
 @pytest.mark.parametrize("target", [None, *BOTH])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from onnx import ModelProto
 
-from .._graph import Graph, Model, Node
+from .._graph import Graph, Model, Node, Value
 from .._report.results import Blocker
 from .._targets.target import RUN_ONNXFOLD, Target
 from .declarations import names_inner_sizes, zeroed_inputs
@@ -45,12 +45,21 @@ def model_blockers(
         "dynamic-input": [value.name for value in model.inputs if value.fact.static_shape is None],
         "zero-dimension": zeroed_inputs(declared.graph),
         "named-sizes": ["value_info"] if names_inner_sizes(declared.graph) else [],
+        "shared-name": [value.name for value in model.inputs if _repeats_a_name(value)],
         "local-function": list(dict.fromkeys(function.name for function in functions)),
     }
     for rule in target.model_limits:
         for name in subjects[rule.id]:
             is_meant = rule.id == "zero-dimension" and _is_only_appended_to(name, model)
             yield Blocker(rule.id, None, name, rule.reason, rule.advice, rule.sure and not is_meant)
+
+
+def _repeats_a_name(value: Value) -> bool:
+    """Say whether an input has two dimensions of one name that the graph lets differ."""
+    dims = value.declared.tensor_type.shape.dim if value.declared else ()
+    pairs = zip((dim.dim_param for dim in dims), value.fact.shape or (), strict=False)
+    named = {(name, size) for name, size in pairs if name and not isinstance(size, int)}
+    return len(named) > len(dict(named))
 
 
 def _is_only_appended_to(name: str, model: Model) -> bool:

@@ -49,7 +49,7 @@ class Limit:
 class ModelLimit:
     """A limit on what a model declares, rather than on a node."""
 
-    id: Literal["dynamic-input", "zero-dimension", "named-sizes", "local-function"]
+    id: Literal["dynamic-input", "zero-dimension", "named-sizes", "shared-name", "local-function"]
     reason: str
     advice: str
     sure: bool

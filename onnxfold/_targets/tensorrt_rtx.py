@@ -115,6 +115,9 @@ TARGET = Target(
     model_limits=(
         ModelLimit("zero-dimension", "TensorRT reads a dimension of 0 as empty, not as any size.",
                    RUN_ONNXFOLD, sure=True),
+        ModelLimit("shared-name",
+                   "Two of its dimensions have one name, so TensorRT runs only if they are equal.",
+                   "If they may differ, export them under two names.", sure=False),
     ),
     domains=_PLUGIN_DOMAINS,
     ignores_domains=True,

@@ -32,6 +32,11 @@ def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
     # What a target objects to waits for the final opset, and must not stand in the way.
     plain = rewriter.without_tables()
     if (obstacle := _prepare(plain, opset, rules)) is None:
+        if opset >= 20 and any(node.attribute("mode") == "bicubic" for node in model.graph.walk()):
+            journal.warnings.append(
+                'From opset 20, the mode "bicubic" of GridSample is called "cubic", which '
+                "TensorRT up to 11.1 runs as nearest. For TensorRT, choose opset 19 or lower."
+            )
         _respell(plain, opset)
         needed = {cured.step.name for cured in journal.cures}.intersection(rewriter.options.skip)
         journal.warnings += [
