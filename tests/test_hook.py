@@ -188,7 +188,29 @@ def test_pins_that_the_first_run_used_up_are_no_error(settings):
 
 def test_a_misspelt_dimension_is_noticed():
     assert_refused(hook(write("m.onnx"), "--dim", "bacth=4"), "m.onnx", "'batch'")
-    assert "'batch'" in hook("m.onnx", "--dim", "bacth=32").err
+
+
+@pytest.mark.parametrize(
+    ("settings", "meant"),
+    [
+        ("dims.bacth = 32", "'batch'"),
+        ("input-values.use_cach = true", "'use_cache'"),
+        ("rename.use_cach = 'flag'\ndims.batch = 2", "'use_cache'"),
+    ],
+)
+def test_no_model_is_replaced_while_a_setting_looks_misspelt(settings, meant):
+    text = """(float[batch,32] x, bool use_cache) => (float[batch,32] y) {
+        i = Identity(x)  n = Neg(i)  y = Where(use_cache, i, n) }"""
+    Path("onnxfold.toml").write_text(settings)
+    write("m.onnx", parse(text))
+    assert_refused(hook("m.onnx"), "left as it is", meant)
+    assert onnx.load("m.onnx") == parse(text)
+
+
+def test_a_rewrite_names_the_settings_that_it_could_not_apply():
+    Path("onnxfold.toml").write_text("dims.length = 32")
+    assert "It has no 'length'" in assert_settles(write("m.onnx")).err
+    assert hook("m.onnx") == (0, "", "")
 
 
 def test_flags_override_a_named_settings_file():

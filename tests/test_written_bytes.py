@@ -12,8 +12,8 @@ from helpers import assert_equivalent, parse, random_feed, run, session
 import onnxfold
 from onnxfold import VerificationError
 from onnxfold._driver import phases
-from onnxfold._graph import Extent, Tensor, dtypes
-from onnxfold._storage import Spill, encoding, saving
+from onnxfold._graph import Tensor, dtypes
+from onnxfold._storage import Spill, encoding, files, saving
 
 TEXT = """(float[N,256] x) => (float[N,256] y) {
     t = Transpose(turned)  a = MatMul(x, t)  r = LeakyRelu<alpha = 0.5>(a)
@@ -103,13 +103,14 @@ def test_an_input_that_changes_and_keeps_its_time():
     assert_refused(result)
 
 
-def test_a_weight_that_changes_between_two_runs():
-    reads = iter([b"1234", b"1235"])
-    file = type("File", (), {"read": lambda *_: next(reads)})()
-    tensor = Tensor(dtypes.FLOAT, (1,), Extent(file, 0, 4))
-    assert list(tensor.checked_chunks()) == [b"1234"]
+@pytest.mark.parametrize("sliced", [(), ("sliced",)])
+def test_a_spilled_weight_that_rots_where_no_input_would_show_it(monkeypatch, sliced):
+    lower(monkeypatch, "spilled", *sliced)
+    text = """(int64[2] i) => (float[2,256] y) { t = Transpose(w)  y = Gather(t, i) }"""
+    write = files._write_exactly
+    monkeypatch.setattr(files, "_write_exactly", lambda f, at, data: write(f, at, flipped(data)))
     with pytest.raises(VerificationError, match="changed on disk"):
-        list(tensor.checked_chunks())
+        onnxfold.simplify(parse(text, w=(256, 256)), test_data={"i": np.array([0, 1])})
 
 
 def test_an_encoder_that_is_wrong_for_both_models_alike(monkeypatch):

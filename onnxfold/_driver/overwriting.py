@@ -26,5 +26,5 @@ def refuse_unless_verified(path: Path, verification: Verification) -> None:
     if verification.verdict != "verified":
         raise VerificationError(
             f"{path} was left as it is, since the result is not verified. {verification.reason} "
-            "Write to another file, or turn verification off to replace it all the same."
+            "Write to another file, or replace it all the same with --no-verify."
         )

@@ -101,10 +101,11 @@ class Simplification:
         if culprit is None:
             converts = self.options.opset not in (None, self.before.opset)
             cure = "Try without converting the opset" if converts else "Please report this"
+            if self.verification.runs:
+                cure += "; if the difference is acceptable, loosen the tolerances"
             raise VerificationError(
-                f"The result differs from the original, and no rewrite could be singled out. "
-                f"{self.verification.reason} Nothing was written. {cure}; if the difference is "
-                "acceptable, loosen the tolerances."
+                "The result differs from the original, and no rewrite could be singled out. "
+                f"{self.verification.reason} Nothing was written. {cure}."
             )
         self.undone.append(culprit)
         self.model, self.journal = self._attempt(self._banned())

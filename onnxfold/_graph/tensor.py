@@ -98,7 +98,7 @@ class Tensor:
             yield chunk
         if self._checksum not in (None, checksum):
             raise VerificationError(
-                "A weight changed on disk while it was being verified. Nothing was written. "
+                "A weight changed on disk while it was in use. Nothing was written. "
                 "Run again, and leave the model's files alone until the result is saved."
             )
         self._checksum = checksum
@@ -122,7 +122,15 @@ class Tensor:
         return numpy_helper.to_array(proto)
 
     def reshaped(self, shape: Sequence[int]) -> Tensor:
-        return Tensor(self.dtype, shape, self.data)
+        twin = Tensor(self.dtype, shape, self.data)
+        twin._checksum = self._checksum
+        return twin
+
+    def moved_to(self, extent: Extent) -> Tensor:
+        """Give a twin that reads its bytes from a file, and will notice if they are not these."""
+        twin = Tensor(self.dtype, self.shape, extent)
+        twin._checksum = self.checksum()
+        return twin
 
     def is_filled_with(self, number: float) -> bool:
         """Whether there are elements and each equals `number`. Stops reading at the first miss."""

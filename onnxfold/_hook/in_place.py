@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from .._base.errors import OnnxfoldError, OptionError, VerificationError
 from .._base.faults import explain_fault
 from .._report.results import Report
+from .._report.wording import quoted
 from .settings import find_settings, read_settings
 from .spent import without_spent_edits
 from .workers import spread
@@ -87,29 +88,27 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
         return Outcome(
             path, "skipped", "It is a Git LFS pointer; `git lfs pull` fetches the model."
         )
-    options, doubts = without_spent_edits(path, options)
+    options, lacking, doubts = without_spent_edits(path, options)
     # Most commits touch no model that needs work, so a quick look comes before verification.
     unverified: dict[str, Any] = options | {"verify": False, "strict": False}
     result = simplify(path, **unverified)
-    if result.report.float16 and result.report.float16.converted and not options.get("test_data"):
-        raise OptionError(
-            "Float16 would replace its weights for good, and generated inputs do not show that "
-            "this is safe. Set 'test-data' to real inputs, or convert a copy with the command."
-        )
-    verifies = options.get("verify", True) or options.get("strict")
     is_unfit = not _gains(result.report) and _is_unfit(path, options, result.report)
-    if verifies and (is_unfit or _gains(result.report)):
-        del result  # so that only one is in memory
-        result = simplify(path, **options)
+    if is_unfit or _gains(result.report):
+        _refuse_guesses(result.report, options, doubts)
+        if _verifies(options):
+            del result  # so that only one is in memory
+            result = simplify(path, **options)
     report, warnings = result.report, (*doubts, *result.report.warnings)
     if not (is_unfit or _gains(report)):
         return Outcome(path, "clean", warnings=warnings)
-    if verifies and report.verification.verdict != "verified":
+    if _verifies(options) and report.verification.verdict != "verified":
         raise VerificationError(
             "It was left as it is, since its simplification is not verified. "
             f"{report.verification.reason} In its settings, give 'test-data', set "
             "'exclude = true', or set 'verify = false' to replace it all the same."
         )
+    if lacking:
+        warnings += (f"It has no {quoted(lacking)}, so those settings were not applied.",)
     if not check:
         old_data = data_files_of(path)
         save_once(result, path, keep_old_data=True)  # pre-commit may yet put the old graph back
@@ -117,6 +116,21 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     return Outcome(
         path, "changed", f"{report.before.nodes} to {report.after.nodes} nodes", warnings
     )
+
+
+def _verifies(options: dict[str, Any]) -> bool:
+    return bool(options.get("verify", True) or options.get("strict"))
+
+
+def _refuse_guesses(report: Report, options: dict[str, Any], doubts: list[str]) -> None:
+    """The model is about to be replaced, and there may be no other copy."""
+    if doubts:
+        raise OptionError(f"It was left as it is. {doubts[0]} If it is, remove that setting.")
+    if report.float16 and report.float16.converted and not options.get("test_data"):
+        raise OptionError(
+            "Float16 would replace its weights for good, and generated inputs do not show that "
+            "this is safe. Set 'test-data' to real inputs, or convert a copy with the command."
+        )
 
 
 def _gains(report: Report) -> bool:

@@ -6,7 +6,7 @@ An edit erases the names that it speaks of, and the next run must not miss them.
 import difflib
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._base.errors import OptionError
 from .._base.wildcards import matching
@@ -16,11 +16,18 @@ Keywords = dict[str, Any]
 _NAMING_KEYS = ("input_shapes", "dims", "input_values", "inputs", "outputs", "unused_outputs")
 
 
-def without_spent_edits(path: Path, options: Keywords) -> tuple[Keywords, list[str]]:
-    """What is left to do, and a doubt about each spent name that looks like a misspelling."""
+class Remaining(NamedTuple):
+    """What is left to do to a model. A name that it lacks may also have been misspelt."""
+
+    options: Keywords
+    lacking: list[str]  # the names whose edits are taken as made
+    doubts: list[str]  # a sentence for each of those that is close to a name of the model's
+
+
+def without_spent_edits(path: Path, options: Keywords) -> Remaining:
     if not any(options.get(key) for key in ("rename", *_NAMING_KEYS[1:])):
-        return options, []
-    model = _Interface(path)
+        return Remaining(options, [], [])
+    model, renames = _Interface(path), options.get("rename", {})
     options = _after_renaming(options, model)
     outputs, inputs = options.get("outputs"), options.get("inputs")
     is_cut = model.outputs == outputs or bool(inputs and model.inputs.issuperset(inputs))
@@ -45,12 +52,15 @@ def without_spent_edits(path: Path, options: Keywords) -> tuple[Keywords, list[s
     for key in options.keys() & {"input_shapes", "test_input_shapes"}:
         kept = _without(options[key], lost).items()
         live[key] = {n: [pins[d] if d in pinned else d for d in shape] for n, shape in kept}
+    renamed = [old for old in renames if old not in options["rename"]]
+    unexplained = [old for old in renamed if renames[old] not in model.names]
     doubts = [
+        *_doubts("input, output or dimension is named", unexplained, model.names, "renamed"),
         *_doubts("input has a dimension named", pinned, model.dims - pins.keys(), "pinned"),
         *_doubts("input is named", fixed, model.inputs, "fixed"),
         *_doubts("output is named", dropped, model.outputs, "dropped"),
     ]
-    return options | live, doubts
+    return Remaining(options | live, [*renamed, *pinned, *fixed, *dropped], doubts)
 
 
 class _Interface:

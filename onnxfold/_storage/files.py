@@ -149,7 +149,7 @@ class Spill:
                 f"Cannot write rewritten weights to the temporary folder: {error.strerror}. "
                 "Free some space there, or set TMPDIR to another disk."
             ) from None
-        return Tensor(tensor.dtype, tensor.shape, Extent(self, offset, tensor.nbytes))
+        return tensor.moved_to(Extent(self, offset, tensor.nbytes))
 
     def read(self, offset: int, length: int) -> bytes:
         assert self._stream
