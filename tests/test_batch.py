@@ -91,6 +91,26 @@ FOLLOWED = {
     "padded": model_of("1,6", "y = Pad(x, p)", p=[0, 1, 0, 2]),
     "reduced": model_of("1,4,8", "y = ReduceMax<axes = [1], keepdims = 0>(x)"),
     "einsum": model_of("1,4,8", 'y = Einsum<equation = "btk,bko->bto">(x, w)', w=(1, 8, 2)),
+    "an ellipsis": model_of("1,4,8", 'y = Einsum<equation = "...k,ko->...o">(x, w)', w=(8, 2)),
+    "no arrow": model_of("1,4,8", 'y = Einsum<equation = "...k,ko">(x, w)', w=(8, 2)),
+    "beside a diagonal": model_of("1,2,2", 'y = Einsum<equation = "bii->bi">(x)'),
+    "resized on some axes": model_of(
+        "1,1,2,2", "y = Resize<axes = [2, 3]>(x, , , s)", 18, s=[4, 6]
+    ),
+    "one hot": model_of(
+        "1,4", "p = Greater(x, z) i = Cast<to = 7>(p) y = OneHot(i, n, v)",
+        z=np.float32(0), n=np.int64(2), v=(2,),
+    ),
+    "normalised": model_of("1,2,3,3", "y = MeanVarianceNormalization<axes = [2, 3]>(x)"),
+    "onnxruntime's normalisation": model_of(
+        "1,3,4", "y = com.microsoft.SkipLayerNormalization(x, skip, w)", skip=(1, 3, 4), w=(4,)
+    ),
+    "onnxruntime's quantised sum": model_of(
+        "1,4",
+        """q = QuantizeLinear(x, s, z) a = com.microsoft.QLinearAdd(q, s, z, q, s, z, s, z)
+        y = DequantizeLinear(a, s, z)""",
+        s=np.float32(0.1), z=np.uint8(128),
+    ),
     "its own size as a number": model_of(
         "1,T", "s = Shape(x) n = ReduceProd(s) f = Cast<to = 1>(n) y = Div(x, f)"
     ),
@@ -197,7 +217,6 @@ NEAR_MISSES = [
     ("Resize", resized('keep_aspect_ratio_policy = "not_larger"', (1, 1, 2, 2))),
     ("Resize", resized("axes = [3, 2, 1, 0]", (4, 4, 1, 1))),
     ("Resize", resized('coordinate_transformation_mode = "tf_half_pixel_for_nn"')),
-    ("Einsum", model_of("1,2,2", 'y = Einsum<equation = "bii->bi">(x)')),
     ("BiasGelu", model_of("1", "y = com.microsoft.BiasGelu(x, b)", b=(1,))),
     (
         "Attention",
@@ -206,7 +225,16 @@ NEAR_MISSES = [
             w=(4, 12), b=(12,), m=np.int32([2]),
         ),
     ),
-    ("Einsum", model_of("1,2", 'y = Einsum<equation = "bi">(x)')),
+    ("Einsum", model_of("1,2", 'y = Einsum<equation = "bi,bj">(x, x)')),
+    ("Einsum", model_of("1,1,2", 'y = Einsum<equation = "bbi->bi">(x)')),
+    ("MeanVarianceNormalization", model_of("1,2,2,2", "y = MeanVarianceNormalization(x)")),
+    (
+        "Softmax",
+        model_of(
+            "1,6", 'a = Einsum<equation = "...i,ij->...j">(x, w) f = Reshape(a, s) y = Softmax(f)',
+            w=(6, 6), s=[-1],
+        ),
+    ),
     ("GatherND", model_of("1,4", "y = GatherND(x, i)", i=ints(0)[None])),
     ("GatherND", model_of("1,4", "y = GatherND(x, i)", i=ints(0, 3))),
     ("Reshape", model_of("1,2", "i = Cast<to = 7>(x) s = Squeeze(i) y = Reshape(x, s)")),
@@ -234,10 +262,10 @@ def test_a_name_is_refused_with_the_node_in_the_way(op, model):
         with_batch(model, "batch")
 
 
-@pytest.mark.parametrize("op", MIXED)
-def test_a_number_is_refused_where_the_rows_would_meet(op):
+@pytest.mark.parametrize(("op", "model"), [*MIXED.items(), *UNPROVED.items()])
+def test_a_number_is_refused_too(op, model):
     with pytest.raises(onnxfold.ShapeError, match=f"from 1 to 4: {op} '.*--skip follow-batch"):
-        with_batch(MIXED[op], 4)
+        with_batch(model, 4)
 
 
 def test_a_size_that_is_no_batch_can_be_overwritten():
@@ -245,13 +273,26 @@ def test_a_size_that_is_no_batch_can_be_overwritten():
     assert dims(result.model.graph.output[0]) == [4, 6]
 
 
-@pytest.mark.parametrize(
-    "model", [UNPROVED["ConstantOfShape"], model_of("5,6", "y = Softmax<axis = 0>(x)")]
-)
-def test_a_number_that_may_be_no_batch_is_written_with_a_warning(model):
-    result = with_batch(model, 4)
-    assert dims(result.model.graph.output[0]) == [4, 6]
-    assert "not followed as a batch" in result.report.warnings[0]
+@pytest.mark.parametrize("size", [4, "time"])
+def test_a_first_axis_that_the_original_mixes_is_a_length(size):
+    result = with_batch(model_of("5,6", "y = Softmax<axis = 0>(x)"), size)
+    assert dims(result.model.graph.output[0]) == [size, 6]
+    assert "follow-batch" not in result.report.rewrites
+
+
+def test_two_batches_are_refused():
+    model = parse("(float[1,4] a, float[1,4] b) => (float[1,4] y) { y = Add(a, b) }")
+    with pytest.raises(onnxfold.ShapeError, match="only one batch"):
+        onnxfold.simplify(model, {"a": [2, 4], "b": [3, 4]})
+
+
+@pytest.mark.parametrize("shape", [(0, 3, 8), (2, 0, 8)])
+@pytest.mark.parametrize("target", [[1, -1, 2, 4], [-1, 8]])
+def test_an_empty_batch_or_length_keeps_its_shape(target, shape):
+    model = model_of("1,T,8", "y = Reshape(x, s)", s=target)
+    result = with_batch(model, "batch", allow_empty=True)
+    expected = (*shape[:2], 2, 4) if len(target) == 4 else (0, 8)
+    assert run(result.model, x=np.zeros(shape, "f"))[0].shape == expected
 
 
 def test_rows_are_not_left_to_spill_into_another_axis():
@@ -271,11 +312,6 @@ def test_a_name_marks_the_batch_on_any_axis_and_can_be_pinned():
     assert_row_by_row(model, with_batch(model, "n", axis=1).model, axis=1, out=1)
     pinned = with_batch(model, "n", axis=1, dims={"n": 3}).model
     assert dims(pinned.graph.output[0]) == [4, 3, 2, 3]
-
-
-def test_only_the_batch_can_be_freed():
-    with pytest.raises(onnxfold.ShapeError, match="Axis 1 of 'x' is static"):
-        onnxfold.simplify(FOLLOWED["reshape"], {"x": ["batch", "time", 8]})
 
 
 def batch_of_two(token):

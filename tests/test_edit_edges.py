@@ -41,11 +41,6 @@ def test_the_rows_of_a_product_are_a_batch():
     followed("1,3", "y = MatMul(x, w)", w=(3, 2))
 
 
-def test_an_einsum_with_no_arrow_is_not_said_to_mix_rows():
-    body = 'y = Einsum<equation = "ij,ij">(x, x)'
-    assert "not known to keep the rows apart" in refusal("float[1,2] x", body, ["B", 2])
-
-
 def test_a_batch_is_no_target_of_a_reshape():
     assert "not known to keep" in refusal("int64[1] x", "y = Reshape(w, x)", ["B"], w=(2,))
 
@@ -109,11 +104,6 @@ def test_a_slice_that_reverses_the_rows_mixes_them():
 
 def test_the_sizes_of_a_resize_follow_the_batch():
     followed("1,1,2,2", 'y = Resize(x, "", "", [1,1,4,4])')
-
-
-def test_a_size_is_written_in_where_the_outputs_are_dynamic():
-    result = edited(model_of("float[1,T] x", "y = vendor.Mystery(x)"), {"x": [2, None]})
-    assert dims(result.model.graph.input[0]) == [2, "T"]
 
 
 def test_only_the_dynamic_sizes_of_a_cut_are_numbered():

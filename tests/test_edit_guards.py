@@ -58,14 +58,19 @@ def test_a_cut_leaves_a_shape_that_is_not_known():
 
 def test_a_cut_takes_no_second_batch():
     model = model_of("float[1,4] x, float[1,4] w", "a = Abs(w) y = Add(x, a)")
-    with pytest.raises(onnxfold.ShapeError, match="does not carry over the cut"):
+    with pytest.raises(onnxfold.ShapeError, match="only one batch"):
         unverified(model, {"x": [3, 4], "a": [5, 4]}, inputs=["a"])
+
+
+def test_indices_that_pick_any_row_are_left_to_do_so():
+    model = model_of("float[2,4] x, int64[2,3,2] i", "y = GatherND(x, i)")
+    x, i = np.arange(12, dtype="f").reshape(3, 4), np.full((3, 3, 2), 2)
+    assert (run(with_free_batch(model).model, x=x, i=i)[0] == x[2, 2]).all()
 
 
 def test_no_rows_are_said_to_share_an_input_where_no_batch_was_followed():
     model = model_of("float[2,4] x, float[2,4] w", "y = Concat<axis = 0>(x, w)")
-    (warning,) = unverified(model, {"x": [3, 4]}).report.warnings
-    assert "not followed as a batch" in warning
+    assert not unverified(model, {"x": [3, 4]}).report.warnings
 
 
 # fmt: off
@@ -83,7 +88,6 @@ NOT_FOLLOWED = [
     model_of("float[1,2,3] x", "t = Transpose<perm = [1,0,2]>(x) y = Reshape(t, [3,1,2])"),
     model_of("float[1,4] x", "y = MatMul(w, x)", w=(3, 1)),
     model_of("float[1] x", "y = MatMul(w, x)", w=(1, 1)),
-    model_of("float[2,4] x, int64[2,3,2] i", "y = GatherND(x, i)"),
 ]
 # fmt: on
 
@@ -101,10 +105,5 @@ def test_a_batch_is_followed(model):
 
 @pytest.mark.parametrize("model", NOT_FOLLOWED)
 def test_rows_that_may_meet_are_refused(model):
-    with pytest.raises(onnxfold.ShapeError, match="The batch cannot go"):
+    with pytest.raises(onnxfold.ShapeError, match="Cannot change axis 0"):
         with_free_batch(model)
-
-
-def test_a_size_is_overwritten_where_an_output_s_shape_is_not_known():
-    model = model_of("float[1,4] x", "y = vendor.Op(x)")
-    assert dims(unverified(model, {"x": [3, 4]}).model.graph.input[0]) == [3, 4]

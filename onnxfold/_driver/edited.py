@@ -3,28 +3,34 @@
 import tempfile
 import weakref
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._base.options import Feed
+from .._base.errors import VerificationError
+from .._base.options import Checks, Feed, Options
 from .._graph import Model, forget_inner_shapes, seal
+from .._report.results import Verification
+from .._report.wording import some
 from .._rewrite.journal import Journal
 from .._runtime import RunError
 from .._storage import Layout, StoredModel
+from .._transforms.surgery.changes import Change, Reading
 from .._transforms.surgery.editor import Edits
-from .._verify import Run
+from .._verify import Run, Verifier
 from . import phases
 
 
 class Unedited:
     """Feeds the model as it was, and reads from it what the edited one must give."""
 
-    def __init__(self, edits: Edits) -> None:
-        self._edits = edits
+    def __init__(self, edits: Edits, is_the_file: bool = True) -> None:
+        """A model that is not the file has all the edits but the change of its batch."""
+        self._edits, self._is_the_file = edits, is_the_file
         self.sentence = "The original was fed under its own names."
-        if edits.output_axes is not None:
+        if edits.followed.batch:
             self.sentence = "Each row was compared with the original's result for that row."
         elif edits.values:
             self.sentence = "The original was fed the fixed values."
@@ -32,19 +38,19 @@ class Unedited:
     def __call__(self, run: Run) -> Run:
         edits = self._edits
 
-        def run_as_edited(feed: Feed) -> list[Any]:
+        def run_as_it_was(feed: Feed) -> list[Any]:
             given = {edits.former_names.get(name, name): each for name, each in feed.items()}
-            given |= {name: np.array(array) for name, array in edits.values.items()}
-            return run(given) if edits.output_axes is None else self._by_rows(run, given)
+            return run(given | {name: np.array(array) for name, array in edits.values.items()})
 
-        return run_as_edited
+        at_old_batch = run_as_it_was if self._is_the_file else run
+        return partial(self._by_rows, at_old_batch) if edits.followed.batch else at_old_batch
 
     def _by_rows(self, run: Run, feed: Feed) -> list[Any]:
         """As many rows at a time as the old batch had; the last run is filled up with repeats."""
-        batch, output_axes = self._edits.batch, self._edits.output_axes
+        batch, output_axes = self._edits.followed.batch, self._edits.followed.output_axes
         assert batch
-        assert output_axes
-        axes = {name: axis for name, axis in batch.axes.items() if name in feed}
+        found = ((n, dict(batch.axes).get(self._edits.former_names.get(n, n))) for n in feed)
+        axes = {name: axis for name, axis in found if axis is not None}
         count = next(feed[name].shape[axis] for name, axis in axes.items())
         if not count:
             raise RunError("the batch is empty")
@@ -65,28 +71,91 @@ def _joined(parts: tuple[Any, ...], axis: int, batch: int, count: int) -> Any:
 
 
 def witness(
-    stored: StoredModel, prepared: Model, edits: Edits
+    stored: StoredModel, prepared: Model, edits: Edits, options: Options
 ) -> tuple[Path | bytes | None, Unedited | None]:
     """A file that is free of our edits, and how to run it. With none, `prepared` is the truth."""
-    needs_our_help = edits.is_cut or edits.overwrites_sizes or prepared.repairs
-    if edits.output_axes is not None and (needs_our_help or stored.as_given() is None):
-        return _at_old_batch(stored, edits)
-    if edits.is_cut:
+    batch = edits.followed.batch
+    cannot_be_fed = edits.is_cut or edits.followed.lengths or edits.unproved
+    if batch and (cannot_be_fed or prepared.repairs or stored.as_given() is None):
+        return _at_old_batch(stored, edits, options)
+    if cannot_be_fed:
         return None, None
-    is_edited = edits.values or edits.former_names or edits.output_axes is not None
+    is_edited = edits.values or edits.former_names or batch
     return stored.as_given(), Unedited(edits) if is_edited else None
 
 
-def _at_old_batch(stored: StoredModel, edits: Edits) -> tuple[Path, Unedited]:
-    assert edits.at_old_batch
-    model = stored.read()
-    phases.prepare(model, stored, edits.at_old_batch, Journal())
-    phases.propagator(model, edits.at_old_batch).infer_graph(model.graph)
-    seal(model)
-    forget_inner_shapes(model)
+def with_old_lengths(
+    found: Verification,
+    result: Model,
+    stored: StoredModel,
+    edits: Edits,
+    options: Options,
+    checks: Checks,
+) -> Verification:
+    """Add to a verdict what ties it to an original that does not run at the new lengths."""
+    followed, remarks = edits.followed, []
+    if edits.unproved:
+        changes = some(list(map(str, edits.unproved)))
+        remarks.append(f"The original was run with {changes}, a change that is not proved.")
+    if followed.lengths:
+        what = (
+            "the new sizes followed through it"
+            if followed.rewrote_lengths
+            else "its inputs resized"
+        )
+        remarks.append(f"The original takes only its old sizes, so it was run with {what}.")
+        remarks += _held_at_old_lengths(result, stored, edits, options, checks)
+    return replace(found, reason=" ".join([found.reason, *remarks]))
+
+
+def _held_at_old_lengths(
+    result: Model, stored: StoredModel, edits: Edits, options: Options, checks: Checks
+) -> list[str]:
+    """Compare the result with the original there, or else the model that it was pinned from."""
+    batch, lengths, _, rewrote = edits.followed
+    is_free = all(isinstance(each.size, str) for each in Reading(batch, lengths).changes)
+    has_new_values = any(change.among(edits.values).axes for change in lengths)
+    if has_new_values or not (is_free or rewrote):
+        return []
+    if not is_free:
+        result, _ = _prepared(stored, options, lengths)
+        for change in lengths:
+            change.renamed(edits.former_names).declare_old_size(result)
+        _finish(result, options)
+    original, its_edits = _prepared(stored, options, ())
+    file, adapter = witness(stored, original, its_edits, options)
+    generated = replace(checks, shapes={}, data=())
+    found = Verifier(original, file, generated, adapter, options.max_dim).check(result)
+    if found.verdict == "differs":
+        raise VerificationError(
+            f"At the original's own sizes, the result differs from it. {found.reason} Nothing was "
+            "written. Please report this, and export the model again with the new sizes."
+        )
+    if found.verdict != "verified":
+        return [f"At the old sizes nothing was compared. {found.reason}"]
+    return [f"At the old sizes, {'the result' if is_free else 'that'} agrees with the original."]
+
+
+def _at_old_batch(stored: StoredModel, edits: Edits, options: Options) -> tuple[Path, Unedited]:
+    model, _ = _prepared(stored, options, edits.followed.lengths)
+    _finish(model, options)
     folder = tempfile.TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True)
     path = Path(folder.name) / "model.onnx"
     Layout(model, external_data=None).save(path)
-    adapter = Unedited(replace(edits, values={}))
+    adapter = Unedited(edits, is_the_file=False)
     weakref.finalize(adapter, folder.cleanup)
     return path, adapter
+
+
+def _prepared(
+    stored: StoredModel, options: Options, lengths: tuple[Change, ...]
+) -> tuple[Model, Edits]:
+    """The model with all the edits, but with no other new static sizes than these."""
+    model = stored.read()
+    return model, phases.prepare(model, stored, options, Journal(), Reading(None, lengths))
+
+
+def _finish(model: Model, options: Options) -> None:
+    phases.propagator(model, options).infer_graph(model.graph)
+    seal(model)
+    forget_inner_shapes(model)

@@ -60,7 +60,7 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     inline_functions(gate, work.stored.locate, runtime.keeps_call)
     with suppress(OptionError):  # the file may need its repairs for these
         editor.cut_inputs()
-        editor.change_batch()
+        editor.change_sizes()
     phases.propagator(model, options).infer_graph(model.graph)
     blockers = [
         *model_blockers(model, runtime, work.stored.proto),

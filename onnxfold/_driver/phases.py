@@ -16,6 +16,7 @@ from .._transforms.repair.imports import import_missing_domains
 from .._transforms.repair.nodes import repair_nodes
 from .._transforms.repair.old_opsets import upgrade_old_opset
 from .._transforms.rounds import Progress, Rewriter, propagator
+from .._transforms.surgery.changes import Reading
 from .._transforms.surgery.editor import Editor, Edits
 from .._transforms.surgery.keeping import mark_kept
 from .plan import calls_to_keep, plan_for
@@ -23,8 +24,17 @@ from .plan import calls_to_keep, plan_for
 __all__ = ["Progress", "prepare", "propagator", "simplify"]
 
 
-def prepare(model: Model, stored: StoredModel, options: Options, journal: Journal) -> Edits:
-    """Make it the model that the user means: repaired and edited, but not yet simplified."""
+def prepare(
+    model: Model,
+    stored: StoredModel,
+    options: Options,
+    journal: Journal,
+    only: Reading | None = None,
+) -> Edits:
+    """Make it the model that the user means: repaired and edited, but not yet simplified.
+
+    With `only`, no other static sizes change than these.
+    """
     editor = Editor(model, options, journal)
     editor.freeze_weights()
     note_malformed_types(model)
@@ -33,7 +43,7 @@ def prepare(model: Model, stored: StoredModel, options: Options, journal: Journa
     editor.cut_outputs()
     _repair(model, stored, options, journal, matched)
     editor.cut_inputs()
-    editor.change_batch()
+    editor.change_sizes(only)
     editor.relabel()
     unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
     for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again

@@ -47,11 +47,17 @@ class Simplification:
         self.model, self.journal = self._attempt(())
         if checks is None:
             return
+        from .edited import with_old_lengths
+
         self._progress("Verifying")
         verifier = self.verifier(checks, self._extras())
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
+        if self.verification.runs:
+            self.verification = with_old_lengths(
+                self.verification, self.model, self.stored, self._edits, self.options, checks
+            )
 
     def prepared(self, journal: Journal) -> Model:
         model, self._unused = self._unused or self.stored.read(), None
@@ -64,7 +70,7 @@ class Simplification:
 
         if self._verifier is None:  # so that the original runs once
             meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
-            file, adapter = witness(self.stored, meant, self._edits)
+            file, adapter = witness(self.stored, meant, self._edits, self.options)
             self._verifier = Verifier(meant, file, checks, adapter, self.options.max_dim, extras)
         return self._verifier
 

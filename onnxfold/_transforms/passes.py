@@ -26,5 +26,5 @@ PASSES = {
 }
 # These run only for an edit that the user asks for.
 EDITS = {
-    FOLLOW_BATCH: "A new size for a static batch is followed through the graph, row by row.",
+    FOLLOW_BATCH: "A number in place of a static size is followed through the graph, and proved.",
 }

@@ -42,6 +42,12 @@ def step(shape, random):
     return random.choice(choices)
 
 
+def keeps_rows_apart(original, x):
+    """Whether a model of two rows gives the same for one, wherever it is and whatever is beside."""
+    (first,), (second,) = (original.run(None, {"v0": x[rows]}) for rows in ([0, 1], [2, 0]))
+    return np.allclose(first[0], second[1], atol=1e-5)
+
+
 def is_freed(seed, was):
     random, shape, lines, weights = Random(seed), [was, 2, 6], [], {}
     for n in range(random.randint(2, 6)):
@@ -54,12 +60,14 @@ def is_freed(seed, was):
         f"(float[{was},2,6] v0) => (float[{was},?] y) {{ {body} }}", rows=[was, -1], **weights
     )
     try:
-        result = onnxfold.simplify(model, {"v0": ["batch", 2, 6]}, verify=False).model
+        result = onnxfold.simplify(model, {"v0": ["batch", 2, 6]}, verify=False)
     except onnxfold.ShapeError:
         return False
     x, original = np.random.default_rng(seed).normal(size=(6, 2, 6)).astype("f"), session(model)
     parts = [original.run(None, {"v0": rows})[0] for rows in np.split(x, 6 // was)]
-    (whole,) = session(result).run(None, {"v0": x})
+    if "follow-batch" not in result.report.rewrites and not keeps_rows_apart(original, x):
+        return False  # its first axis is a length
+    (whole,) = session(result.model).run(None, {"v0": x})
     assert_close(np.concatenate(parts, int(len(whole) != 6)), whole)
     return True
 

@@ -1,7 +1,7 @@
 """Making the edits that the options ask for, and keeping a record of them for verification."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ..._base.errors import ShapeError
@@ -11,9 +11,11 @@ from ..._report.wording import quoted
 from ..._rewrite.gate import Gate
 from ..._rewrite.journal import Journal
 from ..._shapes import declared_dims
+from ..passes import FOLLOW_BATCH
 from ..rounds import propagator
+from .changes import Change, Followed, Reading, joined, readings_of
 from .cuts import cut_inputs, cut_outputs, drop_outputs
-from .interface import Batch, dimension_names, freeze_initializers, pin_inputs
+from .interface import dimension_names, freeze_initializers, pin_inputs
 from .notes import strip_notes
 from .renaming import rename
 from .values import arrays_for, drop_defaults, fix_inputs
@@ -26,12 +28,10 @@ class Edits:
     """How the file is to be fed and read, to give what the edited model should."""
 
     values: dict[str, Array] = field(default_factory=dict)  # of the inputs that are gone
-    batch: Batch | None = None
-    output_axes: list[int | None] | None = None  # once the batch has been followed
-    at_old_batch: Options | None = None  # these make all the edits that came before that
+    followed: Followed = field(default_factory=Followed)
+    unproved: Sequence[Change] = ()  # the static sizes that were only written into the inputs
     former_names: Mapping[str, str] = field(default_factory=dict)  # of the inputs
     is_cut: bool = False
-    overwrites_sizes: bool = False
 
 
 class Editor:
@@ -39,6 +39,7 @@ class Editor:
 
     def __init__(self, model: Model, options: Options, journal: Journal) -> None:
         self._model, self._options, self._journal = model, options, journal
+        self._changes: list[Change] = []  # of static sizes, until they are followed
         self.edits = Edits(is_cut=bool(options.inputs or options.outputs or options.unused_outputs))
         inputs, self._dims = {value.name for value in model.inputs}, dimension_names(model.inputs)
         self._shapes = self._by_former_name(options.input_shapes, inputs.union(options.inputs))
@@ -52,15 +53,21 @@ class Editor:
             freeze_initializers(self._model, self._journal)
 
     def pin_inputs(self) -> None:
-        """Their shapes, and then their values, whose shapes are pins too."""
+        """Pin their shapes, and then their values, whose shapes are pins too."""
         model, edits = self._model, self.edits
-        edits.batch, edits.overwrites_sizes = pin_inputs(
-            model, self._shapes, self._sizes, self._journal
-        )
-        if self._options.input_values:
-            edits.values = arrays_for(model, self._options.input_values)
-            pin_inputs(model, {n: a.shape for n, a in edits.values.items()}, {}, self._journal)
-            fix_inputs(self._gate(), edits.values)
+        self._note(pin_inputs(model, self._shapes, self._sizes, self._journal))
+        if not self._options.input_values:
+            return
+        # A value has the new lengths, but the old batch, as all rows share it.
+        lengths = readings_of(self._changes)[0].lengths
+        for change in lengths:
+            change.declare(model)
+        edits.values = arrays_for(model, self._options.input_values)
+        pin_inputs(model, {n: a.shape for n, a in edits.values.items()}, {}, self._journal)
+        for change in lengths:
+            change.declare_old_size(model)
+        waiting = {name for change in lengths for name, _ in change.axes}
+        fix_inputs(self._gate(), {n: a for n, a in edits.values.items() if n not in waiting})
 
     def cut_outputs(self) -> None:
         if self._options.outputs:
@@ -72,27 +79,43 @@ class Editor:
         if not self._options.inputs:
             return
         cut_inputs(self._gate(), self._options.inputs, shaped=self._inner_shapes)
-        batch, _ = pin_inputs(self._model, self._inner_shapes, {}, self._journal)
-        if batch and (other := self.edits.batch) and other[1:] == batch[1:]:
-            batch = batch._replace(axes={**other.axes, **batch.axes})
-        elif self.edits.batch:
+        earlier = self._changes
+        self._note(pin_inputs(self._model, self._inner_shapes, {}, self._journal))
+        left = {(each.was, each.size) for each in self._pending()}
+        if lost := [each for each in earlier if (each.was, each.size) not in left]:
             raise ShapeError(
-                f"The batch of {quoted(list(self.edits.batch.axes))} does not carry over the cut. "
-                "Give the new inputs' shapes, with the same batch."
+                f"The change of {lost[0]} does not carry over the cut. "
+                "Give the new inputs' shapes instead."
             )
-        self.edits.batch = batch
 
-    def change_batch(self) -> None:
-        model, batch = self._model, self.edits.batch
-        if batch is None or batch.axes.keys().isdisjoint(value.name for value in model.inputs):
+    def change_sizes(self, only: Reading | None = None) -> None:
+        """Follow the changes of static sizes, or else `only` these, which may be none."""
+        model, edits = self._model, self.edits
+        readings = readings_of(self._pending()) if only is None else [only]
+        if not readings[0].changes:
             return
-        from .batch import follow_batch
+        from .following import follow
 
-        self.edits.at_old_batch = self._at_old_batch(batch)
-        self.edits.output_axes = follow_batch(model, batch, self._options, self._journal)
-        others = (value for value in model.inputs if value.name not in batch.axes)
-        alike = [value.name for value in others if (declared_dims(value) or [])[:1] == [batch.was]]
-        if alike and self.edits.output_axes is not None:
+        edits.followed = follow(model, readings, edits.values, self._options, self._journal)
+        if batch := edits.followed.batch:
+            self._warn_of_shared_inputs(batch)
+
+    def _note(self, changes: list[Change]) -> None:
+        """Keep the changes for later, but for those that are to be written with no proof."""
+        skips = FOLLOW_BATCH in self._options.skip
+        unproved = [each for each in changes if skips and not each.is_named]
+        for change in unproved:
+            change.declare(self._model)
+        self.edits.unproved = [*self.edits.unproved, *unproved]
+        self._changes = joined([*self._changes, *(c for c in changes if c not in unproved)])
+
+    def _pending(self) -> list[Change]:
+        names = {value.name for value in self._model.inputs}
+        return joined(change.among(names) for change in self._changes)
+
+    def _warn_of_shared_inputs(self, batch: Change) -> None:
+        others = (value for value in self._model.inputs if value.name not in dict(batch.axes))
+        if alike := [v.name for v in others if (declared_dims(v) or [])[:1] == [batch.was]]:
             self._journal.warnings.append(
                 f"All rows of the batch share {quoted(alike)}. If each is to have its own, "
                 "give the batch in that shape too."
@@ -101,7 +124,8 @@ class Editor:
     def relabel(self) -> None:
         if self._options.rename:
             before = {value: value.name for value in self._model.inputs}
-            rename(self._gate(), self._options.rename, erased=self._dims)
+            given = {each.size for each in self._changes if isinstance(each.size, str)}
+            rename(self._gate(), self._options.rename, erased=self._dims | given)
             self.edits.former_names = {value.name: name for value, name in before.items()}
         if self._options.strip_metadata:
             strip_notes(self._gate())
@@ -116,10 +140,3 @@ class Editor:
             former = [] if name in known else [old for old, new in renames if new == name]
             found |= dict.fromkeys(former or [name], each)
         return found
-
-    def _at_old_batch(self, batch: Batch) -> Options:
-        now = {v.name: declared_dims(v) or () for v in self._model.inputs if v.name in batch.axes}
-        shapes = {name: shape for name, shape in self._shapes.items() if name}
-        sizes = {name: size for name, size in self._sizes.items() if name in self._dims}
-        shapes = {**shapes, **self._inner_shapes, **now}
-        return replace(self._options, input_shapes=shapes, dims=sizes, rename={})

@@ -1,36 +1,20 @@
 """The inputs' declarations: which of them are weights, and the sizes that the user pins."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
 
 from ..._base.errors import ShapeError
 from ..._base.options import Shapes
 from ..._base.suggestions import suggest
 from ..._base.wildcards import by_name
 from ..._dims import Source
-from ..._graph import Fact, Model, Tensor, Value, without
+from ..._graph import Fact, Model, Tensor, Value
 from ..._report.wording import quoted
 from ..._rewrite.journal import Journal
-from ..._shapes import PINNED_ZERO, Assumption, declared_dims
-from ..passes import FOLLOW_BATCH
+from ..._shapes import Assumption, declared_dims
+from .changes import Change, Pin, declare_sizes, joined
 
-Pin = int | str | None  # a size, a name, or "as it is"
 Pins = dict[Value, list[Pin]]
-
-
-class Batch(NamedTuple):
-    """A static size that is to change, and which the graph may have baked in."""
-
-    axes: Mapping[str, int]  # by input
-    was: int
-    size: int | str
-    is_named: bool  # then the user has said that it is a batch
-
-    def declare(self, model: Model) -> None:
-        for value in model.inputs:
-            if value.name in self.axes:
-                declare_sizes(value, {self.axes[value.name]: self.size})
 
 
 def freeze_initializers(model: Model, journal: Journal) -> None:
@@ -78,47 +62,25 @@ def resolve_pins(model: Model, shapes: Shapes) -> Pins:
 
 def pin_inputs(
     model: Model, shapes: Shapes, sizes: Mapping[str, int], journal: Journal
-) -> tuple[Batch | None, bool]:
-    """Write the pins into the inputs' declared types, all but a change of a static batch.
-
-    Returns that change, and whether any other static size was overwritten.
-    """
+) -> list[Change]:
+    """Declare the pins of dynamic sizes, and return the changes that static ones still need."""
     pins = resolve_pins(model, shapes)
     _check_names(model, pins, sizes)
     _warn_of_static_sizes(pins, journal)
-    batch = _batch_among(pins, sizes, numbers=FOLLOW_BATCH not in journal.skip)
-    carried, overwrites = _carried_over(pins), False
+    changes, carried = _static_changes(pins, sizes), _carried_over(pins)
     for value in model.inputs:
         dims, new = declared_dims(value), dict[int, Pin]()
         if dims is None and value not in pins:
             continue
         for axis, was in enumerate([None] * len(pins[value]) if dims is None else dims):
             pin = pins[value][axis] if value in pins else carried.get(was)
-            if pin is None or (batch and batch.axes.get(value.name) == axis):
+            if pin is None or isinstance(was, int):
                 pin = was
             elif value not in pins and was not in sizes:
                 journal.assumptions.add(Assumption.NAMED_DIMENSIONS)
             new[axis] = None if pin is None else _sized(pin, sizes)
-            overwrites |= isinstance(was, int) and new[axis] != was
         declare_sizes(value, new)
-    return batch, overwrites
-
-
-def declare_sizes(value: Value, sizes: Mapping[int, Pin]) -> None:
-    assert value.declared
-    value.declared = without(value.declared)
-    shape = value.declared.tensor_type.shape
-    shape.SetInParent()
-    for axis, size in sizes.items():
-        dim = shape.dim[axis] if axis < len(shape.dim) else shape.dim.add()
-        if size is None:
-            dim.ClearField("value")
-        elif isinstance(size, str):
-            dim.dim_param = size
-        else:
-            dim.dim_value = size
-            if size == 0:
-                dim.denotation = PINNED_ZERO
+    return changes
 
 
 def dimension_names(values: Collection[Value]) -> set[str]:
@@ -165,7 +127,7 @@ def _warn_of_static_sizes(pins: Pins, journal: Journal) -> None:
     stay = (v.name for v, _, was, pin in _changes(pins) if pin is None and isinstance(was, int))
     if names := list(dict.fromkeys(stay)):
         journal.warnings.append(
-            f"A ? leaves a static size of {quoted(names)} as it is. To make a batch dynamic, "
+            f"A ? leaves a static size of {quoted(names)} as it is. To make it dynamic, "
             "give it a name, such as 'batch', in place of the ?."
         )
 
@@ -179,31 +141,9 @@ def _carried_over(pins: Pins) -> dict[Pin, int]:
     return {name: sizes.pop() for name, sizes in found.items() if len(sizes) == 1}
 
 
-def _batch_among(pins: Pins, sizes: Mapping[str, int], numbers: bool) -> Batch | None:
-    """A name marks the batch on any axis. A number is taken for one only on a first axis."""
-    static = [
-        (value, axis, was, pin)
+def _static_changes(pins: Pins, sizes: Mapping[str, int]) -> list[Change]:
+    return joined(
+        Change(((value.name, axis),), was, _sized(pin, sizes), isinstance(pin, str))
         for value, axis, was, pin in _changes(pins)
         if isinstance(was, int) and pin is not None and _sized(pin, sizes) != was
-    ]
-    named = [(value, axis, was, pin) for value, axis, was, pin in static if isinstance(pin, str)]
-    leading = [(value, axis, was, pin) for value, axis, was, pin in static if axis == 0 and pin]
-    first = named or (leading if numbers else [])
-    if not first:
-        return None
-    _, _, was, pin = first[0]
-    assert pin is not None
-    axes: dict[str, int] = {}
-    for value, axis, *change in static:
-        if change == [was, pin]:
-            axes.setdefault(value.name, axis)
-    _refuse_other_names([each[:2] for each in named if axes.get(each[0].name) != each[1]])
-    return Batch(axes, was, _sized(pin, sizes), bool(named))
-
-
-def _refuse_other_names(others: Sequence[tuple[Value, int]]) -> None:
-    for value, axis in others:
-        raise ShapeError(
-            f"Axis {axis} of '{value.name}' is static, and only one size, the batch, can be made "
-            "dynamic. Give it a number, or export the model again with that axis dynamic."
-        )
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...._graph import Node, Unknown
+from ...._graph import Node, Unknown, Value
 from ...._shapes import Context
 from .tracks import Track, Tracks, from_the_back, tracks_of
 
@@ -11,7 +11,12 @@ _CONTRIB = {
     "com.microsoft::Attention": (1, 3),
     "com.microsoft::MultiHeadAttention": (3, 4),
     "com.microsoft::MatMulNBits": (1, 6),
+    "com.microsoft::MatMulBnb4": (1, 3),
     "com.microsoft::FusedConv": (1, 3),
+    "com.microsoft::QLinearAveragePool": (1, 5),
+    "com.microsoft::QLinearGlobalAveragePool": (1, 5),
+    "com.microsoft::QLinearLeakyRelu": (1, 5),
+    "com.microsoft::QLinearSigmoid": (1, 5),
     **{f"com.microsoft::{kind}Gelu": (1, 2) for kind in ("", "Bias", "Fast", "Quick")},
 }
 
@@ -41,7 +46,34 @@ def _contrib(node: Node, context: Context) -> Tracks:
     return [Track(dict.fromkeys(range(batched), 0), 0)]
 
 
-@tracks_of("Gemm")
+@tracks_of("com.microsoft::SkipLayerNormalization")
+@tracks_of("com.microsoft::SkipSimplifiedLayerNormalization")
+def _skip_normalization(node: Node, context: Context) -> Tracks:
+    if {value.fact.rank for value in node.inputs[:2]} != {3}:
+        raise Unknown
+    return [Track({0: 0, 1: 0}, 0)]
+
+
+@tracks_of("com.microsoft::QLinearAdd", "com.microsoft::QLinearMul")
+def _quantized_arithmetic(node: Node, context: Context) -> Tracks:
+    axes = range(node.output.fact.rank)
+    return [Track(from_the_back(node, axis, (0, 3)), axis, (0, 3)) for axis in axes]
+
+
+@tracks_of("com.microsoft::QGemm")
+def _quantized_gemm(node: Node, context: Context) -> Tracks:
+    return [Track({0: int(bool(node.attribute("transA")))} | from_the_back(node, 0, [6]), 0, (6,))]
+
+
+@tracks_of("ai.onnx.ml::LinearClassifier", "ai.onnx.ml::LinearRegressor", "ai.onnx.ml::Imputer")
+@tracks_of("ai.onnx.ml::SVMClassifier", "ai.onnx.ml::SVMRegressor", "ai.onnx.ml::Normalizer")
+@tracks_of("ai.onnx.ml::TreeEnsembleClassifier", "ai.onnx.ml::TreeEnsembleRegressor")
+@tracks_of("ai.onnx.ml::TreeEnsemble", "ai.onnx.ml::Scaler", "ai.onnx.ml::Binarizer")
+def _by_sample(node: Node, context: Context) -> Tracks:
+    return [Track({0: 0}, 0)] if node.inputs[0].fact.rank == 2 else []
+
+
+@tracks_of("Gemm", "com.microsoft::FusedGemm")
 def _gemm(node: Node, context: Context) -> Tracks:
     rows = {0: int(bool(node.attribute("transA")))} | from_the_back(node, 0, [2])
     columns = {1: int(not node.attribute("transB"))} | from_the_back(node, 1, [2])
@@ -51,13 +83,22 @@ def _gemm(node: Node, context: Context) -> Tracks:
 @tracks_of("Einsum")
 def _einsum(node: Node, context: Context) -> Iterator[Track]:
     left, arrow, result = node.attributes["equation"].replace(" ", "").partition("->")
-    terms = left.split(",")
-    if not arrow or any(len(set(term)) < len(term) for term in terms):
-        raise Unknown  # an ellipsis or a diagonal
-    for axis, letter in enumerate(result):
-        yield Track(
-            {at: term.index(letter) for at, term in enumerate(terms) if letter in term}, axis
+    if not arrow:
+        result = "..." + "".join(
+            sorted(each for each in left if each.isalpha() and left.count(each) == 1)
         )
+    if len(written := left.split(",")) != len(node.inputs):
+        raise Unknown
+    terms = [_labels(term, value) for term, value in zip(written, node.inputs, strict=True)]
+    for axis, label in enumerate(_labels(result, node.output)):
+        if all(term.count(label) < 2 for term in terms):  # else it is a diagonal
+            yield Track({at: t.index(label) for at, t in enumerate(terms) if label in t}, axis)
+
+
+def _labels(term: str, value: Value) -> list[str | int]:
+    """A label for each axis. Those of an ellipsis are numbered from its end, as they broadcast."""
+    before, _, after = term.partition("...")
+    return [*before, *range(len(before + after) - value.fact.rank, 0), *after]
 
 
 @tracks_of("RNN", "GRU", "LSTM")

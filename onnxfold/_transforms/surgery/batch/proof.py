@@ -4,17 +4,16 @@ from collections.abc import Iterator, Mapping
 
 from ...._graph import EXIT, Graph, Node, Unknown, Value, is_random
 from ...._shapes import Context
+from ..changes import BlockedError
 from . import layers  # noqa: F401  (it registers tracks)
-from .rows import VIEWS, BatchError, Rows, placements
+from .rows import VIEWS, Rows, placements
 from .tracks import TRACKS, Track
 
 _MAX_RETRIES = 64  # with other placements, for one node that stands in the way
-# Where these read across the batch's axis, their indices or their purpose may still be sound.
-_MAY_BE_MEANT = ("Gather", "GatherND", "GatherElements", "ScatterElements", "RNN", "GRU", "LSTM")
 
 
 class Proof:
-    """Raises BatchError, or else knows the `rows` of each value that has the batch."""
+    """Raises BlockedError, or else knows the `rows` of each value that has the batch."""
 
     def __init__(
         self, graph: Graph, axes: Mapping[Value, int], batch: int, context: Context
@@ -34,7 +33,7 @@ class Proof:
             node = self._nodes[index]
             try:
                 self._visit(node)
-            except BatchError as error:
+            except BlockedError as error:
                 if index > furthest:
                     first_error, furthest, retries = error, index, 0
                 views = (view for view in self._views_behind(node) if self._untried[view])
@@ -53,7 +52,7 @@ class Proof:
 
     def _visit(self, node: Node) -> None:
         if is_random(node):
-            raise BatchError(node, "draws random numbers for the old size")
+            raise BlockedError(node, "draws random numbers for the old size")
         if not any(value in self.rows for value in node.reads()) or node.op == "Shape":
             return
         self._context.node = node
@@ -65,14 +64,14 @@ class Proof:
             else:
                 self._follow(node)
         except Unknown:
-            raise BatchError(node, "is not known to keep the rows apart") from None
+            raise BlockedError(node, "is not known to keep the rows apart") from None
 
     def _place(self, view: Node) -> None:
         if any(value in self.rows for value in view.inputs[1:]):
             raise Unknown
         found = placements(view, self.rows[view.inputs[0]], self.batch)
         if not found:
-            raise BatchError(view, "leaves no axis for the batch")
+            raise BlockedError(view, "leaves no axis for the batch")
         self.rows[view.output], *self._untried[view] = found
 
     def _follow(self, node: Node) -> None:
@@ -83,7 +82,7 @@ class Proof:
         tracks = TRACKS[node.op](node, self._context)
         track = next((track for track in tracks if axes <= track.inputs.items()), None)
         if track is None or len({rows.outer for rows in given.values()}) > 1:
-            raise BatchError(node, "works across the rows", mixes=node.op not in _MAY_BE_MEANT)
+            raise BlockedError(node, "works across the rows")
         places = (track.output,) * len(node.outputs) if type(track.output) is int else track.output
         assert isinstance(places, tuple)
         made = {v: axis for v, axis in zip(node.outputs, places, strict=False) if v.users}
@@ -93,7 +92,7 @@ class Proof:
             if value and (at in given or not is_shared(value, axis, at in track.broadcasts)):
                 sizes.add(value.fact.dims[axis])
         if len(sizes) > 1:
-            raise BatchError(node, "gives the batch's axis another size")
+            raise BlockedError(node, "gives the batch's axis another size")
         latest = max(given.values(), key=lambda rows: self._order[rows.view] if rows.view else -1)
         for value, axis in made.items():
             self.rows[value] = Rows(axis, latest.outer, latest.view, latest.as_written)
@@ -106,7 +105,7 @@ class Proof:
             if rows and rows.view and value.fact.dims[rows.axis] != self.batch:
                 if not rows.as_written or rows != Rows(0):
                     reason = f"leaves the output '{port.name}' no axis for the batch"
-                    raise BatchError(rows.view, reason)
+                    raise BlockedError(rows.view, reason)
 
 
 def is_shared(value: Value, axis: int, broadcasts: bool) -> bool:

@@ -7,14 +7,15 @@ import math
 
 import numpy as np
 
-from ...._dims import Dim, divide_exactly, product
-from ...._graph import Node, Unknown, Value, integers
+from ...._dims import Dim, divide_exactly, equal, product
+from ...._graph import Node, Shape, Unknown, Value, integers
 from ...._rewrite.gate import Gate
 from ...._rewrite.patch import Patch
 from ...._shapes import TO_THE_END, Assumption, cuts
 from ...passes import FOLLOW_BATCH
+from ..changes import BlockedError
 from .proof import Proof, is_shared
-from .rows import VIEWS, BatchError, Rows, ahead_of, order_for
+from .rows import VIEWS, Rows, ahead_of, order_for
 
 
 def rewrite(gate: Gate, proof: Proof, source: Value) -> None:
@@ -26,13 +27,15 @@ def rewrite(gate: Gate, proof: Proof, source: Value) -> None:
         try:
             outputs = _Builder(patch, proof, source).outputs_for(node)
         except Unknown:
-            raise BatchError(node, "has the batch size baked in, beyond onnxfold's reach") from None
+            raise BlockedError(
+                node, "has the batch size baked in, beyond onnxfold's reach"
+            ) from None
         if outputs and node.kept:
-            raise BatchError(node, "would have to change, but is to be kept")
+            raise BlockedError(node, "would have to change, but is to be kept")
         if outputs:
             patch.replace(node, outputs)
             if not gate.commit(FOLLOW_BATCH, patch, required=True):
-                raise BatchError(node, "could not be rewritten")
+                raise BlockedError(node, "could not be rewritten")
 
 
 class _Builder:
@@ -65,7 +68,7 @@ class _Builder:
         if node.op == "Expand":
             back = inputs[0].fact.rank - rows.axis
             inputs[1] = self._with_entry(inputs[1], -back, self._ints([1]))
-        elif node.op == "Resize" and node.input(3):
+        elif node.op == "Resize" and node.input(3) and "axes" not in node.attributes:
             inputs[3] = self._with_entry(inputs[3], rows.axis, self._size(inputs[0], rows.axis))
         return None if inputs == node.inputs else self._patch.remake(node, *inputs).outputs
 
@@ -115,19 +118,44 @@ class _Builder:
         start, end = ahead_of(before, data.fact.dims), ahead_of(after, dims)
         if start != end:
             data = self._moved(data, start, end)
-        if node.output.fact.static_shape is None:
-            self._patch.context.assumptions.add(Assumption.NON_EMPTY)
         target = [
             None if axis == after.axis else self._found(d, node) for axis, d in enumerate(dims)
         ]
-        if target.count(None) > 1:  # the -1 is needed elsewhere
+        context = self._patch.context
+        others = [size for axis, size in enumerate(dims) if axis != after.axis]
+        may_be_empty = any(equal(size, 0) is not False for size in others)
+        if may_be_empty and not context.allow_empty:
+            context.assumptions.add(Assumption.NON_EMPTY)
+            may_be_empty = False
+        if target.count(None) > 1 or may_be_empty:  # the -1 is needed elsewhere, or tells nothing
             of_one_row = divide_exactly(dims[after.axis], self._proof.batch)
             assert of_one_row is not None
-            size = self._found(of_one_row, node)
-            if size is None or target.count(None) > 2:
-                raise Unknown
-            target[after.axis] = self._add("Mul", self._vector([size]), self._batch())
+            if (size := self._found(of_one_row, node)) is not None:
+                target[after.axis] = self._add("Mul", self._vector([size]), self._batch())
+        if target.count(None) > 1:
+            raise Unknown
+        if may_be_empty:
+            return self._reshaped_even_if_empty(data, dims, target)
         return self._add("Reshape", data, self._vector([-1 if t is None else t for t in target]))
+
+    def _reshaped_even_if_empty(
+        self, data: Value, dims: Shape, target: list[int | Value | None]
+    ) -> Value:
+        """A 0 in a target copies the data's size, and leaves a -1 beside it without a meaning."""
+        given = data.fact.dims
+        risky = [axis for axis, size in enumerate(dims) if equal(size, 0) is not False]
+        if None not in target and all(
+            axis < len(given) and divide_exactly(given[axis], dims[axis]) is not None
+            for axis in risky
+        ):
+            return self._add("Reshape", data, self._vector([t or 0 for t in target]))
+        if len(risky) == 1 and None not in target[: risky[0]] + target[risky[0] + 1 :]:
+            target[risky[0]] = -1
+            return self._add("Reshape", data, self._vector([t or 0 for t in target]))
+        if None in target or self._patch.opset < 14:
+            reason = "cannot be written for sizes of 0, which --no-allow-empty rules out"
+            raise BlockedError(self._patch.subject, reason)
+        return self._add("Reshape", data, self._vector([t or 0 for t in target]), allowzero=1)
 
     def _found(self, size: Dim, view: Node) -> int | Value | None:
         """One of a view's sizes, from its data or its old target."""
@@ -186,6 +214,6 @@ class _Builder:
         ahead, *sizes = integers((ahead_of(rows, tensor.shape), *tensor.shape))
         array = tensor.array().reshape(ahead, batch, -1)
         if any(array[:, row].tobytes() != array[:, 0].tobytes() for row in range(1, batch)):
-            raise BatchError(self._patch.subject, f"reads '{value.name}', whose rows differ")
+            raise BlockedError(self._patch.subject, f"reads '{value.name}', whose rows differ")
         sizes[rows.axis] //= batch
         return self._patch.constant(np.reshape(array[:, 0], sizes), tensor.dtype, value.name)

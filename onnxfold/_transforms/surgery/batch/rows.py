@@ -19,14 +19,6 @@ class Rows:
     as_written: bool = field(default=True, compare=False)  # that view would put it there itself
 
 
-class BatchError(Exception):
-    """A node stands in the way. `mixes` says that the rows are sure to meet there."""
-
-    def __init__(self, node: Node, reason: str, mixes: bool = False) -> None:
-        super().__init__(f"{node} {reason}")
-        self.node, self.mixes = node, mixes
-
-
 def ahead_of(rows: Rows, dims: tuple[Dim, ...]) -> Dim:
     """How many times the batch comes round, reading the elements in order."""
     return product(dims[: rows.axis]) * rows.outer

@@ -66,7 +66,7 @@ def _broadcasting(node: Node, context: Context) -> Tracks:
 @tracks_of("Conv", "ConvInteger", "ConvTranspose", "QLinearConv", "DepthToSpace", "SpaceToDepth")
 @tracks_of("AveragePool", "LpPool", "MaxPool", "GlobalAveragePool", "GlobalLpPool")
 @tracks_of("GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "LRN")
-@tracks_of("BatchNormalization", "GridSample")
+@tracks_of("BatchNormalization", "GridSample", "Col2Im", "STFT")
 def _batch_first(node: Node, context: Context) -> Tracks:
     if is_training(node):
         return []
@@ -90,6 +90,7 @@ def _softmax(node: Node, context: Context) -> Tracks:
 
 
 @tracks_of("LayerNormalization", "RMSNormalization")
+@tracks_of("::LayerNormalization", "::SimplifiedLayerNormalization")
 def _layer_norm(node: Node, context: Context) -> Tracks:
     axes = axes_of(node)[: node.attribute("axis", -1)]
     return [Track(from_the_back(node, axis, range(3)), axis, (1, 2)) for axis in axes]
@@ -108,6 +109,17 @@ def _along_one_axis_of_all(node: Node, context: Context) -> Tracks:
 @tracks_of("CumSum")
 def _cumulative(node: Node, context: Context) -> Tracks:
     return all_but(node, node.inputs[1].constant.array().ravel().tolist())
+
+
+@tracks_of("MeanVarianceNormalization")
+def _mean_and_variance(node: Node, context: Context) -> Tracks:
+    return all_but(node, node.attribute("axes", (0, 2, 3)) or axes_of(node))
+
+
+@tracks_of("OneHot")
+def _one_hot(node: Node, context: Context) -> Tracks:
+    added = node.output.fact.axis(node.attribute("axis", -1))
+    return [Track({0: axis}, axis + (axis >= added)) for axis in axes_of(node)]
 
 
 @tracks_of("Trilu")
@@ -160,10 +172,12 @@ def _slice(node: Node, context: Context) -> Tracks:
 @tracks_of("Resize", "Upsample")
 def _resize(node: Node, context: Context) -> Tracks:
     shifts = node.attribute("coordinate_transformation_mode", "").startswith("tf_")
-    if shifts or "axes" in node.attributes:
+    if shifts:
         raise Unknown
     if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
         raise Unknown
+    if "axes" in node.attributes:
+        return all_but(node, node.attributes["axes"] or axes_of(node))
     if node.input(3):
         return all_but(node, ())
     scales = operand(node, "scales") if node.op == "Upsample" else node.inputs[-1]

@@ -1,0 +1,251 @@
+"""Heights, widths and lengths, changed or freed. Each result is held to an export at its size."""
+
+import numpy as np
+import onnx
+import pytest
+from helpers import assert_close, assert_true_claims, dims, parse, random_feed, run
+
+import onnxfold
+from onnxfold._transforms.surgery.lengths import reshapes
+
+END = 2**63 - 1
+CONV = "c = Conv<pads = [1, 1, 1, 1]>(x, k)"
+HALVED = "p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)"
+
+
+def image(body, height=4, width=6, opset=17, **weights):
+    """A model of one image of two channels. A list is a tensor of sizes."""
+    weights = {n: np.array(w, np.int64) if isinstance(w, list) else w for n, w in weights.items()}
+    text = f"(float[1,2,{height},{width}] x) => (float[] y) {{ {body} }}"
+    return parse(text, opset, k=(4, 2, 3, 3), **weights)
+
+
+# Each is a body, and its constants as an exporter would bake them for a height and a width.
+FOLLOWED = {
+    "no constant": (
+        f"{HALVED} u = ConvTranspose<strides = [2, 2]>(p, w) y = Add(u, x)",
+        lambda h, w: {"w": (2, 2, 2, 2)},
+    ),
+    "pixel shuffle": (
+        f"{CONV} a = Reshape(c, s) t = Transpose<perm = [0, 1, 4, 2, 5, 3]>(a) y = Reshape(t, u)",
+        lambda h, w: {"s": [-1, 1, 2, 2, h, w], "u": [-1, 1, 2 * h, 2 * w]},
+    ),
+    "attention over the pixels": (
+        """f = Reshape(x, s) t = Transpose<perm = [0, 2, 1]>(f) m = MatMul(t, f) a = Softmax(m)
+        o = MatMul(f, a) y = Reshape(o, u)""",
+        lambda h, w: {"s": [1, 2, h * w], "u": [1, 2, h, w]},
+    ),
+    "merged the other way round": (
+        "t = Transpose<perm = [0, 1, 3, 2]>(x) f = Flatten(t) r = Relu(f) y = Reshape(r, u)",
+        lambda h, w: {"u": [1, 2, w, h]},
+    ),
+    "groups": (
+        f"{CONV} g = Reshape(c, s) n = Softmax(g) y = Reshape(n, u)",
+        lambda h, w: {"s": [0, 2, -1], "u": [1, 4, h, w]},
+    ),
+    "split by a -1": ("y = Reshape(x, s)", lambda h, w: {"s": [1, 2, h, -1, 2]}),
+    "a class token": (
+        """f = Reshape(x, s) j = Concat<axis = 2>(token, f) n = Softmax(j)
+        r = Slice(n, one, end, two) y = Reshape(r, u)""",
+        lambda h, w: {"s": [1, 2, -1], "token": (1, 2, 1), "one": [1], "end": [END], "two": [2]}
+        | {"u": [1, 2, h, w]},
+    ),
+    "computed": ("s = Shape(x) f = Flatten(x) n = Softmax(f) y = Reshape(n, s)", lambda h, w: {}),
+    "over its size": ("n = Size(x) f = Cast<to = 1>(n) y = Div(x, f)", lambda h, w: {}),
+    "resized to a skip": (
+        f"{HALVED} r = Resize(p, , , s) y = Add(r, x)", lambda h, w: {"s": [1, 2, h, w]}
+    ),
+    "resized from a global pool": (
+        "g = GlobalAveragePool(x) r = Resize(g, , , s) y = Concat<axis = 1>(r, x)",
+        lambda h, w: {"s": [1, 2, h, w]},
+    ),
+    "resized for fixed weights": (
+        "r = Resize(x, , , s) f = Flatten(r) y = MatMul(f, w)",
+        lambda h, w: {"s": [1, 2, 2, 2], "w": (8, 3)},
+    ),
+    "expanded along itself": (
+        "m = ReduceMax<axes = [1]>(x) y = Expand(m, s)", lambda h, w: {"s": [1, 3, h, w]}
+    ),
+    "expanded to meet it": (
+        "m = ReduceMax<axes = [2]>(x) e = Expand(m, s) y = Concat<axis = 1>(e, x)",
+        lambda h, w: {"s": [1, 2, h, w]},
+    ),
+    **{
+        f"a pool of all, {flat}": (
+            f"p = AveragePool<kernel_shape = [H, W]>(x) f = {flat} y = Gemm(f, w)",
+            lambda h, w: {"w": (2, 3), "rows": [-1, 2], "columns": [1, -1]},
+        )
+        for flat in ("Flatten(p)", "Reshape(p, rows)", "Reshape(p, columns)")
+    },
+    "squeeze and excite": ("p = MaxPool<kernel_shape = [H, W]>(x) y = Mul(x, p)", lambda h, w: {}),
+    "every other row": (
+        "y = Slice(x, one, end, two, two)", lambda h, w: {"one": [1], "end": [END], "two": [2]}
+    ),
+    "the last row": ("y = Gather<axis = 2>(x, i)", lambda h, w: {"i": np.int64(-1)}),
+    "in a branch": (
+        """m = ReduceSum<keepdims = 0>(x) b = Cast<to = 9>(m) y = If(b) <
+            then_branch = a () => (float[] p) { p = Relu(x) },
+            else_branch = b () => (float[] q) { q = Neg(x) }>""",
+        lambda h, w: {},
+    ),
+}  # fmt: skip
+
+
+def exported(name, height, width):
+    body, constants = FOLLOWED[name]
+    body = body.replace("[H, W]", f"[{height}, {width}]")
+    return image(body, height, width, **constants(height, width))
+
+
+def assert_as_exported(name, result, height, width, batch=1):
+    reference = exported(name, height, width)
+    rows = [random_feed(reference, (), seed)["x"] for seed in range(batch)]
+    expected = np.concatenate([run(reference, x=row)[0] for row in rows])
+    assert_close(expected, run(result, x=np.concatenate(rows))[0])
+    assert_true_claims(result, {"x": np.concatenate(rows)})
+    onnx.checker.check_model(result)
+
+
+@pytest.mark.parametrize("old", [(4, 6), (4, 4)])
+@pytest.mark.parametrize("name", FOLLOWED)
+def test_freed_sizes_are_followed(name, old):
+    result = onnxfold.simplify(exported(name, *old), {"x": [1, 2, "h", "w"]}, verify=False)
+    for size in (old, (6, 4), (8, 10)):
+        assert_as_exported(name, result.model, *size)
+
+
+@pytest.mark.parametrize("name", FOLLOWED)
+def test_new_numbers_are_followed(name):
+    result = onnxfold.simplify(exported(name, 4, 6), {"x": [1, 2, 8, 10]}, verify=False)
+    assert not result.report.warnings
+    assert_as_exported(name, result.model, 8, 10)
+
+
+@pytest.mark.parametrize("shape", [["n", 2, "h", "w"], [3, 2, 8, 10], ["n", 2, 8, 10]])
+@pytest.mark.parametrize(
+    "name", ["pixel shuffle", "attention over the pixels", "resized to a skip"]
+)
+def test_the_batch_may_change_too(name, shape):
+    result = onnxfold.simplify(exported(name, 4, 6), {"x": shape}, verify=False)
+    assert_as_exported(name, result.model, 8, 10, batch=3)
+
+
+LOOP = """y = Loop(n, , x) <body = b (int64 i, bool go, float[] a) => (bool on, float[] z) {
+    on = Identity(go) z = Tanh(a) }>"""
+BRANCH = """m = ReduceSum<keepdims = 0>(x) b = Cast<to = 9>(m) y = If(b) <
+    then_branch = a () => (float[] p) { p = Reshape(x, s) },
+    else_branch = b () => (float[] q) { q = Reshape(x, s) }>"""
+REFUSED = [
+    ("MatMul", image("f = Reshape(x, s) y = MatMul(f, w)", s=[-1, 48], w=(48, 2))),
+    ("Add", image("y = Add(x, positions)", positions=(1, 2, 4, 6))),
+    ("Add", image("y = Add(x, positions)", 1, positions=(1, 2, 1, 1))),
+    ("Concat", image("y = Concat<axis = 1>(x, grid)", grid=(1, 2, 4, 6))),
+    ("PRelu", image("y = PRelu(x, slope)", slope=(4, 6))),
+    ("LayerNormalization", image("y = LayerNormalization(x, w)", w=(6,))),
+    ("Reshape", image("y = Reshape(x, s)", s=[1, 2, 2, 2, 3, 2])),  # two windows, or windows of two
+    ("Reshape", image("y = Reshape(x, s)", s=[1, 2, 4, -1, 6])),
+    ("Reshape", image(f"{CONV} y = Reshape(c, s)", s=[-1, 48])),
+    ("Reshape", image("y = Reshape(x, s)", 1, s=[1, 2, 6])),
+    ("Reshape", image("y = Reshape(x, s)", 1, s=[1, 1, -1])),
+    (
+        "Reshape",
+        image(
+            """t = Transpose<perm = [0, 1, 3, 2]>(x) a = Reshape(x, s) b = Reshape(t, s)
+            c = Add(a, b) y = Reshape(c, u)""",
+            4, 4, s=[1, 2, -1], u=[1, 2, 4, -1],
+        ),
+    ),
+    ("Reshape", image(BRANCH, s=[1, 2, 24])),
+    ("Squeeze", image("y = Squeeze(x, a)", 1, a=[2])),
+    ("Resize", image("y = Resize(x, , , s)", s=[1, 2, 8, 12])),
+    ("Resize", image("y = Resize(x, , , s)", s=[1, 2, 4, 6])),
+    ("Expand", image("m = ReduceMax<axes = [2]>(x) y = Expand(m, s)", s=[1, 1, 4, 1])),
+    ("AveragePool", image("y = AveragePool<kernel_shape = [4, 6]>(x)")),
+    ("MaxPool", image("p = MaxPool<kernel_shape = [4, 6]>(x) y = Reshape(p, s)", s=[1, -1])),
+    ("ConvTranspose", image("y = ConvTranspose<output_shape = [5, 7]>(x, w)", w=(2, 2, 2, 2))),
+    ("Slice", image("y = Slice(x, a, b, c)", a=[0], b=[4], c=[2])),
+    ("Slice", image("y = Slice(x, a, b, c)", a=[2], b=[END], c=[2])),
+    ("Slice", image("y = Slice(x, a, b, c)", a=[-2], b=[END], c=[2])),
+    ("Split", image("y, z = Split<axis = 2>(x, s)", s=[1, 3])),
+    ("Gather", image("y = Gather<axis = 2>(x, i)", i=np.int64(3))),
+    ("Gather", image("y = Gather<axis = 2>(x, i)", 1, i=np.int64(0))),
+    ("Gather", image("y = Gather<axis = 2>(x, i)", i=[1, 0])),
+    ("GatherND", image("y = GatherND(x, i)", i=[0, 1, 3])),
+    ("GatherElements", image("y = GatherElements(x, i)", i=np.zeros((1, 2, 4, 6), np.int64))),
+    ("Gather", image("i = ArgMax<axis = 3>(x) y = Gather(anchors, i)", anchors=(6, 4))),
+    ("TopK", image("y, i = TopK(x, n)", n=[6])),
+    ("GridSample", image("y = GridSample(x, grid)", grid=(1, 4, 6, 2))),
+    ("Div", image("t = ReduceSum(x, a) y = Div(t, n)", a=[2, 3], n=np.float32(24))),
+    ("Mul", image("m = ReduceMax(x) y = Mul(m, n)", 32, n=np.float32(32))),
+    ("Mod", image("i = ArgMax<axis = 3>(x) m = Mod(i, n) y = Cast<to = 1>(m)", n=np.int64(6))),
+    ("Loop", image(LOOP, n=np.int64(4))),
+    ("Magic", image("y = vendor.Magic(x)")),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("size", [["h", "w"], [8, 12]])
+@pytest.mark.parametrize(("op", "model"), REFUSED)
+def test_a_constant_with_no_reading_or_two_is_refused(op, model, size):
+    if dims(model.graph.input[0])[2] == 1:  # a name on it would mark a batch
+        size = [8, size[1]]
+    with pytest.raises(onnxfold.ShapeError, match=f"axis 2 of 'x'.*: {op} '.*Export the model"):
+        onnxfold.simplify(model, {"x": [1, 2, *size]}, verify=False)
+
+
+@pytest.mark.parametrize(("target", "shape"), [([-1, 8], (3, 8)), ([1, 1, 2, 4], (1, 3, 2, 4))])
+def test_a_length_of_1_is_followed_where_its_place_is_plain(target, shape):
+    model = parse("(float[1,1,8] x) => (float[] y) { y = Reshape(x, s) }", s=np.int64(target))
+    result = onnxfold.simplify(model, {"x": [1, 3, 8]}, verify=False)
+    assert run(result.model, x=np.ones((1, 3, 8), "f"))[0].shape == shape
+
+
+def test_the_channels_are_held_by_the_weights():
+    with pytest.raises(onnxfold.ShapeError, match=r"Conv 'c' .* size 2.*--skip follow-batch"):
+        onnxfold.simplify(image(f"{CONV} y = Relu(c)"), {"x": [1, 3, 4, 6]})
+
+
+def test_a_kept_node_is_not_rewritten():
+    with pytest.raises(onnxfold.ShapeError, match="Reshape 'a' would have to change"):
+        onnxfold.simplify(exported("pixel shuffle", 4, 6), {"x": [1, 2, 8, 6]}, keep="Reshape")
+
+
+def test_a_fixed_value_has_the_new_length_and_is_shared_by_the_rows():
+    model = parse(
+        """(float[1,4] x, float[1,4] mask) => (float[1,4,1] y) {
+            m = Reshape(mask, s) r = Reshape(x, s) y = Mul(r, m) }""",
+        s=np.int64([1, 4, 1]),
+    )
+    options = {"input_values": {"mask": [1, 2, 3]}, "strict": True}
+    result = onnxfold.simplify(model, {"x": [2, 3], "mask": [2, 3]}, **options)
+    assert run(result.model, x=np.ones((2, 3), "f"))[0].tolist() == [[[1], [2], [3]]] * 2
+
+
+def test_a_change_that_the_cut_would_lose_is_refused():
+    with pytest.raises(onnxfold.ShapeError, match="does not carry over the cut"):
+        onnxfold.simplify(exported("pixel shuffle", 4, 6), {"x": [1, 2, 8, 6]}, inputs=["c"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "sentence"),
+    [
+        ([1, 2, "h", "w"], {"rename": {"x": "image", "h": "rows"}}, "the result agrees with"),
+        (["n", 2, "h", "w"], {"rename": {"x": "image"}}, "Each row was compared"),
+        ([1, 2, 8, 6], {"rename": {"x": "image"}}, "that agrees with the original"),
+        ([1, 2, 8, 6], {"skip": "follow-batch"}, "a change that is not proved"),
+    ],
+)
+def test_verification_says_what_it_compared(shape, options, sentence):
+    result = onnxfold.simplify(exported("pixel shuffle", 4, 6), {"x": shape}, **options)
+    assert result.report.verification.verdict == "verified"
+    assert sentence in result.report.verification.reason
+
+
+@pytest.mark.parametrize("size", [["h", "w"], [8, 12]])
+def test_verification_would_see_a_wrong_reading(monkeypatch, size):
+    def swapped(gate, node, position, entries):
+        rewrite(gate, node, position, dict(zip(entries, reversed(entries.values()), strict=True)))
+
+    rewrite = reshapes.rewrite_entries
+    monkeypatch.setattr(reshapes, "rewrite_entries", swapped)
+    with pytest.raises(onnxfold.VerificationError, match="original's own sizes"):
+        onnxfold.simplify(image("y = Reshape(x, s)", s=[2, 4, 6]), {"x": [1, 2, *size]})
