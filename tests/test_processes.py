@@ -39,7 +39,7 @@ from onnxfold._hook.workers import spread
 list(spread(busy.sleep, [1], 1))""",
     "trial": """
 from onnxfold._verify.trial import process
-patch = "import busy; sys.modules[serve.__module__].adapter_named = lambda _: busy.convert(); "
+patch = "import busy; sys.modules[serve.__module__].runner_named = lambda _: busy.convert(); "
 process._SERVE = process._SERVE.replace("serve()", patch + "serve()")
 process.Runtime("onnxruntime")""",
 }

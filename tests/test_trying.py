@@ -10,9 +10,8 @@ from helpers import parse
 
 import onnxfold
 from onnxfold._base.options import TARGETS, Checks
-from onnxfold._targets import target_named
+from onnxfold._targets import runner_named, target_named
 from onnxfold._verify.trial import Runtime, disagreement
-from onnxfold._verify.trial.adapters import adapter_named
 from tools.measure.experiments import blame, experiment
 from tools.measure.exported import exported_cases
 
@@ -22,7 +21,7 @@ SINE = "(float[N,3] x) => (float[N,3] y) { y = Sin(x) }"
 @pytest.mark.parametrize("name", TARGETS)
 def test_every_target_has_a_table_and_says_how_to_get_it(name):
     assert "Relu" in target_named(name).ops.refused
-    assert "pip install" in adapter_named(name).INSTALL
+    assert "pip install" in runner_named(name).INSTALL
 
 
 def test_a_trial_is_reported(tmp_path):

@@ -7,14 +7,15 @@ from textwrap import fill
 from onnx import defs
 
 from onnxfold._base.options import TARGETS
-from onnxfold._targets import Target, target_named
+from onnxfold._targets import target_named
+from onnxfold._targets.target import Target
 
 PAGE = Path(__file__).parent.parent / "docs" / "targets.md"
 _HEAD = """# Targets
 
 What each runtime refuses or miscomputes. onnxfold cures most of it, as [Deploying](deploying.md)
 tells. This page is written from the tables by `python -m tools.targets_page`. The types and
-attributes that an op refuses are in [the tables themselves](../onnxfold/_targets/measured)."""
+attributes that an op refuses are in [the tables themselves](../onnxfold/_targets)."""
 _OPSET = 23  # so that the page does not change with the version of onnx
 
 

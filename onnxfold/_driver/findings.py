@@ -67,7 +67,7 @@ def with_pins(found: Findings, work: Simplification, checks: Checks, of_the_file
 def _trtexec_flags(profile: "Pins", work: Simplification, checks: Checks) -> tuple[str, ...]:
     """A shape tensor gets the values of a verified run or of the test data, or else ? for each."""
     from .._analysis.pins import trtexec_flags
-    from .._targets.tensorrt_limits.sizes import shape_inputs
+    from .._targets.tensorrt.limits.sizes import shape_inputs
 
     sizing = [v for v in shape_inputs(work.model) if v.fact.dtype in (dtypes.INT32, dtypes.INT64)]
     if not sizing:

@@ -9,7 +9,7 @@ from .._graph import Array, Node, Unknown, Value, operand_ints
 from .._rewrite.queries import scalar
 from .._transforms.lower.low_rank import sizes_of
 from .._transforms.lower.resize_forms import sample_places
-from .checks import at_least_for, lacks_attribute
+from .limits import at_least_for, lacks_attribute
 from .target import PIN, TRY_IT, Limit, Match, ModelLimit, Test
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {

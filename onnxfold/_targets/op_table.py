@@ -53,4 +53,6 @@ class OpTable:
 
 
 def measured(name: str) -> OpTable:
-    return OpTable.parse((files(__package__) / "measured" / f"{name}.txt").read_text("utf-8"))
+    return OpTable.parse(
+        (files(__package__) / name.replace("-", "_") / "ops.toml").read_text("utf-8")
+    )

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from rule_checks import keeps, lowers
 
-from onnxfold._targets.checks import reads_sparse_initializer
+from onnxfold._targets.limits import reads_sparse_initializer
 
 BYTES = np.array([[0, 1, 127], [128, 200, 255]], np.uint8)
 SIGNED = BYTES.view(np.int8)

@@ -22,7 +22,7 @@ from .cases import Case, node_cases
 from .experiments import blame, experiment
 from .exported import exported_cases
 
-TABLES = Path(onnxfold.__file__).parent / "_targets" / "measured"
+TABLES = Path(onnxfold.__file__).parent / "_targets"
 _CLOSE = Checks(rtol=2e-3)
 _SECONDS = 12
 
@@ -101,7 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with Runtime(name) as runtime:
             bench = Bench(runtime, (given.log or runtime.folder) / f"{name}.jsonl")
             lines = [f"version {runtime.version}", *table_lines(bench, cases)]
-        path = TABLES / f"{name}.txt"
+        path = TABLES / name.replace("-", "_") / "ops.toml"
         if given.check or given.ops:
             old, new = map(OpTable.parse, (path.read_text("utf-8"), "\n".join(lines)))
             for change in changes(old, new, {case.op for case in cases}):

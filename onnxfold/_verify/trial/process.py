@@ -14,7 +14,7 @@ from typing import IO, Any, Literal, NamedTuple, Self, cast
 
 from ..._base.errors import OptionError
 from ..._base.options import Feed
-from .adapters import adapter_named
+from ..._targets import runner_named
 
 _SERVE = f"import sys; sys.path[:] = sys.argv[3:]; from {__package__}.worker import serve; serve()"
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1", "RUST_BACKTRACE": "0"}
@@ -93,7 +93,7 @@ class Runtime:
         if version is None:
             raise OptionError(
                 f"The target {self.name} cannot be tried here: {_in_short(fault).rstrip('.')}. "
-                f"To get it: {adapter_named(self.name).INSTALL}"
+                f"To get it: {runner_named(self.name).INSTALL}"
             )
         return str(version)
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..._base.options import Feed
 from ..._runtime import die_with_parent
-from .adapters import Adapter, adapter_named
+from ..._targets import runner_named
+from ..._targets.runner import Runner
 
 
 def serve() -> None:
@@ -18,7 +19,7 @@ def serve() -> None:
     die_with_parent(int(sys.argv[2]))
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the runtime prints must not mix with the answers
-    for answer in _answers(adapter_named(sys.argv[1])):
+    for answer in _answers(runner_named(sys.argv[1])):
         pickle.dump(answer, answers)
         answers.flush()
 
@@ -35,22 +36,22 @@ def _end_group_with_this_process() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _answers(adapter: Adapter) -> Iterator[tuple[Any, ...]]:
+def _answers(runner: Runner) -> Iterator[tuple[Any, ...]]:
     try:
-        yield adapter.start(), ""
+        yield runner.start(), ""
     except Exception as error:
         yield None, _message(error)
         return
     while True:
-        yield from _attempt(adapter, *pickle.load(sys.stdin.buffer))
+        yield from _attempt(runner, *pickle.load(sys.stdin.buffer))
 
 
 def _attempt(
-    adapter: Adapter, path: str, feeds: list[Feed], outputs: list[str]
+    runner: Runner, path: str, feeds: list[Feed], outputs: list[str]
 ) -> Iterator[tuple[Any, ...]]:
     stage = "not loaded"
     try:
-        run = adapter.load(path, feeds[0], outputs)
+        run = runner.load(path, feeds[0], outputs)
         if run is None:
             yield ("built",)
             return

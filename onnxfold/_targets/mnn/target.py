@@ -1,0 +1,84 @@
+"""What MNN takes. Most of its limits are silent: the model converts, and computes wrongly."""
+
+from ..._graph import Node, dtypes
+from ..._rewrite.rules import RuleSet
+from ..._transforms.lower import operands
+from ..limits import (
+    SEQUENCE_OPS,
+    SPARSE_INITIALIZER,
+    at_least_for,
+    lacks_attribute,
+    slope_is_not_by_channel,
+)
+from ..op_table import MEASURED_OPSETS, measured
+from ..target import TRY_IT, Limit, Target
+
+
+def _starts_with_one_element(node: Node) -> bool:
+    """Only beside a tensor in a convolution's layout, which is hard to tell from here."""
+    first, last = node.inputs[0].fact, node.inputs[-1].fact
+    rank = len(first.shape or ())
+    return first.size == 1 and last.size != 1 and rank > 2 and rank == len(last.shape or ())
+
+
+def _starts_gelu(erf: Node) -> bool:
+    return any(user.op == "Add" for user in erf.output.users)
+
+
+def _rounds_exactly(node: Node) -> bool:
+    """A Round into a Clip quantises, where runtimes differ by a level in any case."""
+    return any(user.op != "Clip" for user in node.output.users)
+
+
+def _lacks_outputs(node: Node) -> bool:
+    is_short = node.op == "LSTM" and len(node.outputs) < 3
+    return is_short or any(value.absent for value in node.outputs)
+
+
+def _tests_for_nan(equal: Node) -> bool:
+    return equal.inputs[0] is equal.inputs[1] and equal.inputs[0].fact.dtype in dtypes.FLOATS
+
+
+# fmt: off
+TARGET = Target(
+    name="MNN",
+    basis="Measured on the CPU, with the converter and the module API of MNN {version}.",
+    extension="Add the op to MNN",
+    opsets=MEASURED_OPSETS,
+    # DequantizeLinear passes onnx's plainest case, and is wrong in models.
+    ops=measured("mnn").allowing("Split output@3?").plus("Round").minus("DequantizeLinear")
+        .plus("RandomNormal RandomUniform").doubting(SEQUENCE_OPS),
+    wanted_opset=at_least_for({"RoiAlign": 16, "Upsample": 11}),
+    cures=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
+                     operands.spell_out_outputs),
+    limits=(
+        Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],
+              _starts_with_one_element,
+              "After a convolution, MNN miscomputes a first operand of one element and full rank.",
+              TRY_IT, sure=False),
+        Limit("rough-gelu", ["Erf"], _starts_gelu,
+              "MNN approximates the Gelu that it finds here, to within 5e-4.", TRY_IT, sure=False),
+        Limit("rough-gelu", ["Gelu"], lambda node: node.attribute("approximate") != "tanh",
+              "MNN approximates Gelu, to within 5e-4.", TRY_IT, sure=False),
+        Limit("less-of-floats", ["Less"], lambda node: node.inputs[0].fact.dtype in dtypes.FLOATS,
+              "MNN's Less puts negative floats in the wrong order."),
+        Limit("nan-equals-itself", ["Equal"], _tests_for_nan, "MNN takes NaN to equal itself."),
+        Limit("rounding", ["Round"], _rounds_exactly,
+              "MNN rounds halves away from 0, not to even.", TRY_IT, sure=False),
+        Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
+              "MNN applies the slopes along axis 1, whatever their shape."),
+        Limit("roi-coordinates", ["RoiAlign"], lacks_attribute("coordinate_transformation_mode"),
+              "MNN shifts the rois by half a pixel unless it is told not to.",
+              "Simplify with --opset 16 or later."),
+        Limit("default-attribute", ["MaxPool", "AveragePool", "LpPool"], lacks_attribute("strides"),
+              "MNN crashes on a pool whose strides are left out."),
+        Limit("default-attribute", ["LogSoftmax"], lacks_attribute("axis"),
+              "MNN crashes on a LogSoftmax whose axis is left out."),
+        Limit("reset-first", ["GRU"], lambda node: not node.attribute("linear_before_reset"),
+              "MNN miscomputes a GRU without linear_before_reset."),
+        Limit("missing-outputs", ["GRU", "LSTM", "RNN"], _lacks_outputs,
+              "MNN crashes, or mixes the outputs up, if a recurrent layer leaves some out."),
+        SPARSE_INITIALIZER,
+    ),
+)
+# fmt: on

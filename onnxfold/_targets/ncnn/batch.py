@@ -1,0 +1,96 @@
+"""ncnn's tensors have four axes and a batch.
+
+pnnx guesses which axis is the batch, most often the first, from the layers around a node. An op
+along that axis is lost without an error. The guess cannot be seen from here, so none of these
+limits is sure.
+"""
+
+from ..._dims import Source
+from ..._graph import EXIT, REDUCTIONS, Node, Value, operand_ints
+from ..._rewrite.queries import BROADCASTING_OPS, VIEW_OPS
+from ..._transforms.lower import low_rank
+from ..forms import known
+from ..limits import source, words
+from ..target import TRY_IT, Limit
+
+_LAYERS = words("""
+    AveragePool BatchNormalization Conv ConvTranspose GlobalAveragePool GlobalMaxPool GridSample
+    InstanceNormalization MaxPool Resize
+""")
+RECURRENT = ("GRU", "LSTM", "RNN")
+_MAX_TRACED = 8
+
+
+def is_data(value: Value) -> bool:
+    return source(value) == Source.DATA
+
+
+def _has_many_axes(node: Node) -> bool:
+    values = [*node.inputs, *node.outputs]
+    if node.op in VIEW_OPS:  # two in a row are about to be merged
+        values = [each for each in node.inputs if not each.made_by(*VIEW_OPS)]
+        values += [node.output for user in node.output.users if user.op == EXIT]
+    rank = max((len(each.fact.shape or ()) for each in values), default=0)
+    return rank > (5 if _is_among_layers(node) else low_rank.MAX_RANK)
+
+
+def _works_along_first_axis(node: Node) -> bool:
+    fact = node.inputs[0].fact
+    if not is_data(node.output) or _is_over_time(node.inputs[0]):
+        return False
+    if node.op == "Gather" and node.inputs[1].tensor is None:
+        return False
+    if node.op == "Expand":
+        return fact.dims[:1] != node.output.fact.dims[:1] or fact.rank != node.output.fact.rank
+    if node.op == "Pad":
+        return any((operand_ints(node, "pads") or ())[:: fact.rank])
+    if node.op == "Slice" or node.op in REDUCTIONS:
+        return 0 in map(fact.axis, operand_ints(node, "axes") or ())
+    return fact.axis(node.attribute("axis", -1 if "Softmax" in node.op else 0)) == 0
+
+
+def _has_constant_for_each_sample(node: Node) -> bool:
+    shape = node.output.fact.dims
+    if not is_data(node.output) or (node.op == "MatMul" and len(shape) == 2):
+        return False
+    constants = (each.fact.dims for each in node.inputs if source(each) == Source.CONSTANTS)
+    return len(shape) > 1 and any(len(dims) == len(shape) and dims[0] != 1 for dims in constants)
+
+
+def _is_among_layers(node: Node) -> bool:
+    """After a convolution or the like, pnnx knows that the first of five axes is the batch."""
+    batch = (node.output.fact.shape or ())[:1]
+    for _ in range(_MAX_TRACED):
+        data = next((each for each in node.inputs if each.tensor is None), None)
+        if data is None or (data.fact.shape or ())[:1] != batch:
+            return False
+        if node.op in _LAYERS or any(user.op in _LAYERS for user in data.users):
+            return True
+        if data.producer is None:
+            return False
+        node = data.producer
+    return False
+
+
+def _is_over_time(value: Value) -> bool:
+    """The batch of a recurrent layer's result is its second axis."""
+    while node := value.made_by("Squeeze", "Reshape", "Transpose"):
+        value = node.inputs[0]
+    return value.made_by(*RECURRENT) is not None
+
+
+# fmt: off
+BATCH_LIMITS = (
+    Limit("many-axes", None, _has_many_axes, "ncnn has four axes, and at best a batch.",
+          TRY_IT, sure=False),
+    Limit("batch-axis",
+          ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
+           *REDUCTIONS], known(_works_along_first_axis),
+          "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
+          TRY_IT, sure=False),
+    Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"],
+          known(_has_constant_for_each_sample),
+          "ncnn miscomputes with a constant that has a batch, if pnnx takes it for one.",
+          TRY_IT, sure=False),
+)
+# fmt: on

@@ -1,0 +1,81 @@
+"""ncnn, through its converter pnnx."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._base.options import Feed
+from ..runner import Run
+
+INSTALL = "pip install 'onnxfold[ncnn]' && pip install --no-deps pnnx"
+
+
+_FOLDER = Path("pnnx")  # it writes beside the model that it reads
+_APPROXIMATIONS = ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage")
+
+
+def start() -> str:
+    import ncnn
+
+    _converter()
+    return str(ncnn.__version__)
+
+
+def _converter() -> Path:
+    """The package would import torch, which the program in it does not need."""
+    package = find_spec("pnnx")
+    if package is None or package.origin is None:
+        raise ImportError("pnnx is not installed")
+    return Path(package.origin).with_name("pnnx.exe" if sys.platform == "win32" else "pnnx")
+
+
+def load(path: str, feed: Feed, outputs: Sequence[str]) -> Run:
+    import ncnn
+
+    batch_axes = _convert(Path(path))
+    net = ncnn.Net()
+    for feature in (*_APPROXIMATIONS, "vulkan_compute"):
+        setattr(net.opt, f"use_{feature}", False)
+    net.opt.num_threads = 1
+    if net.load_param(str(_FOLDER / "m.ncnn.param")) or net.load_model(str(_FOLDER / "m.ncnn.bin")):
+        raise RuntimeError("ncnn does not load what pnnx wrote.")
+
+    def batch(blob: str) -> dict[str, int]:
+        return {"batch_index": batch_axes[blob]} if blob in batch_axes else {}
+
+    def run(feed: Feed) -> list[Any]:
+        extractor, results = net.create_extractor(), []
+        for position, array in enumerate(feed.values()):
+            blob, dtype = f"in{position}", np.float32 if array.dtype.kind == "f" else np.int32
+            data = np.ascontiguousarray(array, dtype)  # a Mat does not keep its array alive
+            extractor.input(blob, ncnn.Mat(data, **batch(blob)).clone())
+        for position, name in enumerate(outputs):
+            failed, result = extractor.extract(blob := f"out{position}")
+            if failed:
+                raise RuntimeError(f"ncnn could not compute '{name}'.")
+            results.append(np.array(result.numpy(**batch(blob))))
+        return results
+
+    return run
+
+
+def _convert(path: Path) -> dict[str, int]:
+    """Returns the axis that pnnx took for the batch, for each input and output that has one."""
+    shutil.rmtree(_FOLDER, ignore_errors=True)
+    _FOLDER.mkdir()
+    shutil.copyfile(path, _FOLDER / "m.onnx")
+    for data in path.parent.glob(f"{path.name}.data"):
+        shutil.copyfile(data, _FOLDER / data.name)
+    converted = subprocess.run([_converter(), "m.onnx", "fp16=0"], cwd=_FOLDER, check=False)
+    script = _FOLDER / "m_ncnn.py"
+    if converted.returncode or not script.exists():
+        raise RuntimeError("pnnx failed.")
+    found = re.findall(r"\b((?:in|out)\d+)\.numpy\(.*?batch_index=(\d+)", script.read_text("utf-8"))
+    return {blob: int(axis) for blob, axis in found}

@@ -1,0 +1,208 @@
+"""What ncnn takes, through its converter pnnx."""
+
+import math
+
+from ..._graph import REDUCTIONS, Model, Node, dtypes, operand, operand_ints
+from ..._rewrite.queries import BROADCASTING_OPS, ELEMENTWISE_OPS, VIEW_OPS, scalar
+from ..._rewrite.rules import RuleSet
+from ..._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
+from ..forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
+from ..limits import SPARSE_INITIALIZER, slope_is_not_by_channel
+from ..op_table import measured
+from ..target import TRY_IT, Limit, Target
+from .batch import BATCH_LIMITS, RECURRENT, is_data
+from .integers import TYPE_LIMITS, is_lookup
+
+
+def _is_plain_recurrence(node: Node) -> bool:
+    """pnnx knows one by the nodes that PyTorch writes after it."""
+    follows = "Transpose" if node.attribute("direction") == "bidirectional" else "Squeeze"
+    states = [each.users for each in node.outputs[1:]]
+    states += [{}] * ((2 if node.op == "LSTM" else 1) - len(states))
+    return (
+        [user.op for user in node.output.users] == [follows]
+        and (not any(states) or (all(states) and node.input(5) is not None))
+        and node.attribute("direction") != "reverse"
+        and node.input(4) is None
+        and (node.op != "GRU" or node.attribute("linear_before_reset") == 1)
+    )
+
+
+def _is_odd_lookup(node: Node) -> bool:
+    table, indices = node.inputs
+    is_plain = table.tensor is not None and table.fact.rank == 2 and indices.fact.rank in (1, 2)
+    return is_lookup(node) and (not is_plain or "axis" in node.attributes)
+
+
+def _is_tried_on_noise(node: Node) -> bool:
+    """pnnx runs the model once, and fills only the int64 inputs that have axes."""
+    indices = node.inputs[1]
+    while view := indices.made_by(*VIEW_OPS):
+        indices = view.inputs[0]
+    is_filled = indices.fact.dtype == dtypes.INT64 and indices.fact.rank > 0
+    return is_lookup(node) and indices.producer is None and not is_filled
+
+
+def _pads_by_itself(node: Node) -> bool:
+    mode = node.attribute("auto_pad")
+    return mode == "SAME_LOWER" or (mode == "SAME_UPPER" and node.op != "Conv")
+
+
+def _pads_unevenly(node: Node) -> bool:
+    pads: tuple[int, ...] = node.attribute("pads", ())
+    return pads[: len(pads) // 2] != pads[len(pads) // 2 :]
+
+
+def _blends_from_the_corner(node: Node) -> bool:
+    places: str = node.attribute("coordinate_transformation_mode", "half_pixel")
+    return node.attribute("mode") in ("linear", "cubic") and places == "asymmetric"
+
+
+def _gathers_several(node: Node) -> bool:
+    return is_data(node.inputs[0]) and node.inputs[1].constant.shape != ()
+
+
+def _leaves_out_axes(node: Node) -> bool:
+    if node.op == "Slice":
+        return operand_ints(node, "axes") is None
+    if node.op == "Split" and "num_outputs" not in node.attributes and not operand(node, "split"):
+        return True
+    name = {"Pad": "mode", "Transpose": "perm"}.get(node.op, "axis")
+    return name not in node.attributes and not is_lookup(node)
+
+
+def _has_odd_bias(gemm: Node) -> bool:
+    return gemm.input(2) is not None and gemm.inputs[2].fact.dims != gemm.output.fact.dims[1:]
+
+
+def _may_raise_negatives(power: Node) -> bool:
+    exponent = scalar(power.inputs[1])
+    return exponent is not None and exponent != 2 and float(exponent).is_integer()
+
+
+def _crops(pad: Node) -> bool:
+    return min(operand_ints(pad, "pads") or (0,)) < 0
+
+
+def _has_steps(node: Node) -> bool:
+    return set(operand_ints(node, "steps") or ()) - {1} != set()
+
+
+def _has_axis_as_input(node: Node) -> bool:
+    return node.input(1) is not None and node.inputs[1].fact.size == 1
+
+
+def _has_several_axes(node: Node) -> bool:
+    return len(operand_ints(node, "axes") or ()) > 1
+
+
+def _reads_reshaped_scalar(node: Node) -> bool:
+    scalars = (each for each in node.inputs if each.fact.shape == () and is_data(each))
+    return any(each.made_by("Reshape") for each in scalars)
+
+
+def _reads_infinite_number(node: Node) -> bool:
+    return any(not math.isfinite(scalar(each) or 0) for each in node.inputs)
+
+
+def _is_lone_instance_norm(node: Node) -> bool:
+    """pnnx has one of three axes only between the Reshapes of a group normalisation."""
+    parting = node.inputs[0].made_by("Reshape")
+    restored = [user.output.fact.shape for user in node.output.users if user.op == "Reshape"]
+    is_group_norm = parting is not None and restored == [parting.inputs[0].fact.shape]
+    return node.output.fact.rank == 3 and not is_group_norm
+
+
+def _wanted_opset(model: Model) -> int:
+    """Integers can be clipped from opset 12. From 18, the axes of a reduction are an input."""
+    has_integers = any(each.fact.dtype in (dtypes.INT32, dtypes.INT64) for each in model.inputs)
+    return min(max(with_plain_softmax(model), 12 if has_integers else 0), 17)
+
+
+# onnx's node cases have no batch axis and few constants, and their results must keep their type.
+_MEASURED_TOO_WIDELY = """
+    Resize coordinate_transformation_mode=asymmetric? int64@3?
+    Split output@2?
+    Transpose rank=5
+"""
+_MOVE_INTEGERS = """
+    Abs
+    Max float32@2 float64@0
+    Min float32@2 float64@0
+    Clip computed@1 computed@2
+    Flatten
+    Gather
+    Reshape allowzero=1 computed@1
+    Slice computed@1 computed@2 computed@3 computed@4
+    Squeeze computed@1
+    Unsqueeze computed@1
+"""
+
+# fmt: off
+TARGET = Target(
+    name="ncnn",
+    basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
+    extension="Register a custom layer",
+    ops=measured("ncnn").allowing(_MEASURED_TOO_WIDELY).amended(_MOVE_INTEGERS)
+        .amended("Shrink bias lambd")  # pnnx ignores both
+        .plus("Cast GRU LSTM RNN Identity PRelu ReduceSum").minus("SpaceToDepth"),
+    doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
+    model_limits=(UNPINNED,),
+    wanted_opset=_wanted_opset,
+    cures=RuleSet.of(
+        float_masks.cast_at_source, float_masks.guard_rows_before_softmax,
+        float_masks.zero_nan_rows_by_shrink, float_masks.select_by_maximum,
+        float_masks.select_by_shrink, lookups, padding,
+        spellings.spell_out_axes, spellings.spell_out_zero_shift, spellings.sum_by_mean,
+        spellings.expand_by_ones, spellings.extremes_in_pairs, spellings.power_as_products,
+        spellings.share_constant_across_batch, low_rank.broadcast_at_low_rank, slicing, low_rank,
+    ),
+    limits=(
+        *TYPE_LIMITS,
+        *BATCH_LIMITS,
+        Limit("recurrent-form", RECURRENT, lambda node: not _is_plain_recurrence(node),
+              "pnnx takes a recurrent layer only as PyTorch exports it."),
+        Limit("lookup-form", ["Gather"], known(_is_odd_lookup),
+              "ncnn looks up only rows of a constant matrix, and only if `axis` is left out."),
+        Limit("untried-indices", ["Gather"], known(_is_tried_on_noise),
+              "pnnx may try this lookup on random indices, and fail.", TRY_IT, sure=False),
+        Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
+              "pnnx ignores or refuses this `auto_pad`."),
+        Limit("uneven-pads", ["AveragePool"], _pads_unevenly,
+              "pnnx takes an average only with the same padding at both ends."),
+        Limit("shuffle-order", ["DepthToSpace"], lambda node: node.attribute("mode") != "CRD",
+              "ncnn has DepthToSpace only in the mode CRD."),
+        Limit("resize-places", ["Resize"], _blends_from_the_corner,
+              "ncnn interpolates between the centres of pixels, or with aligned corners."),
+        NEAREST_ROUNDING,
+        Limit("several-indices", ["Gather"], known(_gathers_several),
+              "ncnn gathers only one index of computed data."),
+        Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
+              known(_leaves_out_axes), "pnnx does not know this op's default axes, sizes or mode."),
+        Limit("slice-steps", ["Slice"], known(_has_steps), "ncnn slices only with a step of 1."),
+        Limit("axis-as-input", REDUCTIONS, _has_axis_as_input,
+              "ncnn skips a reduction whose one axis is given as an input."),
+        Limit("several-axes", ["ReduceMax", "ReduceMin"], known(_has_several_axes),
+              "pnnx takes an extreme along only one axis."),
+        Limit("scalar", ELEMENTWISE_OPS, _reads_reshaped_scalar,
+              "pnnx has no Reshape that gives a scalar."),
+        Limit("infinite-number", BROADCASTING_OPS, _reads_infinite_number,
+              "pnnx crashes on an operand that is one infinite number."),
+        Limit("instance-norm-rank", ["InstanceNormalization"], known(_is_lone_instance_norm),
+              "ncnn has no InstanceNormalization of three axes."),
+        Limit("bias-shape", ["Gemm"], known(_has_odd_bias),
+              "pnnx needs the bias of a Gemm as a vector, with a number for each column."),
+        Limit("passed-input", ["Identity"], lambda node: node.inputs[0].producer is None,
+              "pnnx may fail on an output that is an input or a constant.", TRY_IT, sure=False),
+        Limit("negative-base", ["Pow"], _may_raise_negatives,
+              "ncnn miscomputes a power of a negative number, but for its square.",
+              TRY_IT, sure=False),
+        Limit("negative-pads", ["Pad"], known(_crops), "pnnx has no negative pads."),
+        Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
+              "ncnn applies the slopes along axis 1, whatever their shape."),
+        Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,
+              "pnnx needs the bias of a LayerNormalization."),
+        SPARSE_INITIALIZER,
+    ),
+)
+# fmt: on

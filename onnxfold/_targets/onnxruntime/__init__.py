@@ -1,0 +1,1 @@
+"""onnxruntime, and its transformer optimiser and quantisers."""

@@ -1,0 +1,55 @@
+"""What onnxruntime takes, and the exporters' patterns that its own tools look for."""
+
+from ..._graph import Node
+from ..._rewrite.rules import RuleSet
+from ..._transforms.lower.operands import reshape_like_source
+from ..op_table import measured
+from ..target import RUN_ONNXFOLD, Limit, Target
+
+# Its Dropout draws other numbers than onnx's, and its ConvInteger fails for another cause.
+_OPS = measured("onnxruntime").allowing("Dropout bool@2\nConvInteger pads")
+_OUTSIDE_THE_STANDARD = "SimplifiedLayerNormalization MemcpyFromHost MemcpyToHost"
+_HIDE_PATTERNS = (
+    # Its Attention starts from the scale between the MatMuls, and the mask's two Unsqueezes.
+    *("fuse-distant-scale", "merge-operand-scales", "merge-views"),
+    # Its EmbedLayerNormalization starts from the chain that counts the positions.
+    *("unsqueeze-into-gather", "shape-chains"),
+    # Its GroupNorm takes the unfused form, with the Sigmoid and the Mul after it.
+    *("fuse-swish", "fuse-input-scale"),
+    # Its 4-bit quantiser takes MatMul and not Gemm, which it fuses by itself later.
+    "fuse-gemm",
+)
+
+
+def _ends_group_norm_otherwise(reshape: Node) -> bool:
+    norm = reshape.inputs[0].made_by("InstanceNormalization")
+    grouping = norm and norm.inputs[0].made_by("Reshape")
+    # While its operands are being rewritten, the facts of its output are those of the last sweep.
+    given = reshape.inputs[1].fact.contents, reshape.output.fact.shape
+    if not grouping or (grouping.inputs[0].fact.shape or ()) not in given:
+        return False
+    shape = reshape.inputs[1].made_by("Shape")
+    return shape is None or shape.inputs[0] is not grouping.inputs[0]
+
+
+TARGET = Target(
+    name="onnxruntime",
+    basis="Measured on the CPU, with onnxruntime {version} and its optimiser on.",
+    extension="Register a library of custom ops",
+    ops=_OPS.plus(" ".join(_OPS.unmeasured)).plus(_OUTSIDE_THE_STANDARD),
+    own_domains=("com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"),
+    cures=RuleSet.of(reshape_like_source),
+    opts_in=("drop-zero-state",),
+    opts_out=_HIDE_PATTERNS,
+    names_sizes=False,  # with names it fuses SkipLayerNormalization, which is slower on a CPU
+    limits=(
+        Limit(
+            "group-norm-pattern",
+            ["Reshape"],
+            _ends_group_norm_otherwise,
+            "The transformer optimiser finds a GroupNorm only if it ends in its input's Shape.",
+            RUN_ONNXFOLD,
+            sure=False,
+        ),
+    ),
+)

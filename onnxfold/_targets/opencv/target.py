@@ -1,0 +1,56 @@
+"""What OpenCV 5 takes. Most of its limits are faults in the patterns that it fuses."""
+
+from ..._graph import Node
+from ..._rewrite.rules import RuleSet
+from ..._transforms.lower import spellings
+from ..forms import GELU_FORM, GELU_ORDER, SPLIT_AXIS
+from ..limits import SPARSE_INITIALIZER
+from ..op_table import measured
+from ..target import Limit, Target
+
+
+def _is_false_group_norm(node: Node) -> bool:
+    """OpenCV takes Reshape, InstanceNormalization, Reshape and Mul for one, whatever the shapes."""
+    parting = node.inputs[0].made_by("Reshape")
+    if parting is None:
+        return False
+    shape = parting.inputs[0].fact.shape or ()
+    for restoring in (user for user in node.output.users if user.op == "Reshape"):
+        for scaling in (user for user in restoring.output.users if user.op == "Mul"):
+            by_channel = any((each.fact.size,) == shape[1:2] for each in scaling.inputs)
+            if not by_channel or restoring.output.fact.rank != len(shape):
+                return True
+    return False
+
+
+def _adds_deep_bias(node: Node) -> bool:
+    product, bias = sorted(node.inputs, key=lambda each: each.tensor is not None)
+    if bias.tensor is None or bias.fact.rank < 3 or not product.made_only_by("MatMul"):
+        return False
+    return bias.fact.dims[-2] == 1 or bias.fact.rank > len(product.fact.shape or ())
+
+
+# fmt: off
+TARGET = Target(
+    name="OpenCV 5",
+    basis="Measured on the CPU, with the default engine of cv2.dnn {version}.",
+    extension="Register a custom layer",
+    # It has layers for these two, which fail on the plainest cases.
+    ops=measured("opencv").minus("Attention RotaryEmbedding"),
+    cures=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated,
+                     spellings.counter_as_scalar, spellings.spell_out_axes),
+    limits=(
+        Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,
+              "OpenCV 5 takes this for a group normalisation of another shape."),
+        Limit("bias-rank", ["Add"], _adds_deep_bias,
+              "OpenCV 5 fails on a bias of three or more axes after a MatMul."),
+        Limit("loop-counter", spellings.counter_as_scalar.ops,
+              lambda node: any(spellings.is_counter(each, node) for each in node.inputs),
+              "OpenCV 5 gives the counter of a Loop an axis."),
+        GELU_FORM,
+        GELU_ORDER,
+        SPLIT_AXIS,
+        SPARSE_INITIALIZER,
+    ),
+)
+# fmt: on

@@ -1,0 +1,1 @@
+"""The dnn module of OpenCV 4."""

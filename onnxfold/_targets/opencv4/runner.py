@@ -1,0 +1,20 @@
+"""The dnn module of OpenCV 4, whose tensors all hold floats."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._base.options import Feed
+from ..opencv import runner as opencv
+from ..runner import Run
+
+INSTALL = "pip install 'onnxfold[opencv4]'"
+
+
+def start() -> str:
+    return opencv.start("4")
+
+
+def load(path: str, feed: Feed, outputs: Sequence[str]) -> Run:
+    run = opencv.load(path, feed, outputs)
+    return lambda feed: run({name: array.astype(np.float32) for name, array in feed.items()})

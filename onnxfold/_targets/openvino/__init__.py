@@ -1,0 +1,1 @@
+"""OpenVINO, on its CPU device."""

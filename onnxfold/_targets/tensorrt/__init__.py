@@ -1,0 +1,1 @@
+"""Classic TensorRT, and all that it shares with TensorRT-RTX."""

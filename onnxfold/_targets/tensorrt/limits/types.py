@@ -1,0 +1,145 @@
+"""Element types, and quantisation."""
+
+from collections.abc import Iterable
+
+from ...._graph import EXIT, Node, Value, dtypes
+from ...limits import SPARSE_INITIALIZER, source, words
+from ...target import RUN_ONNXFOLD, Limit
+
+_QUANTIZED = words("int8 int4 float8e4m3fn float4e2m1")
+TYPES = _QUANTIZED | words("float16 bfloat16 float32 float64 int32 int64 uint8 bool")
+_QUANTIZERS = (
+    *("QuantizeLinear", "DequantizeLinear"),
+    *("com.microsoft::QuantizeLinear", "com.microsoft::DequantizeLinear"),
+)
+_ONLY_MOVE = words("Concat Flatten Identity Reshape Shape Squeeze Transpose Unsqueeze")
+_WIDER = "Export with int32, int64 or float32 in its place."
+
+
+def _type(value: Value) -> str:
+    return dtypes.name(value.fact.dtype)
+
+
+def _is_missing(value: Value) -> bool:
+    return bool(value.fact.dtype) and _type(value) not in TYPES
+
+
+def _is_stored(value: Value) -> bool:
+    return value.tensor is not None or value.stored is not None
+
+
+def _uses_missing_type(node: Node) -> bool:
+    """Only where work on the type starts or ends, so that one cause is not many findings."""
+    if any(_is_missing(value) for value in node.inputs if value.producer is None):
+        return True
+    reads, makes = (any(map(_is_missing, values)) for values in (node.inputs, node.outputs))
+    return node.op != EXIT and reads != makes
+
+
+def _declares_missing_type(exit_: Node) -> bool:
+    """The parser reads every input and initializer, whether or not it is used."""
+    assert exit_.graph
+    inputs = exit_.graph.inputs if exit_.graph.owner is None else []
+    idle = (value for value in (*inputs, *exit_.graph.constants) if not value.users)
+    return any(map(_is_missing, idle)) or any(v.fact.container is not None for v in inputs)
+
+
+def _is_model_output(value: Value) -> bool:
+    return any(user.op == EXIT and user.graph and not user.graph.owner for user in value.users)
+
+
+def _is_quantized_activation(value: Value) -> bool:
+    maker = value.producer
+    while maker and maker.op != "QuantizeLinear" and maker.op in _ONLY_MOVE:
+        maker = maker.inputs[0].producer
+    return maker is not None and maker.op == "QuantizeLinear"
+
+
+def _uint8_among(values: Iterable[Value]) -> list[Value]:
+    return [v for v in values if v.fact.dtype == dtypes.UINT8 and not _is_quantized_activation(v)]
+
+
+def _misuses_uint8(node: Node) -> bool:
+    read = _uint8_among(node.inputs[:1] if node.op in _QUANTIZERS else node.inputs)
+    if node.op == EXIT:
+        assert node.graph
+        return any(node.graph.owner or _is_stored(value) for value in read)
+    if node.op in ("Cast", "CastLike", "Identity", "Shape", "Size") or not node.is_standard:
+        inner = (value for value in read if value.producer and not _is_model_output(value))
+        return node.is_standard and any(inner)
+    return bool(read) or (node.op == "ConstantOfShape" and bool(_uint8_among(node.outputs)))
+
+
+def _misuses_quantized_constant(node: Node) -> bool:
+    if node.op == "ConstantOfShape":
+        return _type(node.output) in _QUANTIZED
+    # Clip and OneHot read their parameters while parsing.
+    if node.op in (*_QUANTIZERS, "CastLike", "Clip", "OneHot") or not node.is_standard:
+        return False
+    return any(_is_stored(value) and _type(value) in _QUANTIZED for value in node.inputs)
+
+
+def _computes_in_quantized_type(node: Node) -> bool:
+    if node.op in (*_QUANTIZERS, *_ONLY_MOVE) or not node.is_standard:
+        return False
+    return any(_type(value) in _QUANTIZED - {"int8"} for value in (*node.inputs, *node.outputs))
+
+
+def _has_zero_point(node: Node) -> bool:
+    point = node.input(2)
+    while point and (maker := point.made_by("Identity", "Cast")):
+        point = maker.inputs[0]
+    return point is not None and point.tensor is not None and any(point.tensor.read())
+
+
+def _computes_zero_point(node: Node) -> bool:
+    point = node.input(2)
+    return point is not None and bool(source(point))
+
+
+def has_scale_below_zero(node: Node) -> bool:
+    scale = node.inputs[1].tensor
+    return bool(scale and (scale.array() <= 0).any())
+
+
+def has_int4_blocks(node: Node) -> bool:
+    """TensorRT-RTX takes any scales for these."""
+    return bool(node.attribute("block_size")) and _type(node.inputs[0]) == "int4"
+
+
+def _packs_odd_count(node: Node) -> bool:
+    packed = (node.output if node.op == "QuantizeLinear" else node.inputs[0]).fact
+    return dtypes.name(packed.dtype) in ("int4", "float4e2m1") and (packed.size or 0) % 2 == 1
+
+
+# fmt: off
+PARSER = (
+    *(Limit("element-type", ops, _uses_missing_type,
+            "TensorRT has no int16, no unsigned type but uint8, no float8 but e4m3fn, no strings "
+            "and no complex numbers.", _WIDER) for ops in (None, [EXIT])),
+    Limit("declared-type", [EXIT], _declares_missing_type,
+          "An input or an initializer, used or not, has a type that TensorRT lacks.",
+          "Export the model without it."),
+    *(Limit("uint8", ops, _misuses_uint8,
+            "TensorRT takes uint8 only as an input that is cast at once, or as a computed output.",
+            _WIDER) for ops in (None, [EXIT])),
+    Limit("quantized-type", None, _computes_in_quantized_type,
+          "TensorRT reaches types of 4 bits and float8 only through QuantizeLinear and "
+          "DequantizeLinear.", "Quantize with those ops."),
+    Limit("zero-point", _QUANTIZERS, _has_zero_point,
+          "TensorRT needs zero points of 0.", "Quantize symmetrically, to int8."),
+    Limit("computed-zero-point", _QUANTIZERS, _computes_zero_point,
+          "TensorRT needs the zero point as a constant.", "Quantize statically, to int8."),
+    Limit("scale", _QUANTIZERS,
+          lambda node: has_scale_below_zero(node) and not has_int4_blocks(node),
+          "TensorRT needs scales above 0.", "Quantize again."),
+    Limit("odd-count", _QUANTIZERS, _packs_odd_count,
+          "TensorRT needs an even number of elements in a type of 4 bits."),
+    SPARSE_INITIALIZER,
+)
+SEEN_ON_RTX = tuple(
+    Limit("quantized-constant", ops, _misuses_quantized_constant,
+          "In TensorRT, only DequantizeLinear may read a constant of a quantized type.",
+          RUN_ONNXFOLD) for ops in (None, [EXIT])
+)
+# fmt: on

@@ -1,0 +1,136 @@
+"""What classic TensorRT takes. Its builder needs a GPU, so none of this was run on it.
+
+It shares its parser with TensorRT-RTX. The differences were read from onnx-tensorrt: the source at
+10.1, and docs/operators.md at 10.1 and 10.15. What holds for only some releases is a warning.
+"""
+
+from dataclasses import replace
+
+from ..._graph import Model, Node, dtypes
+from ..limits import attribute_in, branch_sizes_differ, not_stored, words
+from ..target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit
+from ..tensorrt_rtx import target as tensorrt_rtx
+from .limits import PARSER, SEEN_ON_RTX
+from .limits.misreadings import GRID_MODES
+from .limits.types import has_int4_blocks, has_scale_below_zero
+
+_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
+
+
+def _rois_unseen(node: Node) -> bool:
+    shape = node.inputs[1].fact.shape
+    return shape is not None and shape[1:] != (4,)
+
+
+def _squeezes_dynamic_shape(node: Node) -> bool:
+    has_axes = node.input(1) or "axes" in node.attributes
+    return not has_axes and node.inputs[0].fact.static_shape is None
+
+
+def _pads_unevenly(node: Node) -> bool:
+    pads = node.attribute("pads", ())
+    return bool(pads[: len(pads) // 2] != pads[len(pads) // 2 :])
+
+
+def _reduces_at_narrow_indices(node: Node) -> bool:
+    return (
+        node.attribute("reduction", "none") != "none" and node.inputs[1].fact.dtype == dtypes.INT32
+    )
+
+
+def _lacks_axis_of_scales(node: Node) -> bool:
+    return "axis" not in node.attributes and node.inputs[1].fact.size != 1
+
+
+def _raises_integers(node: Node) -> bool:
+    """A Cast to float64 is no way out, since TensorRT computes that in float32."""
+    base = node.inputs[0]
+    if base.fact.dtype == dtypes.DOUBLE and (widening := base.made_by("Cast")):
+        base = widening.inputs[0]
+    return base.fact.dtype in dtypes.INTEGER_RANGES
+
+
+def _skips_activations(node: Node) -> bool:
+    """In ONNX, these lists have entries only for the activations that take one."""
+    lists = filter(None, map(node.attribute, ("activation_alpha", "activation_beta")))
+    return any(len(each) < len(node.attribute("activations", ())) for each in lists)
+
+
+def _scales_each_channel(node: Node) -> bool:
+    """Before opset 21, GroupNormalization has a scale for each group."""
+    return bool(node.inputs[1].fact.size != node.attribute("num_groups"))
+
+
+def _wanted_opset(model: Model) -> int:
+    """Opset 19 is the last in which a cubic GridSample has the name that TensorRT knows."""
+    samplers = (node for node in model.graph.walk() if node.op == "GridSample")
+    return 19 if any(node.attribute("mode") == "cubic" for node in samplers) else model.opset
+
+
+# fmt: off
+_CLASSIC = (
+    *GRID_MODES,
+    Limit("scale", _QUANTIZERS, lambda node: has_int4_blocks(node) and has_scale_below_zero(node),
+          "TensorRT needs scales above 0, of blocks too.", "Quantize again, with positive scales."),
+    Limit("deform-pads", ["DeformConv"], _pads_unevenly,
+          "TensorRT needs the same pads at both ends of an axis."),
+    Limit("deform-rank", ["DeformConv"], lambda node: len(node.inputs[0].fact.shape or ()) > 4,
+          "TensorRT deforms a window along at most two axes."),
+    Limit("scatter-indices", ["ScatterElements"], _reduces_at_narrow_indices,
+          "With a reduction, TensorRT needs the indices in int64."),
+)
+_OLDER_RELEASES = (
+    Limit("if-sizes", ["If"], branch_sizes_differ,
+          "Before 10.11, TensorRT needs the same shape from both branches.",
+          f"Use TensorRT 10.11 or later, or {CUT}."),
+    Limit("axes-not-stored", ["CumSum"], not_stored(1),
+          "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT),
+    Limit("axes-not-stored", ["Slice", "Pad"], not_stored(3),
+          "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT),
+    Limit("squeeze-axes", ["Squeeze"], _squeezes_dynamic_shape,
+          "TensorRT 10.1 needs the axes of a Squeeze if a size is dynamic."),
+    Limit("grid-rank", ["GridSample"], lambda node: len(node.inputs[0].fact.shape or ()) == 5,
+          "TensorRT 10.15 samples only inputs of rank 4."),
+    Limit("roi-shape", ["RoiAlign"], _rois_unseen,
+          "TensorRT must see that the rois have 4 columns.", "Reshape them to [-1, 4]."),
+    Limit("random-like-constant", ["RandomNormalLike", "RandomUniformLike"],
+          lambda node: node.inputs[0].tensor is not None,
+          "TensorRT 10.1 rejects a constant input here.",
+          "Export RandomNormal or RandomUniform in its place."),
+    Limit("scatter-reduction", ["ScatterND"], attribute_in("reduction", "none"),
+          'Before 10.9, TensorRT refuses any `reduction`, even "none".', RUN_ONNXFOLD),
+    Limit("other-default", _QUANTIZERS, _lacks_axis_of_scales,
+          "Where `axis` is left out, TensorRT 10.1 takes 0, which is not its default.",
+          RUN_ONNXFOLD),
+    Limit("group-scales", ["GroupNormalization"], _scales_each_channel,
+          "Before 10.9, TensorRT has only the GroupNormalization of opset 18."),
+    Limit("integer-power", ["Pow"], _raises_integers,
+          "Before 10.12, TensorRT has no Pow of integers.",
+          f"Use TensorRT 10.12 or later, or {CUT}."),
+    Limit("activation-parameters", ["GRU", "RNN"], _skips_activations,
+          "TensorRT 10.1 gives the first alpha and beta to the first activation, whether or not "
+          "it takes one."),
+)
+
+TARGET = replace(
+    tensorrt_rtx.TARGET,
+    name="TensorRT",
+    basis="This check is static, since TensorRT's builder needs a GPU. The rules were measured on "
+    "TensorRT-RTX {version}, which shares its parser, and the differences read from onnx-tensorrt.",
+    ops=tensorrt_rtx.SHARED_OPS.plus("DeformConv NonMaxSuppression NonZero RoiAlign").amended(
+        "ScatterElements reduction=mean"
+    ),
+    limits=(*PARSER, *_CLASSIC,
+            *(replace(each, sure=False) for each in (*SEEN_ON_RTX, *_OLDER_RELEASES))),
+    wanted_opset=_wanted_opset,
+    doubtful=dict.fromkeys(
+        words("""Attention BlackmanWindow HammingWindow HannWindow RMSNormalization RotaryEmbedding
+                 STFT Swish TensorScatter"""),
+        "TensorRT 10.1 lacks this op, which later releases have.",
+    ) | dict.fromkeys(
+        words("""BatchedNMS_TRT BatchedNMSDynamic_TRT EfficientNMS_TRT InstanceNormalization_TRT
+                 MultiscaleDeformableAttnPlugin_TRT ROIAlign_TRT"""),
+        "This is a plugin, which must be registered and in your release of TensorRT.",
+    ),
+)
+# fmt: on

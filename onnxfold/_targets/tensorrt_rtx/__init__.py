@@ -1,0 +1,1 @@
+"""TensorRT-RTX, which has the parser of classic TensorRT."""

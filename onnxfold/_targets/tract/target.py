@@ -1,0 +1,111 @@
+"""What tract rejects. tests/test_consumers.py holds these rules to the installed version."""
+
+from ..._graph import EXIT, REDUCTIONS, Node, dtypes
+from ..._rewrite.rules import RuleSet
+from ..._transforms.lower.operands import vector_limits
+from ..limits import (
+    NO_IF,
+    SHAPE_OPERANDS,
+    SPARSE_INITIALIZER,
+    TENSOR_LIST_LOOP,
+    TRAINING_DROPOUT,
+    at_least_for,
+    attribute_in,
+    branch_ranks_differ,
+    branch_sizes_differ,
+    is_not_rank,
+    may_end_beyond_data,
+    not_foldable,
+    shape_is_data,
+    words,
+)
+from ..op_table import MEASURED_OPSETS, measured
+from ..target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
+
+_TOLD_BY_LIMITS = """
+    Pad computed@1 mode=wrap
+    Slice computed@3 computed@4
+    ConstantOfShape computed@0
+    Resize computed@3
+    Dropout bool@2
+""" + "".join(
+    f"{op} computed@1\n"
+    for op in (*REDUCTIONS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
+)
+
+
+def _has_scalar_limits(node: Node) -> bool:
+    return any(value.fact.shape == () for value in node.inputs[2:])
+
+
+def _is_causal_with_cache(node: Node) -> bool:
+    return bool(node.attribute("is_causal") and node.input(4))
+
+
+def _gives_sizes(exit_: Node) -> bool:
+    is_main = exit_.graph is not None and exit_.graph.owner is None
+    integers = (value for value in exit_.inputs if value.fact.dtype == dtypes.INT64)
+    return is_main and any(value.made_by("Cast", "Shape", "Size") for value in integers)
+
+
+# fmt: off
+TARGET = Target(
+    name="tract",
+    basis="Measured with tract {version}, given a fact for each input.",
+    # The sizes that Shape and Size give cannot be outputs, so onnx's cases for them fail.
+    ops=measured("tract").doubting().allowing(_TOLD_BY_LIMITS).plus("""
+        Shape Size ConstantLike ParametricSoftplus ScaledTanh SimplifiedLayerNormalization
+        CategoryMapper LinearClassifier LinearRegressor Multinomial Normalizer RandomNormal
+        RandomUniform TreeEnsembleClassifier
+    """).plus("""
+        BiasGelu FastGelu GatherBlockQuantized MatMulNBits QuickGelu SkipLayerNormalization
+    """, "com.microsoft").amended("com.microsoft::MatMulNBits float32@3"),
+    extension="Register the op with tract in Rust",
+    opsets=MEASURED_OPSETS,
+    cures=RuleSet.of(vector_limits),
+    opts_in=("drop-zero-state", "raise-transpose-rank", "fuse-group-normalization",
+             "fuse-trailing-groups"),
+    wanted_opset=at_least_for({"Upsample": 11}),
+    names_sizes=False,
+    model_limits=(
+        ModelLimit("dynamic-input", "tract fails on much arithmetic with unknown sizes.",
+                  "Pin it with --input-shape, or give tract an input fact.", sure=False),
+        ModelLimit("named-sizes",
+                  "tract refuses input facts once value_info has named those sizes.",
+                  RUN_ONNXFOLD, sure=False),
+        ModelLimit("local-function", "tract does not expand local functions.",
+                  RUN_ONNXFOLD, sure=False),
+    ),
+    limits=(
+        Limit("if-ranks", ["If"], branch_ranks_differ,
+             "tract needs the same rank from both branches.", NO_IF),
+        Limit("if-sizes", ["If"], branch_sizes_differ,
+             "tract needs the same shape from both branches.", NO_IF),
+        Limit("computed-pads", ["Pad"], not_foldable(1),
+             "tract needs the pads as constants.", MAKE_CONSTANT),
+        Limit("computed-axes", ["Squeeze", "Unsqueeze", "CumSum", *REDUCTIONS], not_foldable(1),
+             "tract needs the axes as constants.", MAKE_CONSTANT),
+        Limit("computed-axes", ["Slice"], not_foldable(3, 4),
+             "tract needs the axes and steps as constants.", MAKE_CONSTANT),
+        Limit("computed-sizes", ["Split", "OneHot"], not_foldable(1),
+             "tract needs the sizes as constants.", MAKE_CONSTANT),
+        Limit("shape-from-data", SHAPE_OPERANDS, shape_is_data,
+             "tract cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
+        Limit("scalar-limits", ["NonMaxSuppression"], _has_scalar_limits,
+             "tract needs the limit and the thresholds with rank 1.",
+             f"Give them the shape [1] in the export, or {CUT}."),
+        Limit("causal-cache", ["Attention"], _is_causal_with_cache,
+             "tract does not move the causal mask past the cache."),
+        Limit("gemm-rank", ["Gemm"], is_not_rank(2), "tract multiplies only matrices in Gemm."),
+        Limit("slice-beyond-end", ["Slice"], may_end_beyond_data,
+             "tract fails if a Slice ends beyond a size that depends on data."),
+        Limit("size-as-output", [EXIT], _gives_sizes,
+             "tract holds what is cast to int64 as sizes, which its Python API cannot return.",
+             "Give that output another type, such as int32.", sure=False),
+        Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "tract has no mode 'wrap'."),
+        SPARSE_INITIALIZER,
+        TENSOR_LIST_LOOP,
+        TRAINING_DROPOUT,
+    ),
+)
+# fmt: on

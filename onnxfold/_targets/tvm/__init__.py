@@ -1,0 +1,1 @@
+"""TVM, through the ONNX front end of Relax."""

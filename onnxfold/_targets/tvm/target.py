@@ -1,0 +1,107 @@
+"""What the ONNX front end of TVM's Relax takes."""
+
+from ..._dims import Source
+from ..._graph import EXIT, Node, Value, dtypes
+from ..._rewrite.queries import only_user
+from ..._rewrite.rules import RuleSet
+from ..._transforms.lower import operands
+from ..limits import (
+    NO_IF,
+    SEQUENCE_OPS,
+    SHAPE_OPERANDS,
+    SPARSE_INITIALIZER,
+    at_least_for,
+    branch_ranks_differ,
+    branch_sizes_differ,
+    shape_is_data,
+    size_source,
+    words,
+)
+from ..op_table import MEASURED_OPSETS, measured
+from ..target import MAKE_CONSTANT, PIN, Limit, ModelLimit, Target
+
+# The front end keeps what Shape gives apart from tensors, and only these ops take it.
+_TAKE_SHAPES = words("""
+    Cast CastLike Concat ConstantOfShape Equal Expand Gather Reshape Resize Shape Slice Squeeze
+    Where
+""")
+_TOLD_BY_LIMITS = """
+    ConstantOfShape computed@0
+    Expand computed@1
+    Reshape computed@1
+"""
+
+
+def _is_shape(value: Value) -> bool:
+    if maker := value.made_by("Concat", "Slice"):
+        return any(each.made_by("Shape") for each in maker.inputs)
+    return value.made_by("Shape") is not None
+
+
+def _reads_shape(node: Node) -> bool:
+    return node.op not in _TAKE_SHAPES and any(map(_is_shape, node.inputs))
+
+
+def _has_scales_and_sizes(resize: Node) -> bool:
+    return bool(resize.input(2) and resize.input(3))
+
+
+def _rounds_its_size(resize: Node) -> bool:
+    scales, sizes = resize.input(2), resize.inputs[0].fact.shape or ()
+    factors = scales.tensor.array().tolist() if scales and scales.tensor else []
+    pairs = zip(sizes, factors, strict=False)
+    return any(isinstance(size, int) and size * factor % 1 for size, factor in pairs)
+
+
+def _limit_exceeds_int32(node: Node) -> bool:
+    limits = node.inputs[2].fact.contents if node.input(2) else None
+    return any(type(n) is int and n > dtypes.INTEGER_RANGES[dtypes.INT32][1] for n in limits or ())
+
+
+def _count_is_read(node: Node) -> bool:
+    """Through a Gather and a Concat the true count survives, and a Slice then ends its use."""
+    gather = only_user(node.output, "Gather")
+    concat = gather and only_user(gather.output, "Concat")
+    is_read = any(user.op != EXIT for user in node.output.users)
+    return is_read and not (concat and only_user(concat.output, "Slice"))
+
+
+# fmt: off
+TARGET = Target(
+    name="TVM",
+    basis="Measured with the Relax front end of TVM {version}, compiling for LLVM.",
+    extension="Add a converter to TVM's ONNX front end",
+    opsets=MEASURED_OPSETS,
+    ops=measured("tvm").doubting({*SEQUENCE_OPS, "Optional"}).allowing(_TOLD_BY_LIMITS),
+    wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
+    cures=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
+    opts_in=("raise-transpose-rank",),
+    model_limits=(
+        ModelLimit("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,
+                   sure=False),
+    ),
+    limits=(
+        Limit("if-outputs", ["If"], lambda node: len(node.outputs) > 1,
+              "TVM fails on an If with several outputs.", NO_IF),
+        Limit("if-ranks", ["If"], branch_ranks_differ,
+              "TVM needs the same rank from both branches.", NO_IF),
+        Limit("if-sizes", ["If"], branch_sizes_differ,
+              "TVM loses the shape if the branches differ in it.", NO_IF, sure=False),
+        Limit("shape-as-tensor", None, _reads_shape,
+              "TVM does not let this op read the output of Shape."),
+        Limit("shape-from-data", SHAPE_OPERANDS.keys() - {"Tile", "Resize"}, shape_is_data,
+              "TVM cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
+        Limit("expand-by-data", ["Expand"], lambda node: size_source(node.inputs[0]) == Source.DATA,
+              "TVM cannot expand a tensor whose size depends on data."),
+        Limit("scales-and-sizes", ["Resize"], _has_scales_and_sizes,
+              "TVM refuses empty scales beside the sizes.", "Simplify with --opset 13 or later."),
+        Limit("fractional-size", ["Resize"], _rounds_its_size,
+              "TVM works out the scale anew from the rounded size.", "Export with sizes."),
+        Limit("box-limit", ["NonMaxSuppression"], _limit_exceeds_int32,
+              "TVM needs the limit on the boxes to fit 32 bits.", "Export with a lower limit."),
+        Limit("box-count", ["NonMaxSuppression"], _count_is_read,
+              "TVM takes the number of selected boxes to be that of all boxes."),
+        SPARSE_INITIALIZER,
+    ),
+)
+# fmt: on
