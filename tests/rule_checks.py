@@ -8,7 +8,7 @@ from helpers import checked, ops, parse
 
 import onnxfold
 from onnxfold._driver.plan import Plan
-from onnxfold._rewrite.profile import Objection
+from onnxfold._rewrite.profile import Violation
 from onnxfold._rewrite.rules import RuleSet
 from onnxfold._transforms.catalogue import OPT_IN, lowerings
 from onnxfold._transforms.fuse import LAYERS
@@ -82,8 +82,8 @@ class Refusing:
     def __init__(self, illegal):
         self.illegal = illegal if callable(illegal) else lambda node: node.op in illegal
 
-    def objections(self, node):
-        return [Objection("test", "It is illegal.")] if self.illegal(node) else []
+    def violations(self, node):
+        return [Violation("test", "It is illegal.")] if self.illegal(node) else []
 
 
 def planned(**fields):

@@ -10,7 +10,7 @@ from .._storage import Spill
 from . import mistakes
 from .journal import Journal
 from .patch import GROWTH_PER_NODE, Patch, Workspace, must_stay
-from .profile import Objection, Profile, Table
+from .profile import Profile, Table, Violation
 from .ranges import Ranges
 from .rules import Rule, RuleSet
 
@@ -124,24 +124,24 @@ class Gate:
         return True
 
     def _stays_legal(self, patch: Patch) -> bool:
-        """A patch may carry over an objection to the nodes that it displaces, but raise none."""
+        """A patch may carry over a violation to the nodes that it displaces, but raise none."""
         if not patch.added and not self._careful:
             return True
-        objections = self.profile.objections
-        raised = {each for node in to_be_judged(patch) for each in objections(node)}
-        if raised and not raised <= self._objections_to(patch.displaced()):
+        violations = self.profile.violations
+        raised = {each for node in to_be_judged(patch) for each in violations(node)}
+        if raised and not raised <= self._violations_to(patch.displaced()):
             return False
         if not self._careful:
             return True
         makers = (swap.new.producer for swap in patch.swaps)
         around = [node for node in (*patch.rewired(), *makers) if node and not will_fold(node)]
-        before = [set(objections(node)) | raised for node in around]
+        before = [set(violations(node)) | raised for node in around]
         with patch.on_trial():
             pairs = zip(around, before, strict=True)
-            return all(had.issuperset(objections(node)) for node, had in pairs)
+            return all(had.issuperset(violations(node)) for node, had in pairs)
 
-    def _objections_to(self, nodes: Iterable[Node]) -> set[Objection]:
-        return {each for node in nodes for each in self.profile.objections(node)}
+    def _violations_to(self, nodes: Iterable[Node]) -> set[Violation]:
+        return {each for node in nodes for each in self.profile.violations(node)}
 
     def _spend_fuel(self) -> bool:
         """Rules that undo each other stop here. Most sweeps end before the graph is counted."""

@@ -7,49 +7,49 @@ from .._graph import Node
 from .gate import Gate, propose, to_be_judged
 from .journal import Cured
 from .patch import Patch, Swap
-from .profile import Objection
+from .profile import Violation
 from .rules import Rule, RuleSet
 
 _MAX_DEPTH = 4  # lowerings of what lowerings wrote
 
 
 def legalize(gate: Gate, lowerings: RuleSet, *, required: bool = False) -> bool:
-    """One sweep, which says whether it lowered anything. Tidy up, and sweep again."""
+    """Lower illegal nodes in one sweep. If that returns True, tidy up and sweep again."""
     return gate.sweep(partial(_lower, gate, lowerings, required))
 
 
 def _lower(gate: Gate, lowerings: RuleSet, required: bool, node: Node) -> list[Node] | None:
-    if not lowerings.for_op(node.op) or not (objections := gate.profile.objections(node)):
+    if not lowerings.for_op(node.op) or not (violations := gate.profile.violations(node)):
         return None
     journal = gate.journal
-    for rule, patch in _cures(gate, lowerings, node, objections, path=()):
+    for rule, patch in _lowered_forms(gate, lowerings, node, violations, path=()):
         if gate.commit_checked(rule.name, patch, required):
             step = (journal.required if required else journal.steps)[-1]
-            journal.cures.append(Cured(step, patch.objections[0].reason))
+            journal.cures.append(Cured(step, patch.violations[0].reason))
             return patch.added
         return None  # it was skipped, and so are the second-best forms, to keep bisecting true
     return None
 
 
-def _cures(
+def _lowered_forms(
     gate: Gate,
     lowerings: RuleSet,
     node: Node,
-    objections: Collection[Objection],
+    violations: Collection[Violation],
     path: tuple[tuple[str, str], ...],
 ) -> Iterator[tuple[Rule, Patch]]:
-    """Patches that end an objection and raise none. `path` has the lowerings that led here."""
+    """Yield patches that end a violation and add none. `path` has the lowerings that led here."""
     context = gate.facts.context
     for rule in lowerings.for_op(node.op):
         if (rule.name, node.op) in path:
             continue
         assumed, patch = context.assumptions.copy(), gate.patch(node)
-        patch.objections = list(objections)
+        patch.violations = list(violations)
         if propose(rule, patch) and gate.agrees(rule.name, patch):
             with patch.on_trial():
                 left = _legalize_within(gate, lowerings, patch, (*path, (rule.name, node.op)))
-            if rule.provisional or left < set(objections):
-                patch.objections = sorted(objections, key=left.__contains__)  # the cured first
+            if rule.provisional or left < set(violations):
+                patch.violations = sorted(violations, key=left.__contains__)  # the ended first
                 yield rule, patch
         patch.discard()
         context.assumptions = assumed
@@ -57,21 +57,21 @@ def _cures(
 
 def _legalize_within(
     gate: Gate, lowerings: RuleSet, patch: Patch, path: tuple[tuple[str, str], ...]
-) -> set[Objection]:
-    """Lower the new nodes of a patch on trial, and return the objections that are left."""
+) -> set[Violation]:
+    """Lower the new nodes of a patch on trial, and return the violations that are left."""
     for node in to_be_judged(patch) if len(path) < _MAX_DEPTH else ():
-        if node.graph and (objections := gate.profile.objections(node)):
-            for _, inner in _cures(gate, lowerings, node, objections, path):
+        if node.graph and (violations := gate.profile.violations(node)):
+            for _, inner in _lowered_forms(gate, lowerings, node, violations, path):
                 if _stays_within(inner, patch):
                     _absorb(inner, patch)
                     break
     stays = all(swap.old.producer is not patch.subject for swap in patch.swaps)
     nodes = [*to_be_judged(patch), *([patch.subject] if stays else [])]
-    return {each for node in nodes for each in gate.profile.objections(node)}
+    return {each for node in nodes for each in gate.profile.violations(node)}
 
 
 def _stays_within(inner: Patch, outer: Patch) -> bool:
-    """Whatever else it changed could not be taken back with the outer patch."""
+    """Say whether it changes only new nodes, which the outer patch can take back."""
     changed = {swap.user or swap.old.producer for swap in inner.swaps}
     return not inner.actions and changed.issubset(outer.added)
 

@@ -27,7 +27,7 @@ from .._shapes import Propagator
 from .._storage import Spill
 from .mistakes import check_spelling
 from .operators import Operators
-from .profile import Objection, Profile
+from .profile import Profile, Violation
 from .ranges import Ranges
 
 GROWTH_PER_NODE = 16 * KIB  # how much larger the file may get for each node that goes
@@ -57,7 +57,7 @@ class Patch:
         self._facts, self.profile, self._spill, self.growth, self.memo, self.ranges = workspace
         self.context, self.opset = self._facts.context, self.profile.opset
         self.subject = self.anchor = subject
-        self.objections: Sequence[Objection] = ()  # to the subject, for a lowering to cure
+        self.violations: Sequence[Violation] = ()  # of the subject, for a lowering to end
         self.added: list[Node] = []
         self.moved: list[Node] = []  # those of `added` that only come from a subgraph
         self.swaps: list[Swap] = []

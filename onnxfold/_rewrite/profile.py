@@ -1,41 +1,49 @@
 """What is legal: the model's own opset, and whatever a target or an older opset adds to it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from .._graph import EXIT, Node, dtypes, schema, type_string
 
 _VARIADIC_OPS = ("Max", "Mean", "Min", "Sum")
 
 
-class Objection(NamedTuple):
-    """Why a node is illegal. The reason names no node, so that equal faults compare equal."""
+@dataclass(frozen=True)
+class Violation:
+    """Says that something is not legal here, and why.
 
-    rule: str
-    reason: str
+    Two are equal if they have the same cause, so the reason names no node.
+    """
+
+    id: str = ""
+    reason: str = ""
+    fix: str = field(default="", compare=False)  # what the user can do if no lowering applies
+    sure: bool = field(default=True, compare=False)  # or else it is reported as a warning
 
 
 class Table(Protocol):
-    def objections(self, node: Node) -> Iterable[Objection]:
-        """Of one node with its facts, less its subgraphs. A graph's exit is asked about too."""
+    def violations(self, node: Node) -> Iterable[Violation]:
+        """Judge one node by its facts, without its subgraphs. It may be a graph's exit."""
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A node is legal if the opset's schema and every table accept it."""
+
     opset: int
     tables: tuple[Table, ...] = ()
 
-    def objections(self, node: Node) -> list[Objection]:
-        found: list[Objection] = []
+    def violations(self, node: Node) -> list[Violation]:
+        found: list[Violation] = []
         if node.is_standard and node.op != EXIT:
             types = tuple([value.fact.dtype for value in node.inputs])
-            found += _type_objections(node.op, self.opset, types)
+            found += _type_violations(node.op, self.opset, types)
             if self.opset < 8 and node.op in _VARIADIC_OPS and _may_broadcast(node):
-                found.append(Objection("opset", f"Before opset 8, {node.op} does not broadcast."))
+                found.append(Violation("opset", f"Before opset 8, {node.op} does not broadcast."))
         for table in self.tables:
-            found += table.objections(node)
+            found += table.violations(node)
         return found
 
 
@@ -44,10 +52,10 @@ def _may_broadcast(node: Node) -> bool:
 
 
 @cache
-def _type_objections(op: str, opset: int, types: tuple[int, ...]) -> tuple[Objection, ...]:
+def _type_violations(op: str, opset: int, types: tuple[int, ...]) -> tuple[Violation, ...]:
     found = schema(op, opset)
     if found is None:
-        return (Objection("opset", f"Opset {opset} has no {op}."),)
+        return (Violation("opset", f"Opset {opset} has no {op}."),)
     formals = found.inputs
     refused = (
         dtype
@@ -57,6 +65,6 @@ def _type_objections(op: str, opset: int, types: tuple[int, ...]) -> tuple[Objec
         and type_string(dtype) not in formals[min(position, len(formals) - 1)].types
     )
     return tuple(
-        Objection("opset", f"In opset {opset}, {op} takes no {dtypes.name(dtype)}.")
+        Violation("opset", f"In opset {opset}, {op} takes no {dtypes.name(dtype)}.")
         for dtype in dict.fromkeys(refused)
     )

@@ -22,7 +22,7 @@ _NODES_AFTER_POWER = 4  # in a Gelu: a Mul, an Add, a Mul and the Tanh
 
 
 def known(test: Callable[[Node], bool]) -> Test:
-    """A test that needs ranks or constants, and raises no objection without them."""
+    """A test that needs ranks or constants, and raises no violation without them."""
 
     def cautious(node: Node) -> bool:
         with suppress(Unknown):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from .._graph import EXIT, Model, Node
 from .._rewrite import mistakes
-from .._rewrite.profile import Objection
+from .._rewrite.profile import Violation
 from .._rewrite.rules import RuleSet
 from .op_table import OpTable
 from .traits import in_words, traits_of
@@ -56,7 +56,7 @@ class ModelLimit:
 
 
 class Fault(NamedTuple):
-    """An objection, with what a report adds to it."""
+    """A violation, with what a report adds to it."""
 
     rule: str
     reason: str
@@ -89,8 +89,8 @@ class Target:
     wanted_opset: Callable[[Model], int] = lambda model: model.opset  # unless the user gives one
     names_sizes: bool = True  # whether value_info may name the sizes that it does not know
 
-    def objections(self, node: Node) -> Iterator[Objection]:
-        return (Objection(fault.rule, fault.reason) for fault in self.faults(node))
+    def violations(self, node: Node) -> Iterator[Violation]:
+        return (Violation(fault.rule, fault.reason) for fault in self.faults(node))
 
     def faults(self, node: Node) -> Iterator[Fault]:
         if node.op != EXIT:

@@ -45,7 +45,7 @@ def _spell_out_empty_constants(gate: Gate) -> None:
             fill = patch.insert(_fill_like(empty))
             for node in nodes:
                 patch.rewire(node, empty, fill.output)
-            if gate.profile.objections(fill):  # nothing will fold it now
+            if gate.profile.violations(fill):  # nothing will fold it now
                 patch.discard()
             else:
                 gate.commit(EMPTY_CONSTANTS, patch)

@@ -19,7 +19,7 @@ from ..._graph import (
     type_string,
 )
 from ..._rewrite import mistakes
-from ..._rewrite.profile import Objection
+from ..._rewrite.profile import Violation
 from . import meanings, parameters, resizing  # noqa: F401  (they register the changes)
 from .form import Changes, Form, NoForm, down_from, up_to
 
@@ -34,10 +34,10 @@ class OtherOpset:
     old: int
     new: int
 
-    def objections(self, node: Node) -> Iterable[Objection]:
+    def violations(self, node: Node) -> Iterable[Violation]:
         if reason := self.why_no_form(node):
             what = "An output" if node.op == EXIT else node.op_type
-            return [Objection("opset", f"{what} has no form in opset {self.new}: {reason}.")]
+            return [Violation("opset", f"{what} has no form in opset {self.new}: {reason}.")]
         return ()
 
     def why_no_form(self, node: Node) -> str | None:

@@ -49,7 +49,7 @@ class Floats:
             return patch.constant(value.tensor.array(), dtypes.FLOAT)
         if moved := value.made_by(*_MOVING_OPS):
             return patch.remake(moved, self.of(moved.inputs[0], lookup), *moved.inputs[1:]).output
-        if node is None or node.kept or not patch.profile.objections(node):
+        if node is None or node.kept or not patch.profile.violations(node):
             return self._cast_or_look_up(value, lookup)
         if node.op == "Concat":
             return patch.remake(node, *(self.of(each, lookup) for each in node.inputs)).output
@@ -64,7 +64,7 @@ class Floats:
         result = cast(self._patch, value, dtypes.FLOAT)
         assert result.producer
         if lookup and value.fact.dtype in (dtypes.INT32, dtypes.INT64):
-            if self._patch.profile.objections(result.producer):
+            if self._patch.profile.violations(result.producer):
                 return lookup(self._patch, value)
         return result
 

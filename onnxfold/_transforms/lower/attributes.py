@@ -19,7 +19,7 @@ def respell_default(node: Node, patch: Patch) -> list[Value] | None:
         if node.attribute(name, default) == default:
             other_way: dict[str, Any] = {name: None if name in node.attributes else default}
             twin = patch.remake(node, *node.inputs, **other_way)
-            if set(patch.profile.objections(twin)) < set(patch.objections):
+            if set(patch.profile.violations(twin)) < set(patch.violations):
                 return twin.outputs
     return None
 

@@ -21,7 +21,7 @@ def takes_float16(profile: Profile) -> bool:
     for before, after in ((dtypes.FLOAT, dtypes.FLOAT16), (dtypes.FLOAT16, dtypes.FLOAT)):
         cast = Graph().insert(Node("Cast", [Value()], 1, {"to": after}))
         cast.inputs[0].fact, cast.output.fact = Fact(before), Fact(after)
-        if profile.objections(cast):
+        if profile.violations(cast):
             return False
     return True
 

@@ -107,10 +107,10 @@ def _by_form(unit: Unit) -> Reason | None:
 
 
 def _by_target(unit: Unit, profile: Profile) -> Reason | None:
-    before, facts = set(profile.objections(unit.node)), {v: v.fact for v in unit.values}
+    before, facts = set(profile.violations(unit.node)), {v: v.fact for v in unit.values}
     for value, fact in facts.items():
         value.fact = fact._replace(dtype=dtypes.FLOAT16)
-    after = set(profile.objections(unit.node))
+    after = set(profile.violations(unit.node))
     for value, fact in facts.items():
         value.fact = fact
     return None if after <= before else Reason.TARGET
