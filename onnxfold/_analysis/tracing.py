@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from .._dims import Dim, Symbol, symbols_of
-from .._graph import REDUCTIONS, Graph, Model, Node, Value, is_random, schema, static
+from .._graph import Graph, Model, Node, Value, is_random, schema, static
+from .._graph.op_kinds import DATA_SIZED_OPS, REDUCTION_OPS
 
 STATIC, INPUTS = 0, 1
 DATA = sys.maxsize  # of elements only: they are real data, not arithmetic on sizes
 
 Kind: TypeAlias = Literal["input", "data", "control-flow", "unknown-op", "unproven"]
 
-SELECTING_OPS = ("NonZero", "NonMaxSuppression", "Unique", "Compress")
 # The first input whose elements set the output's sizes. For other ops, all inputs may.
 _FIRST_SIZING_INPUT = dict.fromkeys(
     (
         *("Reshape", "Expand", "Tile", "Slice", "Pad", "Resize", "Upsample", "TopK", "Split"),
         *("Squeeze", "Unsqueeze", "OneHot", "Compress", "CenterCropPad", "Col2Im", "AffineGrid"),
-        *("STFT", "DFT", *REDUCTIONS),
+        *("STFT", "DFT", *REDUCTION_OPS),
     ),
     1,
 ) | dict.fromkeys(
@@ -113,7 +113,7 @@ class Trace:
         sizing = node.inputs[_FIRST_SIZING_INPUT.get(node.op, len(node.inputs)) :]
         operands = max(map(self.elements, sizing), default=STATIC)
         if operands == DATA:
-            derived = parent > INPUTS and node.op not in SELECTING_OPS
+            derived = parent > INPUTS and node.op not in DATA_SIZED_OPS
             return parent if derived else self._start("data", node, parent)
         cause = max(incoming, operands)
         is_container = any(value.fact.container is not None for value in node.outputs)

@@ -7,8 +7,6 @@ from .extraction import extract, forget_inner_shapes
 from .fact import MAX_AXES, MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
 from .opsets import (
     OPERAND_SLOTS,
-    QUANTIZATION_OPS,
-    REDUCTIONS,
     attribute_defaults,
     is_pure,
     is_random,
@@ -28,15 +26,15 @@ from .reading_tensors import Locate
 from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
 from .tensor import SMALL_BYTES, Extent, Tensor
+from .walks import MAX_WALK, behind, bounded_recursion, downstream, reachable, upstream
 from .writing import constant_info, graphs_in, node_proto, tensor_proto, with_denotations
 
 __all__ = [
     "EXIT",
     "MAX_AXES",
     "MAX_CONTENTS",
+    "MAX_WALK",
     "OPERAND_SLOTS",
-    "QUANTIZATION_OPS",
-    "REDUCTIONS",
     "SMALL_BYTES",
     "Array",
     "Extent",
@@ -52,10 +50,13 @@ __all__ = [
     "Value",
     "ancestors",
     "attribute_defaults",
+    "behind",
+    "bounded_recursion",
     "can_relay",
     "constant_info",
     "copy_graph",
     "copy_node",
+    "downstream",
     "dtypes",
     "extract",
     "forget_inner_shapes",
@@ -73,6 +74,7 @@ __all__ = [
     "operand_ints",
     "operand_names",
     "prune",
+    "reachable",
     "read_model",
     "remove",
     "replace",
@@ -83,6 +85,7 @@ __all__ = [
     "static",
     "tensor_proto",
     "type_string",
+    "upstream",
     "walk_protos",
     "with_denotations",
     "without",

@@ -10,20 +10,10 @@ from .._dims import Dim
 from . import dtypes
 from .core import Node, Value
 from .fact import Unknown, integers
+from .op_kinds import QUANTIZATION_OPS, RANDOM_OPS, REDUCTION_OPS
 from .tensor import Tensor
 
-REDUCTIONS = (
-    *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean"),
-    *("ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"),
-)
-RANDOM_OPS = frozenset(
-    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"}
-    | {"RandomUniform", "RandomUniformLike"}
-)
 _MAYBE_IMPURE = RANDOM_OPS | {"Dropout", "BatchNormalization"}
-QUANTIZATION_OPS = frozenset(
-    {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked"}
-)
 
 
 class _Slot(NamedTuple):
@@ -33,7 +23,7 @@ class _Slot(NamedTuple):
 
 
 OPERAND_SLOTS: dict[str, dict[str, _Slot]] = {
-    **{op: {"axes": _Slot(1, 13 if op == "ReduceSum" else 18)} for op in REDUCTIONS},
+    **{op: {"axes": _Slot(1, 13 if op == "ReduceSum" else 18)} for op in REDUCTION_OPS},
     "Clip": {"min": _Slot(1, 11, None), "max": _Slot(2, 11, None)},
     "Pad": {"pads": _Slot(1, 11), "value": _Slot(2, 11, None), "axes": _Slot(3, 18)},
     "Slice": {

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from .._base.limits import FUEL, FUEL_PER_NODE
 from .._dims import Source
-from .._graph import QUANTIZATION_OPS, Graph, Node, Unknown, Value
+from .._graph import Graph, Node, Unknown, Value
+from .._graph.op_kinds import QUANTIZATION_OPS
 from .._shapes import Contradiction, Propagator
 from .._storage import Spill
 from . import mistakes

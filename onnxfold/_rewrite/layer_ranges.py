@@ -9,11 +9,12 @@ import numpy as np
 
 from .._dims import MAX_SIZE, Dim, bounds, product
 from .._graph import Node, Unknown, Value, dtypes, is_training
+from .._graph.op_kinds import VIEW_OPS
 from .._shapes import reduced_axes
 from .intervals import ANYTHING, LARGEST, ONE, Range
 from .op_ranges import bounded, exactly, range_rule
 from .open_keys import lowest_peak
-from .queries import VIEW_OPS, either_order, scalar
+from .queries import either_order, scalar
 
 if TYPE_CHECKING:
     from .ranges import Ranges

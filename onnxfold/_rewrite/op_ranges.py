@@ -11,8 +11,9 @@ import numpy as np
 
 from .._dims import bounds, product
 from .._graph import Node, Tensor, Unknown, Value, dtypes, is_random, operand
+from .._graph.op_kinds import MOVING_OPS
 from .intervals import ANYTHING, ONE, ZERO, Range
-from .queries import VIEW_OPS, fill_of, scalar
+from .queries import fill_of, scalar
 
 if TYPE_CHECKING:
     from .ranges import Ranges
@@ -21,11 +22,6 @@ RangeRule: TypeAlias = Callable[[Node, "Ranges"], Range]
 """Gives the range of a node's first output before it is rounded, or raises Unknown."""
 
 RANGE_RULES: dict[str, RangeRule] = {}
-MOVING_OPS = (
-    *VIEW_OPS,
-    *("Identity", "Expand", "Tile", "Slice", "Split", "Transpose", "Compress", "ReverseSequence"),
-    *("Gather", "GatherElements", "GatherND", "DepthToSpace", "SpaceToDepth"),
-)
 _COMBINED: dict[str, Callable[[Range, Range], Range]] = {
     "Add": Range.plus,
     "Sum": Range.plus,

@@ -10,9 +10,10 @@ import numpy as np
 
 from .._dims import nonnegative
 from .._graph import Node, Unknown, Value
+from .._graph.op_kinds import VIEW_OPS
 from .intervals import ZERO, Range
 from .progressions import Progression, comparison
-from .queries import VIEW_OPS, either_order, is_filled_with
+from .queries import either_order, is_filled_with
 
 if TYPE_CHECKING:
     from .ranges import Ranges

@@ -5,7 +5,7 @@ A pattern stands for one value, so a pattern that is named twice is the same val
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial, wraps
 from types import EllipsisType
 from typing import Any, TypeAlias
@@ -148,7 +148,7 @@ class Op(Pattern):
     """A node of one of these ops. `...` stands for further inputs, and attributes have defaults."""
 
     def __init__(
-        self, ops: str | Sequence[str], *inputs: Operand | EllipsisType, **attributes: Any
+        self, ops: str | Collection[str], *inputs: Operand | EllipsisType, **attributes: Any
     ) -> None:
         self.ops = frozenset([ops] if isinstance(ops, str) else ops)
         self.inputs = [_pattern(each) for each in inputs if each is not ...]

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._dims import Dim
 from .._graph import Array, Node, Shape, Unknown, Value, dtypes
-from .queries import VIEW_OPS
+from .._graph.op_kinds import VIEW_OPS
 
 _MAX_DEPTH = 10
 # Each holds where `sign * (left - right) + offset` is not negative.

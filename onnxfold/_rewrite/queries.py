@@ -2,29 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._graph import Node, Tensor, Value, dtypes
-from .._shapes import POINTWISE_OPS
-
-UNARY_OPS = (
-    *POINTWISE_OPS,
-    "Abs",
-    "Cast",
-    "Ceil",
-    "Floor",
-    "IsInf",
-    "IsNaN",
-    "Neg",
-    "Not",
-    "Relu",
-    "Round",
-)
-BROADCASTING_OPS = (
-    *("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Sum", "Where", "And", "Or", "Xor"),
-    *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
-)
-ELEMENTWISE_OPS = frozenset((*UNARY_OPS, *BROADCASTING_OPS, "Clip"))
-VIEW_OPS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
-_MAX_TRACED = 16
+from .._graph import Node, Tensor, Unknown, Value, dtypes, reachable
+from .._graph.op_kinds import MOVING_OPS
 
 
 def scalar(value: Value | None) -> float | None:
@@ -37,24 +16,23 @@ def scalar(value: Value | None) -> float | None:
 
 
 def is_filled_with(value: Value, number: float) -> bool:
-    """Whether every element is exactly `number`, however many there are."""
-    pending, seen = [value], {value}
-    while pending:
-        value = pending.pop()
-        if node := value.made_by(
-            "Concat", "Expand", "Tile", "Slice", "Gather", "Transpose", *VIEW_OPS
-        ):
-            sources = set(node.inputs if node.op == "Concat" else node.inputs[:1]) - seen
-            pending += sources
-            seen |= sources
-        elif filled := value.made_by("ConstantOfShape"):
-            if not fill_of(filled).is_filled_with(number):
-                return False
-        elif value.tensor is None or not value.tensor.is_filled_with(number):
-            return False
-        if len(seen) > _MAX_TRACED:
-            return False
-    return True
+    """Whether every element is proved to be exactly `number`, however many there are."""
+
+    def copied_from(value: Value) -> list[Value]:
+        if node := value.made_by("Concat"):
+            return node.inputs
+        return node.inputs[:1] if (node := value.made_by(*MOVING_OPS)) else []
+
+    def holds_only_it(origin: Value) -> bool:
+        filling = origin.made_by("ConstantOfShape")
+        tensor = fill_of(filling) if filling else origin.tensor
+        return tensor is not None and tensor.is_filled_with(number)
+
+    try:
+        origins = (each for each in reachable([value], copied_from) if not copied_from(each))
+        return all(map(holds_only_it, origins))
+    except Unknown:
+        return False
 
 
 def fill_of(node: Node) -> Tensor:

@@ -42,7 +42,7 @@ def rule(
     def make(propose: Propose) -> Rule:
         name = propose.__name__.replace("_", "-")
         summary = (propose.__doc__ or "").partition("\n")[0]
-        return Rule(name, summary, ops, propose, tuple(needs), since, provisional)
+        return Rule(name, summary, tuple(sorted(ops)), propose, tuple(needs), since, provisional)
 
     return make
 

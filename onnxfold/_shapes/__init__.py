@@ -5,7 +5,6 @@ from .control_flow import trip_count
 from .fallback import infer_with_onnx, onnx_refuses
 from .inputs import PINNED_ZERO, declared_dims
 from .ops.arithmetic import fits
-from .ops.elementwise import POINTWISE_OPS
 from .ops.indexing import TO_THE_END, Cut, cuts
 from .ops.layout import padding, permutation
 from .ops.reductions import reduced_axes
@@ -16,7 +15,6 @@ from .value_info import declare_facts
 
 __all__ = [
     "PINNED_ZERO",
-    "POINTWISE_OPS",
     "SHAPE_RULES",
     "TO_THE_END",
     "Assumption",

@@ -6,13 +6,13 @@ This runs before there are facts, so it follows an input's axes by the nodes' at
 from typing import TypeAlias
 
 from .._graph import Node, Unknown, Value, from_front, operand_ints
-from .ops.elementwise import POINTWISE_OPS
+from .._graph.op_kinds import UNARY_OPS
 
 _Axes: TypeAlias = tuple[frozenset[int], ...]
 """For each axis of a value, the axes of the input that it may hold. Empty if they are mixed up."""
 
 _KEEP_AXES = frozenset(
-    {*POINTWISE_OPS, "Identity", "Cast", "CastLike", "Slice", "Split", "Tile", "Pad", "Clip"}
+    {*UNARY_OPS, "Identity", "Cast", "CastLike", "Slice", "Split", "Tile", "Pad", "Clip"}
     | {"Neg", "Abs", "Relu", "Dropout", "QuantizeLinear", "DequantizeLinear", "RotaryEmbedding"}
 )
 _BROADCAST = frozenset({"Add", "Sub", "Mul", "Div", "Where", "Min", "Max"})

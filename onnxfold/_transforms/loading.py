@@ -10,10 +10,10 @@ from functools import partial
 from onnx import helper
 
 from .._graph import Fact, Graph, Node, Tensor, Value, dtypes
+from .._graph.op_kinds import UNARY_OPS
 from .._rewrite.gate import Gate
 from .._rewrite.mistakes import disagree
 from .._rewrite.patch import Patch
-from .._rewrite.queries import UNARY_OPS
 from .._shapes import infer_with_onnx, onnx_refuses
 
 # onnxruntime's kernels for these may give other sizes than onnx infers.

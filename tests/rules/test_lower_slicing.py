@@ -3,7 +3,7 @@ import pytest
 from rule_checks import keeps, lowers
 
 from onnxfold._graph import operand_ints
-from onnxfold._rewrite.queries import VIEW_OPS
+from onnxfold._graph.op_kinds import VIEW_OPS
 
 
 def graph(body, shape="2,7,3", rank=3, more="", kind="float"):

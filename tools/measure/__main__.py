@@ -14,7 +14,7 @@ import onnx
 
 import onnxfold
 from onnxfold._base.options import Checks
-from onnxfold._graph.opsets import RANDOM_OPS
+from onnxfold._graph.op_kinds import RANDOM_OPS
 from onnxfold._targets.op_table import OpTable
 from onnxfold._verify.trial import Runtime, disagreement
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from onnxfold._graph import REDUCTIONS
+from onnxfold._graph.op_kinds import REDUCTION_OPS
 
 from .cases import COMMON_OPSET, Case, with_outputs
 
@@ -59,7 +59,7 @@ _FORMS: list[tuple[str, list[Any], dict[str, Any]]] = [
     ("RandomUniformLike", [_TOKENS], {}),
     *(
         (op, [np.abs(np.linspace(-2, 3, 80, dtype=np.float32)).reshape(_TOKENS) + 1], attributes)
-        for op in REDUCTIONS
+        for op in REDUCTION_OPS
         if op != "ReduceSum"  # whose axes are an input by now
         for attributes in ({"axes": [-1], "keepdims": 1}, {"axes": [1], "keepdims": 0})
     ),

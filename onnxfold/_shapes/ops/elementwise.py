@@ -1,18 +1,15 @@
 """Ops that keep or broadcast the shape, and whose elements are not followed."""
 
 from ..._graph import Fact, Node, Unknown, dtypes
+from ..._graph.op_kinds import SOFTMAX_OPS, UNARY_OPS
 from ..context import Context
 from ..registry import LeftToOnnx, shape_rule
 
-POINTWISE_OPS = (
-    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "BitwiseNot", "Celu", "Cos", "Cosh"),
-    *("Elu", "Erf", "Exp", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Mish"),
-    *("Reciprocal", "Selu", "Shrink", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign"),
-    *("Sqrt", "Swish", "Tan", "Tanh", "ThresholdedRelu"),
-)
+# These change the type, or have their elements followed in `arithmetic.py`.
+_OWN_RULE = {"Abs", "Cast", "Ceil", "Floor", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round"}
 
 
-@shape_rule(*POINTWISE_OPS, "PRelu", "Softmax", "LogSoftmax", "Hardmax", "CumSum", "Trilu")
+@shape_rule(*UNARY_OPS - _OWN_RULE, *SOFTMAX_OPS, "PRelu", "CumSum", "Trilu")
 @shape_rule("InstanceNormalization", "GroupNormalization", "LRN", "LpNormalization")
 @shape_rule("MeanVarianceNormalization", "ReverseSequence", "RotaryEmbedding")
 @shape_rule("Scatter", "ScatterElements", "ScatterND", "TensorScatter")

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
 from ..._dims import Dim, maximum, minimum, product, total
-from ..._graph import REDUCTIONS, Fact, Node, Shape, dtypes, operand_ints
+from ..._graph import Fact, Node, Shape, dtypes, operand_ints
+from ..._graph.op_kinds import REDUCTION_OPS
 from ..contents import as_array
 from ..context import Context
 from ..registry import shape_rule
@@ -33,7 +34,7 @@ def _collapsed(node: Node, axes: Sequence[int]) -> Shape:
     return tuple(size for axis, size in sizes if axis not in axes)
 
 
-@shape_rule(*REDUCTIONS)
+@shape_rule(*REDUCTION_OPS)
 def reduction(node: Node, context: Context) -> Fact:
     data, axes = node.inputs[0].fact, reduced_axes(node)
     result = data.with_shape(_collapsed(node, axes))

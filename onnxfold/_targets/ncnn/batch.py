@@ -6,8 +6,8 @@ limits is sure.
 """
 
 from ..._dims import Source
-from ..._graph import EXIT, REDUCTIONS, Node, Value, operand_ints
-from ..._rewrite.queries import BROADCASTING_OPS, VIEW_OPS
+from ..._graph import EXIT, Node, Value, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, VIEW_OPS
 from ..._transforms.lower import low_rank
 from ..forms import known
 from ..limits import source, words
@@ -44,7 +44,7 @@ def _works_along_first_axis(node: Node) -> bool:
         return fact.dims[:1] != node.output.fact.dims[:1] or fact.rank != node.output.fact.rank
     if node.op == "Pad":
         return any((operand_ints(node, "pads") or ())[:: fact.rank])
-    if node.op == "Slice" or node.op in REDUCTIONS:
+    if node.op == "Slice" or node.op in REDUCTION_OPS:
         return 0 in map(fact.axis, operand_ints(node, "axes") or ())
     return fact.axis(node.attribute("axis", -1 if "Softmax" in node.op else 0)) == 0
 
@@ -85,7 +85,7 @@ BATCH_LIMITS = (
           TRY_IT, sure=False),
     Limit("batch-axis",
           ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
-           *REDUCTIONS], known(_works_along_first_axis),
+           *REDUCTION_OPS], known(_works_along_first_axis),
           "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
           TRY_IT, sure=False),
     Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"],

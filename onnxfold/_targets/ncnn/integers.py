@@ -6,7 +6,8 @@ arithmetic that comes out right is that which bounds the indices as the lookup w
 """
 
 from ..._graph import Node, Value, dtypes
-from ..._rewrite.queries import VIEW_OPS, scalar
+from ..._graph.op_kinds import VIEW_OPS
+from ..._rewrite.queries import scalar
 from ..target import CUT, Limit
 from .batch import is_data
 

@@ -2,8 +2,9 @@
 
 import math
 
-from ..._graph import REDUCTIONS, Model, Node, dtypes, operand, operand_ints
-from ..._rewrite.queries import BROADCASTING_OPS, ELEMENTWISE_OPS, VIEW_OPS, scalar
+from ..._graph import Model, Node, dtypes, operand, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
+from ..._rewrite.queries import scalar
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
 from ..forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
@@ -180,7 +181,7 @@ TARGET = Target(
         Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
               known(_leaves_out_axes), "pnnx does not know this op's default axes, sizes or mode."),
         Limit("slice-steps", ["Slice"], known(_has_steps), "ncnn slices only with a step of 1."),
-        Limit("axis-as-input", REDUCTIONS, _has_axis_as_input,
+        Limit("axis-as-input", REDUCTION_OPS, _has_axis_as_input,
               "ncnn skips a reduction whose one axis is given as an input."),
         Limit("several-axes", ["ReduceMax", "ReduceMin"], known(_has_several_axes),
               "pnnx takes an extreme along only one axis."),

@@ -1,8 +1,8 @@
 """What OpenCV 4 takes. It holds every tensor as floats, and a vector as a column."""
 
 from ..._dims import Source, product
-from ..._graph import REDUCTIONS, Node, Value, dtypes, operand_ints
-from ..._rewrite.queries import BROADCASTING_OPS
+from ..._graph import Node, Value, dtypes, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import (
     float_masks,
@@ -179,7 +179,7 @@ TARGET = Target(
               TRY_IT, sure=False),
         Limit("constant-matrices", ["MatMul"], known(_repeats_constant_matrices),
               "OpenCV 4 miscomputes when it must broadcast several constant matrices."),
-        Limit("scattered-axes", REDUCTIONS, known(_reduces_scattered_axes),
+        Limit("scattered-axes", REDUCTION_OPS, known(_reduces_scattered_axes),
               "OpenCV 4 miscomputes a reduction along three axes that are not neighbours."),
         Limit("uneven-split", ["Split"], _splits_unevenly,
               "OpenCV 4 needs the sizes of parts that differ."),

@@ -1,6 +1,7 @@
 """What tract rejects. tests/test_consumers.py holds these rules to the installed version."""
 
-from ..._graph import EXIT, REDUCTIONS, Node, dtypes
+from ..._graph import EXIT, Node, dtypes
+from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower.operands import vector_limits
 from ..limits import (
@@ -30,7 +31,7 @@ _TOLD_BY_LIMITS = """
     Dropout bool@2
 """ + "".join(
     f"{op} computed@1\n"
-    for op in (*REDUCTIONS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
+    for op in (*REDUCTION_OPS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
 )
 
 
@@ -83,7 +84,7 @@ TARGET = Target(
              "tract needs the same shape from both branches.", NO_IF),
         Limit("computed-pads", ["Pad"], not_foldable(1),
              "tract needs the pads as constants.", MAKE_CONSTANT),
-        Limit("computed-axes", ["Squeeze", "Unsqueeze", "CumSum", *REDUCTIONS], not_foldable(1),
+        Limit("computed-axes", ["Squeeze", "Unsqueeze", "CumSum", *REDUCTION_OPS], not_foldable(1),
              "tract needs the axes as constants.", MAKE_CONSTANT),
         Limit("computed-axes", ["Slice"], not_foldable(3, 4),
              "tract needs the axes and steps as constants.", MAKE_CONSTANT),

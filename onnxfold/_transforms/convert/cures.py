@@ -4,15 +4,15 @@ import numpy as np
 
 from ..._dims import bounds
 from ..._graph import Node, Value
+from ..._graph.op_kinds import SOFTMAX_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._shapes import reduced_axes
 from ..lower.building import reshape
 from ..lower.indexing import from_the_front
-from .meanings import SOFTMAXES
 
 
-@lowering(*SOFTMAXES)
+@lowering(*SOFTMAX_OPS)
 def softmax_on_last_axis(node: Node, patch: Patch) -> Value:
     """Softmax and its kin work on the last axis, which every opset reads alike."""
     op, x = patch.op, node.inputs[0]

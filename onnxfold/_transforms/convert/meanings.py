@@ -4,10 +4,10 @@ import numpy as np
 
 from ..._dims import bounds
 from ..._graph import Graph, Node, Value, dtypes, integers, is_training
+from ..._graph.op_kinds import SOFTMAX_OPS
 from ..lower.pools import room_for_windows
 from .form import Change, Form, NoForm, down_from, known, up_to
 
-SOFTMAXES = ("Softmax", "LogSoftmax", "Hardmax")
 _GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
 
 
@@ -33,12 +33,12 @@ def _on_one_axis(form: Form, default: int) -> None:
             raise NoForm("its axis is not the last")
 
 
-@up_to(13, *SOFTMAXES)
+@up_to(13, *SOFTMAX_OPS)
 def _spanned_one_axis(form: Form) -> None:
     _on_one_axis(form, 1)
 
 
-@down_from(13, *SOFTMAXES)
+@down_from(13, *SOFTMAX_OPS)
 def _spans_one_axis(form: Form) -> None:
     _on_one_axis(form, -1)
 

@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 from onnx import defs
 
-from ..._graph import OPERAND_SLOTS, REDUCTIONS, dtypes, is_random, schema, static
+from ..._graph import OPERAND_SLOTS, dtypes, is_random, schema, static
+from ..._graph.op_kinds import REDUCTION_OPS
 from .form import Form, NoForm, down_from, known, up_to
 
 _NAMES_AXES = (
     *("ArgMax", "ArgMin", "Compress", "Concat", "Flatten", "Gather", "Hardmax", "LogSoftmax"),
-    *("OneHot", "Scatter", "Softmax", "Split", "Squeeze", "TopK", "Unsqueeze", *REDUCTIONS),
+    *("OneHot", "Scatter", "Softmax", "Split", "Squeeze", "TopK", "Unsqueeze", *REDUCTION_OPS),
 )
 _SINGLE_FLOAT = defs.OpSchema.AttrType.FLOAT
 _LARGEST = float(np.finfo(np.float32).max)
@@ -37,7 +38,7 @@ def _to_attribute(name: str, form: Form) -> None:
         form.attributes[name] = int(numbers[0])
     elif numbers.size:
         form.attributes[name] = tuple(numbers.tolist())
-    elif form.op not in REDUCTIONS:
+    elif form.op not in REDUCTION_OPS:
         raise NoForm(f"its input '{name}' is empty")
 
 
@@ -63,7 +64,7 @@ def _ordered_bounds(form: Form) -> None:
 
 
 @down_from(13, "ReduceSum")
-@down_from(18, *(op for op in REDUCTIONS if op != "ReduceSum"))
+@down_from(18, *(op for op in REDUCTION_OPS if op != "ReduceSum"))
 def _reduce_given_axes(form: Form) -> None:
     if form.attributes.get("axes"):
         form.attributes.pop("noop_with_empty_axes", None)

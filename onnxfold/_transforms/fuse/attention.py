@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from ..._dims import at_most, product
-from ..._graph import QUANTIZATION_OPS, Node, Shape, Unknown, Value, dtypes, integers
+from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.intervals import ANYTHING, LARGEST
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Op, Pattern, Var, fusion, op

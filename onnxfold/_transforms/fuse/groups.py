@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..._graph import Value, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Op, Shared, fusion, op
-from ..._rewrite.queries import VIEW_OPS
 from ..simplify.transposes import CANCELLING, inverse
 from ..simplify.views import target_of, view
 from .normalization import NORM_TYPES, epsilon_of, standardized, standardized_axes, with_gain, x

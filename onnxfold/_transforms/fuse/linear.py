@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from ..._dims import product
-from ..._graph import QUANTIZATION_OPS, Array, Node, Unknown, Value, dtypes, integers
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Op, Shared, Var, fusion, op
-from ..._rewrite.queries import VIEW_OPS, only_user
+from ..._rewrite.queries import only_user
 from ..._shapes import permutation
 from ..simplify.views import view
 from .affine import finite_weight

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..._graph import Array, Node, Unknown, Value, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Var, fusion, op
-from ..._rewrite.queries import VIEW_OPS, only_user, with_scalar
+from ..._rewrite.queries import only_user, with_scalar
 from .affine import scaled_weight
 from .scales import MAX_DISTANCE, modest_factor
 

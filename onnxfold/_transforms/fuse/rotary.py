@@ -4,9 +4,10 @@ import numpy as np
 
 from ..._dims import Dim
 from ..._graph import Node, Unknown, Value, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Var, fusion, op
-from ..._rewrite.queries import VIEW_OPS, with_scalar
+from ..._rewrite.queries import with_scalar
 from ..._shapes import cuts
 from ..simplify.slices import run_of
 from ..simplify.views import view

@@ -4,9 +4,10 @@ import numpy as np
 
 from ..._dims import Source
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Number, Op, Var, fusion, op
-from ..._rewrite.queries import VIEW_OPS, either_order, with_scalar
+from ..._rewrite.queries import either_order, with_scalar
 from ..._rewrite.rules import rule
 from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
 

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ..._graph import Node, Shape, Value
-from ..._rewrite.queries import VIEW_OPS, either_order, with_scalar
+from ..._graph.op_kinds import VIEW_OPS
+from ..._rewrite.queries import either_order, with_scalar
 
 _MAX_STEPS = 8
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS, scalar
+from ..._rewrite.queries import scalar
 from .building import cast
 from .integer_tables import clipped, is_nonzero, rows_indexed
 from .low_rank import sizes_of

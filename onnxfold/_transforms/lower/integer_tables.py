@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._graph import Graph, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS
 from .low_rank import sizes_of, viewed
 
 

@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
-from ..._graph import REDUCTIONS, Node, Unknown, Value, integers, operand_ints
+from ..._graph import Node, Unknown, Value, integers, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import BROADCASTING_OPS, UNARY_OPS, VIEW_OPS
 from ..._rewrite.rules import lowering
 from ..._shapes.ops.layout import permutation
 
@@ -62,7 +62,7 @@ def join_batch_axes(node: Node, patch: Patch) -> Value | None:
     return viewed(patch, patch.op.MatMul(*views), result)
 
 
-@lowering("Concat", "Gather", "Slice", "Split", "Softmax", "LogSoftmax", *REDUCTIONS)
+@lowering("Concat", "Gather", "Slice", "Split", "Softmax", "LogSoftmax", *REDUCTION_OPS)
 def join_other_axes(node: Node, patch: Patch) -> list[Value] | None:
     """An op along one axis works on a view with the axes before it joined, and those after."""
     axis = working_axis(node, patch.opset)
@@ -77,7 +77,7 @@ def join_other_axes(node: Node, patch: Patch) -> list[Value] | None:
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "steps")}
         results = [patch.op.Slice(x, axes=[2], **bounds)]
-    elif node.op in REDUCTIONS:
+    elif node.op in REDUCTION_OPS:
         results = [patch.add(node.op, x, axes=[2], keepdims=1)]
     else:
         rest = map(around, node.inputs[1:]) if node.op == "Concat" else node.inputs[1:]
@@ -97,7 +97,7 @@ def _joined(shapes: Sequence[Sequence[int]], room: int) -> list[list[int]]:
 def working_axis(node: Node, opset: int) -> int:
     """The one axis that the op works along."""
     fact = node.inputs[0].fact
-    if node.op == "Slice" or node.op in REDUCTIONS:
+    if node.op == "Slice" or node.op in REDUCTION_OPS:
         axes = operand_ints(node, "axes") or ()
         if len(axes) != 1:
             raise Unknown

@@ -4,9 +4,9 @@ import numpy as np
 from onnx import SparseTensorProto, TensorProto, numpy_helper
 
 from ..._base.limits import MIB
-from ..._graph import EXIT, QUANTIZATION_OPS, Node, Value, ancestors, dtypes
+from ..._graph import EXIT, Node, Value, ancestors, dtypes
+from ..._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import ANY_OP, lowering
 from .building import cast
 

@@ -6,9 +6,10 @@ Facts hold only if a node runs, so each test here proves afresh what the op dema
 from collections.abc import Callable, Sequence
 
 from ..._dims import Dim, at_most, nonnegative, product, total
-from ..._graph import REDUCTIONS, Node, Unknown, Value, dtypes, integers, is_pure, operand
+from ..._graph import Node, Unknown, Value, dtypes, integers, is_pure, operand
 from ..._graph import operand_ints as ints
-from ..._rewrite.queries import BROADCASTING_OPS, UNARY_OPS, scalar
+from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
+from ..._rewrite.queries import scalar
 from ..._shapes import squeezed_axes
 
 
@@ -149,7 +150,7 @@ def _on_some_data(node: Node) -> bool:
 
 _DEMANDS: dict[str, Callable[[Node], bool]] = {
     **dict.fromkeys(
-        (*UNARY_OPS, *REDUCTIONS, "Identity", "Shape", "Size", "Transpose", "Unsqueeze"),
+        (*UNARY_OPS, *REDUCTION_OPS, "Identity", "Shape", "Size", "Transpose", "Unsqueeze"),
         _has_constant_parameters,
     ),
     **dict.fromkeys(("Flatten", "Softmax", "LogSoftmax", "Trilu"), _has_constant_parameters),

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..._graph import Node, Value, dtypes, integers, operand, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import BROADCASTING_OPS, scalar
+from ..._rewrite.queries import scalar
 from ..._rewrite.rules import Proposal, lowering
 from ..._shapes.ops.layout import permutation
 from .building import number_like, unsqueeze

@@ -4,8 +4,9 @@ import numpy as np
 from onnx import TensorProto
 
 from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS, only_user
+from ..._rewrite.queries import only_user
 from ..._rewrite.rules import lowering
 from ..._shapes import permutation
 

@@ -1,6 +1,7 @@
 """The same op, on data that is viewed in another shape."""
 
-from ..._graph import REDUCTIONS, Node, Value
+from ..._graph import Node, Value
+from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 
@@ -14,7 +15,7 @@ def vector_as_row(node: Node, patch: Patch) -> Value | None:
     return patch.op.Squeeze(patch.remake(node, row, axis=1).output, axes=[0])
 
 
-@lowering(*REDUCTIONS)
+@lowering(*REDUCTION_OPS)
 def reduce_scalar_as_vector(node: Node, patch: Patch) -> Value | None:
     """A reduction of a scalar is that of a vector of one element."""
     if node.inputs[0].fact.rank:

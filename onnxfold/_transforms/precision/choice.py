@@ -5,7 +5,8 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..._graph import QUANTIZATION_OPS, Model, Value, dtypes
+from ..._graph import Model, Value, dtypes
+from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.profile import Profile
 from .hazards import Hazards, Ranges
 from .min_cut import smallest_side

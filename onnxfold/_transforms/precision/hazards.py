@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._dims import Source
-from ..._graph import REDUCTIONS, Graph, Model, Node, Tensor, Value, dtypes
+from ..._graph import Graph, Model, Node, Tensor, Value, dtypes
+from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.queries import scalar
 from .flow import Flow, running_totals
 from .reasons import Reason
@@ -215,7 +216,7 @@ def _casts_large_integers(node: Node) -> bool:
 
 def _is_summed_square(node: Node) -> bool:
     is_power = node.op == "Pow" or (node.op == "Mul" and node.inputs[0] is node.inputs[1])
-    return is_power and any(user.op in REDUCTIONS for user in node.output.users)
+    return is_power and any(user.op in REDUCTION_OPS for user in node.output.users)
 
 
 def _is_fragile(node: Node) -> bool:

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from ..._dims import Dim, Source, all_terms, product
-from ..._graph import REDUCTIONS, Graph, Node, Unknown, Value
+from ..._graph import Graph, Node, Unknown, Value
+from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.queries import scalar
 from ..._shapes import reduced_axes
 from ..simplify.einsums import parsed
@@ -25,7 +26,7 @@ _GAINS = {
     **dict.fromkeys(("GlobalLpPool", "ReduceL2"), 0.5),
     "Softmax": -1,
 }
-_SUMMING_REDUCTIONS = set(REDUCTIONS) - {"ReduceMax", "ReduceMin"}
+_SUMMING_REDUCTIONS = set(REDUCTION_OPS) - {"ReduceMax", "ReduceMin"}
 _FORGETTING = ("ArgMax", "ArgMin", "Exp", "Range", "ReduceLogSum", "GRU", "LSTM", "RNN")
 
 

@@ -2,8 +2,9 @@
 
 from ..._dims import Dim
 from ..._graph import Node, Shape, Value, static
+from ..._graph.op_kinds import BROADCASTING_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import BROADCASTING_OPS, fill_of
+from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import rule
 
 

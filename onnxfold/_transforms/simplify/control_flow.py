@@ -20,8 +20,9 @@ from ..._graph import (
     prune,
     remove,
 )
+from ..._graph.op_kinds import UNARY_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import UNARY_OPS, is_unused
+from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import rule
 from ..._shapes import trip_count
 

@@ -1,8 +1,8 @@
 """Changes of layout that elementwise work does not need."""
 
 from ..._graph import Node, Shape, Unknown, Value, ancestors, integers
+from ..._graph.op_kinds import ELEMENTWISE_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import ELEMENTWISE_OPS
 from ..._rewrite.rules import rule
 from ..._shapes import permutation, squeezed_axes, unsqueezed_axes
 from .transposes import CANCELLING

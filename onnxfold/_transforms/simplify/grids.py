@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._dims import Dim, at_most, product
 from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.progressions import coordinates, counter_behind, progression, without_ones
-from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import rule
 from ..._shapes import TO_THE_END, permutation
 from .slices import run_of

@@ -1,8 +1,9 @@
 """Nodes, and parts of nodes, that do nothing."""
 
 from ..._graph import Node, Value, dtypes, is_random
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS, either_order, is_filled_with, is_unused
+from ..._rewrite.queries import either_order, is_filled_with, is_unused
 from ..._rewrite.rules import rule
 from ..._shapes import padding, permutation
 

@@ -1,8 +1,8 @@
 """Reductions."""
 
-from ..._graph import REDUCTIONS, Node, Value
+from ..._graph import Node, Value
+from ..._graph.op_kinds import REDUCTION_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import rule
 from ..._shapes import reduced_axes
 
@@ -20,7 +20,7 @@ def drop_unit_reduction(node: Node, patch: Patch) -> Value | None:
 @rule(*VIEW_OPS)
 def toggle_keepdims(node: Node, patch: Patch) -> Value | None:
     """A reduction can itself keep or drop the axes that the next node restores or removes."""
-    reduction = node.inputs[0].made_only_by(*REDUCTIONS, "ArgMax", "ArgMin")
+    reduction = node.inputs[0].made_only_by(*REDUCTION_OPS, "ArgMax", "ArgMin")
     if reduction is None:
         return None
     keeps = reduction.attribute("keepdims", 1)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from ..._dims import product
 from ..._graph import Node, Unknown, Value, operand_ints
-from ..._rewrite.queries import VIEW_OPS
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.ranges import Ranges
 from ..._shapes import permutation
 

@@ -5,17 +5,10 @@ Where that saves nodes, the whole region is computed in the layout from before t
 
 from collections.abc import Sequence
 
-from ..._graph import (
-    REDUCTIONS,
-    Node,
-    Unknown,
-    Value,
-    integers,
-    operand,
-)
+from ..._graph import Node, Unknown, Value, integers, operand
+from ..._graph.op_kinds import ELEMENTWISE_OPS, REDUCTION_OPS
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import ELEMENTWISE_OPS
 from ..._shapes import padding, permutation, reduced_axes
 from ..passes import TRANSPOSED_REGIONS
 from .transposes import CANCELLING, inverse
@@ -62,7 +55,7 @@ class _Region:
         if len(node.output.fact.shape or ()) != rank or any(f.shape is None for f in facts):
             return False
         try:
-            if node.op in REDUCTIONS:  # over the last axis alone it is fast, and part of a norm
+            if node.op in REDUCTION_OPS:  # over the last axis alone it is fast, and part of a norm
                 keeps_rank = node.inputs[0].fact.rank == rank
                 return keeps_rank and reduced_axes(node) not in ([], [rank - 1])
             if node.op == "Pad":
@@ -80,7 +73,7 @@ class _Region:
     @staticmethod
     def _operands(node: Node) -> list[Value]:
         """The inputs that have a layout."""
-        if node.op == "Pad" or node.op in REDUCTIONS:
+        if node.op == "Pad" or node.op in REDUCTION_OPS:
             return node.inputs[:1]
         given = (value for value in node.inputs if not value.absent)
         return [value for value in given if node.op == "Concat" or value.fact.size != 1]
@@ -133,7 +126,7 @@ class _Region:
                 "value": operand(node, "value"),
                 "mode": node.attribute("mode"),
             }
-        elif node.op in REDUCTIONS:
+        elif node.op in REDUCTION_OPS:
             changed = {"axes": sorted(order[axis] for axis in reduced_axes(node))}
         else:
             return patch.remake(node, *inputs).output

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ..._dims import product
 from ..._graph import Node, Shape, Value
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import rule
 from ..._shapes import permutation
 from .views import target_of, view

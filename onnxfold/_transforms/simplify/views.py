@@ -2,8 +2,8 @@
 
 from ..._dims import Dim, equal, product
 from ..._graph import SMALL_BYTES, Node, Shape, Unknown, Value, integers, static
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import VIEW_OPS
 from ..._rewrite.rules import rule
 from ..._shapes import Context, permutation, unsqueezed_axes
 

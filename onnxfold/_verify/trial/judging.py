@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base.options import Checks, Feed
-from ..._graph import QUANTIZATION_OPS, Model, dtypes, is_random
+from ..._graph import Model, dtypes, is_random
+from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._report.targets import TargetTrial
 from ..._storage import Layout
 from .agreement import disagreement

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Container
 
-from ...._graph import REDUCTIONS, Node, Value, dtypes, operand, static
+from ...._graph import Node, Value, dtypes, operand, static
+from ...._graph.op_kinds import REDUCTION_OPS
 from ...limits import attribute_not, not_foldable, pin_if_enough, size_source, source
 from ...target import MAKE_CONSTANT, RUN_ONNXFOLD, Limit, Match, Test
 
@@ -173,7 +174,7 @@ PARSER = (
           "TensorRT does not broadcast as opsets below 7 did.", RUN_ONNXFOLD),
     Limit("matrix-rank", ["Gemm"], _rank_in({1, *range(3, _MAX_RANK + 1)}),
           "TensorRT's Gemm takes only matrices."),
-    Limit("computed-axes", REDUCTIONS, _axes_are_computed,
+    Limit("computed-axes", REDUCTION_OPS, _axes_are_computed,
           "TensorRT needs the axes as an initializer.", MAKE_CONSTANT),
     Limit("computed-axes", ["Squeeze", "Unsqueeze"], not_foldable(1),
           "TensorRT needs the axes as constants.", MAKE_CONSTANT),
@@ -227,7 +228,7 @@ PARSER = (
 SEEN_ON_RTX = (
     Limit("low-rank", ["ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "Softmax"], _rank_in({1}),
           "TensorRT needs at least two dimensions here."),
-    Limit("low-rank", [*REDUCTIONS, "Tile"], _rank_in({0}), "TensorRT takes no scalar here."),
+    Limit("low-rank", [*REDUCTION_OPS, "Tile"], _rank_in({0}), "TensorRT takes no scalar here."),
     Limit("low-rank", ["GroupNormalization"], _rank_in({2}),
           "TensorRT needs at least three dimensions here."),
     Limit("low-rank", ["GridSample", "LRN", "LpPool"], _rank_in({3}),

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...._dims import Source
-from ...._graph import REDUCTIONS, Model, Node, Value, dtypes
-from ...._rewrite.queries import ELEMENTWISE_OPS, VIEW_OPS
+from ...._graph import Model, Node, Value, dtypes
+from ...._graph.op_kinds import ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
 from ...limits import NO_IF, source
 from ...target import CUT, Limit
 
@@ -18,7 +18,7 @@ _MAX_SHAPE_TENSOR = 64  # elements
 _SIZED_BY_DATA = ("NonMaxSuppression", "NonZero")
 # Through other ops, a size is data, and is found only while the model runs.
 _SIZE_ARITHMETIC = frozenset(
-    (*ELEMENTWISE_OPS, *VIEW_OPS, *REDUCTIONS, "Concat", "Gather", "Identity", "Slice", "Split")
+    (*ELEMENTWISE_OPS, *VIEW_OPS, *REDUCTION_OPS, "Concat", "Gather", "Identity", "Slice", "Split")
 ) | {"Expand", "MatMul", "Transpose"}
 
 

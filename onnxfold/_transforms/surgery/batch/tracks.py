@@ -3,8 +3,9 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ...._graph import REDUCTIONS, Node, Unknown, is_training, operand
-from ...._shapes import POINTWISE_OPS, Context, cuts, padding, permutation, reduced_axes
+from ...._graph import Node, Unknown, is_training, operand
+from ...._graph.op_kinds import REDUCTION_OPS, UNARY_OPS
+from ...._shapes import Context, cuts, padding, permutation, reduced_axes
 from ...._shapes.ops.indexing import Cut
 
 
@@ -47,8 +48,7 @@ def from_the_back(node: Node, axis: int, positions: Iterable[int]) -> dict[int, 
     return {at: value.fact.rank - back for at, value in given if value and value.fact.rank >= back}
 
 
-@tracks_of(*POINTWISE_OPS, "Abs", "Cast", "CastLike", "Ceil", "Clip", "Dropout", "Floor")
-@tracks_of("Identity", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round")
+@tracks_of(*UNARY_OPS, "CastLike", "Clip", "Dropout", "Identity")
 def _pointwise(node: Node, context: Context) -> Tracks:
     return all_but(node, ())
 
@@ -127,10 +127,12 @@ def _triangle(node: Node, context: Context) -> Tracks:
     return all_but(node, [-2, -1])
 
 
-@tracks_of(*REDUCTIONS, "ArgMax", "ArgMin")
+@tracks_of(*REDUCTION_OPS, "ArgMax", "ArgMin")
 def _reduction(node: Node, context: Context) -> Tracks:
     data = node.inputs[0].fact
-    gone = reduced_axes(node) if node.op in REDUCTIONS else [data.axis(node.attribute("axis", 0))]
+    gone = (
+        reduced_axes(node) if node.op in REDUCTION_OPS else [data.axis(node.attribute("axis", 0))]
+    )
     left = [axis for axis in axes_of(node) if axis not in gone]
     keeps = node.attribute("keepdims", 1)
     return [Track({0: axis}, axis if keeps else place) for place, axis in enumerate(left)]

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ...._dims import Dim, Source, all_terms, product
-from ...._graph import REDUCTIONS, Node, Unknown, Value, dtypes, operand, operand_dims
-from ...._shapes import POINTWISE_OPS, Context, cuts, reduced_axes, squeezed_axes
+from ...._graph import Node, Unknown, Value, dtypes, operand, operand_dims
+from ...._graph.op_kinds import REDUCTION_OPS, UNARY_OPS
+from ...._shapes import Context, cuts, reduced_axes, squeezed_axes
 from ..changes import BlockedError
 from .sizes import Axis, Sizes
 
@@ -72,8 +73,8 @@ def _check_factor(node: Node, sizes: Sizes) -> None:
                 raise BlockedError(node, f"reads a constant that may be the old size, {was}")
 
 
-@_checks(*POINTWISE_OPS, *REDUCTIONS, "Abs", "Cast", "CastLike", "Ceil", "Clip", "Dropout", "Floor")
-@_checks("Identity", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round", "Shape", "Size", "CumSum")
+@_checks(*UNARY_OPS, *REDUCTION_OPS, "CastLike", "Clip", "Dropout", "Identity")
+@_checks("Shape", "Size", "CumSum")
 @_checks("Softmax", "LogSoftmax", "Hardmax", "LpNormalization", "LRN", "MeanVarianceNormalization")
 @_checks("ArgMax", "ArgMin", "Transpose", "Unsqueeze", "Flatten", "Concat", "Pad", "Tile", "Trilu")
 @_checks("Conv", "ConvInteger", "QLinearConv", "DepthToSpace", "SpaceToDepth", "STFT", "EyeLike")
