@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from .._dims import Dim, maximum, product, symbols_of, total
-from .._graph import Graph, Model, Node, Tensor, Unknown, dtypes
+from .._graph import Graph, Model, Node, Tensor, Unknown, dtypes, einsum_labels
 from .._rewrite.mistakes import UNFORESEEN
 from .._shapes import trip_count
 
@@ -74,15 +74,13 @@ def _attention(node: Node) -> tuple[Dim, ...]:
 
 
 def _einsum(node: Node) -> tuple[Dim, ...]:
-    terms = node.attributes["equation"].replace(" ", "").partition("->")[0].split(",")
-    if len(terms) == 1:
+    if len(node.inputs) == 1:
         return (0,)
-    sizes: dict[object, Dim] = {}
-    for term, value in zip(terms, node.inputs, strict=False):
-        before, _, after = term.partition("...")
-        unnamed = range(len(before) + len(after) - value.fact.rank, 0)
-        for axis, size in zip([*before, *unnamed, *after], value.fact.dims, strict=False):
-            sizes[axis] = size if sizes.get(axis, 1) == 1 else sizes[axis]
+    sizes: dict[str, Dim] = {}
+    for labels, value in zip(einsum_labels(node)[0], node.inputs, strict=True):
+        for label, size in zip(labels, value.fact.dims, strict=True):
+            if sizes.get(label, 1) == 1:
+                sizes[label] = size
     return tuple(sizes.values())
 
 

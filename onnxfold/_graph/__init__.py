@@ -1,28 +1,27 @@
 """A small graph over ONNX's protos."""
 
 from . import dtypes
+from .control_flow import If, Loop, Scan, State
 from .core import EXIT, Graph, Model, Node, Value, standard_opset
 from .dtypes import Array
 from .extraction import extract, forget_inner_shapes
 from .fact import MAX_AXES, MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
-from .opsets import (
+from .op_kinds import is_pure, is_random, is_training
+from .order import sort
+from .parameters import (
     OPERAND_SLOTS,
-    attribute_defaults,
-    is_pure,
-    is_random,
-    is_training,
+    einsum_labels,
     make_node,
     operand,
     operand_dims,
     operand_ints,
     operand_names,
-    schema,
-    type_string,
+    softmax_axes,
 )
-from .order import sort
 from .protos import walk_protos, without
 from .reading import Reader, read_model
 from .reading_tensors import Locate
+from .schemas import OLDEST_OPSET, attribute_defaults, formal_at, schema, type_string
 from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
 from .tensor import SMALL_BYTES, Extent, Tensor
@@ -34,17 +33,22 @@ __all__ = [
     "MAX_AXES",
     "MAX_CONTENTS",
     "MAX_WALK",
+    "OLDEST_OPSET",
     "OPERAND_SLOTS",
     "SMALL_BYTES",
     "Array",
     "Extent",
     "Fact",
     "Graph",
+    "If",
     "Locate",
+    "Loop",
     "Model",
     "Node",
     "Reader",
+    "Scan",
     "Shape",
+    "State",
     "Tensor",
     "Unknown",
     "Value",
@@ -58,8 +62,10 @@ __all__ = [
     "copy_node",
     "downstream",
     "dtypes",
+    "einsum_labels",
     "extract",
     "forget_inner_shapes",
+    "formal_at",
     "from_front",
     "graphs_in",
     "inherit",
@@ -80,6 +86,7 @@ __all__ = [
     "replace",
     "schema",
     "seal",
+    "softmax_axes",
     "sort",
     "standard_opset",
     "static",

@@ -15,6 +15,7 @@ from onnx import FunctionProto, GraphProto, ModelProto, SparseTensorProto, TypeP
 
 from .._dims import Source
 from .fact import Fact, Unknown
+from .schemas import constant_defaults
 from .tensor import Tensor
 
 EXIT = "<exit>"
@@ -154,7 +155,14 @@ class Node:
         return self.inputs[index] if given else None
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        return self.attributes.get(name, default)
+        """The attribute as it is written, or else `default`, or else the schema's default.
+
+        A default that depends on the opset, as a Softmax's axis does, counts as none, and so does
+        a list. `attributes` holds only what is written.
+        """
+        if (given := self.attributes.get(name, default)) is None and self.is_standard:
+            return constant_defaults(self.op).get(name)
+        return given
 
     def set_inputs(self, inputs: Iterable[Value]) -> None:
         inputs = list(inputs)

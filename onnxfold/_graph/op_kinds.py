@@ -3,6 +3,8 @@
 Build a narrower or wider set from these with `|` and `-`, and say why it differs.
 """
 
+from .core import Node
+
 # Ops that move elements. Each of these sets contains the one before it.
 
 VIEW_OPS = frozenset({"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
@@ -84,3 +86,29 @@ QUANTIZATION_OPS = frozenset(
     {"DequantizeLinear", "DequantizePacked", "DynamicQuantizeLinear", "QuantizeLinear"}
 )
 """Runtimes find quantised layers by these, so they are never folded or merged."""
+
+
+_MAYBE_IMPURE = RANDOM_OPS | {"BatchNormalization", "Dropout"}
+
+
+def is_random(node: Node) -> bool:
+    """Whether two runs on the same inputs may differ."""
+    if node.op == "Dropout" and (training := node.input(2)):
+        return training.fact.contents != (0,)
+    return node.op in RANDOM_OPS
+
+
+def is_training(node: Node) -> bool:
+    """Whether the node is a BatchNormalization that may update its mean and variance in place."""
+    return node.op == "BatchNormalization" and bool(
+        node.attribute("training_mode") or not all(value.absent for value in node.outputs[1:])
+    )
+
+
+def is_pure(node: Node) -> bool:
+    """Whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
+    if node.kept or not node.is_standard or node.op in QUANTIZATION_OPS:
+        return False
+    if node.op in _MAYBE_IMPURE and (is_random(node) or is_training(node)):
+        return False
+    return not node.subgraphs or all(is_pure(inner) for graph in node.subgraphs for inner in graph)

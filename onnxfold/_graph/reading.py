@@ -19,10 +19,10 @@ from .._base.errors import ModelError
 from .._base.limits import MAX_NESTING
 from . import dtypes
 from .core import Graph, Model, Node, Value, standard_opset
-from .opsets import fits_schema
 from .order import sort
 from .protos import attribute_kind, without
 from .reading_tensors import DAMAGED, Locate, load_external_data, read_sparse, read_tensor
+from .schemas import fits_schema
 from .tensor import Tensor
 
 _GRAPH_PARTS = ("node", "initializer", "sparse_initializer", "input", "output", "value_info")

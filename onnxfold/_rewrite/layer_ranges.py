@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._dims import MAX_SIZE, Dim, bounds, product
-from .._graph import Node, Unknown, Value, dtypes, is_training
+from .._graph import Node, Unknown, Value, dtypes, einsum_labels, is_training
 from .._graph.op_kinds import VIEW_OPS
 from .._shapes import reduced_axes
 from .intervals import ANYTHING, LARGEST, ONE, Range
 from .op_ranges import bounded, exactly, range_rule
 from .open_keys import lowest_peak
-from .queries import either_order, scalar
+from .queries import either_order, is_over_last_axis, scalar
 
 if TYPE_CHECKING:
     from .ranges import Ranges
@@ -143,19 +143,14 @@ def _weight_of_rows(value: Value, ranges: Ranges) -> float:
     return math.inf
 
 
-def is_over_last_axis(softmax: Node, opset: int) -> bool:
-    data = softmax.inputs[0].fact
-    return data.axis(softmax.attribute("axis", -1 if opset >= 13 else 1)) == data.rank - 1
-
-
 @range_rule("Gemm")
 def general_product(node: Node, ranges: Ranges) -> Range:
     inner = node.inputs[1].fact.dims[1 if node.attribute("transB") else 0]
     is_by_rows = not node.attribute("transA")
     result = _by_rows(node, (inner,), ranges) if is_by_rows else _products(node, inner, ranges)
-    result = result.times(exactly(node.attribute("alpha", 1))).stored_as(node.output.fact.dtype)
+    result = result.times(exactly(node.attribute("alpha"))).stored_as(node.output.fact.dtype)
     if bias := node.input(2):
-        return result.plus(ranges.of(bias).times(exactly(node.attribute("beta", 1))))
+        return result.plus(ranges.of(bias).times(exactly(node.attribute("beta"))))
     return result
 
 
@@ -168,17 +163,14 @@ def convolved(node: Node, ranges: Ranges) -> Range:
 
 @range_rule("Einsum")
 def einstein_sum(node: Node, ranges: Ranges) -> Range:
-    terms, arrow, result = node.attribute("equation", "").replace(" ", "").partition("->")
-    if len(node.inputs) != 2 or not arrow or ("..." in terms and "..." not in result):
+    if len(node.inputs) != 2:
         raise Unknown
+    inputs, output = einsum_labels(node)
     sizes: dict[str, int] = {}
-    for term, value in zip(terms.split(","), node.inputs, strict=False):
-        before, _, after = term.partition("...")
-        dims = value.fact.dims
-        labelled = *zip(before, dims, strict=False), *zip(after[::-1], dims[::-1], strict=False)
-        for label, size in labelled:
+    for labels, value in zip(inputs, node.inputs, strict=True):
+        for label, size in zip(labels, value.fact.dims, strict=True):
             sizes[label] = max(sizes.get(label, 1), bounds(size)[1])
-    count = math.prod(size for label, size in sizes.items() if label not in result)
+    count = math.prod(size for label, size in sizes.items() if label not in output)
     return _products(node, count, ranges)
 
 
@@ -228,7 +220,7 @@ def _normalized(data: Value, variance: Value, ranges: Ranges) -> Range | None:
         return None
     for spread, epsilon in either_order(padded):
         average = spread.made_by("ReduceMean")
-        if not average or not average.attribute("keepdims", 1):
+        if not average or not average.attribute("keepdims"):
             continue
         if _is_square(average.inputs[0], data) and (scalar(epsilon) or 0) >= _SMALLEST_EPSILON:
             return _standard_scores(ranges.of(data), _reduced_count(average))
@@ -253,7 +245,7 @@ def normalization(node: Node, ranges: Ranges) -> Range:
     fact, data = node.inputs[0].fact, ranges.of(node.inputs[0])
     first = {"InstanceNormalization": 2, "GroupNormalization": 1}.get(node.op)
     count = product(fact.dims[first or fact.axis(node.attribute("axis", -1)) :])
-    if not node.attribute("epsilon", 1e-5) >= _SMALLEST_EPSILON:
+    if not node.attribute("epsilon") >= _SMALLEST_EPSILON:
         raise Unknown
     if node.attribute("stash_type", dtypes.FLOAT) != dtypes.FLOAT:
         raise Unknown
@@ -269,7 +261,7 @@ def normalization(node: Node, ranges: Ranges) -> Range:
 def batch_normalization(node: Node, ranges: Ranges) -> Range:
     data = bounded(node.inputs[0], ranges)
     scale, bias, centre, variance = ranges.each(*node.inputs[1:])
-    variance = variance.plus(exactly(node.attribute("epsilon", 1e-5)))
+    variance = variance.plus(exactly(node.attribute("epsilon")))
     if is_training(node) or not variance.within(_SMALLEST_EPSILON, math.inf):
         raise Unknown
     return data.minus(centre).over(variance.mapped(math.sqrt)).times(scale).plus(bias)

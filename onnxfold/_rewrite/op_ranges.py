@@ -106,7 +106,7 @@ def _parameter(node: Node, name: str, default: Range, ranges: Ranges) -> Range:
 
 @range_rule("ScatterND", "ScatterElements")
 def scattered(node: Node, ranges: Ranges) -> Range:
-    if node.attribute("reduction", "none") != "none":
+    if node.attribute("reduction") != "none":
         raise Unknown
     return Range.union(*ranges.each(node.inputs[0], node.inputs[2]))
 
@@ -130,7 +130,7 @@ def counted(node: Node, ranges: Ranges) -> Range:
 @range_rule("ArgMax", "ArgMin")
 def position(node: Node, ranges: Ranges) -> Range:
     data = node.inputs[0].fact
-    return Range(0, max(bounds(data.dims[data.axis(node.attribute("axis", 0))])[1] - 1, 0))
+    return Range(0, max(bounds(data.dims[data.axis(node.attribute("axis"))])[1] - 1, 0))
 
 
 @range_rule("NonZero")

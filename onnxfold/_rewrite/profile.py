@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
 
-from .._graph import EXIT, Node, dtypes, schema, type_string
+from .._graph import EXIT, Node, dtypes, formal_at, schema, type_string
 
 _VARIADIC_OPS = ("Max", "Mean", "Min", "Sum")
 
@@ -60,9 +60,7 @@ def _type_violations(op: str, opset: int, types: tuple[int, ...]) -> tuple[Viola
     refused = (
         dtype
         for position, dtype in enumerate(types)
-        if dtype
-        and formals
-        and type_string(dtype) not in formals[min(position, len(formals) - 1)].types
+        if dtype and formals and type_string(dtype) not in formal_at(formals, position).types
     )
     return tuple(
         Violation("opset", f"In opset {opset}, {op} takes no {dtypes.name(dtype)}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._graph import Node, Tensor, Unknown, Value, dtypes, reachable
+from .._graph import Node, Tensor, Unknown, Value, dtypes, reachable, softmax_axes
 from .._graph.op_kinds import MOVING_OPS
 
 
@@ -66,3 +66,8 @@ def is_unused(value: Value) -> bool:
 def only_user(value: Value, *ops: str) -> Node | None:
     users = list(value.users)
     return users[0] if len(users) == 1 and users[0].op in ops and not users[0].kept else None
+
+
+def is_over_last_axis(softmax: Node, opset: int) -> bool:
+    """Whether a Softmax normalises over the last axis and no other."""
+    return softmax_axes(softmax, opset) == [softmax.inputs[0].fact.rank - 1]

@@ -46,7 +46,7 @@ def lacks_attribute(name: str) -> Test:
 
 
 def attribute_in(name: str, *values: object) -> Test:
-    return lambda node: node.attribute(name) in values
+    return lambda node: node.attributes.get(name) in values
 
 
 def attribute_not(name: str, default: object) -> Test:

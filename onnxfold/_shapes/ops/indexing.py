@@ -118,7 +118,7 @@ def slice_(node: Node, context: Context) -> Fact:
 @shape_rule("Gather")
 def gather(node: Node, context: Context) -> Fact:
     data, indices = (value.fact for value in node.inputs)
-    axis = data.axis(node.attribute("axis", 0))
+    axis = data.axis(node.attribute("axis"))
     shape = (*data.dims[:axis], *indices.dims, *data.dims[axis + 1 :])
     positions, length = static(indices.contents), data.dims[axis]
     if not positions or not isinstance(length, int):
@@ -141,7 +141,7 @@ def gather_nd(node: Node, context: Context) -> Fact:
     depth = indices.dims[indices.axis(-1)]
     if not isinstance(depth, int):
         raise Unknown
-    rest = data.dims[node.attribute("batch_dims", 0) + depth :]
+    rest = data.dims[node.attribute("batch_dims") + depth :]
     return data.with_shape((*indices.dims[:-1], *rest))
 
 

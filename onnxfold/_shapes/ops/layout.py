@@ -91,7 +91,7 @@ def split_sizes(node: Node, context: Context) -> tuple[Dim, ...]:
 @shape_rule("Split")
 def split(node: Node, context: Context) -> list[Fact]:
     data, sizes = node.inputs[0].fact, split_sizes(node, context)
-    axis = data.axis(node.attribute("axis", 0))
+    axis = data.axis(node.attribute("axis"))
     if len(sizes) != len(node.outputs):
         raise Unknown
     if static((*sizes, data.dims[axis])) is not None:

@@ -1,7 +1,6 @@
 """Matrix products and recurrent layers."""
 
-from ..._dims import Dim
-from ..._graph import Fact, Node, Shape, Unknown, dtypes
+from ..._graph import Fact, Node, Shape, Unknown, dtypes, einsum_labels
 from ..context import Context, require_rank
 from ..registry import shape_rule
 
@@ -48,27 +47,12 @@ def gemm_shape(node: Node, left: Fact, right: Fact, context: Context) -> Shape:
 
 @shape_rule("Einsum")
 def einsum(node: Node, context: Context) -> Fact:
-    terms, arrow, result = node.attribute("equation").replace(" ", "").partition("->")
-    terms = terms.split(",")
-    if len(terms) != len(node.inputs):
-        raise Unknown
-    if not arrow:
-        used = "".join(terms)
-        result = "..." + "".join(sorted(letter for letter in used if used.count(letter) == 1))
-    sizes: dict[str, tuple[Dim, ...]] = {".": ()}
-    for term, value in zip(terms, node.inputs, strict=True):
-        letters, dims = term.replace("...", "."), value.fact.dims
-        spare = len(dims) - len(letters) + 1
-        if spare < 0 or (spare != 1 and "." not in letters):
-            raise Unknown
-        for letter in letters:
-            width = spare if letter == "." else 1
-            sizes[letter] = context.broadcast(sizes.get(letter, ()), dims[:width])
-            dims = dims[width:]
-    if not set(result) <= set(sizes):
-        raise Unknown
-    shape = (size for letter in result.replace("...", ".") for size in sizes[letter])
-    return node.inputs[0].fact.with_shape(shape)
+    inputs, output = einsum_labels(node)
+    sizes: dict[str, Shape] = {}
+    for labels, value in zip(inputs, node.inputs, strict=True):
+        for label, size in zip(labels, value.fact.dims, strict=True):
+            sizes[label] = context.broadcast(sizes.get(label, ()), (size,))
+    return node.inputs[0].fact.with_shape(sizes[label][0] for label in output)
 
 
 @shape_rule("RNN", "GRU", "LSTM")

@@ -50,7 +50,7 @@ def reduction(node: Node, context: Context) -> Fact:
 
 @shape_rule("ArgMax", "ArgMin")
 def arg_extreme(node: Node, context: Context) -> Fact:
-    axis = node.inputs[0].fact.axis(node.attribute("axis", 0))
+    axis = node.inputs[0].fact.axis(node.attribute("axis"))
     return Fact(dtypes.INT64, _collapsed(node, [axis]))
 
 

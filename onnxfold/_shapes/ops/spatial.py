@@ -99,7 +99,7 @@ def conv_transpose(node: Node, context: Context) -> Fact:
     if len(sizes) != len(axes):
         raise Unknown
     context.same(data.dims[1], weight.dims[0], "the channels of the data and of the weights")
-    channels = weight.dims[1] * node.attribute("group", 1)
+    channels = weight.dims[1] * node.attribute("group")
     return data.with_shape((data.dims[0], channels, *map(context.size, sizes)))
 
 
@@ -230,5 +230,5 @@ def stft(node: Node, context: Context) -> Fact:
         raise Unknown
     fits = nonnegative(room)
     frames = floordiv(room, stride) + 1 if fits else context.function_of("frames", room, stride)
-    bins = floordiv(frame[0], 2) + 1 if node.attribute("onesided", 1) else frame[0]
+    bins = floordiv(frame[0], 2) + 1 if node.attribute("onesided") else frame[0]
     return signal.with_shape((signal.dims[0], frames, context.size(bins), 2))

@@ -88,7 +88,7 @@ def _leftover(shape: Shape, others: list[Dim], copies_zeros: bool, context: Cont
 
 @shape_rule("Flatten")
 def flatten(node: Node, context: Context) -> Fact:
-    data, axis = node.inputs[0].fact, node.attribute("axis", 1)
+    data, axis = node.inputs[0].fact, node.attribute("axis")
     halves = (data.dims[:axis], data.dims[axis:])
     return reshaped(data, (context.size(product(half)) for half in halves))
 

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from onnx import defs
 
 from ..._base.errors import OptionError
-from ..._graph import EXIT, Model, Node, standard_opset, walk_protos
+from ..._graph import EXIT, OLDEST_OPSET, Model, Node, standard_opset, walk_protos
 from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.rules import RuleSet
 from ..lower import LOWERINGS
-from ..repair.old_opsets import OLDEST_OPSET
 from ..rounds import Rewriter
 from . import cures, widening
 from .respelling import OtherOpset, has_changed

@@ -32,7 +32,7 @@ def softmax_on_last_axis(node: Node, patch: Patch) -> Value:
 @lowering("Resize")
 def shrink_and_then_grow(node: Node, patch: Patch) -> Value | None:
     """Opset 10's nearest Resize rounds by the direction, so each direction gets its own."""
-    if patch.opset != 10 or node.attribute("mode", "nearest") != "nearest":
+    if patch.opset != 10 or node.attribute("mode") != "nearest":
         return None
     op, (x, scales) = patch.op, node.inputs
     shrunk = patch.remake(node, x, op.Min(scales, 1)).output
@@ -60,7 +60,7 @@ def _lengthens_an_axis(resize: Node) -> bool:
 def count_indices_from_the_front(node: Node, patch: Patch) -> Value:
     """A constant negative index has the size of its axis added."""
     x, indices = node.inputs[:2]
-    wrapped = from_the_front(patch, indices, x, x.fact.axis(node.attribute("axis", 0)))
+    wrapped = from_the_front(patch, indices, x, x.fact.axis(node.attribute("axis")))
     return patch.remake(node, x, wrapped, *node.inputs[2:]).output
 
 

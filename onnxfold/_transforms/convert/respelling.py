@@ -15,6 +15,7 @@ from ..._graph import (
     attribute_defaults,
     can_relay,
     dtypes,
+    formal_at,
     schema,
     type_string,
 )
@@ -119,7 +120,7 @@ def _check_types(
 ) -> None:
     """`bound` collects the type that each of the schema's type variables stands for."""
     for position, value in enumerate(values):
-        formal = formals[min(position, len(formals) - 1)]
+        formal = formal_at(formals, position)
         if value.absent and formal.option == _REQUIRED:
             raise NoForm(f"it leaves out '{formal.name}'")
         if value.absent or not (spelled := _spelled(value.fact)):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._base.limits import MAX_EVALUATED_TRIPS
-from ..._graph import Node, Value, dtypes, schema
+from ..._graph import Node, Unknown, Value, dtypes, einsum_labels, schema
 from ..._shapes import trip_count
 
 _NEWEST_REVIEWED_OPSET = 29  # an op that came later is taken to be quadratic
@@ -27,15 +27,11 @@ class Cost(NamedTuple):
 UNBOUNDED = Cost(math.inf, math.inf)
 
 
-class _UnboundedError(Exception):
-    """A size that the cost depends on is not known."""
-
-
 def cost_of(node: Node, text_length: int) -> Cost:
     """No string that the node reads or makes is longer than `text_length`."""
     try:
         return _cost(node, text_length, trips=1)
-    except (_UnboundedError, OverflowError):
+    except (Unknown, OverflowError):
         return UNBOUNDED
 
 
@@ -55,10 +51,10 @@ def _cost(node: Node, text_length: int, trips: int) -> Cost:
         memory += text_bytes * sum(_size(value) for value in node.inputs if not value.absent)
     own_trips = _trips(node)
     if trips * own_trips > MAX_EVALUATED_TRIPS:
-        raise _UnboundedError
+        raise Unknown
     for inner in (each for graph in node.subgraphs for each in graph):
         if inner.op == "StringConcat":  # each trip could double a string
-            raise _UnboundedError
+            raise Unknown
         body = _cost(inner, text_length, trips * own_trips)
         steps, memory = steps + own_trips * body.steps, memory + body.memory
     return Cost(_STEPS_TO_START + steps, memory)
@@ -80,7 +76,7 @@ def _trips(node: Node) -> int:
     if count is None and (limit := node.input(0)) and limit.fact.contents:
         count = limit.fact.contents[0]
     if not isinstance(count, int):
-        raise _UnboundedError
+        raise Unknown
     return max(count, 1)
 
 
@@ -92,7 +88,7 @@ def _width(dtype: int, text_bytes: int = _BYTES_PER_TEXT) -> int:
 
 def _size(value: Value) -> int:
     if value.fact.size is None:
-        raise _UnboundedError
+        raise Unknown
     return value.fact.size
 
 
@@ -100,7 +96,7 @@ def _dims(value: Value) -> list[int]:
     """With 1 for 0, since a kernel may still loop over the other axes of an empty tensor."""
     shape = value.fact.static_shape
     if shape is None:
-        raise _UnboundedError
+        raise Unknown
     return [max(dim, 1) for dim in shape]
 
 
@@ -139,15 +135,10 @@ def _pool(node: Node) -> Cost:
 
 def _einsum(node: Node) -> Cost:
     """A step for each combination of its letters; with three operands, perhaps as many values."""
-    equation = node.attribute("equation")
-    text = equation.decode(errors="replace") if isinstance(equation, bytes) else equation
-    terms = text.replace(" ", "").partition("->")[0].split(",")
-    sizes: dict[str | int, int] = {}
-    for term, value in zip(terms, node.inputs, strict=False):
-        dims, (before, _, after) = _dims(value), term.partition("...")
-        unnamed = range(len(before) + len(after) - len(dims), 0)  # these broadcast from the back
-        labels: list[str | int] = [*before, *unnamed, *after]
-        for label, dim in zip(labels, dims, strict=False):
+    terms, _ = einsum_labels(node)
+    sizes: dict[str, int] = {}
+    for labels, value in zip(terms, node.inputs, strict=True):
+        for label, dim in zip(labels, _dims(value), strict=True):
             sizes[label] = max(sizes.get(label, 1), dim)
     combinations = math.prod(sizes.values())
     return Cost(combinations * len(terms), 8 * combinations if len(terms) > 2 else 0)
@@ -183,10 +174,10 @@ def _roi_align(node: Node) -> Cost:
     """Without a sampling ratio, the number of samples follows the size of the boxes."""
     boxes = node.inputs[1].tensor
     if boxes is None:
-        raise _UnboundedError
+        raise Unknown
     extent = 2 * float(abs(boxes.array()).max(initial=0)) * abs(node.attribute("spatial_scale", 1))
     if not math.isfinite(extent):
-        raise _UnboundedError
+        raise Unknown
     samples = _count(node.output) * max(node.attribute("sampling_ratio", 0), extent + 1) ** 2
     return Cost(4 * samples, 48 * samples)
 

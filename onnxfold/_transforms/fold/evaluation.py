@@ -8,7 +8,17 @@ import numpy as np
 from onnx import ModelProto, helper
 
 from ..._base.limits import MAX_EVALUATED_MEMORY, MAX_EVALUATED_STEPS, MIB
-from ..._graph import SMALL_BYTES, Node, Tensor, Value, ancestors, dtypes, extract, schema
+from ..._graph import (
+    OLDEST_OPSET,
+    SMALL_BYTES,
+    Node,
+    Tensor,
+    Value,
+    ancestors,
+    dtypes,
+    extract,
+    schema,
+)
 from ..._runtime import CRASH_ON_EMPTY, RunError, RunTimeoutError, Session
 from ..._storage import to_bytes
 from .cost import Cost
@@ -19,7 +29,6 @@ Results: TypeAlias = Iterator[tuple[Node, list[Tensor] | None]]
 _BATCH_BYTES = 8 * MIB  # so that the peak follows the largest tensor, not the model
 _STEPS_PER_STORED_BYTE, _MEMORY_PER_STORED_BYTE = 256, 16
 _SECONDS = 20.0
-_OLDEST_OPSET = 7
 
 
 def may_crash(node: Node) -> bool:
@@ -155,7 +164,7 @@ def _is_weight(value: Value) -> bool:
 def _header(nodes: list[Node], opset: int) -> ModelProto:
     """With the oldest opset that means the same, since the model's may be too new to run."""
     schemas = {schema(inner.op, opset) for node in nodes for inner in node.walk()}
-    needed = max([_OLDEST_OPSET, *(found.since_version for found in schemas if found)])
+    needed = max([OLDEST_OPSET, *(found.since_version for found in schemas if found)])
     imports = [helper.make_opsetid("", needed)]
     ir_version = max(4, helper.find_min_ir_version_for(imports, ignore_unknown=True))
     return ModelProto(ir_version=ir_version, opset_import=imports)

@@ -34,7 +34,7 @@ def fuse_group_normalization(found: Match, patch: Patch) -> Value | None:
         scale,
         bias,
         num_groups=groups,
-        epsilon=found.node(by_group).attribute("epsilon"),
+        epsilon=found.node(by_group).attributes.get("epsilon"),
     )
 
 

@@ -19,7 +19,7 @@ projection = matmul + bias | matmul
 def fuse_packed_scale(found: Match, patch: Patch) -> list[Value] | None:
     """A constant factor on one part of a packed projection goes into that part's weights."""
     split, packed = patch.subject, found[projection].fact
-    if packed.axis(split.attribute("axis", 0)) != packed.rank - 1:
+    if packed.axis(split.attribute("axis")) != packed.rank - 1:
         return None
     if found[weight].fact.dims[1:] != packed.dims[-1:]:
         return None

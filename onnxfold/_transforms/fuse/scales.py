@@ -118,7 +118,7 @@ def fuse_input_scale(found: Match, patch: Patch) -> Value | None:
 def _for_each_tap(operand: Value, conv: Node) -> Array:
     """A number for each input channel, laid out to broadcast against the Conv's weight."""
     filters, width, *kernel = integers(conv.inputs[1].fact.shape)
-    groups = conv.attribute("group", 1)
+    groups = conv.attribute("group")
     shape = (1,) * (2 + len(kernel) - operand.fact.rank) + operand.fact.dims
     if operand.fact.size != shape[1] or shape[1] not in (1, groups * width):
         raise Unknown

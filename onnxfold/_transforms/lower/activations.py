@@ -2,7 +2,7 @@
 
 import math
 
-from ..._graph import Node, Value, attribute_defaults, dtypes
+from ..._graph import Node, Value, attribute_defaults, dtypes, softmax_axes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 
@@ -30,7 +30,7 @@ def expand_hard_swish(node: Node, patch: Patch) -> Value:
 def expand_hard_sigmoid(node: Node, patch: Patch) -> Value:
     """HardSigmoid is `Clip(alpha * x + beta, 0, 1)`."""
     op, x = patch.op, node.inputs[0]
-    line = op.Add(op.Mul(x, node.attribute("alpha", 0.2)), node.attribute("beta", 0.5))
+    line = op.Add(op.Mul(x, node.attribute("alpha")), node.attribute("beta"))
     return op.Clip(line, min=0.0, max=1.0)
 
 
@@ -45,7 +45,7 @@ def expand_mish(node: Node, patch: Patch) -> Value:
 def expand_swish(node: Node, patch: Patch) -> Value:
     """Swish is `x * Sigmoid(alpha * x)`."""
     op, x = patch.op, node.inputs[0]
-    return op.Mul(x, op.Sigmoid(op.Mul(x, node.attribute("alpha", 1.0))))
+    return op.Mul(x, op.Sigmoid(op.Mul(x, node.attribute("alpha"))))
 
 
 @lowering("Softplus")
@@ -92,7 +92,7 @@ def relu_as_maximum(node: Node, patch: Patch) -> Value:
 def expand_thresholded_relu(node: Node, patch: Patch) -> Value:
     """ThresholdedRelu is `Where(x > alpha, x, 0)`."""
     op, x = patch.op, node.inputs[0]
-    return op.Where(op.Greater(x, node.attribute("alpha", 1.0)), x, 0)
+    return op.Where(op.Greater(x, node.attribute("alpha")), x, 0)
 
 
 @lowering("Shrink")
@@ -101,7 +101,7 @@ def expand_shrink(node: Node, patch: Patch) -> Value | None:
     op, x = patch.op, node.inputs[0]
     if x.fact.dtype not in dtypes.FLOATS:
         return None
-    bias, limit = node.attribute("bias", 0.0), node.attribute("lambd", 0.5)
+    bias, limit = node.attribute("bias"), node.attribute("lambd")
     upper = op.Where(op.Greater(x, limit), op.Sub(x, bias), 0)
     return op.Where(op.Less(x, -limit), op.Add(x, bias), upper)
 
@@ -110,9 +110,6 @@ def expand_shrink(node: Node, patch: Patch) -> Value | None:
 def expand_log_softmax(node: Node, patch: Patch) -> Value:
     """LogSoftmax is `x - Log(ReduceSum(Exp(x)))`, once the maximum is taken off `x`."""
     op, x = patch.op, node.inputs[0]
-    if patch.opset >= 13:
-        axes = [x.fact.axis(node.attribute("axis", -1))]
-    else:
-        axes = list(range(x.fact.axis(node.attribute("axis", 1)), x.fact.rank))
+    axes = softmax_axes(node, patch.opset)
     shifted = op.Sub(x, op.ReduceMax(x, axes=axes))
     return op.Sub(shifted, op.Log(op.ReduceSum(op.Exp(shifted), axes=axes)))

@@ -38,7 +38,7 @@ def expand_attention(node: Node, patch: Patch) -> list[Value]:
     if is_packed:
         y = join_heads(patch, op.Transpose(y, perm=_SWAP_HEADS_AND_LENGTH))
     stages = (scores, capped, biased, weights)
-    return [y, keys, values, stages[node.attribute("qk_matmul_output_mode", 0)]]
+    return [y, keys, values, stages[node.attribute("qk_matmul_output_mode")]]
 
 
 def _heads(node: Node, patch: Patch, position: int, count: str) -> Value:

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from onnx import ValueInfoProto
-
-from ..._graph import Node, Value, attribute_defaults, copy_node, dtypes, integers
+from ..._graph import Node, Scan, Value, attribute_defaults, copy_node, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, lowering
 from ..._shapes.ops.spatial import windows
@@ -27,7 +25,7 @@ def respell_default(node: Node, patch: Patch) -> list[Value] | None:
 @lowering("AveragePool", "LpPool", "MaxPool")
 def pool_without_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
     """A pool that rounds up is one that rounds down, with more padding at the end."""
-    if not node.attribute("ceil_mode") or node.attribute("auto_pad", "NOTSET") != "NOTSET":
+    if not node.attribute("ceil_mode") or node.attribute("auto_pad") != "NOTSET":
         return None
     axes = list(windows(node, node.attribute("kernel_shape")))
     if node.attribute("count_include_pad") or any(axis.dilation > 1 for axis in axes):
@@ -41,7 +39,7 @@ def pool_without_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
 @lowering("ConvTranspose")
 def spell_out_transposed_pads(node: Node, patch: Patch) -> Value | None:
     """A ConvTranspose is given the pads that its `auto_pad` or its `output_shape` stands for."""
-    mode, wanted = node.attribute("auto_pad", "NOTSET"), node.attribute("output_shape")
+    mode, wanted = node.attribute("auto_pad"), node.attribute("output_shape")
     if mode == "NOTSET" and not wanted:
         return None
     axes = list(windows(node, node.inputs[1].fact.dims[2:]))
@@ -86,28 +84,23 @@ def widen_scatter_indices(node: Node, patch: Patch) -> Value | None:
 @lowering("Scan")
 def count_scan_axes_from_front(node: Node, patch: Patch) -> list[Value] | None:
     """The negative axes of a Scan are counted from the front."""
-    states, twin = len(node.inputs) - node.attribute("num_scan_inputs"), copy_node(node, {})
-    if patch.opset < 9:
-        return None
-    for name, values in (("scan_input_axes", node.inputs), ("scan_output_axes", node.outputs)):
-        if axes := node.attribute(name):
-            pairs = zip(axes, values[states:], strict=False)
-            twin.attributes[name] = tuple(value.fact.axis(axis) for axis, value in pairs)
+    scan, twin = Scan(node), copy_node(node, {})
+    for name, scanned in (
+        ("scan_input_axes", scan.scan_inputs),
+        ("scan_output_axes", scan.scan_outputs),
+    ):
+        if node.attribute(name):
+            twin.attributes[name] = tuple(each.stack.fact.axis(each.axis) for each in scanned)
     return patch.insert(twin).outputs
 
 
 @lowering("Scan")
 def give_scan_a_state(node: Node, patch: Patch) -> list[Value] | None:
     """A Scan with no state carries a number that nothing reads."""
-    if patch.opset < 9 or len(node.inputs) != node.attribute("num_scan_inputs"):
+    if Scan(node).states:
         return None
-    twin, start = copy_node(node, {}), patch.constant([0], dtypes.FLOAT)
-    (body,), before, last = twin.subgraphs, Value(), Value()
-    after = body.insert(Node("Identity", [before])).output
-    before.fact = after.fact = last.fact = start.fact._replace(contents=None)
-    body.inputs.insert(0, before)
-    body.set_outputs([after, *body.outputs], [ValueInfoProto(), *body.ports])
-    twin.set_inputs([start, *node.inputs])
-    twin.outputs.insert(0, last)
-    last.producer = twin
-    return patch.insert(twin).outputs[1:]
+    twin, start, before = Scan(copy_node(node, {})), patch.constant([0], dtypes.FLOAT), Value()
+    after = twin.body.insert(Node("Identity", [before])).output
+    before.fact = after.fact = start.fact._replace(contents=None)
+    twin.add_state(start, before, after)
+    return patch.insert(twin.node).outputs[1:]

@@ -1,6 +1,6 @@
 """An If as both of its branches, and a choice between their results."""
 
-from ..._graph import Graph, Node, Unknown, Value, dtypes
+from ..._graph import Graph, If, Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
 from .safety import cannot_fail
@@ -13,7 +13,7 @@ _HEAVY_OPS = ("Conv", "Gemm", "GRU", "LSTM", "MatMul", "RNN")
 @lowering("If")
 def run_both_branches(node: Node, patch: Patch) -> list[Value] | None:
     """An If whose branches cannot fail runs both, and selects the results."""
-    branches: list[Graph] = [node.attribute("then_branch"), node.attribute("else_branch")]
+    branches = If(node).branches
     for branch, other in (branches, branches[::-1]):
         if not all(cannot_fail(inner) or _looks_up_alike(inner, other) for inner in branch):
             return None

@@ -10,7 +10,7 @@ from .building import cast, positions
 def pad_then_trim(node: Node, patch: Patch) -> Value | None:
     """A Pad that fills an axis up to a known size adds all of that size, and cuts off the rest."""
     data, pads = node.inputs[0], operand_dims(node, "pads") or ()
-    if node.attribute("mode", "constant") != "constant" or node.input(3):
+    if node.attribute("mode") != "constant" or node.input(3):
         return None
     before, after = integers(pads[: data.fact.rank]), pads[data.fact.rank :]
     axes = [axis for axis, pad in enumerate(after) if not isinstance(pad, int)]

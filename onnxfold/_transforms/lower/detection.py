@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._dims import Dim, divide_exactly
-from ..._graph import Graph, Node, Value, dtypes, integers
+from ..._graph import If, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
@@ -17,8 +17,7 @@ from .safety import cannot_fail
 @lowering("If")
 def drop_no_boxes_branch(node: Node, patch: Patch) -> list[Value] | None:
     """An If that spares NonMaxSuppression an empty input goes, since that selects nothing too."""
-    spared: Graph = node.attribute("then_branch")
-    selecting: Graph = node.attribute("else_branch")
+    spared, selecting = If(node).branches
     test = node.inputs[0].made_by("Equal")
     if not test or scalar(test.inputs[1]) != 0 or [v.fact.shape for v in spared.outputs] != [(0,)]:
         return None
@@ -50,14 +49,14 @@ class _Neighbour(NamedTuple):
 def roi_align_as_gathers(node: Node, patch: Patch) -> Value | None:
     """RoiAlign with a fixed number of samples gathers the four pixels around each of them."""
     op, (x, rois, images) = patch.op, node.inputs
-    ratio = node.attribute("sampling_ratio", 0)
-    if ratio < 1 or node.attribute("mode", "avg") != "avg":
+    ratio = node.attribute("sampling_ratio")
+    if ratio < 1 or node.attribute("mode") != "avg":
         return None
     channels, height, width = integers(x.fact.dims[1:])
     rows, columns = (node.attribute(f"output_{side}", 1) for side in ("height", "width"))
     pixels = op.Reshape(op.Transpose(x, perm=[0, 2, 3, 1]), [-1, channels])
     first = op.Mul(unsqueeze(patch, images, [1, 2]), height * width)
-    corners = op.Mul(rois, node.attribute("spatial_scale", 1.0))
+    corners = op.Mul(rois, node.attribute("spatial_scale"))
     total = None
     for down, across in product(
         _neighbours(node, patch, corners, 1, rows, height),

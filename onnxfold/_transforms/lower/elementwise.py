@@ -59,8 +59,8 @@ def infinity_by_order(node: Node, patch: Patch) -> Value | None:
     if x.fact.dtype not in dtypes.FLOATS:
         return None
     largest = float(np.finfo(dtypes.to_numpy(x.fact.dtype)).max)
-    above = op.Greater(x, largest if node.attribute("detect_positive", 1) else np.inf)
-    return op.Or(above, op.Less(x, -largest)) if node.attribute("detect_negative", 1) else above
+    above = op.Greater(x, largest if node.attribute("detect_positive") else np.inf)
+    return op.Or(above, op.Less(x, -largest)) if node.attribute("detect_negative") else above
 
 
 @lowering("Xor")

@@ -27,7 +27,7 @@ def gemm_as_matmul(node: Node, patch: Patch) -> Value:
     op, (a, b) = patch.op, node.inputs[:2]
     a = op.Transpose(a) if node.attribute("transA") else a
     b = op.Transpose(b) if node.attribute("transB") else b
-    y = op.Mul(op.MatMul(a, b), node.attribute("alpha", 1.0))
-    if (bias := node.input(2)) and (beta := node.attribute("beta", 1.0)):
+    y = op.Mul(op.MatMul(a, b), node.attribute("alpha"))
+    if (bias := node.input(2)) and (beta := node.attribute("beta")):
         return op.Add(y, op.Mul(bias, beta))
     return y

@@ -6,12 +6,11 @@ of the image is traced back through those steps to the elements of the mask that
 
 import math
 
-from ..._graph import Node, Unknown, Value, copy_node, dtypes, integers, operand_ints, prune
+from ..._graph import Loop, Node, Unknown, Value, copy_node, dtypes, integers, operand_ints, prune
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import lowering
 from ..._shapes import squeezed_axes
-from ..simplify.control_flow import body_of
 from .building import cast, vector
 
 _MAX_NODES = 2000
@@ -21,8 +20,8 @@ _MAX_NODES = 2000
 def trace_back_varying_sizes(node: Node, patch: Patch) -> list[Value] | None:
     """In a Loop, Resize, Slice and Concat at varying sizes are Gathers at the fixed final size."""
     twin = patch.insert(copy_node(node, {}))
-    tracer, traced = _Tracer(patch.within(body_of(twin))), []
-    for inner in body_of(twin):
+    tracer, traced = _Tracer(patch.within(Loop(twin).body)), []
+    for inner in Loop(twin).body:
         if _ends_varying_sizes(inner):
             inner.output.replace_with(tracer.stand_in(inner))
             traced.append(inner)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._graph import Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import is_filled_with, scalar
+from ..._rewrite.queries import is_filled_with, is_over_last_axis, scalar
 from ..._rewrite.rules import lowering
 from .as_floats import Floats
 from .non_finite import LARGEST, LIFT, is_number, minus_infinity_at, nan_to_zero
@@ -111,8 +111,7 @@ def _zeroed_softmax(node: Node, patch: Patch) -> Node:
     softmax = weights.made_by("Softmax")
     if not softmax or scalar(zero) != 0 or zero.fact.rank > weights.fact.rank:
         raise Unknown
-    axis = softmax.attribute("axis", -1 if patch.opset >= 13 else 1)
-    if weights.fact.dtype != dtypes.FLOAT or weights.fact.axis(axis) != weights.fact.rank - 1:
+    if weights.fact.dtype != dtypes.FLOAT or not is_over_last_axis(softmax, patch.opset):
         raise Unknown
     return softmax
 

@@ -12,7 +12,7 @@ from .building import cast, positions, product_of, reshape, unsqueeze, vector
 def gather_nd_as_gather(node: Node, patch: Patch) -> Value:
     """GatherND is a Gather from the data with its indexed axes joined."""
     data, indices = node.inputs
-    batch, rank = node.attribute("batch_dims", 0), indices.fact.rank - 1
+    batch, rank = node.attribute("batch_dims"), indices.fact.rank - 1
     (count,) = integers(indices.fact.dims[-1:])
     places = [_own_place(patch, indices, axis, rank) for axis in range(batch)]
     for index in range(count):
@@ -25,7 +25,7 @@ def gather_nd_as_gather(node: Node, patch: Patch) -> Value:
 def gather_elements_as_gather(node: Node, patch: Patch) -> Value:
     """GatherElements is a Gather from the flattened data."""
     data, indices = node.inputs
-    rank, along = data.fact.rank, data.fact.axis(node.attribute("axis", 0))
+    rank, along = data.fact.rank, data.fact.axis(node.attribute("axis"))
     places = [_own_place(patch, indices, axis, rank) for axis in range(rank)]
     places[along] = from_the_front(patch, indices, data, along)
     return _gather_at(patch, data, places)
@@ -37,7 +37,7 @@ def last_index_by_reversing(node: Node, patch: Patch) -> Value | None:
     if not node.attribute("select_last_index"):
         return None
     op, x = patch.op, node.inputs[0]
-    axis = x.fact.axis(node.attribute("axis", 0))
+    axis = x.fact.axis(node.attribute("axis"))
     last = op.Sub(op.Gather(op.Shape(x), axis), 1)
     backwards = op.Gather(x, op.Sub(last, positions(patch, x, axis)), axis=axis)
     return op.Sub(last, patch.remake(node, backwards, select_last_index=None).output)
@@ -47,7 +47,7 @@ def last_index_by_reversing(node: Node, patch: Patch) -> Value | None:
 def smallest_by_negating(node: Node, patch: Patch) -> list[Value] | None:
     """The smallest floats are the largest of their negatives."""
     op, (x, *count) = patch.op, node.inputs
-    if node.attribute("largest", 1) or x.fact.dtype not in dtypes.FLOATS:
+    if node.attribute("largest") or x.fact.dtype not in dtypes.FLOATS:
         return None
     values, indices = patch.remake(node, op.Neg(x), *count, largest=None).outputs
     return [op.Neg(values), indices]

@@ -12,7 +12,7 @@ def trilu_as_mask(node: Node, patch: Patch) -> Value:
     """Trilu keeps the elements whose column less their row is on one side of `k`."""
     op, x = patch.op, node.inputs[0]
     rows, columns = unsqueeze(patch, positions(patch, x, -2), [1]), positions(patch, x, -1)
-    beyond = op.Less if node.attribute("upper", 1) else op.Greater
+    beyond = op.Less if node.attribute("upper") else op.Greater
     dropped = beyond(op.Sub(columns, rows), node.input(1) or 0)
     if x.fact.dtype == dtypes.BOOL:
         return op.And(x, op.Not(dropped))
@@ -22,7 +22,7 @@ def trilu_as_mask(node: Node, patch: Patch) -> Value:
 @lowering("Shape")
 def slice_whole_shape(node: Node, patch: Patch) -> Value:
     """A Shape with `start` or `end` is a Slice of the whole shape."""
-    start, end = node.attribute("start", 0), node.attribute("end", TO_THE_END)
+    start, end = node.attribute("start"), node.attribute("end", TO_THE_END)
     return patch.op.Slice(patch.op.Shape(node.inputs[0]), starts=[start], ends=[end], axes=[0])
 
 
@@ -44,7 +44,7 @@ def spell_out_split(node: Node, patch: Patch) -> list[Value] | None:
     if operand(node, "split"):
         return None
     op, x = patch.op, node.inputs[0]
-    axis, count = x.fact.axis(node.attribute("axis", 0)), len(node.outputs)
+    axis, count = x.fact.axis(node.attribute("axis")), len(node.outputs)
     size = patch.size_of(x, axis)
     part = op.Div(op.Add(size, count - 1), count)
     sizes = vector(patch, [*[part] * (count - 1), op.Sub(size, op.Mul(part, count - 1))])
@@ -57,7 +57,7 @@ def split_as_slices(node: Node, patch: Patch) -> list[Value] | None:
     if (sizes := operand(node, "split")) is None:
         return None
     op, x = patch.op, node.inputs[0]
-    axis, start, parts = x.fact.axis(node.attribute("axis", 0)), patch.ints([0]), []
+    axis, start, parts = x.fact.axis(node.attribute("axis")), patch.ints([0]), []
     for index in range(len(node.outputs)):
         end = op.Add(start, op.Gather(sizes, [index]))
         parts.append(op.Slice(x, starts=start, ends=end, axes=[axis]))

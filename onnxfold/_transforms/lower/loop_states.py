@@ -1,43 +1,51 @@
 """What a Loop collects in a growing state, as a scan output."""
 
-from onnx import ValueInfoProto
-
 from ..._dims import Source, nonnegative, symbols_of
-from ..._graph import Graph, Node, Unknown, Value, copy_node, integers, make_node, remove
+from ..._graph import (
+    Graph,
+    Loop,
+    Node,
+    State,
+    Unknown,
+    Value,
+    copy_node,
+    integers,
+    make_node,
+    remove,
+)
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import only_user
 from ..._rewrite.rules import lowering
 from ..._shapes import trip_count
-from ..simplify.control_flow import body_of
 
 
 @lowering("Loop")
 def stack_growing_state(node: Node, patch: Patch) -> list[Value] | None:
     """A Loop state that only grows by Concat is a scan output, joined to its start afterwards."""
-    growing = [i for i in range(len(node.inputs) - 2) if _only_grows(node, i)]
+    loop = Loop(node)
+    growing = [i for i, state in enumerate(loop.states) if _only_grows(state, loop.body)]
     if not growing:
         return None
-    twin = copy_node(node, {})
-    body, results, appended = body_of(twin), list(twin.outputs), []
-    patch.insert(twin)
+    twin = Loop(patch.insert(copy_node(node, {})))
+    results, appended = list(twin.node.outputs), []
     for position in growing:
-        start, concat = node.inputs[2 + position], body.outputs[1 + position].producer
+        state = twin.states[position]
+        concat = state.after.producer
         assert concat
-        axis = start.fact.axis(concat.attribute("axis"))
+        axis = state.initial.fact.axis(concat.attribute("axis"))
         count = _rows_added(concat)
-        item = _item_to_stack(concat, start, axis, patch)
+        item = _item_to_stack(concat, state.initial, axis, patch)
         appended.append((position, axis, count, add_scan_output(twin, item, patch)))
-        _stop_changing(body, position, start)
+        _stop_changing(state, twin.body)
     for position, axis, count, stack in appended:
-        start = node.inputs[2 + position]
+        start = loop.states[position].initial
         rows = _as_rows(stack, start, axis, count, patch)
         results[position] = patch.op.Concat(start, rows, axis=axis)
     return results
 
 
-def _only_grows(loop: Node, position: int) -> bool:
-    body, start = body_of(loop), loop.inputs[2 + position]
-    state, grown = body.inputs[2 + position], body.outputs[1 + position]
+def _only_grows(carried: State, body: Graph) -> bool:
+    start, state, grown, _ = carried
     concat = grown.made_only_by("Concat")
     if concat is None or only_user(state, "Concat") is not concat:
         return False
@@ -70,13 +78,12 @@ def _item_to_stack(concat: Node, start: Value, axis: int, patch: Patch) -> Value
     return node.output
 
 
-def _stop_changing(body: Graph, position: int, start: Value) -> None:
+def _stop_changing(state: State, body: Graph) -> None:
     """The state is passed on as it is, for `trim-loop` to remove."""
-    state, grown = body.inputs[2 + position], body.outputs[1 + position]
-    state.fact = start.fact
-    body.exit.replace_input(grown, state)
-    assert grown.producer
-    remove(grown.producer)
+    state.before.fact = state.initial.fact
+    body.exit.replace_input(state.after, state.before)
+    assert state.after.producer
+    remove(state.after.producer)
 
 
 def _as_rows(stack: Value, start: Value, axis: int, count: int, patch: Patch) -> Value:
@@ -94,37 +101,35 @@ def trips_moved_to(axis: int, rank: int) -> list[int]:
     return [*range(1, axis + 1), 0, *range(axis + 1, rank)]
 
 
-def add_scan_output(loop: Node, item: Value, patch: Patch) -> Value:
-    """To a Loop that the patch adds."""
-    body, stack, trips = body_of(loop), Value(), trip_count(loop)
-    body.set_outputs([*body.outputs, item], [*body.ports, ValueInfoProto()])
+def add_scan_output(loop: Loop, item: Value, patch: Patch) -> Value:
+    """Adds a scan output, with its fact, to a Loop that the patch adds."""
+    stack, trips = loop.add_scan_output(item), trip_count(loop.node)
     length = patch.context.fresh(Source.DATA) if trips is None else trips
     ran = nonnegative(length - 1)
     sizes = (s if ran or isinstance(s, int) else patch.context.fresh() for s in item.fact.dims)
-    stack.producer, stack.fact = loop, item.fact.with_shape((length, *sizes))
-    loop.outputs.append(stack)
+    stack.fact = item.fact.with_shape((length, *sizes))
     return stack
 
 
 def stack_of_appended(sequence: Value, patch: Patch) -> Value:
     """The items of a sequence that a Loop fills from empty, as a new scan output of it."""
     loop = sequence.made_by("Loop")
-    if loop is None or not _only_appends(loop, position := loop.outputs.index(sequence)):
+    if loop is None or not _only_appends(Loop(loop), position := loop.outputs.index(sequence)):
         raise Unknown
-    twin = copy_node(loop, {})
+    twin = Loop(copy_node(loop, {}))
     patch.anchor = loop
-    patch.replace(loop, patch.insert(twin).outputs)
+    patch.replace(loop, patch.insert(twin.node).outputs)
     patch.anchor = patch.subject
-    insert = body_of(twin).outputs[1 + position].producer
+    insert = twin.states[position].after.producer
     assert insert
     return add_scan_output(twin, insert.inputs[1], patch)
 
 
-def _only_appends(loop: Node, position: int) -> bool:
-    body = body_of(loop)
-    insert = body.outputs[1 + position].made_by("SequenceInsert")
-    if insert is None or insert.inputs[0] is not body.inputs[2 + position] or insert.input(2):
+def _only_appends(loop: Loop, position: int) -> bool:
+    state = loop.states[position]
+    insert = state.after.made_by("SequenceInsert")
+    if insert is None or insert.inputs[0] is not state.before or insert.input(2):
         return False
-    outer = [(*(v.fact.shape or ()), *(v.fact.contents or ())) for v in loop.reads()]
+    outer = [(*(v.fact.shape or ()), *(v.fact.contents or ())) for v in loop.node.reads()]
     is_steady = symbols_of(insert.inputs[1].fact.dims) <= symbols_of(sum(outer, ()))
-    return is_steady and loop.inputs[2 + position].made_by("SequenceEmpty") is not None
+    return is_steady and state.initial.made_by("SequenceEmpty") is not None

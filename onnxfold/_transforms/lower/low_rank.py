@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, integers, operand_ints
+from ..._graph import Node, Unknown, Value, integers, operand_ints, softmax_axes
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -104,9 +104,9 @@ def working_axis(node: Node, opset: int) -> int:
         return fact.axis(axes[0])
     if node.op not in ("Softmax", "LogSoftmax"):
         return fact.axis(node.attribute("axis", 0))
-    axis = fact.axis(node.attribute("axis", -1 if opset >= 13 else 1))
-    if opset < 13 and axis != fact.rank - 1:
-        raise Unknown  # it joins the axes from there on
+    axis, *others = softmax_axes(node, opset)
+    if others:
+        raise Unknown
     return axis
 
 

@@ -48,7 +48,7 @@ def expand_instance_normalization(node: Node, patch: Patch) -> Value:
 def expand_group_normalization(node: Node, patch: Patch) -> Value:
     """GroupNormalization is an InstanceNormalization with a group for each channel."""
     op, (x, scale, bias) = patch.op, node.inputs
-    groups, epsilon = node.attributes["num_groups"], node.attribute("epsilon", 1e-5)
+    groups, epsilon = node.attributes["num_groups"], node.attribute("epsilon")
     batch, *rest = (patch.size_of(x, axis) for axis in range(x.fact.rank))
     members = product_of(patch, [op.Div(rest[0], groups), *rest[1:]])
     grouped = reshape(patch, x, vector(patch, [batch, groups, members]))
@@ -67,7 +67,7 @@ def expand_batch_normalization(node: Node, patch: Patch) -> Value | None:
         return None
     op, x, wide = patch.op, node.inputs[0].fact, _widened(node, patch)
     scale, bias, mean, variance = (cast(patch, each, wide.fact.dtype) for each in node.inputs[1:])
-    factor = op.Div(scale, op.Sqrt(op.Add(variance, node.attribute("epsilon", 1e-5))))
+    factor = op.Div(scale, op.Sqrt(op.Add(variance, node.attribute("epsilon"))))
     y = _by_channel(patch, wide, factor, op.Sub(bias, op.Mul(mean, factor)), x.rank)
     return cast(patch, y, x.dtype)
 
@@ -87,7 +87,7 @@ def expand_training_batch_normalization(node: Node, patch: Patch) -> list[Value]
     scale, bias = (cast(patch, each, x.fact.dtype) for each in (scale, bias))
     outputs, momentum = (
         [_by_channel(patch, normal, scale, bias, x.fact.rank)],
-        node.attribute("momentum", 0.9),
+        node.attribute("momentum"),
     )
     for old, new in zip(
         running, (mean, op.ReduceMean(op.Mul(centred, centred), axes=axes)), strict=True
@@ -101,7 +101,7 @@ def expand_training_batch_normalization(node: Node, patch: Patch) -> list[Value]
 def expand_lp_normalization(node: Node, patch: Patch) -> Value:
     """LpNormalization divides by the norm, except where that is 0."""
     op, x = patch.op, node.inputs[0]
-    reduce = op.ReduceL1 if node.attribute("p", 2) == 1 else op.ReduceL2
+    reduce = op.ReduceL1 if node.attribute("p") == 1 else op.ReduceL2
     norm = reduce(x, axes=[x.fact.axis(node.attribute("axis", -1))])
     is_zero = op.Cast(op.Not(op.Greater(norm, 0)), to=x.fact.dtype)
     return op.Div(x, op.Add(norm, is_zero))

@@ -36,7 +36,7 @@ def pad_before_average(node: Node, patch: Patch) -> Value | None:
     x, pads = node.inputs[0], node.attribute("pads")
     if not pads or node.attribute("ceil_mode") or set(node.attribute("dilations", ())) - {1}:
         return None
-    if node.attribute("auto_pad", "NOTSET") != "NOTSET":
+    if node.attribute("auto_pad") != "NOTSET":
         return None  # old exporters write both, and then the pads do not count
     half = len(pads) // 2
     padded = patch.op.Pad(x, pads=[0, 0, *pads[:half], 0, 0, *pads[half:]], mode="constant")

@@ -127,7 +127,7 @@ def unpool_as_scatter(node: Node, patch: Patch) -> Value | None:
 @lowering("LpPool")
 def norm_pool_by_average(node: Node, patch: Patch) -> Value | None:
     """LpPool is a root of an AveragePool of powers."""
-    op, data, power = patch.op, node.inputs[0], float(node.attribute("p", 2))
+    op, data, power = patch.op, node.inputs[0], float(node.attribute("p"))
     if node.attribute("ceil_mode") or dtypes.bits(data.fact.dtype) < 32:  # powers would overflow
         return None
     powers = op.Pow(op.Abs(data), patch.constant(power, data.fact.dtype))

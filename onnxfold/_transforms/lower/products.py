@@ -25,7 +25,7 @@ def integer_product_as_sum(node: Node, patch: Patch) -> Value | None:
 def stride_before_dilation(node: Node, patch: Patch) -> Value | None:
     """A ConvTranspose is one that only spreads its data by the strides, and one with no strides."""
     data, weights = node.inputs[:2]
-    if node.attribute("auto_pad", "NOTSET") != "NOTSET" or node.attribute("output_shape"):
+    if node.attribute("auto_pad") != "NOTSET" or node.attribute("output_shape"):
         return None
     (channels,), axes = integers(weights.fact.dims[:1]), weights.fact.rank - 2
     ones = number_like(patch, np.ones((channels, 1, *[1] * axes)), data)
@@ -76,4 +76,4 @@ def scatter_rows_as_elements(node: Node, patch: Patch) -> Value | None:
         return None
     column = op.Reshape(indices, [-1] + [1] * (data.fact.rank - 1))
     places = op.Expand(column, op.Shape(updates))
-    return op.ScatterElements(data, places, updates, reduction=node.attribute("reduction"))
+    return op.ScatterElements(data, places, updates, reduction=node.attributes.get("reduction"))

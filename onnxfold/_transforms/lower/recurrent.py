@@ -125,7 +125,7 @@ _STEPS: dict[str, Callable[[_Cell, Value, _State], _State]] = {
 def reverse_by_gather(node: Node, patch: Patch) -> Value:
     """A ReverseSequence whose lengths are constant and equal is a Gather."""
     x, lengths = node.inputs
-    axis = node.attribute("time_axis", 0)
+    axis = node.attribute("time_axis")
     (size,), distinct = integers((x.fact.dims[axis],)), np.unique(lengths.constant.array())
     if distinct.size != 1:
         raise Unknown

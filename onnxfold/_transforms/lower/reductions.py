@@ -15,7 +15,7 @@ def expand_reduction(node: Node, patch: Patch) -> Value:
     if node.op != "ReduceLogSum":
         terms = op.Abs(terms) if node.op == "ReduceL1" else op.Mul(terms, terms)
     if axes := reduced_axes(node):
-        terms = op.ReduceSum(terms, axes=list(axes), keepdims=node.attribute("keepdims", 1))
+        terms = op.ReduceSum(terms, axes=list(axes), keepdims=node.attribute("keepdims"))
     if finish := {"ReduceL2": op.Sqrt, "ReduceLogSum": op.Log}.get(node.op):
         terms = finish(terms)
     return cast(patch, terms, x.fact.dtype)
@@ -30,5 +30,5 @@ def reduce_booleans_as_floats(node: Node, patch: Patch) -> Value | None:
     if not (axes := reduced_axes(node)):
         return x
     counted = op.Cast(x if node.op == "ReduceMax" else op.Not(x), to=dtypes.FLOAT)
-    count = op.ReduceSum(counted, axes=list(axes), keepdims=node.attribute("keepdims", 1))
+    count = op.ReduceSum(counted, axes=list(axes), keepdims=node.attribute("keepdims"))
     return op.Greater(count, 0) if node.op == "ReduceMax" else op.Less(count, 1)

@@ -55,7 +55,7 @@ def resize_by_measured_weights(node: Node, patch: Patch) -> Value | None:
     data = node.inputs[0]
     if node.attribute(_COORDINATES) == "tf_crop_and_resize" or "axes" in node.attributes:
         return None
-    if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+    if node.attribute("keep_aspect_ratio_policy") != "stretch":
         return None
     if not _is_nearest(node) and data.fact.dtype not in dtypes.FLOATS:
         return None

@@ -20,7 +20,7 @@ def _stack_of(sequence: Value, patch: Patch) -> Value:
     if split.input(1):
         raise Unknown
     data = split.inputs[0]
-    axis = data.fact.axis(split.attribute("axis", 0))
+    axis = data.fact.axis(split.attribute("axis"))
     others = [each for each in range(data.fact.rank) if each != axis]
     items = patch.op.Transpose(data, perm=[axis, *others])
     return patch.op.Unsqueeze(items, axes=[axis + 1]) if split.attribute("keepdims", 1) else items

@@ -144,7 +144,7 @@ def sum_by_mean(node: Node, patch: Patch) -> Value | None:
     x, axis = node.inputs[0], working_axis(node, patch.opset)
     if x.fact.dtype not in dtypes.FLOATS:
         return None
-    mean = patch.op.ReduceMean(x, axes=[axis], keepdims=node.attribute("keepdims", 1))
+    mean = patch.op.ReduceMean(x, axes=[axis], keepdims=node.attribute("keepdims"))
     return patch.op.Mul(mean, sizes_of(x)[axis])
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from ..._dims import Dim, Source, all_terms, product
-from ..._graph import Graph, Node, Unknown, Value
+from ..._graph import Graph, Node, Unknown, Value, softmax_axes
 from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.queries import scalar
 from ..._shapes import reduced_axes
@@ -55,10 +55,10 @@ def _summed_sizes(node: Node, opset: int) -> Iterator[Dim]:
         yield from facts[0].dims[2:]
     elif op == "MeanVarianceNormalization":
         yield from (facts[0].dims[axis] for axis in node.attribute("axes", (0, 2, 3)))
-    elif op in ("Softmax", "LogSoftmax") and opset < 13:
-        yield from facts[0].dims[node.attribute("axis", 1) :]
-    elif op in ("Softmax", "LogSoftmax", "LpNormalization"):
-        yield facts[0].dims[node.attribute("axis", -1)]
+    elif op in ("Softmax", "LogSoftmax"):
+        yield from (facts[0].dims[axis] for axis in softmax_axes(node, opset))
+    elif op == "LpNormalization":
+        yield facts[0].dims[node.attribute("axis")]
     elif op in ("CumSum", "DFT"):
         given = node.input(1 if op == "CumSum" else 2)
         default = node.attribute("axis", 1 if opset < 20 else -2)

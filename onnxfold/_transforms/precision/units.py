@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 from onnx import defs
 
-from ..._graph import SMALL_BYTES, Graph, Node, Value, dtypes, is_random, is_training, schema
+from ..._graph import (
+    SMALL_BYTES,
+    Graph,
+    Node,
+    Value,
+    dtypes,
+    formal_at,
+    is_random,
+    is_training,
+    schema,
+)
 
 LAYER_OPS = frozenset(
     {"Attention", "Conv", "ConvTranspose", "DeformConv", "Einsum", "Gemm", "MatMul"}
@@ -108,10 +118,9 @@ def _is_float32_only(node: Node) -> bool:
 def _refusing_half(
     values: Sequence[Value], formals: Sequence[defs.OpSchema.FormalParameter]
 ) -> list[int]:
-    """The last formal parameter stands for all further values."""
     return [
         place
         for place, value in enumerate(values)
         if is_float32(value)
-        if "tensor(float16)" not in formals[min(place, len(formals) - 1)].types
+        if "tensor(float16)" not in formal_at(formals, place).types
     ]

@@ -6,12 +6,22 @@ onnx's converter gets the old broadcasting by axis wrong, and fails on dynamic d
 from functools import partial
 
 from ..._base.errors import ModelError
-from ..._graph import Graph, Model, Node, Tensor, Unknown, Value, dtypes, make_node, schema
+from ..._graph import (
+    OLDEST_OPSET,
+    Graph,
+    Model,
+    Node,
+    Tensor,
+    Unknown,
+    Value,
+    dtypes,
+    make_node,
+    schema,
+)
 from ..._rewrite.gate import Gate
 from ..._rewrite.journal import Journal
 from ..._shapes import Propagator
 
-OLDEST_OPSET = 7
 _BROADCAST_BY_AXIS = (
     "Add",
     "Sub",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from onnx import defs
 
-from ..._graph import EXIT, Node, Value, dtypes, schema
+from ..._graph import EXIT, Node, Value, dtypes, formal_at, schema
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import rule
 
@@ -67,6 +67,4 @@ def _typed_like(value: Value, user: Node, opset: int) -> tuple[list[Value], list
 def _type_variables(
     values: list[Value], formals: Sequence[defs.OpSchema.FormalParameter]
 ) -> dict[Value, str]:
-    """The last formal parameter stands for all further values."""
-    last = len(formals) - 1
-    return {value: formals[min(index, last)].type_str for index, value in enumerate(values)}
+    return {value: formal_at(formals, index).type_str for index, value in enumerate(values)}

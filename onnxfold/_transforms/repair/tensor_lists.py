@@ -1,6 +1,6 @@
 """TensorFlow's tensor lists, where tf2onnx converted the loop but not what reads it."""
 
-from ..._graph import Node, Value
+from ..._graph import Loop, Node, Value
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, rule
 
@@ -16,6 +16,6 @@ def drop_list_stack(node: Node, patch: Patch) -> Value | None:
     while identity := source.made_by("Identity"):
         source = identity.inputs[0]
     loop = source.made_by("Loop")
-    if loop is None or source not in loop.outputs[len(loop.inputs) - 2 :]:
+    if loop is None or all(source is not each.stack for each in Loop(loop).scan_outputs):
         return None
     return node.inputs[0]

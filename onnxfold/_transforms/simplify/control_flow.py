@@ -1,6 +1,6 @@
 """If, Loop and Scan. A rule changes a copy of the node, so that it can be turned down."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from ..._dims import nonnegative
 from ..._graph import (
     MAX_CONTENTS,
     Graph,
+    If,
+    Loop,
     Node,
+    Scan,
     Unknown,
     Value,
     ancestors,
@@ -17,7 +20,6 @@ from ..._graph import (
     integers,
     is_pure,
     is_random,
-    prune,
     remove,
 )
 from ..._graph.op_kinds import UNARY_OPS
@@ -30,29 +32,13 @@ _MAX_UNROLLED_TRIPS = 32
 _NEVER_FAIL = (*UNARY_OPS, "Shape", "Size", "Transpose", "Unsqueeze")
 
 
-def body_of(loop: Node) -> Graph:
-    body: Graph = loop.attribute("body")
-    carried = len(loop.inputs) - 2
-    takes_the_state = carried >= 0 and len(body.inputs) == len(loop.inputs)
-    gives_the_state = len(loop.outputs) >= carried
-    gives_the_outputs = len(body.outputs) == 1 + len(loop.outputs)
-    if not (takes_the_state and gives_the_state and gives_the_outputs):
-        raise Unknown
-    return body
-
-
-def _drop_outputs(graph: Graph, positions: Collection[int]) -> None:
-    dropped = [graph.outputs[position].producer for position in positions]
-    rest = [position for position in range(len(graph.outputs)) if position not in positions]
-    graph.set_outputs([graph.outputs[i] for i in rest], [graph.ports[i] for i in rest])
-    prune(dropped)
-
-
-def _without_outputs(twin: Node, results: dict[int, Value], patch: Patch) -> list[Value]:
-    """Insert `twin` less some outputs, and give `results` in their places."""
-    outputs = [results.get(position, value) for position, value in enumerate(twin.outputs)]
-    twin.outputs = [value for position, value in enumerate(twin.outputs) if position not in results]
-    patch.insert(twin)
+def _without_outputs(
+    twin: If | Loop | Scan, results: dict[int, Value], patch: Patch
+) -> list[Value]:
+    """Inserts a copy less some outputs, and gives `results` in their places."""
+    outputs = [results.get(position, value) for position, value in enumerate(twin.node.outputs)]
+    twin.drop_outputs(results)
+    patch.insert(twin.node)
     return outputs
 
 
@@ -66,46 +52,34 @@ def inline_if(node: Node, patch: Patch) -> list[Value] | None:
 @rule("If")
 def drop_impossible_branch(node: Node, patch: Patch) -> list[Value] | None:
     """An If is its one branch if the other cannot run on the shapes that reach it."""
-    then_fails, else_fails = (
-        node.attribute(f"{x}_branch") in patch.cannot_run for x in ("then", "else")
-    )
+    then_fails, else_fails = (branch in patch.cannot_run for branch in If(node).branches)
     return _branch(node, else_fails, patch) if then_fails != else_fails else None
 
 
-def _branch(node: Node, condition: bool, patch: Patch) -> list[Value] | None:
-    branch: Graph = node.attribute("then_branch" if condition else "else_branch")
-    fits = not branch.inputs and len(branch.outputs) == len(node.outputs)
-    return patch.inline(branch) if fits else None
+def _branch(node: Node, condition: bool, patch: Patch) -> list[Value]:
+    return patch.inline(If(node).then_branch if condition else If(node).else_branch)
 
 
 @rule("If")
 def trim_if(node: Node, patch: Patch) -> list[Value] | None:
     """An If need not give what nothing reads, or what is the same either way."""
-    if any(len(branch.outputs) != len(node.outputs) for branch in node.subgraphs):
-        return None
-    sides = zip(node.outputs, *(branch.outputs for branch in node.subgraphs), strict=True)
     results = {
         position: first if first is second else Value.omitted()
-        for position, (output, first, second) in enumerate(sides)
-        if first is second or is_unused(output)
+        for position, (first, second) in enumerate(If(node).choices)
+        if first is second or is_unused(node.outputs[position])
     }
-    if not results:
-        return None
-    twin = copy_node(node, {})
-    for branch in twin.subgraphs:
-        _drop_outputs(branch, results)
-    return _without_outputs(twin, results, patch)
+    return _without_outputs(If(copy_node(node, {})), results, patch) if results else None
 
 
 @rule("Loop")
 def drop_idle_loop(node: Node, patch: Patch) -> list[Value] | None:
     """A Loop of no trips gives its start values."""
-    body, starts = body_of(node), node.inputs[2:]
+    loop = Loop(node)
     if trip_count(node) != 0:
         return None
-    stacks = zip(node.outputs[len(starts) :], body.outputs[1 + len(starts) :], strict=True)
-    return starts + [
-        Value.omitted() if is_unused(stack) else _empty_stack(item, patch) for stack, item in stacks
+    return [state.initial for state in loop.states] + [
+        Value.omitted() if is_unused(each.stack) else _empty_stack(each.item, patch)
+        for each in loop.scan_outputs
     ]
 
 
@@ -118,16 +92,16 @@ def _empty_stack(item: Value, patch: Patch) -> Value:
 @rule("Loop")
 def unroll_loop(node: Node, patch: Patch) -> list[Value] | None:
     """A Loop with a known trip count is written out, if the graph does not grow."""
-    body, trips = body_of(node), trip_count(node)
+    loop, trips = Loop(node), trip_count(node)
     if not isinstance(trips, int) or not 0 < trips <= _MAX_UNROLLED_TRIPS:
         return None
-    if trips > 1 and not may_copy(body):
+    if trips > 1 and not may_copy(loop.body):
         return None
-    if _unrolled_size(node, trips) > sum(1 for _ in node.walk()):
+    if _unrolled_size(loop, trips) > sum(1 for _ in node.walk()):
         return None
-    carried, rows = node.inputs[2:], []
+    carried, rows = [state.initial for state in loop.states], []
     for trip in range(trips):
-        _, carried, items = write_trip(body, trip, carried, patch)
+        _, carried, items = write_trip(loop, trip, carried, patch)
         rows.append(items)
     return carried + [stack(column, patch) for column in zip(*rows, strict=True)]
 
@@ -138,12 +112,16 @@ def may_copy(body: Graph) -> bool:
 
 
 def write_trip(
-    body: Graph, trip: int, carried: Sequence[Value], patch: Patch
+    loop: Loop, trip: int, carried: Sequence[Value], patch: Patch
 ) -> tuple[Value, list[Value], list[Value]]:
     """A copy of a Loop's body: its condition, what it carries on, and its items to stack."""
-    counter, condition = (integers(value.fact.shape) for value in body.inputs[:2])
+    counter, condition = (
+        integers(value.fact.shape) for value in (loop.counter, loop.condition_before)
+    )
     step, going = np.full(counter, trip, np.int64), np.full(condition, True)
-    goes_on, *results = patch.inline(body, [patch.constant(step), patch.constant(going), *carried])
+    goes_on, *results = patch.inline(
+        loop.body, [patch.constant(step), patch.constant(going), *carried]
+    )
     return goes_on, results[: len(carried)], results[len(carried) :]
 
 
@@ -152,55 +130,53 @@ def stack(items: Sequence[Value], patch: Patch, axis: int = 0) -> Value:
     return patch.add("Concat", *rows, axis=axis)
 
 
-def _unrolled_size(loop: Node, trips: int) -> int:
+def _unrolled_size(loop: Loop, trips: int) -> int:
     """The nodes that remain, given that small work on the counter and on constants folds away."""
-    body, count = body_of(loop), len(loop.inputs) - 2
-    carried = list(zip(loop.inputs[2:], body.inputs[2:], body.outputs[1:], strict=False))
-    varying = {value for value in loop.captures() if value.tensor is None}
-    varying |= {inner for start, inner, _ in carried if start.tensor is None}
-    needed = ancestors(body.outputs[1:], set(body))
+    states = loop.states
+    varying = {value for value in loop.node.captures() if value.tensor is None}
+    varying |= {state.before for state in states if state.initial.tensor is None}
+    needed = ancestors(loop.results, set(loop.body))
     while True:
         for node in needed:
             is_small = (node.output.fact.size or MAX_CONTENTS + 1) <= MAX_CONTENTS
             if not is_small or not varying.isdisjoint(node.reads()):
                 varying.update(node.outputs)
-        tainted = {inner for _, inner, after in carried if after in varying}
+        tainted = {state.before for state in states if state.after in varying}
         if tainted <= varying:
             break
         varying |= tainted
     each_trip = sum(sum(1 for _ in node.walk()) for node in needed if node.output in varying)
-    stacking = (len(loop.outputs) - count) * (trips + 1) if trips > 1 else 0
+    stacking = len(loop.scan_outputs) * (trips + 1) if trips > 1 else 0
     return trips * each_trip + stacking
 
 
 @rule("Loop")
 def trim_loop(node: Node, patch: Patch) -> list[Value] | None:
     """A Loop need not carry what never changes, nor compute what nothing reads."""
-    body, count = body_of(node), len(node.inputs) - 2
-    unchanged = [i for i in range(count) if body.outputs[1 + i] is body.inputs[2 + i]]
-    results = {i: Value.omitted() for i in _needless_outputs(node)}
-    results |= {i: node.inputs[2 + i] for i in unchanged}
-    if not results or any(inner.kept for inner in body.walk()):
+    loop = Loop(node)
+    results = {i: Value.omitted() for i in _needless_outputs(loop)}
+    results |= {i: each.initial for i, each in enumerate(loop.states) if each.after is each.before}
+    if not results or any(inner.kept for inner in loop.body.walk()):
         return None
-    if patch.opset < 11 and results.keys() >= set(range(count)):  # it had to carry something
-        return None
-    twin = copy_node(node, {})
-    body = body_of(twin)
-    _drop_outputs(body, [1 + i for i in results])
-    for position in unchanged:
-        body.inputs[2 + position].replace_with(node.inputs[2 + position])
-    rest = [0, 1, *(2 + i for i in range(count) if i not in results)]
-    body.inputs = [body.inputs[i] for i in rest]
-    twin.set_inputs(twin.inputs[i] for i in rest)
+    if patch.opset < 11 and results.keys() >= set(range(len(loop.states))):
+        return None  # it had to carry something
+    twin = Loop(copy_node(node, {}))
+    for state in twin.states:
+        if state.after is state.before:
+            state.before.replace_with(state.initial)
     return _without_outputs(twin, results, patch)
 
 
-def _needless_outputs(loop: Node) -> set[int]:
-    body, needless = body_of(loop), {i for i, value in enumerate(loop.outputs) if is_unused(value)}
+def _needless_outputs(loop: Loop) -> set[int]:
+    needless = {i for i, value in enumerate(loop.node.outputs) if is_unused(value)}
     while needless:
-        needed = [value for i, value in enumerate(body.outputs) if i - 1 not in needless]
-        read = {value for node in ancestors(needed, set(body)) for value in node.reads()}
-        feeding = {i for i, value in enumerate(body.inputs[2:]) if value in read or value in needed}
+        needed = [
+            loop.condition_after,
+            *(v for i, v in enumerate(loop.results) if i not in needless),
+        ]
+        read = {value for node in ancestors(needed, set(loop.body)) for value in node.reads()}
+        read.update(needed)
+        feeding = {i for i, state in enumerate(loop.states) if state.before in read}
         if not needless & feeding:
             break
         needless -= feeding
@@ -210,18 +186,9 @@ def _needless_outputs(loop: Node) -> set[int]:
 @rule("Scan")
 def trim_scan(node: Node, patch: Patch) -> list[Value] | None:
     """A Scan need not stack what nothing reads."""
-    states = len(node.inputs) - node.attribute("num_scan_inputs")
-    stacks = range(max(states, 0), len(node.outputs))
+    stacks = range(len(Scan(node).states), len(node.outputs))
     results = {i: Value.omitted() for i in stacks if is_unused(node.outputs[i])}
-    if not results or patch.opset < 9 or len(node.subgraphs[0].outputs) != len(node.outputs):
-        return None
-    twin = copy_node(node, {})
-    _drop_outputs(twin.subgraphs[0], results)
-    for name in ("scan_output_axes", "scan_output_directions"):
-        given = zip(stacks, twin.attributes.pop(name, ()), strict=False)
-        if rest := tuple(entry for position, entry in given if position not in results):
-            twin.attributes[name] = rest
-    return _without_outputs(twin, results, patch)
+    return _without_outputs(Scan(copy_node(node, {})), results, patch) if results else None
 
 
 @rule("Loop")
@@ -229,10 +196,10 @@ def hoist_invariants(node: Node, patch: Patch) -> list[Value] | None:
     """What a Loop computes anew on every trip from outer values is computed once, before it."""
     trips = trip_count(node)
     surely_runs = trips is not None and nonnegative(trips - 1)
-    if not _invariants(body_of(node), surely_runs, patch):
+    if not _invariants(Loop(node).body, surely_runs, patch):
         return None
     twin = copy_node(node, {})
-    for inner in _invariants(body_of(twin), surely_runs, patch):
+    for inner in _invariants(Loop(twin).body, surely_runs, patch):
         outer = patch.move_out(inner, {})
         for old, new in zip(inner.outputs, outer.outputs, strict=True):
             old.replace_with(new)

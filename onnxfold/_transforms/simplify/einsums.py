@@ -5,7 +5,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from ..._dims import Dim
-from ..._graph import Node, Unknown, Value, dtypes
+from ..._graph import Node, Unknown, Value, dtypes, einsum_labels
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import rule
 
@@ -30,27 +30,9 @@ class Product(NamedTuple):
 
 
 def parsed(node: Node) -> tuple[list[Term], list[str]]:
-    """The operands, and the labels of the output. Axes under `...` are numbered from the last."""
-    given, arrow, output = node.attributes["equation"].replace(" ", "").partition("->")
-    texts = given.split(",")
-    if len(texts) != len(node.inputs):
-        raise Unknown
-    terms = [
-        Term(x, _labels(text, x.fact.rank)) for x, text in zip(node.inputs, texts, strict=True)
-    ]
-    unnamed = {label for term in terms for label in term.labels if label.isdigit()}
-    if not arrow:
-        output = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
-    named = len(output.replace("...", ""))
-    return terms, _labels(output, named + len(unnamed) * ("..." in output))
-
-
-def _labels(text: str, rank: int) -> list[str]:
-    before, dots, after = text.partition("...")
-    spare = rank - len(before) - len(after)
-    if spare < 0 or (spare and not dots):
-        raise Unknown
-    return [*before, *map(str, reversed(range(spare))), *after]
+    """The operands of an Einsum with their labels, and the labels of its output."""
+    inputs, output = einsum_labels(node)
+    return list(map(Term, node.inputs, inputs)), output
 
 
 def arranged(patch: Patch, term: Term, labels: Sequence[str]) -> Value:

@@ -23,7 +23,9 @@ def batch_of_one_into_instance_norm(node: Node, patch: Patch) -> Value | None:
         return None
     if {value.fact.dtype for value in node.inputs[:3]} not in ({dtypes.FLOAT}, {dtypes.FLOAT16}):
         return None
-    return patch.add("InstanceNormalization", *node.inputs[:3], epsilon=node.attribute("epsilon"))
+    return patch.add(
+        "InstanceNormalization", *node.inputs[:3], epsilon=node.attributes.get("epsilon")
+    )
 
 
 joined = op.Reshape(x, ...)
@@ -84,5 +86,5 @@ def sum_into_mean(found: Match, patch: Patch) -> Value | None:
         return None
     if product(data.dims[axis] for axis in axes) != found.number(count):
         return None
-    keepdims = found.node(total).attribute("keepdims")
+    keepdims = found.node(total).attributes.get("keepdims")
     return patch.add("ReduceMean", found[x], axes=axes, keepdims=keepdims)

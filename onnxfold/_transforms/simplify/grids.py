@@ -23,7 +23,7 @@ _MAX_CUTS = 4  # more out of one Concat are likely windows, which go as a whole
 def drop_ordered_gather(node: Node, patch: Patch) -> Value | None:
     """A Gather that reads its data in order only reshapes it, or takes the start of each row."""
     data, indices = node.inputs
-    if indices.fact.rank < 2 or product(data.fact.dims[1:]) != 1 or node.attribute("axis", 0):
+    if indices.fact.rank < 2 or product(data.fact.dims[1:]) != 1 or node.attribute("axis"):
         return None
     start, steps = progression(indices)
     flattened = data.made_by(*VIEW_OPS)
@@ -99,7 +99,7 @@ def _leading_part(data: Value, lengths: Shape, indices: Value, patch: Patch) -> 
 def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
     """Assigning to a stretch of one axis is a Concat of the update and Slices of the rest."""
     data, indices, updates = node.inputs
-    if node.attribute("reduction", "none") != "none":
+    if node.attribute("reduction") != "none":
         return None
     starts, lengths = _box(indices)
     axis = _shorter_axis(data, lengths)

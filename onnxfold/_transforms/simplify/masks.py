@@ -5,11 +5,11 @@ from contextlib import suppress
 from ..._dims import nonnegative
 from ..._graph import Unknown, Value
 from ..._graph.op_kinds import VIEW_OPS
-from ..._rewrite.layer_ranges import is_over_last_axis, may_lack_finite_peak
+from ..._rewrite.layer_ranges import may_lack_finite_peak
 from ..._rewrite.open_keys import margin
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Match, Shared, Var, fusion, op
-from ..._rewrite.queries import is_filled_with
+from ..._rewrite.queries import is_filled_with, is_over_last_axis
 from .broadcasts import spans
 from .shared_nans import nan_can_matter
 

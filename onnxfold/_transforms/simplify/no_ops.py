@@ -133,7 +133,7 @@ def drop_zero_state(node: Node, patch: Patch) -> list[Value] | None:
 def drop_full_gather(node: Node, patch: Patch) -> Value | None:
     """Gathering every index in order changes nothing."""
     data, indices = node.inputs
-    length = data.fact.dims[data.fact.axis(node.attribute("axis", 0))]
+    length = data.fact.dims[data.fact.axis(node.attribute("axis"))]
     if indices.fact.shape != (length,):
         return None
     if counted := indices.made_by("Range"):

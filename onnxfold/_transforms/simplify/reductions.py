@@ -13,7 +13,7 @@ def drop_unit_reduction(node: Node, patch: Patch) -> Value | None:
     data, axes = node.inputs[0], reduced_axes(node)
     if any(data.fact.dims[axis] != 1 for axis in axes):
         return None
-    keeps_shape = not axes or node.attribute("keepdims", 1)
+    keeps_shape = not axes or node.attribute("keepdims")
     return data if keeps_shape else patch.add("Squeeze", data, axes=axes)
 
 
@@ -23,6 +23,6 @@ def toggle_keepdims(node: Node, patch: Patch) -> Value | None:
     reduction = node.inputs[0].made_only_by(*REDUCTION_OPS, "ArgMax", "ArgMin")
     if reduction is None:
         return None
-    keeps = reduction.attribute("keepdims", 1)
+    keeps = reduction.attribute("keepdims")
     toggled = patch.remake(reduction, *reduction.inputs, keepdims=int(not keeps)).output
     return toggled if toggled.fact.dims == node.output.fact.dims else None

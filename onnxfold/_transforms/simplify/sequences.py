@@ -29,7 +29,7 @@ def split_to_known_sequence(node: Node, patch: Patch) -> Value | None:
     if not all(_will_go(user) for user in node.output.users):
         return None
     data, split = node.inputs[0], node.input(1)
-    axis = data.fact.axis(node.attribute("axis", 0))
+    axis = data.fact.axis(node.attribute("axis"))
     if split and split.fact.rank == 1:
         (count,), sizes = integers(split.fact.shape), split
     else:
@@ -42,9 +42,9 @@ def split_to_known_sequence(node: Node, patch: Patch) -> Value | None:
         return None
     if sizes.fact.dtype != dtypes.INT64:
         sizes = patch.ints(integers(sizes.fact.contents))
-    if not split and not node.attribute("keepdims", 1):
+    if not split and not node.attribute("keepdims"):
         parts = [patch.add("Gather", data, patch.ints(index), axis=axis) for index in range(count)]
-    elif not node.attribute("keepdims", 1):  # runtimes disagree on whether this squeezes
+    elif not node.attribute("keepdims"):  # runtimes disagree on whether this squeezes
         return None
     else:
         parts = patch.add_many("Split", count, data, split=sizes, axis=axis)
@@ -103,7 +103,7 @@ def read_known_sequence(node: Node, patch: Patch) -> Value | None:
         return None
     if split.attribute("keepdims", 1):
         position = patch.add("Unsqueeze", position, axes=[0])
-    return patch.add("Gather", split.inputs[0], position, axis=split.attribute("axis", 0))
+    return patch.add("Gather", split.inputs[0], position, axis=split.attribute("axis"))
 
 
 @rule("SequenceLength")

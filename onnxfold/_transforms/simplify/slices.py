@@ -209,7 +209,7 @@ def unsqueeze_into_gather(node: Node, patch: Patch) -> Value | None:
     if gather is None:
         return None
     data, indices = gather.inputs
-    axis, new = data.fact.axis(gather.attribute("axis", 0)), unsqueezed_axes(node)
+    axis, new = data.fact.axis(gather.attribute("axis")), unsqueezed_axes(node)
     span = range(axis, axis + indices.fact.rank + len(new))
     if not set(new) <= set(span) or not patch.may_rewrite(indices):
         return None
@@ -239,7 +239,7 @@ def merge_gathers(outer: Node, patch: Patch) -> Value | None:
 def unbind_by_gathers(node: Node, patch: Patch) -> list[Value] | None:
     """A Split into single indices, each squeezed at once, is a Gather for each."""
     data = node.inputs[0]
-    axis = data.fact.axis(node.attribute("axis", 0))
+    axis = data.fact.axis(node.attribute("axis"))
     for value in node.outputs:
         squeeze = only_user(value, "Squeeze")
         if value.fact.dims[axis] != 1:

@@ -124,7 +124,7 @@ class _Region:
             changed = {
                 "pads": pads,
                 "value": operand(node, "value"),
-                "mode": node.attribute("mode"),
+                "mode": node.attributes.get("mode"),
             }
         elif node.op in REDUCTION_OPS:
             changed = {"axes": sorted(order[axis] for axis in reduced_axes(node))}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...._graph import Node, Unknown, Value
+from ...._graph import Node, Unknown, einsum_labels
 from ...._shapes import Context
 from .tracks import Track, Tracks, from_the_back, tracks_of
 
@@ -82,23 +82,10 @@ def _gemm(node: Node, context: Context) -> Tracks:
 
 @tracks_of("Einsum")
 def _einsum(node: Node, context: Context) -> Iterator[Track]:
-    left, arrow, result = node.attributes["equation"].replace(" ", "").partition("->")
-    if not arrow:
-        result = "..." + "".join(
-            sorted(each for each in left if each.isalpha() and left.count(each) == 1)
-        )
-    if len(written := left.split(",")) != len(node.inputs):
-        raise Unknown
-    terms = [_labels(term, value) for term, value in zip(written, node.inputs, strict=True)]
-    for axis, label in enumerate(_labels(result, node.output)):
+    terms, output = einsum_labels(node)
+    for axis, label in enumerate(output):
         if all(term.count(label) < 2 for term in terms):  # else it is a diagonal
             yield Track({at: t.index(label) for at, t in enumerate(terms) if label in t}, axis)
-
-
-def _labels(term: str, value: Value) -> list[str | int]:
-    """A label for each axis. Those of an ellipsis are numbered from its end, as they broadcast."""
-    before, _, after = term.partition("...")
-    return [*before, *range(len(before + after) - value.fact.rank, 0), *after]
 
 
 @tracks_of("RNN", "GRU", "LSTM")

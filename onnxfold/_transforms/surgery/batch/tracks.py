@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ...._graph import Node, Unknown, is_training, operand
+from ...._graph import Node, Unknown, is_training, operand, softmax_axes
 from ...._graph.op_kinds import REDUCTION_OPS, UNARY_OPS
 from ...._shapes import Context, cuts, padding, permutation, reduced_axes
 from ...._shapes.ops.indexing import Cut
@@ -79,14 +79,12 @@ def _batch_first(node: Node, context: Context) -> Tracks:
 def _quantization(node: Node, context: Context) -> Tracks:
     if node.attribute("block_size"):
         raise Unknown
-    return all_but(node, () if node.inputs[1].fact.size == 1 else [node.attribute("axis", 1)])
+    return all_but(node, () if node.inputs[1].fact.size == 1 else [node.attribute("axis")])
 
 
 @tracks_of("Softmax", "LogSoftmax", "Hardmax")
 def _softmax(node: Node, context: Context) -> Tracks:
-    if context.opset >= 13:
-        return all_but(node, [node.attribute("axis", -1)])
-    return all_but(node, axes_of(node)[node.attribute("axis", 1) :])
+    return all_but(node, softmax_axes(node, context.opset))
 
 
 @tracks_of("LayerNormalization", "RMSNormalization")
@@ -134,7 +132,7 @@ def _reduction(node: Node, context: Context) -> Tracks:
         reduced_axes(node) if node.op in REDUCTION_OPS else [data.axis(node.attribute("axis", 0))]
     )
     left = [axis for axis in axes_of(node) if axis not in gone]
-    keeps = node.attribute("keepdims", 1)
+    keeps = node.attribute("keepdims")
     return [Track({0: axis}, axis if keeps else place) for place, axis in enumerate(left)]
 
 
@@ -190,7 +188,7 @@ def _resize(node: Node, context: Context) -> Tracks:
 @tracks_of("Gather")
 def _gather(node: Node, context: Context) -> Iterator[Track]:
     data, indices = (value.fact for value in node.inputs)
-    picked = data.axis(node.attribute("axis", 0))
+    picked = data.axis(node.attribute("axis"))
     yield from (Track({0: axis}, axis) for axis in range(picked))
     yield from (Track({1: axis}, picked + axis) for axis in range(indices.rank))
     yield from (Track({0: axis}, axis + indices.rank - 1) for axis in axes_of(node)[picked + 1 :])
@@ -198,7 +196,7 @@ def _gather(node: Node, context: Context) -> Iterator[Track]:
 
 @tracks_of("GatherND")
 def _gather_nd(node: Node, context: Context) -> Iterator[Track]:
-    shared, indices = node.attribute("batch_dims", 0), node.inputs[1].fact
+    shared, indices = node.attribute("batch_dims"), node.inputs[1].fact
     yield from (Track({0: axis, 1: axis}, axis) for axis in range(shared))
     yield from (Track({1: axis}, axis) for axis in range(shared, indices.rank - 1))
     for axis in range(indices.rank - 1, node.output.fact.rank):

@@ -138,7 +138,7 @@ def _conv_transpose(node: Node, sizes: Sizes, context: Context) -> None:
 @_checks("Resize")
 def _resize(node: Node, sizes: Sizes, context: Context) -> None:
     if (target := node.input(3)) and target.fact.size != 0:
-        if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+        if node.attribute("keep_aspect_ratio_policy") != "stretch":
             raise Unknown
         if target.fact.contents is None:
             raise Unknown
@@ -195,7 +195,7 @@ def _top_k(node: Node, sizes: Sizes, context: Context) -> None:
 def _split(node: Node, sizes: Sizes, context: Context) -> None:
     parts = operand(node, "split")
     if parts and parts.fact.size != 0 and not sizes.is_computed(parts):
-        _needs_fixed(node, sizes, [node.attribute("axis", 0)])
+        _needs_fixed(node, sizes, [node.attribute("axis")])
 
 
 @_checks("Slice")
@@ -213,7 +213,7 @@ def _indexing(node: Node, sizes: Sizes, context: Context) -> None:
         return
     if node.op != "Gather":
         raise _baked_indices(node)
-    if axis := _varying_axis(node, sizes, node.attribute("axis", 0)):
+    if axis := _varying_axis(node, sizes, node.attribute("axis")):
         if indices.fact.contents is None or (axis.was != 1 and len(indices.fact.elements) > 1):
             raise _baked_indices(node)
         if axis.was in (1, 2) and axis.was - 1 in indices.fact.elements:

@@ -142,7 +142,7 @@ class Undecided:
         if not (is_fixed and covers_all and is_plain):
             raise _two_readings(node)
         patch = patch_for(self._gate, node)
-        order = {"p": node.attribute("p")} if node.op == "LpPool" else {}
+        order = {"p": node.attributes.get("p")} if node.op == "LpPool" else {}
         patch.replace(node, [patch.add(f"Global{node.op}", data, **order)])
         commit(self._gate, patch)
 

@@ -1,19 +1,15 @@
-"""What differs between opsets, absorbed here so that no rule repeats it."""
+"""Reading and writing a node's parameters in whichever form its opset has them."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import Any, NamedTuple, cast
-
-from onnx import defs
+from typing import Any, NamedTuple
 
 from .._dims import Dim
 from . import dtypes
 from .core import Node, Value
 from .fact import Unknown, integers
-from .op_kinds import QUANTIZATION_OPS, RANDOM_OPS, REDUCTION_OPS
+from .op_kinds import REDUCTION_OPS
+from .schemas import attribute_names, schema
 from .tensor import Tensor
-
-_MAYBE_IMPURE = RANDOM_OPS | {"Dropout", "BatchNormalization"}
 
 
 class _Slot(NamedTuple):
@@ -38,20 +34,6 @@ OPERAND_SLOTS: dict[str, dict[str, _Slot]] = {
     "Unsqueeze": {"axes": _Slot(1, 13)},
     "Upsample": {"scales": _Slot(1, 9, dtypes.FLOAT)},
 }
-
-
-@cache
-def schema(op_type: str, opset: int, domain: str = "") -> defs.OpSchema | None:
-    try:
-        return defs.get_schema(op_type, opset, domain)
-    except (defs.SchemaError, TypeError):
-        return None
-
-
-def type_string(dtype: int) -> str:
-    """A tensor's type as schemas spell it."""
-    spelled = {"float32": "float", "float64": "double"}.get(dtypes.name(dtype), dtypes.name(dtype))
-    return f"tensor({spelled})"
 
 
 def operand_names(op: str) -> list[str]:
@@ -106,7 +88,7 @@ def make_node(
             if not isinstance(given, Value):
                 given = Value(tensor=Tensor.of(given, slot.dtype or inputs[0].fact.dtype))
             inputs[slot.position] = given
-        elif name in _attribute_names(op, opset):
+        elif name in attribute_names(op, opset):
             if isinstance(given, Value):
                 given = given.constant.array().tolist()
             attributes[name] = tuple(given) if isinstance(given, list | range) else given
@@ -117,73 +99,37 @@ def make_node(
     return Node(op, inputs, outputs, attributes)
 
 
-@cache
-def _attribute_names(op: str, opset: int) -> frozenset[str]:
-    found = schema(op, opset)
-    return frozenset(found.attributes if found else ())
+def softmax_axes(node: Node, opset: int) -> list[int]:
+    """The axes that a Softmax, LogSoftmax or Hardmax normalises over, counted from the front."""
+    data = node.inputs[0].fact
+    if opset >= 13:
+        return [data.axis(node.attribute("axis", -1))]
+    return list(range(data.axis(node.attribute("axis", 1)), data.rank))
 
 
-@cache
-def attribute_defaults(op: str, opset: int) -> dict[str, int | float | str]:
-    """The attributes that may be spelled out or left out to the same effect."""
-    found = schema(op, opset)
-    protos = (attribute.default_value for attribute in found.attributes.values()) if found else ()
-    defaults: dict[str, int | float | str] = {}
-    for proto in protos:
-        if proto.HasField("i"):
-            defaults[proto.name] = proto.i
-        elif proto.HasField("f"):
-            defaults[proto.name] = proto.f
-        elif proto.s:
-            defaults[proto.name] = proto.s.decode()
-    return defaults
+def einsum_labels(node: Node) -> tuple[list[list[str]], list[str]]:
+    """A label for each axis of each input of an Einsum, and for each axis of its output.
+
+    The axes under `...` broadcast from the back, so they are labelled "0", "1"... from the last.
+    """
+    given, arrow, output = node.attribute("equation").replace(" ", "").partition("->")
+    terms = given.split(",")
+    if len(terms) != len(node.inputs):
+        raise Unknown("the equation has no term for each input")
+    inputs = [_labels(term, x.fact.rank) for term, x in zip(terms, node.inputs, strict=True)]
+    if not arrow:
+        output = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
+    used = {label for labels in inputs for label in labels}
+    unnamed = sum(map(str.isdigit, used)) if "..." in output else 0
+    labels = _labels(output, len(output.replace("...", "")) + unnamed)
+    if not used.issuperset(labels):
+        raise Unknown("the output has a label that no input has")
+    return inputs, labels
 
 
-def is_random(node: Node) -> bool:
-    if node.op == "Dropout" and (training := node.input(2)):
-        return training.fact.contents != (0,)
-    return node.op in RANDOM_OPS
-
-
-def is_training(node: Node) -> bool:
-    """Such a BatchNormalization may update its mean and variance in place."""
-    return node.op == "BatchNormalization" and bool(
-        node.attribute("training_mode") or not all(value.absent for value in node.outputs[1:])
-    )
-
-
-def is_pure(node: Node) -> bool:
-    """Whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
-    if node.kept or node.op != node.op_type or node.op in QUANTIZATION_OPS:
-        return False
-    if node.op in _MAYBE_IMPURE and (is_random(node) or is_training(node)):
-        return False
-    return not node.subgraphs or all(is_pure(inner) for graph in node.subgraphs for inner in graph)
-
-
-@lru_cache(maxsize=4096)
-def fits_schema(
-    op: str,
-    opset: int,
-    absent_inputs: tuple[bool, ...],
-    absent_outputs: tuple[bool, ...],
-    attributes: tuple[tuple[str, int], ...],
-) -> bool:
-    """Whether a node is what its name says, so that rules can rely on its form."""
-    found = schema(op, opset)
-    if found is None:
-        return False
-    if len(absent_inputs) not in range(found.min_input, found.max_input + 1):
-        return False
-    if len(absent_outputs) not in range(found.min_output, found.max_output + 1):
-        return False
-    for formals, absences in ((found.inputs, absent_inputs), (found.outputs, absent_outputs)):
-        for formal, absent in zip(formals, absences, strict=False):
-            if absent and formal.option == found.FormalParameterOption.Single:
-                return False
-    known, given = found.attributes, dict(attributes)
-    if any(attribute.required and name not in given for name, attribute in known.items()):
-        return False
-    return all(
-        name in known and int(cast("int", known[name].type)) == kind for name, kind in attributes
-    )
+def _labels(term: str, rank: int) -> list[str]:
+    before, dots, after = term.partition("...")
+    unnamed = rank - len(before) - len(after)
+    if unnamed < 0 or (unnamed and not dots):
+        raise Unknown("a term of the equation does not fit the rank of its input")
+    return [*before, *map(str, reversed(range(unnamed))), *after]
