@@ -118,7 +118,7 @@ def test_a_sure_blocker_is_real_and_a_clear_model_loads(name, target, runtimes):
 
 @pytest.mark.parametrize("target", ["tract", "opencv"])
 def test_what_a_table_is_sure_of_is_so(target, runtimes, tmp_path):
-    bench, refused = Bench(runtimes(target), tmp_path / "log"), target_named(target).ops.refused
+    bench, refused = Bench(runtimes(target), tmp_path / "log"), target_named(target).table.refused
     for each in exported_cases():
         is_legal = each.op in refused and refused[each.op].isdisjoint(each.traits)
         assert is_legal or not bench.passes(each), each.name

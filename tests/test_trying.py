@@ -20,7 +20,7 @@ SINE = "(float[N,3] x) => (float[N,3] y) { y = Sin(x) }"
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_every_target_has_a_table_and_says_how_to_get_it(name):
-    assert "Relu" in target_named(name).ops.refused
+    assert "Relu" in target_named(name).table.refused
     assert "pip install" in runner_named(name).INSTALL
 
 

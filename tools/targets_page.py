@@ -26,8 +26,8 @@ def page() -> str:
 
 def _section(name: str, target: Target) -> Iterator[str]:
     yield f"## {name}"
-    yield fill(target.basis.format(version=target.ops.version), 120)
-    known = {*target.ops.refused, *target.ops.unmeasured, *target.doubtful}
+    yield fill(target.table.basis.format(version=target.table.version), 120)
+    known = {*target.table.refused, *target.table.unmeasured, *target.table.doubtful}
     if missing := sorted(_standard_ops() - known):
         yield fill(f"It lacks, or gets wrong: {', '.join(missing)}.", 120)
     reasons = dict.fromkeys(limit.reason for limit in (*target.model_limits, *target.limits))

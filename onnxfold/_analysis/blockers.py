@@ -1,4 +1,4 @@
-"""Holding a model to a target's table."""
+"""The violations of a whole model, as the blockers of a report."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,14 +7,16 @@ from onnx import ModelProto
 
 from .._graph import Graph, Model, Node, Value
 from .._report.results import Blocker
-from .._targets.target import RUN_ONNXFOLD, Target
+from .._rewrite.profile import Violation
+from .._targets.fixes import RUN_ONNXFOLD
+from .._targets.target import Target
 from .declarations import names_inner_sizes, zeroed_inputs
 from .regions import outputs_reached
 from .tracing import Trace
 
 
 def node_blockers(model: Model, trace: Trace, target: Target) -> Iterator[Blocker]:
-    """Positions count the nodes of `trace`."""
+    """Yield what the target refuses in the nodes. Positions count the nodes of `trace`."""
     unread = set(_avoidable(model.graph, trace, target))
     if not target.reads_every_node:
         unread |= trace.nodes.keys() - outputs_reached(model)
@@ -22,23 +24,28 @@ def node_blockers(model: Model, trace: Trace, target: Target) -> Iterator[Blocke
     for position, node in enumerate(trace.nodes):
         is_call = (node.domain, node.op_type) in functions
         judged = (node, *(graph.exit for graph in node.subgraphs))
-        for rule, reason, advice, sure in (f for each in judged for f in target.faults(each)):
-            if not (is_call and rule == "missing-op"):
-                sure = sure and node not in unread
-                yield Blocker(rule, node.op_type, node.label, reason, advice, sure, False, position)
-    for rule, reason, advice, sure in target.faults(model.graph.exit):
-        yield Blocker(rule, None, "outputs", reason, advice, sure)
+        for violation in (found for each in judged for found in target.violations(each)):
+            if not (is_call and violation.id == "missing-op"):
+                blocker = _blocker(violation, node.label, sure=node not in unread)
+                yield replace(blocker, op=node.op_type, position=position)
+    for violation in target.violations(model.graph.exit):
+        yield _blocker(violation, "outputs")
+
+
+def _blocker(violation: Violation, subject: str, sure: bool = True) -> Blocker:
+    sure = sure and violation.sure
+    return Blocker(violation.id, None, subject, violation.reason, violation.fix, sure)
 
 
 def model_blockers(
     model: Model, target: Target, written: ModelProto | None = None
 ) -> Iterator[Blocker]:
-    """Those that are no node's. `written` is given for a file that onnxfold did not write."""
-    opset = model.opset
-    if (known := target.opsets) and opset not in known:
-        reason = f"{target.name} is known to take opsets {known[0]} to {known[-1]}."
-        cure = f"Simplify with --opset {min(max(opset, known[0]), known[-1])}."
-        yield Blocker("opset", None, f"opset {opset}", reason, cure, sure=False)
+    """Yield what it refuses in the declarations. `written` is a file that others wrote."""
+    first, last = target.table.opsets or (model.opset, model.opset)
+    if not first <= model.opset <= last:
+        reason = f"{target.table.name} is known to take opsets {first} to {last}."
+        fix = f"Simplify with --opset {min(max(model.opset, first), last)}."
+        yield Blocker("opset", None, f"opset {model.opset}", reason, fix, sure=False)
     declared = ModelProto() if written is None else written
     functions = (*declared.functions, *model.header.functions)
     subjects = {
@@ -48,10 +55,10 @@ def model_blockers(
         "shared-name": [value.name for value in model.inputs if _repeats_a_name(value)],
         "local-function": list(dict.fromkeys(function.name for function in functions)),
     }
-    for rule in target.model_limits:
-        for name in subjects[rule.id]:
-            is_meant = rule.id == "zero-dimension" and _is_only_appended_to(name, model)
-            yield Blocker(rule.id, None, name, rule.reason, rule.advice, rule.sure and not is_meant)
+    for limit in target.model_limits:
+        for name in subjects[limit.id]:
+            is_meant = limit.id == "zero-dimension" and _is_only_appended_to(name, model)
+            yield _blocker(limit, name, sure=not is_meant)
 
 
 def _repeats_a_name(value: Value) -> bool:
@@ -63,24 +70,24 @@ def _repeats_a_name(value: Value) -> bool:
 
 
 def _is_only_appended_to(name: str, model: Model) -> bool:
-    """Such an input, a cache for one, may well be empty."""
+    """Say whether an input only grows by Concat, as a cache does, and so may well be empty."""
     users = (user for value in model.inputs if value.name == name for user in value.users)
     return all(user.op in ("Concat", "Shape") for user in users)
 
 
 def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Blocker]:
-    """The blockers of a file, each told by whether it is among those `left` after simplifying."""
+    """Mark the blockers of a file that are not among those `left` after simplifying."""
     had = {(b.rule, b.op, b.node) for b in given}
     stays = {(b.rule, b.op, b.node) for b in left}
     renamed = {key[:2] for key in stays - had}  # these could be any of their kind
     for blocker in given:
         key = (blocker.rule, blocker.op, blocker.node)
-        cured = key not in stays and key[:2] not in renamed
-        yield replace(blocker, cure=RUN_ONNXFOLD, simplifying_cures=True) if cured else blocker
+        goes = key not in stays and key[:2] not in renamed
+        yield replace(blocker, cure=RUN_ONNXFOLD, simplifying_cures=True) if goes else blocker
 
 
 def _avoidable(graph: Graph, trace: Trace, target: Target) -> Iterator[Node]:
-    """The nodes in branches that a runtime may drop unread, once it has decided the condition."""
+    """Yield the nodes in branches that a runtime may drop unread, once it knows the condition."""
     for node in graph.walk():
         if node.op != "If" or trace.depends_on_data(node.inputs[0]):
             continue

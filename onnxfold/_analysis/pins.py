@@ -36,12 +36,3 @@ def pin_flags(pins: Pins) -> tuple[str, ...]:
     for name, shape in pins.items():
         words += ["--input-shape", f"{name}:{','.join(map(str, shape))}"]
     return tuple(words)
-
-
-def trtexec_flags(pins: Mapping[str, Sequence[int | str]]) -> tuple[str, ...]:
-    """A profile of one shape, for the user to widen. trtexec wants quotes around a colon."""
-    shapes = ",".join(
-        (f"'{name}':" if ":" in name else f"{name}:") + "x".join(map(str, shape))
-        for name, shape in pins.items()
-    )
-    return tuple(f"--{bound}Shapes={shapes}" for bound in ("min", "opt", "max")) if pins else ()

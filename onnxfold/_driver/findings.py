@@ -11,7 +11,7 @@ from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.tracing import Trace
 from .._base.errors import ShapeError
 from .._base.options import Checks, Feed
-from .._graph import Model, dtypes
+from .._graph import Model
 from .._report.results import Findings, Port
 from .._rewrite.journal import Journal
 from . import phases
@@ -19,9 +19,9 @@ from .simplification import Simplification
 
 if TYPE_CHECKING:
     from .._analysis.pins import Pins
+    from .._targets.target import Flags
 
 _MAX_TRIALS = 8
-_TRTEXEC_TARGETS = ("tensorrt", "tensorrt-rtx")
 
 
 def findings_of(work: Simplification) -> Findings:
@@ -43,7 +43,7 @@ def findings_of(work: Simplification) -> Findings:
         found = replace(
             found,
             target=target,
-            target_basis=runtime.basis.format(version=runtime.ops.version),
+            target_basis=runtime.table.basis.format(version=runtime.table.version),
             blockers=(*model_blockers(model, runtime), *with_value_cures(blockers, deciding)),
             cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
         )
@@ -55,30 +55,20 @@ def with_pins(found: Findings, work: Simplification, checks: Checks, of_the_file
     from .._analysis.pins import pin_flags
 
     pins, dynamic = fitting_pins(work), _dynamic_inputs(work.model)
-    profile = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
-    is_for_trtexec = found.target in _TRTEXEC_TARGETS
-    return replace(
-        found,
-        pin_flags=pin_flags(pins) if dynamic.intersection(pins) else (),
-        trtexec_flags=_trtexec_flags(profile, work, checks) if is_for_trtexec else (),
-    )
+    found = replace(found, pin_flags=pin_flags(pins) if dynamic.intersection(pins) else ())
+    if build_flags := _build_flags(work):
+        shapes = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
+        flags = build_flags(work.model, shapes, lambda: _example_feed(work, checks))
+        found = replace(found, trtexec_flags=tuple(flags))
+    return found
 
 
-def _trtexec_flags(profile: "Pins", work: Simplification, checks: Checks) -> tuple[str, ...]:
-    """A shape tensor gets the values of a verified run or of the test data, or else ? for each."""
-    from .._analysis.pins import trtexec_flags
-    from .._targets.tensorrt.limits.sizes import shape_inputs
+def _build_flags(work: Simplification) -> "Flags | None":
+    if work.options.target is None:
+        return None
+    from .._targets import target_named
 
-    sizing = [v for v in shape_inputs(work.model) if v.fact.dtype in (dtypes.INT32, dtypes.INT64)]
-    if not sizing:
-        return trtexec_flags(profile)
-    feed = _example_feed(work, checks)
-    shapes = {name: feed[name].shape if name in feed else profile[name] for name in profile}
-    values = {
-        v.name: feed[v.name].ravel().tolist() if v.name in feed else "?" * (v.fact.size or 1)
-        for v in sizing
-    }
-    return trtexec_flags({**shapes, **values})
+    return target_named(work.options.target).build_flags
 
 
 def _example_feed(work: Simplification, checks: Checks) -> Feed:
@@ -94,7 +84,7 @@ def pins_matter(work: Simplification) -> bool:
     """Finding sizes that fit takes another simplification, which a plain run is spared."""
     dynamic, target = _dynamic_inputs(work.model), work.options.target
     zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
-    return bool(zeroed or (dynamic and target) or target in _TRTEXEC_TARGETS)
+    return bool(zeroed or (dynamic and target) or _build_flags(work))
 
 
 def _dynamic_inputs(model: Model) -> set[str]:

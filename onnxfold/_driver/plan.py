@@ -35,7 +35,7 @@ def plan_for(model: Model, options: Options) -> Plan:
         asked or target.wanted_opset(model),
         rules=rules_with(target.opts_in),
         tables=(target,),
-        cures=target.cures + LOWERINGS,
+        cures=target.lowerings + LOWERINGS,
         skip=frozenset(target.opts_out),
         names_sizes=target.names_sizes,
     )

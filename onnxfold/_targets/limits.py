@@ -2,24 +2,35 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
 
 from .._dims import Dim, Source, at_most, equal, source_of
-from .._graph import Model, Node, Tensor, Unknown, Value, dtypes, operand_ints
-from .target import CUT, Limit, Match, Test
-from .target import PIN as PIN
-from .traits import reads_elements as reads_elements
-from .traits import source as source
+from .._graph import Array, Model, Node, Tensor, Unknown, Value, dtypes, operand_ints
+from .._rewrite.profile import Violation
+from .._rewrite.rules import ANY_OP
+from .._transforms.lower.low_rank import sizes_of
+from .._transforms.lower.resize_forms import sample_places
+from .fixes import PIN
+from .target import Limit, Test
+from .traits import reads_elements, source
 
 SHAPE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Reshape": 1, "Tile": 1, "Resize": 3}
-NO_IF = f"Export without the If, or {CUT}."
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round_prefer_floor": lambda places: np.ceil(places - 0.5),
+    "round_prefer_ceil": lambda places: np.floor(places + 0.5),
+}
 
 
 def size_source(value: Value) -> Source:
     return Source.DATA if value.fact.shape is None else source_of(value.fact.shape)
 
 
-def pin_if_enough(*sources: Source) -> str | None:
-    return PIN if Source.CONSTANTS < max(sources) < Source.DATA else None
+def pin_if_enough(*sources: Source) -> str:
+    return PIN if Source.CONSTANTS < max(sources) < Source.DATA else ""
 
 
 def words(text: str) -> frozenset[str]:
@@ -56,9 +67,9 @@ def attribute_not(name: str, default: object) -> Test:
 def not_stored(*positions: int) -> Test:
     """For a runtime that computes nothing while it loads a model."""
 
-    def test(node: Node) -> Match | None:
+    def test(node: Node) -> Violation | None:
         computed = [v for v in _operands(node, positions) if v.tensor is None and v.stored is None]
-        return Match(True, pin_if_enough(*map(source, computed))) if computed else None
+        return Violation(fix=pin_if_enough(*map(source, computed))) if computed else None
 
     return test
 
@@ -66,21 +77,21 @@ def not_stored(*positions: int) -> Test:
 def not_foldable(*positions: int) -> Test:
     """For a runtime that folds constants and static sizes by itself."""
 
-    def test(node: Node) -> Match | None:
+    def test(node: Node) -> Violation | None:
         worst = max(map(source, _operands(node, positions)), default=Source.CONSTANTS)
-        return Match(worst == Source.DATA, pin_if_enough(worst)) if worst else None
+        return Violation(fix=pin_if_enough(worst), sure=worst == Source.DATA) if worst else None
 
     return test
 
 
-def branch_ranks_differ(node: Node) -> Match | None:
+def branch_ranks_differ(node: Node) -> Violation | None:
     pairs = [(a.fact.shape, b.fact.shape) for a, b in _branch_pairs(node)]
     if any(a is not None and b is not None and len(a) != len(b) for a, b in pairs):
         return _by_condition(node)
     return None
 
 
-def branch_sizes_differ(node: Node) -> Match | None:
+def branch_sizes_differ(node: Node) -> Violation | None:
     """Sure only for sizes that cannot be the same symbol, whatever a runtime infers."""
     match = None
     for first, second in _branch_pairs(node):
@@ -92,7 +103,7 @@ def branch_sizes_differ(node: Node) -> Match | None:
             if equal(a, b) is False or (from_data and _only_one_is_static(a, b)):
                 return _by_condition(node)
             if a != b and (found := _by_condition(node)):
-                match = found._replace(sure=False)
+                match = replace(found, sure=False)
     return match
 
 
@@ -112,6 +123,27 @@ def may_end_beyond_data(node: Node) -> bool:
             ):
                 return True
     return False
+
+
+def _picks_other_neighbours(node: Node) -> Violation | bool:
+    """These runtimes round the plain quotient down, whatever the attributes ask for."""
+    if node.attribute("mode", "nearest") != "nearest" or len(node.inputs) < 3:
+        return False
+    rounding = node.attribute("nearest_mode", "round_prefer_floor")
+    if (node.attribute("coordinate_transformation_mode"), rounding) == ("asymmetric", "floor"):
+        return False
+    with suppress(Unknown):
+        for old, new in zip(sizes_of(node.inputs[0]), sizes_of(node.output), strict=True):
+            picked = _ROUNDINGS[rounding](sample_places(node, old, new, new / old))
+            if any(picked.clip(0, old - 1) != np.arange(new) * old // new):
+                return True
+        return False
+    return Violation(sure=False)
+
+
+def pads_unevenly(node: Node) -> bool:
+    pads: tuple[int, ...] = node.attribute("pads", ())
+    return pads[: len(pads) // 2] != pads[len(pads) // 2 :]
 
 
 def feeds_tensor_list(node: Node) -> bool:
@@ -134,13 +166,9 @@ def drops_at_random(node: Node) -> bool:
     return training is not None and training.fact.contents == (1,)
 
 
-SEQUENCE_OPS = words("""
-    ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
-    SequenceLength SplitToSequence
-""")
 SPARSE_INITIALIZER = Limit(
     "sparse-initializer",
-    None,
+    [ANY_OP],
     reads_sparse_initializer,
     "It reads a sparse initializer, which this runtime does not load.",
     "Export with dense weights.",
@@ -161,6 +189,17 @@ TENSOR_LIST_LOOP = Limit(
     "Convert again with a newer tf2onnx, or export without tf.map_fn and tf.while_loop.",
     sure=False,
 )
+NEAREST_ROUNDING = Limit(
+    "nearest-rounding",
+    ["Resize"],
+    _picks_other_neighbours,
+    "This runtime picks other neighbours than the Resize asks for.",
+)
+# Below opset 13 a Softmax joins the axes from its own on, which these runtimes do not do.
+with_plain_softmax = at_least_for({"Softmax": 13, "LogSoftmax": 13})
+UNPINNED = Violation(
+    "dynamic-input", "This runtime, and most lowerings for it, need known sizes.", PIN, sure=False
+)
 
 
 def _operands(node: Node, positions: Collection[int]) -> Iterator[Value]:
@@ -171,12 +210,12 @@ def _branch_pairs(node: Node) -> Iterator[tuple[Value, Value]]:
     return zip(*(branch.outputs for branch in node.subgraphs), strict=False)
 
 
-def _by_condition(node: Node) -> Match | None:
+def _by_condition(node: Node) -> Violation | None:
     """A runtime that can decide the condition never looks at the other branch."""
     condition = node.inputs[0]
     if condition.tensor is not None:
         return None
-    return Match(source(condition) == Source.DATA, pin_if_enough(source(condition)))
+    return Violation(fix=pin_if_enough(source(condition)), sure=source(condition) == Source.DATA)
 
 
 def _only_one_is_static(first: Dim, second: Dim) -> bool:

@@ -1,158 +1,83 @@
-"""The form of a target: one table for the gate, the blockers and the docs."""
+"""A target says what is legal in one runtime. The gate, the blockers and the docs all read it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from .._graph import EXIT, Model, Node
+from .._base.options import Feed
+from .._graph import EXIT, Model, Node, Unknown
 from .._rewrite import mistakes
 from .._rewrite.profile import Violation
-from .._rewrite.rules import RuleSet
+from .._rewrite.rules import ANY_OP, RuleSet
+from .fixes import EXPORT_WITHOUT
 from .op_table import OpTable
-from .traits import in_words, traits_of
 
-CUT = "cut the model before it"
-EXPORT_WITHOUT = f"Export the model without it, or {CUT}."
-MAKE_CONSTANT = f"Make it a constant in the export, or {CUT}."
-PIN = "Pin the inputs with --input-shape, and simplify."
-TRY_IT = f"Try it with --try-target. If it fails, {CUT}."
-RUN_ONNXFOLD = "Run onnxfold with the same options."
+Test: TypeAlias = Callable[[Node], Violation | bool | None]
+"""Says whether a node breaks a limit. It runs during a sweep, so it must be cheap.
 
-_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-
-
-class Match(NamedTuple):
-    """A limit applies. `advice`, if given, is more to the point than the limit's own."""
-
-    sure: bool = True
-    advice: str | None = None
-
-
-Test: TypeAlias = Callable[[Node], Match | bool | None]
-"""Runs in the middle of a sweep: it reads the facts of the node's own values, and is cheap."""
+In place of True it may return a Violation that is not `sure`, or that has a better `fix`.
+If it raises Unknown, for want of a rank or a constant, the node passes.
+"""
+Flags: TypeAlias = Callable[[Model, Mapping[str, Sequence[int]], Callable[[], Feed]], Sequence[str]]
+"""Gives the flags for a build, from the result, its input shapes, and a source of input values."""
 
 
 @dataclass(frozen=True)
 class Limit:
-    """What a runtime refuses or miscomputes, beyond what its table of ops can say."""
+    """Describes what a runtime refuses or miscomputes, where its table of ops cannot."""
 
     id: str
-    ops: Collection[str] | None  # None for all. Only a limit that names EXIT sees a graph's exit.
+    ops: Collection[str]  # ANY_OP stands for every node, and EXIT for the outputs of a graph
     test: Test
     reason: str
-    advice: str = EXPORT_WITHOUT
-    sure: bool = True  # or else it is cured where it can be, and a warning where not
+    fix: str = EXPORT_WITHOUT
+    sure: bool = True  # or else what is not lowered is a warning
+    lowered: bool = False  # whether a lowering exists for it, which docs/targets.md shows
+
+    def violation(self, node: Node) -> Violation | None:
+        try:
+            found = self.test(node)
+        except Unknown:
+            return None
+        except mistakes.UNFORESEEN as error:  # the node is too malformed for the test
+            mistakes.report(f"At {node}, the test of '{self.id}' raises {error!r}.")
+            return None
+        if isinstance(found, Violation):
+            return Violation(self.id, self.reason, found.fix or self.fix, self.sure and found.sure)
+        return Violation(self.id, self.reason, self.fix, self.sure) if found else None
 
 
 @dataclass(frozen=True)
-class ModelLimit:
-    """A limit on what a model declares, rather than on a node."""
-
-    id: Literal["dynamic-input", "zero-dimension", "named-sizes", "shared-name", "local-function"]
-    reason: str
-    advice: str
-    sure: bool
-
-
-class Fault(NamedTuple):
-    """A violation, with what a report adds to it."""
-
-    rule: str
-    reason: str
-    advice: str
-    sure: bool
-
-
-@dataclass(frozen=True, kw_only=True)
 class Target:
-    name: str  # as its makers spell it
-    basis: str  # how the table was found; "{version}" stands for the table's
-    extension: str  # how a user adds an op
-
     # What is legal
-    ops: OpTable
+    table: OpTable
     limits: tuple[Limit, ...] = ()
-    model_limits: tuple[ModelLimit, ...] = ()
-    doubtful: Mapping[str, str] = field(default_factory=dict)  # ops that it may lack, and why
-    domains: Collection[str] = ()  # of which it has an unlisted part
-    own_domains: Collection[str] = ()  # of which it has all
-    ignores_domains: bool = False
+    model_limits: tuple[Violation, ...] = ()  # _analysis/blockers.py has a test for each id
     reads_every_node: bool = False  # also dead ones, and branches that static sizes rule out
-    opsets: range | None = None
 
     # How to get there
-    cures: RuleSet = field(default_factory=RuleSet)  # tried before the shared lowerings
-    opts_in: Collection[str] = ()  # names of rules that a plain run leaves out
-    opts_out: Collection[str] = ()  # names of rules, passes and lowerings
-    keeps_call: Callable[[Node], bool] = lambda call: False  # of a local function, not inlined
+    lowerings: RuleSet = field(default_factory=RuleSet)  # tried before the general ones
+    opts_in: Collection[str] = ()  # the names of rules that a plain run leaves out
+    opts_out: Collection[str] = ()  # the names of rules, passes and lowerings to skip
+    keeps_call: Callable[[Node], bool] = lambda call: False  # which functions are not inlined
     wanted_opset: Callable[[Model], int] = lambda model: model.opset  # unless the user gives one
     names_sizes: bool = True  # whether value_info may name the sizes that it does not know
+    build_flags: Flags | None = None
 
-    def violations(self, node: Node) -> Iterator[Violation]:
-        return (Violation(fault.rule, fault.reason) for fault in self.faults(node))
+    def violations(self, node: Node) -> list[Violation]:
+        found = [] if node.op == EXIT else [*self.table.violations(node)]
+        if found and found[0].id == "missing-op":
+            return found  # the limits of an op that it lacks would add nothing
+        return [*found, *self._broken_limits(node)]
 
-    def faults(self, node: Node) -> Iterator[Fault]:
-        if node.op != EXIT:
-            name = self._name_of(node)
-            if lack := self._lack(node, name):
-                yield lack
-                if name not in self.doubtful:  # a release that has the op has its limits too
-                    return
-            if refused := self.ops.refused.get(name):
-                yield from self._refusals(node, name, refused)
-        for limit in self._limits_on(node.op):
-            if found := _tested(limit, node):
-                match = found if isinstance(found, Match) else Match()
-                advice = match.advice or limit.advice
-                yield Fault(limit.id, limit.reason, advice, limit.sure and match.sure)
-
-    def _name_of(self, node: Node) -> str:
-        return node.op_type if self.ignores_domains or node.domain in _STANDARD_DOMAINS else node.op
-
-    def _lack(self, node: Node, name: str) -> Fault | None:
-        if name in self.doubtful:
-            return Fault("doubtful-op", self.doubtful[name], TRY_IT, False)
-        if name in self.ops.refused or node.domain in self.own_domains:
-            return None
-        sure = node.domain not in self.domains and name not in self.ops.unmeasured
-        verb = "has no" if sure else "may lack the"
-        reason = f"{self.name} {verb} op {node.op.removeprefix('::')}."
-        return Fault("missing-op", reason, f"{self.extension}, or {CUT}.", sure)
-
-    def _refusals(self, node: Node, op: str, refused: Collection[str]) -> Iterator[Fault]:
-        for trait in traits_of(node):
-            if trait in refused:
-                reason = f"{self.name} refuses or miscomputes {op} {in_words(trait)}."
-                if trait.startswith("computed@"):
-                    yield Fault("computed-operand", reason, MAKE_CONSTANT, True)
-                else:
-                    yield Fault("unsupported-form", reason, EXPORT_WITHOUT, True)
-            elif f"{trait}?" in refused:
-                reason = f"{self.name} fails on some forms of {op} {in_words(trait)}."
-                yield Fault("doubtful-form", reason, TRY_IT, False)
-            elif trait.replace("sized@", "computed@") in refused:
-                reason = f"{self.name} may refuse {op} {in_words(trait)}."
-                yield Fault("computed-operand", reason, PIN, False)
-
-    def _limits_on(self, op: str) -> list[Limit]:
-        if op not in self._limits_by_op:
-            self._limits_by_op[op] = [
-                limit
-                for limit in self.limits
-                if (op != EXIT if limit.ops is None else op in limit.ops)
-            ]
-        return self._limits_by_op[op]
+    def _broken_limits(self, node: Node) -> Iterator[Violation]:
+        if (limits := self._limits_by_op.get(node.op)) is None:
+            ops = {EXIT} if node.op == EXIT else {node.op, ANY_OP}
+            limits = [limit for limit in self.limits if not ops.isdisjoint(limit.ops)]
+            self._limits_by_op[node.op] = limits
+        return filter(None, (limit.violation(node) for limit in limits))
 
     @cached_property
     def _limits_by_op(self) -> dict[str, list[Limit]]:
         return {}
-
-
-def _tested(limit: Limit, node: Node) -> Match | bool | None:
-    """A node that is too malformed for the test does not meet it."""
-    try:
-        return limit.test(node)
-    except mistakes.UNFORESEEN as error:
-        mistakes.report(f"At {node}, the test of '{limit.id}' raises {error!r}.")
-        return None

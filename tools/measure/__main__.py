@@ -1,28 +1,29 @@
 """python -m tools.measure TARGET... [--check] [--ops A,B] [--log FOLDER]
 
-Writes onnxfold/_targets/measured/TARGET.txt from the installed runtime. With --check it writes
-nothing, prints the lines that have changed, and exits with 1 if there are any.
+Rewrites the section [measured] of onnxfold/_targets/TARGET/ops.toml from the installed runtime,
+and keeps the corrections above it. With --check it writes nothing, prints the ops that have
+changed, and exits with 1 if there are any.
 """
 
 import argparse
 import json
 import sys
+import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import onnx
 
-import onnxfold
 from onnxfold._base.options import Checks
 from onnxfold._graph.op_kinds import RANDOM_OPS
-from onnxfold._targets.op_table import OpTable
+from onnxfold._targets.op_table import table_path
 from onnxfold._verify.trial import Runtime, disagreement
 
 from .cases import Case, node_cases
 from .experiments import blame, experiment
 from .exported import exported_cases
 
-TABLES = Path(onnxfold.__file__).parent / "_targets"
+_START = "[measured]  # `python -m tools.measure` rewrites the file from here on\n"
 _CLOSE = Checks(rtol=2e-3)
 _SECONDS = 12
 
@@ -60,13 +61,25 @@ def _is_half(case: Case) -> bool:
     return any(array.dtype == "float16" for array in (*case.arrays.values(), *case.outputs))
 
 
-def table_lines(bench: Bench, cases: Sequence[Case]) -> Iterator[str]:
+def measured_section(bench: Bench, cases: Sequence[Case], version: str) -> str:
+    lines = [
+        f'version = "{version}"  # with the cases of onnx {onnx.__version__}',
+        f"unmeasured = {json.dumps(unmeasured(cases))}",
+        "\n[measured.ops]",
+    ]
     for op in sorted({case.op for case in cases}):
         passed, failed = experiment([case for case in cases if case.op == op], bench.passes)
         if passed:
             traits, unexplained = blame(passed, failed)
             names = " ".join(case.name.removeprefix("test_") for case in unexplained[:3])
-            yield " ".join([op, *traits]) + (f"  # also fails {names}" if names else "")
+            remark = f"  # also fails {names}" if names else ""
+            lines.append(f"{op} = {json.dumps(traits)}{remark}")
+    return _START + "\n".join(lines) + "\n"
+
+
+def rewritten(table: str, section: str) -> str:
+    """Put a new measured section in the text of a table, after all that was written by hand."""
+    return table.partition(_START)[0] + section
 
 
 def unmeasured(cases: Sequence[Case]) -> list[str]:
@@ -76,12 +89,12 @@ def unmeasured(cases: Sequence[Case]) -> list[str]:
     )
 
 
-def changes(old: OpTable, new: OpTable, ops: set[str]) -> Iterator[str]:
+def changes(old_text: str, new_text: str, ops: set[str]) -> Iterator[str]:
+    old, new = (tomllib.loads(text)["measured"] for text in (old_text, new_text))
     for op in sorted(ops):
-        before, after = old.refused.get(op), new.refused.get(op)
-        if before != after:
-            was, now = ("missing" if t is None else sorted(t) for t in (before, after))
-            yield f"{op}: {was} in {old.version}, {now} in {new.version}"
+        was, now = (table["ops"].get(op, "missing") for table in (old, new))
+        if was != now:
+            yield f"{op}: {was} in {old['version']}, {now} in {new['version']}"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -98,19 +111,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     ]
     changed = False
     for name in given.targets:
+        old = table_path(name).read_text("utf-8")
+        if base := tomllib.loads(old).get("base"):
+            parser.error(f"The table of {name} is made from that of {base}. Measure {base}.")
         with Runtime(name) as runtime:
             bench = Bench(runtime, (given.log or runtime.folder) / f"{name}.jsonl")
-            lines = [f"version {runtime.version}", *table_lines(bench, cases)]
-        path = TABLES / name.replace("-", "_") / "ops.toml"
+            new = rewritten(old, measured_section(bench, cases, runtime.version))
         if given.check or given.ops:
-            old, new = map(OpTable.parse, (path.read_text("utf-8"), "\n".join(lines)))
             for change in changes(old, new, {case.op for case in cases}):
                 print(f"{name}: {change}")
                 changed = True
         else:
-            head = f"# Written by `python -m tools.measure {name}`, from onnx {onnx.__version__}."
-            lines = [head, *lines, " ".join(["unmeasured", *unmeasured(cases)])]
-            path.write_text("\n".join(lines) + "\n", "utf-8")
+            table_path(name).write_text(new, "utf-8")
     return int(changed)
 
 

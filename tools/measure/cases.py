@@ -14,10 +14,11 @@ from onnxfold._graph import Array, attribute_defaults, dtypes, schema
 from onnxfold._runtime import RunError, Session
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
-from onnxfold._targets.op_table import MEASURED_OPSETS
 from onnxfold._targets.traits import attribute_trait, traits_of
 
 COMMON_OPSET = 17
+# Later forms of an old op are left out: they fail for their opset, and a trait would be blamed.
+MEASURED_OPSETS = range(7, 26)
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 from ..._graph import Node, dtypes
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import operands
+from ..fixes import TRY_IT
 from ..limits import (
-    SEQUENCE_OPS,
     SPARSE_INITIALIZER,
     at_least_for,
     lacks_attribute,
     slope_is_not_by_channel,
 )
-from ..op_table import MEASURED_OPSETS, measured
-from ..target import TRY_IT, Limit, Target
+from ..op_table import table_named
+from ..target import Limit, Target
 
 
 def _starts_with_one_element(node: Node) -> bool:
@@ -41,15 +41,9 @@ def _tests_for_nan(equal: Node) -> bool:
 
 # fmt: off
 TARGET = Target(
-    name="MNN",
-    basis="Measured on the CPU, with the converter and the module API of MNN {version}.",
-    extension="Add the op to MNN",
-    opsets=MEASURED_OPSETS,
-    # DequantizeLinear passes onnx's plainest case, and is wrong in models.
-    ops=measured("mnn").allowing("Split output@3?").plus("Round").minus("DequantizeLinear")
-        .plus("RandomNormal RandomUniform").doubting(SEQUENCE_OPS),
+    table=table_named("mnn"),
     wanted_opset=at_least_for({"RoiAlign": 16, "Upsample": 11}),
-    cures=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
+    lowerings=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
                      operands.spell_out_outputs),
     limits=(
         Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],

@@ -8,10 +8,12 @@ limits is sure.
 from ..._dims import Source
 from ..._graph import EXIT, Node, Value, operand_ints
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, VIEW_OPS
+from ..._rewrite.rules import ANY_OP
 from ..._transforms.lower import low_rank
-from ..forms import known
-from ..limits import source, words
-from ..target import TRY_IT, Limit
+from ..fixes import TRY_IT
+from ..limits import words
+from ..target import Limit
+from ..traits import source
 
 _LAYERS = words("""
     AveragePool BatchNormalization Conv ConvTranspose GlobalAveragePool GlobalMaxPool GridSample
@@ -81,15 +83,15 @@ def _is_over_time(value: Value) -> bool:
 
 # fmt: off
 BATCH_LIMITS = (
-    Limit("many-axes", None, _has_many_axes, "ncnn has four axes, and at best a batch.",
+    Limit("many-axes", [ANY_OP], _has_many_axes, "ncnn has four axes, and at best a batch.",
           TRY_IT, sure=False),
     Limit("batch-axis",
           ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
-           *REDUCTION_OPS], known(_works_along_first_axis),
+           *REDUCTION_OPS], _works_along_first_axis,
           "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
           TRY_IT, sure=False),
     Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"],
-          known(_has_constant_for_each_sample),
+          _has_constant_for_each_sample,
           "ncnn miscomputes with a constant that has a batch, if pnnx takes it for one.",
           TRY_IT, sure=False),
 )

@@ -8,7 +8,9 @@ arithmetic that comes out right is that which bounds the indices as the lookup w
 from ..._graph import Node, Value, dtypes
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.queries import scalar
-from ..target import CUT, Limit
+from ..._rewrite.rules import ANY_OP
+from ..fixes import CUT
+from ..target import Limit
 from .batch import is_data
 
 _MOVING_OPS = (*VIEW_OPS, "Slice")
@@ -37,7 +39,7 @@ def _computes_in_other_type(node: Node) -> bool:
 def _finds_its_rows(lookup: Node) -> bool:
     """Tells whether the indices are an input, as it is or bounded in a way that ncnn gets right."""
     table, indices = lookup.inputs
-    steps = []
+    steps: list[tuple[object, ...]] = []
     while node := indices.made_by(*_MOVING_OPS, *_BOUNDING_OPS):
         if node.op in _BOUNDING_OPS:
             steps.append((node.op, *map(scalar, node.inputs[1:])))
@@ -69,7 +71,7 @@ def _only_finds_rows(indices: Value) -> bool:
 TYPE_LIMITS = (
     Limit(
         "floats-only",
-        None,
+        [ANY_OP],
         _computes_in_other_type,
         "ncnn computes in floats alone.",
         _FEED_FLOATS,

@@ -7,10 +7,17 @@ from ..._graph.op_kinds import BROADCASTING_OPS, ELEMENTWISE_OPS, REDUCTION_OPS,
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
-from ..forms import NEAREST_ROUNDING, UNPINNED, known, with_plain_softmax
-from ..limits import SPARSE_INITIALIZER, slope_is_not_by_channel
-from ..op_table import measured
-from ..target import TRY_IT, Limit, Target
+from ..fixes import TRY_IT
+from ..limits import (
+    NEAREST_ROUNDING,
+    SPARSE_INITIALIZER,
+    UNPINNED,
+    pads_unevenly,
+    slope_is_not_by_channel,
+    with_plain_softmax,
+)
+from ..op_table import table_named
+from ..target import Limit, Target
 from .batch import BATCH_LIMITS, RECURRENT, is_data
 from .integers import TYPE_LIMITS, is_lookup
 
@@ -47,11 +54,6 @@ def _is_tried_on_noise(node: Node) -> bool:
 def _pads_by_itself(node: Node) -> bool:
     mode = node.attribute("auto_pad")
     return mode == "SAME_LOWER" or (mode == "SAME_UPPER" and node.op != "Conv")
-
-
-def _pads_unevenly(node: Node) -> bool:
-    pads: tuple[int, ...] = node.attribute("pads", ())
-    return pads[: len(pads) // 2] != pads[len(pads) // 2 :]
 
 
 def _blends_from_the_corner(node: Node) -> bool:
@@ -120,37 +122,12 @@ def _wanted_opset(model: Model) -> int:
     return min(max(with_plain_softmax(model), 12 if has_integers else 0), 17)
 
 
-# onnx's node cases have no batch axis and few constants, and their results must keep their type.
-_MEASURED_TOO_WIDELY = """
-    Resize coordinate_transformation_mode=asymmetric? int64@3?
-    Split output@2?
-    Transpose rank=5
-"""
-_MOVE_INTEGERS = """
-    Abs
-    Max float32@2 float64@0
-    Min float32@2 float64@0
-    Clip computed@1 computed@2
-    Flatten
-    Gather
-    Reshape allowzero=1 computed@1
-    Slice computed@1 computed@2 computed@3 computed@4
-    Squeeze computed@1
-    Unsqueeze computed@1
-"""
-
 # fmt: off
 TARGET = Target(
-    name="ncnn",
-    basis="Measured on the CPU in float32, with pnnx and ncnn {version}.",
-    extension="Register a custom layer",
-    ops=measured("ncnn").allowing(_MEASURED_TOO_WIDELY).amended(_MOVE_INTEGERS)
-        .amended("Shrink bias lambd")  # pnnx ignores both
-        .plus("Cast GRU LSTM RNN Identity PRelu ReduceSum").minus("SpaceToDepth"),
-    doubtful={"Shape": "pnnx follows sizes only into a Reshape, Resize or Slice."},
+    table=table_named("ncnn"),
     model_limits=(UNPINNED,),
     wanted_opset=_wanted_opset,
-    cures=RuleSet.of(
+    lowerings=RuleSet.of(
         float_masks.cast_at_source, float_masks.guard_rows_before_softmax,
         float_masks.zero_nan_rows_by_shrink, float_masks.select_by_maximum,
         float_masks.select_by_shrink, lookups, padding,
@@ -163,42 +140,42 @@ TARGET = Target(
         *BATCH_LIMITS,
         Limit("recurrent-form", RECURRENT, lambda node: not _is_plain_recurrence(node),
               "pnnx takes a recurrent layer only as PyTorch exports it."),
-        Limit("lookup-form", ["Gather"], known(_is_odd_lookup),
+        Limit("lookup-form", ["Gather"], _is_odd_lookup,
               "ncnn looks up only rows of a constant matrix, and only if `axis` is left out."),
-        Limit("untried-indices", ["Gather"], known(_is_tried_on_noise),
+        Limit("untried-indices", ["Gather"], _is_tried_on_noise,
               "pnnx may try this lookup on random indices, and fail.", TRY_IT, sure=False),
         Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
               "pnnx ignores or refuses this `auto_pad`."),
-        Limit("uneven-pads", ["AveragePool"], _pads_unevenly,
+        Limit("uneven-pads", ["AveragePool"], pads_unevenly,
               "pnnx takes an average only with the same padding at both ends."),
         Limit("shuffle-order", ["DepthToSpace"], lambda node: node.attribute("mode") != "CRD",
               "ncnn has DepthToSpace only in the mode CRD."),
         Limit("resize-places", ["Resize"], _blends_from_the_corner,
               "ncnn interpolates between the centres of pixels, or with aligned corners."),
         NEAREST_ROUNDING,
-        Limit("several-indices", ["Gather"], known(_gathers_several),
+        Limit("several-indices", ["Gather"], _gathers_several,
               "ncnn gathers only one index of computed data."),
         Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
-              known(_leaves_out_axes), "pnnx does not know this op's default axes, sizes or mode."),
-        Limit("slice-steps", ["Slice"], known(_has_steps), "ncnn slices only with a step of 1."),
+              _leaves_out_axes, "pnnx does not know this op's default axes, sizes or mode."),
+        Limit("slice-steps", ["Slice"], _has_steps, "ncnn slices only with a step of 1."),
         Limit("axis-as-input", REDUCTION_OPS, _has_axis_as_input,
               "ncnn skips a reduction whose one axis is given as an input."),
-        Limit("several-axes", ["ReduceMax", "ReduceMin"], known(_has_several_axes),
+        Limit("several-axes", ["ReduceMax", "ReduceMin"], _has_several_axes,
               "pnnx takes an extreme along only one axis."),
         Limit("scalar", ELEMENTWISE_OPS, _reads_reshaped_scalar,
               "pnnx has no Reshape that gives a scalar."),
         Limit("infinite-number", BROADCASTING_OPS, _reads_infinite_number,
               "pnnx crashes on an operand that is one infinite number."),
-        Limit("instance-norm-rank", ["InstanceNormalization"], known(_is_lone_instance_norm),
+        Limit("instance-norm-rank", ["InstanceNormalization"], _is_lone_instance_norm,
               "ncnn has no InstanceNormalization of three axes."),
-        Limit("bias-shape", ["Gemm"], known(_has_odd_bias),
+        Limit("bias-shape", ["Gemm"], _has_odd_bias,
               "pnnx needs the bias of a Gemm as a vector, with a number for each column."),
         Limit("passed-input", ["Identity"], lambda node: node.inputs[0].producer is None,
               "pnnx may fail on an output that is an input or a constant.", TRY_IT, sure=False),
         Limit("negative-base", ["Pow"], _may_raise_negatives,
               "ncnn miscomputes a power of a negative number, but for its square.",
               TRY_IT, sure=False),
-        Limit("negative-pads", ["Pad"], known(_crops), "pnnx has no negative pads."),
+        Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads."),
         Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
               "ncnn applies the slopes along axis 1, whatever their shape."),
         Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,

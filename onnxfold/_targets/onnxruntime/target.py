@@ -3,12 +3,10 @@
 from ..._graph import Node
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower.operands import reshape_like_source
-from ..op_table import measured
-from ..target import RUN_ONNXFOLD, Limit, Target
+from ..fixes import RUN_ONNXFOLD
+from ..op_table import table_named
+from ..target import Limit, Target
 
-# Its Dropout draws other numbers than onnx's, and its ConvInteger fails for another cause.
-_OPS = measured("onnxruntime").allowing("Dropout bool@2\nConvInteger pads")
-_OUTSIDE_THE_STANDARD = "SimplifiedLayerNormalization MemcpyFromHost MemcpyToHost"
 _HIDE_PATTERNS = (
     # Its Attention starts from the scale between the MatMuls, and the mask's two Unsqueezes.
     *("fuse-distant-scale", "merge-operand-scales", "merge-views"),
@@ -33,12 +31,8 @@ def _ends_group_norm_otherwise(reshape: Node) -> bool:
 
 
 TARGET = Target(
-    name="onnxruntime",
-    basis="Measured on the CPU, with onnxruntime {version} and its optimiser on.",
-    extension="Register a library of custom ops",
-    ops=_OPS.plus(" ".join(_OPS.unmeasured)).plus(_OUTSIDE_THE_STANDARD),
-    own_domains=("com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"),
-    cures=RuleSet.of(reshape_like_source),
+    table=table_named("onnxruntime"),
+    lowerings=RuleSet.of(reshape_like_source),
     opts_in=("drop-zero-state",),
     opts_out=_HIDE_PATTERNS,
     names_sizes=False,  # with names it fuses SkipLayerNormalization, which is slower on a CPU

@@ -3,10 +3,10 @@
 from ..._graph import Node
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import spellings
-from ..forms import GELU_FORM, GELU_ORDER, SPLIT_AXIS
 from ..limits import SPARSE_INITIALIZER
-from ..op_table import measured
+from ..op_table import table_named
 from ..target import Limit, Target
+from .limits import GELU_FORM, GELU_ORDER, SPLIT_AXIS
 
 
 def _is_false_group_norm(node: Node) -> bool:
@@ -32,12 +32,8 @@ def _adds_deep_bias(node: Node) -> bool:
 
 # fmt: off
 TARGET = Target(
-    name="OpenCV 5",
-    basis="Measured on the CPU, with the default engine of cv2.dnn {version}.",
-    extension="Register a custom layer",
-    # It has layers for these two, which fail on the plainest cases.
-    ops=measured("opencv").minus("Attention RotaryEmbedding"),
-    cures=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated,
+    table=table_named("opencv"),
+    lowerings=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated,
                      spellings.counter_as_scalar, spellings.spell_out_axes),
     limits=(
         Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,

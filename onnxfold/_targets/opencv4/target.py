@@ -3,7 +3,7 @@
 from ..._dims import Source, product
 from ..._graph import Node, Value, dtypes, operand_ints
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS
-from ..._rewrite.rules import RuleSet
+from ..._rewrite.rules import ANY_OP, RuleSet
 from ..._transforms.lower import (
     float_masks,
     lookups,
@@ -13,19 +13,19 @@ from ..._transforms.lower import (
     spellings,
     unit_axes,
 )
-from ..forms import (
-    GELU_FORM,
-    GELU_ORDER,
+from ..fixes import TRY_IT
+from ..limits import (
     NEAREST_ROUNDING,
-    SPLIT_AXIS,
+    SPARSE_INITIALIZER,
     UNPINNED,
-    known,
-    slices_backwards,
+    attribute_not,
+    is_not_rank,
     with_plain_softmax,
 )
-from ..limits import SPARSE_INITIALIZER, attribute_not, is_not_rank, source
-from ..op_table import measured
-from ..target import TRY_IT, Limit, Target
+from ..op_table import table_named
+from ..opencv.limits import GELU_FORM, GELU_ORDER, SPLIT_AXIS
+from ..target import Limit, Target
+from ..traits import source
 
 
 def _is_vector(value: Value) -> bool:
@@ -117,28 +117,20 @@ def _is_plain_gru(node: Node) -> bool:
     )
 
 
+def _slices_backwards(node: Node) -> bool:
+    return min(operand_ints(node, "steps") or (1,)) < 0
+
+
 def _shares_indices(node: Node) -> bool:
     return node.inputs[1].tensor is not None and len(node.inputs[1].users) > 1
 
 
-_MEASURED_TOO_WIDELY = """
-    AveragePool count_include_pad=1?
-    Concat axis<0?
-    Conv dilations
-    Resize int64@3? mode=linear?
-    Split output@2?
-"""
-
 # fmt: off
 TARGET = Target(
-    name="OpenCV 4",
-    basis="Measured on the CPU, with cv2.dnn {version}.",
-    extension="Register a custom layer",
-    ops=measured("opencv4").allowing(_MEASURED_TOO_WIDELY).plus("GRU")
-        .minus("DequantizeLinear Mean QuantizeLinear"),
+    table=table_named("opencv4"),
     model_limits=(UNPINNED,),
     wanted_opset=with_plain_softmax,
-    cures=RuleSet.of(
+    lowerings=RuleSet.of(
         float_masks.logic_in_floats, float_masks.select_by_maximum, float_masks.select_by_shrink,
         lookups.look_up_rows, padding,
         spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.spell_out_axes,
@@ -150,7 +142,7 @@ TARGET = Target(
         slicing.pad_as_gather, slicing.fixed_places_as_gather,
     ),
     limits=(
-        Limit("constant-bool", None, _reads_constant_bool,
+        Limit("constant-bool", [ANY_OP], _reads_constant_bool,
               "OpenCV 4 does not load boolean constants."),
         Limit("idle-cast", ["Cast"], _cast_changes_values,
               "OpenCV 4 passes values through a Cast unchanged.", TRY_IT, sure=False),
@@ -159,27 +151,27 @@ TARGET = Target(
         Limit("vector", ["Concat", "LogSoftmax", "MatMul", "ScatterElements", "Softmax"],
               lambda node: any(map(_is_vector, node.inputs)),
               "OpenCV 4 takes a computed vector for a column."),
-        Limit("vector", ["Gather"], known(_looks_up_by_vector),
+        Limit("vector", ["Gather"], _looks_up_by_vector,
               "OpenCV 4 gives one axis too many for a computed vector of indices."),
         Limit("image-rank", ["ConvTranspose", "Resize"], is_not_rank(4),
               "OpenCV 4 has this op only for images of four axes."),
         Limit("several-axes", ["Unsqueeze"],
-              known(lambda node: len(operand_ints(node, "axes") or ()) > 1),
+              lambda node: len(operand_ints(node, "axes") or ()) > 1,
               "OpenCV 4 adds only one axis at a time."),
-        Limit("joined-input", ["Concat"], known(_joins_input_in_place),
+        Limit("joined-input", ["Concat"], _joins_input_in_place,
               "OpenCV 4 loses an input that is joined directly to a constant."),
-        Limit("backward-slice", ["Slice"], known(slices_backwards),
+        Limit("backward-slice", ["Slice"], _slices_backwards,
               "OpenCV 4 fails on negative steps."),
-        Limit("pad-axes", ["Pad"], known(_pads_other_axes),
+        Limit("pad-axes", ["Pad"], _pads_other_axes,
               "OpenCV 4 reflects or repeats only the last two of four axes."),
         Limit("counted-padding", ["AveragePool"], _counts_padding,
               "OpenCV 4 leaves the padding out of an average."),
         Limit("dilated-padding", ["Conv"], _pads_less_than_it_dilates,
               "OpenCV 4 may miscompute a grouped Conv that pads by less than it dilates.",
               TRY_IT, sure=False),
-        Limit("constant-matrices", ["MatMul"], known(_repeats_constant_matrices),
+        Limit("constant-matrices", ["MatMul"], _repeats_constant_matrices,
               "OpenCV 4 miscomputes when it must broadcast several constant matrices."),
-        Limit("scattered-axes", REDUCTION_OPS, known(_reduces_scattered_axes),
+        Limit("scattered-axes", REDUCTION_OPS, _reduces_scattered_axes,
               "OpenCV 4 miscomputes a reduction along three axes that are not neighbours."),
         Limit("uneven-split", ["Split"], _splits_unevenly,
               "OpenCV 4 needs the sizes of parts that differ."),

@@ -1,19 +1,18 @@
 """What OpenVINO rejects. tests/test_consumers.py holds these rules to the installed version."""
 
 from ..._graph import Node
+from ..._rewrite.profile import Violation
+from ..fixes import MAKE_CONSTANT, NO_IF, RUN_ONNXFOLD
 from ..limits import (
-    NO_IF,
-    SEQUENCE_OPS,
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
     TRAINING_DROPOUT,
     attribute_in,
     branch_ranks_differ,
     not_foldable,
-    words,
 )
-from ..op_table import MEASURED_OPSETS, measured
-from ..target import MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
+from ..op_table import table_named
+from ..target import Limit, Target
 
 
 def _passes_input_on(loop: Node) -> bool:
@@ -32,41 +31,14 @@ def _has_partial_block(node: Node) -> bool:
     return bool(shape and block and shape[node.attribute("axis", 1) % len(shape)] % block)
 
 
-_TOLD_BY_LIMITS = """
-    Pad mode=wrap
-    Slice computed@3
-    Unsqueeze computed@1
-"""
-
 # fmt: off
 TARGET = Target(
-    name="OpenVINO",
-    basis="Measured with OpenVINO {version}, on its CPU device.",
-    doubtful=dict.fromkeys(SEQUENCE_OPS, "OpenVINO takes sequences only in some patterns.") | {
-        f"com.microsoft::{op}": f"OpenVINO refuses or miscomputes some forms of {op}."
-        for op in words("""
-            Attention EmbedLayerNormalization FusedMatMul GroupQueryAttention QLinearAdd
-            QLinearAveragePool QLinearLeakyRelu QLinearMul QLinearSigmoid RotaryEmbedding
-        """)
-    },
-    ops=measured("openvino").doubting().allowing(_TOLD_BY_LIMITS).plus("""
-        Affine ATen ConstantFill Crop ImageScaler Multinomial Normalizer RandomNormal RandomUniform
-        SimplifiedLayerNormalization
-    """).plus("""
-        BiasAdd BiasGelu BifurcationDetector DequantizeLinear DynamicQuantizeLSTM
-        DynamicQuantizeMatMul FastGelu FusedConv FusedGemm GatherBlockQuantized GatherND Gelu
-        GroupNorm MatMulIntegerToFloat MatMulNBits MultiHeadAttention Pad QLinearConcat
-        QLinearReduceMean QLinearSoftmax QLinearWhere QuantizeLinear QuickGelu Range
-        SkipLayerNormalization SkipSimplifiedLayerNormalization Trilu
-    """, "com.microsoft"),
-    domains=("org.openvinotoolkit", "org.pytorch.aten", "mmdeploy"),
-    extension="Add the op as an OpenVINO extension",
-    opsets=MEASURED_OPSETS,
+    table=table_named("openvino"),
     opts_in=("drop-zero-state", "raise-transpose-rank"),
     model_limits=(
-        ModelLimit("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
+        Violation("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
                   RUN_ONNXFOLD, sure=False),
-        ModelLimit("local-function", "OpenVINO may not expand local functions.",
+        Violation("local-function", "OpenVINO may not expand local functions.",
                   RUN_ONNXFOLD, sure=False),
     ),
     limits=(

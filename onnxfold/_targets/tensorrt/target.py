@@ -7,8 +7,15 @@ It shares its parser with TensorRT-RTX. The differences were read from onnx-tens
 from dataclasses import replace
 
 from ..._graph import Model, Node, dtypes
-from ..limits import attribute_in, branch_sizes_differ, not_stored, words
-from ..target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit
+from ..fixes import CUT, MAKE_CONSTANT, RUN_ONNXFOLD
+from ..limits import (
+    attribute_in,
+    branch_sizes_differ,
+    not_stored,
+    pads_unevenly,
+)
+from ..op_table import table_named
+from ..target import Limit
 from ..tensorrt_rtx import target as tensorrt_rtx
 from .limits import PARSER, SEEN_ON_RTX
 from .limits.misreadings import GRID_MODES
@@ -25,11 +32,6 @@ def _rois_unseen(node: Node) -> bool:
 def _squeezes_dynamic_shape(node: Node) -> bool:
     has_axes = node.input(1) or "axes" in node.attributes
     return not has_axes and node.inputs[0].fact.static_shape is None
-
-
-def _pads_unevenly(node: Node) -> bool:
-    pads = node.attribute("pads", ())
-    return bool(pads[: len(pads) // 2] != pads[len(pads) // 2 :])
 
 
 def _reduces_at_narrow_indices(node: Node) -> bool:
@@ -72,7 +74,7 @@ _CLASSIC = (
     *GRID_MODES,
     Limit("scale", _QUANTIZERS, lambda node: has_int4_blocks(node) and has_scale_below_zero(node),
           "TensorRT needs scales above 0, of blocks too.", "Quantize again, with positive scales."),
-    Limit("deform-pads", ["DeformConv"], _pads_unevenly,
+    Limit("deform-pads", ["DeformConv"], pads_unevenly,
           "TensorRT needs the same pads at both ends of an axis."),
     Limit("deform-rank", ["DeformConv"], lambda node: len(node.inputs[0].fact.shape or ()) > 4,
           "TensorRT deforms a window along at most two axes."),
@@ -114,23 +116,9 @@ _OLDER_RELEASES = (
 
 TARGET = replace(
     tensorrt_rtx.TARGET,
-    name="TensorRT",
-    basis="This check is static, since TensorRT's builder needs a GPU. The rules were measured on "
-    "TensorRT-RTX {version}, which shares its parser, and the differences read from onnx-tensorrt.",
-    ops=tensorrt_rtx.SHARED_OPS.plus("DeformConv NonMaxSuppression NonZero RoiAlign").amended(
-        "ScatterElements reduction=mean"
-    ),
+    table=table_named("tensorrt"),
     limits=(*PARSER, *_CLASSIC,
             *(replace(each, sure=False) for each in (*SEEN_ON_RTX, *_OLDER_RELEASES))),
     wanted_opset=_wanted_opset,
-    doubtful=dict.fromkeys(
-        words("""Attention BlackmanWindow HammingWindow HannWindow RMSNormalization RotaryEmbedding
-                 STFT Swish TensorScatter"""),
-        "TensorRT 10.1 lacks this op, which later releases have.",
-    ) | dict.fromkeys(
-        words("""BatchedNMS_TRT BatchedNMSDynamic_TRT EfficientNMS_TRT InstanceNormalization_TRT
-                 MultiscaleDeformableAttnPlugin_TRT ROIAlign_TRT"""),
-        "This is a plugin, which must be registered and in your release of TensorRT.",
-    ),
 )
 # fmt: on

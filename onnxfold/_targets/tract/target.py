@@ -2,10 +2,11 @@
 
 from ..._graph import EXIT, Node, dtypes
 from ..._graph.op_kinds import REDUCTION_OPS
+from ..._rewrite.profile import Violation
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower.operands import vector_limits
+from ..fixes import CUT, MAKE_CONSTANT, NO_IF, RUN_ONNXFOLD
 from ..limits import (
-    NO_IF,
     SHAPE_OPERANDS,
     SPARSE_INITIALIZER,
     TENSOR_LIST_LOOP,
@@ -18,21 +19,9 @@ from ..limits import (
     may_end_beyond_data,
     not_foldable,
     shape_is_data,
-    words,
 )
-from ..op_table import MEASURED_OPSETS, measured
-from ..target import CUT, MAKE_CONSTANT, RUN_ONNXFOLD, Limit, ModelLimit, Target
-
-_TOLD_BY_LIMITS = """
-    Pad computed@1 mode=wrap
-    Slice computed@3 computed@4
-    ConstantOfShape computed@0
-    Resize computed@3
-    Dropout bool@2
-""" + "".join(
-    f"{op} computed@1\n"
-    for op in (*REDUCTION_OPS, *words("Squeeze Unsqueeze CumSum Split OneHot Expand Reshape Tile"))
-)
+from ..op_table import table_named
+from ..target import Limit, Target
 
 
 def _has_scalar_limits(node: Node) -> bool:
@@ -51,30 +40,19 @@ def _gives_sizes(exit_: Node) -> bool:
 
 # fmt: off
 TARGET = Target(
-    name="tract",
-    basis="Measured with tract {version}, given a fact for each input.",
-    # The sizes that Shape and Size give cannot be outputs, so onnx's cases for them fail.
-    ops=measured("tract").doubting().allowing(_TOLD_BY_LIMITS).plus("""
-        Shape Size ConstantLike ParametricSoftplus ScaledTanh SimplifiedLayerNormalization
-        CategoryMapper LinearClassifier LinearRegressor Multinomial Normalizer RandomNormal
-        RandomUniform TreeEnsembleClassifier
-    """).plus("""
-        BiasGelu FastGelu GatherBlockQuantized MatMulNBits QuickGelu SkipLayerNormalization
-    """, "com.microsoft").amended("com.microsoft::MatMulNBits float32@3"),
-    extension="Register the op with tract in Rust",
-    opsets=MEASURED_OPSETS,
-    cures=RuleSet.of(vector_limits),
+    table=table_named("tract"),
+    lowerings=RuleSet.of(vector_limits),
     opts_in=("drop-zero-state", "raise-transpose-rank", "fuse-group-normalization",
              "fuse-trailing-groups"),
     wanted_opset=at_least_for({"Upsample": 11}),
     names_sizes=False,
     model_limits=(
-        ModelLimit("dynamic-input", "tract fails on much arithmetic with unknown sizes.",
+        Violation("dynamic-input", "tract fails on much arithmetic with unknown sizes.",
                   "Pin it with --input-shape, or give tract an input fact.", sure=False),
-        ModelLimit("named-sizes",
+        Violation("named-sizes",
                   "tract refuses input facts once value_info has named those sizes.",
                   RUN_ONNXFOLD, sure=False),
-        ModelLimit("local-function", "tract does not expand local functions.",
+        Violation("local-function", "tract does not expand local functions.",
                   RUN_ONNXFOLD, sure=False),
     ),
     limits=(

@@ -2,12 +2,12 @@
 
 from ..._dims import Source
 from ..._graph import EXIT, Node, Value, dtypes
+from ..._rewrite.profile import Violation
 from ..._rewrite.queries import only_user
-from ..._rewrite.rules import RuleSet
+from ..._rewrite.rules import ANY_OP, RuleSet
 from ..._transforms.lower import operands
+from ..fixes import MAKE_CONSTANT, NO_IF, PIN
 from ..limits import (
-    NO_IF,
-    SEQUENCE_OPS,
     SHAPE_OPERANDS,
     SPARSE_INITIALIZER,
     at_least_for,
@@ -17,19 +17,14 @@ from ..limits import (
     size_source,
     words,
 )
-from ..op_table import MEASURED_OPSETS, measured
-from ..target import MAKE_CONSTANT, PIN, Limit, ModelLimit, Target
+from ..op_table import table_named
+from ..target import Limit, Target
 
 # The front end keeps what Shape gives apart from tensors, and only these ops take it.
 _TAKE_SHAPES = words("""
     Cast CastLike Concat ConstantOfShape Equal Expand Gather Reshape Resize Shape Slice Squeeze
     Where
 """)
-_TOLD_BY_LIMITS = """
-    ConstantOfShape computed@0
-    Expand computed@1
-    Reshape computed@1
-"""
 
 
 def _is_shape(value: Value) -> bool:
@@ -68,16 +63,12 @@ def _count_is_read(node: Node) -> bool:
 
 # fmt: off
 TARGET = Target(
-    name="TVM",
-    basis="Measured with the Relax front end of TVM {version}, compiling for LLVM.",
-    extension="Add a converter to TVM's ONNX front end",
-    opsets=MEASURED_OPSETS,
-    ops=measured("tvm").doubting({*SEQUENCE_OPS, "Optional"}).allowing(_TOLD_BY_LIMITS),
+    table=table_named("tvm"),
     wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
-    cures=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
+    lowerings=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
     opts_in=("raise-transpose-rank",),
     model_limits=(
-        ModelLimit("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,
+        Violation("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,
                    sure=False),
     ),
     limits=(
@@ -87,7 +78,7 @@ TARGET = Target(
               "TVM needs the same rank from both branches.", NO_IF),
         Limit("if-sizes", ["If"], branch_sizes_differ,
               "TVM loses the shape if the branches differ in it.", NO_IF, sure=False),
-        Limit("shape-as-tensor", None, _reads_shape,
+        Limit("shape-as-tensor", [ANY_OP], _reads_shape,
               "TVM does not let this op read the output of Shape."),
         Limit("shape-from-data", SHAPE_OPERANDS.keys() - {"Tile", "Resize"}, shape_is_data,
               "TVM cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),

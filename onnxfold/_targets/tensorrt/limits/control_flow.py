@@ -1,17 +1,25 @@
 """If, Loop and Scan."""
 
+from dataclasses import replace
+
 from ...._dims import equal
 from ...._graph import Node, Value
+from ...._rewrite.profile import Violation
 from ...._shapes import trip_count
 from ...._transforms.lower.loop_inputs import has_no_limit
-from ...limits import NO_IF, TENSOR_LIST_LOOP, branch_ranks_differ, source
-from ...target import CUT, Limit, Match
+from ...fixes import CUT, NO_IF
+from ...limits import (
+    TENSOR_LIST_LOOP,
+    branch_ranks_differ,
+)
+from ...target import Limit
+from ...traits import source
 
 
-def _ranks_differ(node: Node) -> Match | None:
+def _ranks_differ(node: Node) -> Violation | None:
     """A condition on dynamic sizes is not known when the engine is built."""
     match = branch_ranks_differ(node)
-    return match._replace(sure=True) if match and source(node.inputs[0]) else None
+    return replace(match, sure=True) if match and source(node.inputs[0]) else None
 
 
 def _has_dynamic_condition(node: Node) -> bool:
@@ -19,7 +27,7 @@ def _has_dynamic_condition(node: Node) -> bool:
     return condition.shape is not None and condition.static_shape is None
 
 
-def _carried_shape_changes(node: Node) -> Match | None:
+def _carried_shape_changes(node: Node) -> Violation | None:
     skipped = 2 if node.op == "Loop" else 0
     count = len(node.inputs) - node.attribute("num_scan_inputs", 0)
     body, match = node.attribute("body"), None
@@ -28,18 +36,18 @@ def _carried_shape_changes(node: Node) -> Match | None:
         if start.fact.shape is not None and start.fact.shape != before.fact.shape:
             sizes = zip(before.fact.shape or (), after.fact.shape or (), strict=False)
             if any(equal(a, b) is False for a, b in sizes):
-                return Match()
-            match = Match(sure=False)
+                return Violation()
+            match = Violation(sure=False)
     return match
 
 
-def _stacks_unknown_trips(loop: Node) -> Match | None:
+def _stacks_unknown_trips(loop: Node) -> Violation | None:
     """With a limit it builds, but a scan output has that length however early the Loop ends."""
     if len(loop.outputs) <= len(loop.inputs) - 2:
         return None
     if has_no_limit(loop):
-        return Match()
-    return Match(sure=False) if trip_count(loop) is None and loop.input(1) else None
+        return Violation()
+    return Violation(sure=False) if trip_count(loop) is None and loop.input(1) else None
 
 
 def _reads_body_input(loop: Node, position: int) -> bool:

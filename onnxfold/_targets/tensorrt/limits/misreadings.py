@@ -9,9 +9,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...._graph import Node, Unknown, dtypes, static
+from ...._rewrite.profile import Violation
 from ...._shapes.ops.spatial import windows
-from ...limits import attribute_in, attribute_not, lacks_attribute
-from ...target import RUN_ONNXFOLD, Limit, Match
+from ...fixes import RUN_ONNXFOLD
+from ...limits import (
+    attribute_in,
+    attribute_not,
+    lacks_attribute,
+)
+from ...target import Limit
 
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 # An op, an attribute, and what the parser takes in its absence, which is not the op's default.
@@ -43,7 +49,7 @@ def _attribute_limits() -> Iterator[Limit]:
         yield Limit("ignored-attribute", [op], attribute_not(name, fixed), reason)
 
 
-def _may_start_in_padding(pool: Node) -> Match | None:
+def _may_start_in_padding(pool: Node) -> Violation | None:
     """TensorRT keeps a last window that holds only padding, and so gives one element more."""
     if not pool.attribute("ceil_mode") or pool.attribute("auto_pad", "").startswith("SAME"):
         return None
@@ -55,7 +61,7 @@ def _may_start_in_padding(pool: Node) -> Match | None:
             else:
                 is_outside = axis.after + axis.stride > axis.reach
             if is_outside:
-                return Match(sure=bool(pool.attribute("count_include_pad")))
+                return Violation(sure=bool(pool.attribute("count_include_pad")))
     return None
 
 
@@ -78,7 +84,7 @@ def _crops_otherwise(node: Node) -> bool:
     return True
 
 
-def _takes_uint8_for_int8(node: Node) -> Match | None:
+def _takes_uint8_for_int8(node: Node) -> Violation | None:
     """A plain pair is right while its levels stay below 128, and its input is not negative."""
     levels = node.output if node.op == "QuantizeLinear" else node.inputs[0]
     point = node.input(2)
@@ -87,7 +93,7 @@ def _takes_uint8_for_int8(node: Node) -> Match | None:
     if point and not (point.tensor and point.tensor.is_filled_with(0)):
         return None  # another limit refuses it
     is_read_back = all(user.op == "DequantizeLinear" for user in levels.users)
-    return Match(sure=not (is_read_back and levels.made_by("QuantizeLinear")))
+    return Violation(sure=not (is_read_back and levels.made_by("QuantizeLinear")))
 
 
 def _has_short_block(node: Node) -> bool:

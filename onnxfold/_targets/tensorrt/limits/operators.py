@@ -5,8 +5,17 @@ from collections.abc import Container
 
 from ...._graph import Node, Value, dtypes, operand, static
 from ...._graph.op_kinds import REDUCTION_OPS
-from ...limits import attribute_not, not_foldable, pin_if_enough, size_source, source
-from ...target import MAKE_CONSTANT, RUN_ONNXFOLD, Limit, Match, Test
+from ...._rewrite.profile import Violation
+from ...._rewrite.rules import ANY_OP
+from ...fixes import MAKE_CONSTANT, RUN_ONNXFOLD
+from ...limits import (
+    attribute_not,
+    not_foldable,
+    pin_if_enough,
+    size_source,
+)
+from ...target import Limit, Test
+from ...traits import source
 
 _MAX_RANK, _MAX_TOP_K, _MAX_WINDOW, _MAX_LRN_SIZE = 8, 3840, 100_000, 15
 _HEAD_SIZES = range(16, 257)
@@ -23,24 +32,24 @@ def _rank_too_high(node: Node) -> bool:
     return any(len(value.fact.shape or ()) > _MAX_RANK for value in (*node.inputs, *node.outputs))
 
 
-def _reads_input_of_no_rank(node: Node) -> Match | None:
+def _reads_input_of_no_rank(node: Node) -> Violation | None:
     """It is taken for a scalar, which ops that need no axes accept."""
     assert node.graph
     inputs = node.graph.ancestry()[0].inputs
     for value in node.inputs:
         if value.fact.shape is None and value.fact.container is None and value in inputs:
-            return Match(sure=node.op in ("Conv", "Gemm", "MatMul", "Softmax", *_POOLS))
+            return Violation(sure=node.op in ("Conv", "Gemm", "MatMul", "Softmax", *_POOLS))
     return None
 
 
-def _axes_are_computed(node: Node) -> Match | None:
+def _axes_are_computed(node: Node) -> Violation | None:
     """The parser looks through Identity and Cast, and no further."""
     axes = node.input(1)
     while axes and (maker := axes.made_by("Identity", "Cast")):
         axes = maker.inputs[0]
     if axes is None or axes.tensor is not None or axes.stored is not None:
         return None
-    return Match(advice=pin_if_enough(source(axes)))
+    return Violation(fix=pin_if_enough(source(axes)))
 
 
 def _may_train(node: Node) -> bool:
@@ -48,13 +57,13 @@ def _may_train(node: Node) -> bool:
     return training is not None and training.fact.contents != (0,)
 
 
-def _needs_static(value: Value | None, axes: slice = slice(None)) -> Match | None:
+def _needs_static(value: Value | None, axes: slice = slice(None)) -> Violation | None:
     if value is None or value.fact.shape is None or static(value.fact.shape[axes]) is not None:
         return None
-    return Match(advice=pin_if_enough(size_source(value)))
+    return Violation(fix=pin_if_enough(size_source(value)))
 
 
-def _has_dynamic_weights(node: Node) -> Match | None:
+def _has_dynamic_weights(node: Node) -> Violation | None:
     return _needs_static(node.inputs[1]) or _needs_static(node.input(2))
 
 
@@ -105,9 +114,9 @@ def _directions_differ(node: Node) -> bool:
     return is_both_ways and any(each[: len(each) // 2] != each[len(each) // 2 :] for each in lists)
 
 
-def _is_batch_first(node: Node) -> Match | None:
+def _is_batch_first(node: Node) -> Violation | None:
     """The attribute is ignored, which fails only where an initial state does not fit."""
-    return Match(sure=node.input(5) is not None) if node.attribute("layout") else None
+    return Violation(sure=node.input(5) is not None) if node.attribute("layout") else None
 
 
 def _has_capitals(node: Node) -> bool:
@@ -164,8 +173,8 @@ def _has_no_attention_kernel(node: Node) -> bool:
 
 # fmt: off
 PARSER = (
-    Limit("rank", None, _rank_too_high, f"TensorRT takes at most {_MAX_RANK} dimensions."),
-    Limit("unknown-rank", None, _reads_input_of_no_rank,
+    Limit("rank", [ANY_OP], _rank_too_high, f"TensorRT takes at most {_MAX_RANK} dimensions."),
+    Limit("unknown-rank", [ANY_OP], _reads_input_of_no_rank,
           "TensorRT takes an input without a shape for a scalar.",
           "Give its shape with --input-shape, with ? for the sizes that vary."),
     Limit("spatial-rank", ["Conv", "ConvTranspose", *_POOLS], _rank_in(range(6, _MAX_RANK + 1)),
@@ -222,7 +231,7 @@ PARSER = (
     Limit("float-modulo", ["Mod"], _is_float_modulo, "For floats, TensorRT needs fmod = 1."),
     Limit("complex-signal", ["STFT"], _is_complex, "TensorRT transforms only real signals."),
     Limit("same-name", ["com.microsoft::Attention", "com.microsoft::RotaryEmbedding"],
-          lambda node: Match(sure=node.op_type == "Attention"),
+          lambda node: Violation(sure=node.op_type == "Attention"),
           "TensorRT ignores domains, and takes this for the standard op of its name."),
 )
 SEEN_ON_RTX = (

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ...._dims import Source
 from ...._graph import Model, Node, Value, dtypes
 from ...._graph.op_kinds import ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
-from ...limits import NO_IF, source
-from ...target import CUT, Limit
+from ...fixes import CUT, NO_IF
+from ...target import Limit
+from ...traits import source
 
 # The inputs whose elements set the sizes of an op's output.
 _SIZING = {

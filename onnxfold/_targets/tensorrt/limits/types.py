@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 
 from ...._graph import EXIT, Node, Value, dtypes
-from ...limits import SPARSE_INITIALIZER, source, words
-from ...target import RUN_ONNXFOLD, Limit
+from ...._rewrite.rules import ANY_OP
+from ...fixes import RUN_ONNXFOLD
+from ...limits import SPARSE_INITIALIZER, words
+from ...target import Limit
+from ...traits import source
 
 _QUANTIZED = words("int8 int4 float8e4m3fn float4e2m1")
 TYPES = _QUANTIZED | words("float16 bfloat16 float32 float64 int32 int64 uint8 bool")
@@ -114,16 +117,16 @@ def _packs_odd_count(node: Node) -> bool:
 
 # fmt: off
 PARSER = (
-    *(Limit("element-type", ops, _uses_missing_type,
-            "TensorRT has no int16, no unsigned type but uint8, no float8 but e4m3fn, no strings "
-            "and no complex numbers.", _WIDER) for ops in (None, [EXIT])),
+    Limit("element-type", [ANY_OP, EXIT], _uses_missing_type,
+          "TensorRT has no int16, no unsigned type but uint8, no float8 but e4m3fn, no strings "
+          "and no complex numbers.", _WIDER),
     Limit("declared-type", [EXIT], _declares_missing_type,
           "An input or an initializer, used or not, has a type that TensorRT lacks.",
           "Export the model without it."),
-    *(Limit("uint8", ops, _misuses_uint8,
-            "TensorRT takes uint8 only as an input that is cast at once, or as a computed output.",
-            _WIDER) for ops in (None, [EXIT])),
-    Limit("quantized-type", None, _computes_in_quantized_type,
+    Limit("uint8", [ANY_OP, EXIT], _misuses_uint8,
+          "TensorRT takes uint8 only as an input that is cast at once, or as a computed output.",
+          _WIDER),
+    Limit("quantized-type", [ANY_OP], _computes_in_quantized_type,
           "TensorRT reaches types of 4 bits and float8 only through QuantizeLinear and "
           "DequantizeLinear.", "Quantize with those ops."),
     Limit("zero-point", _QUANTIZERS, _has_zero_point,
@@ -137,9 +140,9 @@ PARSER = (
           "TensorRT needs an even number of elements in a type of 4 bits."),
     SPARSE_INITIALIZER,
 )
-SEEN_ON_RTX = tuple(
-    Limit("quantized-constant", ops, _misuses_quantized_constant,
+SEEN_ON_RTX = (
+    Limit("quantized-constant", [ANY_OP, EXIT], _misuses_quantized_constant,
           "In TensorRT, only DequantizeLinear may read a constant of a quantized type.",
-          RUN_ONNXFOLD) for ops in (None, [EXIT])
+          RUN_ONNXFOLD),
 )
 # fmt: on
