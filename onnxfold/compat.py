@@ -86,7 +86,7 @@ def simplify(
         unused_outputs=several(unused_output),
         skip=skip,
         fold_limit=tensor_size_threshold,
-        keep_initializer_inputs=mutable_initializer,
+        keep_initializer_inputs=mutable_initializer or None,
         opset=target_opset_version,
         test_input_shapes=_by_name(test_input_shapes),
         test_data=input_data,

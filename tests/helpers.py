@@ -91,7 +91,10 @@ def assert_close(expected, actual):
 
 
 def assert_true_claims(model, feed):
-    """Every declared size holds, and one name is one size."""
+    """Every declared size holds, and one name is one size.
+
+    If the feed gives a name two sizes, it means the first inside the model, and any in the outputs.
+    """
     probe = onnx.ModelProto.FromString(model.SerializeToString())
     graph = probe.graph
     claims = [
@@ -107,13 +110,20 @@ def assert_true_claims(model, feed):
     graph.ClearField("value_info")
     graph.ClearField("output")
     graph.output.extend(onnx.ValueInfoProto(name=claim.name) for claim in claims)
-    fed = [(value, feed[value.name]) for value in model.graph.input if value.name in feed]
-    named = {}
-    for claim, array in [*fed, *zip(claims, run(probe, **feed) if claims else (), strict=True)]:
+    fed = [
+        (dim.dim_param, size)
+        for value in model.graph.input
+        if value.name in feed
+        for dim, size in zip(value.type.tensor_type.shape.dim, feed[value.name].shape, strict=False)
+        if dim.dim_param
+    ]
+    named = dict(reversed(fed))
+    excused = list(model.graph.output) if len(set(fed)) > len(named) else []
+    for claim, array in zip(claims, run(probe, **feed) if claims else (), strict=True):
         for dim, size in zip(claim.type.tensor_type.shape.dim, array.shape, strict=False):
             if dim.HasField("dim_value"):
                 assert dim.dim_value == size, claim.name
-            elif dim.dim_param:
+            elif dim.dim_param and claim not in excused:
                 assert named.setdefault(dim.dim_param, size) == size, claim.name
 
 

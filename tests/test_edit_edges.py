@@ -14,12 +14,12 @@ def edited(model, shapes=None, **options):
     return onnxfold.simplify(model, shapes, verify=False, **options)
 
 
-def followed(shape, body, opset=17, axis=0, out=0, **weights):
+def followed(shape, body, opset=17, axis=0, out=0, allow_empty=None, **weights):
     """With its batch of 1 freed, and held to the original row by row."""
     model = model_of(f"float[{shape}] x", body, opset, **weights)
     freed = dims(model.graph.input[0])
     freed[axis] = "B"
-    result = edited(model, {"x": freed})
+    result = edited(model, {"x": freed}, allow_empty=allow_empty)
     rows = [random_feed(model, (4,), seed)["x"] for seed in range(2)]
     expected = np.concatenate([run(model, x=row)[0] for row in rows], out)
     assert_close(expected, run(result.model, x=np.concatenate(rows, axis))[0])
@@ -68,7 +68,7 @@ def test_the_data_of_a_prelu_does_not_broadcast():
 
 @pytest.mark.parametrize(("length", "is_assumed"), [(4, False), ("T", True)])
 def test_only_a_dynamic_reshape_assumes_that_it_has_elements(length, is_assumed):
-    report = followed(f"1,{length},2", "y = Reshape(x, [1,0,2,1])").report
+    report = followed(f"1,{length},2", "y = Reshape(x, [1,0,2,1])", allow_empty=False).report
     assert ("non-empty" in report.assumptions) == is_assumed
 
 

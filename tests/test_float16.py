@@ -126,7 +126,7 @@ def test_a_mask_that_no_sample_switches_on_stays():
     model = between_layers(MASKED, ", bool[N,32] keep", zero=f32(0), low=f32(-3e38))
     seen, unseen = ({"x": X, "keep": np.full(X.shape, each)} for each in (True, False))
     result = convert(model, [unseen], test_data=seen)
-    assert stayed(result) == dict.fromkeys(("Where", "Gemm", "Softmax"), "overflow")
+    assert stayed(result) == dict.fromkeys(("Where", "Add", "Softmax"), "overflow")
 
 
 def test_positions_beyond_the_samples_stay_exact():

@@ -71,7 +71,7 @@ def test_a_pin_of_zero_survives_a_second_run():
     [
         ({"input_shapes": {"imgae": [1]}}, "Its inputs are: 'image', 'other'"),
         ({"input_shapes": {"image": [3, 4, 4]}}, r"has 4 dimensions \(batch,3,H,W\)"),
-        ({"input_shapes": {"image": [1, 5, 4, 4]}}, "At Conv 'conv', .* 5 and 3"),
+        ({"input_shapes": {"image": [1, 5, 4, 4]}}, "from 3 to 5: Conv 'conv' has weights"),
         ({"input_shapes": {"image": [1, 3, 4.5, 4]}}, "4.5 is no size"),
         ({"input_shapes": {"image": [1, 3, 4, 4]}, "dims": {"batch": 2}}, "Make the two agree"),
         ({"dims": {"bach": 1}}, "The named dimensions are: 'batch'"),
@@ -134,8 +134,8 @@ def test_only_the_assumptions_that_were_used_are_reported():
     assert not checked(parse("(float[N] x) => (float[N] y) { y = Relu(x) }")).report.assumptions
     swapped = parse("""(float[A,B] x) => (float[B,A] y) <int64[2] i = {1, 0}> {
         s = Shape(x)   t = Gather(s, i)   y = Reshape(x, t) }""")
-    assert "non-empty" in checked(swapped).report.assumptions
-    assert "non-empty" not in checked(swapped, allow_empty=True).report.assumptions
+    assert "non-empty" in checked(swapped, allow_empty=False).report.assumptions
+    assert "non-empty" not in checked(swapped).report.assumptions
 
 
 def test_shapes_behind_unknown_ops_are_believed_only_on_request():

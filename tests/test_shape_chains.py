@@ -21,7 +21,7 @@ def test_layers_share_one_chain_that_reads_the_input():
     text = (
         f"(float[B,T,4] x) => (float[B,T,4] h2) {CONSTANTS} {{ {layer(1, 'x')} {layer(2, 'h1')} }}"
     )
-    left = fires("shape-chains", text)
+    left = fires("shape-chains", text, allow_empty=False)
     assert left == ["Shape", "Gather", *["Reshape", "Softmax", "Transpose"] * 2]
     assert simplified(text).graph.node[0].input == ["x"]
 
@@ -34,7 +34,7 @@ def test_a_chain_that_is_minimal_stays():
 
 def test_a_tensor_that_is_only_measured_is_not_computed():
     model = simplified(
-        """(float[N,1] a, float[N,3] b) => (int64[2] y) { m = Max(a, b)   y = Shape(m) }"""
+        """(float[1,1] a, float[N,3] b) => (int64[2] y) { m = Max(a, b)   y = Shape(m) }"""
     )
     assert ops(model) == ["Shape"]
 
@@ -67,16 +67,6 @@ def test_broadcasting_two_sizes_gives_neither():
     text = """(float[N] a, float[M] b) => (int64[1] y) {
         c = Add(a, b)   s = Shape(c)   n = Shape(a)   y = Sub(s, n) }"""
     assert "Sub" in ops(simplified(text, sizes=[(1, 3), (3, 1)]))
-
-
-def test_anonymous_dimensions_are_unrelated():
-    model = parse(
-        "(float[N] a, float[N] b) => (int64[1] y) { s = Shape(a) t = Shape(b) y = Sub(s, t) }"
-    )
-    assert ops(checked(model).model) == []
-    for value in model.graph.input:
-        value.type.tensor_type.shape.dim[0].dim_param = "?"
-    assert ops(checked(model).model) == ["Shape", "Shape", "Sub"]
 
 
 def test_stale_value_info_is_not_believed():

@@ -175,8 +175,8 @@ def spoil_loading(monkeypatch, from_step):
     """Have a result declare a type that it has not, once that many rewrites are allowed."""
     simplify = phases.simplify
 
-    def spoiling(model, options, journal, progress):
-        model = simplify(model, options, journal, progress)
+    def spoiling(model, options, journal, *more):
+        model = simplify(model, options, journal, *more)
         if len(journal.steps) >= from_step:
             inner = next(iter(model.graph)).output
             inner.declared = onnx.helper.make_tensor_type_proto(dtypes.INT64, None)

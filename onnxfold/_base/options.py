@@ -76,9 +76,9 @@ class Options(_Group):
     dims: Mapping[str, int] = option(
         kinds.DIMS, SHAPES, "--dim NAME=SIZE",
         "Pin a dimension by name.", also=("inspect", "hook"))
-    allow_empty: bool = option(
-        kinds.SWITCH, SHAPES, "--allow-empty",
-        "Stay right for inputs with a dimension of 0.", also=_INSPECT)
+    allow_empty: bool | None = option(
+        kinds.SWITCH_OR_NONE, SHAPES, "--allow-empty/--no-allow-empty",
+        "Stay right for a dimension of 0; by default in all but a fused Attention.", also=_INSPECT)
     max_dim: int | None = option(
         _MAX_DIM, SHAPES, "--max-dim SIZE",
         "Promise that no dynamic input dimension is larger.", also=_INSPECT)
@@ -130,9 +130,9 @@ class Options(_Group):
     fold_limit: int | None = option(
         kinds.BYTES, REWRITING, "--fold-limit SIZE",
         "How far one fold may grow the file, such as 64KB.")
-    keep_initializer_inputs: bool = option(
-        kinds.SWITCH, REWRITING, "--keep-initializer-inputs",
-        "Keep initializers that are listed as inputs overridable.")
+    keep_initializer_inputs: bool | None = option(
+        kinds.SWITCH_OR_NONE, REWRITING, "--keep-initializer-inputs/--no-keep-initializer-inputs",
+        "Keep inputs that have a default; by default unless the weights are listed as inputs too.")
 
     external_data: bool | None = option(
         kinds.SWITCH_OR_NONE, OUTPUT, "--external-data/--no-external-data",

@@ -1,6 +1,6 @@
 """Integer expressions with bounds. Knows nothing of ONNX."""
 
-from .evaluation import evaluate
+from .evaluation import evaluate, substitute
 from .expr import (
     MAX_SIZE,
     Atom,
@@ -48,6 +48,7 @@ __all__ = [
     "polynomial",
     "product",
     "source_of",
+    "substitute",
     "symbols_of",
     "total",
     "truncdiv",

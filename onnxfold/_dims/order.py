@@ -15,6 +15,10 @@ def learn_at_least(dim: Dim, low: int) -> None:
     atom = monomial[0]
     if others or len(monomial) > 1 or factor < 0:
         atom.known_lows[dim.terms] = low - dim.constant
+        is_positive_product = not others and factor > 0 and low > dim.constant
+        if is_positive_product and all(each.low >= 0 for each in monomial):
+            for each in monomial:
+                learn_at_least(each.as_dim(), 1)
     else:
         atom.low = min(atom.high, -((dim.constant - low) // factor))
 

@@ -101,7 +101,7 @@ def fitting_pins(work: Simplification) -> "Pins":
     dynamic = {port.name for port in work.before.inputs if not _is_static(port)}
     shapes = ((value.name, value.fact.static_shape) for value in work.model.inputs)
     pinned = {name: shape for name, shape in shapes if name in dynamic and shape is not None}
-    facts = phases.propagator(work.model, work.options)
+    facts = phases.propagator(work.model, work.options, trust_names=True)
     facts.infer_graph(work.model.graph)
     unproven, fallback = _unproven(work.model), None
     for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):

@@ -1,6 +1,6 @@
 """The phases, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .._base.options import Options
 from .._graph import Model, is_random, seal
@@ -9,6 +9,7 @@ from .._rewrite.journal import Journal
 from .._shapes import Propagator, declare_facts
 from .._storage import StoredModel
 from .._transforms.convert.ir_version import set_ir_version
+from .._transforms.fuse.attention_sizes import NamedAxis, fuse_with_attention
 from .._transforms.portability import make_portable
 from .._transforms.repair.declarations import note_malformed_types
 from .._transforms.repair.functions import inline_functions
@@ -66,8 +67,17 @@ def _repair(
     repair_nodes(model, journal)
 
 
-def simplify(model: Model, options: Options, journal: Journal, progress: Progress) -> Model:
-    """Simplify a prepared model. The result is sealed, and each of its values has its fact."""
+def simplify(
+    model: Model,
+    options: Options,
+    journal: Journal,
+    progress: Progress,
+    left_alone: Collection[NamedAxis] = (),
+) -> Model:
+    """Simplify a prepared model. The result is sealed, and each of its values has its fact.
+
+    No size of the input axes that are `left_alone` is ruled out for the sake of Attention.
+    """
     plan = plan_for(model, options)
     journal.skip |= plan.skip
     rewriter = Rewriter(model, options, journal, progress, plan.tables)
@@ -78,8 +88,12 @@ def simplify(model: Model, options: Options, journal: Journal, progress: Progres
         from .._transforms.convert.conversion import simplify_to_opset
 
         simplify_to_opset(rewriter, plan.rules, plan.opset)
-    rewriter.fuse(plan.layers, tidying=plan.rules)
+    if plan.asks_for_attention and "fuse-attention" not in journal.skip:
+        fuse_with_attention(rewriter, plan.layers, plan.rules, left_alone)
+    else:
+        rewriter.fuse(plan.layers, tidying=plan.rules)
     rewriter.lower(plan.cures, tidying=plan.rules)
+    rewriter.infer_afresh()
     make_portable(rewriter.last_gate)
     seal(model)
     declare_facts(model, name_sizes=plan.names_sizes)

@@ -21,12 +21,21 @@ class Plan:
     cures: RuleSet = field(default_factory=RuleSet)
     skip: frozenset[str] = frozenset()
     names_sizes: bool = True
+    is_asked: bool = True  # whether the user chose the opset or the target
+
+    @property
+    def asks_for_attention(self) -> bool:
+        return self.is_asked and "fuse-attention" in [r.name for r in self.layers.at(self.opset)]
 
 
 def plan_for(model: Model, options: Options) -> Plan:
     asked = newest_opset() if options.opset == "latest" else options.opset
     if options.target is None:
-        return Plan(asked) if asked else Plan(model.opset, layers=unasked_layers(model))
+        return (
+            Plan(asked)
+            if asked
+            else Plan(model.opset, layers=unasked_layers(model), is_asked=False)
+        )
     from .._targets import target_named
     from .._transforms.lower import LOWERINGS
 

@@ -13,6 +13,7 @@ from .._report.results import Verification
 from .._rewrite.journal import Journal, Step
 from .._storage import ModelLike, StoredModel
 from .._transforms.catalogue import every_name
+from .._transforms.fuse.attention_sizes import NamedAxis, NothingFused
 from .._transforms.passes import EDITS
 from . import phases
 
@@ -41,6 +42,7 @@ class Simplification:
         self.before = summarize(self._unused, self.stored.nbytes)
         self.verification = Verification("not verified", "Verification was turned off.")
         self.undone: list[Step] = []
+        self._left_alone: set[NamedAxis] = set()
         self._verifier: Verifier | None = None
 
     def run(self, checks: Checks | None) -> None:
@@ -81,7 +83,7 @@ class Simplification:
         options, extras = self.options, set(Extra)
         # With allowzero, onnxruntime takes a 0 beside a -1, which ONNX forbids. Without, it cannot.
         is_stricter = any(step.name == "reshape-without-allowzero" for step in self.journal.steps)
-        if is_stricter or not options.allow_empty:
+        if is_stricter or options.allow_empty is False:
             extras.remove(Extra.EMPTY)
         # A lowering may sum by a product of matrices, which spreads a NaN along the whole axis.
         if options.target or self.model.opset < self.before.opset:
@@ -92,7 +94,12 @@ class Simplification:
         self, banned: Collection[str | Step], limit: int | None = None
     ) -> tuple[Model, Journal]:
         journal = Journal([*self.options.skip, *banned], limit)
-        model = phases.simplify(self.prepared(journal), self.options, journal, self._progress)
+        model = self.prepared(journal)
+        try:
+            phases.simplify(model, self.options, journal, self._progress, self._left_alone)
+        except NothingFused as outcome:
+            self._left_alone |= outcome.axes
+            return self._attempt(banned, limit)
         return model, journal
 
     def _undo_culprit(self, verifier: "Verifier") -> None:

@@ -25,6 +25,7 @@ from .schemas import OLDEST_OPSET, attribute_defaults, formal_at, schema, type_s
 from .sealing import can_relay, seal
 from .surgery import ancestors, copy_graph, copy_node, inherit, prune, remove, replace
 from .tensor import SMALL_BYTES, Extent, Tensor
+from .ties import InputAxis, Ties
 from .walks import MAX_WALK, behind, bounded_recursion, downstream, reachable, upstream
 from .writing import constant_info, graphs_in, node_proto, tensor_proto, with_denotations
 
@@ -41,6 +42,7 @@ __all__ = [
     "Fact",
     "Graph",
     "If",
+    "InputAxis",
     "Locate",
     "Loop",
     "Model",
@@ -50,6 +52,7 @@ __all__ = [
     "Shape",
     "State",
     "Tensor",
+    "Ties",
     "Unknown",
     "Value",
     "ancestors",

@@ -17,6 +17,7 @@ from .._dims import Source
 from .fact import Fact, Unknown
 from .schemas import constant_defaults
 from .tensor import Tensor
+from .ties import InputAxis, Ties
 
 EXIT = "<exit>"
 _NOTHING_KNOWN = Fact()
@@ -223,6 +224,7 @@ class Graph:
         self.constants: list[Value] = []  # those of the file, until `seal` places them anew
         self.constant_nodes: dict[Value, str] = {}  # the names of the file's Constant nodes
         self.ports: list[ValueInfoProto] = []  # each output's name and declared type
+        self.ties = Ties()
         self.exit = Node(EXIT, [], 0)
         self.exit.graph = self
         self.exit.next = self.exit.previous = self.exit
@@ -293,6 +295,7 @@ class Model:
     graph: Graph
     has_external_data: bool = False
     repairs: list[str] = field(default_factory=list)  # a sentence for each defect put right
+    never_empty: set[InputAxis] = field(default_factory=set)  # the result need not take a 0 there
 
     @property
     def opset(self) -> int:

@@ -3,7 +3,7 @@
 from .context import Assumption, Context, Contradiction
 from .control_flow import trip_count
 from .fallback import infer_with_onnx, onnx_refuses
-from .inputs import PINNED_ZERO, declared_dims
+from .inputs import PINNED_ZERO, declared_dims, named_axes
 from .ops.arithmetic import fits
 from .ops.indexing import TO_THE_END, Cut, cuts
 from .ops.layout import padding, permutation
@@ -11,6 +11,7 @@ from .ops.reductions import reduced_axes
 from .ops.views import squeezed_axes, unsqueezed_axes
 from .propagation import Propagator
 from .registry import SHAPE_RULES
+from .ties import assume_ties, equate, forget_ties, note_ties
 from .value_info import declare_facts
 
 __all__ = [
@@ -22,11 +23,16 @@ __all__ = [
     "Contradiction",
     "Cut",
     "Propagator",
+    "assume_ties",
     "cuts",
     "declare_facts",
     "declared_dims",
+    "equate",
     "fits",
+    "forget_ties",
     "infer_with_onnx",
+    "named_axes",
+    "note_ties",
     "onnx_refuses",
     "padding",
     "permutation",

@@ -1,10 +1,12 @@
 """What shape rules share during one sweep: new symbols, and the assumptions in use."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from enum import Enum
 
 from .._dims import (
     MAX_SIZE,
+    Atom,
     Dim,
     Source,
     Symbol,
@@ -12,11 +14,12 @@ from .._dims import (
     broadcast,
     equal,
     learn_at_least,
+    product,
     source_of,
     symbols_of,
     weight,
 )
-from .._graph import Fact, Node, Shape, dtypes, is_random
+from .._graph import Fact, Graph, InputAxis, Node, Shape, dtypes, is_random
 from .non_empty import NonEmptyData
 
 MAX_WEIGHT = 60  # beyond it an expression costs more than it proves
@@ -26,8 +29,11 @@ class Assumption(Enum):
     """The name of a member is its id in reports; the value is what users read."""
 
     ORIGINAL_RUNS = "The original model runs on the input."
-    NAMED_DIMENSIONS = "Input dimensions with the same name are equal."
+    NAMED_DIMENSIONS = "A pin holds for the other input dimensions of the same name."
     NON_EMPTY = "Input dimensions are not 0 where they reach a change of shape."
+    ATTENTION_SIZES = (
+        "Attention's operands are not empty, and their dimensions of one name are equal."
+    )
     CONSTANT_INITIALIZERS = "Initializers that are also listed as inputs are constants."
     DECLARED_TYPES = "The element types declared behind unknown ops are true."
     DECLARED_SHAPES = "The shapes declared behind unknown ops are true."
@@ -52,6 +58,12 @@ class Context:
         self.opset, self.allow_empty = opset, allow_empty
         self.assumptions: set[Assumption] = set()
         self.matches: dict[tuple[Dim, Dim], None] = {}  # sizes that had better be equal
+        # The sizes that must be equal for each graph to run.
+        self.equations: dict[Graph, dict[tuple[Dim, Dim], None]] = defaultdict(dict)
+        self.broadcasts: dict[Graph, dict[tuple[Dim, Dim], None]] = defaultdict(dict)
+        self.input_axes: dict[Atom, InputAxis] = {}
+        self.has_twin_names = False  # whether two of those have one name
+        self.absorbs: set[tuple[Dim, Dim]] = set()  # pairs that broadcast to the first
         self.always_runs = True  # False inside a branch or a loop body
         self._named: dict[Hashable, Dim] = {}
         self._emptiness = NonEmptyData()
@@ -112,7 +124,12 @@ class Context:
             raise Contradiction(f"{what} must be equal, but are {left} and {right}")
         self.assumptions.add(Assumption.ORIGINAL_RUNS)
         self.matches[left, right] = None
+        self._note_equation(left, right)
         return min(left, right, key=lambda dim: (source_of([dim]), weight(dim)))
+
+    def _note_equation(self, left: Dim, right: Dim) -> None:
+        if self.node.graph is not None:  # a proposed node has none
+            self.equations[self.node.graph][left, right] = None
 
     def broadcast(self, *shapes: Shape) -> Shape:
         result = shapes[0]
@@ -124,14 +141,16 @@ class Context:
         return result
 
     def _broadcast_axis(self, left: Dim, right: Dim) -> Dim:
-        if right in (1, left):
+        if right in (1, left) or (left, right) in self.absorbs:
             return left
-        if left == 1:
+        if left == 1 or (right, left) in self.absorbs:
             return right
         if isinstance(left, int) and isinstance(right, int):
             raise Contradiction(f"the sizes {left} and {right} do not broadcast")
         self.assumptions.add(Assumption.ORIGINAL_RUNS)
         self.matches[left, right] = None
+        if self.node.graph is not None:
+            self.broadcasts[self.node.graph][left, right] = None
         return self.size(broadcast(left, right))
 
     def is_nonzero(self, size: Dim, reshaped: Shape) -> bool:
@@ -147,6 +166,8 @@ class Context:
 
     def note_same_elements(self, old: Shape, new: Shape) -> None:
         """The node only regroups elements, so it gives some if it gets some."""
+        if self.has_twin_names:
+            self._note_equation(product(old), product(new))
         if self.always_runs and not self.allow_empty:
             self._emptiness.carry_over(old, new)
 

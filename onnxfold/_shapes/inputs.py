@@ -1,11 +1,13 @@
 """The facts of a model's inputs, from which all others follow."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from onnx import TensorShapeProto
 
 from .._dims import MAX_SIZE, Dim, Source, Symbol
-from .._graph import Fact, Model, Tensor, Value
+from .._graph import Fact, Graph, InputAxis, Model, Tensor, Ties, Value
 from .caches import concatenated_axes
 from .context import Assumption, Context
 from .fallback import type_only
@@ -33,14 +35,32 @@ def name_of(dim: TensorShapeProto.Dimension) -> str | None:
     return name if isinstance(name, str) and name not in ("", "?", "0", "-1") else None
 
 
-def seed_inputs(model: Model, context: Context, max_dim: int | None) -> None:
+def named_axes(model: Model) -> dict[str, list[InputAxis]]:
+    """The axes of the inputs, by the name of their dimension."""
+    found = defaultdict(list)
+    for value in model.graph.inputs:
+        for axis, dim in enumerate(declared_dims(value) or ()):
+            if isinstance(dim, str):
+                found[dim].append((value, axis))
+    return found
+
+
+def seed_inputs(model: Model, context: Context, max_dim: int | None, trust_names: bool) -> None:
+    """Give each dynamic axis a symbol, which only the axes that are tied to it share."""
     declared = {value: declared_dims(value) for value in model.graph.inputs}
+
+    def key_of(value: Value, axis: int, dim: int | str | None) -> object:
+        if trust_names and dim:
+            return dim
+        return model.graph.ties.first((value, axis))
+
     grown = {
-        (dims[axis] or (value, axis))
+        key_of(value, axis, dims[axis])
         for value, dims in declared.items()
         if dims
         for axis in concatenated_axes(value, len(dims))
     }
+    never_empty = set(map(model.graph.ties.first, model.never_empty))
     symbols: dict[object, Dim] = {}
     for value, dims in declared.items():
         value.fact = type_only(value.declared)
@@ -48,19 +68,45 @@ def seed_inputs(model: Model, context: Context, max_dim: int | None) -> None:
             continue
         shape: list[Dim] = []
         for axis, dim in enumerate(dims):
-            key = dim or (value, axis)
+            key = key_of(value, axis, dim)
             if not isinstance(dim, int) and key not in symbols:
                 source = Source.CACHE_SIZES if key in grown else Source.INPUT_SIZES
                 name = dim or f"{value.name}[{axis}]"
-                symbol = Symbol(name, source, high=max_dim or MAX_SIZE, origin=value)
-                symbols[key] = symbol.as_dim()
+                low, high = int(key in never_empty), max_dim or MAX_SIZE
+                symbol = Symbol(name, source, low=low, high=high, origin=value)
+                symbols[key], context.input_axes[symbol] = symbol.as_dim(), (value, axis)
             shape.append(dim if isinstance(dim, int) else symbols[key])
         value.fact = value.fact.with_shape(shape)
-    names = Counter(d for dims in declared.values() for d in dims or () if isinstance(d, str))
-    if any(count > 1 for count in names.values()):
-        context.assumptions.add(Assumption.NAMED_DIMENSIONS)
+    context.has_twin_names = len(set(map(str, context.input_axes))) < len(context.input_axes)
+    context.absorbs = _absorbing(model.graph.ties)
     if max_dim and symbols:
         context.assumptions.add(Assumption.MAX_DIMENSION)
+
+
+@contextmanager
+def tied_within(graph: Graph, model: Model, context: Context) -> Iterator[None]:
+    """While a subgraph is inferred, the model's inputs have the sizes that it demands."""
+    before = {value: value.fact for value in model.graph.inputs if value.fact.shape}
+    absorbs = context.absorbs
+    equal = {_size(axis): _size(first) for axis, first in graph.ties.equal.items()}
+    for value, fact in before.items() if equal else ():
+        value.fact = fact._replace(shape=tuple(equal.get(size, size) for size in fact.dims))
+    context.absorbs = absorbs | _absorbing(graph.ties)
+    try:
+        yield
+    finally:
+        context.absorbs = absorbs
+        for value, fact in before.items():
+            value.fact = fact
+
+
+def _absorbing(ties: Ties) -> set[tuple[Dim, Dim]]:
+    return {(_size(one), _size(other)) for one, other in ties.absorbs}
+
+
+def _size(axis: InputAxis) -> Dim:
+    value, index = axis
+    return value.fact.dims[index]
 
 
 def stored_fact(value: Value) -> Fact:

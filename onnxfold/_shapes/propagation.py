@@ -9,7 +9,7 @@ from . import control_flow, ops  # noqa: F401  (ops registers the rules)
 from .context import Assumption, Context, Contradiction
 from .control_flow import Visit
 from .fallback import SIZED_BY_ONNX, fact_from_type, infer_with_onnx, type_only
-from .inputs import seed_inputs, stored_fact
+from .inputs import seed_inputs, stored_fact, tied_within
 from .registry import SHAPE_RULES, LeftToOnnx
 
 _NAMED_ELEMENTS = 16  # up to here, the unknown elements of an integer tensor get symbols
@@ -25,10 +25,12 @@ class Propagator:
         self,
         model: Model,
         *,
-        allow_empty: bool = False,
+        allow_empty: bool = True,
         trust_shapes: bool = False,
+        trust_names: bool = False,
         max_dim: int | None = None,
     ) -> None:
+        """`trust_names` takes dimensions of one name to be equal: for forecasts, not for proofs."""
         self.model, self.trust_shapes = model, trust_shapes
         self.context = Context(model.opset, allow_empty)
         self.contradiction: Contradiction | None = None  # the first in a node that always runs
@@ -39,7 +41,7 @@ class Propagator:
         for graph in model.graph.graphs():
             for value in graph.stored:
                 value.fact = stored_fact(value)
-        seed_inputs(model, self.context, max_dim)
+        seed_inputs(model, self.context, max_dim, trust_names)
         self.context.node = model.graph.exit
         for value in model.graph.inputs:
             self._name_elements(value)
@@ -103,12 +105,16 @@ class Propagator:
             contradiction.node, self.contradiction = node, contradiction
 
     def _through_subgraphs(self, node: Node, visit: Visit) -> Sequence[Fact]:
+        def visit_branch(branch: Graph) -> None:
+            with tied_within(branch, self.model, context):
+                visit(branch)
+
         context = self.context
         self.cannot_run.difference_update(node.subgraphs)
         always_runs, context.always_runs = context.always_runs, False
         try:
             if node.op == "If":
-                return control_flow.infer_if(node, context, visit)
+                return control_flow.infer_if(node, context, visit_branch)
             if node.op == "Loop":
                 return control_flow.infer_loop(node, context, visit, self.infer_graph)
             if node.op == "Scan":

@@ -4,16 +4,16 @@ import re
 
 from onnx import TypeProto, ValueInfoProto
 
-from .._dims import Dim, Expr, Symbol
+from .._dims import Atom, Dim, Expr, Symbol, substitute, symbols_of
 from .._graph import Fact, Model, Value, dtypes, with_denotations
-from .inputs import declared_dims, name_of
+from .inputs import name_of, named_axes
 
 
 def declare_facts(model: Model, name_sizes: bool = True) -> None:
-    """Replace every declared type by what is known. Two sizes share a name only if equal."""
+    """Replace every declared type by what is known. Inner sizes share a name only if equal."""
     namer = _Namer(model, name_sizes)
     for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
-        _declare_model_output(port, value.fact, namer)
+        _declare_model_output(port, namer.by_names(value.fact), namer)
     for graph in model.graph.graphs():
         for node in graph:
             for value in node.outputs:
@@ -35,19 +35,29 @@ class _Namer:
         self._names: dict[Dim, str] = {}
         self._types: dict[tuple[int, tuple[Dim, ...] | None], TypeProto] = {}
         self._count = 0
-        for value in model.graph.inputs:
-            for size, name in zip(value.fact.shape or (), declared_dims(value) or (), strict=False):
-                if isinstance(name, str):
-                    self._names[size] = name
+        self._namesakes: dict[Atom, Dim] = {}  # for an input's size, the first of its name
+        for name, axes in named_axes(model).items():
+            first, *others = (value.fact.dims[axis] for value, axis in axes)
+            self._names[first] = name
+            self._namesakes |= dict.fromkeys(symbols_of(others), first)
         self._of_inputs = set(self._names)
         self._taken = set(self._names.values())
         for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
             names = map(name_of, port.type.tensor_type.shape.dim)
-            for size, name in zip(value.fact.shape or (), names, strict=False):
-                if name and isinstance(size, Expr) and size not in self._names:
-                    needs_no_variant = name in self._taken and self._formula(size)
+            for size, wish in zip(self.by_names(value.fact).shape or (), names, strict=False):
+                if wish and isinstance(size, Expr) and size not in self._names:
+                    needs_no_variant = wish in self._taken and self._formula(size)
                     if not needs_no_variant:
-                        self._names[size] = self.reserve(name)
+                        self._names[size] = self.reserve(wish)
+
+    def by_names(self, fact: Fact) -> Fact:
+        """Take input sizes of one name to be equal, as the model's own interface says.
+
+        That is only for the outputs. Inside, onnxruntime would reuse buffers on the strength of it.
+        """
+        if fact.shape is None:
+            return fact
+        return fact._replace(shape=tuple(substitute(size, self._namesakes) for size in fact.shape))
 
     def reserve(self, name: str) -> str:
         """The name, or a numbered variant if a size that may differ already has it."""

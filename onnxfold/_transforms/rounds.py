@@ -11,7 +11,7 @@ from .._rewrite.journal import Journal
 from .._rewrite.legalize import legalize
 from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
-from .._shapes import Propagator
+from .._shapes import Propagator, forget_ties, note_ties
 from .._storage import Spill
 from .fold.folding import Folder
 from .simplify.dead_code import remove_dead_code
@@ -23,11 +23,12 @@ from .simplify.transposed_regions import relayout_regions
 Progress = Callable[[str], None]
 
 
-def propagator(model: Model, options: Options) -> Propagator:
+def propagator(model: Model, options: Options, trust_names: bool = False) -> Propagator:
     return Propagator(
         model,
-        allow_empty=options.allow_empty,
+        allow_empty=options.allow_empty is not False,
         trust_shapes=options.trust_shapes,
+        trust_names=trust_names,
         max_dim=options.max_dim,
     )
 
@@ -94,6 +95,14 @@ class Rewriter:
                 return
             self.simplify(tidying, *more_tables, careful=True)
 
+    def infer_afresh(self) -> None:
+        """Keep only the facts that the graph still shows, as another run would find them."""
+        knew_more = forget_ties(self.model)
+        while knew_more:
+            facts = self.gate().facts
+            facts.infer_graph(self.model.graph)
+            knew_more = note_ties(facts.context)
+
     def _one_round(self, gate: Gate, rules: RuleSet, folder: Folder) -> bool:
         self._round += 1
         self._progress(f"Simplifying, round {self._round}")
@@ -110,7 +119,7 @@ class Rewriter:
         if len(journal) == done:  # it counts nodes, so it waits until the rest is done
             relayout_regions(gate)
         journal.assumptions |= gate.facts.context.assumptions
-        return len(journal) > done
+        return note_ties(gate.facts.context) or len(journal) > done
 
     def _report_contradiction(self, facts: Propagator) -> None:
         if (found := facts.contradiction) is None:

@@ -48,7 +48,7 @@ class Verifier:
         if self._as_given.runs_file:
             self._as_given.preload()
         self._extras, namesakes = extras, Namesakes(original, max_dim)
-        facts = Propagator(original, max_dim=max_dim)
+        facts = Propagator(original, allow_empty=False, trust_names=True, max_dim=max_dim)
         facts.infer_graph(original.graph)
         self._cannot_run = facts.cannot_run
         self._sampler = Sampler(original, facts.context.matches, namesakes, checks)

@@ -39,6 +39,28 @@ def where(b, x):
 
 
 @step
+def compared(b, x):
+    ops = ("Equal", "Greater", "Less", *(("GreaterOrEqual", "LessOrEqual") * (b.opset >= 12)))
+    holds = b.add(b.random.choice(ops), x, b.random.choice((x, b.other(x), b.floats())))
+    return b.add("Cast", b.add("Not", holds) if b.random.random() < 0.5 else holds, to=1)
+
+
+@step
+def without_nan(b, x):
+    return b.add("Where", b.add("IsNaN", x), b.floats(), x)
+
+
+@step
+def largest(b, x):
+    """Ties must go to the same index."""
+    if b.random.random() < 0.5:
+        index = b.add("ArgMax", x, axis=b.axis(x), keepdims=b.random.randint(0, 1))
+    else:
+        _, index = b.add("TopK", x, b.constant([1]), outputs=2, axis=b.axis(x))
+    return b.add("Cast", index, to=1)
+
+
+@step
 def clip(b, x):
     limits = [b.random.choice(("", b.floats(), b.floats())) for _ in range(2)]
     return b.add("Clip", x, *limits)

@@ -468,6 +468,7 @@ def test_unasked_only_the_ops_that_a_model_has_are_written():
     assert left(spelled_out)["Attention"] == 0
     assert left(spelled_out, opset=23)["Attention"] == 1
     assert left(spelled_out, target="onnxruntime")["Attention"] == 1
-    assert left(mixed)["Attention"] == 2
+    assert left(mixed)["Attention"] == 1  # the other would refuse an empty batch
+    assert left(mixed, allow_empty=False)["Attention"] == 2
     assert left(CACHE)["Concat"] == 2
     assert left(CACHE, opset=23)["Concat"] == 0

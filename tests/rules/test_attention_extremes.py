@@ -132,4 +132,4 @@ def test_sizes_that_are_only_known_to_broadcast(batches):
             name: random.normal(size=shape).astype(np.float32) for name, shape in shapes.items()
         }
         feeds.append(feed | {"c": random.random((d, 1, e, f)) < 0.7})
-    assert op_counts(checked(model, feeds, opset=23).model)["Attention"] == 1
+    assert op_counts(checked(model, feeds, opset=23, allow_empty=False).model)["Attention"] == 1

@@ -32,18 +32,21 @@ def test_ordered_gather():
 COUNTERS = """<int64 i0 = {0}, int64 i1 = {1}, int64[1] last = {-1}> {
     s = Shape(x)   b = Gather(s, i0)   w = Gather(s, i1)   z = Shape(u)   n = Gather(z, i0)
     counted = Range(i0, b, i1)   rows = Unsqueeze(counted, last)   columns = Range(%s, n, i1)"""
-LONG_ENOUGH = [(2, 5, 3), (1, 1, 1), (3, 4, 4)]
+LONG_ENOUGH = {"sizes": [(2, 5, 3), (1, 1, 1), (3, 4, 4)], "allow_empty": False}
 
 
 def test_a_mask_that_is_read_up_to_a_length():
     text = f"""(float[B,W] x, float[N] u) => (float[B,M,1] y) {COUNTERS}
         starts = Mul(rows, w)   i = Add(columns, starts)   f = Flatten<axis = 2>(x)
         y = Gather(f, i) }}"""
-    assert "Mul" not in fires("drop-ordered-gather", text % "i0", sizes=LONG_ENOUGH)
-    spares("drop-ordered-gather", text % "i1", sizes=LONG_ENOUGH)
-    spares("drop-ordered-gather", text % "i0", sizes=LONG_ENOUGH, allow_empty=True)
+    assert "Mul" not in fires("drop-ordered-gather", text % "i0", **LONG_ENOUGH)
+    spares("drop-ordered-gather", text % "i1", **LONG_ENOUGH)
+    spares("drop-ordered-gather", text % "i0", sizes=LONG_ENOUGH["sizes"])
     spares(
-        "drop-ordered-gather", text.replace("(rows, w)", "(rows, rows)") % "i0", sizes=[(2, 5, 3)]
+        "drop-ordered-gather",
+        text.replace("(rows, w)", "(rows, rows)") % "i0",
+        sizes=[(2, 5, 3)],
+        allow_empty=False,
     )
 
 
@@ -67,8 +70,8 @@ def test_a_computed_grid():
         both = Max(rows, columns)   shape = Shape(both)   r = Expand(rows, shape)
         c = Expand(columns, shape)   p = Unsqueeze(r, last)   q = Unsqueeze(c, last)
         i = Concat<axis = -1>(p, q)   y = GatherND(x, i) }}"""
-    assert "Expand" not in fires("drop-ordered-gather-nd", text % "i0", sizes=LONG_ENOUGH)
-    spares("drop-ordered-gather-nd", text.replace("(p, q)", "(p, p)") % "i0", sizes=LONG_ENOUGH)
+    assert "Expand" not in fires("drop-ordered-gather-nd", text % "i0", **LONG_ENOUGH)
+    spares("drop-ordered-gather-nd", text.replace("(p, q)", "(p, p)") % "i0", **LONG_ENOUGH)
 
 
 def scattered(indices, updates, attributes="", shape="2,4"):
@@ -138,7 +141,8 @@ def test_windows():
 
 def conjunction(condition, shape="N"):
     return f"""(bool[{shape}] m, float[N] x) => (bool[N] y) <int64 i0 = {{0}}, int64 i1 = {{1}},
-        float one = {{1}}> {{ s = Shape(x)  n = Squeeze(s)  r = Range(i0, n, i1)
+        float one = {{1}}> {{ s = Shape({"m" if shape == "N" else "x"})
+        n = Squeeze(s)  r = Range(i0, n, i1)
         {"ones = Expand(one, s)" * ("ones" in condition)}  c = {condition}  y = And(c, m) }}"""
 
 
@@ -477,7 +481,7 @@ def test_a_counter_that_starts_elsewhere_is_not_reused():
         end = Add(n, i1)   later = Range(i1, end, i1)   back = Add(later, last)
         starts = Mul(rows, w)   i = Add(back, starts)   f = Flatten<axis = 2>(x)
         y = Gather(f, i) }}"""
-    spares("drop-ordered-gather", text, sizes=LONG_ENOUGH)
+    spares("drop-ordered-gather", text, **LONG_ENOUGH)
 
 
 def test_a_diagonal_is_no_box():

@@ -142,7 +142,7 @@ HITS = [
     (row("merge-views", "float[2,3] x", "a = Unsqueeze(x, [0]) y = Reshape(a, [6,1])"), "Reshape"),
     (row("merge-views", "float[2,1,3] x", "a = Unsqueeze(x, [0]) y = Reshape(a, [3,1,2,1])"), "Reshape"),
     (row("merge-views", "float[N,M,K] x", "a = Unsqueeze(x, [0]) y = Flatten<axis = 3>(a)", **EMPTY), "Flatten"),
-    (row("merge-views", "float[N,M] x", "s = Shape(x) t = Gather(s, [1,0,0]) u = Mul(t, [1,1,0]) v = Add(u, [0,0,1]) a = Unsqueeze(x, [0]) y = Reshape(a, v)"), "Shape Concat Reshape"),
+    (row("merge-views", "float[N,M] x", "s = Shape(x) t = Gather(s, [1,0,0]) u = Mul(t, [1,1,0]) v = Add(u, [0,0,1]) a = Unsqueeze(x, [0]) y = Reshape(a, v)", allow_empty=False), "Shape Concat Reshape"),
     (row("cancel-layout-across-elementwise", X2 + ", float low", f't = {SWAP}(x) l = Neg(low) r = Clip(t, "", l) y = {SWAP}(r)'), "Neg Clip"),
     (row("cancel-layout-across-elementwise", X2, f"t = {SWAP}(x) r = Add(t, w) q = Mul(r, r) y = {SWAP}(q)", 17, {"w": (3, 2)}), "Add Mul"),
     (row("cancel-layout-across-elementwise", X2, "u = Unsqueeze(x, [0]) r = Add(u, w) y = Squeeze(r, [0])", 17, {"w": (3,)}), "Add"),

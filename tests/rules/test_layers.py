@@ -120,7 +120,7 @@ def rotary(tables, turn="Concat<axis = -1>(n, a)", shape="B,2,S,4", angles="1,1,
     text = f"""(float[{shape}] x, float[{angles}] t) => (float[{shape}] y) {{ {tables}
         a, b = Split<axis = 3, num_outputs = 2>(x)   n = Neg(b)   r = {turn}
         p = Mul(x, cos)   q = Mul(r, sin)   y = Add(p, q) }}"""
-    return text, 23
+    return text.replace("S,", "5,").replace("S]", "5]"), 23
 
 
 TWICE = "u = Concat<axis = -1>(t, t)   cos = Cos(u)   sin = Sin(u)"
@@ -131,7 +131,8 @@ def test_rotary_embedding():
     assert left.count("RotaryEmbedding") == 1
     assert "Mul" not in left
     fires("fuse-rotary-embedding", *rotary(TWICE))
-    fires("fuse-rotary-embedding", *rotary(TWICE, angles="B,1,S,2"))
+    fires("fuse-rotary-embedding", *rotary(TWICE, angles="C,1,S,2"), rename={"C": "B"})
+    spares("fuse-rotary-embedding", *rotary(TWICE, angles="B,1,S,2"))  # x may be the one row
     fires("fuse-rotary-embedding", *rotary(TWICE, shape="B,S,3,4", angles="S,1,2"))
 
 
@@ -152,12 +153,12 @@ def test_rotary_embedding():
 )
 def test_near_rotations(changes):
     text, opset = rotary(**{"tables": TWICE} | changes)
-    spares("fuse-rotary-embedding", text.replace("(float[1,2,S,4] y", "(float[3,2,S,4] y"), opset)
+    spares("fuse-rotary-embedding", text.replace("(float[1,2,5,4] y", "(float[3,2,5,4] y"), opset)
 
 
 def test_tables_of_angles():
     rows = "i = Cast<to = 9>(t)  j = Cast<to = 7>(i)  sin = Gather(table, j)  cos = Mul(sin, half)"
-    text, opset = rotary(rows, angles="B,1,S")
+    text, opset = rotary(rows, angles="1,1,S")
     angles = np.arange(4, dtype=np.float32).reshape(2, 2)
     weights = {"table": np.tile(angles, 2), "half": np.float32(0.5)}
     fires("fuse-rotary-embedding", text, opset, weights)
@@ -171,22 +172,22 @@ def test_angles_that_are_reordered(picks):
     spares("fuse-rotary-embedding", *rotary(tables), weights)
 
 
-HALVES = """(float[1,2,S,%s] x, float[S,2] cos, float[%s,2] sin) => (float[1,H,S,D] y) {
+HALVES = """(float[1,2,5,%s] x, float[5,2] cos, float[%s,2] sin) => (float[1,H,S,D] y) {
     a, b, rest = Split<axis = 3>(x, sizes)   ac = Mul(a, cos)   bs = Mul(b, sin)   l = Sub(ac, bs)
     bc = Mul(b, cos)   as = Mul(a, sin)   r = Add(bc, as)   y = Concat<axis = %d>(l, r) }"""
 
 
 def test_rotary_halves():
     sizes = {"sizes": np.array([2, 2, 0])}
-    assert "Mul" not in fires("fuse-rotary-halves", HALVES % (4, "S", 3), 23, sizes)
-    spares("fuse-rotary-halves", HALVES % (4, "S", 1), 23, sizes)
+    assert "Mul" not in fires("fuse-rotary-halves", HALVES % (4, 5, 3), 23, sizes)
+    spares("fuse-rotary-halves", HALVES % (4, 5, 1), 23, sizes)
     spares("fuse-rotary-halves", HALVES % (4, 1, 3), 23, sizes)
-    spares("fuse-rotary-halves", HALVES.replace("a, b,", "b, a,") % (4, "S", 3), 23, sizes)
-    spares("fuse-rotary-halves", HALVES % (6, "S", 3), 23, {"sizes": np.array([2, 2, 2])})
+    spares("fuse-rotary-halves", HALVES.replace("a, b,", "b, a,") % (4, 5, 3), 23, sizes)
+    spares("fuse-rotary-halves", HALVES % (6, 5, 3), 23, {"sizes": np.array([2, 2, 2])})
 
 
 def test_one_angle_for_all_positions():
-    text = (HALVES % (2, "S", 3)).replace("[S,2]", "").replace(",S,", ",1,")
+    text = (HALVES % (2, 5, 3)).replace("[5,2]", "").replace(",5,", ",1,")
     fires("fuse-rotary-halves", text, 23, {"sizes": np.array([1, 1, 0])})
 
 
@@ -204,9 +205,9 @@ def test_partial_rotation():
 
 def test_rotations_of_other_layouts():
     sizes = {"sizes": np.array([2, 2, 0])}
-    text = HALVES % (4, "S", 3)
-    spares("fuse-rotary-halves", text.replace("S,2]", "S,1]"), 23, sizes)
-    flat = text.replace("1,2,S,4", "2,S,4").replace("1,H,", "H,").replace("axis = 3", "axis = 2")
+    text = HALVES % (4, 5, 3)
+    spares("fuse-rotary-halves", text.replace("5,2]", "5,1]"), 23, sizes)
+    flat = text.replace("1,2,5,4", "2,5,4").replace("1,H,", "H,").replace("axis = 3", "axis = 2")
     spares("fuse-rotary-halves", flat, 23, sizes)
     other = text.replace("a, b, rest =", "b = Cos(cos)   a, c, rest =")
     spares("fuse-rotary-halves", other.replace("(l, r)", "(l, r)"), 23, sizes)

@@ -59,8 +59,8 @@ def test_minus_one_needs_the_other_sizes_to_be_non_empty():
         target = Concat<axis = 0>(b, u, one)   r = Reshape<allowzero = 1>(x, target)
         y = Neg(r) }"""
     text = text.replace("float[B,U]", "float[B,U,1]")
-    assert fires("constant-reshape-target", text) == ["Reshape", "Neg"]
-    spares("constant-reshape-target", text, allow_empty=True, sizes=WITH_EMPTY)
+    assert fires("constant-reshape-target", text, allow_empty=False) == ["Reshape", "Neg"]
+    spares("constant-reshape-target", text, sizes=WITH_EMPTY)
 
 
 def test_a_cache_may_be_empty_without_being_asked():
@@ -129,14 +129,14 @@ def test_a_squeeze_and_an_unsqueeze_cancel_across_elementwise_ops():
 def test_expand_target():
     text = """(float[N,1] x, float[%s,5] like) => (float[A,5] y) {
         s = Shape(like) y = Expand(x, s) }"""
-    assert fires("constant-expand-target", text % "N") == ["Expand"]
+    assert fires("constant-expand-target", text % "M", rename={"M": "N"}) == ["Expand"]
     spares("constant-expand-target", text % "M", sizes=[(1, 3), (3, 1)])
 
 
 def test_expand_before_broadcast():
     text = """(float[1,4] x, float[N,4] like, float[%s,4] z) => (float[A,4] y) {
         s = Shape(like)   e = Expand(x, s)   y = Add(e, z) }"""
-    assert fires("drop-expand-before-broadcast", text % "N") == ["Add"]
+    assert fires("drop-expand-before-broadcast", text % "M", rename={"M": "N"}) == ["Add"]
     spares("drop-expand-before-broadcast", text % "M", sizes=[(1, 3), (3, 1)])
 
 

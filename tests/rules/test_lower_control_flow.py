@@ -106,7 +106,7 @@ def beside(work, inputs="float[N,4] x"):
     return either(then, "g = Cast<to = 1>(c)  q = ReduceSum<keepdims = 0>(g)", inputs, "float")
 
 
-IMAGE, BOXES = "float[N,2,5] x", "float[1,N,4] x, float[1,1,%s] z"
+IMAGE, BOXES = "float[N,2,5] x", "float[1,5,4] x, float[1,1,%s] z"
 STATE = "float[3,2,4] x, float[1,%s,1] z"
 RNN = {"k": (1, 1, 4), "r": (1, 1, 1)}
 SAFE = [
@@ -127,7 +127,7 @@ SAFE = [
     (beside("w = Squeeze(x, first)", "float[1,N] x"), {}),
     (beside("w = ArgMax(x)", "float[2,4] x"), {}),
     (beside('w = RNN<hidden_size = 1>(x, k, r, "", "", z)', STATE % 2), RNN),
-    (beside("w = NonMaxSuppression(x, z, three)", BOXES % "N"), {}),
+    (beside("w = NonMaxSuppression(x, z, three)", BOXES % 5), {}),
     (
         either("g = Gather(k, x) p = Exp(g)", "h = Gather(k, x) q = Sin(h)", "int64[N] x"),
         {"k": (2, 3)},
@@ -143,7 +143,7 @@ UNSAFE = [
     (beside('w = RNN<hidden_size = 1>(x, k, r, "", z)', "float[3,2,4] x, int32[2] z"), RNN),
     (beside("w = RNN<hidden_size = 1>(x, k, r)", "float[3,2,N] x"), RNN),
     (beside("w = RNN<hidden_size = 1>(x, k, r)", "float[N,2,4] x"), RNN),
-    (beside("w = NonMaxSuppression(x, z, three, k)", BOXES % "N"), {"k": np.float32(2)}),
+    (beside("w = NonMaxSuppression(x, z, three, k)", BOXES % 5), {"k": np.float32(2)}),
     (either("p = RandomUniformLike<high = 0.0>(x)"), {}),
     (
         either("p = Unsqueeze(x, first)", result="float[?,?]").replace("y = If", "u = If")[:-1]
@@ -172,7 +172,7 @@ UNSAFE = [
     (beside("w, v = Split(x, k)"), {"k": ints(1, 1)}),
     (beside('w = RNN<hidden_size = 1>(x, k, r, "", "", z)', STATE % "N"), RNN),
     (beside("w = NonMaxSuppression(x, z, three)", BOXES % "M"), {}),
-    (beside("w = NonMaxSuppression(x, z, three, t)", BOXES % "N" + ", float t"), {}),
+    (beside("w = NonMaxSuppression(x, z, three, t)", BOXES % 5 + ", float t"), {}),
     (either("p = Gather(k, x)", "q = Gather(m, x)", "int64[N] x"), {"k": (1, 3), "m": (2, 3)}),
 ]
 

@@ -34,7 +34,7 @@ def guarded(
     scores="Neg(s)",
     kept="Gather<axis = 1>(p, two)",
 ):
-    text = f"""(float[1,N,4] b, float[1,1,N] s, float[M] other) => (int64[?] y) {{
+    text = f"""(float[1,N,4] b, float[1,1,K] s, float[M] other) => (int64[?] y) {{
         n = Size({counted})   c = {test}
         y = If(c) <then_branch = t() => (int64[?] a) {{ a = Identity({spared}) }},
                    else_branch = e() => (int64[?] k) {{
@@ -45,11 +45,11 @@ def guarded(
     return text, 17, {name: np.int64(each) for name, each in weights.items()}
 
 
-SIZES = [(0, 2), (1, 0), (5, 0)]
+ONE_SCORE_A_BOX = {"sizes": [(0, 2), (1, 0), (5, 0)], "rename": {"K": "N"}}
 
 
 def test_a_guard_against_no_boxes_goes():
-    assert "If" not in lowers("drop-no-boxes-branch", *guarded(), sizes=SIZES)
+    assert "If" not in lowers("drop-no-boxes-branch", *guarded(), **ONE_SCORE_A_BOX)
 
 
 @pytest.mark.parametrize(
@@ -66,4 +66,4 @@ def test_a_guard_against_no_boxes_goes():
     ],
 )
 def test_other_guards_stay(change):
-    keeps("drop-no-boxes-branch", *guarded(**change), sizes=SIZES)
+    keeps("drop-no-boxes-branch", *guarded(**change), **ONE_SCORE_A_BOX)

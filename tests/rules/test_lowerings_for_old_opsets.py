@@ -68,8 +68,8 @@ def test_fills_and_expansions():
         s = Shape(x) y = ConstantOfShape<value = int32[1] {7}>(s) }"""
     assert lowers("fill-as-expand", text) == ["Shape", "Expand"]
     text = "(float[n,1] x, float[k,n,m] z) => (float[?,?,?] y) { s = Shape(z) y = Expand(x, s) }"
-    lowers("expand-as-tile", text)
-    keeps("expand-as-tile", text.replace("[n,1]", "[n,j]"))
+    lowers("expand-as-tile", text.replace("n,", "3,"))
+    keeps("expand-as-tile", text.replace("[n,1]", "[n,j]").replace("n,", "3,"))
 
 
 def test_powers():

@@ -64,7 +64,7 @@ NEAR_MISSES = [
     row("sibling-slices", "float[N,M] x", "s = Shape(x) y = Slice(s, [0], [1]) z = Slice(s, [1], [2])", **NO_CHAINS),
     row("unbind-by-gathers", "float[3,2] x", "unread, b = Split(x, [2,1]) y = Squeeze(b, [0])", skip=["squeeze-into-gather"]),
     row("merge-views", "float[2,3] x", "e = Slice(x, [0], [0], [1]) a = Unsqueeze(e, [0]) y = Reshape<allowzero = 1>(a, [0,5])", skip=["fold-shapes"]),
-    row("merge-views", "float[N,M,K] x", RAISED + " t = Concat<axis = 0>([1,0], k, m) y = Reshape(a, t)", **NO_CHAINS),
+    row("merge-views", "float[N,M,K] x", RAISED + " t = Concat<axis = 0>([1,0], k, m) y = Reshape(a, t)", **NO_CHAINS, allow_empty=False),
     row("constant-reshape-target", "float[2,3] x", "y = Reshape(x, t)", 17, {"t": np.array([3, 2])}, keep=["t"]),
     row("stack-by-reshape", "float[2,3] x, float[2,3] w, float[1,2,3] v", "a = Unsqueeze(x, [0]) b = Unsqueeze(w, [0]) y = Concat<axis = 0>(a, b, v)"),
     row("transpose-between-views", "float[1,1] x", "a = Squeeze(x) t = Transpose(a) y = Reshape(t, [1])", skip=["drop-idle-transpose", "merge-views", "drop-same-shape"]),
@@ -99,7 +99,7 @@ HITS = [
     (row("shape-chains", "float[N,M] x", SIZES + " p = Mul(n, m) y = Unsqueeze(p, [0])"), "Shape Shape Mul"),
     (row("drop-true-condition", "bool[N] x", COUNTING + " a = And(x, g) y = Not(a)"), "Not"),
     (row("drop-nan-guard", "bool[1,2,2] i", "x = Cast<to = 1>(i) m = MatMul(x, x) t = Div(m, #8.0) " + GUARDED), "Cast MatMul Div Softmax"),
-    (row("merge-views", "float[N,M,K] x", RAISED + " t = Concat<axis = 0>(k, [-1], m) y = Reshape(a, t)", **NO_CHAINS), "Shape Gather Gather Concat Reshape"),
+    (row("merge-views", "float[N,M,K] x", RAISED + " t = Concat<axis = 0>(k, [-1], m) y = Reshape(a, t)", **NO_CHAINS, allow_empty=False), "Shape Gather Gather Concat Reshape"),
 ]
 # fmt: on
 

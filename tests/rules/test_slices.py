@@ -21,7 +21,8 @@ def test_full_slice():
 def test_slice_bounds():
     text = """(float[N] x, float[%s] like) => (float[K] y) <int64[1] one = {1}> {
         n = Shape(like)   y = Slice(x, one, n) }"""
-    assert fires("constant-slice-bounds", text % "N") == ["Slice"]
+    assert fires("constant-slice-bounds", text % "M", rename={"M": "N"}) == ["Slice"]
+    spares("constant-slice-bounds", text % "N")
     spares("constant-slice-bounds", text % "M")
 
 
@@ -42,7 +43,7 @@ def test_slices_merge():
 
 
 def test_pick_from_concat():
-    text = """(float[N,2] a, float[N,3] b) => (float[N,3] y) {
+    text = """(float[4,2] a, float[4,3] b) => (float[4,3] y) {
         c = Concat<axis = 1>(a, b)   t = Slice(c, s, e, k)   y = Neg(t) }"""
     assert fires("pick-from-concat", text, weights=ints(s=[2], e=[5], k=[1])) == ["Neg"]
     spares("pick-from-concat", text, weights=ints(s=[1], e=[4], k=[1]))

@@ -1,6 +1,8 @@
 """Attention and its caches."""
 
-from ..._dims import floordiv
+from collections.abc import Sequence
+
+from ..._dims import Dim, floordiv
 from ..._graph import Fact, Node, Shape, Unknown
 from ..context import Context
 from ..registry import shape_rule
@@ -10,11 +12,17 @@ from ..registry import shape_rule
 def attention(node: Node, context: Context) -> list[Fact]:
     query, _, values = (value.fact for value in node.inputs[:3])
     batch, heads, length, _ = _by_head(node, 0, "q_num_heads")
-    _, groups, key_length, key_width = _by_head(node, 1, "kv_num_heads")
-    value_width = _by_head(node, 2, "kv_num_heads")[3]
+    keys = _by_head(node, 1, "kv_num_heads")
+    _, groups, key_length, key_width = keys
+    *value_rows, value_width = _by_head(node, 2, "kv_num_heads")
+    context.same(batch, keys[0], "the batches of the queries and the keys")
+    _same_rows(keys, value_rows, "the keys and the values", context)
     if past := node.input(4):
         if past.fact.rank != 4:
             raise Unknown
+        _same_rows(keys[:2], past.fact.dims, "the keys and their cache", context)
+        if (past_values := node.input(5)) and past_values.fact.shape:
+            _same_rows(past.fact.dims[:3], past_values.fact.dims, "the two caches", context)
         key_length = context.size(past.fact.dims[2] + key_length)
     if query.rank == 3:
         result: Shape = (batch, length, heads * value_width)
@@ -26,6 +34,11 @@ def attention(node: Node, context: Context) -> list[Fact]:
         values.with_shape((batch, groups, key_length, value_width)),
         query.with_shape((batch, heads, length, key_length)),
     ]
+
+
+def _same_rows(one: Sequence[Dim], other: Sequence[Dim], what: str, context: Context) -> None:
+    for axis, pair in enumerate(zip(one, other, strict=False)):
+        context.same(*pair, f"the sizes of axis {axis} of {what}")
 
 
 def _by_head(node: Node, position: int, attribute: str) -> Shape:

@@ -31,6 +31,9 @@ def reshape(node: Node, context: Context) -> Fact:
     sizes = [
         _reshaped_axis(data, axis, size, copies_zeros, context) for axis, size in enumerate(target)
     ]
+    if copies_zeros and -1 in target:
+        for size in filter(None, sizes):
+            context.learn(size, at_least=1)  # or the -1 would be a division by zero
     if sizes.count(None) == 1 and data.shape is not None:
         rest = [size for size in sizes if size is not None]
         # An entry that is not known may be a 0, in which case the others need not tell it.

@@ -6,7 +6,7 @@ Facts hold only if a node runs, so each test here proves afresh what the op dema
 from collections.abc import Callable, Sequence
 
 from ..._dims import Dim, at_most, nonnegative, product, total
-from ..._graph import Node, Unknown, Value, dtypes, integers, is_pure, operand
+from ..._graph import Node, Ties, Unknown, Value, dtypes, integers, is_pure, operand
 from ..._graph import operand_ints as ints
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
 from ..._rewrite.queries import scalar
@@ -18,6 +18,8 @@ def cannot_fail(node: Node) -> bool:
     values = [value for value in (*node.inputs, *node.outputs) if not value.absent]
     if test is None or not is_pure(node):
         return False
+    if node.graph and node.graph.owner and node.graph.ties != Ties():
+        return False  # its facts hold only for the sizes on which its branch runs
     if any(v.fact.shape is None or v.fact.dtype in (dtypes.STRING, dtypes.UNKNOWN) for v in values):
         return False
     try:

@@ -49,8 +49,9 @@ class Editor:
 
     def freeze_weights(self) -> None:
         drop_defaults(self._model, self._options.input_values)
-        if not self._options.keep_initializer_inputs:
-            freeze_initializers(self._model, self._journal)
+        keep = self._options.keep_initializer_inputs
+        if not keep:
+            freeze_initializers(self._model, self._journal, is_asked=keep is False)
 
     def pin_inputs(self) -> None:
         """Pin their shapes, and then their values, whose shapes are pins too."""

@@ -8,6 +8,7 @@ from ..._graph import Array, Graph, Model, copy_graph, remove
 from ..._report.wording import some
 from ..._rewrite.gate import Gate
 from ..._rewrite.journal import Journal
+from ..._shapes import equate
 from ..passes import FOLLOW_BATCH
 from ..rounds import propagator
 from .batch import follow_batch
@@ -38,6 +39,8 @@ def follow(
             model.graph = untouched
             continue
         _discard(untouched)
+        for change in reading.changes:
+            equate(model, list(change.axes_in(model)))
         journal.required += [*scratch.steps, *scratch.required]
         journal.assumptions |= scratch.assumptions
         journal.warnings += scratch.warnings

@@ -16,12 +16,29 @@ from .changes import Change, Pin, declare_sizes, joined
 
 Pins = dict[Value, list[Pin]]
 
+_WEIGHT_INPUTS = {
+    **dict.fromkeys(("Conv", "ConvTranspose", "ConvInteger", "Gemm", "MatMul"), (1,)),
+    **dict.fromkeys(("MatMulInteger", "BatchNormalization", "GRU", "LSTM", "RNN"), (1,)),
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul"), (3,)),
+    "DequantizeLinear": (0,),
+}
 
-def freeze_initializers(model: Model, journal: Journal) -> None:
-    """Make constants of the initializers that are also listed as inputs."""
+
+def freeze_initializers(model: Model, journal: Journal, is_asked: bool) -> None:
+    """Make constants of the initializers that are also listed as inputs.
+
+    Unless that is asked for, an input with a default stays one where it can be meant to be fed.
+    """
     for graph in model.graph.graphs():
         listed = set(graph.inputs) & set(graph.stored)
         if graph.owner and not _are_last(listed, graph.inputs):
+            continue
+        if listed and not (graph.owner or is_asked or _lists_weights(model, listed)):
+            names = [value.name for value in graph.inputs if value in listed]
+            journal.warnings.append(
+                f"The inputs with a default stay inputs: {quoted(names)}. If they are never fed, "
+                "--no-keep-initializer-inputs makes constants of them."
+            )
             continue
         for value in listed:
             if isinstance(value.stored, Tensor):
@@ -31,6 +48,21 @@ def freeze_initializers(model: Model, journal: Journal) -> None:
             journal.assumptions.add(Assumption.CONSTANT_INITIALIZERS)
         graph.inputs = [value for value in graph.inputs if value not in listed]
         graph.stored = [value for value in graph.stored if value.stored is not None]
+
+
+def _lists_weights(model: Model, listed: set[Value]) -> bool:
+    """Whether the exporter listed every weight as an input, as IR version 3 demanded of it."""
+    if model.header.ir_version < 4:
+        return True
+    graph = model.graph
+    initializers = {*graph.stored, *graph.constants} - graph.constant_nodes.keys()
+    weights = {value for value in initializers if _is_weight(value)}
+    return bool(weights) and weights <= listed
+
+
+def _is_weight(value: Value) -> bool:
+    places = ((user, index) for user in value.users for index in _WEIGHT_INPUTS.get(user.op, ()))
+    return any(user.input(index) is value for user, index in places)
 
 
 def _are_last(listed: set[Value], inputs: list[Value]) -> bool:

@@ -9,6 +9,7 @@ from ..._base.errors import OptionError
 from ..._base.suggestions import suggest
 from ..._graph import Graph, without
 from ..._rewrite.gate import Gate
+from ..._shapes import equate, named_axes
 
 
 def rename(gate: Gate, names: Mapping[str, str], erased: Container[str]) -> None:
@@ -30,7 +31,11 @@ def rename(gate: Gate, names: Mapping[str, str], erased: Container[str]) -> None
             raise OptionError(
                 f"Two inputs or outputs would be named '{name}'. Choose another name."
             )
+    new_names = Counter(names.get(old, old) for old in named_axes(gate.model))
     gate.change("rename", graph.exit, lambda: _rename(graph, names), required=True)
+    for name, axes in named_axes(gate.model).items():
+        if new_names[name] > 1:
+            equate(gate.model, axes)
 
 
 def _rename(graph: Graph, names: Mapping[str, str]) -> None:
