@@ -46,8 +46,8 @@ def assume_ties(
     Returns the axes that were tied anew.
     """
     sizes = [(v.producer.graph, size) for v in values if v.producer for size in v.fact.dims]
-    for graph, pairs in (*context.broadcasts.items(), *context.equations.items()):
-        sizes += [(graph, gap) for pair in pairs for gap in _gaps(*pair)]
+    for where, pairs in (*context.broadcasts.items(), *context.equations.items()):
+        sizes += [(where, gap) for pair in pairs for gap in _gaps(*pair)]
     tied: set[InputAxis] = set()
     for graph, size in dict.fromkeys(sizes):
         symbols = sorted(each for each in symbols_of([size]) if each in context.input_axes)

@@ -48,7 +48,7 @@ def _finds_its_rows(lookup: Node) -> bool:
         return indices.producer is None
     rows = table.fact.static_shape[0] if table.fact.static_shape else 0
     match steps:
-        case [("Clip", low, high)] if low is not None and high is not None:
+        case [("Clip", int() as low, int() as high)]:
             return low < 0 < rows <= high + 1
         case [("Abs",), ("Clip", -1, 1)]:
             return rows == 2
