@@ -14,8 +14,8 @@ import onnxfold
 from onnxfold._base.options import TARGETS, Checks
 from onnxfold._transforms.precision import hazards
 from onnxfold._transforms.precision.min_cut import smallest_side
-from onnxfold._verify.float16 import sensitive_items
-from onnxfold._verify.float16.tolerance import float16_gap
+from onnxfold._verify.judging.search import sensitive_items
+from onnxfold._verify.judging.tolerances import float16_gap
 
 RANDOM = np.random.default_rng(0)
 A, B = (RANDOM.normal(0, 0.2, (32, 32)).astype(np.float32) for _ in range(2))

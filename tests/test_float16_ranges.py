@@ -11,7 +11,7 @@ import onnxfold
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
 from onnxfold._transforms.precision import hazards
-from onnxfold._verify.float16 import Extremes
+from onnxfold._verify.inputs.extremes import Extremes
 
 RANDOM = np.random.default_rng(0)
 IMAGE, SIGNAL = (1, 3, 4, 4), "float[1,4,T] x"

@@ -230,7 +230,7 @@ def test_trtexec_gets_the_values_of_a_shape_tensor():
 
 
 def test_nothing_is_run_for_trtexec_without_verification(monkeypatch):
-    monkeypatch.setattr("onnxfold._verify.subjects.IsolatedSession", None)
+    monkeypatch.setattr("onnxfold._verify.running.runnable.IsolatedSession", None)
     given = parse("(float[6] x, int64[2] s) => (float[?,?] y) { y = Reshape(x, s) }")
     report = onnxfold.simplify(given, target="tensorrt", verify=False).report
     for found in (report, onnxfold.inspect(given, target="tensorrt")):

@@ -171,7 +171,7 @@ def test_huge_elements_do_not_hide_errors_in_the_rest():
 
 
 def test_an_endless_loop_ends_verification(monkeypatch):
-    monkeypatch.setattr("onnxfold._verify.subjects._LOOP_SECONDS", 1)
+    monkeypatch.setattr("onnxfold._verify.running.runnable._LOOP_SECONDS", 1)
     found = verification("""(float[1] x) => (float[1] y) <bool yes = {1}> {
         y = Loop("", yes, x) <body = b (int64 i, bool c, float[1] s) => (bool d, float[1] t) {
             d = Identity(c)   t = Sin(s) }> }""")

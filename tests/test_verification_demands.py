@@ -8,7 +8,7 @@ from helpers import parse
 import onnxfold
 from onnxfold._base.options import Checks, Options
 from onnxfold._driver.simplification import Simplification
-from onnxfold._verify import reference
+from onnxfold._verify.judging import reference
 
 
 def feeds(model, **checks):

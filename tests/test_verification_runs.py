@@ -15,8 +15,8 @@ from onnxfold._runtime import IsolatedSession, RunError, RunTimeoutError, proces
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
 from onnxfold._verify import measure
-from onnxfold._verify.closeness import varies
-from onnxfold._verify.slices import slices_of
+from onnxfold._verify.judging.gaps import varies
+from onnxfold._verify.running.heavy_models import slices_of
 
 
 def verdict(first, second):
@@ -106,7 +106,7 @@ def test_a_model_without_a_kernel_is_run_by_onnx_s_evaluator():
 
 
 def test_a_result_in_too_new_an_opset_is_run_by_onnx_s_evaluator(monkeypatch):
-    monkeypatch.setattr("onnxfold._verify.subjects.newest_opset", lambda: 17)
+    monkeypatch.setattr("onnxfold._verify.running.runnable.newest_opset", lambda: 17)
     text = "(float[N] x) => (float[N] y) { y = %s(x) }"
     found = onnxfold.compare(parse(text % "Relu"), parse(text % "Relu", 18)).verification
     assert (found.verdict, "evaluator" in found.reason) == ("verified", True)
@@ -141,8 +141,8 @@ def layers(op):
 
 @pytest.fixture
 def _small_slices(monkeypatch):
-    monkeypatch.setattr("onnxfold._verify.slices.WHOLE_BYTES", 0)
-    monkeypatch.setattr("onnxfold._verify.slices.SLICE_BYTES", 100_000)
+    monkeypatch.setattr("onnxfold._verify.running.heavy_models.WHOLE_BYTES", 0)
+    monkeypatch.setattr("onnxfold._verify.running.heavy_models.SLICE_BYTES", 100_000)
 
 
 @pytest.mark.usefixtures("_small_slices")

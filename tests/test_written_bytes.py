@@ -20,7 +20,10 @@ TEXT = """(float[N,256] x) => (float[N,256] y) {
     b = MatMul(r, plain)  y = Add(b, bias) }"""
 THRESHOLDS = {
     "spilled": {"_storage.files._MEMORY_BUDGET": 0},
-    "sliced": {"_verify.slices.WHOLE_BYTES": 0, "_verify.slices.SLICE_BYTES": 100_000},
+    "sliced": {
+        "_verify.running.heavy_models.WHOLE_BYTES": 0,
+        "_verify.running.heavy_models.SLICE_BYTES": 100_000,
+    },
     "past 2 GB": {"_storage.saving.PROTOBUF_LIMIT": 100_000},
     "in pieces": {"_graph.tensor._CHUNK": 50_000, "_storage.files._MOST_AT_ONCE": 7_000},
 }

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from .._dims import evaluate, symbols_of
 from .._graph import Model
 from .._shapes import Propagator
-from .._verify.sizes import Sizer, Sizes
+from .._verify.inputs.sizes import Sizer, Sizes
 
 Pins: TypeAlias = Mapping[str, Sequence[int]]
 

@@ -73,7 +73,7 @@ def _build_flags(work: Simplification) -> "Flags | None":
 
 def _example_feed(work: Simplification, checks: Checks) -> Feed:
     """Give inputs that the model is known to take, without running it for this."""
-    from .._verify.given import checked_feed
+    from .._verify.inputs.user_data import checked_feed
 
     if checks.verify and (trials := work.verifier(checks).trials):
         return trials[0].feed

@@ -26,9 +26,12 @@ from .._transforms.precision import (
     takes_float16,
     weights_by_type,
 )
-from .._verify.float16 import ErrorMeter, Extremes, Reading, measure_ranges, sensitive_items
-from .._verify.given import checked_feed
-from .._verify.widening import has_bfloat16
+from .._verify.inputs.extremes import Extremes
+from .._verify.inputs.user_data import checked_feed
+from .._verify.judging.float16 import ErrorMeter, Reading
+from .._verify.judging.search import sensitive_items
+from .._verify.running.ranges import measure_ranges
+from .._verify.running.widening import has_bfloat16
 from . import phases
 from .plan import plan_for
 from .simplification import Simplification

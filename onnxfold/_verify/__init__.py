@@ -1,10 +1,10 @@
 """Running two models on the same inputs."""
 
-from .blame import first_bad_step
-from .closeness import measure
-from .reference import Reference, Trial
-from .samples import Extra
-from .subjects import Adapter, Run, Subject, inner_values
+from .inputs.samples import Extra
+from .judging.blame import first_bad_step
+from .judging.gaps import measure
+from .judging.reference import Reference, Trial
+from .running.runnable import Adapter, Run, Subject, inner_values
 from .verifier import Verifier
 
 __all__ = [

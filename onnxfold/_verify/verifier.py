@@ -11,18 +11,18 @@ from .._report.results import Verification
 from .._report.wording import some
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
-from .coverage import Site, unreached
-from .forcing import check_forced
-from .judging import Judge, labels
-from .loading import load_error
-from .parts import unknown_ops
-from .reference import NoRunError, Reference, Trial
-from .samples import Extra, Sampler
-from .size_plan import NoSamplesError
-from .slices import is_heavy
-from .subjects import Adapter, Subject
-from .uneven import Namesakes
-from .widening import has_bfloat16
+from .inputs.samples import Extra, Sampler
+from .inputs.shared_names import Namesakes
+from .inputs.size_plan import NoSamplesError
+from .judging.forcing import check_forced
+from .judging.reference import NoRunError, Reference, Trial
+from .judging.unknown_ops import unknown_ops
+from .judging.verdict import Judge, labels
+from .running.coverage import Site, unreached
+from .running.heavy_models import is_heavy
+from .running.loading import load_error
+from .running.runnable import Adapter, Subject
+from .running.widening import has_bfloat16
 
 _GIVE_INPUTS = "Give test shapes or test data that suit it."
 
@@ -174,7 +174,7 @@ class Verifier:
         if isinstance(error, NoSamplesError):
             return Verification("not verified", f"No input was tried, as {error}.")
         if unknown_ops(self._original):
-            from .around import check_around
+            from .judging.around import check_around
 
             return check_around(self._original, candidate, self._sampler, self._checks)
         return Verification("not verified", f"onnxruntime cannot load the original: {error}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base.options import Checks
 from ..._graph import Array
-from ..closeness import measure, scale_of
+from ..judging.gaps import measure, scale_of
 
 
 def disagreement(expected: Any, actual: Any, checks: Checks) -> str | None:

@@ -1,0 +1,1 @@
+"""What the models are run on: the test data of the user, or generated inputs."""

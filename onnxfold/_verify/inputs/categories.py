@@ -1,0 +1,113 @@
+"""The categories that the encoders of ai.onnx.ml know, for each column of an input."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._graph import Node, Tensor, Unknown, Value, dtypes, operand_ints
+from .uses import REARRANGING
+
+_ENCODERS = ("OneHotEncoder", "LabelEncoder", "CategoryMapper")
+_KEYS = (
+    *("cats_int64s", "cats_strings", "classes_strings"),
+    *("keys_int64s", "keys_floats", "keys_strings", "keys_tensor"),
+)
+_FOREIGN = -1  # a column that comes from another value
+
+
+class Categories(NamedTuple):
+    known: list[Any]
+    is_closed: bool  # the model fails on any other
+
+
+class _Columns(NamedTuple):
+    """The columns of the input that a value holds."""
+
+    places: tuple[int, ...]
+    is_ordered: bool = True  # they make up its last axis, in this order
+
+
+def categories_of(value: Value) -> dict[int | None, Categories]:
+    """By place on the last axis; under None for the whole of an input that has no fixed width."""
+    found = defaultdict(list)
+    for encoder, columns in _encoders(value):
+        is_closed = encoder.op_type == "OneHotEncoder" and not encoder.attribute("zeros", 1)
+        if known := _keys(encoder, value.fact.dtype):
+            for place in sorted(set(columns.places) - {_FOREIGN}):
+                found[place].append(Categories(known, is_closed))
+    return {place if _width(value) else None: _merged(each) for place, each in found.items()}
+
+
+def _merged(several: list[Categories]) -> Categories:
+    known = list(dict.fromkeys(key for each in several for key in each.known))
+    closed = [set(each.known) for each in several if each.is_closed]
+    shared = [key for key in known if all(key in keys for keys in closed)]
+    return Categories(shared or known, bool(closed))
+
+
+def _keys(encoder: Node, dtype: int) -> list[Any]:
+    """As the input must spell them, since a Cast may stand between."""
+    lists = [encoder.attributes[name] for name in _KEYS if name in encoder.attributes]
+    arrays = [np.ravel(each.array() if isinstance(each, Tensor) else each) for each in lists]
+    # A CategoryMapper has a list of either type, and reads the one that it is given.
+    reads_text = encoder.inputs[0].fact.dtype == dtypes.STRING
+    for keys in sorted(arrays, key=lambda keys: (keys.dtype.kind in "OU") != reads_text)[:1]:
+        with suppress(ValueError, TypeError):
+            return list(keys.astype(str if dtype == dtypes.STRING else float).tolist())
+    return []
+
+
+def _encoders(value: Value) -> Iterator[tuple[Node, _Columns]]:
+    width = _width(value)
+    pending = [(value, _Columns(tuple(range(width or 1)), bool(width)))]
+    seen = set()
+    while pending:
+        current, columns = pending.pop()
+        for node in current.users:
+            is_data = node.inputs[0] is current or node.op == "Concat"
+            if is_data and node.op_type in _ENCODERS:
+                yield node, columns
+            elif is_data and node.op_type in REARRANGING:
+                passed = [(out, _passed(node, current, out, columns)) for out in node.outputs]
+                pending += [each for each in passed if each[0] not in seen]
+                seen.update(node.outputs)
+
+
+def _passed(node: Node, source: Value, result: Value, columns: _Columns) -> _Columns:
+    """Where the order is lost, the result may hold any of them."""
+    with suppress(Unknown, LookupError, TypeError):
+        if columns.is_ordered:
+            places = _picked(node, source, result, np.array(columns.places))
+            return _Columns(tuple(places.ravel().tolist()), _width(result) == places.size)
+    return columns._replace(is_ordered=False)
+
+
+def _picked(node: Node, source: Value, result: Value, places: Any) -> Any:
+    fact = source.fact
+    is_last = fact.rank and fact.axis(node.attribute("axis", 0)) == fact.rank - 1
+    if node.op_type == "ArrayFeatureExtractor" or (node.op == "Gather" and is_last):
+        return places[node.inputs[1].constant.array()]
+    if node.op == "Split" and is_last:
+        start = sum(_width(each) or 0 for each in node.outputs[: node.outputs.index(result)])
+        return places[start:][: _width(result)]
+    if node.op == "Concat" and is_last:
+        parts = (places if v is source else np.full(_width(v) or 0, _FOREIGN) for v in node.inputs)
+        return np.concatenate(list(parts))
+    if node.op == "Slice":
+        starts, ends, axes, steps = (
+            operand_ints(node, name) or () for name in ("starts", "ends", "axes", "steps")
+        )
+        for index, axis in enumerate(axes or range(len(starts))):
+            if fact.axis(axis) == fact.rank - 1:
+                return places[starts[index] : ends[index] : steps[index] if steps else 1]
+    if node.op == "Transpose":
+        raise Unknown
+    return places
+
+
+def _width(value: Value) -> int | None:
+    last = value.fact.shape[-1] if value.fact.shape else None
+    return last if isinstance(last, int) else None

@@ -1,0 +1,1 @@
+"""Running a model, or a copy of it that is changed to show something."""
