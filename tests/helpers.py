@@ -8,6 +8,8 @@ import onnx
 import onnxruntime
 
 import onnxfold
+from onnxfold._base.options import OPTIONS, Checks, Options
+from onnxfold._driver.api import _simplified
 from onnxfold._storage import Fingerprint
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -141,9 +143,17 @@ def assert_equivalent(original, result, feeds, must_run=True):
     assert compared or not must_run, "the original ran on no feed"
 
 
-def checked(model, feeds=None, sizes=SIZES, **options):
+def simplify_by(plan, model, **options):
+    """Simplify by the test's own Plan of rules, lowerings and tables, or as usual if it is None."""
+    if plan is None:
+        return onnxfold.simplify(model, **options)
+    assert options.keys() <= OPTIONS.keys()
+    return _simplified(model, Options.of(options), Checks.of(options), lambda _: None, plan)
+
+
+def checked(model, feeds=None, sizes=SIZES, plan=None, **options):
     """The Result of simplifying without the net of verification, held to the original here."""
-    result = onnxfold.simplify(model, verify=False, **options)
+    result = simplify_by(plan, model, verify=False, **options)
     onnx.checker.check_model(result.model)
     Fingerprint(result._work.model).check(result.model)  # or else a verified save would refuse it
     feeds = feeds or [random_feed(result.model, each, seed) for seed, each in enumerate(sizes)]

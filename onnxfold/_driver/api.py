@@ -14,6 +14,7 @@ from .._report.results import Comparison, Inspection, Report
 from .._report.targets import trial_in_words
 from .._storage import Fingerprint, Layout, ModelLike, is_same_file
 from .overwriting import files_named_by, refuse_if_read, refuse_unless_verified
+from .plan import Plan
 from .reporting import report_of
 from .simplification import Simplification
 
@@ -116,9 +117,13 @@ def simplify(
 
 
 def _simplified(
-    model: ModelLike, options: Options, checks: Checks, progress: Callable[[str], None]
+    model: ModelLike,
+    options: Options,
+    checks: Checks,
+    progress: Callable[[str], None],
+    plan: Plan | None = None,
 ) -> Result:
-    work = Simplification(model, options, progress)
+    work = Simplification(model, options, progress, plan)
     work.run(checks if checks.verify else None)
     precision = None
     if options.float16:

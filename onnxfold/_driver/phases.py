@@ -20,7 +20,7 @@ from .._transforms.rounds import Progress, Rewriter, propagator
 from .._transforms.surgery.changes import Reading
 from .._transforms.surgery.editor import Editor, Edits
 from .._transforms.surgery.keeping import mark_kept
-from .plan import calls_to_keep, plan_for
+from .plan import Plan, calls_to_keep, plan_for
 
 __all__ = ["Progress", "prepare", "propagator", "simplify"]
 
@@ -73,12 +73,13 @@ def simplify(
     journal: Journal,
     progress: Progress,
     left_alone: Collection[NamedAxis] = (),
+    plan: Plan | None = None,
 ) -> Model:
     """Simplify a prepared model. The result is sealed, and each of its values has its fact.
 
     No size of the input axes that are `left_alone` is ruled out for the sake of Attention.
     """
-    plan = plan_for(model, options)
+    plan = plan or plan_for(model, options)
     journal.skip |= plan.skip
     rewriter = Rewriter(model, options, journal, progress, plan.tables)
     own_opset = model.opset

@@ -16,6 +16,7 @@ from .._transforms.catalogue import every_name
 from .._transforms.fuse.attention_sizes import NamedAxis, NothingFused
 from .._transforms.passes import EDITS
 from . import phases
+from .plan import Plan
 
 if TYPE_CHECKING:
     from .._verify import Extra, Verifier
@@ -29,7 +30,14 @@ class Simplification:
     model: Model
     journal: Journal
 
-    def __init__(self, given: ModelLike, options: Options, progress: phases.Progress) -> None:
+    def __init__(
+        self,
+        given: ModelLike,
+        options: Options,
+        progress: phases.Progress,
+        plan: Plan | None = None,
+    ) -> None:
+        """Read the model. A `plan` replaces the one that the options imply."""
         for name in options.skip:
             if name not in every_name():
                 raise OptionError(
@@ -42,6 +50,7 @@ class Simplification:
         self.before = summarize(self._unused, self.stored.nbytes)
         self.verification = Verification("not verified", "Verification was turned off.")
         self.undone: list[Step] = []
+        self._plan = plan
         self._left_alone: set[NamedAxis] = set()
         self._verifier: Verifier | None = None
 
@@ -96,7 +105,9 @@ class Simplification:
         journal = Journal([*self.options.skip, *banned], limit)
         model = self.prepared(journal)
         try:
-            phases.simplify(model, self.options, journal, self._progress, self._left_alone)
+            phases.simplify(
+                model, self.options, journal, self._progress, self._left_alone, self._plan
+            )
         except NothingFused as outcome:
             self._left_alone |= outcome.axes
             return self._attempt(banned, limit)
