@@ -1,13 +1,13 @@
-"""The tests and limits that several targets share."""
+"""The limits that several runtimes have, and the parts that limits are made of."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from .._dims import Dim, Source, at_most, equal, source_of
-from .._graph import Array, Model, Node, Tensor, Unknown, Value, dtypes, operand_ints
+from .._dims import Source, equal, source_of
+from .._graph import Array, If, Model, Node, Tensor, Unknown, Value, downstream
 from .._rewrite.profile import Violation
 from .._rewrite.rules import ANY_OP
 from .._transforms.lower.low_rank import sizes_of
@@ -30,20 +30,33 @@ def size_source(value: Value) -> Source:
 
 
 def pin_if_enough(*sources: Source) -> str:
+    """Return the fix of pinning the inputs, if that makes values of these sources constant."""
     return PIN if Source.CONSTANTS < max(sources) < Source.DATA else ""
 
 
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+def warns_if_too_far(test: Test) -> Test:
+    """Make a test that walks the graph give a warning, and not a pass, if its walk gives up."""
+
+    def guarded(node: Node) -> Violation | bool | None:
+        try:
+            return test(node)
+        except Unknown:
+            return Violation(sure=False)
+
+    return guarded
 
 
 def at_least_for(opsets: Mapping[str, int]) -> Callable[[Model], int]:
-    """The opset to ask for, if the runtime gets some ops right only from a later one on."""
+    """Make a `wanted_opset` for a runtime that gets these ops right only from these opsets on."""
     return lambda model: max([model.opset, *(opsets.get(n.op, 0) for n in model.graph.walk())])
 
 
-def is_not_rank(*ranks: int) -> Test:
-    return lambda node: (shape := node.inputs[0].fact.shape) is not None and len(shape) not in ranks
+def rank_in(ranks: Container[int]) -> Test:
+    return lambda node: node.inputs[0].fact.rank in ranks
+
+
+def rank_not(rank: int) -> Test:
+    return lambda node: node.inputs[0].fact.rank != rank
 
 
 def slope_is_not_by_channel(node: Node) -> bool:
@@ -64,65 +77,52 @@ def attribute_not(name: str, default: object) -> Test:
     return lambda node: node.attribute(name, default) != default
 
 
-def not_stored(*positions: int) -> Test:
-    """For a runtime that computes nothing while it loads a model."""
-
-    def test(node: Node) -> Violation | None:
-        computed = [v for v in _operands(node, positions) if v.tensor is None and v.stored is None]
-        return Violation(fix=pin_if_enough(*map(source, computed))) if computed else None
-
-    return test
-
-
 def not_foldable(*positions: int) -> Test:
-    """For a runtime that folds constants and static sizes by itself."""
+    """Test for computed inputs, in a runtime that folds constants and static sizes by itself."""
 
     def test(node: Node) -> Violation | None:
-        worst = max(map(source, _operands(node, positions)), default=Source.CONSTANTS)
-        return Violation(fix=pin_if_enough(worst), sure=worst == Source.DATA) if worst else None
+        worst = max(map(source, filter(None, map(node.input, positions))), default=Source.CONSTANTS)
+        return _unless_folded(worst) if worst else None
 
     return test
 
 
 def branch_ranks_differ(node: Node) -> Violation | None:
-    pairs = [(a.fact.shape, b.fact.shape) for a, b in _branch_pairs(node)]
+    pairs = [(a.fact.shape, b.fact.shape) for a, b in If(node).choices]
     if any(a is not None and b is not None and len(a) != len(b) for a, b in pairs):
-        return _by_condition(node)
+        return _unless_decided(node)
     return None
 
 
 def branch_sizes_differ(node: Node) -> Violation | None:
-    """Sure only for sizes that cannot be the same symbol, whatever a runtime infers."""
-    match = None
-    for first, second in _branch_pairs(node):
+    """It is sure only of sizes that cannot be one symbol, whatever a runtime infers."""
+    violation = None
+    for first, second in If(node).choices:
         shapes = first.fact.shape, second.fact.shape
         if shapes[0] is None or shapes[1] is None or len(shapes[0]) != len(shapes[1]):
             continue
         from_data = Source.DATA in (size_source(first), size_source(second))
         for a, b in zip(shapes[0], shapes[1], strict=True):
-            if equal(a, b) is False or (from_data and _only_one_is_static(a, b)):
-                return _by_condition(node)
-            if a != b and (found := _by_condition(node)):
-                match = replace(found, sure=False)
-    return match
+            if equal(a, b) is False or (from_data and isinstance(a, int) != isinstance(b, int)):
+                return _unless_decided(node)
+            if a != b and (found := _unless_decided(node)):
+                violation = replace(found, sure=False)
+    return violation
+
+
+def _unless_decided(branching: Node) -> Violation | None:
+    """A runtime that can decide the condition never looks at the other branch."""
+    condition = branching.inputs[0]
+    return _unless_folded(source(condition)) if condition.tensor is None else None
+
+
+def _unless_folded(origin: Source) -> Violation:
+    return Violation(fix=pin_if_enough(origin), sure=origin == Source.DATA)
 
 
 def shape_is_data(node: Node) -> bool:
     shape = node.input(SHAPE_OPERANDS[node.op])
     return shape is not None and reads_elements(shape)
-
-
-def may_end_beyond_data(node: Node) -> bool:
-    """Of a Slice: whether it relies on being cut short where a size depends on data."""
-    with suppress(Unknown):
-        ends, sizes = operand_ints(node, "ends") or (), node.inputs[0].fact.dims
-        for axis, end in zip(operand_ints(node, "axes") or range(len(ends)), ends, strict=False):
-            is_open = end >= dtypes.INTEGER_RANGES[dtypes.INT32][1]
-            if source_of([sizes[axis]]) == Source.DATA and not (
-                is_open or at_most(end, sizes[axis])
-            ):
-                return True
-    return False
 
 
 def _picks_other_neighbours(node: Node) -> Violation | bool:
@@ -146,77 +146,35 @@ def pads_unevenly(node: Node) -> bool:
     return pads[: len(pads) // 2] != pads[len(pads) // 2 :]
 
 
-def feeds_tensor_list(node: Node) -> bool:
-    users = [user for value in node.outputs for user in value.users]
-    while users:
-        user = users.pop()
-        if user.op == "Identity":
-            users += user.output.users
-        elif user.op_type.startswith("TensorList"):
-            return True
-    return False
+@warns_if_too_far
+def _feeds_tensor_list(node: Node) -> bool:
+    users = (user for value in downstream(node.outputs, ["Identity"]) for user in value.users)
+    return any(user.op_type.startswith("TensorList") for user in users)
 
 
 def reads_sparse_initializer(node: Node) -> bool:
     return any(not isinstance(value.stored, Tensor | None) for value in node.inputs)
 
 
-def drops_at_random(node: Node) -> bool:
+def _drops_at_random(node: Node) -> bool:
     training = node.input(2)
     return training is not None and training.fact.contents == (1,)
 
 
-SPARSE_INITIALIZER = Limit(
-    "sparse-initializer",
-    [ANY_OP],
-    reads_sparse_initializer,
+# Below opset 13 a Softmax joins the axes from its own on, which some runtimes do not do.
+with_plain_softmax = at_least_for({"Softmax": 13, "LogSoftmax": 13})
+# fmt: off
+SPARSE_INITIALIZER = Limit("sparse-initializer", [ANY_OP], reads_sparse_initializer,
     "It reads a sparse initializer, which this runtime does not load.",
-    "Export with dense weights.",
-)
-TRAINING_DROPOUT = Limit(
-    "training-mode",
-    ["Dropout"],
-    drops_at_random,
-    "This runtime has no training mode.",
-    "Export for inference.",
-    sure=False,
-)
-TENSOR_LIST_LOOP = Limit(
-    "tensor-list-loop",
-    ["Loop"],
-    feeds_tensor_list,
+    "Export with dense weights.")
+TRAINING_DROPOUT = Limit("training-mode", ["Dropout"], _drops_at_random,
+    "This runtime has no training mode.", "Export for inference.", sure=False)
+TENSOR_LIST_LOOP = Limit("tensor-list-loop", ["Loop"], _feeds_tensor_list,
     "It fills a TensorFlow tensor list that tf2onnx did not convert.",
     "Convert again with a newer tf2onnx, or export without tf.map_fn and tf.while_loop.",
-    sure=False,
-)
-NEAREST_ROUNDING = Limit(
-    "nearest-rounding",
-    ["Resize"],
-    _picks_other_neighbours,
-    "This runtime picks other neighbours than the Resize asks for.",
-)
-# Below opset 13 a Softmax joins the axes from its own on, which these runtimes do not do.
-with_plain_softmax = at_least_for({"Softmax": 13, "LogSoftmax": 13})
-UNPINNED = Violation(
-    "dynamic-input", "This runtime, and most lowerings for it, need known sizes.", PIN, sure=False
-)
-
-
-def _operands(node: Node, positions: Collection[int]) -> Iterator[Value]:
-    return (value for position in positions if (value := node.input(position)))
-
-
-def _branch_pairs(node: Node) -> Iterator[tuple[Value, Value]]:
-    return zip(*(branch.outputs for branch in node.subgraphs), strict=False)
-
-
-def _by_condition(node: Node) -> Violation | None:
-    """A runtime that can decide the condition never looks at the other branch."""
-    condition = node.inputs[0]
-    if condition.tensor is not None:
-        return None
-    return Violation(fix=pin_if_enough(source(condition)), sure=source(condition) == Source.DATA)
-
-
-def _only_one_is_static(first: Dim, second: Dim) -> bool:
-    return isinstance(first, int) != isinstance(second, int)
+    sure=False)
+NEAREST_ROUNDING = Limit("nearest-rounding", ["Resize"], _picks_other_neighbours,
+    "This runtime picks other nearest neighbours than `nearest_mode` asks for.")
+UNPINNED = Violation("dynamic-input", "This runtime, and most lowerings for it, need static sizes.",
+    PIN, sure=False)
+# fmt: on

@@ -1,4 +1,4 @@
-"""The traits of a node, which are the words of the measured tables.
+"""The traits of a node: the words in which a table says what an op refuses.
 
 `int64@0`     input 0 has this type        `mode=wrap`   an attribute has this value
 `computed@1`  input 1 reads tensors        `axis<0`      an attribute is negative
@@ -8,13 +8,13 @@
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._dims import Source, source_of
-from .._graph import MAX_CONTENTS, Node, Value, dtypes
+from .._graph import MAX_CONTENTS, Node, Unknown, Value, dtypes, reachable
+from .._graph.op_kinds import SHAPE_OPS
 
-_MAX_TRACED = 32
 _NEUTRAL = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
 # Integers that choose a behaviour, though they are not just 0 or 1.
 _CHOICES = ("to", "dtype", "output_dtype")
@@ -22,27 +22,46 @@ _NUMBERS = ("axis", "k", "seed", "hidden_size", "num_outputs", "size", "blocksiz
 
 
 def source(value: Value) -> Source:
-    """What the elements depend on. An initializer counts as a constant, even if it is kept."""
+    """Tell what the elements depend on. An initializer is a constant, even if it is an input."""
     if value.stored is not None:
         return Source.CONSTANTS
     return value.source if value.fact.contents is None else source_of(value.fact.contents)
 
 
+def is_stored(value: Value) -> bool:
+    return value.tensor is not None or value.stored is not None
+
+
+def is_data(value: Value) -> bool:
+    """Say whether the elements depend on those of an input, as far as a runtime can see."""
+    return source(value) == Source.DATA
+
+
 def reads_elements(value: Value) -> bool:
-    """Whether a value comes from a tensor's elements, rather than from sizes alone."""
-    pending, seen = [value], set()
-    while pending:
-        value = pending.pop()
-        maker = value.producer
-        if value in seen or source(value) != Source.DATA or value.made_by("Shape", "Size"):
-            continue
-        seen.add(value)
-        if maker is None or maker.subgraphs or value.fact.size not in range(MAX_CONTENTS):
-            return True
-        if len(seen) > _MAX_TRACED:
-            return True
-        pending += maker.inputs
-    return False
+    """Say whether a value may come from a tensor's elements, rather than from sizes alone."""
+    try:
+        return not all(map(_is_size_arithmetic, data_behind([value], _is_size_arithmetic)))
+    except Unknown:
+        return True
+
+
+def data_behind(
+    values: Iterable[Value], passes: Callable[[Value], bool], bounded: bool = True
+) -> Iterator[Value]:
+    """Yield the data among these values, and behind those that pass. Sizes are not data."""
+
+    def data(values: Iterable[Value]) -> list[Value]:
+        return [each for each in values if is_data(each) and not each.made_by(*SHAPE_OPS)]
+
+    def operands(value: Value) -> list[Value]:
+        return data(value.producer.inputs) if value.producer and passes(value) else []
+
+    return reachable(data(values), operands, bounded=bounded)
+
+
+def _is_size_arithmetic(value: Value) -> bool:
+    maker = value.producer
+    return maker is not None and not maker.subgraphs and value.fact.size in range(MAX_CONTENTS)
 
 
 def _origin(value: Value) -> str:
@@ -84,7 +103,7 @@ def attribute_trait(name: str, given: Any) -> str | None:
 
 
 def in_words(trait: str) -> str:
-    """What follows "takes no Pad"."""
+    """Phrase a trait so that it can follow the name of an op."""
     kind, _, position = trait.partition("@")
     if kind == "output":
         return f"with output {position}"

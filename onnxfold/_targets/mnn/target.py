@@ -1,21 +1,17 @@
 """What MNN takes. Most of its limits are silent: the model converts, and computes wrongly."""
 
 from ..._graph import Node, dtypes
+from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import operands
 from ..fixes import TRY_IT
-from ..limits import (
-    SPARSE_INITIALIZER,
-    at_least_for,
-    lacks_attribute,
-    slope_is_not_by_channel,
-)
+from ..limits import SPARSE_INITIALIZER, at_least_for, lacks_attribute, slope_is_not_by_channel
 from ..op_table import table_named
 from ..target import Limit, Target
 
 
 def _starts_with_one_element(node: Node) -> bool:
-    """Only beside a tensor in a convolution's layout, which is hard to tell from here."""
+    """It fails only beside a tensor in a convolution's layout, which is hard to tell here."""
     first, last = node.inputs[0].fact, node.inputs[-1].fact
     rank = len(first.shape or ())
     return first.size == 1 and last.size != 1 and rank > 2 and rank == len(last.shape or ())
@@ -62,15 +58,15 @@ TARGET = Target(
         Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
               "MNN applies the slopes along axis 1, whatever their shape."),
         Limit("roi-coordinates", ["RoiAlign"], lacks_attribute("coordinate_transformation_mode"),
-              "MNN shifts the rois by half a pixel unless it is told not to.",
+              "MNN shifts the rois by half a pixel if the coordinate mode is left out.",
               "Simplify with --opset 16 or later."),
-        Limit("default-attribute", ["MaxPool", "AveragePool", "LpPool"], lacks_attribute("strides"),
+        Limit("default-attribute", POOLING_OPS, lacks_attribute("strides"),
               "MNN crashes on a pool whose strides are left out."),
         Limit("default-attribute", ["LogSoftmax"], lacks_attribute("axis"),
               "MNN crashes on a LogSoftmax whose axis is left out."),
         Limit("reset-first", ["GRU"], lambda node: not node.attribute("linear_before_reset"),
-              "MNN miscomputes a GRU without linear_before_reset."),
-        Limit("missing-outputs", ["GRU", "LSTM", "RNN"], _lacks_outputs,
+              "MNN miscomputes a GRU without `linear_before_reset`."),
+        Limit("missing-outputs", RECURRENT_OPS, _lacks_outputs,
               "MNN crashes, or mixes the outputs up, if a recurrent layer leaves some out."),
         SPARSE_INITIALIZER,
     ),

@@ -5,26 +5,22 @@ along that axis is lost without an error. The guess cannot be seen from here, so
 limits is sure.
 """
 
+from contextlib import suppress
+
 from ..._dims import Source
-from ..._graph import EXIT, Node, Value, operand_ints
-from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, VIEW_OPS
+from ..._graph import EXIT, Node, Unknown, Value, behind, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS, RECURRENT_OPS, REDUCTION_OPS, VIEW_OPS
 from ..._rewrite.rules import ANY_OP
 from ..._transforms.lower import low_rank
 from ..fixes import TRY_IT
-from ..limits import words
 from ..target import Limit
-from ..traits import source
+from ..traits import is_data, source
 
-_LAYERS = words("""
-    AveragePool BatchNormalization Conv ConvTranspose GlobalAveragePool GlobalMaxPool GridSample
-    InstanceNormalization MaxPool Resize
-""")
-RECURRENT = ("GRU", "LSTM", "RNN")
-_MAX_TRACED = 8
-
-
-def is_data(value: Value) -> bool:
-    return source(value) == Source.DATA
+_IMAGE_OPS = {
+    *("AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "GlobalAveragePool"),
+    *("GlobalMaxPool", "GridSample", "InstanceNormalization", "MaxPool", "Resize"),
+}
+_REACH = 8  # for how many nodes after one of those pnnx is trusted to know the batch
 
 
 def _has_many_axes(node: Node) -> bool:
@@ -33,7 +29,7 @@ def _has_many_axes(node: Node) -> bool:
         values = [each for each in node.inputs if not each.made_by(*VIEW_OPS)]
         values += [node.output for user in node.output.users if user.op == EXIT]
     rank = max((len(each.fact.shape or ()) for each in values), default=0)
-    return rank > (5 if _is_among_layers(node) else low_rank.MAX_RANK)
+    return rank > (5 if _follows_image_op(node) else low_rank.MAX_RANK)
 
 
 def _works_along_first_axis(node: Node) -> bool:
@@ -59,14 +55,14 @@ def _has_constant_for_each_sample(node: Node) -> bool:
     return len(shape) > 1 and any(len(dims) == len(shape) and dims[0] != 1 for dims in constants)
 
 
-def _is_among_layers(node: Node) -> bool:
+def _follows_image_op(node: Node) -> bool:
     """After a convolution or the like, pnnx knows that the first of five axes is the batch."""
     batch = (node.output.fact.shape or ())[:1]
-    for _ in range(_MAX_TRACED):
+    for _ in range(_REACH):
         data = next((each for each in node.inputs if each.tensor is None), None)
         if data is None or (data.fact.shape or ())[:1] != batch:
             return False
-        if node.op in _LAYERS or any(user.op in _LAYERS for user in data.users):
+        if node.op in _IMAGE_OPS or any(user.op in _IMAGE_OPS for user in data.users):
             return True
         if data.producer is None:
             return False
@@ -76,23 +72,22 @@ def _is_among_layers(node: Node) -> bool:
 
 def _is_over_time(value: Value) -> bool:
     """The batch of a recurrent layer's result is its second axis."""
-    while node := value.made_by("Squeeze", "Reshape", "Transpose"):
-        value = node.inputs[0]
-    return value.made_by(*RECURRENT) is not None
+    with suppress(Unknown):
+        return bool(behind(value, ("Squeeze", "Reshape", "Transpose")).made_by(*RECURRENT_OPS))
+    return False
 
 
 # fmt: off
 BATCH_LIMITS = (
-    Limit("many-axes", [ANY_OP], _has_many_axes, "ncnn has four axes, and at best a batch.",
-          TRY_IT, sure=False),
+    Limit("many-axes", [ANY_OP], _has_many_axes,
+          "ncnn's tensors have at most four axes, besides the batch.", TRY_IT, sure=False),
     Limit("batch-axis",
           ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
-           *REDUCTION_OPS], _works_along_first_axis,
-          "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.",
-          TRY_IT, sure=False),
-    Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"],
-          _has_constant_for_each_sample,
-          "ncnn miscomputes with a constant that has a batch, if pnnx takes it for one.",
-          TRY_IT, sure=False),
+          *REDUCTION_OPS], _works_along_first_axis,
+          "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.", TRY_IT,
+          sure=False),
+    Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"], _has_constant_for_each_sample,
+          "ncnn miscomputes with a constant whose first axis pnnx takes for the batch.", TRY_IT,
+          sure=False),
 )
 # fmt: on

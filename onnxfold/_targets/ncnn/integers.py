@@ -5,16 +5,18 @@ for NaN. The lookup moves an index that is out of range to the nearest row. So t
 arithmetic that comes out right is that which bounds the indices as the lookup would.
 """
 
-from ..._graph import Node, Value, dtypes
+from ..._graph import Node, Value, behind, downstream, dtypes
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import ANY_OP
 from ..fixes import CUT
+from ..limits import warns_if_too_far
 from ..target import Limit
-from .batch import is_data
+from ..traits import is_data
 
-_MOVING_OPS = (*VIEW_OPS, "Slice")
-_BOUNDING_OPS = ("Abs", "Clip", "Max", "Min")
+_COPYING_OPS = VIEW_OPS | {"Slice"}  # those that were seen to keep the bits of an integer
+_BOUNDING_OPS = {"Abs", "Clip", "Max", "Min"}
+_INDEX_OPS = _COPYING_OPS | _BOUNDING_OPS
 _FEED_FLOATS = (
     "If it comes from an integer or boolean input, feed floats: export that input as float32, "
     f"or start the model after its Cast with --inputs. Otherwise {CUT}."
@@ -25,25 +27,26 @@ def is_lookup(node: Node) -> bool:
     return node.op == "Gather" and node.inputs[1].tensor is None
 
 
+@warns_if_too_far
 def _computes_in_other_type(node: Node) -> bool:
     types = {each.fact.dtype for each in (*node.inputs, *node.outputs) if is_data(each)}
     if types <= {dtypes.UNKNOWN, *dtypes.FLOATS} or node.op == "Cast":
         return False
     if is_lookup(node):
         return not _finds_its_rows(node) or node.output.fact.dtype not in dtypes.FLOATS
-    if node.op in _MOVING_OPS or (node.op in _BOUNDING_OPS and _only_finds_rows(node.output)):
+    if node.op in _COPYING_OPS or (node.op in _BOUNDING_OPS and _only_finds_rows(node.output)):
         return not types <= {dtypes.UNKNOWN, dtypes.INT32, dtypes.INT64, *dtypes.FLOATS}
     return True
 
 
 def _finds_its_rows(lookup: Node) -> bool:
-    """Tells whether the indices are an input, as it is or bounded in a way that ncnn gets right."""
+    """Say whether the indices are an input, as it is or bounded in a way that ncnn gets right."""
     table, indices = lookup.inputs
     steps: list[tuple[object, ...]] = []
-    while node := indices.made_by(*_MOVING_OPS, *_BOUNDING_OPS):
-        if node.op in _BOUNDING_OPS:
-            steps.append((node.op, *map(scalar, node.inputs[1:])))
-        indices = node.inputs[0]
+    indices = behind(indices, _COPYING_OPS)
+    while len(steps) < 2 and (node := indices.made_by(*_BOUNDING_OPS)):  # no form below has more
+        steps.append((node.op, *map(scalar, node.inputs[1:])))
+        indices = behind(node.inputs[0], _COPYING_OPS)
     if indices.producer or not steps:
         return indices.producer is None
     rows = table.fact.static_shape[0] if table.fact.static_shape else 0
@@ -58,23 +61,16 @@ def _finds_its_rows(lookup: Node) -> bool:
 
 
 def _only_finds_rows(indices: Value) -> bool:
-    pending = list(indices.users)
-    while pending:
-        user = pending.pop()
-        if user.op in (*_MOVING_OPS, *_BOUNDING_OPS):
-            pending += user.output.users
-        elif not (is_lookup(user) and _finds_its_rows(user)):
-            return False
-    return True
+    values = downstream([indices], lambda node: node.op in _INDEX_OPS)
+    ends = (user for value in values for user in value.users if user.op not in _INDEX_OPS)
+    return all(is_lookup(user) and _finds_its_rows(user) for user in ends)
 
 
+# fmt: off
 TYPE_LIMITS = (
-    Limit(
-        "floats-only",
-        [ANY_OP],
-        _computes_in_other_type,
-        "ncnn computes in floats alone.",
-        _FEED_FLOATS,
-    ),
+    Limit("floats-only", [ANY_OP], _computes_in_other_type,
+          "ncnn computes only in floats. An integer can only be the index of a lookup.",
+          _FEED_FLOATS),
     Limit("no-cast", ["Cast"], lambda _: True, "ncnn has no Cast.", _FEED_FLOATS),
 )
+# fmt: on

@@ -2,8 +2,14 @@
 
 import math
 
-from ..._graph import Model, Node, dtypes, operand, operand_ints
-from ..._graph.op_kinds import BROADCASTING_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
+from ..._graph import Model, Node, behind, dtypes, operand, operand_ints
+from ..._graph.op_kinds import (
+    BROADCASTING_OPS,
+    ELEMENTWISE_OPS,
+    RECURRENT_OPS,
+    REDUCTION_OPS,
+    VIEW_OPS,
+)
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
@@ -14,16 +20,18 @@ from ..limits import (
     UNPINNED,
     pads_unevenly,
     slope_is_not_by_channel,
+    warns_if_too_far,
     with_plain_softmax,
 )
 from ..op_table import table_named
 from ..target import Limit, Target
-from .batch import BATCH_LIMITS, RECURRENT, is_data
+from ..traits import is_data
+from .batch import BATCH_LIMITS
 from .integers import TYPE_LIMITS, is_lookup
 
 
 def _is_plain_recurrence(node: Node) -> bool:
-    """pnnx knows one by the nodes that PyTorch writes after it."""
+    """pnnx recognises a recurrent layer by the nodes that PyTorch writes after it."""
     follows = "Transpose" if node.attribute("direction") == "bidirectional" else "Squeeze"
     states = [each.users for each in node.outputs[1:]]
     states += [{}] * ((2 if node.op == "LSTM" else 1) - len(states))
@@ -42,12 +50,11 @@ def _is_odd_lookup(node: Node) -> bool:
     return is_lookup(node) and (not is_plain or "axis" in node.attributes)
 
 
+@warns_if_too_far
 def _is_tried_on_noise(node: Node) -> bool:
-    """pnnx runs the model once, and fills only the int64 inputs that have axes."""
-    indices = node.inputs[1]
-    while view := indices.made_by(*VIEW_OPS):
-        indices = view.inputs[0]
-    is_filled = indices.fact.dtype == dtypes.INT64 and indices.fact.rank > 0
+    """pnnx runs the model once, and gives valid values only to the int64 inputs that have axes."""
+    indices = behind(node.inputs[1], VIEW_OPS)
+    is_filled = indices.fact.dtype == dtypes.INT64 and indices.fact.shape != ()
     return is_lookup(node) and indices.producer is None and not is_filled
 
 
@@ -57,8 +64,8 @@ def _pads_by_itself(node: Node) -> bool:
 
 
 def _blends_from_the_corner(node: Node) -> bool:
-    places: str = node.attribute("coordinate_transformation_mode", "half_pixel")
-    return node.attribute("mode") in ("linear", "cubic") and places == "asymmetric"
+    is_asymmetric = node.attribute("coordinate_transformation_mode") == "asymmetric"
+    return is_asymmetric and node.attribute("mode") in ("linear", "cubic")
 
 
 def _gathers_several(node: Node) -> bool:
@@ -109,7 +116,7 @@ def _reads_infinite_number(node: Node) -> bool:
 
 
 def _is_lone_instance_norm(node: Node) -> bool:
-    """pnnx has one of three axes only between the Reshapes of a group normalisation."""
+    """pnnx takes rank 3 only between the Reshapes of a group normalisation."""
     parting = node.inputs[0].made_by("Reshape")
     restored = [user.output.fact.shape for user in node.output.users if user.op == "Reshape"]
     is_group_norm = parting is not None and restored == [parting.inputs[0].fact.shape]
@@ -138,43 +145,43 @@ TARGET = Target(
     limits=(
         *TYPE_LIMITS,
         *BATCH_LIMITS,
-        Limit("recurrent-form", RECURRENT, lambda node: not _is_plain_recurrence(node),
+        Limit("recurrent-form", RECURRENT_OPS, lambda node: not _is_plain_recurrence(node),
               "pnnx takes a recurrent layer only as PyTorch exports it."),
         Limit("lookup-form", ["Gather"], _is_odd_lookup,
               "ncnn looks up only rows of a constant matrix, and only if `axis` is left out."),
         Limit("untried-indices", ["Gather"], _is_tried_on_noise,
               "pnnx may try this lookup on random indices, and fail.", TRY_IT, sure=False),
         Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
-              "pnnx ignores or refuses this `auto_pad`."),
+              "pnnx has no `auto_pad` of SAME_LOWER, and SAME_UPPER only for a Conv."),
         Limit("uneven-pads", ["AveragePool"], pads_unevenly,
               "pnnx takes an average only with the same padding at both ends."),
         Limit("shuffle-order", ["DepthToSpace"], lambda node: node.attribute("mode") != "CRD",
               "ncnn has DepthToSpace only in the mode CRD."),
         Limit("resize-places", ["Resize"], _blends_from_the_corner,
-              "ncnn interpolates between the centres of pixels, or with aligned corners."),
+              "ncnn does not interpolate with the coordinate mode asymmetric."),
         NEAREST_ROUNDING,
         Limit("several-indices", ["Gather"], _gathers_several,
               "ncnn gathers only one index of computed data."),
         Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
-              _leaves_out_axes, "pnnx does not know this op's default axes, sizes or mode."),
+              _leaves_out_axes, "pnnx needs the axes, the sizes and the mode written out."),
         Limit("slice-steps", ["Slice"], _has_steps, "ncnn slices only with a step of 1."),
         Limit("axis-as-input", REDUCTION_OPS, _has_axis_as_input,
               "ncnn skips a reduction whose one axis is given as an input."),
         Limit("several-axes", ["ReduceMax", "ReduceMin"], _has_several_axes,
-              "pnnx takes an extreme along only one axis."),
+              "pnnx takes a maximum or a minimum along only one axis."),
         Limit("scalar", ELEMENTWISE_OPS, _reads_reshaped_scalar,
-              "pnnx has no Reshape that gives a scalar."),
+              "pnnx fails on an operand that a Reshape has made a scalar."),
         Limit("infinite-number", BROADCASTING_OPS, _reads_infinite_number,
               "pnnx crashes on an operand that is one infinite number."),
         Limit("instance-norm-rank", ["InstanceNormalization"], _is_lone_instance_norm,
-              "ncnn has no InstanceNormalization of three axes."),
+              "ncnn has no InstanceNormalization of rank 3."),
         Limit("bias-shape", ["Gemm"], _has_odd_bias,
               "pnnx needs the bias of a Gemm as a vector, with a number for each column."),
         Limit("passed-input", ["Identity"], lambda node: node.inputs[0].producer is None,
               "pnnx may fail on an output that is an input or a constant.", TRY_IT, sure=False),
         Limit("negative-base", ["Pow"], _may_raise_negatives,
-              "ncnn miscomputes a power of a negative number, but for its square.",
-              TRY_IT, sure=False),
+              "ncnn miscomputes a power of a negative number, except its square.", TRY_IT,
+              sure=False),
         Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads."),
         Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
               "ncnn applies the slopes along axis 1, whatever their shape."),

@@ -30,6 +30,7 @@ def _ends_group_norm_otherwise(reshape: Node) -> bool:
     return shape is None or shape.inputs[0] is not grouping.inputs[0]
 
 
+# fmt: off
 TARGET = Target(
     table=table_named("onnxruntime"),
     lowerings=RuleSet.of(reshape_like_source),
@@ -37,13 +38,9 @@ TARGET = Target(
     opts_out=_HIDE_PATTERNS,
     names_sizes=False,  # with names it fuses SkipLayerNormalization, which is slower on a CPU
     limits=(
-        Limit(
-            "group-norm-pattern",
-            ["Reshape"],
-            _ends_group_norm_otherwise,
-            "The transformer optimiser finds a GroupNorm only if it ends in its input's Shape.",
-            RUN_ONNXFOLD,
-            sure=False,
-        ),
+        Limit("group-norm-pattern", ["Reshape"], _ends_group_norm_otherwise,
+              "The transformer optimiser finds a GroupNorm only if it ends in its input's Shape.",
+              RUN_ONNXFOLD, sure=False),
     ),
 )
+# fmt: on

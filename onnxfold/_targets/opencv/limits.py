@@ -6,11 +6,9 @@ from ..fixes import TRY_IT
 from ..limits import lacks_attribute
 from ..target import Limit
 
-_NODES_AFTER_POWER = 4  # in a Gelu: a Mul, an Add, a Mul and the Tanh
-
 
 def _ends_gelu_oddly(node: Node) -> bool:
-    """As x * (0.5 * (1 + erf)), or as 0.5 * (x * (1 + erf))."""
+    """Say whether a Mul ends `x * (0.5 * (1 + erf))` or `0.5 * (x * (1 + erf))`."""
     for outer, inner in (node.inputs, node.inputs[::-1]):
         product = inner.made_by("Mul")
         if product and any(map(_is_shifted_erf, product.inputs)):
@@ -20,21 +18,28 @@ def _ends_gelu_oddly(node: Node) -> bool:
 
 
 def _is_in_odd_gelu(add: Node) -> bool:
-    """OpenCV's matcher is safe on a Tanh of a Pow, and on an Erf with its 1 added on the right."""
+    """Say whether an Add of a number and a Tanh or an Erf may crash OpenCV's search for a Gelu.
+
+    A Tanh is safe in the usual formula, and an Erf if the number is the second operand, unless
+    the result is a gate.
+    """
     first, second = add.inputs
     products = [user for user in add.output.users if user.op == "Mul"]
     if not products or all(scalar(each) is None for each in add.inputs):
         return False
     if tanh := first.made_by("Tanh") or second.made_by("Tanh"):
-        return not _follows_power(tanh, _NODES_AFTER_POWER)
+        return not _is_in_usual_formula(tanh)
     return second.made_by("Erf") is not None or (
         first.made_by("Erf") is not None and any(map(_is_gated, products))
     )
 
 
-def _follows_power(node: Node, depth: int) -> bool:
-    makers = (each.producer for each in node.inputs if each.producer and depth)
-    return node.op == "Pow" or any(_follows_power(maker, depth - 1) for maker in makers)
+def _is_in_usual_formula(tanh: Node) -> bool:
+    """That formula is `Tanh(a * (x + b * Pow(x, 3)))`."""
+    nodes = [tanh]
+    for op in ("Mul", "Add", "Mul", "Pow"):
+        nodes = [maker for node in nodes for each in node.inputs if (maker := each.made_by(op))]
+    return bool(nodes)
 
 
 def _is_gated(product: Node) -> bool:
@@ -48,23 +53,12 @@ def _is_shifted_erf(value: Value) -> bool:
     return add is not None and any(each.made_by("Erf") for each in add.inputs)
 
 
-GELU_ORDER = Limit(
-    "gelu-order",
-    ["Mul"],
-    _ends_gelu_oddly,
-    "OpenCV crashes on a Gelu whose factors come in this order.",
-)
-GELU_FORM = Limit(
-    "gelu-form",
-    ["Add"],
-    _is_in_odd_gelu,
-    "OpenCV may crash on what only resembles the Gelu that it looks for.",
-    TRY_IT,
-    sure=False,
-)
-SPLIT_AXIS = Limit(
-    "default-attribute",
-    ["Split"],
-    lacks_attribute("axis"),
-    "OpenCV splits along axis 1 if the axis is left out.",
-)
+# fmt: off
+GELU_ORDER = Limit("gelu-order", ["Mul"], _ends_gelu_oddly,
+                   "OpenCV crashes on a Gelu written as x * (0.5 * (...)) or 0.5 * (x * (...)).")
+GELU_FORM = Limit("gelu-form", ["Add"], _is_in_odd_gelu,
+                  "OpenCV may crash on an Erf or a Tanh in a formula that resembles a Gelu.",
+                  TRY_IT, sure=False)
+SPLIT_AXIS = Limit("default-attribute", ["Split"], lacks_attribute("axis"),
+                   "OpenCV splits along axis 1 if the axis is left out.")
+# fmt: on

@@ -10,7 +10,7 @@ from .limits import GELU_FORM, GELU_ORDER, SPLIT_AXIS
 
 
 def _is_false_group_norm(node: Node) -> bool:
-    """OpenCV takes Reshape, InstanceNormalization, Reshape and Mul for one, whatever the shapes."""
+    """OpenCV fuses Reshape, InstanceNormalization, Reshape and Mul, whatever the shapes."""
     parting = node.inputs[0].made_by("Reshape")
     if parting is None:
         return False
@@ -37,12 +37,12 @@ TARGET = Target(
                      spellings.counter_as_scalar, spellings.spell_out_axes),
     limits=(
         Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,
-              "OpenCV 5 takes this for a group normalisation of another shape."),
+              "Between two Reshapes, OpenCV 5 may mistake it for a group normalisation."),
         Limit("bias-rank", ["Add"], _adds_deep_bias,
               "OpenCV 5 fails on a bias of three or more axes after a MatMul."),
         Limit("loop-counter", spellings.counter_as_scalar.ops,
               lambda node: any(spellings.is_counter(each, node) for each in node.inputs),
-              "OpenCV 5 gives the counter of a Loop an axis."),
+              "OpenCV 5 reads a Loop's counter as a vector, where it is a scalar."),
         GELU_FORM,
         GELU_ORDER,
         SPLIT_AXIS,

@@ -1,7 +1,7 @@
 """What OpenCV 4 takes. It holds every tensor as floats, and a vector as a column."""
 
 from ..._dims import Source, product
-from ..._graph import Node, Value, dtypes, operand_ints
+from ..._graph import Node, Value, bounded_recursion, dtypes, operand_ints
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS
 from ..._rewrite.rules import ANY_OP, RuleSet
 from ..._transforms.lower import (
@@ -19,7 +19,8 @@ from ..limits import (
     SPARSE_INITIALIZER,
     UNPINNED,
     attribute_not,
-    is_not_rank,
+    rank_not,
+    warns_if_too_far,
     with_plain_softmax,
 )
 from ..op_table import table_named
@@ -50,6 +51,7 @@ def _reads_constant_bool(node: Node) -> bool:
     return any(source(each) == Source.CONSTANTS for each in masks)
 
 
+@warns_if_too_far
 def _cast_changes_values(node: Node) -> bool:
     x, new = node.inputs[0], node.output.fact.dtype
     if x.fact.dtype not in dtypes.FLOATS or new not in dtypes.INTEGER_RANGES:
@@ -57,6 +59,7 @@ def _cast_changes_values(node: Node) -> bool:
     return new == dtypes.BOOL or not _is_whole(x)
 
 
+@bounded_recursion
 def _is_whole(value: Value) -> bool:
     if node := value.made_by("Mul", "Clip"):
         return all(_is_whole(each) or each.fact.contents is not None for each in node.inputs)
@@ -145,7 +148,7 @@ TARGET = Target(
         Limit("constant-bool", [ANY_OP], _reads_constant_bool,
               "OpenCV 4 does not load boolean constants."),
         Limit("idle-cast", ["Cast"], _cast_changes_values,
-              "OpenCV 4 passes values through a Cast unchanged.", TRY_IT, sure=False),
+              "OpenCV 4 skips a Cast, even one to an integer or to bool.", TRY_IT, sure=False),
         Limit("vector", [*BROADCASTING_OPS, "Expand"], _broadcasts_vector,
               "OpenCV 4 broadcasts a computed vector as a column."),
         Limit("vector", ["Concat", "LogSoftmax", "MatMul", "ScatterElements", "Softmax"],
@@ -153,22 +156,20 @@ TARGET = Target(
               "OpenCV 4 takes a computed vector for a column."),
         Limit("vector", ["Gather"], _looks_up_by_vector,
               "OpenCV 4 gives one axis too many for a computed vector of indices."),
-        Limit("image-rank", ["ConvTranspose", "Resize"], is_not_rank(4),
-              "OpenCV 4 has this op only for images of four axes."),
-        Limit("several-axes", ["Unsqueeze"],
-              lambda node: len(operand_ints(node, "axes") or ()) > 1,
+        Limit("image-rank", ["ConvTranspose", "Resize"], rank_not(4),
+              "OpenCV 4 has this op only for images of rank 4."),
+        Limit("several-axes", ["Unsqueeze"], lambda node: len(operand_ints(node, "axes") or ()) > 1,
               "OpenCV 4 adds only one axis at a time."),
         Limit("joined-input", ["Concat"], _joins_input_in_place,
               "OpenCV 4 loses an input that is joined directly to a constant."),
-        Limit("backward-slice", ["Slice"], _slices_backwards,
-              "OpenCV 4 fails on negative steps."),
+        Limit("backward-slice", ["Slice"], _slices_backwards, "OpenCV 4 fails on negative steps."),
         Limit("pad-axes", ["Pad"], _pads_other_axes,
               "OpenCV 4 reflects or repeats only the last two of four axes."),
         Limit("counted-padding", ["AveragePool"], _counts_padding,
               "OpenCV 4 leaves the padding out of an average."),
         Limit("dilated-padding", ["Conv"], _pads_less_than_it_dilates,
-              "OpenCV 4 may miscompute a grouped Conv that pads by less than it dilates.",
-              TRY_IT, sure=False),
+              "OpenCV 4 may miscompute a grouped Conv that pads by less than it dilates.", TRY_IT,
+              sure=False),
         Limit("constant-matrices", ["MatMul"], _repeats_constant_matrices,
               "OpenCV 4 miscomputes when it must broadcast several constant matrices."),
         Limit("scattered-axes", REDUCTION_OPS, _reduces_scattered_axes,
@@ -182,7 +183,7 @@ TARGET = Target(
         Limit("gru-inputs", ["GRU"], lambda node: not (node.input(3) and node.input(5)),
               "OpenCV 4 needs the bias and the initial state of a GRU."),
         Limit("gru-form", ["GRU"], lambda node: not _is_plain_gru(node),
-              "OpenCV 4 has only PyTorch's GRU, forwards, with constant weights and state."),
+              "OpenCV 4 has only PyTorch's GRU: forwards, with constant weights and state."),
         Limit("shared-indices", ["GatherElements"], _shares_indices,
               "OpenCV 4 fails on constant indices that several nodes read."),
         GELU_FORM,

@@ -1,4 +1,4 @@
-"""What OpenVINO rejects. tests/test_consumers.py holds these rules to the installed version."""
+"""What OpenVINO takes."""
 
 from ..._graph import Node
 from ..._rewrite.profile import Violation
@@ -38,26 +38,26 @@ TARGET = Target(
     model_limits=(
         Violation("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
                   RUN_ONNXFOLD, sure=False),
-        Violation("local-function", "OpenVINO may not expand local functions.",
-                  RUN_ONNXFOLD, sure=False),
+        Violation("local-function", "OpenVINO may not expand local functions.", RUN_ONNXFOLD,
+                  sure=False),
     ),
     limits=(
         Limit("loop-passes-input", ["Loop"], _passes_input_on,
-             "OpenVINO fails on a body that returns one of its inputs as it is.",
-             "Put an Identity between the two."),
+              "OpenVINO fails on a body that returns one of its inputs as it is.",
+              "Put an Identity between the two."),
         Limit("empty-constant", ["If", "Loop"], _carries_empty_constant,
-             "OpenVINO reads an empty constant as a scalar, and may give wrong results.",
-             "Write the constant as a ConstantOfShape.", sure=False),
+              "OpenVINO reads an empty constant as a scalar, and may give wrong results.",
+              "Write the constant as a ConstantOfShape.", sure=False),
         Limit("if-ranks", ["If"], branch_ranks_differ,
-             "OpenVINO needs the same rank from both branches.", NO_IF),
+              "OpenVINO needs the same rank from both branches.", NO_IF),
         Limit("computed-axes", ["Unsqueeze"], not_foldable(1),
-             "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
+              "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
         Limit("computed-axes", ["Slice"], not_foldable(3),
-             "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
+              "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
         Limit("scale-by-channel", ["QLinearConv"], lambda node: node.inputs[4].fact.size != 1,
-             "OpenVINO takes a QLinearConv only with one scale for all weights."),
+              "OpenVINO takes a QLinearConv only with one scale for all weights."),
         Limit("partial-block", ["DequantizeLinear"], _has_partial_block,
-             "OpenVINO needs the axis to be a whole number of blocks."),
+              "OpenVINO needs the axis to be a whole number of blocks."),
         Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "OpenVINO has no mode 'wrap'."),
         SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,

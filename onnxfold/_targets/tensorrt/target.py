@@ -7,26 +7,28 @@ It shares its parser with TensorRT-RTX. The differences were read from onnx-tens
 from dataclasses import replace
 
 from ..._graph import Model, Node, dtypes
+from ..._rewrite.profile import Violation
 from ..fixes import CUT, MAKE_CONSTANT, RUN_ONNXFOLD
-from ..limits import (
-    attribute_in,
-    branch_sizes_differ,
-    not_stored,
-    pads_unevenly,
-)
+from ..limits import attribute_in, branch_sizes_differ, pads_unevenly, pin_if_enough, rank_in
 from ..op_table import table_named
-from ..target import Limit
+from ..target import Limit, Test
 from ..tensorrt_rtx import target as tensorrt_rtx
+from ..traits import is_stored, source
 from .limits import PARSER, SEEN_ON_RTX
 from .limits.misreadings import GRID_MODES
-from .limits.types import has_int4_blocks, has_scale_below_zero
+from .limits.types import QUANTIZERS, has_int4_blocks, has_scale_below_zero
 
-_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
+
+def _is_not_stored(position: int) -> Test:
+    def test(node: Node) -> Violation | None:
+        axes = node.input(position)
+        return Violation(fix=pin_if_enough(source(axes))) if axes and not is_stored(axes) else None
+
+    return test
 
 
 def _rois_unseen(node: Node) -> bool:
-    shape = node.inputs[1].fact.shape
-    return shape is not None and shape[1:] != (4,)
+    return node.inputs[1].fact.dims[1:] != (4,)
 
 
 def _squeezes_dynamic_shape(node: Node) -> bool:
@@ -35,9 +37,7 @@ def _squeezes_dynamic_shape(node: Node) -> bool:
 
 
 def _reduces_at_narrow_indices(node: Node) -> bool:
-    return (
-        node.attribute("reduction", "none") != "none" and node.inputs[1].fact.dtype == dtypes.INT32
-    )
+    return node.attribute("reduction") != "none" and node.inputs[1].fact.dtype == dtypes.INT32
 
 
 def _lacks_axis_of_scales(node: Node) -> bool:
@@ -72,11 +72,12 @@ def _wanted_opset(model: Model) -> int:
 # fmt: off
 _CLASSIC = (
     *GRID_MODES,
-    Limit("scale", _QUANTIZERS, lambda node: has_int4_blocks(node) and has_scale_below_zero(node),
-          "TensorRT needs scales above 0, of blocks too.", "Quantize again, with positive scales."),
+    Limit("scale", QUANTIZERS, lambda node: has_int4_blocks(node) and has_scale_below_zero(node),
+          "Classic TensorRT needs scales above 0 for blocks of int4 too.",
+          "Quantize again, with positive scales."),
     Limit("deform-pads", ["DeformConv"], pads_unevenly,
           "TensorRT needs the same pads at both ends of an axis."),
-    Limit("deform-rank", ["DeformConv"], lambda node: len(node.inputs[0].fact.shape or ()) > 4,
+    Limit("deform-rank", ["DeformConv"], lambda node: node.inputs[0].fact.rank > 4,
           "TensorRT deforms a window along at most two axes."),
     Limit("scatter-indices", ["ScatterElements"], _reduces_at_narrow_indices,
           "With a reduction, TensorRT needs the indices in int64."),
@@ -85,23 +86,22 @@ _OLDER_RELEASES = (
     Limit("if-sizes", ["If"], branch_sizes_differ,
           "Before 10.11, TensorRT needs the same shape from both branches.",
           f"Use TensorRT 10.11 or later, or {CUT}."),
-    Limit("axes-not-stored", ["CumSum"], not_stored(1),
+    Limit("axes-not-stored", ["CumSum"], _is_not_stored(1),
           "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT),
-    Limit("axes-not-stored", ["Slice", "Pad"], not_stored(3),
+    Limit("axes-not-stored", ["Slice", "Pad"], _is_not_stored(3),
           "TensorRT 10.1 needs the axes as an initializer.", MAKE_CONSTANT),
     Limit("squeeze-axes", ["Squeeze"], _squeezes_dynamic_shape,
           "TensorRT 10.1 needs the axes of a Squeeze if a size is dynamic."),
-    Limit("grid-rank", ["GridSample"], lambda node: len(node.inputs[0].fact.shape or ()) == 5,
+    Limit("grid-rank", ["GridSample"], rank_in({5}),
           "TensorRT 10.15 samples only inputs of rank 4."),
     Limit("roi-shape", ["RoiAlign"], _rois_unseen,
           "TensorRT must see that the rois have 4 columns.", "Reshape them to [-1, 4]."),
     Limit("random-like-constant", ["RandomNormalLike", "RandomUniformLike"],
-          lambda node: node.inputs[0].tensor is not None,
-          "TensorRT 10.1 rejects a constant input here.",
+          lambda node: node.inputs[0].tensor is not None, "TensorRT 10.1 refuses a constant input.",
           "Export RandomNormal or RandomUniform in its place."),
     Limit("scatter-reduction", ["ScatterND"], attribute_in("reduction", "none"),
           'Before 10.9, TensorRT refuses any `reduction`, even "none".', RUN_ONNXFOLD),
-    Limit("other-default", _QUANTIZERS, _lacks_axis_of_scales,
+    Limit("other-default", QUANTIZERS, _lacks_axis_of_scales,
           "Where `axis` is left out, TensorRT 10.1 takes 0, which is not its default.",
           RUN_ONNXFOLD),
     Limit("group-scales", ["GroupNormalization"], _scales_each_channel,

@@ -1,4 +1,4 @@
-"""What TensorRT-RTX takes. Each line was seen in its parser or its builder."""
+"""What TensorRT-RTX takes. Each limit was seen in its parser or its builder."""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ _TABLE = table_named("tensorrt-rtx")
 
 
 def _wanted_opset(model: Model) -> int:
-    """The cures of these ops are written with ops that older opsets lack."""
+    """The lowerings of these ops are written with ops that older opsets lack."""
     selects = any(node.op in ("NonMaxSuppression", "NonZero") for node in model.graph.walk())
     return max(model.opset, 13) if selects else model.opset
 
@@ -64,10 +64,10 @@ TARGET = Target(
     limits=(*PARSER, *SEEN_ON_RTX, *(replace(each, sure=False) for each in GRID_MODES)),
     model_limits=(
         Violation("zero-dimension", "TensorRT reads a dimension of 0 as empty, not as any size.",
-                   RUN_ONNXFOLD, sure=True),
+                  RUN_ONNXFOLD, sure=True),
         Violation("shared-name",
-                   "Two of its dimensions have one name, so TensorRT runs only if they are equal.",
-                   "If they may differ, export them under two names.", sure=False),
+                  "Two of its dimensions have one name, so TensorRT runs only if they are equal.",
+                  "If they may differ, export them under two names.", sure=False),
     ),
     reads_every_node=True,
     keeps_call=_may_be_plugin,

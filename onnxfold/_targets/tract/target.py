@@ -1,6 +1,7 @@
-"""What tract rejects. tests/test_consumers.py holds these rules to the installed version."""
+"""What tract takes."""
 
-from ..._graph import EXIT, Node, dtypes
+from ..._dims import Source, at_most, source_of
+from ..._graph import EXIT, Node, dtypes, operand_ints
 from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.profile import Violation
 from ..._rewrite.rules import RuleSet
@@ -15,9 +16,8 @@ from ..limits import (
     attribute_in,
     branch_ranks_differ,
     branch_sizes_differ,
-    is_not_rank,
-    may_end_beyond_data,
     not_foldable,
+    rank_not,
     shape_is_data,
 )
 from ..op_table import table_named
@@ -30,6 +30,16 @@ def _has_scalar_limits(node: Node) -> bool:
 
 def _is_causal_with_cache(node: Node) -> bool:
     return bool(node.attribute("is_causal") and node.input(4))
+
+
+def _may_end_beyond_data(node: Node) -> bool:
+    """Say whether a Slice relies on being cut short where a size depends on data."""
+    ends, sizes = operand_ints(node, "ends") or (), node.inputs[0].fact.dims
+    for axis, end in zip(operand_ints(node, "axes") or range(len(ends)), ends, strict=False):
+        is_open = end >= dtypes.INTEGER_RANGES[dtypes.INT32][1]
+        if source_of([sizes[axis]]) == Source.DATA and not (is_open or at_most(end, sizes[axis])):
+            return True
+    return False
 
 
 def _gives_sizes(exit_: Node) -> bool:
@@ -49,38 +59,37 @@ TARGET = Target(
     model_limits=(
         Violation("dynamic-input", "tract fails on much arithmetic with unknown sizes.",
                   "Pin it with --input-shape, or give tract an input fact.", sure=False),
-        Violation("named-sizes",
-                  "tract refuses input facts once value_info has named those sizes.",
+        Violation("named-sizes", "tract refuses input facts once value_info has named those sizes.",
                   RUN_ONNXFOLD, sure=False),
-        Violation("local-function", "tract does not expand local functions.",
-                  RUN_ONNXFOLD, sure=False),
+        Violation("local-function", "tract does not expand local functions.", RUN_ONNXFOLD,
+                  sure=False),
     ),
     limits=(
         Limit("if-ranks", ["If"], branch_ranks_differ,
-             "tract needs the same rank from both branches.", NO_IF),
+              "tract needs the same rank from both branches.", NO_IF),
         Limit("if-sizes", ["If"], branch_sizes_differ,
-             "tract needs the same shape from both branches.", NO_IF),
+              "tract needs the same shape from both branches.", NO_IF),
         Limit("computed-pads", ["Pad"], not_foldable(1),
-             "tract needs the pads as constants.", MAKE_CONSTANT),
+              "tract needs the pads as constants.", MAKE_CONSTANT),
         Limit("computed-axes", ["Squeeze", "Unsqueeze", "CumSum", *REDUCTION_OPS], not_foldable(1),
-             "tract needs the axes as constants.", MAKE_CONSTANT),
+              "tract needs the axes as constants.", MAKE_CONSTANT),
         Limit("computed-axes", ["Slice"], not_foldable(3, 4),
-             "tract needs the axes and steps as constants.", MAKE_CONSTANT),
+              "tract needs the axes and steps as constants.", MAKE_CONSTANT),
         Limit("computed-sizes", ["Split", "OneHot"], not_foldable(1),
-             "tract needs the sizes as constants.", MAKE_CONSTANT),
+              "tract needs the sizes as constants.", MAKE_CONSTANT),
         Limit("shape-from-data", SHAPE_OPERANDS, shape_is_data,
-             "tract cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
+              "tract cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
         Limit("scalar-limits", ["NonMaxSuppression"], _has_scalar_limits,
-             "tract needs the limit and the thresholds with rank 1.",
-             f"Give them the shape [1] in the export, or {CUT}."),
+              "tract needs the limit and the thresholds with rank 1.",
+              f"Give them the shape [1] in the export, or {CUT}."),
         Limit("causal-cache", ["Attention"], _is_causal_with_cache,
-             "tract does not move the causal mask past the cache."),
-        Limit("gemm-rank", ["Gemm"], is_not_rank(2), "tract multiplies only matrices in Gemm."),
-        Limit("slice-beyond-end", ["Slice"], may_end_beyond_data,
-             "tract fails if a Slice ends beyond a size that depends on data."),
+              "tract does not move the causal mask past the cache."),
+        Limit("gemm-rank", ["Gemm"], rank_not(2), "tract multiplies only matrices in Gemm."),
+        Limit("slice-beyond-end", ["Slice"], _may_end_beyond_data,
+              "tract fails if a Slice ends beyond a size that depends on data."),
         Limit("size-as-output", [EXIT], _gives_sizes,
-             "tract holds what is cast to int64 as sizes, which its Python API cannot return.",
-             "Give that output another type, such as int32.", sure=False),
+              "tract holds what is cast to int64 as sizes, which its Python API cannot return.",
+              "Give that output another type, such as int32.", sure=False),
         Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"), "tract has no mode 'wrap'."),
         SPARSE_INITIALIZER,
         TENSOR_LIST_LOOP,

@@ -15,16 +15,15 @@ from ..limits import (
     branch_sizes_differ,
     shape_is_data,
     size_source,
-    words,
 )
 from ..op_table import table_named
 from ..target import Limit, Target
 
 # The front end keeps what Shape gives apart from tensors, and only these ops take it.
-_TAKE_SHAPES = words("""
-    Cast CastLike Concat ConstantOfShape Equal Expand Gather Reshape Resize Shape Slice Squeeze
-    Where
-""")
+_TAKE_SHAPES = {
+    *("Cast", "CastLike", "Concat", "ConstantOfShape", "Equal", "Expand", "Gather", "Reshape"),
+    *("Resize", "Shape", "Slice", "Squeeze", "Where"),
+}
 
 
 def _is_shape(value: Value) -> bool:
@@ -69,7 +68,7 @@ TARGET = Target(
     opts_in=("raise-transpose-rank",),
     model_limits=(
         Violation("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,
-                   sure=False),
+                  sure=False),
     ),
     limits=(
         Limit("if-outputs", ["If"], lambda node: len(node.outputs) > 1,
@@ -79,7 +78,7 @@ TARGET = Target(
         Limit("if-sizes", ["If"], branch_sizes_differ,
               "TVM loses the shape if the branches differ in it.", NO_IF, sure=False),
         Limit("shape-as-tensor", [ANY_OP], _reads_shape,
-              "TVM does not let this op read the output of Shape."),
+              "TVM lets only a few ops, such as Gather and Reshape, read the output of Shape."),
         Limit("shape-from-data", SHAPE_OPERANDS.keys() - {"Tile", "Resize"}, shape_is_data,
               "TVM cannot take a shape from the elements of a tensor.", MAKE_CONSTANT),
         Limit("expand-by-data", ["Expand"], lambda node: size_source(node.inputs[0]) == Source.DATA,
@@ -87,7 +86,8 @@ TARGET = Target(
         Limit("scales-and-sizes", ["Resize"], _has_scales_and_sizes,
               "TVM refuses empty scales beside the sizes.", "Simplify with --opset 13 or later."),
         Limit("fractional-size", ["Resize"], _rounds_its_size,
-              "TVM works out the scale anew from the rounded size.", "Export with sizes."),
+              "TVM miscomputes a Resize whose scale gives a fractional size.",
+              "Export with sizes."),
         Limit("box-limit", ["NonMaxSuppression"], _limit_exceeds_int32,
               "TVM needs the limit on the boxes to fit 32 bits.", "Export with a lower limit."),
         Limit("box-count", ["NonMaxSuppression"], _count_is_read,

@@ -1,7 +1,7 @@
-"""Forms that TensorRT builds without a word, and computes otherwise than ONNX defines them.
+"""Forms that TensorRT builds without an error, and computes otherwise than ONNX defines.
 
-No trial build shows them. They were found by holding each attribute that onnx-tensorrt reads to
-its schema, and by comparing the layers that TensorRT-RTX's parser makes with and without it.
+No trial build shows them. They were found by comparing each attribute that onnx-tensorrt reads
+with its schema, and the layers that TensorRT-RTX's parser makes with and without it.
 """
 
 import math
@@ -9,17 +9,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...._graph import Node, Unknown, dtypes, static
+from ...._graph.op_kinds import RECURRENT_OPS
 from ...._rewrite.profile import Violation
 from ...._shapes.ops.spatial import windows
 from ...fixes import RUN_ONNXFOLD
-from ...limits import (
-    attribute_in,
-    attribute_not,
-    lacks_attribute,
-)
+from ...limits import attribute_in, attribute_not, lacks_attribute
 from ...target import Limit
+from .types import QUANTIZERS
 
-_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 # An op, an attribute, and what the parser takes in its absence, which is not the op's default.
 _OTHER_DEFAULTS = (
     ("Trilu", "upper", 0),
@@ -43,25 +40,26 @@ _IGNORED = (
 def _attribute_limits() -> Iterator[Limit]:
     for op, name, taken in _OTHER_DEFAULTS:
         reason = f"Where `{name}` is left out, TensorRT takes {taken}, which is not its default."
-        yield Limit("other-default", [op], lacks_attribute(name), reason, RUN_ONNXFOLD)
+        yield Limit(
+            "other-default", [op], lacks_attribute(name), reason, RUN_ONNXFOLD, lowered=True
+        )
     for op, name, fixed in _IGNORED:
         reason = f"TensorRT ignores `{name}`."
-        yield Limit("ignored-attribute", [op], attribute_not(name, fixed), reason)
+        yield Limit("ignored-attribute", [op], attribute_not(name, fixed), reason, lowered=True)
 
 
 def _may_start_in_padding(pool: Node) -> Violation | None:
     """TensorRT keeps a last window that holds only padding, and so gives one element more."""
     if not pool.attribute("ceil_mode") or pool.attribute("auto_pad", "").startswith("SAME"):
         return None
-    with suppress(Unknown):
-        for axis in windows(pool, pool.attribute("kernel_shape")):
-            if isinstance(axis.length, int) and isinstance(axis.room, int):
-                last_start = math.ceil(axis.room / axis.stride) * axis.stride
-                is_outside = last_start >= axis.length + axis.before
-            else:
-                is_outside = axis.after + axis.stride > axis.reach
-            if is_outside:
-                return Violation(sure=bool(pool.attribute("count_include_pad")))
+    for axis in windows(pool, pool.attribute("kernel_shape")):
+        if isinstance(axis.length, int) and isinstance(axis.room, int):
+            last_start = math.ceil(axis.room / axis.stride) * axis.stride
+            is_outside = last_start >= axis.length + axis.before
+        else:
+            is_outside = axis.after + axis.stride > axis.reach
+        if is_outside:
+            return Violation(sure=bool(pool.attribute("count_include_pad")))
     return None
 
 
@@ -97,12 +95,10 @@ def _takes_uint8_for_int8(node: Node) -> Violation | None:
 
 
 def _has_short_block(node: Node) -> bool:
-    """The size of a block is worked out from the number of scales."""
+    """TensorRT works out the size of a block from the number of scales."""
     block, data = node.attribute("block_size"), node.inputs[0].fact
-    with suppress(Unknown):
-        size = data.dims[data.axis(node.attribute("axis", 1))] if block else None
-        return isinstance(size, int) and size > block and size % block != 0
-    return False
+    size = data.dims[data.axis(node.attribute("axis"))] if block else None
+    return isinstance(size, int) and size > block and size % block != 0
 
 
 def _interpolates_as_tensorflow(node: Node) -> bool:
@@ -114,28 +110,26 @@ def _interpolates_as_tensorflow(node: Node) -> bool:
 PARSER = (
     *_attribute_limits(),
     Limit("last-window", ["AveragePool", "MaxPool"], _may_start_in_padding,
-          "With ceil_mode, TensorRT keeps a last window that starts in the padding.",
+          "With `ceil_mode`, TensorRT keeps a last window that starts in the padding.",
           "Export with explicit padding in place of ceil_mode."),
     Limit("transposed-pads", ["ConvTranspose"], _crops_otherwise,
-          "From this auto_pad or output_shape, TensorRT works out other pads than onnxruntime.",
+          "From some `auto_pad` and `output_shape`, TensorRT gets other pads than onnxruntime.",
           "Export with explicit pads, or pin the inputs with --input-shape."),
-    Limit("unsigned-levels", _QUANTIZERS, _takes_uint8_for_int8,
+    Limit("unsigned-levels", QUANTIZERS, _takes_uint8_for_int8,
           "TensorRT quantizes to int8 where the model says uint8, which clips at other levels.",
           "Quantize symmetrically, to int8."),
-    Limit("short-block", _QUANTIZERS, _has_short_block,
+    Limit("short-block", QUANTIZERS, _has_short_block,
           "TensorRT ignores `block_size`, and takes all blocks to be of one size.",
           "Quantize with a block size that divides the axis."),
     Limit("resize-coordinates", ["Resize"], _interpolates_as_tensorflow,
           "TensorRT reads tf_half_pixel_for_nn as half_pixel, unless the mode is nearest."),
     Limit("key-lengths", ["Attention"], lambda node: node.input(6) is not None,
           "TensorRT ignores the input nonpad_kv_seqlen."),
-    Limit("activation", ["GRU", "LSTM", "RNN"],
-          lambda node: "Softplus" in node.attribute("activations", ()),
+    Limit("activation", RECURRENT_OPS, lambda node: "Softplus" in node.attribute("activations", ()),
           "TensorRT multiplies the activation Softplus by 0."),
     Limit("clipped-cell", ["LSTM"], lambda node: "clip" in node.attributes,
           "TensorRT clips the cell state too, and onnxruntime only the gates.", sure=False),
 )
-SEEN_ON_RTX: tuple[Limit, ...] = ()
 # Opset 20 renamed these modes.
 GRID_MODES = (
     Limit("grid-mode", ["GridSample"], attribute_in("mode", "linear"),

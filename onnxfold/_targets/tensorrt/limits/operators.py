@@ -1,10 +1,9 @@
-"""Ranks, attributes and operands of single ops."""
+"""TensorRT's limits on the ranks, attributes and operands of single ops."""
 
 import math
-from collections.abc import Container
 
-from ...._graph import Node, Value, dtypes, operand, static
-from ...._graph.op_kinds import REDUCTION_OPS
+from ...._graph import Node, Value, behind, dtypes, operand, static
+from ...._graph.op_kinds import POOLING_OPS, RECURRENT_OPS, REDUCTION_OPS, SOFTMAX_OPS
 from ...._rewrite.profile import Violation
 from ...._rewrite.rules import ANY_OP
 from ...fixes import MAKE_CONSTANT, RUN_ONNXFOLD
@@ -12,20 +11,17 @@ from ...limits import (
     attribute_not,
     not_foldable,
     pin_if_enough,
+    rank_in,
     size_source,
+    warns_if_too_far,
 )
-from ...target import Limit, Test
-from ...traits import source
+from ...target import Limit
+from ...traits import is_stored, source
+from .types import SEEN_THROUGH
 
 _MAX_RANK, _MAX_TOP_K, _MAX_WINDOW, _MAX_LRN_SIZE = 8, 3840, 100_000, 15
 _HEAD_SIZES = range(16, 257)
-_POOLS = ("AveragePool", "LpPool", "MaxPool")
-_RECURRENT = ("GRU", "LSTM", "RNN")
 _RESIZED_AXES = {"linear": 3, "bilinear": 3, "cubic": 2}
-
-
-def _rank_in(ranks: Container[int]) -> Test:
-    return lambda node: node.inputs[0].fact.shape is not None and node.inputs[0].fact.rank in ranks
 
 
 def _rank_too_high(node: Node) -> bool:
@@ -33,23 +29,19 @@ def _rank_too_high(node: Node) -> bool:
 
 
 def _reads_input_of_no_rank(node: Node) -> Violation | None:
-    """It is taken for a scalar, which ops that need no axes accept."""
+    """TensorRT takes such an input for a scalar, which only ops that need axes refuse."""
     assert node.graph
     inputs = node.graph.ancestry()[0].inputs
     for value in node.inputs:
         if value.fact.shape is None and value.fact.container is None and value in inputs:
-            return Violation(sure=node.op in ("Conv", "Gemm", "MatMul", "Softmax", *_POOLS))
+            return Violation(sure=node.op in ("Conv", "Gemm", "MatMul", "Softmax", *POOLING_OPS))
     return None
 
 
+@warns_if_too_far
 def _axes_are_computed(node: Node) -> Violation | None:
-    """The parser looks through Identity and Cast, and no further."""
-    axes = node.input(1)
-    while axes and (maker := axes.made_by("Identity", "Cast")):
-        axes = maker.inputs[0]
-    if axes is None or axes.tensor is not None or axes.stored is not None:
-        return None
-    return Violation(fix=pin_if_enough(source(axes)))
+    axes = node.input(1) and behind(node.inputs[1], SEEN_THROUGH)
+    return Violation(fix=pin_if_enough(source(axes))) if axes and not is_stored(axes) else None
 
 
 def _may_train(node: Node) -> bool:
@@ -115,7 +107,7 @@ def _directions_differ(node: Node) -> bool:
 
 
 def _is_batch_first(node: Node) -> Violation | None:
-    """The attribute is ignored, which fails only where an initial state does not fit."""
+    """TensorRT ignores the attribute, and fails only where an initial state does not fit."""
     return Violation(sure=node.input(5) is not None) if node.attribute("layout") else None
 
 
@@ -137,13 +129,13 @@ def _is_complex(node: Node) -> bool:
 
 
 def _ends_early(mask: Value, key: Value) -> bool:
-    """From opset 24, that hides the remaining keys. TensorRT would broadcast the mask."""
+    """From opset 24, a short mask hides the remaining keys. TensorRT would broadcast it."""
     lengths = static((*(mask.fact.shape or ())[-1:], *(key.fact.shape or ())[-2:-1]))
     return len(set(lengths or ())) > 1
 
 
 def _has_multi_head_extras(node: Node) -> bool:
-    """It takes queries, keys and values of one rank, and a bias for the scores."""
+    """TensorRT takes only queries, keys and values of rank 3, and a bias for the scores."""
     given = {position for position, value in enumerate(node.inputs) if not value.absent}
     if given - {5} != {0, 1, 2} or _has_more_outputs(node):
         return True
@@ -177,11 +169,11 @@ PARSER = (
     Limit("unknown-rank", [ANY_OP], _reads_input_of_no_rank,
           "TensorRT takes an input without a shape for a scalar.",
           "Give its shape with --input-shape, with ? for the sizes that vary."),
-    Limit("spatial-rank", ["Conv", "ConvTranspose", *_POOLS], _rank_in(range(6, _MAX_RANK + 1)),
+    Limit("spatial-rank", ["Conv", "ConvTranspose", *POOLING_OPS], rank_in(range(6, _MAX_RANK + 1)),
           "TensorRT slides a window along at most three axes."),
     Limit("old-broadcast", ["Add", "Div", "Mul", "Pow", "Sub"], attribute_not("broadcast", 0),
           "TensorRT does not broadcast as opsets below 7 did.", RUN_ONNXFOLD),
-    Limit("matrix-rank", ["Gemm"], _rank_in({1, *range(3, _MAX_RANK + 1)}),
+    Limit("matrix-rank", ["Gemm"], rank_in({1, *range(3, _MAX_RANK + 1)}),
           "TensorRT's Gemm takes only matrices."),
     Limit("computed-axes", REDUCTION_OPS, _axes_are_computed,
           "TensorRT needs the axes as an initializer.", MAKE_CONSTANT),
@@ -195,17 +187,17 @@ PARSER = (
           "TensorRT needs the shapes of the weights and the bias when it parses."),
     Limit("dynamic-channels", ["ConvTranspose"],
           lambda node: _needs_static(node.inputs[0], slice(1, 2)),
-          "TensorRT needs a static number of channels here."),
+          "TensorRT needs a static number of input channels."),
     Limit("dynamic-rank", ["Expand", "Reshape"], lambda node: _needs_static(node.inputs[1]),
-          "TensorRT needs the rank of every value, and so the length of this shape."),
+          "TensorRT needs the rank of every value, and so a static length of the shape."),
     Limit("dynamic-eye", ["EyeLike"], lambda node: _needs_static(node.inputs[0]),
-          "TensorRT needs a static input shape here."),
+          "TensorRT needs a static input shape."),
     Limit("pool-norm", ["LpPool"], lambda node: node.attribute("p", 2) not in (1, 2),
           "TensorRT's LpPool has only p = 1 and p = 2."),
-    Limit("pool-window", _POOLS, _window_too_large,
+    Limit("pool-window", POOLING_OPS, _window_too_large,
           f"TensorRT pools fewer than {_MAX_WINDOW:,} elements at once."),
     Limit("lrn-window", ["LRN"], _has_odd_window,
-          f"TensorRT needs an odd size of at most {_MAX_LRN_SIZE}."),
+          f"TensorRT's LRN needs an odd `size` of at most {_MAX_LRN_SIZE}."),
     Limit("more-outputs", ["LayerNormalization"], _has_more_outputs,
           "TensorRT gives only the first output of this op, and refuses unused ones too."),
     Limit("resize-axes", ["Resize", "Upsample"], _resizes_early_axes,
@@ -214,34 +206,35 @@ PARSER = (
     # The parser also takes a Resize of opset 11 that lacks its roi, which is no standard node.
     Limit("resize-rounding", ["Resize", "::Resize"], _rounds_unlike_tensorflow,
           "With tf_half_pixel_for_nn, TensorRT has only the rounding round_prefer_floor."),
-    Limit("two-activations", _RECURRENT, _directions_differ,
+    Limit("two-activations", RECURRENT_OPS, _directions_differ,
           "TensorRT needs the same activations in both directions."),
-    Limit("activation", _RECURRENT, lambda node: "Affine" in node.attribute("activations", ()),
+    Limit("activation", RECURRENT_OPS, lambda node: "Affine" in node.attribute("activations", ()),
           "TensorRT has no activation Affine."),
-    Limit("recurrent-layout", _RECURRENT, _is_batch_first,
+    Limit("recurrent-layout", RECURRENT_OPS, _is_batch_first,
           "TensorRT ignores `layout`, and takes the first axis for time.", "Export with layout 0."),
-    Limit("hidden-size", _RECURRENT, lambda node: "hidden_size" not in node.attributes,
-          "TensorRT needs the attribute hidden_size."),
+    Limit("hidden-size", RECURRENT_OPS, lambda node: "hidden_size" not in node.attributes,
+          "TensorRT needs the attribute `hidden_size`."),
     Limit("lstm-input-forget", ["LSTM"], attribute_not("input_forget", 0),
-          "TensorRT does not couple the input and forget gates."),
+          "TensorRT has no `input_forget`."),
     Limit("top-k", ["TopK"], _keeps_too_many,
-          f"TensorRT keeps at most {_MAX_TOP_K} elements.", "Export with a smaller K."),
+          f"TensorRT's TopK keeps at most {_MAX_TOP_K} elements.", "Export with a smaller K."),
     Limit("einsum-capitals", ["Einsum"], _has_capitals,
-          "TensorRT takes only small letters in an equation."),
+          "TensorRT takes only lower-case letters in an equation."),
     Limit("float-modulo", ["Mod"], _is_float_modulo, "For floats, TensorRT needs fmod = 1."),
     Limit("complex-signal", ["STFT"], _is_complex, "TensorRT transforms only real signals."),
     Limit("same-name", ["com.microsoft::Attention", "com.microsoft::RotaryEmbedding"],
           lambda node: Violation(sure=node.op_type == "Attention"),
-          "TensorRT ignores domains, and takes this for the standard op of its name."),
+          "TensorRT ignores domains, and takes it for the standard op of the same name."),
 )
 SEEN_ON_RTX = (
-    Limit("low-rank", ["ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "Softmax"], _rank_in({1}),
-          "TensorRT needs at least two dimensions here."),
-    Limit("low-rank", [*REDUCTION_OPS, "Tile"], _rank_in({0}), "TensorRT takes no scalar here."),
-    Limit("low-rank", ["GroupNormalization"], _rank_in({2}),
-          "TensorRT needs at least three dimensions here."),
-    Limit("low-rank", ["GridSample", "LRN", "LpPool"], _rank_in({3}),
-          "TensorRT needs at least four dimensions here."),
+    Limit("low-rank", ["ArgMax", "ArgMin", *SOFTMAX_OPS], rank_in({1}),
+          "TensorRT needs an input of rank 2 or more."),
+    Limit("low-rank", [*REDUCTION_OPS, "Tile"], rank_in({0}),
+          "TensorRT needs an input of rank 1 or more."),
+    Limit("low-rank", ["GroupNormalization"], rank_in({2}),
+          "TensorRT needs an input of rank 3 or more."),
+    Limit("low-rank", ["GridSample", "LRN", "LpPool"], rank_in({3}),
+          "TensorRT needs an input of rank 4 or more."),
     Limit("grid-type", ["GridSample"], lambda node: len({v.fact.dtype for v in node.inputs}) > 1,
           "TensorRT needs the grid in the type of the data."),
     Limit("vector-by-batch", ["MatMul"], _is_vector_by_batch,
@@ -250,10 +243,10 @@ SEEN_ON_RTX = (
           "TensorRT builds no ConvTranspose that has both strides and dilations."),
     Limit("dynamic-size", ["RotaryEmbedding"],
           lambda node: _needs_static(node.inputs[0], slice(-1, None)),
-          "TensorRT needs a static size of a head."),
+          "TensorRT needs a static head size."),
     Limit("dynamic-size", ["GatherND"], lambda node: _needs_static(node.inputs[1], slice(-1, None)),
-          "TensorRT needs a static length of an index."),
-    Limit("cache-rank", ["TensorScatter"], _rank_in({2, 3, *range(5, _MAX_RANK + 1)}),
+          "TensorRT needs a static last dimension of the indices."),
+    Limit("cache-rank", ["TensorScatter"], rank_in({2, 3, *range(5, _MAX_RANK + 1)}),
           "TensorRT needs a cache of rank 4."),
     Limit("attention-form", ["Attention"], _has_attention_extras,
           "TensorRT's Attention has no cache, cap or mask beside is_causal, and needs keys that "

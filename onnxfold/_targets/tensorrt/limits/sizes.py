@@ -1,13 +1,13 @@
 """Shape tensors: the values that decide sizes, which TensorRT works out before it runs a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from ...._dims import Source
-from ...._graph import Model, Node, Value, dtypes
+from ...._graph import Graph, Model, Node, Value, downstream, dtypes
 from ...._graph.op_kinds import ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
 from ...fixes import CUT, NO_IF
+from ...limits import warns_if_too_far
 from ...target import Limit
-from ...traits import source
+from ...traits import data_behind
 
 # The inputs whose elements set the sizes of an op's output.
 _SIZING = {
@@ -16,87 +16,89 @@ _SIZING = {
     **dict.fromkeys(("ConstantOfShape", "Range"), slice(None)),
 }
 _MAX_SHAPE_TENSOR = 64  # elements
-_SIZED_BY_DATA = ("NonMaxSuppression", "NonZero")
 # Through other ops, a size is data, and is found only while the model runs.
-_SIZE_ARITHMETIC = frozenset(
-    (*ELEMENTWISE_OPS, *VIEW_OPS, *REDUCTION_OPS, "Concat", "Gather", "Identity", "Slice", "Split")
-) | {"Expand", "MatMul", "Transpose"}
+_SIZE_ARITHMETIC = (ELEMENTWISE_OPS | VIEW_OPS | REDUCTION_OPS) | {
+    *("Concat", "Expand", "Gather", "Identity", "MatMul", "Slice", "Split", "Transpose"),
+}
 
 
-def _origins(node: Node, through_any_op: bool = False) -> Iterator[Value]:
-    """Where the data that decides a node's sizes starts, or stops being arithmetic on sizes."""
-    pending, seen = node.inputs[_SIZING.get(node.op, slice(0))], set()
-    while pending:
-        value = pending.pop()
-        maker = value.producer
-        if value in seen or source(value) != Source.DATA or value.made_by("Shape", "Size"):
-            continue
-        seen.add(value)
-        is_arithmetic = value.made_by(*_SIZE_ARITHMETIC) and value.fact.static_shape is not None
-        if maker and not maker.subgraphs and (through_any_op or is_arithmetic):
-            pending += maker.inputs
-        else:
-            yield value
+def _sizing_inputs(nodes: Iterable[Node]) -> list[Value]:
+    return [value for node in nodes for value in node.inputs[_SIZING.get(node.op, slice(0))]]
 
 
-def _inputs_behind(node: Node) -> Iterator[Value]:
-    assert node.graph
-    inputs = node.graph.ancestry()[0].inputs
-    return (v for v in _origins(node) if v in inputs and v.fact.static_shape is not None)
+def _is_arithmetic(value: Value) -> bool:
+    return value.made_by(*_SIZE_ARITHMETIC) is not None and value.fact.static_shape is not None
+
+
+def _static_inputs_behind(nodes: Iterable[Node], graph: Graph, bounded: bool) -> list[Value]:
+    found = set(data_behind(_sizing_inputs(nodes), _is_arithmetic, bounded))
+    return [v for v in graph.inputs if v in found and v.fact.static_shape is not None]
 
 
 def shape_inputs(model: Model) -> list[Value]:
-    """The inputs whose values, and not only whose shapes, a profile must give."""
-    sized = (node for node in model.graph.walk() if node.op in _SIZING)
-    found = {value for node in sized for value in _inputs_behind(node)}
+    """Return the inputs whose values, and not only whose shapes, a profile must give."""
+    found = _static_inputs_behind(model.graph.walk(), model.graph, bounded=False)
     return [value for value in model.inputs if value in found]
 
 
+@warns_if_too_far
 def _is_sized_by_floats(node: Node) -> bool:
-    return any(v.fact.dtype not in (dtypes.INT32, dtypes.INT64) for v in _inputs_behind(node))
-
-
-def _is_sized_by_long_tensor(node: Node) -> bool:
-    """A Slice of a shape tensor is one too, and so is a CumSum, but neither may be long."""
-    pending, seen = node.inputs[_SIZING[node.op]], set()
-    while pending:
-        maker = pending.pop().made_by(*_SIZE_ARITHMETIC)
-        if maker and maker not in seen and source(maker.output) == Source.DATA:
-            seen.add(maker)
-            long = [value for value in maker.inputs if (value.fact.size or 0) > _MAX_SHAPE_TENSOR]
-            if any(maker.op == "Slice" or value.made_by("CumSum") for value in long):
-                return True
-            pending += [value for value in maker.inputs if value.fact.size and value not in long]
-    return False
-
-
-def _is_sized_by_data(node: Node) -> bool:
-    return node.op in _SIZED_BY_DATA or any(value.producer for value in _origins(node))
-
-
-def _is_sized_by_trip(node: Node) -> bool:
     assert node.graph
-    changing = {value for graph in node.graph.ancestry()[1:] for value in graph.inputs}
-    return not changing.isdisjoint(_origins(node, through_any_op=True))
+    inputs = _static_inputs_behind([node], node.graph.ancestry()[0], bounded=True)
+    return any(value.fact.dtype not in (dtypes.INT32, dtypes.INT64) for value in inputs)
 
 
-def _has_size_by_trip(loop: Node) -> bool:
-    """Said of the Loop, since only writing it out can cure it."""
-    return any(_is_sized_by_data(node) or _is_sized_by_trip(node) for node in loop.walk())
+def _is_long(value: Value) -> bool:
+    return (value.fact.size or 0) > _MAX_SHAPE_TENSOR
 
 
-def _reads_if_as_size(node: Node) -> bool:
-    """Said of the If, likewise."""
-    pending, seen = list(node.outputs), set()
-    while pending:
-        value = pending.pop()
-        if value not in seen and value.fact.static_shape is not None and len(value.fact.dims) < 2:
-            seen.add(value)
-            for user in value.users:
-                if user.op in _SIZING and value in user.inputs[_SIZING[user.op]]:
-                    return True
-                pending += user.outputs if user.op in _SIZE_ARITHMETIC else ()
-    return False
+@warns_if_too_far
+def _is_sized_by_long_tensor(node: Node) -> bool:
+    """What a Slice cuts a shape tensor from is one too, and so is a CumSum. Neither may be long."""
+    starts = _sizing_inputs([node])
+
+    def is_shape_tensor(value: Value) -> bool:
+        is_short = value in starts or (bool(value.fact.size) and not _is_long(value))
+        return is_short and value.made_by(*_SIZE_ARITHMETIC) is not None
+
+    makers = (v.producer for v in data_behind(starts, is_shape_tensor) if is_shape_tensor(v))
+    return any(
+        _is_long(value) and (maker.op == "Slice" or value.made_by("CumSum"))
+        for maker in filter(None, makers)
+        for value in maker.inputs
+    )
+
+
+def _has_size_from_data(owner: Node) -> bool:
+    """Blame the If or the Loop, and not the node in it, since only its lowering can help."""
+    if any(node.op in ("NonMaxSuppression", "NonZero") for node in owner.walk()):
+        return True
+    found = data_behind(_sizing_inputs(owner.walk()), _is_arithmetic, bounded=False)
+    return any(value.producer and not _is_arithmetic(value) for value in found)
+
+
+def _has_size_by_iteration(loop: Node) -> bool:
+    assert loop.graph
+    bodies = [*loop.graph.ancestry()[1:], *(g for node in loop.walk() for g in node.subgraphs)]
+    changing = {value for body in bodies for value in body.inputs}
+    found = data_behind(_sizing_inputs(loop.walk()), _has_no_subgraph, bounded=False)
+    return _has_size_from_data(loop) or not changing.isdisjoint(found)
+
+
+def _has_no_subgraph(value: Value) -> bool:
+    return value.producer is not None and not value.producer.subgraphs
+
+
+@warns_if_too_far
+def _gives_a_size(branching: Node) -> bool:
+    def is_vector(value: Value) -> bool:
+        return value.fact.static_shape is not None and value.fact.rank < 2
+
+    def passes(node: Node) -> bool:
+        return node.op in _SIZE_ARITHMETIC and any(map(is_vector, node.outputs))
+
+    found = filter(is_vector, downstream(filter(is_vector, branching.outputs), passes))
+    return any(value in _sizing_inputs(value.users) for value in found)
 
 
 # fmt: off
@@ -109,12 +111,12 @@ SEEN_ON_RTX = (
     Limit("long-shape-tensor", _SIZING, _is_sized_by_long_tensor,
           f"TensorRT takes no size from a Slice or a CumSum of over {_MAX_SHAPE_TENSOR} elements.",
           f"Export it as a ReduceSum or a Gather, or {CUT}."),
-    Limit("size-from-if", ["If"], _reads_if_as_size,
-          "TensorRT takes no result of an If as a size.", NO_IF),
-    Limit("size-in-branch", ["If"], lambda node: any(map(_is_sized_by_data, node.walk())),
-          "TensorRT finds sizes from data only outside of If and Loop.", NO_IF),
-    Limit("size-by-trip", ["Loop", "Scan"], _has_size_by_trip,
-          "TensorRT builds no body in which a size or a Slice's start changes with the trip.",
+    Limit("size-from-if", ["If"], _gives_a_size,
+          "TensorRT does not let the output of an If decide a size.", NO_IF),
+    Limit("size-in-branch", ["If"], _has_size_from_data,
+          "TensorRT takes no size that depends on data inside a branch.", NO_IF),
+    Limit("size-by-trip", ["Loop", "Scan"], _has_size_by_iteration,
+          "TensorRT builds no body in which a size or a Slice's start changes with the iteration.",
           f"Export with Gather in place of Slice, or {CUT}."),
 )
 # fmt: on

@@ -1,21 +1,23 @@
-"""Element types, and quantisation."""
+"""TensorRT's limits on element types and on quantisation."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from ...._graph import EXIT, Node, Value, dtypes
+from ...._graph import EXIT, Node, Value, behind, dtypes
+from ...._graph.op_kinds import VIEW_OPS
 from ...._rewrite.rules import ANY_OP
 from ...fixes import RUN_ONNXFOLD
-from ...limits import SPARSE_INITIALIZER, words
+from ...limits import SPARSE_INITIALIZER, warns_if_too_far
 from ...target import Limit
-from ...traits import source
+from ...traits import is_stored, source
 
-_QUANTIZED = words("int8 int4 float8e4m3fn float4e2m1")
-TYPES = _QUANTIZED | words("float16 bfloat16 float32 float64 int32 int64 uint8 bool")
-_QUANTIZERS = (
-    *("QuantizeLinear", "DequantizeLinear"),
-    *("com.microsoft::QuantizeLinear", "com.microsoft::DequantizeLinear"),
-)
-_ONLY_MOVE = words("Concat Flatten Identity Reshape Shape Squeeze Transpose Unsqueeze")
+QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
+SEEN_THROUGH = ("Identity", "Cast")  # the parser finds an initializer behind these, and no others
+_ALL_QUANTIZERS = (*QUANTIZERS, *(f"com.microsoft::{op}" for op in QUANTIZERS))
+_QUANTIZED = {"int8", "int4", "float8e4m3fn", "float4e2m1"}
+_PLAIN = {"float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool"}
+_TYPES = _PLAIN | _QUANTIZED
+_TAKE_QUANTIZED = VIEW_OPS | {"Concat", "Identity", "Shape", "Transpose"}
 _WIDER = "Export with int32, int64 or float32 in its place."
 
 
@@ -24,15 +26,11 @@ def _type(value: Value) -> str:
 
 
 def _is_missing(value: Value) -> bool:
-    return bool(value.fact.dtype) and _type(value) not in TYPES
-
-
-def _is_stored(value: Value) -> bool:
-    return value.tensor is not None or value.stored is not None
+    return bool(value.fact.dtype) and _type(value) not in _TYPES
 
 
 def _uses_missing_type(node: Node) -> bool:
-    """Only where work on the type starts or ends, so that one cause is not many findings."""
+    """Blame only the nodes where work on the type starts or ends, and not all between them."""
     if any(_is_missing(value) for value in node.inputs if value.producer is None):
         return True
     reads, makes = (any(map(_is_missing, values)) for values in (node.inputs, node.outputs))
@@ -52,9 +50,7 @@ def _is_model_output(value: Value) -> bool:
 
 
 def _is_quantized_activation(value: Value) -> bool:
-    maker = value.producer
-    while maker and maker.op != "QuantizeLinear" and maker.op in _ONLY_MOVE:
-        maker = maker.inputs[0].producer
+    maker = behind(value, lambda node: node.op in _TAKE_QUANTIZED).producer
     return maker is not None and maker.op == "QuantizeLinear"
 
 
@@ -62,11 +58,12 @@ def _uint8_among(values: Iterable[Value]) -> list[Value]:
     return [v for v in values if v.fact.dtype == dtypes.UINT8 and not _is_quantized_activation(v)]
 
 
+@warns_if_too_far
 def _misuses_uint8(node: Node) -> bool:
-    read = _uint8_among(node.inputs[:1] if node.op in _QUANTIZERS else node.inputs)
+    read = _uint8_among(node.inputs[:1] if node.op in _ALL_QUANTIZERS else node.inputs)
     if node.op == EXIT:
         assert node.graph
-        return any(node.graph.owner or _is_stored(value) for value in read)
+        return any(node.graph.owner or is_stored(value) for value in read)
     if node.op in ("Cast", "CastLike", "Identity", "Shape", "Size") or not node.is_standard:
         inner = (value for value in read if value.producer and not _is_model_output(value))
         return node.is_standard and any(inner)
@@ -77,22 +74,21 @@ def _misuses_quantized_constant(node: Node) -> bool:
     if node.op == "ConstantOfShape":
         return _type(node.output) in _QUANTIZED
     # Clip and OneHot read their parameters while parsing.
-    if node.op in (*_QUANTIZERS, "CastLike", "Clip", "OneHot") or not node.is_standard:
+    if node.op in (*_ALL_QUANTIZERS, "CastLike", "Clip", "OneHot") or not node.is_standard:
         return False
-    return any(_is_stored(value) and _type(value) in _QUANTIZED for value in node.inputs)
+    return any(is_stored(value) and _type(value) in _QUANTIZED for value in node.inputs)
 
 
 def _computes_in_quantized_type(node: Node) -> bool:
-    if node.op in (*_QUANTIZERS, *_ONLY_MOVE) or not node.is_standard:
+    if node.op in (*_ALL_QUANTIZERS, *_TAKE_QUANTIZED) or not node.is_standard:
         return False
     return any(_type(value) in _QUANTIZED - {"int8"} for value in (*node.inputs, *node.outputs))
 
 
+@warns_if_too_far
 def _has_zero_point(node: Node) -> bool:
-    point = node.input(2)
-    while point and (maker := point.made_by("Identity", "Cast")):
-        point = maker.inputs[0]
-    return point is not None and point.tensor is not None and any(point.tensor.read())
+    point = behind(node.inputs[2], SEEN_THROUGH).tensor if node.input(2) else None
+    return point is not None and any(point.read())
 
 
 def _computes_zero_point(node: Node) -> bool:
@@ -106,7 +102,7 @@ def has_scale_below_zero(node: Node) -> bool:
 
 
 def has_int4_blocks(node: Node) -> bool:
-    """TensorRT-RTX takes any scales for these."""
+    """TensorRT-RTX takes scales of any sign for blocks of int4."""
     return bool(node.attribute("block_size")) and _type(node.inputs[0]) == "int4"
 
 
@@ -129,16 +125,16 @@ PARSER = (
     Limit("quantized-type", [ANY_OP], _computes_in_quantized_type,
           "TensorRT reaches types of 4 bits and float8 only through QuantizeLinear and "
           "DequantizeLinear.", "Quantize with those ops."),
-    Limit("zero-point", _QUANTIZERS, _has_zero_point,
+    Limit("zero-point", _ALL_QUANTIZERS, _has_zero_point,
           "TensorRT needs zero points of 0.", "Quantize symmetrically, to int8."),
-    Limit("computed-zero-point", _QUANTIZERS, _computes_zero_point,
+    Limit("computed-zero-point", _ALL_QUANTIZERS, _computes_zero_point,
           "TensorRT needs the zero point as a constant.", "Quantize statically, to int8."),
-    Limit("scale", _QUANTIZERS,
+    Limit("scale", _ALL_QUANTIZERS,
           lambda node: has_scale_below_zero(node) and not has_int4_blocks(node),
           "TensorRT needs scales above 0.", "Quantize again."),
-    Limit("odd-count", _QUANTIZERS, _packs_odd_count,
+    Limit("odd-count", _ALL_QUANTIZERS, _packs_odd_count,
           "TensorRT needs an even number of elements in a type of 4 bits."),
-    SPARSE_INITIALIZER,
+    replace(SPARSE_INITIALIZER, lowered=True),
 )
 SEEN_ON_RTX = (
     Limit("quantized-constant", [ANY_OP, EXIT], _misuses_quantized_constant,
