@@ -19,14 +19,14 @@ def with_rule(op, propose):
 @pytest.mark.parametrize(
     "propose",
     [
-        lambda node, patch: patch.add("Shape", node.inputs[0]),
-        lambda node, patch: patch.add("Cast", node.inputs[0], to=11),
-        lambda node, patch: patch.add("Transpose", node.inputs[0]),
-        lambda node, patch: patch.add("Unsqueeze", node.inputs[0], axes=[0]),
-        lambda node, patch: patch.add("SequenceConstruct", node.inputs[0]),
-        lambda node, patch: patch.add("Rellu", node.inputs[0]),
-        lambda node, patch: patch.add("LeakyRelu", node.inputs[0], alfa=0.0),
-        lambda node, patch: patch.op.Mul(patch.op.Abs(node.inputs[0]), node.output.fact.dims[2]),
+        lambda b, node: b.Shape(node.inputs[0]),
+        lambda b, node: b.Cast(node.inputs[0], to=11),
+        lambda b, node: b.Transpose(node.inputs[0]),
+        lambda b, node: b.Unsqueeze(node.inputs[0], axes=[0]),
+        lambda b, node: b.SequenceConstruct(node.inputs[0]),
+        lambda b, node: b.Rellu(node.inputs[0]),
+        lambda b, node: b.LeakyRelu(node.inputs[0], alfa=0.0),
+        lambda b, node: b.Mul(b.Abs(node.inputs[0]), node.output.fact.dims[2]),
     ],
     ids=["shape", "type", "sizes", "rank", "container", "op", "attribute", "axis"],
 )
@@ -40,22 +40,22 @@ def test_a_mistake_fails_a_test_and_costs_a_user_only_the_rewrite(propose, monke
 
 def test_an_op_gets_no_type_that_the_opset_denies_it():
     text = "(int32[2] x) => (int32[2] y) { z = Constant<value = int32 {0}>() y = Max(x, z) }"
-    with with_rule("Max", lambda node, patch: patch.op.Relu(node.inputs[0])):
+    with with_rule("Max", lambda b, node: b.Relu(node.inputs[0])):
         assert ops(checked(parse(text, 13)).model) == ["Max"]
         assert ops(checked(parse(text, 14)).model) == ["Relu"]
 
 
 def test_a_maximum_broadcasts_only_from_opset_8():
-    with with_rule("Relu", lambda node, patch: patch.op.Max(node.inputs[0], 0)):
+    with with_rule("Relu", lambda b, node: b.Max(node.inputs[0], 0)):
         assert ops(checked(parse(RELU, 7)).model) == ["Relu", "Tanh"]
         assert ops(checked(parse(RELU, 8)).model) == ["Max", "Tanh"]
-    with with_rule("Relu", lambda node, patch: patch.op.Max(node.inputs[0], [[0] * 3] * 2)):
+    with with_rule("Relu", lambda b, node: b.Max(node.inputs[0], [[0] * 3] * 2)):
         assert ops(checked(parse(RELU, 7)).model) == ["Max", "Tanh"]
 
 
 def test_rules_that_never_end_run_out_of_fuel_and_say_so(monkeypatch):
     monkeypatch.setattr("onnxfold._rewrite.gate.FUEL", 10)
-    with with_rule("Relu", lambda node, patch: patch.op.Relu(node.inputs[0])):
+    with with_rule("Relu", lambda b, node: b.Relu(node.inputs[0])):
         result = checked(parse(RELU))
     assert sum(result.report.rewrites.values()) < 200
     assert "stopped at its limit" in result.report.warnings[0]
@@ -74,19 +74,19 @@ def test_a_skipped_rule_takes_those_that_need_it_along():
 
 
 @lowering("Relu")
-def relu_as_max(node, patch):
-    return patch.op.Max(node.inputs[0], 0)
+def relu_as_max(b, node):
+    return b.Max(node.inputs[0], 0)
 
 
 @lowering("Max")
-def max_as_where(node, patch):
+def max_as_where(b, node):
     left, right = node.inputs
-    return patch.op.Where(patch.op.Less(left, right), right, left)
+    return b.Where(b.Less(left, right), right, left)
 
 
 @rule("Max")
-def max_as_relu(node, patch):
-    return patch.op.Relu(node.inputs[0])
+def max_as_relu(b, node):
+    return b.Relu(node.inputs[0])
 
 
 def lowered(illegal, *cures, text=RELU, **options):
@@ -123,8 +123,8 @@ def test_lowering_reaches_into_branches():
 
 def test_tidying_makes_no_user_illegal():
     @lowering("Tanh")
-    def shield(node, patch):
-        return patch.op.Tanh(patch.add("Identity", node.inputs[0]))
+    def shield(b, node):
+        return b.Tanh(b.Identity(node.inputs[0]))
 
     def reads_relu(node):
         return node.op == "Tanh" and node.inputs[0].made_by("Relu")

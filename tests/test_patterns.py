@@ -13,8 +13,8 @@ def is_found(pattern, body, outputs=""):
     matched = []
 
     @fusion(pattern)
-    def probe(found, patch):
-        matched.append(patch.subject.output.name)
+    def probe(b, found):
+        matched.append(b.subject.output.name)
 
     text = f"""(float[2] a, float[2] b) => (float[2] z{outputs})
         <float two = {{2}}, float half = {{0.5}}, float[1,1] wide = {{2}}> {{ {body} }}"""

@@ -15,7 +15,7 @@ CHAIN = """(float[N,4] x) => (float[N,4] y) {
 def break_rule(monkeypatch):
     """Install a wrong rule, by default one that drops the op."""
 
-    def install(op, propose=lambda node, patch: node.inputs[0]):
+    def install(op, propose=lambda b, node: node.inputs[0]):
         rules = RuleSet([Rule("faulty", "", (op,), propose)]) + Plan.rules
         monkeypatch.setattr("onnxfold._driver.phases.plan_for", lambda m, _: Plan(m.opset, rules))
 
@@ -51,7 +51,7 @@ def test_a_rule_that_is_wrong_everywhere_is_left_out_everywhere(break_rule):
 
 
 def test_a_rewrite_that_breaks_loading_is_left_out(break_rule):
-    break_rule("Relu", lambda node, patch: patch.add("Mod", node.inputs[0], node.inputs[0]))
+    break_rule("Relu", lambda b, node: b.Mod(node.inputs[0], node.inputs[0]))
     assert ops(onnxfold.simplify(parse(CHAIN)).model) == ["Relu", "Tanh"]
 
 

@@ -100,14 +100,11 @@ def simplify(
     declare_facts(model, name_sizes=plan.names_sizes)
     if options.opset or options.ir_version or model.opset != own_opset:
         set_ir_version(model, options.ir_version)
-    journal.warnings += _surprises(model, journal)
+    journal.warnings += _unknown_ranks(model)
     return model
 
 
-def _surprises(model: Model, journal: Journal) -> Iterator[str]:
-    for step in journal.steps:
-        if step.name == "drop-impossible-branch":
-            yield f"One branch of If '{step.node}' cannot run at these shapes, so it was dropped."
+def _unknown_ranks(model: Model) -> Iterator[str]:
     for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
         if value.fact.container is None and not port.type.tensor_type.HasField("shape"):
             yield f"The rank of the output '{port.name}' is unknown, which onnx's checker refuses."

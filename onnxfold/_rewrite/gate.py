@@ -57,6 +57,8 @@ class Gate:
         if not self.journal.admit(name, patch.subject, required):
             return _refuse(patch)
         patch.apply()
+        self.journal.assumptions |= patch.assumptions
+        self.journal.warnings += patch.warnings
         return True
 
     def replace(self, name: str, node: Node, values: Sequence[Value]) -> bool:
@@ -80,11 +82,30 @@ class Gate:
         context, patch = self.facts.context, Patch(self._workspace, node)
         assumed = context.assumptions.copy()
         for rule in candidates:
-            if propose(rule, patch) and self.commit(rule.name, patch, required=required):
+            if self.propose(rule, patch) and self.commit(rule.name, patch, required=required):
                 return patch.added
             if context.assumptions != assumed:
                 context.assumptions = assumed.copy()
         return None
+
+    def propose(self, rule: Rule, patch: Patch) -> bool:
+        """Has a rule fill in an empty patch. If the rule does not apply, it is empty again."""
+        proposal = None
+        try:
+            proposal = rule.propose(patch, patch.subject)
+        except Unknown as declined:
+            if declined.args:
+                self.journal.declined[rule.name, patch.subject.label] = str(declined)
+        except Contradiction:
+            pass
+        except mistakes.UNFORESEEN as error:
+            mistakes.report(f"At {patch.subject}, '{rule.name}' raises {error!r}.")
+        if proposal is None:
+            return False if patch.is_empty else _refuse(patch)
+        extra, patch.swaps = patch.swaps, []
+        patch.replace(patch.subject, [proposal] if isinstance(proposal, Value) else proposal)
+        patch.swaps += extra
+        return True
 
     def sweep(self, rewrite: Callable[[Node], Iterable[Node] | None]) -> bool:
         """Infer each node, then offer it to `rewrite`, which returns what it added.
@@ -154,23 +175,6 @@ class Gate:
             return False
         self._fuel -= 1
         return True
-
-
-def propose(rule: Rule, patch: Patch) -> bool:
-    """Have a rule fill in an empty patch. If the rule does not apply, the patch is empty again."""
-    try:
-        proposal = rule.propose(patch.subject, patch)
-    except (Unknown, Contradiction):
-        proposal = None
-    except mistakes.UNFORESEEN as error:
-        mistakes.report(f"At {patch.subject}, '{rule.name}' raises {error!r}.")
-        proposal = None
-    if proposal is None:
-        return _refuse(patch) if patch.added or patch.swaps or patch.actions else False
-    extra, patch.swaps = patch.swaps, []
-    patch.replace(patch.subject, [proposal] if isinstance(proposal, Value) else proposal)
-    patch.swaps += extra
-    return True
 
 
 def to_be_judged(patch: Patch) -> list[Node]:

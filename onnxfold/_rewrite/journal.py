@@ -40,6 +40,7 @@ class Journal:
         self.cures: list[Cured] = []
         self.assumptions: set[Assumption] = set()
         self.warnings: list[str] = []
+        self.declined: dict[tuple[str, str], str] = {}  # the last reason, by rule and node
         self._repeats: dict[tuple[str, str, str], int] = {}
 
     def __len__(self) -> int:
@@ -63,6 +64,7 @@ class Journal:
         self.steps += later.steps
         self.required += later.required
         self.cures += later.cures
+        self.declined |= later.declined
         self.assumptions |= later.assumptions
         self.warnings += [each for each in later.warnings if each not in self.warnings]
 

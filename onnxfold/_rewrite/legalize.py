@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from .._graph import Node
-from .gate import Gate, propose, to_be_judged
+from .gate import Gate, to_be_judged
 from .journal import Cured
 from .patch import Patch, Swap
 from .profile import Violation
@@ -45,7 +45,7 @@ def _lowered_forms(
             continue
         assumed, patch = context.assumptions.copy(), gate.patch(node)
         patch.violations = list(violations)
-        if propose(rule, patch) and gate.agrees(rule.name, patch):
+        if gate.propose(rule, patch) and gate.agrees(rule.name, patch):
             with patch.on_trial():
                 left = _legalize_within(gate, lowerings, patch, (*path, (rule.name, node.op)))
             if rule.provisional or left < set(violations):
@@ -84,3 +84,5 @@ def _absorb(inner: Patch, outer: Patch) -> None:
     outer.added[position:position] = inner.added
     outer.added = [node for node in outer.added if node.graph]
     outer.moved += inner.moved
+    outer.assumptions |= inner.assumptions
+    outer.warnings += inner.warnings

@@ -4,29 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from .._base.limits import KIB
 from .._graph import (
     EXIT,
     Graph,
     Node,
-    Tensor,
     Unknown,
     Value,
     can_relay,
     copy_node,
-    dtypes,
     inherit,
-    make_node,
     prune,
-    schema,
 )
-from .._shapes import Propagator
+from .._shapes import Assumption, Propagator
 from .._storage import Spill
-from .mistakes import check_spelling
-from .operators import Operators
+from .builder import Builder
 from .profile import Profile, Violation
 from .ranges import Ranges
 
@@ -50,56 +44,27 @@ class Swap(NamedTuple):
     user: Node | None = None  # None for all
 
 
-class Patch:
-    """New nodes go in front of `anchor`. They vanish unless the gate commits the patch."""
+class Declined(Unknown):
+    """A rule says why it does not apply."""
+
+
+class Patch(Builder):
+    """The builder that a rule gets. What it adds vanishes unless the gate commits the patch."""
+
+    _facts: Propagator
 
     def __init__(self, workspace: Workspace, subject: Node) -> None:
-        self._facts, self.profile, self._spill, self.growth, self.memo, self.ranges = workspace
-        self.context, self.opset = self._facts.context, self.profile.opset
-        self.subject = self.anchor = subject
+        facts, self.profile, spill, self.growth, self.memo, self.ranges = workspace
+        super().__init__(subject, self.profile.opset, facts, spill)
+        self.subject = subject
         self.violations: Sequence[Violation] = ()  # of the subject, for a lowering to end
-        self.added: list[Node] = []
         self.moved: list[Node] = []  # those of `added` that only come from a subgraph
         self.swaps: list[Swap] = []
         self.actions: list[Callable[[], object]] = []
+        self.assumptions: set[Assumption] = set()
+        self.warnings: list[str] = []
 
-    # Building
-
-    @property
-    def op(self) -> Operators:
-        """`patch.op.Mul(x, 0.5)`: like `add`, with numbers for constants."""
-        return Operators(self.add, self.constant, self.opset)
-
-    def add(self, op: str, *inputs: Value, **parameters: Any) -> Value:
-        """A new node's output. A parameter may be an attribute or an input, as the opset has it."""
-        return self.add_many(op, 1, *inputs, **parameters)[0]
-
-    def add_many(self, op: str, outputs: int, *inputs: Value, **parameters: Any) -> list[Value]:
-        check_spelling(op, parameters)
-        return self.insert(make_node(op, inputs, parameters, self.opset, outputs)).outputs
-
-    def remake(self, node: Node, *inputs: Value, op: str = "", **changes: Any) -> Node:
-        """A node like this one, with other inputs and attributes. None removes an attribute."""
-        if op or node.is_standard:
-            check_spelling(op or node.op, (k for k, v in changes.items() if v is not None))
-        attributes = {k: v for k, v in (node.attributes | changes).items() if v is not None}
-        found = schema(op, self.opset) if op else None
-        if found and not attributes.keys() <= found.attributes.keys():
-            raise Unknown  # the attribute came with a later opset
-        given = list(inputs)
-        while given and given[-1].absent:
-            given.pop()
-        outputs = [Value.omitted() if value.absent else Value() for value in node.outputs]
-        twin = Node(op or node.op, given, outputs, attributes, node.name)
-        twin.notes = node.notes
-        return self.insert(twin)
-
-    def insert(self, node: Node) -> Node:
-        assert self.anchor.graph
-        self.added.append(self.anchor.graph.insert(node, before=self.anchor))
-        if not node.subgraphs:
-            self._facts.infer_proposal(node)
-        return node
+    # Copying from subgraphs
 
     def move_out(self, inner: Node, renamed: dict[Value, Value]) -> Node:
         """A copy of a subgraph's node. It was there before, so it need not be legal."""
@@ -114,22 +79,6 @@ class Patch:
         for node in graph:
             self.move_out(node, renamed)
         return [renamed.get(value, value) for value in graph.outputs]
-
-    def within(self, graph: Graph) -> Patch:
-        """For writing the body of a node that this patch is going to add."""
-        inner = copy(self)
-        inner.anchor, inner.added = graph.exit, []
-        return inner
-
-    def constant(self, values: Any, dtype: int | None = None, name: str = "") -> Value:
-        return Value(name, self._spill.keep(Tensor.of(values, dtype)))
-
-    def ints(self, values: int | Sequence[int]) -> Value:
-        return self.constant(values, dtypes.INT64)
-
-    def size_of(self, value: Value, axis: int) -> Value:
-        """A vector of one size, which is a constant if it is known."""
-        return self.op.Gather(self.op.Shape(value), [value.fact.axis(axis)])
 
     # Saying what changes
 
@@ -155,6 +104,18 @@ class Patch:
         """A change in place that values cannot say, made only if the patch is committed."""
         self.actions.append(action)
 
+    def assume(self, assumption: Assumption) -> None:
+        """Has the report list an assumption, if the patch is committed."""
+        self.assumptions.add(assumption)
+
+    def warn(self, warning: str) -> None:
+        """Has the report give a warning, if the patch is committed."""
+        self.warnings.append(warning)
+
+    def decline(self, reason: str) -> NoReturn:
+        """Gives up the rule, or one match of its pattern. The journal keeps the reason."""
+        raise Declined(reason)
+
     # Asking
 
     @property
@@ -170,6 +131,10 @@ class Patch:
         return must_stay(value, self.opset)
 
     # For the gate
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.added or self.swaps or self.actions or self.assumptions or self.warnings)
 
     def rewired(self) -> list[Node]:
         """The nodes that will read other values."""
@@ -217,7 +182,7 @@ class Patch:
     def discard(self) -> None:
         prune(self.added)
         self.added, self.moved, self.swaps, self.actions = [], [], [], []
-        self.anchor = self.subject
+        self.anchor, self.assumptions, self.warnings = self.subject, set(), []
 
     def _swap(self) -> None:
         for old, new, user in self.swaps:

@@ -233,19 +233,19 @@ def _pattern(operand: Operand) -> Pattern:
 
 def fusion(
     pattern: Pattern, *, needs: Sequence[str] = (), since: int = 0
-) -> Callable[[Callable[[Match, Patch], Proposal]], Rule]:
+) -> Callable[[Callable[[Patch, Match], Proposal]], Rule]:
     """A rule that is called with each match of the pattern, until it gives a result."""
     feeders = pattern.feeders
 
-    def make(rewrite: Callable[[Match, Patch], Proposal]) -> Rule:
+    def make(rewrite: Callable[[Patch, Match], Proposal]) -> Rule:
         @wraps(rewrite)
-        def propose(node: Node, patch: Patch) -> Proposal:
+        def propose(patch: Patch, node: Node) -> Proposal:
             for value in node.inputs:  # most nodes end here, before any search
                 if not feeders or (value.producer and value.producer.op in feeders):
                     break
             else:
                 return None
-            proposals = (rewrite(each, patch) for each in pattern.matches(node.output, patch.opset))
+            proposals = (rewrite(patch, each) for each in pattern.matches(node.output, patch.opset))
             return next((each for each in proposals if each is not None), None)
 
         return rule(*sorted(pattern.ops), needs=needs, since=since)(propose)

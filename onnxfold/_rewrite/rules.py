@@ -13,10 +13,10 @@ from .patch import Patch
 ANY_OP = "*"
 
 Proposal: TypeAlias = Value | Sequence[Value] | None
-Propose: TypeAlias = Callable[[Node, Patch], Proposal]
+Propose: TypeAlias = Callable[[Patch, Node], Proposal]
 """Gives values equal to the node's outputs, or none of them if the patch says all that changes.
 
-None, or raising Unknown, means "does not apply".
+None means "does not apply". So do `b.decline(reason)` and Unknown, which can say why.
 """
 
 
@@ -30,8 +30,8 @@ class Rule:
     since: int = 0  # the first opset in which it can apply
     provisional: bool = False  # it may leave illegal nodes, for tidying and later lowerings
 
-    def __call__(self, node: Node, patch: Patch) -> Proposal:
-        return self.propose(node, patch)
+    def __call__(self, b: Patch, node: Node) -> Proposal:
+        return self.propose(b, node)
 
 
 def rule(

@@ -64,7 +64,7 @@ def _old_if_facts(node: Node, gate: Gate) -> Iterator[tuple[Value, Fact]]:
             continue
         for graph in node.subgraphs:
             patch, outputs = gate.patch(graph.exit), list(graph.outputs)
-            outputs[index] = _without_shape(outputs[index], patch)
+            outputs[index] = _without_shape(patch, outputs[index])
             patch.then(partial(graph.exit.set_inputs, outputs))
             gate.commit(_STEP, patch, required=True)
 
@@ -73,7 +73,9 @@ def _with_static_sizes(ours: Fact, claimed: Fact) -> Fact:
     if ours.shape is None or claimed.shape is None or ours.rank != claimed.rank:
         return ours
     pairs = zip(ours.shape, claimed.shape, strict=True)
-    return ours.with_shape(b if type(b) is int and type(a) is not int else a for a, b in pairs)
+    return ours.with_shape(
+        other if type(other) is int and type(own) is not int else own for own, other in pairs
+    )
 
 
 def _hide_inputs(node: Node, gate: Gate) -> None:
@@ -82,18 +84,18 @@ def _hide_inputs(node: Node, gate: Gate) -> None:
         if not onnx_refuses(node, gate.profile.opset, hidden):
             patch = gate.patch(node)
             for value in hidden:
-                patch.rewire(node, value, _without_shape(value, patch))
+                patch.rewire(node, value, _without_shape(patch, value))
             gate.commit(_STEP, patch, required=True)
             return
 
 
-def _without_shape(value: Value, patch: Patch) -> Value:
+def _without_shape(b: Patch, value: Value) -> Value:
     """The value, carried through a Loop of no trips. No runtime folds that or infers its shape."""
     body = Graph()
     body.inputs = [_typed(dtypes.INT64, ()), _typed(dtypes.BOOL, ()), _typed(value.fact.dtype)]
     body.set_outputs(body.inputs[1:])
     no_trips, going = (Value(tensor=Tensor.of(each)) for each in (0, True))
-    carried = patch.insert(Node("Loop", [no_trips, going, value], 1, {"body": body})).output
+    carried = b.insert(Node("Loop", [no_trips, going, value], 1, {"body": body})).output
     carried.fact = Fact(value.fact.dtype)
     return carried
 

@@ -24,7 +24,8 @@ def _hide_zero_divisors(gate: Gate) -> None:
             divisor = node.inputs[1].tensor if node.op in ("Div", "Mod") else None
             if divisor and divisor.dtype in dtypes.INTEGER_RANGES and not divisor.array().all():
                 patch = gate.patch(node)
-                patch.rewire(node, node.inputs[1], patch.add("Identity", node.inputs[1]))
+                with patch.without_folding():
+                    patch.rewire(node, node.inputs[1], patch.Identity(node.inputs[1]))
                 gate.commit("hide-zero-divisor", patch, required=True)
 
 

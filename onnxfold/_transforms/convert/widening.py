@@ -5,7 +5,6 @@ from onnx import TensorProto
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from ..lower.building import cast
 
 # These only pick or compare elements, so any type that holds them all will do.
 _PICKING = (
@@ -20,28 +19,28 @@ _OF_FLOATS = (
 
 
 @lowering(*_PICKING, *_ARITHMETIC)
-def compute_in_int32(node: Node, patch: Patch) -> list[Value] | None:
+def compute_in_int32(b: Patch, node: Node) -> list[Value] | None:
     """Narrow integers are worked on as int32. The Cast back wraps around as the op would."""
     narrow = _data_type(node)
-    return _in_type(node, patch, dtypes.INT32) if dtypes.holds_all(dtypes.INT32, narrow) else None
+    return _in_type(b, node, dtypes.INT32) if dtypes.holds_all(dtypes.INT32, narrow) else None
 
 
 @lowering(*_PICKING, *_ARITHMETIC, *_OF_FLOATS)
-def compute_in_floats(node: Node, patch: Patch) -> list[Value] | None:
+def compute_in_floats(b: Patch, node: Node) -> list[Value] | None:
     """Half floats are worked on as float32, and integers are picked from floats that hold them."""
     narrow = _data_type(node)
     if narrow in (dtypes.FLOAT16, TensorProto.BFLOAT16):
-        return _in_type(node, patch, dtypes.FLOAT)
+        return _in_type(b, node, dtypes.FLOAT)
     wider = [wide for wide in (dtypes.FLOAT, dtypes.DOUBLE) if dtypes.holds_all(wide, narrow)]
-    return _in_type(node, patch, wider[0]) if wider and node.op in _PICKING else None
+    return _in_type(b, node, wider[0]) if wider and node.op in _PICKING else None
 
 
 def _data_type(node: Node) -> int:
     return node.inputs[1 if node.op == "Where" else 0].fact.dtype
 
 
-def _in_type(node: Node, patch: Patch, wide: int) -> list[Value]:
+def _in_type(b: Patch, node: Node, wide: int) -> list[Value]:
     narrow = _data_type(node)
-    inputs = (cast(patch, x, wide) if x.fact.dtype == narrow else x for x in node.inputs)
-    pairs = zip(patch.remake(node, *inputs).outputs, node.outputs, strict=True)
-    return [new if old.absent else cast(patch, new, old.fact.dtype) for new, old in pairs]
+    inputs = (b.cast(x, wide) if x.fact.dtype == narrow else x for x in node.inputs)
+    pairs = zip(b.remake(node, *inputs).outputs, node.outputs, strict=True)
+    return [new if old.absent else b.cast(new, old.fact.dtype) for new, old in pairs]

@@ -18,40 +18,40 @@ tanh = op.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
 
 
 @fusion(0.5 * x * (1 + (erf | tanh)), since=20)
-def fuse_gelu(found: Match, patch: Patch) -> Value | None:
+def fuse_gelu(b: Patch, found: Match) -> Value | None:
     """x/2 * (1 + erf(x/√2)), and its tanh approximation, are Gelu from opset 20."""
-    return patch.add("Gelu", found[x], approximate="tanh" if tanh in found else None)
+    return b.Gelu(found[x], approximate="tanh" if tanh in found else None)
 
 
 clip = op.Clip(x + 3, ...)
 
 
 @fusion(clip / 6 | y * clip / 6)
-def fuse_hard_sigmoid(found: Match, patch: Patch) -> Value | None:
+def fuse_hard_sigmoid(b: Patch, found: Match) -> Value | None:
     """Clip(x + 3, 0, 6) / 6 is HardSigmoid, also within a product."""
     if found[x].fact.dtype not in _CLAMP_TYPES or _limits(found.node(clip)) != (0, 6):
         return None
-    gate = patch.add("HardSigmoid", found[x], alpha=1 / 6, beta=0.5)
-    return patch.add("Mul", found[y], gate) if y in found else gate
+    gate = b.HardSigmoid(found[x], alpha=1 / 6, beta=0.5)
+    return b.Mul(found[y], gate) if y in found else gate
 
 
 @fusion(x * op.HardSigmoid(x, alpha=1 / 6, beta=0.5), since=14)
-def fuse_hard_swish(found: Match, patch: Patch) -> Value | None:
+def fuse_hard_swish(b: Patch, found: Match) -> Value | None:
     """x * HardSigmoid(x) is HardSwish from opset 14."""
-    return patch.add("HardSwish", found[x])
+    return b.HardSwish(found[x])
 
 
 slope = Number()
 
 
 @fusion(x * op.Sigmoid(x | slope * x), since=24)
-def fuse_swish(found: Match, patch: Patch) -> Value | None:
+def fuse_swish(b: Patch, found: Match) -> Value | None:
     """x * Sigmoid(x), also with a slope, is Swish from opset 24."""
     if found[x].fact.dtype == dtypes.DOUBLE:  # the attribute would round the slope to float32
         return None
-    if patch.opset > 24:  # onnxruntime 1.32 loads it in no later one
+    if b.opset > 24:  # onnxruntime 1.32 loads it in no later one
         return None
-    return patch.add("Swish", found[x], alpha=found.number(slope) if slope in found else None)
+    return b.Swish(found[x], alpha=found.number(slope) if slope in found else None)
 
 
 peak = op.ReduceMax(x, ..., keepdims=1)
@@ -60,15 +60,15 @@ total = op.ReduceSum(exponential, ..., keepdims=1)
 
 
 @fusion(exponential / total)
-def fuse_softmax(found: Match, patch: Patch) -> Value | None:
+def fuse_softmax(b: Patch, found: Match) -> Value | None:
     """exp(x - max) over its sum, as JAX writes it, is Softmax."""
     axes = reduced_axes(found.node(total))
     if len(axes) != 1 or reduced_axes(found.node(peak)) != axes:
         return None
     # An older Softmax works on all the axes from its own on.
-    if patch.opset < 13 and axes != [found[x].fact.rank - 1]:
+    if b.opset < 13 and axes != [found[x].fact.rank - 1]:
         return None
-    return patch.add("Softmax", found[x], axis=axes[0])
+    return b.Softmax(found[x], axis=axes[0])
 
 
 def _limits(node: Node) -> tuple[float, float] | None:
@@ -89,7 +89,7 @@ def _limits(node: Node) -> tuple[float, float] | None:
 
 
 @rule("Relu", "Clip", "Min", "Max")
-def merge_clamps(outer: Node, patch: Patch) -> Value | None:
+def merge_clamps(b: Patch, outer: Node) -> Value | None:
     """Two of Relu, Clip, Min and Max in a row, with constant bounds, are one Clip."""
     inner = _clamped(outer).made_only_by("Relu", "Clip", "Min", "Max")
     if inner is None or outer.output.fact.dtype not in _CLAMP_TYPES:
@@ -103,7 +103,7 @@ def merge_clamps(outer: Node, patch: Patch) -> Value | None:
     # A Clip's missing bound is the largest finite number, so it would not let infinity through.
     if not math.isfinite(low - high):
         return None
-    return patch.add("Clip", _clamped(inner), min=low, max=high)
+    return b.Clip(_clamped(inner), min=low, max=high)
 
 
 def _clamped(node: Node) -> Value:
@@ -112,6 +112,6 @@ def _clamped(node: Node) -> Value:
 
 
 @fusion(op.Where(op.Not(condition), x, y))
-def swap_negated_where(found: Match, patch: Patch) -> Value | None:
+def swap_negated_where(b: Patch, found: Match) -> Value | None:
     """A Where swaps its sides rather than negate its condition."""
-    return patch.remake(patch.subject, found[condition], found[y], found[x]).output
+    return b.remake(b.subject, found[condition], found[y], found[x]).output

@@ -24,9 +24,9 @@ weighted, constant = Op(WEIGHTED_OPS, ...), Constant()
 
 
 @fusion(op.BatchNormalization(weighted, ...))
-def fuse_batch_norm(found: Match, patch: Patch) -> Value | None:
+def fuse_batch_norm(b: Patch, found: Match) -> Value | None:
     """BatchNormalization goes into the weights of the convolution or matrix product before it."""
-    node, layer = patch.subject, found.node(weighted)
+    node, layer = b.subject, found.node(weighted)
     if not _is_inference(node) or _channel_axis(layer) != 1:
         return None
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
@@ -34,13 +34,13 @@ def fuse_batch_norm(found: Match, patch: Patch) -> Value | None:
         scale = gain / np.sqrt(variance + node.attribute("epsilon", 1e-5))
         if _cancels_in_float16(layer, mean * scale, abs(gain) + abs(bias)):
             return None
-        return absorb(layer, Affine(scale, bias - mean * scale), patch)
+        return absorb(b, layer, Affine(scale, bias - mean * scale))
 
 
 @fusion(Op(("Mul", "Div", "Add", "Sub"), weighted, constant))
-def fuse_scale_and_shift(found: Match, patch: Patch) -> Value | None:
+def fuse_scale_and_shift(b: Patch, found: Match) -> Value | None:
     """A constant Mul or Add for each channel goes into the weights of the layer before it."""
-    node, layer = patch.subject, found.node(weighted)
+    node, layer = b.subject, found.node(weighted)
     if layer.op == "MatMul" and node.op == "Add":
         return None  # that is a Gemm, with no weight to change
     if layer.output.fact.dims != node.output.fact.dims:
@@ -51,7 +51,7 @@ def fuse_scale_and_shift(found: Match, patch: Patch) -> Value | None:
             affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
         else:
             affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
-        return None if _bias_dwarfs_float16_weights(layer, affine) else absorb(layer, affine, patch)
+        return None if _bias_dwarfs_float16_weights(layer, affine) else absorb(b, layer, affine)
 
 
 def _cancels_in_float16(layer: Node, bias: Array, result_scale: Array) -> bool:
@@ -103,7 +103,7 @@ def _along_channels(operand: Value, layer: Node) -> Array:
     return operand.constant.array().astype(np.float64).ravel()
 
 
-def absorb(layer: Node, affine: Affine, patch: Patch) -> Value | None:
+def absorb(b: Patch, layer: Node, affine: Affine) -> Value | None:
     """The layer with new weights. Quantised weights are no constants, so they are never touched."""
     data, weight = layer.inputs[:2]
     scale, shift = (np.broadcast_to(part, _channel_count(layer)) for part in affine)
@@ -114,22 +114,22 @@ def absorb(layer: Node, affine: Affine, patch: Patch) -> Value | None:
     if layer.op == "BatchNormalization" and not _is_inference(layer):
         return None
     if (scale != 1).any():
-        weight = scaled_weight(weight, _spread(scale, layer), patch)
+        weight = scaled_weight(b, weight, _spread(scale, layer))
     if not layer.input(2) and not shift.any():
-        return patch.remake(layer, data, weight).output
-    bias = _shifted_bias(layer, Affine(scale, shift), patch)
+        return b.remake(layer, data, weight).output
+    bias = _shifted_bias(b, layer, Affine(scale, shift))
     op = "Gemm" if layer.op == "MatMul" else layer.op
-    return patch.remake(layer, data, weight, bias, *layer.inputs[3:], op=op, beta=None).output
+    return b.remake(layer, data, weight, bias, *layer.inputs[3:], op=op, beta=None).output
 
 
-def _shifted_bias(layer: Node, affine: Affine, patch: Patch) -> Value:
+def _shifted_bias(b: Patch, layer: Node, affine: Affine) -> Value:
     bias, count = layer.input(2), len(affine.scale)
     if bias is None:
-        return finite_weight(affine.shift, layer.inputs[1], patch, "_bias")
+        return finite_weight(b, affine.shift, layer.inputs[1], "_bias")
     if bias.fact.size != 1 and (bias.fact.size, bias.fact.dims[-1]) != (count, count):
         raise Unknown
     old = bias.constant.array().astype(np.float64).ravel() * layer.attribute("beta", 1.0)
-    return finite_weight(old * affine.scale + affine.shift, bias, patch)
+    return finite_weight(b, old * affine.scale + affine.shift, bias)
 
 
 def _spread(scale: Array, layer: Node) -> Array:
@@ -146,14 +146,14 @@ def _spread(scale: Array, layer: Node) -> Array:
     return scale
 
 
-def scaled_weight(weight: Value, factors: Array, patch: Patch) -> Value:
-    if not patch.may_rewrite(weight):
+def scaled_weight(b: Patch, weight: Value, factors: Array) -> Value:
+    if not b.may_rewrite(weight):
         raise Unknown
     array = weight.constant.array()
     scaled = array * factors.astype(np.promote_types(array.dtype, np.float32))
     if weight.fact.dtype == dtypes.FLOAT16 and _underflows(scaled, factors):
         raise Unknown
-    return finite_weight(scaled, weight, patch)
+    return finite_weight(b, scaled, weight)
 
 
 def _underflows(scaled: Array, factors: Array) -> bool:
@@ -164,8 +164,8 @@ def _underflows(scaled: Array, factors: Array) -> bool:
     return bool((lost > 2.0**-9 * np.abs(scaled).sum(within_channel)).any())
 
 
-def finite_weight(array: Array, like: Value, patch: Patch, suffix: str = "") -> Value:
+def finite_weight(b: Patch, array: Array, like: Value, suffix: str = "") -> Value:
     stored = array.astype(dtypes.to_numpy(like.fact.dtype), copy=False)
     if not np.isfinite(stored).all():
         raise Unknown
-    return patch.constant(stored, name=f"{like.name.removesuffix('_fused')}{suffix}_fused")
+    return b.constant(stored, name=f"{like.name.removesuffix('_fused')}{suffix}_fused")

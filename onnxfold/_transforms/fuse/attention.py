@@ -13,7 +13,6 @@ from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
 from ..simplify.einsums import Term, arranged, as_product, parsed
 from ..simplify.shared_nans import nan_can_matter
-from ..simplify.views import view
 from . import nan_guards
 from .attention_masks import (
     absorbs,
@@ -44,7 +43,7 @@ weights = guarded | softmax | narrowed
     since=23,
     needs=["merge-transposes"],
 )
-def fuse_attention(found: Match, patch: Patch) -> Value | None:
+def fuse_attention(b: Patch, found: Match) -> Value | None:
     """softmax(QKᵀ + mask) V is Attention from opset 23."""
     layer, fact, read = found.node(softmax), found[scores].fact, read_scores(found[scores])
     if read is None or fact.rank < 3 or fact.axis(layer.attribute("axis", -1)) != fact.rank - 1:
@@ -56,91 +55,90 @@ def fuse_attention(found: Match, patch: Patch) -> Value | None:
     # Runtimes find their low-precision kernels by the ops around these.
     if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, found[values])):
         return None
-    q, k, factor = _queries_and_keys(read.product, patch)
-    v, labels = _values(patch.subject, found[weights], found[values], patch)
+    q, k, factor = _queries_and_keys(b, read.product)
+    v, labels = _values(b, b.subject, found[weights], found[values])
     # Unless the lengths are known to agree, a mask may have broadcast a single key.
     if k.fact.dims[-2] not in (fact.dims[-1], v.fact.dims[-2]):
         return None
     if read.is_reshaped and (read.is_broadcast or fact.dims[:-1] != q.fact.dims[:-1]):
         return None
     is_guarded = guarded in found
-    sizes = _range_of_scores(read, found, patch) if is_guarded or read.biases else ANYTHING
-    biases, k = _fills_as_biases(read, sizes, (q, k, v), patch)
-    bias = summed(biases, patch)
+    sizes = _range_of_scores(b, read, found) if is_guarded or read.biases else ANYTHING
+    biases, k = _fills_as_biases(b, read, sizes, (q, k, v))
+    bias = summed(b, biases)
     if not read.is_reshaped:
-        q, k, v = _broadcast(q, k, v, read.biases, patch)
+        q, k, v = _broadcast(b, q, k, v, read.biases)
     result = (*q.fact.dims[:-1], v.fact.dims[-1])
     batch = _batch_of(read, q)
-    q, k, v = _by_head(q, k, v, batch, patch)
+    q, k, v = _by_head(b, q, k, v, batch)
     inputs = [q, k, v]
     if bias:
-        inputs.append(laid_out(as_mask(bias, sizes, is_guarded, patch), batch, q, k, patch))
+        inputs.append(laid_out(b, as_mask(b, bias, sizes, is_guarded), batch, q, k))
     is_widened = layer.output.fact.dtype != fact.dtype
-    attended = patch.add(
-        "Attention",
+    attended = b.Attention(
         *inputs,
         scale=read.scale * factor,
         softcap=read.softcap,
         softmax_precision=dtypes.FLOAT if is_widened else None,
     )
-    if is_guarded and not _is_nan_only_if_masked(sizes, bias, fact.dtype, patch):
-        attended = nan_guards.guarded(patch.added[-1], patch)
-    attended = view(attended, result, patch)
-    return arranged(patch, Term(attended, labels), parsed(patch.subject)[1]) if labels else attended
+    if is_guarded and not _is_nan_only_if_masked(b, sizes, bias, fact.dtype):
+        attended = nan_guards.guarded(b, b.added[-1])
+    attended = b.view(attended, result)
+    return arranged(b, Term(attended, labels), parsed(b.subject)[1]) if labels else attended
 
 
-def _range_of_scores(read: Scores, found: Match, patch: Patch) -> Range:
+def _range_of_scores(b: Patch, read: Scores, found: Match) -> Range:
     """Before any bias, and without a NaN that makes the result NaN whatever is done about it."""
-    whole = patch.ranges.of(read.unbiased)
-    is_plain = patch.subject.op == "MatMul" and read.unbiased.fact.dims == found[scores].fact.dims
-    if is_plain and not nan_can_matter(read.unbiased, found[values], patch.ranges):
+    whole = b.ranges.of(read.unbiased)
+    is_plain = b.subject.op == "MatMul" and read.unbiased.fact.dims == found[scores].fact.dims
+    if is_plain and not nan_can_matter(read.unbiased, found[values], b.ranges):
         return whole._replace(may_be_nan=False)
     return whole
 
 
-def _is_nan_only_if_masked(scores: Range, bias: Value | None, dtype: int, patch: Patch) -> bool:
+def _is_nan_only_if_masked(b: Patch, scores: Range, bias: Value | None, dtype: int) -> bool:
     """Whether only a wholly masked row has NaN for weights. Attention guards that by itself."""
     if scores.may_be_nan or not absorbs(LARGEST[dtype], scores, dtype):
         return False
-    return bias is None or patch.ranges.of(bias).within(-math.inf, LARGEST[dtype])
+    return bias is None or b.ranges.of(bias).within(-math.inf, LARGEST[dtype])
 
 
 def _fills_as_biases(
-    read: Scores, scores: Range, operands: tuple[Value, Value, Value], patch: Patch
+    b: Patch, read: Scores, scores: Range, operands: tuple[Value, Value, Value]
 ) -> tuple[list[Bias], Value]:
     """Attention can only add to its scores. These biases and keys give the same weights."""
     (q, k, v), biases = operands, []
     for bias in read.biases:
         if bias.condition is None:
             biases.append(bias)
-        elif fill := added_fill(bias, len(read.biases) == 1, scores, patch):
+        elif fill := added_fill(b, bias, len(read.biases) == 1, scores):
             biases.append(bias._replace(value=fill))
         elif read.is_reshaped:
             raise Unknown
         else:
             # A query that is not finite makes the scores of zeroed keys NaN, and so its row.
             is_nan_anyway = scalar(bias.value) == -math.inf and not read.softcap
-            is_bounded = patch.ranges.of(q).magnitude < math.inf
-            if not is_nan_anyway and (not is_bounded or nan_can_matter(q, v, patch.ranges)):
+            is_bounded = b.ranges.of(q).magnitude < math.inf
+            if not is_nan_anyway and (not is_bounded or nan_can_matter(q, v, b.ranges)):
                 raise Unknown
-            k = without_filled_keys(k, bias, patch)
+            k = without_filled_keys(b, k, bias)
             biases.append(bias)
     return biases, k
 
 
-def _broadcast(q: Value, k: Value, v: Value, biases: Sequence[Bias], patch: Patch) -> list[Value]:
+def _broadcast(b: Patch, q: Value, k: Value, v: Value, biases: Sequence[Bias]) -> list[Value]:
     """With the batch and the number of queries that broadcasting gave, as Attention does none."""
     rank, masks = q.fact.rank, [value for bias in biases for value in bias.operands]
     if v.fact.rank != rank:
         raise Unknown
     for other in (k, v, *masks):
-        q = _expanded(q, other, -rank, patch)
+        q = _expanded(b, q, other, -rank)
     for mask in masks:
-        q = _expanded(q, mask, -2, patch)
-    return [q, *(_expanded(each, q, -rank, patch) for each in (k, v))]
+        q = _expanded(b, q, mask, -2)
+    return [q, *(_expanded(b, each, q, -rank) for each in (k, v))]
 
 
-def _expanded(value: Value, like: Value, axis: int, patch: Patch) -> Value:
+def _expanded(b: Patch, value: Value, like: Value, axis: int) -> Value:
     """For a dynamic size that may be 1 where the other is not. `axis` counts from the end."""
     size = value.fact.dims[axis]
     if like.fact.rank < -axis or like.fact.dims[axis] in (1, size):
@@ -149,8 +147,8 @@ def _expanded(value: Value, like: Value, axis: int, patch: Patch) -> Value:
         if size == 1:
             raise Unknown  # it would be copied on every run
         return value
-    target = patch.op.Concat(patch.size_of(like, axis), [1] * (-axis - 1), axis=0)
-    expanded = patch.op.Expand(value, target)
+    target = b.Concat(b.size_of(like, axis), [1] * (-axis - 1), axis=0)
+    expanded = b.Expand(value, target)
     return value if expanded.fact.dims == value.fact.dims else expanded
 
 
@@ -168,7 +166,7 @@ def _batch_of(read: Scores, q: Value) -> Shape:
     return batch
 
 
-def _queries_and_keys(node: Node, patch: Patch) -> tuple[Value, Value, float]:
+def _queries_and_keys(b: Patch, node: Node) -> tuple[Value, Value, float]:
     """Each with a row for each position, and the product of their constant factors."""
     if len(node.inputs) != 2:
         raise Unknown
@@ -177,26 +175,26 @@ def _queries_and_keys(node: Node, patch: Patch) -> tuple[Value, Value, float]:
         (left, right), wanted = parsed(node)
         left, right = left._replace(value=q), right._replace(value=k)
         left, right = (right, left) if wanted[-1] in left.labels else (left, right)
-        q, k, _ = as_product(patch, left, right, wanted, like=wanted)
+        q, k, _ = as_product(b, left, right, wanted, like=wanted)
     rank = k.fact.rank
     if rank != q.fact.rank:
         raise Unknown
-    return q, patch.op.Transpose(k, perm=[*range(rank - 2), rank - 1, rank - 2]), first * second
+    return q, b.Transpose(k, perm=[*range(rank - 2), rank - 1, rank - 2]), first * second
 
 
-def _values(node: Node, weights: Value, values: Value, patch: Patch) -> tuple[Value, list[str]]:
+def _values(b: Patch, node: Node, weights: Value, values: Value) -> tuple[Value, list[str]]:
     """With a row for each position. For an Einsum, also the labels of the product."""
     if node.op == "MatMul":
         return values, []
     terms, wanted = parsed(node)
     left, right = terms if node.inputs[0] is weights else terms[::-1]
-    rows, values, labels = as_product(patch, left, right, wanted, like=left.labels)
+    rows, values, labels = as_product(b, left, right, wanted, like=left.labels)
     if rows is not weights:
         raise Unknown
     return values, labels
 
 
-def _by_head(q: Value, k: Value, v: Value, batch: Shape, patch: Patch) -> list[Value]:
+def _by_head(b: Patch, q: Value, k: Value, v: Value, batch: Shape) -> list[Value]:
     """With four axes: the first of `batch`, all its others as heads, positions and features."""
     own, shared = q.fact.dims[:-2], k.fact.dims[:-2]
     if v.fact.dims[:-2] != shared:
@@ -212,10 +210,10 @@ def _by_head(q: Value, k: Value, v: Value, batch: Shape, patch: Patch) -> list[V
     ]
     # The kernel refuses empty operands. Keys that include the queries' own positions have some.
     cached = at_most(shapes[0][2], shapes[1][2])
-    if not _has_elements(shapes[0], patch) or not (cached or _has_elements(shapes[1], patch)):
+    if not _has_elements(b, shapes[0]) or not (cached or _has_elements(b, shapes[1])):
         raise Unknown
-    return [view(value, shape, patch) for value, shape in zip((q, k, v), shapes, strict=True)]
+    return [b.view(value, shape) for value, shape in zip((q, k, v), shapes, strict=True)]
 
 
-def _has_elements(shape: Shape, patch: Patch) -> bool:
-    return all(patch.context.is_nonzero(size, shape) for size in shape)
+def _has_elements(b: Patch, shape: Shape) -> bool:
+    return all(b.context.is_nonzero(size, shape) for size in shape)

@@ -12,7 +12,6 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Number, Var, op
 from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
-from ..simplify.views import view
 from .scores import Bias
 
 _UNDERFLOW = 128  # a score this far below another gets a weight of exactly 0
@@ -29,7 +28,7 @@ def absorbs(bias: float, scores: Range, dtype: int) -> bool:
     return scores.magnitude < abs(bias) * float(np.finfo(dtypes.to_numpy(dtype)).eps) / 8
 
 
-def added_fill(bias: Bias, is_alone: bool, scores: Range, patch: Patch) -> Value | None:
+def added_fill(b: Patch, bias: Bias, is_alone: bool, scores: Range) -> Value | None:
     """A number that gives the same weights if it is added to scores, rather than put for them.
 
     There is none for a score that is NaN or infinite, which a fill hides and a sum does not.
@@ -39,12 +38,12 @@ def added_fill(bias: Bias, is_alone: bool, scores: Range, patch: Patch) -> Value
         return None
     # Beside other masks, a lower fill would come to outweigh them.
     if is_alone and number > -math.inf and outweighs(number, scores):
-        has_open_key = lowest_peak(_filled(bias, None, patch), patch.ranges) == 0
+        has_open_key = lowest_peak(_filled(b, bias, None), b.ranges) == 0
         number = -math.inf if has_open_key else -LARGEST[dtype] / 2
-    return patch.constant(number, dtype) if absorbs(number, scores, dtype) else None
+    return b.constant(number, dtype) if absorbs(number, scores, dtype) else None
 
 
-def without_filled_keys(keys: Value, bias: Bias, patch: Patch) -> Value:
+def without_filled_keys(b: Patch, keys: Value, bias: Bias) -> Value:
     """Zeros for the keys that a fill hides from all queries, so that it can be added."""
     condition = bias.condition
     if condition is None or bias.batch[1:] != keys.fact.dims[1:-2]:
@@ -53,24 +52,24 @@ def without_filled_keys(keys: Value, bias: Bias, patch: Patch) -> Value:
     if queries != 1:
         raise Unknown
     sides = (0, keys) if bias.fills_where else (keys, 0)
-    return patch.op.Where(view(condition, (*batch, length, 1), patch), *sides)
+    return b.Where(b.view(condition, (*batch, length, 1)), *sides)
 
 
-def summed(biases: list[Bias], patch: Patch) -> Value | None:
+def summed(b: Patch, biases: list[Bias]) -> Value | None:
     """One bias for them all."""
     total = None
     for bias in biases:
         if bias.condition:
-            total = _filled(bias, total, patch)
+            total = _filled(b, bias, total)
         else:
-            total = patch.add("Add", total, bias.value) if total else bias.value
+            total = b.Add(total, bias.value) if total else bias.value
     return total
 
 
-def _filled(bias: Bias, kept: Value | None, patch: Patch) -> Value:
+def _filled(b: Patch, bias: Bias, kept: Value | None) -> Value:
     assert bias.condition
-    sides = (bias.value, kept or patch.constant(0, bias.value.fact.dtype))
-    return patch.add("Where", bias.condition, *(sides if bias.fills_where else sides[::-1]))
+    sides = (bias.value, kept or b.constant(0, bias.value.fact.dtype))
+    return b.Where(bias.condition, *(sides if bias.fills_where else sides[::-1]))
 
 
 def check_alignment(value: Value, old: Shape, new: Shape) -> None:
@@ -85,7 +84,7 @@ _condition, _fill = Var(), Number(-math.inf)
 _shown_where, _hidden_where = op.Where(_condition, 0, _fill), op.Where(_condition, _fill, 0)
 
 
-def as_mask(bias: Value, scores: Range, is_guarded: bool, patch: Patch) -> Value:
+def as_mask(b: Patch, bias: Value, scores: Range, is_guarded: bool) -> Value:
     """A mask with which Attention gives wholly masked rows what Softmax gave them.
 
     Attention gives zeros for a row of -inf, as a guard against NaN does. onnxruntime also gives
@@ -94,36 +93,36 @@ def as_mask(bias: Value, scores: Range, is_guarded: bool, patch: Patch) -> Value
     """
     dtype = bias.fact.dtype
     is_half = dtype == dtypes.FLOAT16
-    is_safe = lowest_peak(bias, patch.ranges) > -(_COARSE_FLOAT16 if is_half else LARGEST[dtype])
-    binary = (_shown_where | _hidden_where).match(bias, patch.opset)
+    is_safe = lowest_peak(bias, b.ranges) > -(_COARSE_FLOAT16 if is_half else LARGEST[dtype])
+    binary = (_shown_where | _hidden_where).match(bias, b.opset)
     if is_safe or (binary and is_guarded):
         if binary and _shown_where in binary and outweighs(-LARGEST[dtype], scores):
             return binary[_condition]
         return bias
-    low = patch.ranges.of(bias).low
-    peak = patch.op.ReduceMax(bias, axes=[-1])
+    low = b.ranges.of(bias).low
+    peak = b.ReduceMax(bias, axes=[-1])
     if is_half:  # Softmax ignores a shift, without which float16 would round the scores away
-        return patch.op.Sub(bias, patch.op.Max(peak, -LARGEST[dtype]) if is_guarded else peak)
+        return b.Sub(bias, b.Max(peak, -LARGEST[dtype]) if is_guarded else peak)
     if not binary:
-        bias = patch.op.Mul(bias, 1 - float(np.finfo(np.float32).epsneg))
+        bias = b.Mul(bias, 1 - float(np.finfo(np.float32).epsneg))
     if low == -math.inf and not is_guarded:
-        bias = patch.op.Add(bias, patch.op.Sub(peak, peak))  # NaN for such a row, and else 0
+        bias = b.Add(bias, b.Sub(peak, peak))  # NaN for such a row, and else 0
     return bias
 
 
-def laid_out(mask: Value, batch: Shape, queries: Value, keys: Value, patch: Patch) -> Value:
+def laid_out(b: Patch, mask: Value, batch: Shape, queries: Value, keys: Value) -> Value:
     """With one axis for the heads. onnxruntime broadcasts neither over queries nor over keys."""
     dims = (1,) * (len(batch) + 2 - mask.fact.rank) + mask.fact.dims
     heads = dims[1:-2]
     if product(heads) != 1 and heads != batch[1:]:
-        mask = patch.op.Expand(mask, [*integers(batch[1:]), 1, 1])
+        mask = b.Expand(mask, [*integers(batch[1:]), 1, 1])
         heads = batch[1:]
     if len(batch) != 2 or mask.fact.rank < 2:
-        mask = view(mask, (dims[0], product(heads), *dims[-2:]), patch)
+        mask = b.view(mask, (dims[0], product(heads), *dims[-2:]))
     sizes = [
-        patch.ints([1]) if size == value.fact.dims[2] else patch.size_of(value, 2)
+        b.ints([1]) if size == value.fact.dims[2] else b.size_of(value, 2)
         for size, value in zip(dims[-2:], (queries, keys), strict=True)
     ]
     if all(size.fact.contents == (1,) for size in sizes):
         return mask
-    return patch.op.Expand(mask, patch.op.Concat(*sizes, axis=0))
+    return b.Expand(mask, b.Concat(*sizes, axis=0))

@@ -15,7 +15,6 @@ from ..._rewrite.patterns import Constant, Op, Shared, Var, op
 from ..._rewrite.progressions import Progression
 from ..._rewrite.rules import rule
 from ..simplify.transposes import CANCELLING
-from ..simplify.views import view
 from .attention_masks import outweighs
 from .nan_guards import guard_after, guarded
 
@@ -36,7 +35,7 @@ repeated = repetition | Shared(Op(VIEW_OPS, repetition, ...))
 
 
 @rule("Attention", since=23)
-def fuse_grouped_heads(node: Node, patch: Patch) -> Value | None:
+def fuse_grouped_heads(b: Patch, node: Node) -> Value | None:
     """Attention shares keys and values among its heads, without copies of them."""
     if len(node.outputs) > 1 or len(node.inputs) > 4:
         return None
@@ -44,22 +43,22 @@ def fuse_grouped_heads(node: Node, patch: Patch) -> Value | None:
         heads = node.inputs[1].fact.dims[1]
     else:
         heads = node.attribute("kv_num_heads", 0)
-    (keys, count), (values, also) = (_before_repetition(v, heads, patch) for v in node.inputs[1:3])
+    (keys, count), (values, also) = (_before_repetition(b, v, heads) for v in node.inputs[1:3])
     if count != also:
         return None
     inputs = (node.inputs[0], keys, values, *node.inputs[3:])
     if keys.fact.rank == 3:
-        grouped = patch.remake(node, *inputs, kv_num_heads=count)
+        grouped = b.remake(node, *inputs, kv_num_heads=count)
     else:
-        grouped = patch.remake(node, *inputs, q_num_heads=None, kv_num_heads=None)
-    if guard := guard_after(node, patch):  # it would keep the copies alive
-        patch.replace(guard, [guarded(grouped, patch)])
+        grouped = b.remake(node, *inputs, q_num_heads=None, kv_num_heads=None)
+    if guard := guard_after(b, node):  # it would keep the copies alive
+        b.replace(guard, [guarded(b, grouped)])
     return grouped.output
 
 
-def _before_repetition(value: Value, heads: Dim, patch: Patch) -> tuple[Value, int]:
+def _before_repetition(b: Patch, value: Value, heads: Dim) -> tuple[Value, int]:
     """The value with each head once, and how many that leaves."""
-    found = repeated.match(value, patch.opset)
+    found = repeated.match(value, b.opset)
     if found is None:
         raise Unknown
     after, dims = found[repetition].fact.dims, value.fact.dims
@@ -73,14 +72,14 @@ def _before_repetition(value: Value, heads: Dim, patch: Patch) -> tuple[Value, i
         raise Unknown
     count //= copies
     if len(dims) == 4 and head == product(dims[2:]):
-        return view(found[x], (dims[0], count, *dims[2:]), patch), count
+        return b.view(found[x], (dims[0], count, *dims[2:])), count
     if len(dims) == 3 and head * heads == dims[2]:
-        return view(found[x], (*dims[:2], count * head), patch), count
+        return b.view(found[x], (*dims[:2], count * head)), count
     raise Unknown
 
 
 @rule("Attention", since=23)
-def fuse_attention_cache(node: Node, patch: Patch) -> Value | None:
+def fuse_attention_cache(b: Patch, node: Node) -> Value | None:
     """Attention appends to its caches of keys and values itself."""
     _check_plain(node)
     if len(node.inputs) > 4 or len(node.outputs) > 1 or node.attribute("is_causal"):
@@ -91,9 +90,9 @@ def fuse_attention_cache(node: Node, patch: Patch) -> Value | None:
         return None
     mask = node.input(3) or Value.omitted()
     inputs = (node.inputs[0], keys, values, mask, past_keys, past_values)
-    attended, *present = patch.add_many("Attention", 3, *inputs, **node.attributes)
+    attended, *present = b.add_many("Attention", 3, *inputs, **node.attributes)
     for old, new in zip(node.inputs[1:3], present, strict=True):
-        patch.replace_earlier(old, new)
+        b.replace_earlier(old, new)
     return attended
 
 
@@ -107,7 +106,7 @@ def _cache_and_rest(value: Value) -> list[Value]:
 
 
 @rule("Attention", since=23)
-def fuse_causal_mask(node: Node, patch: Patch) -> list[Value] | None:
+def fuse_causal_mask(b: Patch, node: Node) -> list[Value] | None:
     """A mask that hides just the later positions is Attention's `is_causal`."""
     _check_plain(node)
     (q, k, v), mask, past = node.inputs[:3], node.input(3), node.input(4)
@@ -120,10 +119,10 @@ def fuse_causal_mask(node: Node, patch: Patch) -> list[Value] | None:
             return None
     else:
         # For `is_causal`, onnxruntime adds no less than the lowest finite number.
-        highest = max(_bias_of_later_keys(mask, earlier, patch), -LARGEST.get(q.fact.dtype, 0))
-        if not outweighs(highest, attention_scores(node, patch.ranges)):
+        highest = max(_bias_of_later_keys(b, mask, earlier), -LARGEST.get(q.fact.dtype, 0))
+        if not outweighs(highest, attention_scores(node, b.ranges)):
             return None
-    return patch.remake(node, q, k, v, Value.omitted(), *node.inputs[4:], is_causal=1).outputs
+    return b.remake(node, q, k, v, Value.omitted(), *node.inputs[4:], is_causal=1).outputs
 
 
 def _causal_margin(mask: Value, earlier: Dim) -> Progression:
@@ -141,40 +140,38 @@ def _shows_earlier_keys(mask: Value, earlier: Dim) -> bool:
     return margin(mask) == _causal_margin(mask, earlier)
 
 
-def _bias_of_later_keys(mask: Value, earlier: Dim, patch: Patch) -> float:
+def _bias_of_later_keys(b: Patch, mask: Value, earlier: Dim) -> float:
     """The highest of them, if the earlier keys have none."""
-    if patch.ranges.of(mask).may_be_nan:
+    if b.ranges.of(mask).may_be_nan:
         raise Unknown
     if mask.tensor:
         array, shown = mask.tensor.array(), _causal_array(mask, earlier)
         if array[..., shown].any():
             raise Unknown
         return float(array[..., ~shown].astype(float).max(initial=-math.inf))
-    zeros, rest = bias_margin(mask, patch.ranges)
+    zeros, rest = bias_margin(mask, b.ranges)
     if zeros != _causal_margin(mask, earlier):
         raise Unknown
     return rest.high
 
 
 @rule("Attention", since=23, needs=CANCELLING)
-def fuse_head_split(node: Node, patch: Patch) -> list[Value] | None:
+def fuse_head_split(b: Patch, node: Node) -> list[Value] | None:
     """Attention parts its operands into heads itself, and joins the heads of its result."""
     _check_plain(node)
     if node.inputs[0].fact.rank != 4 or (len(node.outputs) > 1 and not node.input(4)):
         return None
     heads, kv_heads = integers(tuple(value.fact.dims[1] for value in node.inputs[:2]))
-    operands = [_heads_joined(value, patch) for value in node.inputs[:3]]
-    packed = patch.remake(
-        node, *operands, *node.inputs[3:], q_num_heads=heads, kv_num_heads=kv_heads
-    )
-    if guard := guard_after(node, patch):  # it would stand between Transposes that cancel
-        patch.replace(guard, [_heads_parted(guarded(packed, patch), node, patch)])
-    return [_heads_parted(packed.output, node, patch), *packed.outputs[1:]]
+    operands = [_heads_joined(b, value) for value in node.inputs[:3]]
+    packed = b.remake(node, *operands, *node.inputs[3:], q_num_heads=heads, kv_num_heads=kv_heads)
+    if guard := guard_after(b, node):  # it would stand between Transposes that cancel
+        b.replace(guard, [_heads_parted(b, guarded(b, packed), node)])
+    return [_heads_parted(b, packed.output, node), *packed.outputs[1:]]
 
 
-def _heads_parted(joined: Value, like: Node, patch: Patch) -> Value:
-    parted = view(joined, tuple(like.output.fact.dims[axis] for axis in SWAP_HEADS), patch)
-    return patch.add("Transpose", parted, perm=SWAP_HEADS)
+def _heads_parted(b: Patch, joined: Value, like: Node) -> Value:
+    parted = b.view(joined, tuple(like.output.fact.dims[axis] for axis in SWAP_HEADS))
+    return b.Transpose(parted, perm=SWAP_HEADS)
 
 
 swapped = Shared(op.Transpose(x, perm=SWAP_HEADS))
@@ -182,24 +179,24 @@ swapped = Shared(op.Transpose(x, perm=SWAP_HEADS))
 unpacked = Shared(op.Gather(Shared(op.Transpose(x, perm=(2, 0, 3, 1, 4))), index, axis=0))
 
 
-def _heads_joined(value: Value, patch: Patch) -> Value:
+def _heads_joined(b: Patch, value: Value) -> Value:
     """[batch, positions, heads * features], if that is where the value came from."""
     batch, heads, positions, features = value.fact.dims
     (width,) = integers((heads * features,))
     if rotation := value.made_only_by("RotaryEmbedding"):
-        data = _heads_joined(rotation.inputs[0], patch)
-        return patch.remake(rotation, data, *rotation.inputs[1:], num_heads=heads).output
+        data = _heads_joined(b, rotation.inputs[0])
+        return b.remake(rotation, data, *rotation.inputs[1:], num_heads=heads).output
     if (copies := value.made_only_by("Expand")) and copies.inputs[0].fact.rank == 4:
         if copies.inputs[1].fact.elements[1:] == (1, 1, 1):
-            target = patch.add("Slice", copies.inputs[1], starts=[0], ends=[3], axes=[0])
-            return patch.add("Expand", _heads_joined(copies.inputs[0], patch), target)
-    if found := unpacked.match(value, patch.opset):
+            target = b.Slice(copies.inputs[1], starts=[0], ends=[3], axes=[0])
+            return b.Expand(_heads_joined(b, copies.inputs[0]), target)
+    if found := unpacked.match(value, b.opset):
         count, part = integers((found[x].fact.dims[2], *found[index].fact.elements))
-        packed = view(found[x], (batch, positions, count * width), patch)
+        packed = b.view(found[x], (batch, positions, count * width))
         start = part % count * width
-        return patch.add("Slice", packed, starts=[start], ends=[start + width], axes=[2])
-    if found := swapped.match(value, patch.opset):
-        return view(found[x], (batch, positions, width), patch)
+        return b.Slice(packed, starts=[start], ends=[start + width], axes=[2])
+    if found := swapped.match(value, b.opset):
+        return b.view(found[x], (batch, positions, width))
     if 1 in (heads, positions) and value.made_by(*VIEW_OPS, "Transpose"):
-        return view(value, (batch, positions, width), patch)
+        return b.view(value, (batch, positions, width))
     raise Unknown

@@ -10,7 +10,6 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Op, Shared, Var, fusion, op
 from ..._rewrite.queries import only_user
 from ..._shapes import permutation
-from ..simplify.views import view
 from .affine import finite_weight
 
 x, bias, weight = Var(), Var(), Constant()
@@ -27,21 +26,21 @@ def _could_be_gemm(layer: Node) -> bool:
 
 
 @fusion(matmul + bias)
-def fuse_gemm(found: Match, patch: Patch) -> Value | None:
+def fuse_gemm(b: Patch, found: Match) -> Value | None:
     """A MatMul of two matrices and an Add are a Gemm."""
     layer = found.node(matmul)
     if any(value.fact.rank != 2 for value in layer.inputs) or not _could_be_gemm(layer):
         return None
-    if patch.subject.output.fact.dims != layer.output.fact.dims:
+    if b.subject.output.fact.dims != layer.output.fact.dims:
         return None
-    return patch.remake(layer, *layer.inputs, found[bias], op="Gemm").output
+    return b.remake(layer, *layer.inputs, found[bias], op="Gemm").output
 
 
 projection = op.MatMul(x, weight)
 
 
 @fusion(op.Reshape(projection + bias, ...))
-def flatten_into_gemm(found: Match, patch: Patch) -> Value | None:
+def flatten_into_gemm(b: Patch, found: Match) -> Value | None:
     """Projections of one input that are each reshaped next are Gemms on its rows."""
     layer, data = found.node(projection), found[x]
     if data.fact.rank < 3 or not _could_be_gemm(layer):
@@ -54,8 +53,8 @@ def flatten_into_gemm(found: Match, patch: Patch) -> Value | None:
     has_siblings = sum(map(_is_reshaped_projection, data.users)) > 1
     if not (is_flattened or has_siblings or data.made_only_by(*VIEW_OPS)):
         return None
-    gemm = patch.remake(layer, view(data, rows, patch), found[weight], found[bias], op="Gemm")
-    return view(gemm.output, patch.subject.output.fact.dims, patch)
+    gemm = b.remake(layer, b.view(data, rows), found[weight], found[bias], op="Gemm")
+    return b.view(gemm.output, b.subject.output.fact.dims)
 
 
 def _is_reshaped_projection(node: Node) -> bool:
@@ -67,15 +66,15 @@ transposed = op.Transpose(x)
 
 
 @fusion(op.Gemm(transposed, ...) | op.Gemm(Var(), transposed, ...))
-def fuse_gemm_transpose(found: Match, patch: Patch) -> Value | None:
+def fuse_gemm_transpose(b: Patch, found: Match) -> Value | None:
     """Gemm transposes its operands itself."""
     if permutation(found.node(transposed)) != (1, 0):
         return None
-    node, inputs = patch.subject, list(patch.subject.inputs)
+    node, inputs = b.subject, list(b.subject.inputs)
     index = inputs.index(found[transposed])
     inputs[index], flag = found[x], ("transA", "transB")[index]
     toggled: dict[str, Any] = {flag: int(not node.attribute(flag))}
-    return patch.remake(node, *inputs, **toggled).output
+    return b.remake(node, *inputs, **toggled).output
 
 
 flat = Shared(Op(VIEW_OPS, x, ...))
@@ -83,7 +82,7 @@ on_rows = op.Gemm(flat, ..., alpha=1.0, beta=1.0, transA=0) | op.MatMul(flat, ..
 
 
 @fusion(Op(VIEW_OPS, on_rows, ...))
-def unflatten_gemm(found: Match, patch: Patch) -> Value | None:
+def unflatten_gemm(b: Patch, found: Match) -> Value | None:
     """Flattening for a Gemm and restoring the shape after it is a MatMul and an Add."""
     layer, data = found.node(on_rows), found[x]
     matrix, shift = layer.inputs[1], layer.input(2)
@@ -92,18 +91,16 @@ def unflatten_gemm(found: Match, patch: Patch) -> Value | None:
     *batch, width = data.fact.dims
     if found[flat].fact.dims != (product(batch), width):
         return None
-    if patch.subject.output.fact.dims != (*batch, layer.output.fact.dims[1]):
+    if b.subject.output.fact.dims != (*batch, layer.output.fact.dims[1]):
         return None
     if shift and shift.fact.rank > 1:
         return None
     if layer.attribute("transB"):
-        if not patch.may_rewrite(matrix):
+        if not b.may_rewrite(matrix):
             return None
-        matrix = patch.add("Transpose", matrix, perm=[1, 0])
-    result = patch.remake(
-        layer, data, matrix, op="MatMul", **dict.fromkeys(layer.attributes)
-    ).output
-    return patch.add("Add", result, shift) if shift else result
+        matrix = b.Transpose(matrix, perm=[1, 0])
+    result = b.remake(layer, data, matrix, op="MatMul", **dict.fromkeys(layer.attributes)).output
+    return b.Add(result, shift) if shift else result
 
 
 second_weight, first_bias = Constant(), Constant()
@@ -112,31 +109,31 @@ hidden = first_layer | projection + first_bias
 
 
 @fusion(op.MatMul(hidden, second_weight) | op.Gemm(hidden, second_weight, ..., alpha=1.0, transA=0))
-def merge_linear_layers(found: Match, patch: Patch) -> Value | None:
+def merge_linear_layers(b: Patch, found: Match) -> Value | None:
     """Two linear layers in a row are one, if the product of their weights is smaller."""
-    first, second = found.node(first_layer if first_layer in found else projection), patch.subject
+    first, second = found.node(first_layer if first_layer in found else projection), b.subject
     if second.output.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         return None
     (rows, middle), (_, columns) = _matrix_shape(first), _matrix_shape(second)
     if rows * columns >= middle * (rows + columns):
         return None
-    if not patch.may_rewrite(found[weight]) or not patch.may_rewrite(found[second_weight]):
+    if not b.may_rewrite(found[weight]) or not b.may_rewrite(found[second_weight]):
         return None
     shift, last_shift = found.get(first_bias) or first.input(2), second.input(2)
     if shift and shift.fact.dims != (middle,):
         return None
-    if patch.ranges.of(found[x]).magnitude == math.inf:
+    if b.ranges.of(found[x]).magnitude == math.inf:
         return None  # two sums make NaN of an infinity that one lets through
     right = _matrix(second)
-    merged = finite_weight(_matrix(first) @ right, found[second_weight], patch)
-    result = patch.remake(second, found[x], merged, op="MatMul", **dict.fromkeys(second.attributes))
+    merged = finite_weight(b, _matrix(first) @ right, found[second_weight])
+    result = b.remake(second, found[x], merged, op="MatMul", **dict.fromkeys(second.attributes))
     total = shift.constant.array() @ right if shift else None
     if last_shift:
         last = last_shift.constant.array() * second.attribute("beta", 1.0)
         total = last if total is None else total + last
     if total is None:
         return result.output
-    return patch.add("Add", result.output, finite_weight(total, merged, patch, "_bias"))
+    return b.Add(result.output, finite_weight(b, total, merged, "_bias"))
 
 
 def _matrix_shape(layer: Node) -> tuple[int, ...]:

@@ -11,27 +11,26 @@ from ..._graph import Node, Value, integers, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Number, Var, op
 from ..._rewrite.queries import is_filled_with
-from ..simplify.views import view
 
 values, heads = Var(), Constant()
 zeros = op.ReduceSum(op.Mul(values, Number(0)), ..., keepdims=1)
 repeated_zeros = op.Gather(zeros, heads, ...)
 
 
-def guarded(attention: Node, patch: Patch) -> Value:
+def guarded(b: Patch, attention: Node) -> Value:
     """The result of an Attention, as if NaN among its weights had been turned into 0."""
     result, given = attention.output, _all_values(attention)
-    is_nan = patch.op.IsNaN(result)
-    if patch.ranges.of(given).is_finite:
-        return patch.op.Where(is_nan, 0, result)
-    by_feature = patch.op.ReduceSum(patch.op.Mul(given, 0), axes=[-2])
+    is_nan = b.IsNaN(result)
+    if b.ranges.of(given).is_finite:
+        return b.Where(is_nan, 0, result)
+    by_feature = b.ReduceSum(b.Mul(given, 0), axes=[-2])
     if result.fact.rank < given.fact.rank:
         batch, count, _, width = by_feature.fact.dims
-        by_feature = view(by_feature, (batch, 1, count * width), patch)
+        by_feature = b.view(by_feature, (batch, 1, count * width))
     axis, picks = _sharing(attention)
     if picks:
-        by_feature = patch.op.Gather(by_feature, picks, axis=axis)
-    return patch.op.Where(is_nan, by_feature, result)
+        by_feature = b.Gather(by_feature, picks, axis=axis)
+    return b.Where(is_nan, by_feature, result)
 
 
 def _all_values(attention: Node) -> Value:
@@ -52,7 +51,7 @@ def _sharing(attention: Node) -> tuple[int, list[int]]:
     return axis, np.repeat(indices, count // shared, axis=0).ravel().tolist()
 
 
-def guard_after(attention: Node, patch: Patch) -> Node | None:
+def guard_after(b: Patch, attention: Node) -> Node | None:
     """The Where that `guarded` wrote after an Attention, if nothing else reads the result."""
     result = attention.output
     where = next((user for user in result.users if user.op == "Where" and not user.kept), None)
@@ -64,9 +63,9 @@ def guard_after(attention: Node, patch: Patch) -> Node | None:
     filler, given = where.inputs[1], _all_values(attention)
     if filler.tensor:
         is_zero = filler.fact.shape == () and is_filled_with(filler, 0)
-        return where if is_zero and patch.ranges.of(given).is_finite else None
+        return where if is_zero and b.ranges.of(given).is_finite else None
     axis, picks = _sharing(attention)
-    found = (repeated_zeros if picks else zeros).match(filler, patch.opset)
+    found = (repeated_zeros if picks else zeros).match(filler, b.opset)
     if not found or found[values] is not given or operand_ints(found.node(zeros), "axes") != (-2,):
         return None
     if picks and found.node(repeated_zeros).attribute("axis") != axis:

@@ -21,12 +21,12 @@ inverse_root = 1 / root
 
 
 @fusion(x * inverse_root)
-def divide_by_root(found: Match, patch: Patch) -> Value | None:
+def divide_by_root(b: Patch, found: Match) -> Value | None:
     """x * (1 / sqrt(y)) is x / sqrt(y)."""
     # Arithmetic on sizes often ends in Floor, where the last bit counts.
     if found[inverse_root].source != Source.DATA:
         return None
-    return patch.add("Div", found[x], found[root])
+    return b.Div(found[x], found[root])
 
 
 def _mean(of: Pattern) -> Pattern:
@@ -49,24 +49,24 @@ standardized = _over_root(centred, spread | op.Max(moments, 0) | op.Relu(moments
 
 
 @fusion(standardized)
-def fuse_normalization(found: Match, patch: Patch) -> Value | None:
+def fuse_normalization(b: Patch, found: Match) -> Value | None:
     """(x - mean) / sqrt(variance + ε) is LayerNormalization, or InstanceNormalization."""
     data, axis = found[x], _first_axis(found[x], standardized_axes(found))
     if static(data.fact.dims[axis:]) is not None:
-        return _over_last_axes("LayerNormalization", axis, found, patch)
+        return _over_last_axes(b, "LayerNormalization", axis, found)
     if axis != 2:
         return None
-    channels = _affordable(data.fact.dims[1:2], found, patch)
+    channels = _affordable(b, data.fact.dims[1:2], found)
     ones, zeros = np.ones(channels), np.zeros(channels)
-    normed = patch.op.InstanceNormalization(data, ones, zeros, epsilon=epsilon_of(found))
-    return with_gain(normed, found, patch)
+    normed = b.InstanceNormalization(data, ones, zeros, epsilon=epsilon_of(found))
+    return with_gain(b, normed, found)
 
 
 @fusion(_over_root(x, mean_square), since=23)
-def fuse_rms_normalization(found: Match, patch: Patch) -> Value | None:
+def fuse_rms_normalization(b: Patch, found: Match) -> Value | None:
     """x / sqrt(mean(x²) + ε) is RMSNormalization from opset 23."""
     axis = _first_axis(found[x], reduced_axes(found.node(mean_square)))
-    return _over_last_axes("RMSNormalization", axis, found, patch)
+    return _over_last_axes(b, "RMSNormalization", axis, found)
 
 
 def standardized_axes(found: Match) -> list[int]:
@@ -85,31 +85,29 @@ def _first_axis(value: Value, axes: list[int]) -> int:
     return axes[0]
 
 
-def _over_last_axes(name: str, axis: int, found: Match, patch: Patch) -> Value:
+def _over_last_axes(b: Patch, name: str, axis: int, found: Match) -> Value:
     data = found[x]
-    ones = patch.constant(
-        np.ones(_affordable(data.fact.dims[axis:], found, patch)), data.fact.dtype
-    )
-    normed = patch.add(name, data, ones, axis=axis - data.fact.rank, epsilon=epsilon_of(found))
-    return with_gain(normed, found, patch)
+    ones = b.constant(np.ones(_affordable(b, data.fact.dims[axis:], found)), data.fact.dtype)
+    normed = b.add(name, data, ones, axis=axis - data.fact.rank, epsilon=epsilon_of(found))
+    return with_gain(b, normed, found)
 
 
 def epsilon_of(found: Match) -> float:
     return found.number(epsilon) if epsilon in found else 0.0
 
 
-def with_gain(normed: Value, found: Match, patch: Patch) -> Value:
-    return patch.add("Mul", normed, found[gain]) if gain in found else normed
+def with_gain(b: Patch, normed: Value, found: Match) -> Value:
+    return b.Mul(normed, found[gain]) if gain in found else normed
 
 
-def _affordable(dims: Shape, found: Match, patch: Patch) -> tuple[int, ...]:
+def _affordable(b: Patch, dims: Shape, found: Match) -> tuple[int, ...]:
     """The shape of a scale of ones, if it is small or the model's own is about to replace it."""
     shape, count = integers(dims), math.prod(integers(dims))
-    cast = only_user(patch.subject.output, "Cast")
-    scaling = only_user((cast or patch.subject).output, "Mul")
+    cast = only_user(b.subject.output, "Cast")
+    scaling = only_user((cast or b.subject).output, "Mul")
     gains = [found[gain]] if gain in found else scaling.inputs if scaling else []
     replaced = any(value.tensor and value.tensor.size == count for value in gains)
-    if not count or not (replaced or 4 * count <= patch.growth):
+    if not count or not (replaced or 4 * count <= b.growth):
         raise Unknown
     return shape
 
@@ -119,7 +117,7 @@ transposed = op.Transpose(norm)
 
 
 @fusion(Op(("Mul", "Add"), norm | transposed, constant))
-def fuse_norm_parameters(found: Match, patch: Patch) -> Value | None:
+def fuse_norm_parameters(b: Patch, found: Match) -> Value | None:
     """A Mul and an Add after a plain normalisation are its scale and bias."""
     layer, operand = found.node(norm), found[constant]
     rank, shape = layer.output.fact.rank, integers(layer.inputs[1].fact.shape)
@@ -133,18 +131,18 @@ def fuse_norm_parameters(found: Match, patch: Patch) -> Value | None:
         return None
     if operand.fact.shape != shape:
         operand = Value(tensor=operand.constant.reshaped(shape))
-    result = _with_parameter(layer, operand, patch)
-    return patch.remake(found.node(transposed), result).output if transposed in found else result
+    result = _with_parameter(b, layer, operand)
+    return b.remake(found.node(transposed), result).output if transposed in found else result
 
 
-def _with_parameter(layer: Node, operand: Value, patch: Patch) -> Value:
+def _with_parameter(b: Patch, layer: Node, operand: Value) -> Value:
     data, scale, bias = layer.inputs[0], layer.inputs[1], layer.input(2)
     if len(layer.outputs) > 1 or (bias and not bias.constant.is_filled_with(0)):
         raise Unknown
-    if patch.subject.op == "Add" and layer.op != "RMSNormalization":
-        return patch.remake(layer, data, scale, operand).output
-    if patch.subject.op == "Mul" and scale.constant.is_filled_with(1):
-        return patch.remake(layer, data, operand, *layer.inputs[2:]).output
+    if b.subject.op == "Add" and layer.op != "RMSNormalization":
+        return b.remake(layer, data, scale, operand).output
+    if b.subject.op == "Mul" and scale.constant.is_filled_with(1):
+        return b.remake(layer, data, operand, *layer.inputs[2:]).output
     raise Unknown
 
 
@@ -152,7 +150,7 @@ widened_norm = Op(_LAST_AXES_OPS, Shared(op.Cast(x, to=dtypes.FLOAT)), ..., stas
 
 
 @fusion(op.Cast(widened_norm, to=dtypes.FLOAT16), since=17)
-def fuse_norm_casts(found: Match, patch: Patch) -> Value | None:
+def fuse_norm_casts(b: Patch, found: Match) -> Value | None:
     """A normalisation of float16 needs no Casts around it, since it works in float32 anyway."""
     layer = found.node(widened_norm)
     if found[x].fact.dtype != dtypes.FLOAT16 or len(layer.outputs) > 1:
@@ -162,4 +160,4 @@ def fuse_norm_casts(found: Match, patch: Patch) -> Value | None:
         narrow = [array.astype(np.float16) for array in wide]
     if not all(map(np.array_equal, wide, narrow)):
         return None
-    return patch.remake(layer, found[x], *map(patch.constant, narrow)).output
+    return b.remake(layer, found[x], *map(b.constant, narrow)).output

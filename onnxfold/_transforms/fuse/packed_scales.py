@@ -16,24 +16,22 @@ projection = matmul + bias | matmul
 
 
 @fusion(op.Split(projection, ...))
-def fuse_packed_scale(found: Match, patch: Patch) -> list[Value] | None:
+def fuse_packed_scale(b: Patch, found: Match) -> list[Value] | None:
     """A constant factor on one part of a packed projection goes into that part's weights."""
-    split, packed = patch.subject, found[projection].fact
+    split, packed = b.subject, found[projection].fact
     if packed.axis(split.attribute("axis")) != packed.rank - 1:
         return None
     if found[weight].fact.dims[1:] != packed.dims[-1:]:
         return None
     step, by_part = _first_scaling(split.outputs, found[projection])
     factors = np.repeat(by_part, integers(tuple(part.fact.dims[-1] for part in split.outputs)))
-    result = patch.remake(
-        found.node(matmul), found[x], scaled_weight(found[weight], factors, patch)
-    )
+    result = b.remake(found.node(matmul), found[x], scaled_weight(b, found[weight], factors))
     if bias in found:
-        shift = scaled_weight(found[bias], factors, patch)
-        result = patch.remake(found.node(projection), result.output, shift)
-    parts = patch.remake(split, result.output, *split.inputs[1:]).outputs
+        shift = scaled_weight(b, found[bias], factors)
+        result = b.remake(found.node(projection), result.output, shift)
+    parts = b.remake(split, result.output, *split.inputs[1:]).outputs
     scaled = next(value for value in step.inputs if value.tensor is None)
-    patch.replace(step, [dict(zip(split.outputs, parts, strict=True)).get(scaled, scaled)])
+    b.replace(step, [dict(zip(split.outputs, parts, strict=True)).get(scaled, scaled)])
     return parts
 
 

@@ -10,7 +10,6 @@ from ..._rewrite.patterns import Match, Var, fusion, op
 from ..._rewrite.queries import with_scalar
 from ..._shapes import cuts
 from ..simplify.slices import run_of
-from ..simplify.views import view
 
 _MAX_DEPTH = 8
 
@@ -19,36 +18,36 @@ half_turn = op.Concat(-second, first)
 
 
 @fusion(x * cos + half_turn * sin, since=23)
-def fuse_rotary_embedding(found: Match, patch: Patch) -> Value | None:
+def fuse_rotary_embedding(b: Patch, found: Match) -> Value | None:
     """x * cos + rotate_half(x) * sin is RotaryEmbedding from opset 23."""
-    if _whole_of(found[first], found[second], found.node(half_turn), patch) is not found[x]:
+    if _whole_of(b, found[first], found[second], found.node(half_turn)) is not found[x]:
         return None
     if any(found[table].fact.dims[-1:] != found[x].fact.dims[-1:] for table in (cos, sin)):
         return None
-    return rotated(found[x], _half_of(found[cos], patch), _half_of(found[sin], patch), patch)
+    return rotated(b, found[x], _half_of(b, found[cos]), _half_of(b, found[sin]))
 
 
 @fusion(op.Concat(first * cos - second * sin, second * cos + first * sin), since=23)
-def fuse_rotary_halves(found: Match, patch: Patch) -> Value | None:
+def fuse_rotary_halves(b: Patch, found: Match) -> Value | None:
     """Rotating the two halves of the features apart, as JAX's models do, is RotaryEmbedding too."""
-    data = _whole_of(found[first], found[second], patch.subject, patch)
-    return rotated(data, found[cos], found[sin], patch)
+    data = _whole_of(b, found[first], found[second], b.subject)
+    return rotated(b, data, found[cos], found[sin])
 
 
-def _whole_of(first: Value, second: Value, joining: Node, patch: Patch) -> Value:
+def _whole_of(b: Patch, first: Value, second: Value, joining: Node) -> Value:
     """What these are the halves of, along the last axis, on which a Concat joins them again."""
-    run, last = run_of(first, patch), first.fact.rank - 1
+    run, last = run_of(b, first), first.fact.rank - 1
     if run is None or first.fact.axis(joining.attribute("axis")) != last:
         raise Unknown
     data, half = run.data, run.length
-    if run != (data, last, 0, half) or run_of(second, patch) != (data, last, half, half):
+    if run != (data, last, 0, half) or run_of(b, second) != (data, last, half, half):
         raise Unknown
     if data.fact.dims[last] != 2 * half:
         raise Unknown
     return data
 
 
-def _half_of(table: Value, patch: Patch, depth: int = _MAX_DEPTH) -> Value:
+def _half_of(b: Patch, table: Value, depth: int = _MAX_DEPTH) -> Value:
     """The first half of the last axis, where the second is known to repeat it."""
     *rows, width = table.fact.dims
     (half,) = integers((width,))
@@ -57,7 +56,7 @@ def _half_of(table: Value, patch: Patch, depth: int = _MAX_DEPTH) -> Value:
         array = table.tensor.array()
         if not np.array_equal(array[..., :half], array[..., half:]):
             raise Unknown
-        return patch.constant(array[..., :half])
+        return b.constant(array[..., :half])
     node = table.made_by("Concat", "Cos", "Sin", "Cast", "Mul", "Gather", "Slice", *VIEW_OPS)
     if node is None or not depth:
         raise Unknown
@@ -69,55 +68,53 @@ def _half_of(table: Value, patch: Patch, depth: int = _MAX_DEPTH) -> Value:
     if node.op == "Mul":
         if (scaled := with_scalar(node)) is None:
             raise Unknown
-        return patch.op.Mul(_half_of(scaled[0], patch, depth - 1), scaled[1])
-    if data.fact.dims[-1:] != (width,) or _picks_features(table, patch):
+        return b.Mul(_half_of(b, scaled[0], depth - 1), scaled[1])
+    if data.fact.dims[-1:] != (width,) or _picks_features(b, table):
         raise Unknown
-    inner = _half_of(data, patch, depth - 1)
+    inner = _half_of(b, data, depth - 1)
     if node.op in VIEW_OPS:
-        return view(inner, (*rows, half), patch)
-    return patch.remake(node, inner, *node.inputs[1:]).output
+        return b.view(inner, (*rows, half))
+    return b.remake(node, inner, *node.inputs[1:]).output
 
 
-def _picks_features(table: Value, patch: Patch) -> bool:
+def _picks_features(b: Patch, table: Value) -> bool:
     if node := table.made_by("Gather"):
         data = node.inputs[0].fact
         return data.axis(node.attribute("axis", 0)) == data.rank - 1
     if node := table.made_by("Slice"):
-        return table.fact.rank - 1 in cuts(node, patch.context)
+        return table.fact.rank - 1 in cuts(node, b.context)
     return False
 
 
 def rotated(
-    data: Value, cos: Value, sin: Value, patch: Patch, interleaved: int | None = None
+    b: Patch, data: Value, cos: Value, sin: Value, interleaved: int | None = None
 ) -> Value | None:
     """The heads are on whichever of the two middle axes the angles do not vary along."""
     dims = data.fact.dims
-    if len(dims) != 4 or patch.subject.output.fact.dims != dims or cos.fact.dims != sin.fact.dims:
+    if len(dims) != 4 or b.subject.output.fact.dims != dims or cos.fact.dims != sin.fact.dims:
         return None
     angles = (1,) * (4 - cos.fact.rank) + cos.fact.dims
     if 2 * angles[3] != dims[3]:
         return None
     if angles[1:3] == (1, dims[2]):
-        tables = (_for_each_row(table, data, dims[2], patch) for table in (cos, sin))
-        return patch.add("RotaryEmbedding", data, *tables, interleaved=interleaved)
+        tables = (_for_each_row(b, table, data, dims[2]) for table in (cos, sin))
+        return b.RotaryEmbedding(data, *tables, interleaved=interleaved)
     if angles[1:3] == (dims[1], 1):
-        tables = (_for_each_row(table, data, dims[1], patch) for table in (cos, sin))
-        flat = view(data, (*dims[:2], dims[2] * dims[3]), patch)
+        tables = (_for_each_row(b, table, data, dims[1]) for table in (cos, sin))
+        flat = b.view(data, (*dims[:2], dims[2] * dims[3]))
         (heads,) = integers(dims[2:3])
-        layer = patch.add(
-            "RotaryEmbedding", flat, *tables, num_heads=heads, interleaved=interleaved
-        )
-        return view(layer, dims, patch)
+        layer = b.RotaryEmbedding(flat, *tables, num_heads=heads, interleaved=interleaved)
+        return b.view(layer, dims)
     return None
 
 
-def _for_each_row(table: Value, data: Value, positions: Dim, patch: Patch) -> Value:
+def _for_each_row(b: Patch, table: Value, data: Value, positions: Dim) -> Value:
     """[batch, positions, features]. onnxruntime does not broadcast over the batch."""
     batch = table.fact.dims[0] if table.fact.rank == 4 else 1
-    table = view(table, (batch, positions, *(table.fact.dims[-1:] or [1])), patch)
+    table = b.view(table, (batch, positions, *(table.fact.dims[-1:] or [1])))
     if batch == data.fact.dims[0]:
         return table
-    return patch.op.Expand(table, patch.op.Concat(patch.size_of(data, 0), [1, 1], axis=0))
+    return b.Expand(table, b.Concat(b.size_of(data, 0), [1, 1], axis=0))
 
 
 rest = Var()
@@ -127,21 +124,21 @@ leading = rotation | op.Reshape(rotation, ...)
 
 
 @fusion(op.Concat(leading, rest), since=23)
-def fuse_partial_rotation(found: Match, patch: Patch) -> Value | None:
+def fuse_partial_rotation(b: Patch, found: Match) -> Value | None:
     """RotaryEmbedding itself passes on the features that it does not rotate."""
-    run, layer, part = run_of(found[first], patch), found.node(rotation), found[first].fact.dims
+    run, layer, part = run_of(b, found[first]), found.node(rotation), found[first].fact.dims
     if run is None or len(part) != 4 or found[leading].fact.dims != part:
         return None
     data, dims = run.data, run.data.fact.dims
-    if patch.subject.output.fact.dims != dims or run != (data, 3, 0, part[3]):
+    if b.subject.output.fact.dims != dims or run != (data, 3, 0, part[3]):
         return None
-    if run_of(found[rest], patch) != (data, 3, part[3], dims[3] - part[3]):
+    if run_of(b, found[rest]) != (data, 3, part[3], dims[3] - part[3]):
         return None
     if joined in found:
         by_head = (*part[:2], part[2] * part[3])
         if found[joined].fact.dims != by_head or layer.attribute("num_heads") != part[2]:
             return None
-        data = view(data, (*dims[:2], dims[2] * dims[3]), patch)
+        data = b.view(data, (*dims[:2], dims[2] * dims[3]))
     (count,) = integers(part[3:])
-    whole = patch.remake(layer, data, *layer.inputs[1:], rotary_embedding_dim=count)
-    return view(whole.output, dims, patch)
+    whole = b.remake(layer, data, *layer.inputs[1:], rotary_embedding_dim=count)
+    return b.view(whole.output, dims)

@@ -6,7 +6,6 @@ from ..._graph import Unknown, Value
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Match, Op, Pattern, Shared, Var, fusion, op
 from ..._shapes import cuts
-from ..simplify.views import view
 from .rotary import rotated
 
 x, even, odd, cos, sin = Var(), Var(), Var(), Var(), Var()
@@ -23,13 +22,13 @@ rotated_stack, result = _interleaved(even * cos - odd * sin, odd * cos + even * 
 
 
 @fusion(x * cos + turned * sin | result, since=23)
-def fuse_rotary_pairs(found: Match, patch: Patch) -> Value | None:
+def fuse_rotary_pairs(b: Patch, found: Match) -> Value | None:
     """Rotating each pair of neighbouring features is an interleaved RotaryEmbedding."""
     if found[even].fact.rank != 4:
         return None
-    data = _source(found[even], 0, patch)
+    data = _source(b, found[even], 0)
     stack = found.node(turned_stack if turned in found else rotated_stack)
-    if _source(found[odd], 1, patch) is not data or found.get(x, data) is not data:
+    if _source(b, found[odd], 1) is not data or found.get(x, data) is not data:
         return None
     if any(part.fact.dims != (*found[even].fact.dims, 1) for part in stack.inputs):
         return None
@@ -37,21 +36,21 @@ def fuse_rotary_pairs(found: Match, patch: Patch) -> Value | None:
         return None
     dims = (*found[even].fact.dims[:-1], 2 * found[even].fact.dims[-1])
     if turned not in found:
-        return rotated(view(data, dims, patch), found[cos], found[sin], patch, interleaved=1)
+        return rotated(b, b.view(data, dims), found[cos], found[sin], interleaved=1)
     if found[turned].fact.dims != dims:
         return None
-    cosines, sines = (_each_once(found[table], patch) for table in (cos, sin))
-    return rotated(data, cosines, sines, patch, interleaved=1)
+    cosines, sines = (_each_once(b, found[table]) for table in (cos, sin))
+    return rotated(b, data, cosines, sines, interleaved=1)
 
 
 source, index = Var(), Constant()
 picked = op.Gather(source, index)
 
 
-def _source(value: Value, offset: int, patch: Patch) -> Value:
+def _source(b: Patch, value: Value, offset: int) -> Value:
     """What the value is every second element of, from `offset` on."""
     *rows, half = value.fact.dims
-    if found := picked.match(value, patch.opset):
+    if found := picked.match(value, b.opset):
         pairs, axis = found[source], found.node(picked).attribute("axis", 0)
         is_last = pairs.fact.axis(axis) == len(rows) + 1
         if (
@@ -61,7 +60,7 @@ def _source(value: Value, offset: int, patch: Patch) -> Value:
         ):
             return pairs
     elif node := value.made_by("Slice"):
-        data, cut = node.inputs[0], cuts(node, patch.context)
+        data, cut = node.inputs[0], cuts(node, b.context)
         steps = {axis: (each.start, each.step) for axis, each in cut.items()}
         if data.fact.dims == (*rows, 2 * half) and steps == {len(rows): (offset, 2)}:
             return data
@@ -72,14 +71,14 @@ doubling = Shared(Op(("Expand", "Tile"), source, ...))
 doubled = op.Reshape(doubling, ...)
 
 
-def _each_once(table: Value, patch: Patch) -> Value:
+def _each_once(b: Patch, table: Value) -> Value:
     """For a table in which each element stands twice in a row."""
     if table.tensor:
         array = np.atleast_1d(table.tensor.array())
         if not np.array_equal(array[..., ::2], array[..., 1::2]):
             raise Unknown
-        return patch.constant(array[..., ::2])
-    found = doubled.match(table, patch.opset)
+        return b.constant(array[..., ::2])
+    found = doubled.match(table, b.opset)
     if found is None:
         raise Unknown
     rows, half = table.fact.dims[:-1], found[source].fact.dims[found[source].fact.axis(-2)]
@@ -87,4 +86,4 @@ def _each_once(table: Value, patch: Patch) -> Value:
         raise Unknown
     if found[doubling].fact.dims != (*rows, half, 2):
         raise Unknown
-    return view(found[source], (*rows, half), patch)
+    return b.view(found[source], (*rows, half))

@@ -40,29 +40,27 @@ def modest_factor(node: Node, number: float, data: Value) -> float:
 
 
 @rule("Mul", "Div")
-def fuse_distant_scale(node: Node, patch: Patch) -> Value | None:
+def fuse_distant_scale(b: Patch, node: Node) -> Value | None:
     """A constant factor, such as attention's, passes back through reshaping into the weights."""
-    return _with_factor(*_scaling(node), patch, MAX_DISTANCE)
+    return _with_factor(b, *_scaling(node), MAX_DISTANCE)
 
 
-def _with_factor(value: Value, factor: float, patch: Patch, distance: int) -> Value | None:
+def _with_factor(b: Patch, value: Value, factor: float, distance: int) -> Value | None:
     """`value` times `factor`, by changing weights alone."""
     node = value.made_only_by(*WEIGHTED_OPS, *VIEW_OPS, "Transpose", "Add")
     if node is None or not distance:
         return None
     if node.op in WEIGHTED_OPS and node.inputs[1].tensor:
-        return absorb(node, Affine(np.array(factor), np.zeros(())), patch)
+        return absorb(b, node, Affine(np.array(factor), np.zeros(())))
     if node.op == "Add":
         for data, bias in either_order(node):
-            if bias.tensor and (product := _with_factor(data, factor, patch, distance - 1)):
-                return patch.remake(
-                    node, product, scaled_weight(bias, np.array(factor), patch)
-                ).output
+            if bias.tensor and (product := _with_factor(b, data, factor, distance - 1)):
+                return b.remake(node, product, scaled_weight(b, bias, np.array(factor))).output
         return None
     passes_through = node.op == "MatMul" or node.op not in WEIGHTED_OPS
     if passes_through and node.inputs[0] not in node.inputs[1:]:
-        if scaled := _with_factor(node.inputs[0], factor, patch, distance - 1):
-            return patch.remake(node, scaled, *node.inputs[1:]).output
+        if scaled := _with_factor(b, node.inputs[0], factor, distance - 1):
+            return b.remake(node, scaled, *node.inputs[1:]).output
     return None
 
 
@@ -71,25 +69,25 @@ by_number, by_constant = Op(("Mul", "Div"), x, number), op.Mul(x, constant)
 
 
 @fusion(by_number * constant | Op(("Mul", "Div"), by_constant, number))
-def merge_constant_factors(found: Match, patch: Patch) -> Value | None:
+def merge_constant_factors(b: Patch, found: Match) -> Value | None:
     """A number and another constant factor in a row are one factor."""
-    step = found.node(by_number) if by_number in found else patch.subject
+    step = found.node(by_number) if by_number in found else b.subject
     factor = modest_factor(step, found.number(number), found[x])
-    return patch.add("Mul", found[x], scaled_weight(found[constant], np.array(factor), patch))
+    return b.Mul(found[x], scaled_weight(b, found[constant], np.array(factor)))
 
 
 @fusion(op.MatMul(scaled_left, scaled_right))
-def merge_operand_scales(found: Match, patch: Patch) -> Value | None:
+def merge_operand_scales(b: Patch, found: Match) -> Value | None:
     """Constant factors on both sides of a MatMul are one factor on one side."""
     left, first = _scaling(found.node(scaled_left))
     right, second = _scaling(found.node(scaled_right))
-    return patch.remake(patch.subject, patch.op.Mul(left, first * second), right).output
+    return b.remake(b.subject, b.Mul(left, first * second), right).output
 
 
 @fusion(op.Conv(arithmetic, ...))
-def fuse_input_scale(found: Match, patch: Patch) -> Value | None:
+def fuse_input_scale(b: Patch, found: Match) -> Value | None:
     """A constant Mul before a Conv goes into its weights, and an Add too if it does not pad."""
-    node, step = patch.subject, found.node(arithmetic)
+    node, step = b.subject, found.node(arithmetic)
     if node.output.fact.dtype != dtypes.FLOAT:
         return None
     data, operand, weight, bias = found[x], found[constant], node.inputs[1], node.input(2)
@@ -102,17 +100,15 @@ def fuse_input_scale(found: Match, patch: Patch) -> Value | None:
     if step.op in ("Mul", "Div"):
         if not ((abs(numbers) >= 1 / _MODEST) & (abs(numbers) <= _MODEST)).all():
             return None
-        weight = scaled_weight(weight, numbers if step.op == "Mul" else 1 / numbers, patch)
-        return patch.remake(node, data, weight, *node.inputs[2:]).output
+        weight = scaled_weight(b, weight, numbers if step.op == "Mul" else 1 / numbers)
+        return b.remake(node, data, weight, *node.inputs[2:]).output
     pads = any(node.attribute("pads", ())) or node.attribute("auto_pad", "").startswith("SAME")
     if pads or not (abs(numbers) <= _SMALL_SHIFT).all():
         return None
     shifts = (weight.constant.array() * numbers).reshape(len(numbers), -1).sum(1, np.float64)
     old = bias.constant.array() if bias else 0
     total = old + shifts if step.op == "Add" else old - shifts
-    return patch.remake(
-        node, data, weight, finite_weight(total, bias or weight, patch, "_bias")
-    ).output
+    return b.remake(node, data, weight, finite_weight(b, total, bias or weight, "_bias")).output
 
 
 def _for_each_tap(operand: Value, conv: Node) -> Array:

@@ -11,12 +11,12 @@ from ..._shapes import padding
 filling = Shared(op.Pad(..., mode="constant"))
 
 
-def _merged_pads(found: Match, patch: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
+def _merged_pads(b: Patch, found: Match) -> tuple[Value, float | None, tuple[int, ...]]:
     """The data before the Pad, the number padded with, and the window op's new `pads`."""
-    node, pad = patch.subject, found.node(filling)
+    node, pad = b.subject, found.node(filling)
     if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
         raise Unknown
-    data, widths = pad.inputs[0], padding(pad, patch.context)
+    data, widths = pad.inputs[0], padding(pad, b.context)
     extra = integers(tuple(pair[side] for side in (0, 1) for pair in widths[2:]))
     own = node.attribute("pads") or (0,) * len(extra)
     if widths[:2] != [(0, 0)] * 2 or len(own) != len(extra) or min(extra, default=-1) < 0:
@@ -28,18 +28,18 @@ def _merged_pads(found: Match, patch: Patch) -> tuple[Value, float | None, tuple
 
 
 @fusion(op.Conv(filling, ...))
-def fuse_pad_into_conv(found: Match, patch: Patch) -> Value | None:
+def fuse_pad_into_conv(b: Patch, found: Match) -> Value | None:
     """Padding with zeros is what Conv's own `pads` do."""
-    node, (data, fill, pads) = patch.subject, _merged_pads(found, patch)
+    node, (data, fill, pads) = b.subject, _merged_pads(b, found)
     if fill != 0:
         return None
-    return patch.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
+    return b.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
 
 
 @fusion(Op(("AveragePool", "MaxPool"), filling))
-def fuse_pad_into_pool(found: Match, patch: Patch) -> list[Value] | None:
+def fuse_pad_into_pool(b: Patch, found: Match) -> list[Value] | None:
     """A pool pads by itself: an average counts the zeros, and a maximum ignores what cannot win."""
-    node, (data, fill, pads) = patch.subject, _merged_pads(found, patch)
+    node, (data, fill, pads) = b.subject, _merged_pads(b, found)
     kernel = node.attribute("kernel_shape")
     plain = not node.attribute("ceil_mode") and set(node.attribute("dilations", ())) <= {1}
     # Each window must still cover some data.
@@ -48,17 +48,17 @@ def fuse_pad_into_pool(found: Match, patch: Patch) -> list[Value] | None:
         return None
     if node.op == "MaxPool":
         # What a window makes of NaN or -inf depends on its padding, in onnxruntime too.
-        held = patch.ranges.of(data)
+        held = b.ranges.of(data)
         never_wins = fill is not None and held.is_finite and fill <= held.low
         if never_wins and all(map(is_unused, node.outputs[1:])):
-            return patch.remake(node, data, pads=pads, auto_pad=None).outputs
+            return b.remake(node, data, pads=pads, auto_pad=None).outputs
     elif fill == 0 and (node.attribute("count_include_pad") or not any(node.attribute("pads", ()))):
-        return patch.remake(node, data, pads=pads, auto_pad=None, count_include_pad=1).outputs
+        return b.remake(node, data, pads=pads, auto_pad=None, count_include_pad=1).outputs
     return None
 
 
 @rule("AveragePool", "MaxPool")
-def settle_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
+def settle_ceil_mode(b: Patch, node: Node) -> list[Value] | None:
     """Where `ceil_mode` drops a last window, which converters miscount, plain padding says it."""
     if not node.attribute("ceil_mode") or node.attribute("auto_pad", "").startswith("SAME"):
         return None
@@ -79,4 +79,4 @@ def settle_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
         return None
     after = (pad + max(extra, 0) for pad, extra in zip(pads[rank:], overhangs, strict=True))
     pads = (*pads[:rank], *after)
-    return patch.remake(node, *node.inputs, ceil_mode=None, auto_pad=None, pads=pads).outputs
+    return b.remake(node, *node.inputs, ceil_mode=None, auto_pad=None, pads=pads).outputs

@@ -12,7 +12,6 @@ from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
-from .building import cast
 from .integer_tables import clipped, is_nonzero, rows_indexed
 from .low_rank import sizes_of
 from .non_finite import LARGEST, is_number, sign_or_zero
@@ -29,8 +28,8 @@ _Lookup: TypeAlias = Callable[[Patch, Value], Value]
 class Floats:
     """Gives the floats that a Cast would, from as far back as the nodes are illegal."""
 
-    def __init__(self, patch: Patch) -> None:
-        self._patch, self._op = patch, patch.op
+    def __init__(self, b: Patch) -> None:
+        self._b = b
         self._done: dict[tuple[Value, _Lookup | None], Value] = {}
         self._fuel = _MAX_TRACED
 
@@ -40,7 +39,7 @@ class Floats:
         return self._done[value, lookup]
 
     def _convert(self, value: Value, lookup: _Lookup | None) -> Value:
-        patch, dtype, node = self._patch, value.fact.dtype, value.producer
+        patch, dtype, node = self._b, value.fact.dtype, value.producer
         if dtype == dtypes.FLOAT:
             return value
         self._fuel -= 1
@@ -57,16 +56,16 @@ class Floats:
         if node.op == "Cast":
             return self._cast(node.inputs[0], dtype, lookup)
         if node.op == "Where":
-            mask, a, b = map(self.of, node.inputs)
-            return self._op.Add(self._op.Mul(mask, a), self._op.Mul(self._op.Sub(1.0, mask), b))
+            mask, left, right = map(self.of, node.inputs)
+            return self._b.Add(self._b.Mul(mask, left), self._b.Mul(self._b.Sub(1.0, mask), right))
         return self._logic(node) if dtype == dtypes.BOOL else self._arithmetic(node)
 
     def _cast_or_look_up(self, value: Value, lookup: _Lookup | None) -> Value:
-        result = cast(self._patch, value, dtypes.FLOAT)
+        result = self._b.cast(value, dtypes.FLOAT)
         assert result.producer
         if lookup and value.fact.dtype in (dtypes.INT32, dtypes.INT64):
-            if self._patch.profile.violations(result.producer):
-                return lookup(self._patch, value)
+            if self._b.profile.violations(result.producer):
+                return lookup(self._b, value)
         return result
 
     def _cast(self, source: Value, dtype: int, lookup: _Lookup | None) -> Value:
@@ -74,24 +73,24 @@ class Floats:
             return self.of(source, lookup)
         if dtype == dtypes.BOOL:
             if source.fact.dtype == dtypes.FLOAT:
-                zero = self._patch.constant(0, dtypes.FLOAT)
-                return self._op.Sub(1.0, self._compare("Equal", source, zero))
+                zero = self._b.constant(0, dtypes.FLOAT)
+                return self._b.Sub(1.0, self._compare("Equal", source, zero))
             return self._truth(self.of(source, is_nonzero))
-        is_kept = self._patch.ranges.of(source).within(*dtypes.INTEGER_RANGES[dtype])
+        is_kept = self._b.ranges.of(source).within(*dtypes.INTEGER_RANGES[dtype])
         if not is_kept or source.fact.dtype not in dtypes.INTEGER_RANGES:
             raise Unknown
         return self.of(source, lookup)
 
     def _truth(self, whole: Value) -> Value:
-        if self._patch.ranges.of(whole).within(0, 1):
+        if self._b.ranges.of(whole).within(0, 1):
             return whole
-        return self._op.Sign(self._op.Abs(whole))
+        return self._b.Sign(self._b.Abs(whole))
 
     def _arithmetic(self, node: Node) -> Value:
         if node.op == "Clip":
             return self._clip(node)
         if node.op in ("Max", "Min"):  # rounding keeps the order
-            return self._patch.remake(node, *map(self.of, node.inputs)).output
+            return self._b.remake(node, *map(self.of, node.inputs)).output
         if (
             node.op not in ("Add", "Sub", "Mul", "CumSum")
             or dtypes.bits(node.output.fact.dtype) < 32
@@ -101,78 +100,80 @@ class Floats:
             return self._running_sum(node)
         if not all(map(self._is_exact, (*node.inputs, node.output))):
             raise Unknown
-        return self._patch.remake(node, *map(self.of, node.inputs)).output
+        return self._b.remake(node, *map(self.of, node.inputs)).output
 
     def _is_exact(self, value: Value) -> bool:
         may_wrap = value.made_by("Mul") is not None  # around, and so into a table
-        rows = None if may_wrap else rows_indexed(value, self._patch.subject.graph)
-        return (rows or self._patch.ranges.of(value).magnitude) < _EXACT
+        rows = None if may_wrap else rows_indexed(value, self._b.subject.graph)
+        return (rows or self._b.ranges.of(value).magnitude) < _EXACT
 
     def _clip(self, node: Node) -> Value:
         low, high = scalar(node.input(1)), scalar(node.input(2))
         if low is None or high is None:
             raise Unknown
         lookup = partial(clipped, top=int(high)) if 0 <= low <= high else None
-        return self._op.Min(self._op.Max(self.of(node.inputs[0], lookup), low), high)
+        return self._b.Min(self._b.Max(self.of(node.inputs[0], lookup), low), high)
 
     def _running_sum(self, node: Node) -> Value:
         x, axis = node.inputs
         length = sizes_of(x)[-1]
         if x.fact.axis(integers(axis.fact.contents)[0]) != x.fact.rank - 1:
             raise Unknown
-        if length**2 > MAX_LOWERED_ELEMENTS or self._patch.ranges.of(x).magnitude * length > _EXACT:
+        if length**2 > MAX_LOWERED_ELEMENTS or self._b.ranges.of(x).magnitude * length > _EXACT:
             raise Unknown
         ones = np.triu(np.ones((length, length), np.float32), node.attribute("exclusive", 0))
-        return self._op.MatMul(self.of(x), ones.T if node.attribute("reverse") else ones)
+        return self._b.MatMul(self.of(x), ones.T if node.attribute("reverse") else ones)
 
     def _logic(self, node: Node) -> Value:
-        op = self._op
+        b = self._b
         if node.op in _COMPARISONS:
             return self._compare(node.op, *node.inputs)
         match node.op, [self.of(value) for value in node.inputs]:
-            case "Not", [a]:
-                return op.Sub(1.0, a)
-            case "And", [a, b]:
-                return op.Mul(a, b)
-            case "Or", [a, b]:
-                return op.Max(a, b)
-            case "Xor", [a, b]:
-                return op.Abs(op.Sub(a, b))
+            case "Not", [left]:
+                return b.Sub(1.0, left)
+            case "And", [left, right]:
+                return b.Mul(left, right)
+            case "Or", [left, right]:
+                return b.Max(left, right)
+            case "Xor", [left, right]:
+                return b.Abs(b.Sub(left, right))
             # ncnn's Softmax may give numbers for a row of minus infinities.
-            case "IsNaN", [a] if not a.made_by("Softmax", "LogSoftmax"):
-                return op.Sub(1.0, is_number(self._patch, a))
+            case "IsNaN", [left] if not left.made_by("Softmax", "LogSoftmax"):
+                return b.Sub(1.0, is_number(self._b, left))
         raise Unknown
 
-    def _compare(self, kind: str, a: Value, b: Value) -> Value:
-        patch, op = self._patch, self._op
-        if kind in ("Less", "GreaterOrEqual") or (kind == "Equal" and a.tensor):
-            a, b = b, a
-        if kind == "Equal" and (infinity := scalar(b)) in (-math.inf, math.inf):
-            largest = patch.constant(np.copysign(LARGEST, b.constant.array()), dtypes.FLOAT)
-            return self._compare("Less" if infinity == -math.inf else "Greater", a, largest)
-        if a.fact.dtype == dtypes.FLOAT:
+    def _compare(self, kind: str, left: Value, right: Value) -> Value:
+        b = self._b
+        if kind in ("Less", "GreaterOrEqual") or (kind == "Equal" and left.tensor):
+            left, right = right, left
+        if kind == "Equal" and (infinity := scalar(right)) in (-math.inf, math.inf):
+            largest = b.constant(np.copysign(LARGEST, right.constant.array()), dtypes.FLOAT)
+            return self._compare("Less" if infinity == -math.inf else "Greater", left, largest)
+        if left.fact.dtype == dtypes.FLOAT:
             lookup = None
-        elif self._is_exact(a) or self._is_exact(b):  # or else two integers may round to one float
-            lookup = _lookup_to_compare(kind, a, b)
+        elif self._is_exact(left) or self._is_exact(
+            right
+        ):  # or else two integers may round to one float
+            lookup = _lookup_to_compare(kind, left, right)
         else:
             raise Unknown
-        sign = sign_or_zero(patch, op.Sub(self.of(a, lookup), self.of(b, lookup)))
+        sign = sign_or_zero(b, b.Sub(self.of(left, lookup), self.of(right, lookup)))
         if kind in ("Greater", "Less"):
-            return op.Relu(sign)
-        holds = op.Sub(1.0, op.Abs(sign) if kind == "Equal" else op.Relu(sign))
-        for side in dict.fromkeys((a, b)):
-            if patch.ranges.of(side).may_be_nan:
-                holds = op.Mul(holds, is_number(patch, side))
+            return b.Relu(sign)
+        holds = b.Sub(1.0, b.Abs(sign) if kind == "Equal" else b.Relu(sign))
+        for side in dict.fromkeys((left, right)):
+            if b.ranges.of(side).may_be_nan:
+                holds = b.Mul(holds, is_number(b, side))
         return holds
 
 
-def _lookup_to_compare(kind: str, a: Value, b: Value) -> _Lookup | None:
+def _lookup_to_compare(kind: str, left: Value, right: Value) -> _Lookup | None:
     """Chooses a lookup after which `a == b`, or else `a > b`, holds just where it did before."""
-    constant = b.tensor or a.tensor
+    constant = right.tensor or left.tensor
     if constant is None or not constant.size:
         return None
     low, high = int(constant.array().min()), int(constant.array().max())
     if kind == "Equal" and low == high == 0:
         return is_nonzero
-    tells_negatives_from_zero = low < 0 or (low == 0 and (kind == "Equal" or b.tensor is None))
+    tells_negatives_from_zero = low < 0 or (low == 0 and (kind == "Equal" or right.tensor is None))
     return None if tells_negatives_from_zero else partial(clipped, top=high + 1)

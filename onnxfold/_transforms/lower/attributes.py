@@ -9,21 +9,21 @@ from ..._shapes.ops.spatial import windows
 
 
 @lowering(ANY_OP)
-def respell_default(node: Node, patch: Patch) -> list[Value] | None:
+def respell_default(b: Patch, node: Node) -> list[Value] | None:
     """An attribute at its default is written out, or left out, as the runtime needs it."""
     if not node.is_standard or node.subgraphs:
         return None
-    for name, default in attribute_defaults(node.op, patch.opset).items():
+    for name, default in attribute_defaults(node.op, b.opset).items():
         if node.attribute(name, default) == default:
             other_way: dict[str, Any] = {name: None if name in node.attributes else default}
-            twin = patch.remake(node, *node.inputs, **other_way)
-            if set(patch.profile.violations(twin)) < set(patch.violations):
+            twin = b.remake(node, *node.inputs, **other_way)
+            if set(b.profile.violations(twin)) < set(b.violations):
                 return twin.outputs
     return None
 
 
 @lowering("AveragePool", "LpPool", "MaxPool")
-def pool_without_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
+def pool_without_ceil_mode(b: Patch, node: Node) -> list[Value] | None:
     """A pool that rounds up is one that rounds down, with more padding at the end."""
     if not node.attribute("ceil_mode") or node.attribute("auto_pad") != "NOTSET":
         return None
@@ -33,11 +33,11 @@ def pool_without_ceil_mode(node: Node, patch: Patch) -> list[Value] | None:
     # No window starts in the padding.
     ends = (min(axis.after + axis.stride, axis.reach) - 1 for axis in axes)
     pads = (*(axis.before for axis in axes), *ends)
-    return patch.remake(node, *node.inputs, ceil_mode=None, pads=pads).outputs
+    return b.remake(node, *node.inputs, ceil_mode=None, pads=pads).outputs
 
 
 @lowering("ConvTranspose")
-def spell_out_transposed_pads(node: Node, patch: Patch) -> Value | None:
+def spell_out_transposed_pads(b: Patch, node: Node) -> Value | None:
     """A ConvTranspose is given the pads that its `auto_pad` or its `output_shape` stands for."""
     mode, wanted = node.attribute("auto_pad"), node.attribute("output_shape")
     if mode == "NOTSET" and not wanted:
@@ -56,11 +56,11 @@ def spell_out_transposed_pads(node: Node, patch: Patch) -> Value | None:
     halves = [max(total, 0) // 2 for total in excess]
     rests = [max(total, 0) - half for total, half in zip(excess, halves, strict=True)]
     pads = (*halves, *rests) if mode == "SAME_UPPER" else (*rests, *halves)
-    return patch.remake(node, *node.inputs, auto_pad=None, output_shape=None, pads=pads).output
+    return b.remake(node, *node.inputs, auto_pad=None, output_shape=None, pads=pads).output
 
 
 @lowering("DeformConv")
-def pad_before_deform_conv(node: Node, patch: Patch) -> Value | None:
+def pad_before_deform_conv(b: Patch, node: Node) -> Value | None:
     """What a DeformConv pads more at one end of an axis than at the other, a Pad adds first."""
     pads = node.attribute("pads", ())
     even = 2 * tuple(map(min, pads, pads[len(pads) // 2 :]))
@@ -68,21 +68,21 @@ def pad_before_deform_conv(node: Node, patch: Patch) -> Value | None:
         return None
     more = [pad - kept for pad, kept in zip(pads, even, strict=True)]
     amounts = [0, 0, *more[: len(more) // 2], 0, 0, *more[len(more) // 2 :]]
-    padded = patch.op.Pad(node.inputs[0], pads=amounts)
-    return patch.remake(node, padded, *node.inputs[1:], pads=even).output
+    padded = b.Pad(node.inputs[0], pads=amounts)
+    return b.remake(node, padded, *node.inputs[1:], pads=even).output
 
 
 @lowering("ScatterElements")
-def widen_scatter_indices(node: Node, patch: Patch) -> Value | None:
+def widen_scatter_indices(b: Patch, node: Node) -> Value | None:
     """The int32 indices of a ScatterElements are cast to int64."""
     data, indices, updates = node.inputs
     if indices.fact.dtype != dtypes.INT32:
         return None
-    return patch.remake(node, data, patch.op.Cast(indices, to=dtypes.INT64), updates).output
+    return b.remake(node, data, b.Cast(indices, to=dtypes.INT64), updates).output
 
 
 @lowering("Scan")
-def count_scan_axes_from_front(node: Node, patch: Patch) -> list[Value] | None:
+def count_scan_axes_from_front(b: Patch, node: Node) -> list[Value] | None:
     """The negative axes of a Scan are counted from the front."""
     scan, twin = Scan(node), copy_node(node, {})
     for name, scanned in (
@@ -91,16 +91,16 @@ def count_scan_axes_from_front(node: Node, patch: Patch) -> list[Value] | None:
     ):
         if node.attribute(name):
             twin.attributes[name] = tuple(each.stack.fact.axis(each.axis) for each in scanned)
-    return patch.insert(twin).outputs
+    return b.insert(twin).outputs
 
 
 @lowering("Scan")
-def give_scan_a_state(node: Node, patch: Patch) -> list[Value] | None:
+def give_scan_a_state(b: Patch, node: Node) -> list[Value] | None:
     """A Scan with no state carries a number that nothing reads."""
     if Scan(node).states:
         return None
-    twin, start, before = Scan(copy_node(node, {})), patch.constant([0], dtypes.FLOAT), Value()
+    twin, start, before = Scan(copy_node(node, {})), b.constant([0], dtypes.FLOAT), Value()
     after = twin.body.insert(Node("Identity", [before])).output
     before.fact = after.fact = start.fact._replace(contents=None)
     twin.add_state(start, before, after)
-    return patch.insert(twin.node).outputs[1:]
+    return b.insert(twin.node).outputs[1:]

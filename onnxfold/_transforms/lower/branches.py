@@ -11,7 +11,7 @@ _HEAVY_OPS = ("Conv", "Gemm", "GRU", "LSTM", "MatMul", "RNN")
 
 
 @lowering("If")
-def run_both_branches(node: Node, patch: Patch) -> list[Value] | None:
+def run_both_branches(b: Patch, node: Node) -> list[Value] | None:
     """An If whose branches cannot fail runs both, and selects the results."""
     branches = If(node).branches
     for branch, other in (branches, branches[::-1]):
@@ -21,16 +21,16 @@ def run_both_branches(node: Node, patch: Patch) -> list[Value] | None:
         return None
     condition = node.inputs[0]
     if condition.fact.shape != ():
-        condition = patch.op.Reshape(condition, [])
-    pairs = zip(*(patch.inline(branch) for branch in branches), strict=True)
-    return [_select(condition, first, second, patch) for first, second in pairs]
+        condition = b.Reshape(condition, [])
+    pairs = zip(*(b.inline(branch) for branch in branches), strict=True)
+    return [_select(b, condition, first, second) for first, second in pairs]
 
 
 @lowering("If")
-def run_both_light_branches(node: Node, patch: Patch) -> Proposal:
+def run_both_light_branches(b: Patch, node: Node) -> Proposal:
     """An If runs both branches if they cannot fail, and have no layer that takes much time."""
     is_heavy = any(inner.op in _HEAVY_OPS for inner in node.walk())
-    return None if is_heavy else run_both_branches(node, patch)
+    return None if is_heavy else run_both_branches(b, node)
 
 
 def _looks_up_alike(node: Node, other: Graph) -> bool:
@@ -41,31 +41,31 @@ def _looks_up_alike(node: Node, other: Graph) -> bool:
     )
 
 
-def _select(condition: Value, first: Value, second: Value, patch: Patch) -> Value:
-    op, sizes = patch.op, zip(first.fact.dims, second.fact.dims, strict=True)
+def _select(b: Patch, condition: Value, first: Value, second: Value) -> Value:
+    sizes = zip(first.fact.dims, second.fact.dims, strict=True)
     differing = [axis for axis, (one, other) in enumerate(sizes) if one != other]
     if len(differing) == 1:
-        joined = op.Concat(first, second, axis=differing[0])
-        middle, end = (patch.size_of(value, differing[0]) for value in (first, joined))
-        starts, ends = op.Where(condition, [0], middle), op.Where(condition, middle, end)
-        return op.Slice(joined, starts=starts, ends=ends, axes=differing)
+        joined = b.Concat(first, second, axis=differing[0])
+        middle, end = (b.size_of(value, differing[0]) for value in (first, joined))
+        starts, ends = b.Where(condition, [0], middle), b.Where(condition, middle, end)
+        return b.Slice(joined, starts=starts, ends=ends, axes=differing)
     if differing:
-        return _select_padded(condition, first, second, patch)
-    if first.fact.dtype in _WHERE_TYPES and patch.opset >= 9:
-        return op.Where(condition, first, second)
-    both = op.Concat(op.Unsqueeze(second, axes=[0]), op.Unsqueeze(first, axes=[0]), axis=0)
-    return op.Gather(both, op.Cast(condition, to=dtypes.INT64))
+        return _select_padded(b, condition, first, second)
+    if first.fact.dtype in _WHERE_TYPES and b.opset >= 9:
+        return b.Where(condition, first, second)
+    both = b.Concat(b.Unsqueeze(second, axes=[0]), b.Unsqueeze(first, axes=[0]), axis=0)
+    return b.Gather(both, b.Cast(condition, to=dtypes.INT64))
 
 
-def _select_padded(condition: Value, first: Value, second: Value, patch: Patch) -> Value:
+def _select_padded(b: Patch, condition: Value, first: Value, second: Value) -> Value:
     """Pad both to one shape, select, and cut the padding off."""
     if first.fact.dtype not in _WHERE_TYPES:
         raise Unknown
-    op, zeros = patch.op, patch.ints([0] * first.fact.rank)
-    shapes = op.Shape(first), op.Shape(second)
-    largest = op.Where(op.Less(*shapes), *shapes[::-1])
+    zeros = b.ints([0] * first.fact.rank)
+    shapes = b.Shape(first), b.Shape(second)
+    largest = b.Where(b.Less(*shapes), *shapes[::-1])
     padded = [
-        op.Pad(value, pads=op.Concat(zeros, op.Sub(largest, shape), axis=0))
+        b.Pad(value, pads=b.Concat(zeros, b.Sub(largest, shape), axis=0))
         for value, shape in zip((first, second), shapes, strict=True)
     ]
-    return op.Slice(op.Where(condition, *padded), starts=zeros, ends=op.Where(condition, *shapes))
+    return b.Slice(b.Where(condition, *padded), starts=zeros, ends=b.Where(condition, *shapes))

@@ -10,12 +10,11 @@ from ..._graph import If, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
-from .building import cast, number_like, unsqueeze
 from .safety import cannot_fail
 
 
 @lowering("If")
-def drop_no_boxes_branch(node: Node, patch: Patch) -> list[Value] | None:
+def drop_no_boxes_branch(b: Patch, node: Node) -> list[Value] | None:
     """An If that spares NonMaxSuppression an empty input goes, since that selects nothing too."""
     spared, selecting = If(node).branches
     test = node.inputs[0].made_by("Equal")
@@ -26,7 +25,7 @@ def drop_no_boxes_branch(node: Node, patch: Patch) -> list[Value] | None:
     factor = None if boxes is None else divide_exactly(tested, boxes)
     if not isinstance(factor, int) or not all(map(cannot_fail, selecting)):
         return None
-    return patch.inline(selecting)
+    return b.inline(selecting)
 
 
 def _boxes_of(column: Value) -> Dim | None:
@@ -46,51 +45,51 @@ class _Neighbour(NamedTuple):
 
 
 @lowering("RoiAlign")
-def roi_align_as_gathers(node: Node, patch: Patch) -> Value | None:
+def roi_align_as_gathers(b: Patch, node: Node) -> Value | None:
     """RoiAlign with a fixed number of samples gathers the four pixels around each of them."""
-    op, (x, rois, images) = patch.op, node.inputs
+    x, rois, images = node.inputs
     ratio = node.attribute("sampling_ratio")
     if ratio < 1 or node.attribute("mode") != "avg":
         return None
     channels, height, width = integers(x.fact.dims[1:])
     rows, columns = (node.attribute(f"output_{side}", 1) for side in ("height", "width"))
-    pixels = op.Reshape(op.Transpose(x, perm=[0, 2, 3, 1]), [-1, channels])
-    first = op.Mul(unsqueeze(patch, images, [1, 2]), height * width)
-    corners = op.Mul(rois, node.attribute("spatial_scale"))
+    pixels = b.Reshape(b.Transpose(x, perm=[0, 2, 3, 1]), [-1, channels])
+    first = b.Mul(b.unsqueeze(images, [1, 2]), height * width)
+    corners = b.Mul(rois, node.attribute("spatial_scale"))
     total = None
     for down, across in product(
-        _neighbours(node, patch, corners, 1, rows, height),
-        _neighbours(node, patch, corners, 0, columns, width),
+        _neighbours(b, node, corners, 1, rows, height),
+        _neighbours(b, node, corners, 0, columns, width),
     ):
-        row = op.Add(first, op.Mul(unsqueeze(patch, down.pixel, [2]), width))
-        picked = op.Gather(pixels, op.Add(row, unsqueeze(patch, across.pixel, [1])))
-        weights = unsqueeze(patch, down.weight, [2, 3]), unsqueeze(patch, across.weight, [1, 3])
-        term = op.Mul(picked, op.Mul(*weights))
-        total = op.Add(total, term) if total else term
-    bins = op.Reshape(total, [-1, rows, ratio, columns, ratio, channels])
-    return op.Transpose(op.ReduceMean(bins, axes=[2, 4], keepdims=0), perm=[0, 3, 1, 2])
+        row = b.Add(first, b.Mul(b.unsqueeze(down.pixel, [2]), width))
+        picked = b.Gather(pixels, b.Add(row, b.unsqueeze(across.pixel, [1])))
+        weights = b.unsqueeze(down.weight, [2, 3]), b.unsqueeze(across.weight, [1, 3])
+        term = b.Mul(picked, b.Mul(*weights))
+        total = b.Add(total, term) if total else term
+    bins = b.Reshape(total, [-1, rows, ratio, columns, ratio, channels])
+    return b.Transpose(b.ReduceMean(bins, axes=[2, 4], keepdims=0), perm=[0, 3, 1, 2])
 
 
 def _neighbours(
-    node: Node, patch: Patch, corners: Value, column: int, bins: int, size: int
+    b: Patch, node: Node, corners: Value, column: int, bins: int, size: int
 ) -> list[_Neighbour]:
     """A sample more than a pixel outside the image counts as 0, and any other is moved into it."""
-    op, count = patch.op, bins * node.attributes["sampling_ratio"]
-    start, end = (op.Gather(corners, [each], axis=1) for each in (column, column + 2))
-    extent = op.Sub(end, start)
-    default = "half_pixel" if patch.opset >= 16 else "output_half_pixel"
+    count = bins * node.attributes["sampling_ratio"]
+    start, end = (b.Gather(corners, [each], axis=1) for each in (column, column + 2))
+    extent = b.Sub(end, start)
+    default = "half_pixel" if b.opset >= 16 else "output_half_pixel"
     if node.attribute("coordinate_transformation_mode", default) == "half_pixel":
-        start = op.Sub(start, 0.5)
+        start = b.Sub(start, 0.5)
     else:
-        extent = op.Max(extent, 1)
-    shares = number_like(patch, (np.arange(count) + 0.5) / count, corners)
-    place = op.Add(start, op.Mul(extent, shares))
-    is_outside = op.Or(op.Greater(-1, place), op.Greater(place, size))
-    counts = op.Sub(1, cast(patch, is_outside, corners.fact.dtype))
-    place = op.Clip(place, min=0.0, max=size - 1.0)
-    low = op.Floor(place)
-    high, beyond = op.Min(op.Add(low, 1), size - 1), op.Mul(op.Sub(place, low), counts)
+        extent = b.Max(extent, 1)
+    shares = b.constant_like((np.arange(count) + 0.5) / count, corners)
+    place = b.Add(start, b.Mul(extent, shares))
+    is_outside = b.Or(b.Greater(-1, place), b.Greater(place, size))
+    counts = b.Sub(1, b.cast(is_outside, corners.fact.dtype))
+    place = b.Clip(place, min=0.0, max=size - 1.0)
+    low = b.Floor(place)
+    high, beyond = b.Min(b.Add(low, 1), size - 1), b.Mul(b.Sub(place, low), counts)
     return [
-        _Neighbour(cast(patch, low, dtypes.INT64), op.Sub(counts, beyond)),
-        _Neighbour(cast(patch, high, dtypes.INT64), beyond),
+        _Neighbour(b.cast(low, dtypes.INT64), b.Sub(counts, beyond)),
+        _Neighbour(b.cast(high, dtypes.INT64), beyond),
     ]

@@ -9,25 +9,25 @@ _MIRRORED |= {second: first for first, second in _MIRRORED.items()}
 
 
 @lowering(*_MIRRORED)
-def swap_comparison(node: Node, patch: Patch) -> Value:
+def swap_comparison(b: Patch, node: Node) -> Value:
     """`a < b` is `b > a`."""
-    return patch.add(_MIRRORED[node.op], *reversed(node.inputs))
+    return b.add(_MIRRORED[node.op], *reversed(node.inputs))
 
 
 @lowering("Equal")
-def self_equality_as_nan_test(node: Node, patch: Patch) -> Value | None:
+def self_equality_as_nan_test(b: Patch, node: Node) -> Value | None:
     """`x == x` is `Not(IsNaN(x))`."""
     left, right = node.inputs
-    return patch.op.Not(patch.op.IsNaN(left)) if left is right else None
+    return b.Not(b.IsNaN(left)) if left is right else None
 
 
 @lowering("Gemm")
-def gemm_as_matmul(node: Node, patch: Patch) -> Value:
+def gemm_as_matmul(b: Patch, node: Node) -> Value:
     """Gemm is `alpha * MatMul(a, b) + beta * c`."""
-    op, (a, b) = patch.op, node.inputs[:2]
-    a = op.Transpose(a) if node.attribute("transA") else a
-    b = op.Transpose(b) if node.attribute("transB") else b
-    y = op.Mul(op.MatMul(a, b), node.attribute("alpha"))
+    left, right = node.inputs[:2]
+    left = b.Transpose(left) if node.attribute("transA") else left
+    right = b.Transpose(right) if node.attribute("transB") else right
+    y = b.Mul(b.MatMul(left, right), node.attribute("alpha"))
     if (bias := node.input(2)) and (beta := node.attribute("beta")):
-        return op.Add(y, op.Mul(bias, beta))
+        return b.Add(y, b.Mul(bias, beta))
     return y

@@ -11,16 +11,15 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import lowering
 from ..._shapes import squeezed_axes
-from .building import cast, vector
 
 _MAX_NODES = 2000
 
 
 @lowering("Loop")
-def trace_back_varying_sizes(node: Node, patch: Patch) -> list[Value] | None:
+def trace_back_varying_sizes(b: Patch, node: Node) -> list[Value] | None:
     """In a Loop, Resize, Slice and Concat at varying sizes are Gathers at the fixed final size."""
-    twin = patch.insert(copy_node(node, {}))
-    tracer, traced = _Tracer(patch.within(Loop(twin).body)), []
+    twin = b.insert(copy_node(node, {}))
+    tracer, traced = _Tracer(b.within(Loop(twin).body)), []
     for inner in Loop(twin).body:
         if _ends_varying_sizes(inner):
             inner.output.replace_with(tracer.stand_in(inner))
@@ -38,74 +37,74 @@ def _ends_varying_sizes(node: Node) -> bool:
 class _Tracer:
     """Sizes are scalars. Places are an index tensor for each axis, and may be out of range."""
 
-    def __init__(self, patch: Patch) -> None:
-        self._patch, self._op = patch, patch.op
+    def __init__(self, b: Patch) -> None:
+        self._b = b
         self._sizes: dict[Value, list[Value]] = {}
 
     def stand_in(self, node: Node) -> Value:
-        self._patch.anchor, op = node, self._op
+        patch, self._b.anchor = self._b, node
         source = node.inputs[0] if node.op in ("Reshape", "Shape") else node.output
         sizes = self.sizes(source)
         if node.op == "Shape":
             chosen = sizes[node.attribute("start", 0) : node.attribute("end")]
-            return vector(self._patch, [op.Unsqueeze(size, axes=[0]) for size in chosen])
+            return self._b.vector([patch.Unsqueeze(size, axes=[0]) for size in chosen])
         shape, places = integers(node.output.fact.shape), list[Value]()
-        rest = op.Reshape(op.Range(0, math.prod(shape), 1), shape)
+        rest = patch.Reshape(patch.Range(0, math.prod(shape), 1), shape)
         for size in (self._at_least(size, 1) for size in reversed(sizes[1:])):
-            places.insert(0, op.Mod(rest, size))
-            rest = op.Div(rest, size)
-        return op.Expand(self._made_by(_maker(source), [rest, *places]), shape)
+            places.insert(0, patch.Mod(rest, size))
+            rest = patch.Div(rest, size)
+        return patch.Expand(self._made_by(_maker(source), [rest, *places]), shape)
 
     def sizes(self, value: Value) -> list[Value]:
         if value not in self._sizes:
             shape = value.fact.static_shape
-            found = self._sizes_by(_maker(value)) if shape is None else map(self._patch.ints, shape)
+            found = self._sizes_by(_maker(value)) if shape is None else map(self._b.ints, shape)
             self._sizes[value] = list(found)
         return self._sizes[value]
 
     def _sizes_by(self, node: Node) -> list[Value]:
-        op = self._op
+        b = self._b
         if node.op in ("ConstantOfShape", "Resize"):
-            return [op.Gather(node.inputs[-1], axis) for axis in range(node.output.fact.rank)]
+            return [b.Gather(node.inputs[-1], axis) for axis in range(node.output.fact.rank)]
         sizes = list(self.sizes(node.inputs[0]))
         if node.op == "Squeeze":
             return [size for axis, size in enumerate(sizes) if axis not in squeezed_axes(node)]
         if node.op == "Slice":
             for axis, (start, end) in self._bounds(node).items():
-                sizes[axis] = self._at_least(op.Sub(end, start), 0)
+                sizes[axis] = self._at_least(b.Sub(end, start), 0)
             return sizes
         axis = node.attribute("axis")
         for part in node.inputs[1:]:
-            sizes[axis] = op.Add(sizes[axis], self.sizes(part)[axis])
+            sizes[axis] = b.Add(sizes[axis], self.sizes(part)[axis])
         return sizes
 
     def _at_least(self, number: Value, low: int) -> Value:
         """Before opset 12, Max takes no integers."""
-        return self._op.Where(self._op.Less(number, low), low, number)
+        return self._b.Where(self._b.Less(number, low), low, number)
 
     def _clamped(self, number: Value, high: Value | int) -> Value:
-        return self._op.Where(self._op.Less(high, number), high, self._at_least(number, 0))
+        return self._b.Where(self._b.Less(high, number), high, self._at_least(number, 0))
 
     def _bounds(self, node: Node) -> dict[int, list[Value]]:
         """Of a Slice, counted from the front and clamped."""
-        op, sizes, bounds = self._op, self.sizes(node.inputs[0]), {}
+        patch, sizes, bounds = self._b, self.sizes(node.inputs[0]), {}
         (count,) = integers(node.inputs[1].fact.shape)
-        limits = [cast(self._patch, each, dtypes.INT64) for each in node.inputs[1:3]]
+        limits = [self._b.cast(each, dtypes.INT64) for each in node.inputs[1:3]]
         for position, axis in enumerate(operand_ints(node, "axes") or range(count)):
-            size, given = sizes[axis], [op.Gather(each, position) for each in limits]
-            from_front = (op.Add(at, op.Where(op.Less(at, 0), size, 0)) for at in given)
+            size, given = sizes[axis], [patch.Gather(each, position) for each in limits]
+            from_front = (patch.Add(at, patch.Where(patch.Less(at, 0), size, 0)) for at in given)
             bounds[axis] = [self._clamped(at, size) for at in from_front]
         return bounds
 
     def elements(self, value: Value, places: list[Value]) -> Value:
-        if len(self._patch.added) > _MAX_NODES:
+        if len(self._b.added) > _MAX_NODES:
             raise Unknown
         if value.fact.size:
             return self._stored(value, places)
         return self._made_by(_maker(value), list(places))
 
     def _made_by(self, node: Node, places: list[Value]) -> Value:
-        op = self._op
+        b = self._b
         if node.op == "ConstantOfShape":
             return Value(tensor=fill_of(node))
         if node.op == "Resize":
@@ -114,44 +113,48 @@ class _Tracer:
             return self._joined(node.inputs, places, node.attribute("axis"))
         if node.op == "Squeeze":
             for axis in squeezed_axes(node):
-                places.insert(axis, self._patch.ints(0))
+                places.insert(axis, self._b.ints(0))
         else:
             for axis, (start, _) in self._bounds(node).items():
-                places[axis] = op.Add(places[axis], start)
+                places[axis] = b.Add(places[axis], start)
         return self.elements(node.inputs[0], places)
 
     def _stored(self, value: Value, places: list[Value]) -> Value:
-        op, flat = self._op, self._patch.ints(0)
+        patch, flat = self._b, self._b.ints(0)
         for place, size in zip(places, integers(value.fact.shape), strict=True):
-            flat = op.Add(op.Mul(flat, size), self._clamped(place, size - 1))
-        return op.Gather(op.Reshape(value, [-1]), flat)
+            flat = patch.Add(patch.Mul(flat, size), self._clamped(place, size - 1))
+        return patch.Gather(patch.Reshape(value, [-1]), flat)
 
     def _joined(self, parts: list[Value], places: list[Value], axis: int) -> Value:
-        op, first = self._op, self.elements(parts[0], places)
+        patch, first = self._b, self.elements(parts[0], places)
         if len(parts) == 1:
             return first
         size, later = self.sizes(parts[0])[axis], list(places)
-        later[axis] = op.Sub(places[axis], size)
-        return op.Where(op.Less(places[axis], size), first, self._joined(parts[1:], later, axis))
+        later[axis] = patch.Sub(places[axis], size)
+        return patch.Where(
+            patch.Less(places[axis], size), first, self._joined(parts[1:], later, axis)
+        )
 
     def _interpolated(self, node: Node, places: list[Value], axes: int) -> Value:
         """Along the first `axes` axes of a Resize."""
-        op, data, axis = self._op, node.inputs[0], axes - 1
+        patch, data, axis = self._b, node.inputs[0], axes - 1
         if axes == 0:
             return self.elements(data, places)
         old = integers(data.fact.shape)[axis]
         if node.output.fact.dims[axis] == old:
             return self._interpolated(node, places, axis)
-        new = op.Cast(self._at_least(self.sizes(node.output)[axis], 1), to=dtypes.FLOAT)
-        centre = op.Div(op.Add(op.Cast(places[axis], to=dtypes.FLOAT), 0.5), op.Div(new, old))
-        exact = op.Min(op.Max(op.Sub(centre, 0.5), 0), old - 1)
-        below = op.Cast(exact, to=dtypes.INT64)
+        new = patch.Cast(self._at_least(self.sizes(node.output)[axis], 1), to=dtypes.FLOAT)
+        centre = patch.Div(
+            patch.Add(patch.Cast(places[axis], to=dtypes.FLOAT), 0.5), patch.Div(new, old)
+        )
+        exact = patch.Min(patch.Max(patch.Sub(centre, 0.5), 0), old - 1)
+        below = patch.Cast(exact, to=dtypes.INT64)
         low, high = (
             self._interpolated(node, [*places[:axis], at, *places[axes:]], axis)
-            for at in (below, op.Add(below, 1))
+            for at in (below, patch.Add(below, 1))
         )
-        share = op.Sub(exact, op.Floor(exact))
-        return op.Add(op.Mul(low, op.Sub(1, share)), op.Mul(high, share))
+        share = patch.Sub(exact, patch.Floor(exact))
+        return patch.Add(patch.Mul(low, patch.Sub(1, share)), patch.Mul(high, share))
 
 
 def _maker(value: Value) -> Node:

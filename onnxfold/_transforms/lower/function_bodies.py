@@ -19,12 +19,12 @@ _OPS = (
 
 
 @lowering(*_OPS)
-def expand_function_body(node: Node, patch: Patch) -> list[Value]:
+def expand_function_body(b: Patch, node: Node) -> list[Value]:
     """An op that ONNX defines by other ops is replaced by that definition."""
-    found = schema(node.op, patch.opset)
+    found = schema(node.op, b.opset)
     if found is None:  # another lowering wrote an op that this opset lacks
         raise Unknown
-    function = _body(node, found, patch.opset)
+    function = _body(node, found, b.opset)
     given = {name: each.default_value for name, each in found.attributes.items()}
     given = {name: default for name, default in given.items() if default.type}
     given |= {attribute.name: attribute for attribute in node_proto(node, [], []).attribute}
@@ -32,12 +32,12 @@ def expand_function_body(node: Node, patch: Patch) -> list[Value]:
         bind_attributes(proto, given)
     arguments = [*node.inputs, *(Value.omitted() for _ in function.input)]
     scope, body = ChainMap({}, dict(zip(function.input, arguments, strict=False))), Graph()
-    Reader(patch.opset, _nowhere, ()).nodes(function.node, body, scope)
+    Reader(b.opset, _nowhere, ()).nodes(function.node, body, scope)
     for value in scope.maps[0].values():
         value.name = ""
     for inner in list(body):
-        patch.insert(inner)
-    if not all(inner.is_standard for outer in patch.added for inner in outer.walk()):
+        b.insert(inner)
+    if not all(inner.is_standard for outer in b.added for inner in outer.walk()):
         raise Unknown  # the body is written for an older opset
     return [scope.get(name) or Value.omitted() for name in function.output]
 

@@ -9,32 +9,32 @@ from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._graph import Graph, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from .low_rank import sizes_of, viewed
+from .low_rank import sizes_of
 
 
-def looked_up(patch: Patch, table: Value, indices: Value) -> Value:
+def looked_up(b: Patch, table: Value, indices: Value) -> Value:
     """Gathers rows of a table, with a matrix for the table and one for the indices."""
     (rows, *rest), front = sizes_of(table), indices.fact.dims
     if indices.fact.rank != 2:
-        indices = viewed(patch, indices, [1, prod(sizes_of(indices))])
-    found = patch.op.Gather(viewed(patch, table, [rows, prod(rest)]), indices)
+        indices = b.reshape(indices, [1, prod(sizes_of(indices))])
+    found = b.Gather(b.reshape(table, [rows, prod(rest)]), indices)
     if len(front) == 2 and len(rest) == 1:
         return found
-    return viewed(patch, found, [*integers(front), *rest])
+    return b.reshape(found, [*integers(front), *rest])
 
 
-def is_nonzero(patch: Patch, x: Value) -> Value:
+def is_nonzero(b: Patch, x: Value) -> Value:
     """Gives 0 for 0, and 1 for any other integer."""
-    places = patch.op.Abs(patch.op.Clip(x, -1, 1))
-    return looked_up(patch, patch.constant([0, 1], dtypes.FLOAT), places)
+    places = b.Abs(b.Clip(x, -1, 1))
+    return looked_up(b, b.constant([0, 1], dtypes.FLOAT), places)
 
 
-def clipped(patch: Patch, x: Value, top: int) -> Value:
+def clipped(b: Patch, x: Value, top: int) -> Value:
     """Gives any integer as the nearest float from 0 to `top`."""
     if top >= min(MAX_LOWERED_ELEMENTS, dtypes.INTEGER_RANGES[x.fact.dtype][1]):
         raise Unknown
-    places = patch.op.Min(patch.op.Max(x, 0), top)  # ncnn's Clip takes negative integers to the top
-    return looked_up(patch, patch.constant(np.arange(top + 1), dtypes.FLOAT), places)
+    places = b.Min(b.Max(x, 0), top)  # ncnn's Clip takes negative integers to the top
+    return looked_up(b, b.constant(np.arange(top + 1), dtypes.FLOAT), places)
 
 
 def rows_indexed(value: Value, graph: Graph | None) -> int | None:

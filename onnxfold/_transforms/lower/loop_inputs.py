@@ -14,29 +14,29 @@ def has_no_limit(loop: Node) -> bool:
 
 
 @lowering("Loop")
-def spell_out_condition(node: Node, patch: Patch) -> list[Value] | None:
+def spell_out_condition(b: Patch, node: Node) -> list[Value] | None:
     """A Loop with no condition, whose body never asks to stop, has the condition true."""
     loop = Loop(node)
     passes_it_on = loop.condition_after is loop.condition_before
     if loop.initial_condition or not (passes_it_on or loop.condition_after.fact.contents == (1,)):
         return None
     twin = copy_node(node, {})
-    twin.set_inputs([node.inputs[0], patch.constant(True), *node.inputs[2:]])
+    twin.set_inputs([node.inputs[0], b.constant(True), *node.inputs[2:]])
     Loop(twin).condition_before.fact = loop.condition_before.fact._replace(contents=(1,))
-    return patch.insert(twin).outputs
+    return b.insert(twin).outputs
 
 
 @lowering("Loop")
-def carry_own_counter(node: Node, patch: Patch) -> list[Value] | None:
+def carry_own_counter(b: Patch, node: Node) -> list[Value] | None:
     """The body of a while loop counts its trips in a carried value."""
     if not has_no_limit(node):
         return None
     twin, counter = Loop(copy_node(node, {})), Value()
     results = list(twin.node.outputs)
-    start = Value(tensor=patch.ints(0).constant.reshaped(integers(twin.counter.fact.shape)))
+    start = Value(tensor=b.ints(0).constant.reshaped(integers(twin.counter.fact.shape)))
     twin.counter.replace_with(counter)
-    following = twin.body.insert(Node("Add", [counter, patch.ints(1)])).output
+    following = twin.body.insert(Node("Add", [counter, b.ints(1)])).output
     counter.fact = following.fact = start.fact._replace(contents=None)
     twin.add_state(start, counter, following)
-    patch.insert(twin.node)
+    b.insert(twin.node)
     return results

@@ -20,13 +20,13 @@ from ..._shapes import trip_count
 
 
 @lowering("Loop")
-def stack_growing_state(node: Node, patch: Patch) -> list[Value] | None:
+def stack_growing_state(b: Patch, node: Node) -> list[Value] | None:
     """A Loop state that only grows by Concat is a scan output, joined to its start afterwards."""
     loop = Loop(node)
     growing = [i for i, state in enumerate(loop.states) if _only_grows(state, loop.body)]
     if not growing:
         return None
-    twin = Loop(patch.insert(copy_node(node, {})))
+    twin = Loop(b.insert(copy_node(node, {})))
     results, appended = list(twin.node.outputs), []
     for position in growing:
         state = twin.states[position]
@@ -34,13 +34,13 @@ def stack_growing_state(node: Node, patch: Patch) -> list[Value] | None:
         assert concat
         axis = state.initial.fact.axis(concat.attribute("axis"))
         count = _rows_added(concat)
-        item = _item_to_stack(concat, state.initial, axis, patch)
-        appended.append((position, axis, count, add_scan_output(twin, item, patch)))
+        item = _item_to_stack(b, concat, state.initial, axis)
+        appended.append((position, axis, count, add_scan_output(b, twin, item)))
         _stop_changing(state, twin.body)
     for position, axis, count, stack in appended:
         start = loop.states[position].initial
-        rows = _as_rows(stack, start, axis, count, patch)
-        results[position] = patch.op.Concat(start, rows, axis=axis)
+        rows = _as_rows(b, stack, start, axis, count)
+        results[position] = b.Concat(start, rows, axis=axis)
     return results
 
 
@@ -62,15 +62,15 @@ def _rows_added(concat: Node) -> int:
     return integers((item.dims[item.axis(concat.attribute("axis"))],))[0]
 
 
-def _item_to_stack(concat: Node, start: Value, axis: int, patch: Patch) -> Value:
+def _item_to_stack(b: Patch, concat: Node, start: Value, axis: int) -> Value:
     """A single row loses its axis. Concat made it fit the start, which a Reshape lets all see."""
     item, count, sizes = concat.inputs[1], _rows_added(concat), list(start.fact.dims)
     sizes[axis : axis + 1] = [count] if count > 1 else []
     fact = start.fact.with_shape(sizes)
     if fact.size:
-        node = make_node("Reshape", [item, patch.ints(integers(fact.shape))], {}, patch.opset)
+        node = make_node("Reshape", [item, b.ints(integers(fact.shape))], {}, b.opset)
     elif count == 1:
-        node = make_node("Squeeze", [item], {"axes": [axis]}, patch.opset)
+        node = make_node("Squeeze", [item], {"axes": [axis]}, b.opset)
     else:
         node = Node("Identity", [item])
     assert concat.graph
@@ -86,14 +86,14 @@ def _stop_changing(state: State, body: Graph) -> None:
     remove(state.after.producer)
 
 
-def _as_rows(stack: Value, start: Value, axis: int, count: int, patch: Patch) -> Value:
+def _as_rows(b: Patch, stack: Value, start: Value, axis: int, count: int) -> Value:
     """After no trip, a stack has lost its dynamic sizes, so they are taken from the start."""
-    op, rank = patch.op, start.fact.rank
-    trips = op.Mul(patch.size_of(stack, 0), count)
-    sizes = [trips if each == axis else patch.size_of(start, each) for each in range(rank)]
+    rank = start.fact.rank
+    trips = b.Mul(b.size_of(stack, 0), count)
+    sizes = [trips if each == axis else b.size_of(start, each) for each in range(rank)]
     if axis:
-        stack = op.Transpose(stack, perm=trips_moved_to(axis, stack.fact.rank))
-    return op.Reshape(stack, op.Concat(*sizes, axis=0))
+        stack = b.Transpose(stack, perm=trips_moved_to(axis, stack.fact.rank))
+    return b.Reshape(stack, b.Concat(*sizes, axis=0))
 
 
 def trips_moved_to(axis: int, rank: int) -> list[int]:
@@ -101,28 +101,28 @@ def trips_moved_to(axis: int, rank: int) -> list[int]:
     return [*range(1, axis + 1), 0, *range(axis + 1, rank)]
 
 
-def add_scan_output(loop: Loop, item: Value, patch: Patch) -> Value:
+def add_scan_output(b: Patch, loop: Loop, item: Value) -> Value:
     """Adds a scan output, with its fact, to a Loop that the patch adds."""
     stack, trips = loop.add_scan_output(item), trip_count(loop.node)
-    length = patch.context.fresh(Source.DATA) if trips is None else trips
+    length = b.context.fresh(Source.DATA) if trips is None else trips
     ran = nonnegative(length - 1)
-    sizes = (s if ran or isinstance(s, int) else patch.context.fresh() for s in item.fact.dims)
+    sizes = (s if ran or isinstance(s, int) else b.context.fresh() for s in item.fact.dims)
     stack.fact = item.fact.with_shape((length, *sizes))
     return stack
 
 
-def stack_of_appended(sequence: Value, patch: Patch) -> Value:
+def stack_of_appended(b: Patch, sequence: Value) -> Value:
     """The items of a sequence that a Loop fills from empty, as a new scan output of it."""
     loop = sequence.made_by("Loop")
     if loop is None or not _only_appends(Loop(loop), position := loop.outputs.index(sequence)):
         raise Unknown
     twin = Loop(copy_node(loop, {}))
-    patch.anchor = loop
-    patch.replace(loop, patch.insert(twin.node).outputs)
-    patch.anchor = patch.subject
+    b.anchor = loop
+    b.replace(loop, b.insert(twin.node).outputs)
+    b.anchor = b.subject
     insert = twin.states[position].after.producer
     assert insert
-    return add_scan_output(twin, insert.inputs[1], patch)
+    return add_scan_output(b, twin, insert.inputs[1])
 
 
 def _only_appends(loop: Loop, position: int) -> bool:

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from ..._graph import Node, Unknown, Value, integers, operand_ints, softmax_axes
-from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS, VIEW_OPS
+from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._shapes.ops.layout import permutation
@@ -16,7 +16,7 @@ MAX_RANK = 4
 
 
 @lowering("Transpose")
-def transpose_in_steps(node: Node, patch: Patch) -> Value:
+def transpose_in_steps(b: Patch, node: Node) -> Value:
     """A Transpose of many axes moves one block of them at a time, at rank 4."""
     x, sizes = node.inputs[0], sizes_of(node.inputs[0])
     wanted = [axis for axis in permutation(node) if sizes[axis] != 1]
@@ -28,27 +28,27 @@ def transpose_in_steps(node: Node, patch: Patch) -> Value:
         while end < len(order) and order[end] == wanted[place + end - start]:
             end += 1
         blocks = order[:place], order[place:start], order[start:end], order[end:]
-        x = viewed(patch, x, [prod(sizes[axis] for axis in block) for block in blocks])
-        x = patch.op.Transpose(x, perm=[0, 2, 1, 3])
+        x = b.reshape(x, [prod(sizes[axis] for axis in block) for block in blocks])
+        x = b.Transpose(x, perm=[0, 2, 1, 3])
         order = [*blocks[0], *blocks[2], *blocks[1], *blocks[3]]
-    return viewed(patch, x, sizes_of(node.output))
+    return b.reshape(x, sizes_of(node.output))
 
 
 @lowering(*UNARY_OPS, *BROADCASTING_OPS, "Expand")
-def broadcast_at_low_rank(node: Node, patch: Patch) -> Value:
+def broadcast_at_low_rank(b: Patch, node: Node) -> Value:
     """Neighbouring axes along which the operands broadcast alike are joined."""
     result = sizes_of(node.output)
     operands = node.inputs[:1] if node.op == "Expand" else node.inputs
     shapes = [(1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in operands]
     *joined, target = _joined([*shapes, result], MAX_RANK)
-    views = [viewed(patch, *pair) for pair in zip(operands, joined, strict=True)]
+    views = [b.reshape(*pair) for pair in zip(operands, joined, strict=True)]
     if node.op == "Expand":
-        views.append(patch.ints(target))
-    return viewed(patch, patch.remake(node, *views).output, result)
+        views.append(b.ints(target))
+    return b.reshape(b.remake(node, *views).output, result)
 
 
 @lowering("MatMul")
-def join_batch_axes(node: Node, patch: Patch) -> Value | None:
+def join_batch_axes(b: Patch, node: Node) -> Value | None:
     """The axes in front of a MatMul's matrices are joined where they broadcast alike."""
     result = sizes_of(node.output)
     if any(each.fact.rank < 2 for each in node.inputs):
@@ -56,34 +56,34 @@ def join_batch_axes(node: Node, patch: Patch) -> Value | None:
     shapes = [(1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in node.inputs]
     batches = _joined([shape[:-2] for shape in shapes], MAX_RANK - 2)
     views = [
-        viewed(patch, each, [*batch, *sizes_of(each)[-2:]])
+        b.reshape(each, [*batch, *sizes_of(each)[-2:]])
         for each, batch in zip(node.inputs, batches, strict=True)
     ]
-    return viewed(patch, patch.op.MatMul(*views), result)
+    return b.reshape(b.MatMul(*views), result)
 
 
 @lowering("Concat", "Gather", "Slice", "Split", "Softmax", "LogSoftmax", *REDUCTION_OPS)
-def join_other_axes(node: Node, patch: Patch) -> list[Value] | None:
+def join_other_axes(b: Patch, node: Node) -> list[Value] | None:
     """An op along one axis works on a view with the axes before it joined, and those after."""
-    axis = working_axis(node, patch.opset)
+    axis = working_axis(node, b.opset)
     if node.inputs[0].fact.rank <= MAX_RANK:
         return None
 
     def around(value: Value) -> Value:
         sizes = sizes_of(value)
-        return viewed(patch, value, [1, prod(sizes[:axis]), sizes[axis], prod(sizes[axis + 1 :])])
+        return b.reshape(value, [1, prod(sizes[:axis]), sizes[axis], prod(sizes[axis + 1 :])])
 
     x = around(node.inputs[0])
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "steps")}
-        results = [patch.op.Slice(x, axes=[2], **bounds)]
+        results = [b.Slice(x, axes=[2], **bounds)]
     elif node.op in REDUCTION_OPS:
-        results = [patch.add(node.op, x, axes=[2], keepdims=1)]
+        results = [b.add(node.op, x, axes=[2], keepdims=1)]
     else:
         rest = map(around, node.inputs[1:]) if node.op == "Concat" else node.inputs[1:]
-        results = patch.remake(node, x, *rest, axis=2).outputs
+        results = b.remake(node, x, *rest, axis=2).outputs
     pairs = zip(results, node.outputs, strict=True)
-    return [viewed(patch, new, sizes_of(old)) for new, old in pairs]
+    return [b.reshape(new, sizes_of(old)) for new, old in pairs]
 
 
 def _joined(shapes: Sequence[Sequence[int]], room: int) -> list[list[int]]:
@@ -116,14 +116,3 @@ def sizes_of(value: Value) -> tuple[int, ...]:
     if 0 in sizes:
         raise Unknown
     return sizes
-
-
-def viewed(patch: Patch, value: Value, shape: Sequence[int]) -> Value:
-    """In another shape, taken from before any Reshapes that led to it."""
-    while node := value.made_by(*VIEW_OPS):
-        value = node.inputs[0]
-    if value.fact.shape == tuple(shape):
-        return value
-    if value.tensor is not None:
-        return Value(tensor=value.tensor.reshaped(tuple(shape)))
-    return patch.op.Reshape(value, list(shape))

@@ -8,7 +8,6 @@ from ..._graph import EXIT, Node, Value, ancestors, dtypes
 from ..._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, lowering
-from .building import cast
 
 _BYTES = (TensorProto.INT8, TensorProto.UINT8)
 # Each is held exactly by the other. float32 is the one type that every op takes.
@@ -30,15 +29,16 @@ _MAX_DENSE_BYTES = 256 * MIB
 
 
 @lowering(ANY_OP, EXIT)
-def constant_as_cast(node: Node, patch: Patch) -> list[Value] | None:
+def constant_as_cast(b: Patch, node: Node) -> list[Value] | None:
     """A constant of 8 bits is cast from int32, so as not to pass for a quantised weight."""
     if node.op == "Cast" or node.op in QUANTIZATION_OPS or not node.is_standard:
         return None
     for value in dict.fromkeys(node.inputs):
         if value.tensor is not None and value.fact.dtype in _BYTES:
-            wide = patch.constant(value.tensor.array(), dtypes.INT32)
-            patch.rewire(node, value, patch.add("Cast", wide, to=value.fact.dtype))
-    return [] if patch.swaps else None
+            wide = b.constant(value.tensor.array(), dtypes.INT32)
+            with b.without_folding():
+                b.rewire(node, value, b.Cast(wide, to=value.fact.dtype))
+    return [] if b.swaps else None
 
 
 class _Widenable:
@@ -60,16 +60,16 @@ def _can_widen(node: Node) -> bool:
 
 
 @lowering(*_SELECTING, *_ARITHMETIC, "Cast")
-def widen_integers(node: Node, patch: Patch) -> list[Value] | None:
+def widen_integers(b: Patch, node: Node) -> list[Value] | None:
     """Work on integers of 8 or 16 bits, or uint32, is done in a wider type from its start."""
     narrow_inputs = [value for value in node.inputs if value.fact.dtype in _WIDE]
     if not narrow_inputs or not _can_widen(node) or not _ends_the_work(node):
         return None
     wide: dict[Value, Value] = {}
     for each in (*ancestors(narrow_inputs, _Widenable()), node):
-        inputs = [wide.get(value) or _widened(value, patch) for value in each.inputs]
-        wide.update(zip(each.outputs, _on_wide_inputs(each, inputs, patch), strict=True))
-    return [v if v.absent else cast(patch, wide[v], v.fact.dtype) for v in node.outputs]
+        inputs = [wide.get(value) or _widened(b, value) for value in each.inputs]
+        wide.update(zip(each.outputs, _on_wide_inputs(b, each, inputs), strict=True))
+    return [v if v.absent else b.cast(wide[v], v.fact.dtype) for v in node.outputs]
 
 
 def _ends_the_work(node: Node) -> bool:
@@ -79,62 +79,60 @@ def _ends_the_work(node: Node) -> bool:
     return is_output or dtype not in _WIDE or dtype == TensorProto.INT8
 
 
-def _widened(value: Value, patch: Patch) -> Value:
+def _widened(b: Patch, value: Value) -> Value:
     dtype = _WIDE.get(value.fact.dtype)
     if dtype is None:
         return value
-    return (
-        patch.constant(value.tensor.array(), dtype) if value.tensor else cast(patch, value, dtype)
-    )
+    return b.constant(value.tensor.array(), dtype) if value.tensor else b.cast(value, dtype)
 
 
-def _on_wide_inputs(node: Node, inputs: list[Value], patch: Patch) -> list[Value]:
+def _on_wide_inputs(b: Patch, node: Node, inputs: list[Value]) -> list[Value]:
     narrow = node.output.fact.dtype
     if node.op in _SELECTING:
-        return patch.remake(node, *inputs).outputs
+        return b.remake(node, *inputs).outputs
     if narrow not in _WIDE:
-        return [cast(patch, inputs[0], narrow)]
+        return [b.cast(inputs[0], narrow)]
     source = node.inputs[0].fact.dtype
     if node.op == "Cast" and dtypes.holds_all(narrow, source):
-        return [cast(patch, inputs[0], _WIDE[narrow])]
+        return [b.cast(inputs[0], _WIDE[narrow])]
     exact = dtypes.INT32 if narrow in _BYTES and dtypes.bits(source) < 64 else dtypes.INT64
-    inputs = [cast(patch, value, exact) for value in inputs]
-    result = inputs[0] if node.op == "Cast" else patch.remake(node, *inputs).output
-    return [cast(patch, _wrapped(result, narrow, patch), _WIDE[narrow])]
+    inputs = [b.cast(value, exact) for value in inputs]
+    result = inputs[0] if node.op == "Cast" else b.remake(node, *inputs).output
+    return [b.cast(_wrapped(b, result, narrow), _WIDE[narrow])]
 
 
-def _wrapped(value: Value, dtype: int, patch: Patch) -> Value:
+def _wrapped(b: Patch, value: Value, dtype: int) -> Value:
     """What is left of an integer when only this type's bits are kept."""
-    op, (low, high) = patch.op, dtypes.INTEGER_RANGES[dtype]
-    unsigned = op.Mod(value, high - low + 1)
+    low, high = dtypes.INTEGER_RANGES[dtype]
+    unsigned = b.Mod(value, high - low + 1)
     if not low:
         return unsigned
-    return op.Where(op.Greater(unsigned, high), op.Add(unsigned, 2 * low), unsigned)
+    return b.Where(b.Greater(unsigned, high), b.Add(unsigned, 2 * low), unsigned)
 
 
 @lowering(
     *("ConvTranspose", "GlobalLpPool", "GRU", "HardSwish", "LpNormalization", "LpPool"),
     *("GridSample", "MeanVarianceNormalization", "Mish"),
 )
-def compute_in_float32(node: Node, patch: Patch) -> list[Value] | None:
+def compute_in_float32(b: Patch, node: Node) -> list[Value] | None:
     """An op that is refused in 16 bits runs in float32, between two Casts."""
     half = node.inputs[0].fact.dtype
     if half not in _HALVES:
         return None
-    inputs = (cast(patch, v, dtypes.FLOAT) if v.fact.dtype == half else v for v in node.inputs)
-    return [v if v.absent else cast(patch, v, half) for v in patch.remake(node, *inputs).outputs]
+    inputs = (b.cast(v, dtypes.FLOAT) if v.fact.dtype == half else v for v in node.inputs)
+    return [v if v.absent else b.cast(v, half) for v in b.remake(node, *inputs).outputs]
 
 
 @lowering(ANY_OP)
-def sparse_as_dense(node: Node, patch: Patch) -> list[Value] | None:
+def sparse_as_dense(b: Patch, node: Node) -> list[Value] | None:
     """A sparse initializer is written out with its zeros."""
     assert node.graph
     for value in dict.fromkeys(node.inputs):
         sparse = value.stored
         if isinstance(sparse, SparseTensorProto) and value not in node.graph.ancestry()[0].inputs:
             if (value.fact.nbytes or 0) <= _MAX_DENSE_BYTES:
-                patch.rewire(node, value, patch.constant(_dense(sparse)))
-    return [] if patch.swaps else None
+                b.rewire(node, value, b.constant(_dense(sparse)))
+    return [] if b.swaps else None
 
 
 def _dense(sparse: SparseTensorProto) -> dtypes.Array:

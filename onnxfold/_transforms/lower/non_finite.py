@@ -13,29 +13,26 @@ LARGEST = float(np.finfo(np.float32).max)
 LIFT = 2.0**126  # it takes the smallest normal float32 to 1
 
 
-def minus_infinity_at(patch: Patch, mask: Value) -> Value:
+def minus_infinity_at(b: Patch, mask: Value) -> Value:
     """Gives minus infinity where the mask is 1, and 0 where it is 0."""
-    lowest = patch.op.Mul(mask, -LARGEST)
-    return patch.op.Add(lowest, lowest)  # it overflows, since 0 times infinity would be NaN
+    lowest = b.Mul(mask, -LARGEST)
+    return b.Add(lowest, lowest)  # it overflows, since 0 times infinity would be NaN
 
 
-def is_number(patch: Patch, x: Value) -> Value:
+def is_number(b: Patch, x: Value) -> Value:
     """Gives 0 for NaN, and 1 for all else."""
-    op = patch.op
-    return op.Min(op.Shrink(op.Add(op.Abs(x), 1.0)), 1.0)
+    return b.Min(b.Shrink(b.Add(b.Abs(x), 1.0)), 1.0)
 
 
-def nan_to_zero(patch: Patch, x: Value) -> Value:
+def nan_to_zero(b: Patch, x: Value) -> Value:
     """Gives 0 for NaN, and keeps every normal float and both infinities."""
-    op = patch.op
-    large = op.Shrink(x)
-    small = op.Shrink(op.Mul(op.Sub(x, large), LIFT))
-    return op.Add(large, op.Mul(small, 1 / LIFT))
+    large = b.Shrink(x)
+    small = b.Shrink(b.Mul(b.Sub(x, large), LIFT))
+    return b.Add(large, b.Mul(small, 1 / LIFT))
 
 
-def sign_or_zero(patch: Patch, x: Value) -> Value:
+def sign_or_zero(b: Patch, x: Value) -> Value:
     """Gives the sign, and 0 for NaN."""
-    op = patch.op
-    if not patch.ranges.of(x).may_be_nan:
-        return op.Sign(x)
-    return op.Sign(op.Shrink(op.Add(op.Sign(x), x)))  # the sum is NaN, whatever Sign makes of one
+    if not b.ranges.of(x).may_be_nan:
+        return b.Sign(x)
+    return b.Sign(b.Shrink(b.Add(b.Sign(x), x)))  # the sum is NaN, whatever Sign makes of one

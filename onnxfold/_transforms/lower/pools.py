@@ -12,18 +12,16 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import lowering
 from ..._shapes import TO_THE_END
-from ..simplify.control_flow import stack
-from .building import positions
 
 _MAX_WINDOW = 64
 
 
 @lowering("MaxPool", "LayerNormalization")
-def drop_unused_outputs(node: Node, patch: Patch) -> Value | None:
+def drop_unused_outputs(b: Patch, node: Node) -> Value | None:
     """Optional outputs that nothing reads are not asked for."""
     if len(node.outputs) == 1 or not all(map(is_unused, node.outputs[1:])):
         return None
-    return patch.insert(Node(node.op, node.inputs, 1, dict(node.attributes))).output
+    return b.insert(Node(node.op, node.inputs, 1, dict(node.attributes))).output
 
 
 def room_for_windows(pool: Node) -> Iterator[Dim]:
@@ -67,11 +65,11 @@ def _places(pool: Node) -> list[tuple[int, ...]]:
     )
 
 
-def _at(place: tuple[int, ...], pool: Node, data: Value, patch: Patch) -> Value:
+def _at(b: Patch, place: tuple[int, ...], pool: Node, data: Value) -> Value:
     """What each window holds at one of its places."""
     ends = [at - last or TO_THE_END for at, last in zip(place, _places(pool)[-1], strict=True)]
     axes, strides = range(2, 2 + len(place)), pool.attribute("strides")
-    return patch.op.Slice(data, starts=place, ends=ends, axes=axes, steps=strides)
+    return b.Slice(data, starts=place, ends=ends, axes=axes, steps=strides)
 
 
 def _is_padded(pool: Node) -> bool:
@@ -79,7 +77,7 @@ def _is_padded(pool: Node) -> bool:
 
 
 @lowering("MaxPool", "AveragePool")
-def pool_as_slices(node: Node, patch: Patch) -> Value | None:
+def pool_as_slices(b: Patch, node: Node) -> Value | None:
     """A small pool, such as a dilated one, is the Max or the Mean of Slices."""
     data, is_max = node.inputs[0], node.op == "MaxPool"
     if not all(map(is_unused, node.outputs[1:])):
@@ -90,47 +88,47 @@ def pool_as_slices(node: Node, patch: Patch) -> Value | None:
             return None
         pads = node.attribute("pads")
         amounts = [0, 0, *pads[: len(pads) // 2], 0, 0, *pads[len(pads) // 2 :]]
-        data = patch.op.Pad(data, pads=amounts, value=-math.inf if is_max else 0.0)
-    slices = [_at(place, node, data, patch) for place in _places(node)]
-    return patch.add("Max" if is_max else "Mean", *slices)
+        data = b.Pad(data, pads=amounts, value=-math.inf if is_max else 0.0)
+    slices = [_at(b, place, node, data) for place in _places(node)]
+    return b.add("Max" if is_max else "Mean", *slices)
 
 
 @lowering("MaxPool")
-def pool_indices_by_argmax(node: Node, patch: Patch) -> list[Value] | None:
+def pool_indices_by_argmax(b: Patch, node: Node) -> list[Value] | None:
     """The indices of a MaxPool are where its windows start, plus the place of the first maximum."""
     if len(node.outputs) < 2 or _is_padded(node) or node.attribute("storage_order"):
         return None
-    op, data, places = patch.op, node.inputs[0], _places(node)
+    data, places = node.inputs[0], _places(node)
     offsets = np.ravel_multi_index(tuple(np.transpose(places)), integers(data.fact.dims[2:]))
-    windows = stack([_at(place, node, data, patch) for place in places], patch)
-    numbered = op.Reshape(positions(patch, op.Reshape(data, [-1]), 0), op.Shape(data))
-    chosen = op.Gather(offsets.astype(np.int64), op.ArgMax(windows, axis=0, keepdims=0))
-    largest = op.ReduceMax(windows, axes=[0], keepdims=0)
-    return [largest, op.Add(_at(places[0], node, numbered, patch), chosen)]
+    windows = b.stack([_at(b, place, node, data) for place in places])
+    numbered = b.Reshape(b.positions(b.Reshape(data, [-1]), 0), b.Shape(data))
+    chosen = b.Gather(offsets.astype(np.int64), b.ArgMax(windows, axis=0, keepdims=0))
+    largest = b.ReduceMax(windows, axes=[0], keepdims=0)
+    return [largest, b.Add(_at(b, places[0], node, numbered), chosen)]
 
 
 @lowering("MaxUnpool")
-def unpool_as_scatter(node: Node, patch: Patch) -> Value | None:
+def unpool_as_scatter(b: Patch, node: Node) -> Value | None:
     """MaxUnpool scatters its values among zeros."""
-    op, (values, indices) = patch.op, node.inputs[:2]
+    values, indices = node.inputs[:2]
     if node.input(2) or _is_padded(node):  # runtimes disagree on what the indices count then
         return None
     kernel = node.attribute("kernel_shape")
     strides = node.attribute("strides") or (1,) * len(kernel)
     extra = [k - s for k, s in zip(kernel, strides, strict=True)]
-    shape = op.Add(op.Mul(op.Shape(values), [1, 1, *strides]), [0, 0, *extra])
-    zeros = op.Expand(patch.constant(0, values.fact.dtype), shape)
-    flat = (op.Reshape(value, [-1]) for value in (zeros, indices, values))
-    return op.Reshape(op.ScatterElements(*flat), shape)
+    shape = b.Add(b.Mul(b.Shape(values), [1, 1, *strides]), [0, 0, *extra])
+    zeros = b.Expand(b.constant(0, values.fact.dtype), shape)
+    flat = (b.Reshape(value, [-1]) for value in (zeros, indices, values))
+    return b.Reshape(b.ScatterElements(*flat), shape)
 
 
 @lowering("LpPool")
-def norm_pool_by_average(node: Node, patch: Patch) -> Value | None:
+def norm_pool_by_average(b: Patch, node: Node) -> Value | None:
     """LpPool is a root of an AveragePool of powers."""
-    op, data, power = patch.op, node.inputs[0], float(node.attribute("p"))
+    data, power = node.inputs[0], float(node.attribute("p"))
     if node.attribute("ceil_mode") or dtypes.bits(data.fact.dtype) < 32:  # powers would overflow
         return None
-    powers = op.Pow(op.Abs(data), patch.constant(power, data.fact.dtype))
-    mean = patch.remake(node, powers, op="AveragePool", p=None, count_include_pad=1).output
-    total = op.Mul(mean, math.prod(node.attribute("kernel_shape")))
-    return op.Pow(total, patch.constant(1 / power, data.fact.dtype))
+    powers = b.Pow(b.Abs(data), b.constant(power, data.fact.dtype))
+    mean = b.remake(node, powers, op="AveragePool", p=None, count_include_pad=1).output
+    total = b.Mul(mean, math.prod(node.attribute("kernel_shape")))
+    return b.Pow(total, b.constant(1 / power, data.fact.dtype))

@@ -5,35 +5,34 @@ import numpy as np
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .building import cast
 
 
 @lowering("Pow")
-def power_in_one_type(node: Node, patch: Patch) -> Value | None:
+def power_in_one_type(b: Patch, node: Node) -> Value | None:
     """A Pow is taken in a float type that holds both the base and the exponent."""
     for dtype in (dtypes.FLOAT16, dtypes.FLOAT, dtypes.DOUBLE):
         if dtypes.holds_all(dtype, node.inputs[0].fact.dtype) and _fits(node.inputs[1], dtype):
             if node.inputs[0].fact.dtype in dtypes.FLOATS or dtype == dtypes.DOUBLE:
-                power = patch.op.Pow(*(cast(patch, value, dtype) for value in node.inputs))
-                return cast(patch, power, node.output.fact.dtype)
+                power = b.Pow(*(b.cast(value, dtype) for value in node.inputs))
+                return b.cast(power, node.output.fact.dtype)
     return None
 
 
 @lowering("Expm1")
-def expand_expm1(node: Node, patch: Patch) -> Value:
+def expand_expm1(b: Patch, node: Node) -> Value:
     """Expm1 is `Tanh(x / 2) * (Exp(x) + 1)`, in which nothing cancels near 0."""
-    op, x = patch.op, node.inputs[0]
-    return op.Mul(op.Tanh(op.Mul(x, 0.5)), op.Add(op.Exp(x), 1))
+    x = node.inputs[0]
+    return b.Mul(b.Tanh(b.Mul(x, 0.5)), b.Add(b.Exp(x), 1))
 
 
 @lowering("Log1p")
-def expand_log1p(node: Node, patch: Patch) -> Value:
+def expand_log1p(b: Patch, node: Node) -> Value:
     """Log1p is `Log(1 + x)`, corrected by how much of `x` that sum lost."""
-    op, x = patch.op, node.inputs[0]
-    total = op.Add(x, 1)
-    log, kept = op.Log(total), op.Sub(total, 1)
-    corrected = op.Where(op.Equal(kept, 0), x, op.Mul(log, op.Div(x, kept)))
-    return op.Where(op.Equal(kept, x), log, corrected)
+    x = node.inputs[0]
+    total = b.Add(x, 1)
+    log, kept = b.Log(total), b.Sub(total, 1)
+    corrected = b.Where(b.Equal(kept, 0), x, b.Mul(log, b.Div(x, kept)))
+    return b.Where(b.Equal(kept, x), log, corrected)
 
 
 def _fits(value: Value, dtype: int) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from ..._graph import Node, Unknown, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .building import number_like, unsqueeze, vector
 
 _MAX_STEPS = 1000
 _UNDERSTOOD = {"hidden_size", "direction", "linear_before_reset", "activations"}
@@ -21,33 +20,33 @@ class _Cell(NamedTuple):
     """The recurrent weights of one direction, with each gate's in columns of its own."""
 
     node: Node
-    patch: Patch
+    b: Patch
     weights: Value
     bias: Value
 
     def recur(self, hidden: Value) -> Value:
-        return self.patch.op.Add(self.patch.op.MatMul(hidden, self.weights), self.bias)
+        return self.b.Add(self.b.MatMul(hidden, self.weights), self.bias)
 
     def gates(self, x: Value, count: int) -> list[Value]:
         (size,) = integers(self.weights.fact.dims[:1])
-        return self.patch.add_many("Split", count, x, split=[size] * count, axis=1)
+        return self.b.add_many("Split", count, x, split=[size] * count, axis=1)
 
 
 @lowering("GRU", "LSTM", "RNN")
-def unroll_recurrence(node: Node, patch: Patch) -> list[Value] | None:
+def unroll_recurrence(b: Patch, node: Node) -> list[Value] | None:
     """A GRU, LSTM or RNN of a known length is written out, with one MatMul for each step."""
     (steps,) = integers(node.inputs[0].fact.dims[:1])
     if steps not in range(1, _MAX_STEPS + 1) or not _is_plain(node, steps):
         return None
     backwards = {"reverse": [True], "bidirectional": [False, True]}
     runs = [
-        _one_direction(node, patch, side, range(steps)[:: -1 if is_backward else 1])
+        _one_direction(b, node, side, range(steps)[:: -1 if is_backward else 1])
         for side, is_backward in enumerate(backwards.get(node.attribute("direction"), [False]))
     ]
     sequences, *finals = zip(*runs, strict=True)
     return [
-        _stack(patch, sequences, 1),
-        *(_stack(patch, states, 0) for states in finals),
+        b.stack(sequences, 1),
+        *(b.stack(states, 0) for states in finals),
     ]
 
 
@@ -60,58 +59,54 @@ def _is_plain(node: Node, steps: int) -> bool:
     return not peepholes and (lengths is None or lengths.constant.is_filled_with(steps))
 
 
-def _one_direction(node: Node, patch: Patch, side: int, order: range) -> list[Value]:
+def _one_direction(b: Patch, node: Node, side: int, order: range) -> list[Value]:
     """Every hidden state in the order of time, and then the last state."""
-    op, x = patch.op, node.inputs[0]
+    x = node.inputs[0]
     inward, onward = (each.constant.array()[side].T for each in node.inputs[1:3])
     biases = (
         node.inputs[3].constant.array()[side] if node.input(3) else np.zeros(2 * onward.shape[1])
     )
-    inward_bias, onward_bias = (number_like(patch, half, x) for half in np.split(biases, 2))
-    cell = _Cell(node, patch, patch.constant(onward), onward_bias)
-    projected = op.Add(op.MatMul(x, patch.constant(inward)), inward_bias)
+    inward_bias, onward_bias = (b.constant_like(half, x) for half in np.split(biases, 2))
+    cell = _Cell(node, b, b.constant(onward), onward_bias)
+    projected = b.Add(b.MatMul(x, b.constant(inward)), inward_bias)
     positions = (5, 6) if node.op == "LSTM" else (5,)
-    state, history = [_initial(node, patch, position, side) for position in positions], {}
+    state, history = [_initial(b, node, position, side) for position in positions], {}
     for step in order:
-        state = _STEPS[node.op](cell, op.Gather(projected, step), state)
+        state = _STEPS[node.op](cell, b.Gather(projected, step), state)
         history[step] = state[0]
-    return [_stack(patch, tuple(history[step] for step in sorted(history)), 0), *state]
+    return [b.stack(tuple(history[step] for step in sorted(history)), 0), *state]
 
 
-def _initial(node: Node, patch: Patch, position: int, side: int) -> Value:
+def _initial(b: Patch, node: Node, position: int, side: int) -> Value:
     if given := node.input(position):
-        return patch.op.Gather(given, side)
+        return b.Gather(given, side)
     x, size = node.inputs[0], node.inputs[2].constant.shape[2]
-    return patch.op.Expand(number_like(patch, 0, x), vector(patch, [patch.size_of(x, 1), size]))
+    return b.Expand(b.constant_like(0, x), b.vector([b.size_of(x, 1), size]))
 
 
 def _rnn_step(cell: _Cell, x: Value, state: _State) -> _State:
-    op = cell.patch.op
-    return [op.Tanh(op.Add(x, cell.recur(state[0])))]
+    b = cell.b
+    return [b.Tanh(b.Add(x, cell.recur(state[0])))]
 
 
 def _lstm_step(cell: _Cell, x: Value, state: _State) -> _State:
-    op = cell.patch.op
-    *gates, candidate = cell.gates(op.Add(x, cell.recur(state[0])), 4)
-    admit, emit, retain = map(op.Sigmoid, gates)
-    memory = op.Add(op.Mul(retain, state[1]), op.Mul(admit, op.Tanh(candidate)))
-    return [op.Mul(emit, op.Tanh(memory)), memory]
+    b = cell.b
+    *gates, candidate = cell.gates(b.Add(x, cell.recur(state[0])), 4)
+    admit, emit, retain = map(b.Sigmoid, gates)
+    memory = b.Add(b.Mul(retain, state[1]), b.Mul(admit, b.Tanh(candidate)))
+    return [b.Mul(emit, b.Tanh(memory)), memory]
 
 
 def _gru_step(cell: _Cell, x: Value, state: _State) -> _State:
-    op, (hidden,) = cell.patch.op, state
+    patch, (hidden,) = cell.b, state
     given, recurred = cell.gates(x, 3), cell.gates(cell.recur(hidden), 3)
-    update, reset = (op.Sigmoid(op.Add(given[gate], recurred[gate])) for gate in (0, 1))
+    update, reset = (patch.Sigmoid(patch.Add(given[gate], recurred[gate])) for gate in (0, 1))
     if cell.node.attribute("linear_before_reset"):
-        remembered = op.Mul(reset, recurred[2])
+        remembered = patch.Mul(reset, recurred[2])
     else:
-        remembered = cell.gates(cell.recur(op.Mul(reset, hidden)), 3)[2]
-    candidate = op.Tanh(op.Add(given[2], remembered))
-    return [op.Add(candidate, op.Mul(update, op.Sub(hidden, candidate)))]
-
-
-def _stack(patch: Patch, values: tuple[Value, ...], axis: int) -> Value:
-    return patch.op.Concat(*(unsqueeze(patch, each, [axis]) for each in values), axis=axis)
+        remembered = cell.gates(cell.recur(patch.Mul(reset, hidden)), 3)[2]
+    candidate = patch.Tanh(patch.Add(given[2], remembered))
+    return [patch.Add(candidate, patch.Mul(update, patch.Sub(hidden, candidate)))]
 
 
 _STEPS: dict[str, Callable[[_Cell, Value, _State], _State]] = {
@@ -122,7 +117,7 @@ _STEPS: dict[str, Callable[[_Cell, Value, _State], _State]] = {
 
 
 @lowering("ReverseSequence")
-def reverse_by_gather(node: Node, patch: Patch) -> Value:
+def reverse_by_gather(b: Patch, node: Node) -> Value:
     """A ReverseSequence whose lengths are constant and equal is a Gather."""
     x, lengths = node.inputs
     axis = node.attribute("time_axis")
@@ -130,4 +125,4 @@ def reverse_by_gather(node: Node, patch: Patch) -> Value:
     if distinct.size != 1:
         raise Unknown
     turned = int(distinct[0])
-    return patch.op.Gather(x, [*reversed(range(turned)), *range(turned, size)], axis=axis)
+    return b.Gather(x, [*reversed(range(turned)), *range(turned, size)], axis=axis)

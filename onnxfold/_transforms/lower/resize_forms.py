@@ -5,14 +5,13 @@ import numpy as np
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .building import number_like
 from .layout import spread
 
 _COORDINATES = "coordinate_transformation_mode"
 
 
 @lowering("Resize")
-def resize_every_axis(node: Node, patch: Patch) -> Value | None:
+def resize_every_axis(b: Patch, node: Node) -> Value | None:
     """A Resize with `axes` is given a scale or a size for every axis."""
     if not node.attribute("axes") or not _stretches(node):
         return None
@@ -22,23 +21,23 @@ def resize_every_axis(node: Node, patch: Patch) -> Value | None:
     if node.attribute(_COORDINATES) != "tf_crop_and_resize":
         roi = None  # no other mode reads it, so it may have any shape
     if roi:
-        whole = number_like(patch, [0] * rank + [1] * rank, roi)
-        roi = spread(patch, roi, [*axes, *(axis + rank for axis in axes)], whole)
+        whole = b.constant_like([0] * rank + [1] * rank, roi)
+        roi = spread(b, roi, [*axes, *(axis + rank for axis in axes)], whole)
     if scales:
-        scales = spread(patch, scales, axes, number_like(patch, [1] * rank, scales))
+        scales = spread(b, scales, axes, b.constant_like([1] * rank, scales))
     if sizes:
-        sizes = spread(patch, sizes, axes, patch.op.Shape(x))
+        sizes = spread(b, sizes, axes, b.Shape(x))
     inputs = (value or Value.omitted() for value in (roi, scales, sizes))
-    return patch.remake(node, x, *inputs, axes=None).output
+    return b.remake(node, x, *inputs, axes=None).output
 
 
 @lowering("Resize")
-def linear_resize_as_gathers(node: Node, patch: Patch) -> Value | None:
+def linear_resize_as_gathers(b: Patch, node: Node) -> Value | None:
     """A linear Resize between known sizes blends two Gathers along each axis."""
-    op, x = patch.op, node.inputs[0]
+    x = node.inputs[0]
     if node.attribute("mode") != "linear" or node.attribute("antialias"):
         return None
-    if patch.opset < 11 or node.attribute("axes") or not _stretches(node):
+    if b.opset < 11 or node.attribute("axes") or not _stretches(node):
         return None
     if x.fact.dtype not in dtypes.FLOATS:
         return None
@@ -53,8 +52,8 @@ def linear_resize_as_gathers(node: Node, patch: Patch) -> Value | None:
         places = np.clip(sample_places(node, old, new, scale or new / max(old, 1)), 0, old - 1)
         below = np.floor(places).astype(np.int64)
         share = (places - below).reshape(-1, *[1] * (x.fact.rank - 1 - axis))
-        low, high = (op.Gather(x, np.minimum(below + step, old - 1), axis=axis) for step in (0, 1))
-        x = op.Add(op.Mul(low, 1 - share), op.Mul(high, share))
+        low, high = (b.Gather(x, np.minimum(below + step, old - 1), axis=axis) for step in (0, 1))
+        x = b.Add(b.Mul(low, 1 - share), b.Mul(high, share))
     return x
 
 

@@ -25,7 +25,7 @@ def _scales(node: Node) -> dtypes.Array:
 
 
 @lowering("Resize")
-def resize_by_half_pixels(node: Node, patch: Patch) -> Value | None:
+def resize_by_half_pixels(b: Patch, node: Node) -> Value | None:
     """TensorFlow's nearest Resize, and a symmetric one by whole factors, are half_pixel."""
     coordinates, changes = node.attribute(_COORDINATES), {_COORDINATES: "half_pixel"}
     if coordinates == "tf_half_pixel_for_nn":
@@ -34,23 +34,23 @@ def resize_by_half_pixels(node: Node, patch: Patch) -> Value | None:
         changes["nearest_mode"] = "round_prefer_ceil"
     elif coordinates != "half_pixel_symmetric" or (_scales(node) % 1).any():
         return None
-    return patch.remake(node, *node.inputs, **changes).output
+    return b.remake(node, *node.inputs, **changes).output
 
 
 @lowering("Resize")
-def resize_last_axes(node: Node, patch: Patch) -> Value | None:
+def resize_last_axes(b: Patch, node: Node) -> Value | None:
     """A Resize has the axes that it changes last, between two Transposes."""
     scales, (data, region) = _scales(node), node.inputs[:2]
     if node.attribute(_COORDINATES) == "tf_crop_and_resize" or scales[-1] != 1:
         return None
     order = np.argsort(scales != 1, kind="stable")
-    moved = patch.op.Transpose(data, perm=order.tolist())
-    resized = patch.remake(node, moved, region, patch.constant(scales[order])).output
-    return patch.op.Transpose(resized, perm=np.argsort(order).tolist())
+    moved = b.Transpose(data, perm=order.tolist())
+    resized = b.remake(node, moved, region, b.constant(scales[order])).output
+    return b.Transpose(resized, perm=np.argsort(order).tolist())
 
 
 @lowering("Resize")
-def resize_by_measured_weights(node: Node, patch: Patch) -> Value | None:
+def resize_by_measured_weights(b: Patch, node: Node) -> Value | None:
     """A Resize of known sizes, antialiased or not, is a weighted sum of Gathers along each axis."""
     data = node.inputs[0]
     if node.attribute(_COORDINATES) == "tf_crop_and_resize" or "axes" in node.attributes:
@@ -66,7 +66,7 @@ def resize_by_measured_weights(node: Node, patch: Patch) -> Value | None:
             if old == new:  # alone, onnxruntime would copy this axis
                 return None
             target = np.array([old, new]) if scales is None else np.array([1, scales[axis]], "f")
-            data = _weighted(data, axis, _weights(node, old, target, patch.opset), patch)
+            data = _weighted(b, data, axis, _weights(node, old, target, b.opset))
     return data
 
 
@@ -87,14 +87,14 @@ def _weights(node: Node, length: int, target: dtypes.Array, opset: int) -> dtype
     return columns.T
 
 
-def _weighted(data: Value, axis: int, weights: dtypes.Array, patch: Patch) -> Value:
+def _weighted(b: Patch, data: Value, axis: int, weights: dtypes.Array) -> Value:
     """Rows with fewer sources repeat them at a share of their weight: 0 times infinity is NaN."""
-    op, count = patch.op, np.count_nonzero(weights, axis=1).max(initial=1)
+    count = np.count_nonzero(weights, axis=1).max(initial=1)
     sources = np.array([np.resize(np.flatnonzero(row), count) for row in weights], np.int64)
     if count == 1:
-        return op.Gather(data, sources.reshape(-1), axis=axis)
+        return b.Gather(data, sources.reshape(-1), axis=axis)
     repeats = (sources[:, :, None] == sources[:, None, :]).sum(axis=2)
     shares = np.take_along_axis(weights, sources, axis=1) / repeats
     shares = shares.reshape(*shares.shape, *[1] * (data.fact.rank - axis - 1))
-    terms = op.Mul(op.Gather(data, sources, axis=axis), shares)
-    return op.ReduceSum(terms, axes=[axis + 1], keepdims=0)
+    terms = b.Mul(b.Gather(data, sources, axis=axis), shares)
+    return b.ReduceSum(terms, axes=[axis + 1], keepdims=0)

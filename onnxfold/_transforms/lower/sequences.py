@@ -4,61 +4,61 @@ from ..._dims import nonnegative
 from ..._graph import Graph, Node, Unknown, Value, from_front
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from ..simplify.control_flow import may_copy, stack
+from ..simplify.control_flow import may_copy
 from .loop_states import stack_of_appended, trips_moved_to
 
 
-def _stack_of(sequence: Value, patch: Patch) -> Value:
+def _stack_of(b: Patch, sequence: Value) -> Value:
     """The items along a first axis, if they are sure to have one shape."""
     if listed := sequence.made_by("SequenceConstruct"):
         if len({item.fact.dims for item in listed.inputs}) > 1:
             raise Unknown
-        return stack(listed.inputs, patch)
+        return b.stack(listed.inputs)
     split = sequence.made_by("SplitToSequence")
     if split is None:
-        return stack_of_appended(sequence, patch)
+        return stack_of_appended(b, sequence)
     if split.input(1):
         raise Unknown
     data = split.inputs[0]
     axis = data.fact.axis(split.attribute("axis"))
     others = [each for each in range(data.fact.rank) if each != axis]
-    items = patch.op.Transpose(data, perm=[axis, *others])
-    return patch.op.Unsqueeze(items, axes=[axis + 1]) if split.attribute("keepdims", 1) else items
+    items = b.Transpose(data, perm=[axis, *others])
+    return b.Unsqueeze(items, axes=[axis + 1]) if split.attribute("keepdims", 1) else items
 
 
 @lowering("SequenceAt")
-def gather_from_sequence(node: Node, patch: Patch) -> Value:
+def gather_from_sequence(b: Patch, node: Node) -> Value:
     """SequenceAt among items of one shape is a Gather."""
-    return patch.op.Gather(_stack_of(node.inputs[0], patch), patch.op.Reshape(node.inputs[1], []))
+    return b.Gather(_stack_of(b, node.inputs[0]), b.Reshape(node.inputs[1], []))
 
 
 @lowering("SequenceLength")
-def measure_sequence(node: Node, patch: Patch) -> Value:
+def measure_sequence(b: Patch, node: Node) -> Value:
     """The length of a sequence of items of one shape is a size of their stack."""
-    return patch.op.Gather(patch.op.Shape(_stack_of(node.inputs[0], patch)), 0)
+    return b.Gather(b.Shape(_stack_of(b, node.inputs[0])), 0)
 
 
 @lowering("ConcatFromSequence")
-def join_stacked_sequence(node: Node, patch: Patch) -> Value | None:
+def join_stacked_sequence(b: Patch, node: Node) -> Value | None:
     """ConcatFromSequence of items of one shape is a Transpose and a Reshape of their stack."""
-    op, items = patch.op, _stack_of(node.inputs[0], patch)
+    items = _stack_of(b, node.inputs[0])
     rank, is_stack = items.fact.rank, node.attribute("new_axis")
     axis = from_front(node.attribute("axis"), rank if is_stack else rank - 1)
-    moved = op.Transpose(items, perm=trips_moved_to(axis, rank))
+    moved = b.Transpose(items, perm=trips_moved_to(axis, rank))
     if is_stack:
         return moved
     if moved.fact.dims[axis + 1] == 1:
-        return op.Squeeze(moved, axes=[axis + 1])
+        return b.Squeeze(moved, axes=[axis + 1])
     # Reshape would misread a size of 0 from here on.
     if not all(nonnegative(size - 1) for size in moved.fact.dims[axis + 1 :]):
         return None
-    sizes = [patch.size_of(moved, each) for each in range(rank)]
-    sizes[axis : axis + 2] = [op.Mul(*sizes[axis : axis + 2])]
-    return op.Reshape(moved, op.Concat(*sizes, axis=0))
+    sizes = [b.size_of(moved, each) for each in range(rank)]
+    sizes[axis : axis + 2] = [b.Mul(*sizes[axis : axis + 2])]
+    return b.Reshape(moved, b.Concat(*sizes, axis=0))
 
 
 @lowering("SequenceMap", provisional=True)
-def map_known_sequence(node: Node, patch: Patch) -> list[Value] | None:
+def map_known_sequence(b: Patch, node: Node) -> list[Value] | None:
     """SequenceMap over known items is its body, once for each."""
     body: Graph = node.attribute("body")
     lists = {v: v.made_by("SequenceConstruct") for v in node.inputs if v.fact.container}
@@ -66,7 +66,7 @@ def map_known_sequence(node: Node, patch: Patch) -> list[Value] | None:
     if columns.keys() != lists.keys() or not may_copy(body):
         return None
     rows = [
-        patch.inline(body, [dict(zip(columns, items, strict=True)).get(v, v) for v in node.inputs])
+        b.inline(body, [dict(zip(columns, items, strict=True)).get(v, v) for v in node.inputs])
         for items in zip(*columns.values(), strict=False)
     ]
-    return [patch.add("SequenceConstruct", *column) for column in zip(*rows, strict=True)]
+    return [b.SequenceConstruct(*column) for column in zip(*rows, strict=True)]

@@ -18,7 +18,7 @@ _MIDDLE_OF_UINT8 = 128
 
 
 @lowering("DequantizeLinear")
-def centre_quantized_weight(node: Node, patch: Patch) -> Value | None:
+def centre_quantized_weight(b: Patch, node: Node) -> Value | None:
     """A weight that fits the signed type once its zero point is taken off is stored so."""
     weight, scale = node.inputs[0].constant, node.inputs[1]
     if (signed := _SIGNED.get(weight.dtype)) is None:
@@ -27,7 +27,7 @@ def centre_quantized_weight(node: Node, patch: Patch) -> Value | None:
     half = 2 ** (dtypes.bits(signed) - 1)
     if ((levels < -half) | (levels >= half)).any():
         return None
-    return patch.remake(node, patch.constant(levels, signed), scale).output
+    return b.remake(node, b.constant(levels, signed), scale).output
 
 
 def _zero_point_of_each(node: Node) -> dtypes.Array:
@@ -42,36 +42,36 @@ def _zero_point_of_each(node: Node) -> dtypes.Array:
 
 
 @lowering("DequantizeLinear")
-def centre_quantized_pair(node: Node, patch: Patch) -> Value | None:
+def centre_quantized_pair(b: Patch, node: Node) -> Value | None:
     """Quantising to uint8 around 128 and back is the same as to int8 around 0."""
     quantize = node.inputs[0].made_by("QuantizeLinear")
     if quantize is None:
         return None
-    first, second = (_signed_zero_point(each, patch) for each in (quantize, node))
-    levels = patch.remake(quantize, *quantize.inputs[:2], first, output_dtype=None).output
-    return patch.remake(node, levels, node.inputs[1], second).output
+    first, second = (_signed_zero_point(b, each) for each in (quantize, node))
+    levels = b.remake(quantize, *quantize.inputs[:2], first, output_dtype=None).output
+    return b.remake(node, levels, node.inputs[1], second).output
 
 
-def _signed_zero_point(node: Node, patch: Patch) -> Value:
+def _signed_zero_point(b: Patch, node: Node) -> Value:
     point = node.input(2)
     if point is None or point.fact.dtype != dtypes.UINT8:
         raise Unknown
     if not point.constant.is_filled_with(_MIDDLE_OF_UINT8):
         raise Unknown
-    return patch.constant(np.zeros(point.constant.shape, np.int8))
+    return b.constant(np.zeros(point.constant.shape, np.int8))
 
 
 @lowering("Transpose", *VIEW_OPS)
-def rearrange_quantized_weight(node: Node, patch: Patch) -> Value:
+def rearrange_quantized_weight(b: Patch, node: Node) -> Value:
     """A Transpose or Reshape of a weight is done ahead of time, also in a packed type."""
     weight = node.inputs[0].constant
     if node.op == "Transpose":
-        return patch.constant(weight.array().transpose(permutation(node)), weight.dtype)
+        return b.constant(weight.array().transpose(permutation(node)), weight.dtype)
     return Value(tensor=weight.reshaped(integers(node.output.fact.shape)))
 
 
 @lowering("Gather", provisional=True)
-def dequantize_before_gather(node: Node, patch: Patch) -> list[Value] | None:
+def dequantize_before_gather(b: Patch, node: Node) -> list[Value] | None:
     """A quantised table with one scale is dequantised before the Gather, rather than after."""
     table, indices = node.inputs
     dequantize = only_user(node.output, "DequantizeLinear")
@@ -80,6 +80,6 @@ def dequantize_before_gather(node: Node, patch: Patch) -> list[Value] | None:
     parameters = [value for value in dequantize.inputs[1:] if not value.absent]
     if any(value.constant.size != 1 for value in parameters):
         return None
-    floats = patch.remake(dequantize, table, *parameters).output
-    patch.replace(dequantize, patch.remake(node, floats, indices).outputs)
+    floats = b.remake(dequantize, table, *parameters).output
+    b.replace(dequantize, b.remake(node, floats, indices).outputs)
     return []

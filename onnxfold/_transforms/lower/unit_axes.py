@@ -7,39 +7,39 @@ from ..._rewrite.rules import lowering
 
 
 @lowering("ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "Softmax")
-def vector_as_row(node: Node, patch: Patch) -> Value | None:
+def vector_as_row(b: Patch, node: Node) -> Value | None:
     """An op along a vector is the same along the row of a matrix."""
     if node.inputs[0].fact.rank != 1:
         return None
-    row = patch.op.Unsqueeze(node.inputs[0], axes=[0])
-    return patch.op.Squeeze(patch.remake(node, row, axis=1).output, axes=[0])
+    row = b.Unsqueeze(node.inputs[0], axes=[0])
+    return b.Squeeze(b.remake(node, row, axis=1).output, axes=[0])
 
 
 @lowering(*REDUCTION_OPS)
-def reduce_scalar_as_vector(node: Node, patch: Patch) -> Value | None:
+def reduce_scalar_as_vector(b: Patch, node: Node) -> Value | None:
     """A reduction of a scalar is that of a vector of one element."""
     if node.inputs[0].fact.rank:
         return None
-    return patch.add(node.op, patch.op.Unsqueeze(node.inputs[0], axes=[0]), keepdims=0)
+    return b.add(node.op, b.Unsqueeze(node.inputs[0], axes=[0]), keepdims=0)
 
 
 @lowering("MatMul")
-def multiply_vector_as_row(node: Node, patch: Patch) -> Value | None:
+def multiply_vector_as_row(b: Patch, node: Node) -> Value | None:
     """A vector times matrices is a row times matrices."""
     vector, matrices = node.inputs
     if vector.fact.rank != 1 or matrices.fact.rank < 2:
         return None
-    rows = patch.op.MatMul(patch.op.Unsqueeze(vector, axes=[0]), matrices)
-    return patch.op.Squeeze(rows, axes=[matrices.fact.rank - 2])
+    rows = b.MatMul(b.Unsqueeze(vector, axes=[0]), matrices)
+    return b.Squeeze(rows, axes=[matrices.fact.rank - 2])
 
 
 @lowering("ConvTranspose", "RoiAlign")
-def show_demanded_size(node: Node, patch: Patch) -> Value | None:
+def show_demanded_size(b: Patch, node: Node) -> Value | None:
     """A Reshape states a size that the op demands anyway: the channels, or a box's 4 numbers."""
     position, size = (1, 4) if node.op == "RoiAlign" else (0, node.inputs[1].fact.dims[0])
     inputs = list(node.inputs)
     if not isinstance(size, int) or inputs[position].fact.dims[1] == size:
         return None
     shape = [size if axis == 1 else 0 for axis in range(inputs[position].fact.rank)]
-    inputs[position] = patch.op.Reshape(inputs[position], shape)
-    return patch.remake(node, *inputs).output
+    inputs[position] = b.Reshape(inputs[position], shape)
+    return b.remake(node, *inputs).output

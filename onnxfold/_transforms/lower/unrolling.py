@@ -4,7 +4,7 @@ from ..._graph import Graph, Loop, Node, Scan, Value, from_front, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._shapes import trip_count
-from ..simplify.control_flow import may_copy, stack, write_trip
+from ..simplify.control_flow import may_copy, write_trip
 
 MAX_UNROLLED_NODES = 20_000
 
@@ -15,7 +15,7 @@ def _most_trips(body: Graph) -> int:
 
 
 @lowering("Loop", provisional=True)
-def write_out_loop(node: Node, patch: Patch) -> list[Value] | None:
+def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
     """A Loop whose trips are known, or counted by its own condition, is its body repeated."""
     loop, known = Loop(node), trip_count(node)
     if not may_copy(body := loop.body):
@@ -28,7 +28,7 @@ def write_out_loop(node: Node, patch: Patch) -> list[Value] | None:
     last = integers(loop.limit.fact.contents)[0] if loop.limit else None
     carried, rows = [state.initial for state in loop.states], []
     for trip in range(_most_trips(body)):
-        goes_on, carried, items = write_trip(loop, trip, carried, patch)
+        goes_on, carried, items = write_trip(b, loop, trip, carried)
         rows.append(items)
         if trip + 1 == last:
             break
@@ -38,7 +38,7 @@ def write_out_loop(node: Node, patch: Patch) -> list[Value] | None:
             break
     else:
         return None
-    return carried + [stack(column, patch) for column in zip(*rows, strict=True)]
+    return carried + [b.stack(column) for column in zip(*rows, strict=True)]
 
 
 def _may_be_counted(loop: Loop) -> bool:
@@ -50,7 +50,7 @@ def _may_be_counted(loop: Loop) -> bool:
 
 
 @lowering("Scan", provisional=True)
-def write_out_scan(node: Node, patch: Patch) -> list[Value] | None:
+def write_out_scan(b: Patch, node: Node) -> list[Value] | None:
     """A Scan of known length is its body repeated."""
     scan = Scan(node)
     inputs, count = scan.scan_inputs, len(scan.states)
@@ -62,16 +62,14 @@ def write_out_scan(node: Node, patch: Patch) -> list[Value] | None:
     carried, rows = [state.initial for state in scan.states], []
     for trip in range(trips):
         items = [
-            patch.add(
-                "Gather", data, patch.ints(trips - 1 - trip if is_reversed else trip), axis=axis
-            )
+            b.Gather(data, b.ints(trips - 1 - trip if is_reversed else trip), axis=axis)
             for data, _, axis, is_reversed in inputs
         ]
-        results = patch.inline(scan.body, carried + items)
+        results = b.inline(scan.body, carried + items)
         carried = results[:count]
         rows.append(results[count:])
     stacks = []
     for output, column in zip(scan.scan_outputs, zip(*rows, strict=True), strict=True):
         axis = from_front(output.axis, column[0].fact.rank + 1)
-        stacks.append(stack(column[::-1] if output.is_reversed else column, patch, axis))
+        stacks.append(b.stack(column[::-1] if output.is_reversed else column, axis))
     return carried + stacks

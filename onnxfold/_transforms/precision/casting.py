@@ -99,7 +99,7 @@ class _Sweep:
         for place, value in enumerate(inputs):
             if value in self._weights:
                 half = self._half(value, patch, new)
-                inputs[place] = _cast(half, dtypes.FLOAT, value.name, patch)
+                inputs[place] = _cast(patch, half, dtypes.FLOAT, value.name)
         patch.replace(node, patch.remake(node, *inputs).outputs)
         if not self._gate.commit(STORE_IN_FLOAT16, patch):
             return None
@@ -113,7 +113,7 @@ class _Sweep:
         twin = patch.remake(node, *inputs, **self._attributes(node))
         results = []
         for old, half in zip(node.outputs, twin.outputs, strict=True):
-            results.append(_cast(half, dtypes.FLOAT, old.name, patch) if is_float32(old) else half)
+            results.append(_cast(patch, half, dtypes.FLOAT, old.name) if is_float32(old) else half)
             new |= {results[-1]: half} if is_float32(old) else {}
         patch.replace(node, results)
         if not self._gate.commit(TO_FLOAT16, patch):
@@ -144,16 +144,16 @@ class _Sweep:
         node.graph.insert(cast, before=node.next)
         self._halves[wide] = half
 
-    def _half(self, value: Value, patch: Patch, new: dict[Value, Value]) -> Value:
+    def _half(self, value: Value, b: Patch, new: dict[Value, Value]) -> Value:
         """A Cast follows the value's maker, where every reader can share it."""
         if found := self._halves.get(value) or new.get(value):
             return found
         if value.tensor is not None:
             new[value] = Value(tensor=self._rounded(value.tensor))
         else:
-            patch.anchor = (value.producer or self._homes[value].exit).next
-            new[value] = _cast(value, dtypes.FLOAT16, value.name, patch)
-            patch.anchor = patch.subject
+            b.anchor = (value.producer or self._homes[value].exit).next
+            new[value] = _cast(b, value, dtypes.FLOAT16, value.name)
+            b.anchor = b.subject
         return new[value]
 
     def _attributes(self, node: Node) -> dict[str, Any]:
@@ -165,6 +165,6 @@ class _Sweep:
         return {"to": dtypes.FLOAT16} if node.op == "Cast" else {}
 
 
-def _cast(value: Value, dtype: int, stem: str, patch: Patch) -> Value:
+def _cast(b: Patch, value: Value, dtype: int, stem: str) -> Value:
     name = f"{stem}_to_{dtypes.name(dtype)}"
-    return patch.insert(Node("Cast", [value], 1, {"to": dtype}, name)).output
+    return b.insert(Node("Cast", [value], 1, {"to": dtype}, name)).output

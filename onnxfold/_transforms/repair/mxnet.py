@@ -13,14 +13,14 @@ def says_not_spatial(node: Node, opset: int) -> bool:
 
 
 @rule("BatchNormalization", "::BatchNormalization")
-def read_as_spatial(node: Node, patch: Patch) -> list[Value] | None:
+def read_as_spatial(b: Patch, node: Node) -> list[Value] | None:
     """A BatchNormalization with one parameter for each channel is spatial, whatever it says."""
-    found = schema("BatchNormalization", patch.opset)
+    found = schema("BatchNormalization", b.opset)
     if found is None or node.attributes.keys() - {"spatial", *found.attributes}:
         return None
     if [value.fact.rank for value in node.inputs[1:]] != [1] * 4:
         return None
-    return patch.remake(node, *node.inputs, op="BatchNormalization", spatial=None).outputs
+    return b.remake(node, *node.inputs, op="BatchNormalization", spatial=None).outputs
 
 
 def has_vector_slope(node: Node, opset: int) -> bool:
@@ -31,7 +31,7 @@ def has_vector_slope(node: Node, opset: int) -> bool:
 
 
 @rule("PRelu")
-def align_slope(node: Node, patch: Patch) -> Value | None:
+def align_slope(b: Patch, node: Node) -> Value | None:
     """A slope that fits the channels, and not the last axis, is one for each channel."""
     data, slope = node.inputs
     if data.fact.rank < 3:
@@ -39,5 +39,5 @@ def align_slope(node: Node, patch: Patch) -> Value | None:
     channels, last, count = integers((data.fact.dims[1], data.fact.dims[-1], *slope.fact.dims))
     if count != channels or count == last:
         return None
-    aligned = patch.add("Unsqueeze", slope, axes=range(1, data.fact.rank - 1))
-    return patch.remake(node, data, aligned).output
+    aligned = b.Unsqueeze(slope, axes=range(1, data.fact.rank - 1))
+    return b.remake(node, data, aligned).output

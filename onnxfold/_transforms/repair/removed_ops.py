@@ -10,14 +10,15 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, rule
 from ..._shapes import TO_THE_END
 
-_Replace = Callable[[Node, Patch], Value]
+_Replace = Callable[[Patch, Node], Value]
 
 
 @rule(ANY_OP)
-def replace_removed_op(node: Node, patch: Patch) -> Value | None:
+def replace_removed_op(b: Patch, node: Node) -> Value | None:
     """An op that ONNX removed is written in standard ones."""
     try:
-        return REMOVED_OPS[node.op_type][0](node, patch)
+        with b.without_folding():  # an edit may yet change the shapes
+            return REMOVED_OPS[node.op_type][0](b, node)
     except (KeyError, IndexError, TypeError, ValueError):
         return None  # it is not the op that its name suggests, so it stays as an unknown one
 
@@ -34,101 +35,100 @@ def was_removed(node: Node, opset: int) -> bool:
     return opset >= {"Upsample": 10, "Scatter": 11}.get(node.op_type, 0)
 
 
-def _apply(op: str, data: Value, numbers: Any, patch: Patch) -> Value:
+def _apply(b: Patch, op: str, data: Value, numbers: Any) -> Value:
     if data.fact.dtype not in dtypes.FLOATS:
         raise Unknown
-    return patch.add(op, data, patch.constant(numbers, data.fact.dtype))
+    return b.add(op, data, b.constant(numbers, data.fact.dtype))
 
 
-def _affine(node: Node, patch: Patch) -> Value:
-    scaled = _apply("Mul", node.inputs[0], node.attribute("alpha", 1.0), patch)
-    return _apply("Add", scaled, node.attribute("beta", 0.0), patch)
+def _affine(b: Patch, node: Node) -> Value:
+    scaled = _apply(b, "Mul", node.inputs[0], node.attribute("alpha", 1.0))
+    return _apply(b, "Add", scaled, node.attribute("beta", 0.0))
 
 
-def _scale(node: Node, patch: Patch) -> Value:
+def _scale(b: Patch, node: Node) -> Value:
     (data,) = node.inputs
-    return _apply("Mul", data, node.attribute("scale", 1.0), patch)
+    return _apply(b, "Mul", data, node.attribute("scale", 1.0))
 
 
-def _image_scaler(node: Node, patch: Patch) -> Value:
+def _image_scaler(b: Patch, node: Node) -> Value:
     bias = np.reshape(node.attribute("bias", 0.0), (-1, 1, 1))
-    return _apply("Add", _scale(node, patch), bias, patch)
+    with b.without_folding():  # an edit may yet change the shapes
+        return _apply(b, "Add", _scale(b, node), bias)
 
 
 def _scaled(op: str) -> _Replace:
-    def replacement(node: Node, patch: Patch) -> Value:
-        inner = _apply("Mul", node.inputs[0], node.attributes["beta"], patch)
-        return _apply("Mul", patch.add(op, inner), node.attributes["alpha"], patch)
+    def replacement(b: Patch, node: Node) -> Value:
+        inner = _apply(b, "Mul", node.inputs[0], node.attributes["beta"])
+        return _apply(b, "Mul", b.add(op, inner), node.attributes["alpha"])
 
     return replacement
 
 
-def _thresholded_relu(node: Node, patch: Patch) -> Value:
+def _thresholded_relu(b: Patch, node: Node) -> Value:
     data = node.inputs[0]
-    above = _apply("Greater", data, node.attribute("alpha", 1.0), patch)
-    if patch.opset >= 9:
-        return patch.add("Where", above, data, patch.constant(0, data.fact.dtype))
+    above = _apply(b, "Greater", data, node.attribute("alpha", 1.0))
+    if b.opset >= 9:
+        return b.Where(above, data, b.constant(0, data.fact.dtype))
     # Clipped first, or -inf times 0 would give NaN.
-    kept = patch.add("Clip", data, min=min(node.attribute("alpha", 1.0), 0.0), max=float("inf"))
-    return patch.add("Mul", kept, patch.add("Cast", above, to=data.fact.dtype))
+    kept = b.Clip(data, min=min(node.attribute("alpha", 1.0), 0.0), max=float("inf"))
+    return b.Mul(kept, b.Cast(above, to=data.fact.dtype))
 
 
-def _crop(node: Node, patch: Patch) -> Value:
+def _crop(b: Patch, node: Node) -> Value:
     left, top, right, bottom = node.attributes["border"]
     if window := node.attribute("scale"):
         ends = [top + window[0], left + window[1]]
     else:
         ends = [-bottom or TO_THE_END, -right or TO_THE_END]
-    return patch.add("Slice", node.inputs[0], starts=[top, left], ends=ends, axes=[2, 3])
+    return b.Slice(node.inputs[0], starts=[top, left], ends=ends, axes=[2, 3])
 
 
-def _dynamic_slice(node: Node, patch: Patch) -> Value:
+def _dynamic_slice(b: Patch, node: Node) -> Value:
     data, starts, ends = node.inputs[:3]
     bounds = {"starts": starts, "ends": ends, "axes": node.input(3)}
-    if patch.opset >= 10:
-        return patch.add("Slice", data, **bounds)
-    return patch.add(
-        "Slice", data, **{k: v and integers(v.fact.contents) for k, v in bounds.items()}
-    )
+    if b.opset >= 10:
+        return b.Slice(data, **bounds)
+    return b.Slice(data, **{k: v and integers(v.fact.contents) for k, v in bounds.items()})
 
 
-def _fill_shape(node: Node, patch: Patch) -> Value:
+def _fill_shape(b: Patch, node: Node) -> Value:
     if (given := node.input(0)) is None:
-        return patch.ints((*node.attribute("shape", ()), *node.attribute("extra_shape", ())))
+        return b.ints((*node.attribute("shape", ()), *node.attribute("extra_shape", ())))
     as_shape = node.attribute("input_as_shape")
-    shape = patch.add("Cast", given, to=dtypes.INT64) if as_shape else patch.add("Shape", given)
+    shape = b.Cast(given, to=dtypes.INT64) if as_shape else b.Shape(given)
     extra = node.attribute("extra_shape")
-    return patch.add("Concat", shape, patch.ints(extra), axis=0) if extra else shape
+    return b.Concat(shape, b.ints(extra), axis=0) if extra else shape
 
 
-def _constant_fill(node: Node, patch: Patch) -> Value:
-    shape, dtype = _fill_shape(node, patch), node.attribute("dtype", dtypes.FLOAT)
+def _constant_fill(b: Patch, node: Node) -> Value:
+    shape, dtype = _fill_shape(b, node), node.attribute("dtype", dtypes.FLOAT)
     fill = np.array([node.attribute("value", 0.0)]).astype(dtypes.to_numpy(dtype))
-    if patch.opset >= 9:
-        return patch.add("ConstantOfShape", shape, value=Tensor.of(fill))
-    if patch.opset == 8:
-        return patch.add("Expand", patch.constant(fill.reshape(())), shape)
+    if b.opset >= 9:
+        return b.ConstantOfShape(shape, value=Tensor.of(fill))
+    if b.opset == 8:
+        return b.Expand(b.constant(fill.reshape(())), shape)
     (rank,) = integers(shape.fact.shape)
-    return patch.add("Tile", patch.constant(fill.reshape((1,) * rank)), shape)
+    return b.Tile(b.constant(fill.reshape((1,) * rank)), shape)
 
 
-def _given_tensor_fill(node: Node, patch: Patch) -> Value:
-    values = patch.constant(node.attributes["values"], dtypes.FLOAT)
-    return patch.add("Reshape", values, _fill_shape(node, patch))
+def _given_tensor_fill(b: Patch, node: Node) -> Value:
+    values = b.constant(node.attributes["values"], dtypes.FLOAT)
+    return b.Reshape(values, _fill_shape(b, node))
 
 
-def _upsample(node: Node, patch: Patch) -> Value:
+def _upsample(b: Patch, node: Node) -> Value:
     data, mode = node.inputs[0], node.attribute("mode", "nearest").replace("bilinear", "linear")
-    scales = node.input(1) or patch.constant(node.attributes["scales"], dtypes.FLOAT)
-    if patch.opset == 10:
-        return patch.add("Resize", data, scales, mode=mode)
-    no_roi = patch.constant([], dtypes.FLOAT)
+    scales = node.input(1) or b.constant(node.attributes["scales"], dtypes.FLOAT)
+    if b.opset == 10:
+        return b.Resize(data, scales, mode=mode)
+    no_roi = b.constant([], dtypes.FLOAT)
     older_way = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    return patch.add("Resize", data, no_roi, scales, mode=mode, **older_way)
+    return b.Resize(data, no_roi, scales, mode=mode, **older_way)
 
 
-def _scatter(node: Node, patch: Patch) -> Value:
-    return patch.add("ScatterElements", *node.inputs, **node.attributes)
+def _scatter(b: Patch, node: Node) -> Value:
+    return b.ScatterElements(*node.inputs, **node.attributes)
 
 
 # Each with the attributes that it may have.

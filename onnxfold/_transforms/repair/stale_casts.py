@@ -16,11 +16,11 @@ def contradicts_its_declaration(node: Node, opset: int) -> bool:
 
 
 @rule("Cast")
-def retarget_stale_cast(node: Node, patch: Patch) -> list[Value] | None:
+def retarget_stale_cast(b: Patch, node: Node) -> list[Value] | None:
     """A Cast whose result meets only float16 is a Cast to float16."""
-    if set(_demanded_types(node.output, patch.opset)) != {dtypes.FLOAT16}:
+    if set(_demanded_types(node.output, b.opset)) != {dtypes.FLOAT16}:
         return None  # it may as well be the declaration that is stale
-    patch.then(lambda: node.attributes.update(to=dtypes.FLOAT16))
+    b.then(lambda: node.attributes.update(to=dtypes.FLOAT16))
     return []
 
 

@@ -10,7 +10,7 @@ def stacks_a_list(node: Node, opset: int) -> bool:
 
 
 @rule(ANY_OP)
-def drop_list_stack(node: Node, patch: Patch) -> Value | None:
+def drop_list_stack(b: Patch, node: Node) -> Value | None:
     """A Loop's scan output is stacked already."""
     source = node.inputs[0]
     while identity := source.made_by("Identity"):

@@ -16,17 +16,17 @@ def expand_target(old: Shape, target: tuple[Dim, ...]) -> tuple[Dim, ...]:
 
 
 @rule("Expand")
-def constant_expand_target(node: Node, patch: Patch) -> Value | None:
+def constant_expand_target(b: Patch, node: Node) -> Value | None:
     """A computed Expand target becomes a constant, with 1 for the sizes that stay."""
     data, target = node.inputs
     if target.tensor is not None:
         return None
     numbers = static(expand_target(data.fact.dims, node.output.fact.dims))
-    return None if numbers is None else patch.remake(node, data, patch.ints(numbers)).output
+    return None if numbers is None else b.remake(node, data, b.ints(numbers)).output
 
 
 @rule(*BROADCASTING_OPS)
-def drop_expand_before_broadcast(node: Node, patch: Patch) -> Value | None:
+def drop_expand_before_broadcast(b: Patch, node: Node) -> Value | None:
     """An operand need not be expanded to sizes that the other operands have."""
     for index, value in enumerate(node.inputs):
         if maker := value.made_by("Expand", "ConstantOfShape"):
@@ -35,7 +35,7 @@ def drop_expand_before_broadcast(node: Node, patch: Patch) -> Value | None:
                 maker.inputs[0] if maker.op == "Expand" else Value(tensor=fill_of(maker))
             )
             if spans([each.fact.dims for each in inputs], node.output.fact.dims):
-                return patch.remake(node, *inputs).output
+                return b.remake(node, *inputs).output
     return None
 
 
@@ -48,10 +48,10 @@ def spans(shapes: list[Shape], result: Shape) -> bool:
 
 
 @rule("Expand")
-def merge_expands(outer: Node, patch: Patch) -> Value | None:
+def merge_expands(b: Patch, outer: Node) -> Value | None:
     """An Expand need not come before one that reaches the whole shape."""
     data, target = outer.inputs
     inner = data.made_by("Expand")
     if inner and spans([inner.inputs[0].fact.dims, target.fact.elements], outer.output.fact.dims):
-        return patch.remake(outer, inner.inputs[0], target).output
+        return b.remake(outer, inner.inputs[0], target).output
     return None

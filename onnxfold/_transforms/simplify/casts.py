@@ -6,7 +6,7 @@ from ..._rewrite.rules import rule
 
 
 @rule("Cast")
-def drop_idle_cast(node: Node, patch: Patch) -> Value | None:
+def drop_idle_cast(b: Patch, node: Node) -> Value | None:
     """A Cast to the type that the value has goes."""
     data = node.inputs[0]
     # A Cast among the 8-bit floats may still saturate.
@@ -15,16 +15,14 @@ def drop_idle_cast(node: Node, patch: Patch) -> Value | None:
 
 
 @rule("CastLike")
-def cast_like_to_cast(node: Node, patch: Patch) -> Value | None:
+def cast_like_to_cast(b: Patch, node: Node) -> Value | None:
     """CastLike with a known type is a Cast."""
     data, like = node.inputs
-    return (
-        patch.add("Cast", data, to=like.fact.dtype, **node.attributes) if like.fact.dtype else None
-    )
+    return b.Cast(data, to=like.fact.dtype, **node.attributes) if like.fact.dtype else None
 
 
 @rule("Cast")
-def merge_casts(outer: Node, patch: Patch) -> Value | None:
+def merge_casts(b: Patch, outer: Node) -> Value | None:
     """A Cast that loses nothing need not come before another."""
     inner = outer.inputs[0].made_by("Cast")
     if inner is None:
@@ -37,4 +35,4 @@ def merge_casts(outer: Node, patch: Patch) -> Value | None:
     via_float = first not in dtypes.FLOATS and middle in dtypes.FLOATS and last not in dtypes.FLOATS
     if via_float and not dtypes.holds_all(last, first):
         return None
-    return patch.add("Cast", data, to=last)
+    return b.Cast(data, to=last)

@@ -32,65 +32,66 @@ _MAX_UNROLLED_TRIPS = 32
 _NEVER_FAIL = (*UNARY_OPS, "Shape", "Size", "Transpose", "Unsqueeze")
 
 
-def _without_outputs(
-    twin: If | Loop | Scan, results: dict[int, Value], patch: Patch
-) -> list[Value]:
+def _without_outputs(b: Patch, twin: If | Loop | Scan, results: dict[int, Value]) -> list[Value]:
     """Inserts a copy less some outputs, and gives `results` in their places."""
     outputs = [results.get(position, value) for position, value in enumerate(twin.node.outputs)]
     twin.drop_outputs(results)
-    patch.insert(twin.node)
+    b.insert(twin.node)
     return outputs
 
 
 @rule("If")
-def inline_if(node: Node, patch: Patch) -> list[Value] | None:
+def inline_if(b: Patch, node: Node) -> list[Value] | None:
     """An If whose condition is known is its branch."""
     condition = integers(node.inputs[0].fact.contents)
-    return _branch(node, any(condition), patch) if len(condition) == 1 else None
+    return _branch(b, node, any(condition)) if len(condition) == 1 else None
 
 
 @rule("If")
-def drop_impossible_branch(node: Node, patch: Patch) -> list[Value] | None:
+def drop_impossible_branch(b: Patch, node: Node) -> list[Value] | None:
     """An If is its one branch if the other cannot run on the shapes that reach it."""
-    then_fails, else_fails = (branch in patch.cannot_run for branch in If(node).branches)
-    return _branch(node, else_fails, patch) if then_fails != else_fails else None
+    then_fails, else_fails = (branch in b.cannot_run for branch in If(node).branches)
+    if then_fails == else_fails:
+        return None
+    b.warn(f"One branch of If '{node.label}' cannot run at these shapes, so it was dropped.")
+    return _branch(b, node, else_fails)
 
 
-def _branch(node: Node, condition: bool, patch: Patch) -> list[Value]:
-    return patch.inline(If(node).then_branch if condition else If(node).else_branch)
+def _branch(b: Patch, node: Node, condition: bool) -> list[Value]:
+    return b.inline(If(node).then_branch if condition else If(node).else_branch)
 
 
 @rule("If")
-def trim_if(node: Node, patch: Patch) -> list[Value] | None:
+def trim_if(b: Patch, node: Node) -> list[Value] | None:
     """An If need not give what nothing reads, or what is the same either way."""
     results = {
         position: first if first is second else Value.omitted()
         for position, (first, second) in enumerate(If(node).choices)
         if first is second or is_unused(node.outputs[position])
     }
-    return _without_outputs(If(copy_node(node, {})), results, patch) if results else None
+    return _without_outputs(b, If(copy_node(node, {})), results) if results else None
 
 
 @rule("Loop")
-def drop_idle_loop(node: Node, patch: Patch) -> list[Value] | None:
+def drop_idle_loop(b: Patch, node: Node) -> list[Value] | None:
     """A Loop of no trips gives its start values."""
     loop = Loop(node)
     if trip_count(node) != 0:
         return None
     return [state.initial for state in loop.states] + [
-        Value.omitted() if is_unused(each.stack) else _empty_stack(each.item, patch)
+        Value.omitted() if is_unused(each.stack) else _empty_stack(b, each.item)
         for each in loop.scan_outputs
     ]
 
 
-def _empty_stack(item: Value, patch: Patch) -> Value:
+def _empty_stack(b: Patch, item: Value) -> Value:
     if not item.fact.dtype:
         raise Unknown
-    return patch.constant(np.zeros((0, *integers(item.fact.shape))), item.fact.dtype)
+    return b.constant(np.zeros((0, *integers(item.fact.shape))), item.fact.dtype)
 
 
 @rule("Loop")
-def unroll_loop(node: Node, patch: Patch) -> list[Value] | None:
+def unroll_loop(b: Patch, node: Node) -> list[Value] | None:
     """A Loop with a known trip count is written out, if the graph does not grow."""
     loop, trips = Loop(node), trip_count(node)
     if not isinstance(trips, int) or not 0 < trips <= _MAX_UNROLLED_TRIPS:
@@ -101,9 +102,9 @@ def unroll_loop(node: Node, patch: Patch) -> list[Value] | None:
         return None
     carried, rows = [state.initial for state in loop.states], []
     for trip in range(trips):
-        _, carried, items = write_trip(loop, trip, carried, patch)
+        _, carried, items = write_trip(b, loop, trip, carried)
         rows.append(items)
-    return carried + [stack(column, patch) for column in zip(*rows, strict=True)]
+    return carried + [b.stack(column) for column in zip(*rows, strict=True)]
 
 
 def may_copy(body: Graph) -> bool:
@@ -112,22 +113,15 @@ def may_copy(body: Graph) -> bool:
 
 
 def write_trip(
-    loop: Loop, trip: int, carried: Sequence[Value], patch: Patch
+    b: Patch, loop: Loop, trip: int, carried: Sequence[Value]
 ) -> tuple[Value, list[Value], list[Value]]:
     """A copy of a Loop's body: its condition, what it carries on, and its items to stack."""
     counter, condition = (
         integers(value.fact.shape) for value in (loop.counter, loop.condition_before)
     )
     step, going = np.full(counter, trip, np.int64), np.full(condition, True)
-    goes_on, *results = patch.inline(
-        loop.body, [patch.constant(step), patch.constant(going), *carried]
-    )
+    goes_on, *results = b.inline(loop.body, [b.constant(step), b.constant(going), *carried])
     return goes_on, results[: len(carried)], results[len(carried) :]
-
-
-def stack(items: Sequence[Value], patch: Patch, axis: int = 0) -> Value:
-    rows = [patch.add("Unsqueeze", item, axes=[axis]) for item in items]
-    return patch.add("Concat", *rows, axis=axis)
 
 
 def _unrolled_size(loop: Loop, trips: int) -> int:
@@ -151,20 +145,20 @@ def _unrolled_size(loop: Loop, trips: int) -> int:
 
 
 @rule("Loop")
-def trim_loop(node: Node, patch: Patch) -> list[Value] | None:
+def trim_loop(b: Patch, node: Node) -> list[Value] | None:
     """A Loop need not carry what never changes, nor compute what nothing reads."""
     loop = Loop(node)
     results = {i: Value.omitted() for i in _needless_outputs(loop)}
     results |= {i: each.initial for i, each in enumerate(loop.states) if each.after is each.before}
     if not results or any(inner.kept for inner in loop.body.walk()):
         return None
-    if patch.opset < 11 and results.keys() >= set(range(len(loop.states))):
+    if b.opset < 11 and results.keys() >= set(range(len(loop.states))):
         return None  # it had to carry something
     twin = Loop(copy_node(node, {}))
     for state in twin.states:
         if state.after is state.before:
             state.before.replace_with(state.initial)
-    return _without_outputs(twin, results, patch)
+    return _without_outputs(b, twin, results)
 
 
 def _needless_outputs(loop: Loop) -> set[int]:
@@ -184,30 +178,30 @@ def _needless_outputs(loop: Loop) -> set[int]:
 
 
 @rule("Scan")
-def trim_scan(node: Node, patch: Patch) -> list[Value] | None:
+def trim_scan(b: Patch, node: Node) -> list[Value] | None:
     """A Scan need not stack what nothing reads."""
     stacks = range(len(Scan(node).states), len(node.outputs))
     results = {i: Value.omitted() for i in stacks if is_unused(node.outputs[i])}
-    return _without_outputs(Scan(copy_node(node, {})), results, patch) if results else None
+    return _without_outputs(b, Scan(copy_node(node, {})), results) if results else None
 
 
 @rule("Loop")
-def hoist_invariants(node: Node, patch: Patch) -> list[Value] | None:
+def hoist_invariants(b: Patch, node: Node) -> list[Value] | None:
     """What a Loop computes anew on every trip from outer values is computed once, before it."""
     trips = trip_count(node)
     surely_runs = trips is not None and nonnegative(trips - 1)
-    if not _invariants(Loop(node).body, surely_runs, patch):
+    if not _invariants(b, Loop(node).body, surely_runs):
         return None
     twin = copy_node(node, {})
-    for inner in _invariants(Loop(twin).body, surely_runs, patch):
-        outer = patch.move_out(inner, {})
+    for inner in _invariants(b, Loop(twin).body, surely_runs):
+        outer = b.move_out(inner, {})
         for old, new in zip(inner.outputs, outer.outputs, strict=True):
             old.replace_with(new)
         remove(inner)
-    return patch.insert(twin).outputs
+    return b.insert(twin).outputs
 
 
-def _invariants(body: Graph, surely_runs: bool, patch: Patch) -> list[Node]:
+def _invariants(b: Patch, body: Graph, surely_runs: bool) -> list[Node]:
     """Where the body may never run, only nodes that cannot fail may run in its stead."""
     local, found = {*body.inputs, *body.stored}, []
     for node in body:
@@ -216,7 +210,7 @@ def _invariants(body: Graph, surely_runs: bool, patch: Patch) -> list[Node]:
             and node.inputs[0].fact.dtype in dtypes.NATIVE
             and node.output.fact.shape is not None
         )
-        movable = is_pure(node) and not any(map(patch.must_stay, node.outputs))
+        movable = is_pure(node) and not any(map(b.must_stay, node.outputs))
         if safe and movable and local.isdisjoint(node.reads()):
             found.append(node)
         else:

@@ -17,8 +17,8 @@ class Term(NamedTuple):
     def dim(self, label: str) -> Dim:
         return self.value.fact.dims[self.labels.index(label)]
 
-    def size(self, patch: Patch, label: str) -> Value:
-        return patch.size_of(self.value, self.labels.index(label))
+    def size(self, b: Patch, label: str) -> Value:
+        return b.size_of(self.value, self.labels.index(label))
 
 
 class Product(NamedTuple):
@@ -35,17 +35,15 @@ def parsed(node: Node) -> tuple[list[Term], list[str]]:
     return list(map(Term, node.inputs, inputs)), output
 
 
-def arranged(patch: Patch, term: Term, labels: Sequence[str]) -> Value:
+def arranged(b: Patch, term: Term, labels: Sequence[str]) -> Value:
     """With its axes in this order, and a size of 1 for each label that it lacks."""
     order = [term.labels.index(label) for label in labels if label in term.labels]
     missing = [axis for axis, label in enumerate(labels) if label not in term.labels]
-    value = term.value if order == sorted(order) else patch.op.Transpose(term.value, perm=order)
-    return patch.op.Unsqueeze(value, axes=missing) if missing else value
+    value = term.value if order == sorted(order) else b.Transpose(term.value, perm=order)
+    return b.Unsqueeze(value, axes=missing) if missing else value
 
 
-def as_product(
-    patch: Patch, left: Term, right: Term, wanted: list[str], like: list[str]
-) -> Product:
+def as_product(b: Patch, left: Term, right: Term, wanted: list[str], like: list[str]) -> Product:
     """For terms that sum over one shared axis. `like` gives the order of the left one's others."""
     if any(len(set(term.labels)) < len(term.labels) for term in (left, right)):
         raise Unknown
@@ -60,21 +58,21 @@ def as_product(
         raise Unknown
     batch = list(dropwhile(lambda label: label not in right.labels, rows[:-1]))
     return Product(
-        arranged(patch, left, [*rows, inner]),
-        arranged(patch, right, [*batch, inner, *columns]),
+        arranged(b, left, [*rows, inner]),
+        arranged(b, right, [*batch, inner, *columns]),
         rows + columns,
     )
 
 
 @rule("Einsum")
-def einsum_into_matmul(node: Node, patch: Patch) -> Value | None:
+def einsum_into_matmul(b: Patch, node: Node) -> Value | None:
     """An Einsum is a MatMul, if only constants have to be transposed for it."""
     terms, wanted = parsed(node)
     if len(terms) != 2 or node.output.fact.dtype not in dtypes.FLOATS:
         return None
     left, right = terms[::-1] if set(wanted[-1:]) <= set(terms[0].labels) else terms
-    product = as_product(patch, left, right, wanted, like=wanted)
+    product = as_product(b, left, right, wanted, like=wanted)
     moved = [t.value for t, new in zip((left, right), product, strict=False) if new is not t.value]
-    if not all(value.tensor and patch.may_rewrite(value) for value in moved):
+    if not all(value.tensor and b.may_rewrite(value) for value in moved):
         return None
-    return patch.add("MatMul", product.left, product.right)
+    return b.MatMul(product.left, product.right)

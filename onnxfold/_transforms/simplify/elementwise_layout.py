@@ -12,7 +12,7 @@ _MAX_REGION = 24
 
 
 @rule("Transpose", "Squeeze", "Unsqueeze", needs=CANCELLING)
-def cancel_layout_across_elementwise(node: Node, patch: Patch) -> Value | None:
+def cancel_layout_across_elementwise(b: Patch, node: Node) -> Value | None:
     """A Transpose or Unsqueeze that undoes one made before some elementwise ops cancels it."""
     region = _region(node)
     if not region:
@@ -22,11 +22,11 @@ def cancel_layout_across_elementwise(node: Node, patch: Patch) -> Value | None:
         v for inner in region for v in inner.inputs if v.producer not in inside
     )
     leaves = [value for value in operands if _has_layout(value, node)]
-    if 1 + sum(_saving(leaf, node, inside, patch) for leaf in leaves) <= 0:
+    if 1 + sum(_saving(b, leaf, node, inside) for leaf in leaves) <= 0:
         return None
-    made = {leaf: _relaid(leaf, node, patch) for leaf in leaves}
+    made = {leaf: _relaid(b, leaf, node) for leaf in leaves}
     for inner in region:
-        made[inner.output] = patch.remake(inner, *(made.get(v, v) for v in inner.inputs)).output
+        made[inner.output] = b.remake(inner, *(made.get(v, v) for v in inner.inputs)).output
     result = made[node.inputs[0]]
     return result if result.fact.rank == node.output.fact.rank else None
 
@@ -52,9 +52,9 @@ def _has_layout(value: Value, node: Node) -> bool:
     return value.fact.size != 1 or value.fact.rank > lesser_rank
 
 
-def _saving(leaf: Value, node: Node, inside: set[Node], patch: Patch) -> int:
+def _saving(b: Patch, leaf: Value, node: Node, inside: set[Node]) -> int:
     """The nodes that go, less those that come, if `node` is done to `leaf` instead."""
-    if leaf.tensor is not None and patch.may_rewrite(leaf):
+    if leaf.tensor is not None and b.may_rewrite(leaf):
         return 0
     maker = leaf.producer
     if maker is None or leaf.fact.rank != node.inputs[0].fact.rank:
@@ -84,13 +84,13 @@ def _changed(shape: Shape, node: Node) -> Shape:
     return tuple(sizes)
 
 
-def _relaid(leaf: Value, node: Node, patch: Patch) -> Value:
+def _relaid(b: Patch, leaf: Value, node: Node) -> Value:
     if leaf.tensor is not None:
         padded = (1,) * (node.inputs[0].fact.rank - leaf.fact.rank) + leaf.tensor.shape
         array = leaf.tensor.array().reshape(padded)
         array = array.transpose(permutation(node)) if node.op == "Transpose" else array
-        return patch.constant(array.reshape(integers(_changed(padded, node))), leaf.fact.dtype)
+        return b.constant(array.reshape(integers(_changed(padded, node))), leaf.fact.dtype)
     if node.op == "Transpose":
-        return patch.add("Transpose", leaf, perm=permutation(node))
+        return b.Transpose(leaf, perm=permutation(node))
     axes = squeezed_axes(node) if node.op == "Squeeze" else unsqueezed_axes(node)
-    return patch.add(node.op, leaf, axes=axes) if axes else leaf
+    return b.add(node.op, leaf, axes=axes) if axes else leaf

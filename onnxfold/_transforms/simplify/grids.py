@@ -13,14 +13,13 @@ from ..._rewrite.progressions import coordinates, counter_behind, progression, w
 from ..._rewrite.rules import rule
 from ..._shapes import TO_THE_END, permutation
 from .slices import run_of
-from .views import view
 
 _MIN_WINDOWS = 3  # fewer are not worth a table of indices
 _MAX_CUTS = 4  # more out of one Concat are likely windows, which go as a whole
 
 
 @rule("Gather")
-def drop_ordered_gather(node: Node, patch: Patch) -> Value | None:
+def drop_ordered_gather(b: Patch, node: Node) -> Value | None:
     """A Gather that reads its data in order only reshapes it, or takes the start of each row."""
     data, indices = node.inputs
     if indices.fact.rank < 2 or product(data.fact.dims[1:]) != 1 or node.attribute("axis"):
@@ -33,12 +32,12 @@ def drop_ordered_gather(node: Node, patch: Patch) -> Value | None:
     if start != 0:
         return None
     if taken == _strides(lengths) and product(lengths) == product(sizes):
-        return view(source, node.output.fact.dims, patch)
+        return b.view(source, node.output.fact.dims)
     # With all rows read, a row that ran on into the next would take the last past the end.
     if taken != _strides(sizes) or sizes[:-1] != lengths[:-1]:
         return None
-    rows = _leading_part(view(source, sizes, patch), lengths, indices, patch)
-    return view(rows, node.output.fact.dims, patch)
+    rows = _leading_part(b, b.view(source, sizes), lengths, indices)
+    return b.view(rows, node.output.fact.dims)
 
 
 def _strides(shape: Shape) -> Shape:
@@ -46,13 +45,13 @@ def _strides(shape: Shape) -> Shape:
 
 
 @rule("GatherND")
-def drop_ordered_gather_nd(node: Node, patch: Patch) -> Value | None:
+def drop_ordered_gather_nd(b: Patch, node: Node) -> Value | None:
     """A GatherND that reads its data in order only reshapes it, or takes the start of one axis."""
     data, indices = node.inputs
     starts, lengths = _box(indices)
     if node.attribute("batch_dims") or any(starts):
         return None
-    return view(_leading_part(data, lengths, indices, patch), node.output.fact.dims, patch)
+    return b.view(_leading_part(b, data, lengths, indices), node.output.fact.dims)
 
 
 def _box(indices: Value) -> tuple[Shape, Shape]:
@@ -81,22 +80,22 @@ def _shorter_axis(data: Value, lengths: Shape) -> int | None:
     return axes[0] if axes else None
 
 
-def _leading_part(data: Value, lengths: Shape, indices: Value, patch: Patch) -> Value:
+def _leading_part(b: Patch, data: Value, lengths: Shape, indices: Value) -> Value:
     if (axis := _shorter_axis(data, lengths)) is None:
         return data
     length = lengths[axis]
     if isinstance(length, int) and at_most(length, data.fact.dims[axis]):
-        return patch.add("Slice", data, starts=[0], ends=[length], axes=[axis])
+        return b.Slice(data, starts=[0], ends=[length], axes=[axis])
     # Only indices that exist show that the axis is long enough. Unlike a Slice, a Gather says so.
     others = (*lengths[:axis], *lengths[axis + 1 :])
     counter = counter_behind(indices, length)
-    if counter is None or not all(patch.context.is_nonzero(size, others) for size in others):
+    if counter is None or not all(b.context.is_nonzero(size, others) for size in others):
         raise Unknown
-    return patch.add("Gather", data, counter, axis=axis)
+    return b.Gather(data, counter, axis=axis)
 
 
 @rule("ScatterND")
-def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
+def scatter_into_concat(b: Patch, node: Node) -> Value | None:
     """Assigning to a stretch of one axis is a Concat of the update and Slices of the rest."""
     data, indices, updates = node.inputs
     if node.attribute("reduction") != "none":
@@ -105,7 +104,7 @@ def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
     axis = _shorter_axis(data, lengths)
     if any(start != 0 for each, start in enumerate(starts) if each != axis):
         return None
-    update = view(updates, (*lengths, *data.fact.dims[len(lengths) :]), patch)
+    update = b.view(updates, (*lengths, *data.fact.dims[len(lengths) :]))
     if axis is None:
         return update
     start, length, size = *integers((starts[axis], lengths[axis])), data.fact.dims[axis]
@@ -116,22 +115,22 @@ def scatter_into_concat(node: Node, patch: Patch) -> Value | None:
     # PyTorch moves the axis to the front for the ScatterND, and back after it.
     moves = [value.made_only_by("Transpose") for value in (data, update)]
     if moves[0] and moves[1] and (order := permutation(moves[0])) == permutation(moves[1]):
-        before = _spliced(moves[0].inputs[0], moves[1].inputs[0], order[axis], start, patch)
-        return patch.add("Transpose", before, perm=order)
-    return _spliced(data, update, axis, start, patch)
+        before = _spliced(b, moves[0].inputs[0], moves[1].inputs[0], order[axis], start)
+        return b.Transpose(before, perm=order)
+    return _spliced(b, data, update, axis, start)
 
 
-def _spliced(data: Value, update: Value, axis: int, start: int, patch: Patch) -> Value:
+def _spliced(b: Patch, data: Value, update: Value, axis: int, start: int) -> Value:
     parts, (end,) = [update], integers((start + update.fact.dims[axis],))
     if start:
-        parts.insert(0, patch.add("Slice", data, starts=[0], ends=[start], axes=[axis]))
+        parts.insert(0, b.Slice(data, starts=[0], ends=[start], axes=[axis]))
     if end != data.fact.dims[axis]:
-        parts.append(patch.add("Slice", data, starts=[end], ends=[TO_THE_END], axes=[axis]))
-    return patch.add("Concat", *parts, axis=axis)
+        parts.append(b.Slice(data, starts=[end], ends=[TO_THE_END], axes=[axis]))
+    return b.Concat(*parts, axis=axis)
 
 
 @rule("Slice", "Gather")
-def cut_within_part(node: Node, patch: Patch) -> Value | None:
+def cut_within_part(b: Patch, node: Node) -> Value | None:
     """A cut out of a Concat reads just the part that it lies in, or the parts that it spans."""
     joined = node.inputs[0].made_by("Concat")
     if joined is None or node.inputs[0].fact.contents is not None:  # shape chains go as a whole
@@ -141,7 +140,7 @@ def cut_within_part(node: Node, patch: Patch) -> Value | None:
     if node.op == "Gather" and node.inputs[1].fact.rank == 0:
         axis = joined.output.fact.axis(node.attribute("axis", 0))
         (start,), length = integers(node.inputs[1].fact.contents), 1
-    elif node.op == "Slice" and (run := run_of(node.output, patch)):
+    elif node.op == "Slice" and (run := run_of(b, node.output)):
         axis, (start, length) = run.axis, integers((run.start, run.length))
     else:
         return None
@@ -154,34 +153,34 @@ def cut_within_part(node: Node, patch: Patch) -> Value | None:
     if start + length <= offsets[first + 1]:
         part, start = joined.inputs[first], start - offsets[first]
         if node.op == "Gather":
-            return patch.remake(node, part, patch.ints(start)).output
-        return patch.add("Slice", part, starts=[start], ends=[start + length], axes=[axis])
+            return b.remake(node, part, b.ints(start)).output
+        return b.Slice(part, starts=[start], ends=[start + length], axes=[axis])
     if start != offsets[first] or start + length not in offsets:
         return None
-    return patch.add("Concat", *joined.inputs[first : offsets.index(start + length)], axis=axis)
+    return b.Concat(*joined.inputs[first : offsets.index(start + length)], axis=axis)
 
 
 @rule("Concat", needs=["merge-views", "drop-idle-transpose"])
-def windows_into_gather(node: Node, patch: Patch) -> Value | None:
+def windows_into_gather(b: Patch, node: Node) -> Value | None:
     """Overlapping Slices of one length, as `unfold` joins them, are one Gather."""
     if len(node.inputs) < _MIN_WINDOWS or node.output.fact.contents is not None:
         return None
     rank = node.output.fact.rank
     windows, orders = zip(*(_before_transpose(value) for value in node.inputs), strict=True)
-    runs = [run for each in windows if each.made_only_by("Slice") and (run := run_of(each, patch))]
+    runs = [run for each in windows if each.made_only_by("Slice") and (run := run_of(b, each))]
     if len(runs) < len(windows) or len(set(orders)) > 1:
         return None
     if len({(run.data, run.axis, run.length) for run in runs}) > 1:
         return None
     data, axis = runs[0].data, runs[0].axis
     length, *starts = integers((runs[0].length, *(run.start for run in runs)))
-    if 8 * length > patch.growth:
+    if 8 * length > b.growth:
         return None
-    table = patch.constant(np.add.outer(starts, np.arange(length)), dtypes.INT64)
-    gathered = patch.add("Gather", data, table, axis=axis)
+    table = b.constant(np.add.outer(starts, np.arange(length)), dtypes.INT64)
+    gathered = b.Gather(data, table, axis=axis)
     order = [each + (each >= axis) for each in orders[0] or range(rank)]
     order.insert(node.output.fact.axis(node.attribute("axis")), axis)
-    return view(patch.add("Transpose", gathered, perm=order), node.output.fact.dims, patch)
+    return b.view(b.Transpose(gathered, perm=order), node.output.fact.dims)
 
 
 def _before_transpose(value: Value) -> tuple[Value, tuple[int, ...]]:

@@ -33,9 +33,9 @@ def _is_all_true(value: Value) -> bool:
 
 
 @fusion(op.And(mask, other))
-def drop_true_condition(found: Match, patch: Patch) -> Value | None:
+def drop_true_condition(b: Patch, found: Match) -> Value | None:
     """An And with a condition that holds everywhere goes, unless it broadcasts the other."""
-    keeps_shape = found[mask].fact.dims == patch.subject.output.fact.dims
+    keeps_shape = found[mask].fact.dims == b.subject.output.fact.dims
     return found[mask] if keeps_shape and _is_all_true(found[other]) else None
 
 
@@ -43,15 +43,15 @@ bias = Shared(op.Where(Shared(op.Expand(mask, ...) | op.And(mask, other)), yes, 
 
 
 @fusion(scores + bias)
-def drop_mask_broadcast(found: Match, patch: Patch) -> Value | None:
+def drop_mask_broadcast(b: Patch, found: Match) -> Value | None:
     """A mask need not be broadcast to sizes that the scores have."""
     shapes = [found[each].fact.dims for each in (scores, mask, yes, no)]
-    if not spans(shapes, patch.subject.output.fact.dims):
+    if not spans(shapes, b.subject.output.fact.dims):
         return None
     if other in found and not _is_all_true(found[other]):
         return None
-    narrow = patch.remake(found.node(bias), found[mask], found[yes], found[no]).output
-    return patch.remake(patch.subject, found[scores], narrow).output
+    narrow = b.remake(found.node(bias), found[mask], found[yes], found[no]).output
+    return b.remake(b.subject, found[scores], narrow).output
 
 
 weights, values = Shared(op.Softmax(scores)), Var()
@@ -59,15 +59,15 @@ guard = op.Where(op.IsNaN(weights), other, weights)
 
 
 @fusion(guard | op.MatMul(guard, values))
-def drop_nan_guard(found: Match, patch: Patch) -> Value | None:
+def drop_nan_guard(b: Patch, found: Match) -> Value | None:
     """A guard after a Softmax goes if no NaN arises, or if the result is then NaN anyway."""
     if found[weights].fact.dims != found[guard].fact.dims:
         return None
     if values not in found:
-        return None if patch.ranges.of(found[weights]).may_be_nan else found[weights]
+        return None if b.ranges.of(found[weights]).may_be_nan else found[weights]
     softmax = found.node(weights)
-    if not is_over_last_axis(softmax, patch.opset) or may_lack_finite_peak(softmax, patch.ranges):
+    if not is_over_last_axis(softmax, b.opset) or may_lack_finite_peak(softmax, b.ranges):
         return None
-    if nan_can_matter(found[scores], found[values], patch.ranges):
+    if nan_can_matter(found[scores], found[values], b.ranges):
         return None
-    return patch.remake(patch.subject, found[weights], found[values]).output
+    return b.remake(b.subject, found[weights], found[values]).output

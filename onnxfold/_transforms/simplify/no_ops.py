@@ -11,7 +11,7 @@ _NEUTRAL = {"Add": 0, "Sub": 0, "Or": 0, "Xor": 0, "Mul": 1, "Div": 1, "Pow": 1,
 
 
 @rule("Identity")
-def drop_identity(node: Node, patch: Patch) -> Value | None:
+def drop_identity(b: Patch, node: Node) -> Value | None:
     """Identity passes its input on."""
     data, graph = node.inputs[0], node.graph
     assert graph
@@ -22,60 +22,60 @@ def drop_identity(node: Node, patch: Patch) -> Value | None:
 
 
 @rule("Dropout")
-def drop_idle_dropout(node: Node, patch: Patch) -> Value | None:
+def drop_idle_dropout(b: Patch, node: Node) -> Value | None:
     """Outside training, Dropout passes its input on."""
     return node.inputs[0] if not is_random(node) and all(map(is_unused, node.outputs[1:])) else None
 
 
 @rule(*VIEW_OPS, "Expand", "Tile")
-def drop_same_shape(node: Node, patch: Patch) -> Value | None:
+def drop_same_shape(b: Patch, node: Node) -> Value | None:
     """A Reshape, Expand or the like that keeps the shape keeps everything."""
     data = node.inputs[0]
     return data if data.fact.dims == node.output.fact.dims else None
 
 
 @rule("Concat", "Split", "Sum", "Mean", "Min", "Max")
-def drop_single_part(node: Node, patch: Patch) -> Value | None:
+def drop_single_part(b: Patch, node: Node) -> Value | None:
     """Joining one part, or splitting into one, changes nothing."""
     parts = node.outputs if node.op == "Split" else node.inputs
     return node.inputs[0] if len(parts) == 1 else None
 
 
 @rule("Concat")
-def drop_empty_parts(node: Node, patch: Patch) -> Value | None:
+def drop_empty_parts(b: Patch, node: Node) -> Value | None:
     """Parts of no length add nothing to a Concat."""
     axis = node.output.fact.axis(node.attribute("axis"))
     parts = [part for part in node.inputs if part.fact.dims[axis] != 0]
-    return patch.remake(node, *parts).output if 0 < len(parts) < len(node.inputs) else None
+    return b.remake(node, *parts).output if 0 < len(parts) < len(node.inputs) else None
 
 
 @rule("Transpose")
-def drop_idle_transpose(node: Node, patch: Patch) -> Value | None:
+def drop_idle_transpose(b: Patch, node: Node) -> Value | None:
     """A Transpose that moves no axis goes."""
     order = permutation(node)
     return node.inputs[0] if list(order) == sorted(order) else None
 
 
 @rule("Pad")
-def drop_empty_pad(node: Node, patch: Patch) -> Value | None:
+def drop_empty_pad(b: Patch, node: Node) -> Value | None:
     """A Pad of no width goes."""
-    return node.inputs[0] if all(pair == (0, 0) for pair in padding(node, patch.context)) else None
+    return node.inputs[0] if all(pair == (0, 0) for pair in padding(node, b.context)) else None
 
 
 @rule("MaxPool", "AveragePool")
-def drop_unit_pool(node: Node, patch: Patch) -> Value | None:
+def drop_unit_pool(b: Patch, node: Node) -> Value | None:
     """A pool whose windows are single elements, none skipped, goes."""
     steps = (*node.attribute("kernel_shape"), *node.attribute("strides", ()))
     idle = set(steps) == {1} and not any(node.attribute("pads", ()))
     if not idle or not all(map(is_unused, node.outputs[1:])):
         return None
     # onnxruntime's MaxPool turns NaN and -inf into the lowest finite number.
-    passes_all = node.op == "AveragePool" or patch.ranges.of(node.inputs[0]).is_finite
+    passes_all = node.op == "AveragePool" or b.ranges.of(node.inputs[0]).is_finite
     return node.inputs[0] if passes_all else None
 
 
 @rule("Resize", "Upsample")
-def drop_idle_resize(node: Node, patch: Patch) -> Value | None:
+def drop_idle_resize(b: Patch, node: Node) -> Value | None:
     """A Resize by one, or to the size that the data has, goes."""
     data, last = node.inputs[0], node.inputs[-1]
     shifts = node.attribute("coordinate_transformation_mode", "").startswith("tf_")
@@ -85,7 +85,7 @@ def drop_idle_resize(node: Node, patch: Patch) -> Value | None:
 
 
 @rule(*_NEUTRAL)
-def drop_neutral_operand(node: Node, patch: Patch) -> Value | None:
+def drop_neutral_operand(b: Patch, node: Node) -> Value | None:
     """Exactly x + 0, x * 1 and their kin are x, unless the operand broadcasts it."""
     for data, other in either_order(node):
         if is_filled_with(other, _NEUTRAL[node.op]) and (
@@ -96,20 +96,20 @@ def drop_neutral_operand(node: Node, patch: Patch) -> Value | None:
 
 
 @rule("And", "Or", "Min", "Max")
-def drop_repeated_operand(node: Node, patch: Patch) -> Value | None:
+def drop_repeated_operand(b: Patch, node: Node) -> Value | None:
     """And, Or, Min and Max of a value with itself are that value."""
     return node.inputs[0] if len(set(node.inputs)) == 1 else None
 
 
 @rule("Not", "Neg")
-def drop_double_negation(node: Node, patch: Patch) -> Value | None:
+def drop_double_negation(b: Patch, node: Node) -> Value | None:
     """Two negations cancel."""
     inner = node.inputs[0].made_by(node.op)
     return inner.inputs[0] if inner else None
 
 
 @rule("Where")
-def drop_settled_where(node: Node, patch: Patch) -> Value | None:
+def drop_settled_where(b: Patch, node: Node) -> Value | None:
     """A Where whose condition is the same everywhere picks one side."""
     condition, *sides = node.inputs
     for side, truth in zip(sides, (1, 0), strict=True):
@@ -119,18 +119,18 @@ def drop_settled_where(node: Node, patch: Patch) -> Value | None:
 
 
 @rule("RNN", "GRU", "LSTM")
-def drop_zero_state(node: Node, patch: Patch) -> list[Value] | None:
+def drop_zero_state(b: Patch, node: Node) -> list[Value] | None:
     """An initial state of zeros is what a recurrent layer starts with anyway."""
     states = [value for value in node.inputs[5:7] if not value.absent]
     # Some runtimes want both of an LSTM's states or neither.
     if not states or not all(is_filled_with(state, 0) for state in states):
         return None
     omitted = [Value.omitted() for _ in node.inputs[5:7]]
-    return patch.remake(node, *node.inputs[:5], *omitted, *node.inputs[7:]).outputs
+    return b.remake(node, *node.inputs[:5], *omitted, *node.inputs[7:]).outputs
 
 
 @rule("Gather")
-def drop_full_gather(node: Node, patch: Patch) -> Value | None:
+def drop_full_gather(b: Patch, node: Node) -> Value | None:
     """Gathering every index in order changes nothing."""
     data, indices = node.inputs
     length = data.fact.dims[data.fact.axis(node.attribute("axis"))]

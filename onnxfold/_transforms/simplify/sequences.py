@@ -24,7 +24,7 @@ def _position(value: Value) -> int:
 
 
 @rule("SplitToSequence")
-def split_to_known_sequence(node: Node, patch: Patch) -> Value | None:
+def split_to_known_sequence(b: Patch, node: Node) -> Value | None:
     """SplitToSequence into a known number of parts is a Split."""
     if not all(_will_go(user) for user in node.output.users):
         return None
@@ -37,18 +37,18 @@ def split_to_known_sequence(node: Node, patch: Patch) -> Value | None:
         if step < 1 or length > _MAX_ITEMS * step:
             return None
         lengths = [min(step, length - start) for start in range(0, length, step)]
-        count, sizes = len(lengths), patch.ints(lengths)
+        count, sizes = len(lengths), b.ints(lengths)
     if count == 0 or count > _MAX_ITEMS:
         return None
     if sizes.fact.dtype != dtypes.INT64:
-        sizes = patch.ints(integers(sizes.fact.contents))
+        sizes = b.ints(integers(sizes.fact.contents))
     if not split and not node.attribute("keepdims"):
-        parts = [patch.add("Gather", data, patch.ints(index), axis=axis) for index in range(count)]
+        parts = [b.Gather(data, b.ints(index), axis=axis) for index in range(count)]
     elif not node.attribute("keepdims"):  # runtimes disagree on whether this squeezes
         return None
     else:
-        parts = patch.add_many("Split", count, data, split=sizes, axis=axis)
-    return patch.add("SequenceConstruct", *parts)
+        parts = b.add_many("Split", count, data, split=sizes, axis=axis)
+    return b.SequenceConstruct(*parts)
 
 
 def _will_go(user: Node) -> bool:
@@ -59,7 +59,7 @@ def _will_go(user: Node) -> bool:
 
 
 @rule(*_EDITS)
-def edit_known_sequence(node: Node, patch: Patch) -> Value | None:
+def edit_known_sequence(b: Patch, node: Node) -> Value | None:
     """Inserting or erasing at a known position gives another known sequence."""
     following = only_user(node.output, *_EDITS)
     if following and following.graph is node.graph and _has_constant_position(following):
@@ -79,7 +79,7 @@ def edit_known_sequence(node: Node, patch: Patch) -> Value | None:
             del items[from_front(_position(where) if where else -1, len(items))]
         else:
             items.insert(_position(where) if where else len(items), edit.inputs[1])
-    return patch.add("SequenceConstruct", *items) if items else None
+    return b.SequenceConstruct(*items) if items else None
 
 
 def _where(edit: Node) -> Value | None:
@@ -92,7 +92,7 @@ def _has_constant_position(edit: Node) -> bool:
 
 
 @rule("SequenceAt")
-def read_known_sequence(node: Node, patch: Patch) -> Value | None:
+def read_known_sequence(b: Patch, node: Node) -> Value | None:
     """SequenceAt gives the item itself, or a Gather from the tensor that was split."""
     sequence, position = node.inputs
     split = sequence.made_by("SplitToSequence")
@@ -102,20 +102,20 @@ def read_known_sequence(node: Node, patch: Patch) -> Value | None:
     if split.input(1) or position.fact.rank:
         return None
     if split.attribute("keepdims", 1):
-        position = patch.add("Unsqueeze", position, axes=[0])
-    return patch.add("Gather", split.inputs[0], position, axis=split.attribute("axis"))
+        position = b.Unsqueeze(position, axes=[0])
+    return b.Gather(split.inputs[0], position, axis=split.attribute("axis"))
 
 
 @rule("SequenceLength")
-def count_known_sequence(node: Node, patch: Patch) -> Value:
+def count_known_sequence(b: Patch, node: Node) -> Value:
     """The length of a known sequence is a constant."""
-    return patch.ints(len(_items(node.inputs[0])))
+    return b.ints(len(_items(node.inputs[0])))
 
 
 @rule("ConcatFromSequence")
-def join_known_sequence(node: Node, patch: Patch) -> Value | None:
+def join_known_sequence(b: Patch, node: Node) -> Value | None:
     """ConcatFromSequence of known items is a Concat."""
     items, axis = _items(node.inputs[0]), node.attribute("axis")
     if node.attribute("new_axis"):
-        items = [patch.add("Unsqueeze", item, axes=[axis]) for item in items]
-    return patch.add("Concat", *items, axis=axis) if items else None
+        items = [b.Unsqueeze(item, axes=[axis]) for item in items]
+    return b.Concat(*items, axis=axis) if items else None

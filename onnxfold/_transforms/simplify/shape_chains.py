@@ -18,11 +18,11 @@ from ..._graph import (
 )
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
+from ..._rewrite.reshaping import reshape_target
 from ..._shapes import Context
 from ..passes import SHAPE_CHAINS
 from .broadcasts import expand_target
 from .chain_plans import Planner, Sizes, Term, cheapest
-from .views import reshape_target
 
 _MAX_DEPTH = 48
 
@@ -140,7 +140,7 @@ class _Rebuild:
         staying = ancestors(self._retained, replaceable)
         return len(self._additions) + len(staying) < len(replaceable)
 
-    def fill(self, patch: Patch) -> None:
+    def fill(self, b: Patch) -> None:
         former = {Sizes.of(node.output.fact): node for node in reversed(self._chain)}
         for term, user in self._additions:
             assert term.sizes
@@ -149,14 +149,14 @@ class _Rebuild:
                 node = Node(term.op, inputs, 1, term.like.attributes)
             else:
                 node = make_node(term.op, inputs, term.parameters, self._model.opset)
-            patch.anchor = user
-            term.value = patch.insert(node).output
+            b.anchor = user
+            term.value = b.insert(node).output
             if old := former.get(term.sizes):
                 inherit(term.value, old.output)
                 node.name = old.name if old.op == node.op else ""
         for user, old_value, term in self._rewiring:
             assert term.value
-            patch.rewire(user, old_value, term.value)
+            b.rewire(user, old_value, term.value)
 
 
 def _only_measured(graph: Graph, chain: dict[Node, None]) -> set[Node]:

@@ -14,7 +14,7 @@ def split_siblings(gate: Gate) -> None:
         for node in inner:
             if node.op in ("Slice", "Gather") and node.output.fact.contents is None:
                 try:
-                    run = run_of(node.output, gate.patch(node))
+                    run = run_of(gate.patch(node), node.output)
                 except Unknown:
                     continue
                 if run and (span := static((run.start, run.length))) and span[1]:

@@ -21,21 +21,21 @@ class Run(NamedTuple):
     length: Dim
 
 
-def run_of(value: Value, patch: Patch) -> Run | None:
+def run_of(b: Patch, value: Value) -> Run | None:
     """The stretch that `value` is, if a Slice, Split or Gather cut it out and kept the rank."""
     node = value.made_by("Slice", "Split", "Gather")
     if node is None:
         return None
     data = node.inputs[0]
     if node.op == "Slice":
-        (axis, cut), *others = _real_cuts(node, patch).items() or [(0, Cut(0, TO_THE_END))]
+        (axis, cut), *others = _real_cuts(b, node).items() or [(0, Cut(0, TO_THE_END))]
         span = cut.span(data.fact.dims[axis])
         return Run(data, axis, *span) if span and cut.step == 1 and not others else None
     axis = data.fact.axis(node.attribute("axis", 0))
     if node.op == "Split":
-        if node not in patch.memo:
-            patch.memo[node] = dict(zip(node.outputs, _starts(node.outputs, axis), strict=True))
-        return Run(data, axis, patch.memo[node][value], value.fact.dims[axis])
+        if node not in b.memo:
+            b.memo[node] = dict(zip(node.outputs, _starts(node.outputs, axis), strict=True))
+        return Run(data, axis, b.memo[node][value], value.fact.dims[axis])
     indices = static(node.inputs[1].fact.contents)
     if not indices or node.inputs[1].fact.rank != 1 or indices[0] < 0:
         return None
@@ -48,34 +48,34 @@ def _starts(parts: list[Value], axis: int) -> list[Dim]:
     return list(accumulate(lengths))
 
 
-def _real_cuts(node: Node, patch: Patch) -> dict[int, Cut]:
+def _real_cuts(b: Patch, node: Node) -> dict[int, Cut]:
     """A Slice's cuts, less those that keep the whole axis."""
     dims = node.inputs[0].fact.dims
     return {
         axis: cut
-        for axis, cut in cuts(node, patch.context).items()
+        for axis, cut in cuts(node, b.context).items()
         if not (cut.step == 1 and cut.span(dims[axis]) == (0, dims[axis]))
     }
 
 
-def _slice(data: Value, by_axis: dict[int, Cut], patch: Patch) -> Value:
+def _slice(b: Patch, data: Value, by_axis: dict[int, Cut]) -> Value:
     starts, ends, steps = (list(integers(column)) for column in zip(*by_axis.values(), strict=True))
     steps_given = None if set(steps) == {1} else steps
-    return patch.add("Slice", data, starts=starts, ends=ends, axes=[*by_axis], steps=steps_given)
+    return b.Slice(data, starts=starts, ends=ends, axes=[*by_axis], steps=steps_given)
 
 
 @rule("Slice")
-def drop_full_slice(node: Node, patch: Patch) -> Value | None:
+def drop_full_slice(b: Patch, node: Node) -> Value | None:
     """A Slice that keeps all of every axis goes."""
-    return None if _real_cuts(node, patch) else node.inputs[0]
+    return None if _real_cuts(b, node) else node.inputs[0]
 
 
 @rule("Slice")
-def constant_slice_bounds(node: Node, patch: Patch) -> Value | None:
+def constant_slice_bounds(b: Patch, node: Node) -> Value | None:
     """Computed Slice bounds that lie a fixed way from either end become constants."""
     if all(value.absent or value.tensor for value in node.inputs[1:]):
         return None
-    data, by_axis = node.inputs[0], _real_cuts(node, patch)
+    data, by_axis = node.inputs[0], _real_cuts(b, node)
     if not by_axis or not all(nonnegative(cut.step) for cut in by_axis.values()):
         return None
     dims = data.fact.dims
@@ -83,7 +83,7 @@ def constant_slice_bounds(node: Node, patch: Patch) -> Value | None:
         axis: Cut(_from_an_end(cut.start, dims[axis]), _from_an_end(cut.end, dims[axis]), cut.step)
         for axis, cut in by_axis.items()
     }
-    return _slice(data, fixed, patch)
+    return _slice(b, data, fixed)
 
 
 def _from_an_end(bound: Dim, length: Dim) -> Dim:
@@ -93,16 +93,16 @@ def _from_an_end(bound: Dim, length: Dim) -> Dim:
 
 
 @rule("Slice")
-def merge_slices(outer: Node, patch: Patch) -> Value | None:
+def merge_slices(b: Patch, outer: Node) -> Value | None:
     """Two Slices in a row are one."""
     inner = outer.inputs[0].made_only_by("Slice")
     if inner is None:
         return None
-    data, merged = inner.inputs[0], _real_cuts(inner, patch)
-    for axis, cut in _real_cuts(outer, patch).items():
+    data, merged = inner.inputs[0], _real_cuts(b, inner)
+    for axis, cut in _real_cuts(b, outer).items():
         length = data.fact.dims[axis]
         merged[axis] = _chained(merged[axis], cut, length) if axis in merged else cut
-    return _slice(data, merged, patch) if merged else data
+    return _slice(b, data, merged) if merged else data
 
 
 def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
@@ -122,23 +122,23 @@ def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
 
 
 @rule("Slice", "Gather")
-def pick_from_concat(node: Node, patch: Patch) -> Value | None:
+def pick_from_concat(b: Patch, node: Node) -> Value | None:
     """Cutting one part out of a Concat gives that part."""
     joined = node.inputs[0].made_by("Concat")
-    if joined is None or (run := run_of(node.output, patch)) is None:
+    if joined is None or (run := run_of(b, node.output)) is None:
         return None
     if run.axis != joined.output.fact.axis(joined.attribute("axis")):
         return None
-    if joined not in patch.memo:  # of parts with one start, all but the last are empty
-        patch.memo[joined] = {at: i for i, at in enumerate(_starts(joined.inputs, run.axis))}
-    if (position := patch.memo[joined].get(run.start)) is None:
+    if joined not in b.memo:  # of parts with one start, all but the last are empty
+        b.memo[joined] = {at: i for i, at in enumerate(_starts(joined.inputs, run.axis))}
+    if (position := b.memo[joined].get(run.start)) is None:
         return None
     part = joined.inputs[position]
     return part if part.fact.dims == node.output.fact.dims else None
 
 
 @rule("Concat")
-def merge_concats(outer: Node, patch: Patch) -> Value | None:
+def merge_concats(b: Patch, outer: Node) -> Value | None:
     """A Concat within a Concat on the same axis is one."""
     axis = outer.output.fact.axis(outer.attribute("axis"))
 
@@ -159,51 +159,51 @@ def merge_concats(outer: Node, patch: Patch) -> Value | None:
             pending += reversed(inner.inputs)
         else:
             parts.append(value)
-    return patch.remake(outer, *parts).output if parts != outer.inputs else None
+    return b.remake(outer, *parts).output if parts != outer.inputs else None
 
 
 @rule("Concat")
-def rejoin_parts(node: Node, patch: Patch) -> Value | None:
+def rejoin_parts(b: Patch, node: Node) -> Value | None:
     """Joining neighbouring parts of a value in order gives the value, or one Slice of it."""
     split = node.inputs[0].made_by("Split")
     is_whole_split = split and split.outputs == node.inputs
-    if (first := run_of(node.inputs[0], patch)) is None:
+    if (first := run_of(b, node.inputs[0])) is None:
         return None
     data, axis, start, length = first
     if axis != data.fact.axis(node.attribute("axis")):
         return None
     end = data.fact.dims[axis] if is_whole_split else start + length
     for value in [] if is_whole_split else node.inputs[1:]:
-        run = run_of(value, patch)
+        run = run_of(b, value)
         if run is None or run[:3] != (data, axis, end):
             return None
         end += run.length
     if (start, end) == (0, data.fact.dims[axis]):
         return data
-    return _slice(data, {axis: Cut(start, end)}, patch)
+    return _slice(b, data, {axis: Cut(start, end)})
 
 
 @rule("Squeeze")
-def squeeze_into_gather(node: Node, patch: Patch) -> Value | None:
+def squeeze_into_gather(b: Patch, node: Node) -> Value | None:
     """Cutting out one index and squeezing its axis is a Gather."""
     cut = node.inputs[0].made_only_by("Slice", "Gather")
     if cut is None or len(axes := squeezed_axes(node)) != 1:
         return None
     data, (axis,) = cut.inputs[0], axes
-    if cut.op == "Slice" and list(by_axis := _real_cuts(cut, patch)) == [axis]:
+    if cut.op == "Slice" and list(by_axis := _real_cuts(b, cut)) == [axis]:
         # The Squeeze runs only if one element was cut, so the first is there to be gathered.
         (start,) = integers((by_axis[axis].start,))
-        is_last = start == -1 and patch.opset >= 11  # no index was negative before
+        is_last = start == -1 and b.opset >= 11  # no index was negative before
         if by_axis[axis].step == 1 and (start >= 0 or is_last):
-            return patch.add("Gather", data, patch.ints(start), axis=axis)
-    run = run_of(cut.output, patch)
+            return b.Gather(data, b.ints(start), axis=axis)
+    run = run_of(b, cut.output)
     if run is None or run.axis != axis or run.length != 1:
         return None
-    return patch.add("Gather", data, patch.ints(*integers((run.start,))), axis=axis)
+    return b.Gather(data, b.ints(*integers((run.start,))), axis=axis)
 
 
 @rule("Unsqueeze")
-def unsqueeze_into_gather(node: Node, patch: Patch) -> Value | None:
+def unsqueeze_into_gather(b: Patch, node: Node) -> Value | None:
     """New axes where a Gather's constant indices went can be given to the indices."""
     gather = node.inputs[0].made_only_by("Gather")
     if gather is None:
@@ -211,14 +211,14 @@ def unsqueeze_into_gather(node: Node, patch: Patch) -> Value | None:
     data, indices = gather.inputs
     axis, new = data.fact.axis(gather.attribute("axis")), unsqueezed_axes(node)
     span = range(axis, axis + indices.fact.rank + len(new))
-    if not set(new) <= set(span) or not patch.may_rewrite(indices):
+    if not set(new) <= set(span) or not b.may_rewrite(indices):
         return None
     shape = integers(node.output.fact.dims[span.start : span.stop])
-    return patch.remake(gather, data, Value(tensor=indices.constant.reshaped(shape))).output
+    return b.remake(gather, data, Value(tensor=indices.constant.reshaped(shape))).output
 
 
 @rule("Gather")
-def merge_gathers(outer: Node, patch: Patch) -> Value | None:
+def merge_gathers(b: Patch, outer: Node) -> Value | None:
     """Gathering from a Gather on the same axis, both with constant indices, is one Gather."""
     inner = outer.inputs[0].made_by("Gather")
     if inner is None:
@@ -230,13 +230,13 @@ def merge_gathers(outer: Node, patch: Patch) -> Value | None:
     table, picks = integers(first.fact.contents), integers(outer.inputs[1].fact.contents)
     if not all(-len(table) <= pick < len(table) for pick in picks):
         return None
-    indices = patch.ints([table[pick] for pick in picks]).constant
+    indices = b.ints([table[pick] for pick in picks]).constant
     shape = integers(outer.inputs[1].fact.shape)
-    return patch.remake(inner, data, Value(tensor=indices.reshaped(shape))).output
+    return b.remake(inner, data, Value(tensor=indices.reshaped(shape))).output
 
 
 @rule("Split", needs=["merge-views"])
-def unbind_by_gathers(node: Node, patch: Patch) -> list[Value] | None:
+def unbind_by_gathers(b: Patch, node: Node) -> list[Value] | None:
     """A Split into single indices, each squeezed at once, is a Gather for each."""
     data = node.inputs[0]
     axis = data.fact.axis(node.attribute("axis"))
@@ -246,5 +246,5 @@ def unbind_by_gathers(node: Node, patch: Patch) -> list[Value] | None:
             return None
         if not is_unused(value) and not (squeeze and squeezed_axes(squeeze) == [axis]):
             return None
-    picked = (patch.add("Gather", data, patch.ints(i), axis=axis) for i in range(len(node.outputs)))
-    return [patch.add("Unsqueeze", value, axes=[axis]) for value in picked]
+    picked = (b.Gather(data, b.ints(i), axis=axis) for i in range(len(node.outputs)))
+    return [b.Unsqueeze(value, axes=[axis]) for value in picked]

@@ -33,9 +33,9 @@ def relayout_regions(gate: Gate) -> None:
 
 class _Region:
     def __init__(
-        self, entry: Node, position: dict[Node, int], visited: set[Node], patch: Patch
+        self, entry: Node, position: dict[Node, int], visited: set[Node], b: Patch
     ) -> None:
-        self._patch, self._order = patch, permutation(entry)
+        self._b, self._order = b, permutation(entry)
         self._back = inverse(self._order)
         found, pending = set[Node](), list(entry.output.users)
         while pending:
@@ -59,13 +59,13 @@ class _Region:
                 keeps_rank = node.inputs[0].fact.rank == rank
                 return keeps_rank and reduced_axes(node) not in ([], [rank - 1])
             if node.op == "Pad":
-                return bool(integers(sum(padding(node, self._patch.context), ())))
+                return bool(integers(sum(padding(node, self._b.context), ())))
         except Unknown:
             return False
         return node.op == "Concat" or (
             node.op in ELEMENTWISE_OPS
             and all(
-                self._patch.may_rewrite(value) if value.tensor else value.fact.rank == rank
+                self._b.may_rewrite(value) if value.tensor else value.fact.rank == rank
                 for value in self._operands(node)
             )
         )
@@ -95,7 +95,7 @@ class _Region:
 
     def relayout(self) -> None:
         """The next sweep cancels the Transposes that this puts next to the old ones."""
-        patch, made = self._patch, dict[Value, Value]()
+        patch, made = self._b, dict[Value, Value]()
         for node in self._nodes:
             patch.anchor = node
             operands = self._operands(node)
@@ -103,19 +103,19 @@ class _Region:
                 made[value] = made.get(value) or self._moved_back(value)
             inputs = [made[value] if value in operands else value for value in node.inputs]
             moved = self._remade(node, inputs)
-            result = patch.add("Transpose", moved, perm=self._order)
+            result = patch.Transpose(moved, perm=self._order)
             made[node.output] = moved
             patch.replace(node, [result])
 
     def _moved_back(self, value: Value) -> Value:
         if value.tensor is None:
-            return self._patch.add("Transpose", value, perm=self._back)
+            return self._b.Transpose(value, perm=self._back)
         shape = (1,) * (len(self._order) - value.fact.rank) + value.tensor.shape
         array = value.tensor.array().reshape(shape).transpose(self._back)
-        return self._patch.constant(array, value.fact.dtype)
+        return self._b.constant(array, value.fact.dtype)
 
     def _remade(self, node: Node, inputs: Sequence[Value]) -> Value:
-        patch, order = self._patch, self._order
+        patch, order = self._b, self._order
         if node.op == "Concat":
             return patch.remake(node, *inputs, axis=order[node.attribute("axis")]).output
         if node.op == "Pad":

@@ -8,7 +8,7 @@ from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import rule
 from ..._shapes import permutation
-from .views import target_of, view
+from .views import target_of
 
 _USUAL_RANK = 4  # mobile runtimes take no more
 _MAX_RANK = 6  # the others are slow beyond it, or refuse
@@ -17,24 +17,22 @@ CANCELLING = ("merge-transposes", "drop-idle-transpose", "merge-views")
 
 
 @rule("Transpose")
-def merge_transposes(outer: Node, patch: Patch) -> Value | None:
+def merge_transposes(b: Patch, outer: Node) -> Value | None:
     """Two permutations in a row are one."""
     inner = outer.inputs[0].made_by("Transpose")
     if inner is None or len(first := permutation(inner)) != len(permutation(outer)):
         return None
-    return patch.add(
-        "Transpose", inner.inputs[0], perm=[first[axis] for axis in permutation(outer)]
-    )
+    return b.Transpose(inner.inputs[0], perm=[first[axis] for axis in permutation(outer)])
 
 
 @rule(*VIEW_OPS)
-def transpose_between_views(outer: Node, patch: Patch) -> Value | None:
+def transpose_between_views(b: Patch, outer: Node) -> Value | None:
     """Axes need not be joined before a Transpose only to be parted after it."""
-    return _between_views(outer, patch, _USUAL_RANK)
+    return _between_views(b, outer, _USUAL_RANK)
 
 
 @rule("Transpose")
-def transposes_around_view(outer: Node, patch: Patch) -> Value | None:
+def transposes_around_view(b: Patch, outer: Node) -> Value | None:
     """Two Transposes are one if the Reshape between them only parts or only joins axes."""
     middle = outer.inputs[0].made_only_by(*VIEW_OPS)
     if middle is None or (inner := middle.inputs[0].made_only_by("Transpose")) is None:
@@ -43,33 +41,33 @@ def transposes_around_view(outer: Node, patch: Patch) -> Value | None:
     before, after = inner.output.fact.dims, middle.output.fact.dims
     if groups := _groups(before, after, _MAX_RANK):
         order = [first[axis] for old in second for axis in groups[old]]
-        return view(patch.add("Transpose", data, perm=order), outer.output.fact.dims, patch)
+        return b.view(b.Transpose(data, perm=order), outer.output.fact.dims)
     if groups := _groups(after, before, _MAX_RANK):
         parts = [axis for old in range(len(first)) for axis in groups[first.index(old)]]
-        parted = view(data, tuple(after[axis] for axis in parts), patch)
-        return patch.add("Transpose", parted, perm=[parts.index(axis) for axis in second])
+        parted = b.view(data, tuple(after[axis] for axis in parts))
+        return b.Transpose(parted, perm=[parts.index(axis) for axis in second])
     return None
 
 
 @rule(*VIEW_OPS, needs=["transpose-between-views"])
-def raise_transpose_rank(outer: Node, patch: Patch) -> Value | None:
+def raise_transpose_rank(b: Patch, outer: Node) -> Value | None:
     """Axes stay apart around a Transpose even where that gives it rank 5 or 6."""
-    return _between_views(outer, patch, _MAX_RANK)
+    return _between_views(b, outer, _MAX_RANK)
 
 
-def _between_views(outer: Node, patch: Patch, max_rank: int) -> Value | None:
+def _between_views(b: Patch, outer: Node, max_rank: int) -> Value | None:
     middle = outer.inputs[0].made_only_by("Transpose")
     if middle is None or (inner := middle.inputs[0].made_only_by(*VIEW_OPS)) is None:
         return None
     data, order, shape = inner.inputs[0], permutation(middle), outer.output.fact.dims
     max_rank = max(max_rank, len(order))
     if groups := _groups(data.fact.dims, inner.output.fact.dims, max_rank):
-        moved = patch.add("Transpose", data, perm=[axis for old in order for axis in groups[old]])
-        return view(moved, shape, patch, target_of(outer))
+        moved = b.Transpose(data, perm=[axis for old in order for axis in groups[old]])
+        return b.view(moved, shape, target_of(outer))
     if groups := _groups(shape, middle.output.fact.dims, max_rank):
         before = [axis for old in range(len(order)) for axis in groups[order.index(old)]]
-        parted = view(data, tuple(shape[axis] for axis in before), patch)
-        return patch.add("Transpose", parted, perm=inverse(before))
+        parted = b.view(data, tuple(shape[axis] for axis in before))
+        return b.Transpose(parted, perm=inverse(before))
     return None
 
 

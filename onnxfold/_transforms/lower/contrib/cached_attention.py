@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ...._graph import Node, Value, dtypes, integers
 from ...._rewrite.patch import Patch
-from ..building import cast, positions, reshape, unsqueeze, vector
 from .attention import LOWEST, SWAP_HEADS_AND_LENGTH, biased, heads_of, scores_of, weighted
 from .declaring import Defaults, contrib_lowering, is_set, standard
 
@@ -32,78 +31,77 @@ class _Layout(NamedTuple):
 @contrib_lowering(
     "GroupQueryAttention", inputs=11, outputs=(0, 1, 2), attributes=_ATTRIBUTES, defaults=_DEFAULTS
 )
-def expand_group_query_attention(node: Node, patch: Patch) -> list[Value] | None:
+def expand_group_query_attention(b: Patch, node: Node) -> list[Value] | None:
     """GroupQueryAttention writes new keys and values into the cache, and attends causally."""
     if node.attribute("local_window_size") == 0:
         return None  # no key is in reach
-    op, (queries, keys, values) = patch.op, _heads(node, patch)
-    layout = _layout(node, patch)
+    queries, keys, values = _heads(b, node)
+    layout = _layout(b, node)
     if is_set(node, "do_rotary"):
-        places = _rotary_positions(node, patch, queries, layout)
-        queries, keys = (_rotated(node, patch, each, places) for each in (queries, keys))
-    keys = _cached(node, patch, node.input(3), keys, layout)
-    values = _cached(node, patch, node.input(4), values, layout)
+        places = _rotary_positions(b, node, queries, layout)
+        queries, keys = (_rotated(b, node, each, places) for each in (queries, keys))
+    keys = _cached(b, node, node.input(3), keys, layout)
+    values = _cached(b, node, node.input(4), values, layout)
 
     heads, shared = node.attributes["num_heads"], node.attributes["kv_num_heads"]
     owners = [head * shared // heads for head in range(heads)]
-    scores = scores_of(node, patch, queries, op.Gather(keys, owners, axis=1))
+    scores = scores_of(b, node, queries, b.Gather(keys, owners, axis=1))
     if (cap := node.attribute("softcap", 0)) > 0:
-        scores = op.Mul(op.Tanh(op.Div(scores, cap)), cap)
+        scores = b.Mul(b.Tanh(b.Div(scores, cap)), cap)
     if bias := node.input(10):  # it ends with the longest row, and the cache may go on
-        columns = _at_most(patch, layout.slots, op.Sub(layout.total, 1))
-        scores = biased(patch, scores, op.Gather(bias, columns, axis=3))
-    scores = op.Where(_out_of_reach(node, patch, queries, layout), -math.inf, scores)
-    weights = op.Softmax(scores, axis=3)
+        columns = _at_most(b, layout.slots, b.Sub(layout.total, 1))
+        scores = biased(b, scores, b.Gather(bias, columns, axis=3))
+    scores = b.Where(_out_of_reach(b, node, queries, layout), -math.inf, scores)
+    weights = b.Softmax(scores, axis=3)
     if _is_tiled(node) and (bias or node.attribute("local_window_size", -1) > 0):
-        best = op.ReduceMax(scores, axes=[3])
-        is_masked = op.Or(op.Less(best, LOWEST), op.Equal(best, LOWEST))
-        weights = op.Where(op.And(is_masked, op.Greater(layout.total, 1)), 0, weights)
+        best = b.ReduceMax(scores, axes=[3])
+        is_masked = b.Or(b.Less(best, LOWEST), b.Equal(best, LOWEST))
+        weights = b.Where(b.And(is_masked, b.Greater(layout.total, 1)), 0, weights)
     # A weight of 0 would not hide a NaN in the padding.
-    is_padding = unsqueeze(patch, op.Greater(layout.slots, layout.last), [1, 3])
-    read = op.Gather(op.Where(is_padding, 0, values), owners, axis=1)
-    return [weighted(patch, weights, read), keys, values]
+    is_padding = b.unsqueeze(b.Greater(layout.slots, layout.last), [1, 3])
+    read = b.Gather(b.Where(is_padding, 0, values), owners, axis=1)
+    return [weighted(b, weights, read), keys, values]
 
 
-def _heads(node: Node, patch: Patch) -> list[Value]:
+def _heads(b: Patch, node: Node) -> list[Value]:
     counts = [node.attributes["num_heads"], *[node.attributes["kv_num_heads"]] * 2]
     if node.input(1):
-        return [heads_of(patch, *pair) for pair in zip(node.inputs, counts, strict=False)]
-    packed = heads_of(patch, node.inputs[0], sum(counts))
-    return patch.add_many("Split", 3, packed, split=counts, axis=1)
+        return [heads_of(b, *pair) for pair in zip(node.inputs, counts, strict=False)]
+    packed = heads_of(b, node.inputs[0], sum(counts))
+    return b.add_many("Split", 3, packed, split=counts, axis=1)
 
 
-def _layout(node: Node, patch: Patch) -> _Layout:
+def _layout(b: Patch, node: Node) -> _Layout:
     """A prompt that is all of the sequence starts at 0, even in rows that are padded."""
-    op, count = patch.op, patch.size_of(node.inputs[0], 1)
-    last, total = (cast(patch, each, dtypes.INT64) for each in node.inputs[5:7])
-    last, total = op.Reshape(last, [-1, 1]), op.Reshape(total, [1])
-    is_prompt, room = op.Equal(total, count), total
-    first = op.Where(is_prompt, 0, op.Sub(op.Add(last, 1), count))
+    count = b.size_of(node.inputs[0], 1)
+    last, total = (b.cast(each, dtypes.INT64) for each in node.inputs[5:7])
+    last, total = b.Reshape(last, [-1, 1]), b.Reshape(total, [1])
+    is_prompt, room = b.Equal(total, count), total
+    first = b.Where(is_prompt, 0, b.Sub(b.Add(last, 1), count))
     if past := node.input(3):
-        had = patch.size_of(past, 2)
-        room = op.Where(op.Greater(had, total), had, total)
-    return _Layout(is_prompt, first, last, total, op.Range(0, op.Reshape(room, []), 1))
+        had = b.size_of(past, 2)
+        room = b.Where(b.Greater(had, total), had, total)
+    return _Layout(is_prompt, first, last, total, b.Range(0, b.Reshape(room, []), 1))
 
 
-def _at_most(patch: Patch, x: Value, limit: Value) -> Value:
+def _at_most(b: Patch, x: Value, limit: Value) -> Value:
     """Min takes no integers before opset 12."""
-    return patch.op.Where(patch.op.Greater(x, limit), limit, x)
+    return b.Where(b.Greater(x, limit), limit, x)
 
 
-def _out_of_reach(node: Node, patch: Patch, queries: Value, layout: _Layout) -> Value:
+def _out_of_reach(b: Patch, node: Node, queries: Value, layout: _Layout) -> Value:
     """Find the keys that are padding, in the future, or before the window."""
-    op = patch.op
 
     def ages(at: Value) -> Value:
-        return op.Sub(unsqueeze(patch, at, [1, 3]), layout.slots)
+        return b.Sub(b.unsqueeze(at, [1, 3]), layout.slots)
 
     if not node.attribute("causal", 1):
-        return op.Less(ages(layout.last), 0)
-    places = op.Add(layout.first, positions(patch, queries, 2))
-    newest = _at_most(patch, places, layout.last)
-    hidden = op.Less(ages(newest), 0)
+        return b.Less(ages(layout.last), 0)
+    places = b.Add(layout.first, b.positions(queries, 2))
+    newest = _at_most(b, places, layout.last)
+    hidden = b.Less(ages(newest), 0)
     if (window := node.attribute("local_window_size", -1)) > 0:
-        hidden = op.Or(hidden, op.Greater(ages(places if _is_tiled(node) else newest), window - 1))
+        hidden = b.Or(hidden, b.Greater(ages(places if _is_tiled(node) else newest), window - 1))
     return hidden
 
 
@@ -116,26 +114,26 @@ def _is_tiled(node: Node) -> bool:
     return bool(is_plain and node.inputs[0].fact.dtype == dtypes.FLOAT)
 
 
-def _rotary_positions(node: Node, patch: Patch, queries: Value, layout: _Layout) -> Value:
+def _rotary_positions(b: Patch, node: Node, queries: Value, layout: _Layout) -> Value:
     """The position_ids are read as one list. In a prompt, all rows count up from its first."""
-    op, steps = patch.op, positions(patch, queries, 2)
+    steps = b.positions(queries, 2)
     if (given := node.input(9)) is None:
-        return op.Add(layout.first, steps)
-    listed = op.Reshape(given, [-1])
-    starts = op.Mul(unsqueeze(patch, positions(patch, queries, 0), [1]), patch.size_of(queries, 2))
-    own = op.Gather(listed, op.Where(layout.is_prompt, 0, op.Add(starts, steps)))
-    return op.Add(own, op.Where(layout.is_prompt, steps, 0))
+        return b.Add(layout.first, steps)
+    listed = b.Reshape(given, [-1])
+    starts = b.Mul(b.unsqueeze(b.positions(queries, 0), [1]), b.size_of(queries, 2))
+    own = b.Gather(listed, b.Where(layout.is_prompt, 0, b.Add(starts, steps)))
+    return b.Add(own, b.Where(layout.is_prompt, steps, 0))
 
 
-def _rotated(node: Node, patch: Patch, x: Value, places: Value) -> Value:
+def _rotated(b: Patch, node: Node, x: Value, places: Value) -> Value:
     cos, sin = node.inputs[7:9]
     if not _has_keys_for_each_query(node):
-        places = patch.op.Gather(places, positions(patch, x, 2), axis=1)
+        places = b.Gather(places, b.positions(x, 2), axis=1)
     attributes = {
         "interleaved": is_set(node, "rotary_interleaved"),
         "rotary_embedding_dim": 2 * integers(cos.fact.dims[1:])[0],
     }
-    return standard(patch, "RotaryEmbedding", x, cos, sin, places, **attributes)
+    return standard(b, "RotaryEmbedding", x, cos, sin, places, **attributes)
 
 
 def _has_keys_for_each_query(node: Node) -> bool:
@@ -144,20 +142,20 @@ def _has_keys_for_each_query(node: Node) -> bool:
     return keys is None or keys.fact.dims[1] == node.inputs[0].fact.dims[1]
 
 
-def _cached(node: Node, patch: Patch, past: Value | None, new: Value, layout: _Layout) -> Value:
+def _cached(b: Patch, node: Node, past: Value | None, new: Value, layout: _Layout) -> Value:
     """The new cache has the filled part of the old one, then what is new, then zeros."""
     if past is None:
         return new
-    op, kept, count = patch.op, layout.first, patch.size_of(new, 2)
+    kept, count = layout.first, b.size_of(new, 2)
     if not _has_keys_for_each_query(node):
-        kept = op.Where(op.Equal(count, 0), op.Add(layout.last, 1), kept)
-    joined = op.Transpose(op.Concat(past, new, axis=2), perm=SWAP_HEADS_AND_LENGTH)
-    batch, length, heads, size = (patch.size_of(joined, axis) for axis in range(4))
-    beyond = op.Sub(layout.slots, kept)
-    is_filled = op.Less(beyond, count)
-    rows = op.Where(op.Less(beyond, 0), layout.slots, op.Add(beyond, patch.size_of(past, 2)))
-    starts = op.Mul(unsqueeze(patch, positions(patch, new, 0), [1]), length)
-    table = reshape(patch, joined, vector(patch, [op.Mul(batch, length), heads, size]))
-    picked = op.Gather(table, op.Add(op.Where(is_filled, rows, 0), starts))
-    cache = op.Where(unsqueeze(patch, is_filled, [2, 3]), picked, 0)
-    return op.Transpose(cache, perm=SWAP_HEADS_AND_LENGTH)
+        kept = b.Where(b.Equal(count, 0), b.Add(layout.last, 1), kept)
+    joined = b.Transpose(b.Concat(past, new, axis=2), perm=SWAP_HEADS_AND_LENGTH)
+    batch, length, heads, size = (b.size_of(joined, axis) for axis in range(4))
+    beyond = b.Sub(layout.slots, kept)
+    is_filled = b.Less(beyond, count)
+    rows = b.Where(b.Less(beyond, 0), layout.slots, b.Add(beyond, b.size_of(past, 2)))
+    starts = b.Mul(b.unsqueeze(b.positions(new, 0), [1]), length)
+    table = b.reshape(joined, b.vector([b.Mul(batch, length), heads, size]))
+    picked = b.Gather(table, b.Add(b.Where(is_filled, rows, 0), starts))
+    cache = b.Where(b.unsqueeze(is_filled, [2, 3]), picked, 0)
+    return b.Transpose(cache, perm=SWAP_HEADS_AND_LENGTH)

@@ -33,9 +33,9 @@ def contrib_lowering(
 
     def make(propose: Propose) -> Rule:
         @wraps(propose)
-        def guarded(node: Node, patch: Patch) -> Proposal:
+        def guarded(b: Patch, node: Node) -> Proposal:
             try:
-                return propose(node, patch) if is_understood(node) else None
+                return propose(b, node) if is_understood(node) else None
             except (IndexError, KeyError, TypeError, ValueError):  # a malformed node
                 return None
 
@@ -44,10 +44,10 @@ def contrib_lowering(
     return make
 
 
-def standard(patch: Patch, op: str, data: Value, *more: Value, **attributes: Any) -> Value:
+def standard(b: Patch, op: str, data: Value, *more: Value, **attributes: Any) -> Value:
     """An op that keeps its input's shape. If this opset lacks it, it is lowered in turn."""
     given = {name: each for name, each in attributes.items() if each is not None}
-    output = patch.insert(Node(op, [data, *more], 1, given)).output
+    output = b.insert(Node(op, [data, *more], 1, given)).output
     output.fact = Fact(data.fact.dtype, data.fact.shape)
     return output
 
@@ -57,5 +57,5 @@ def is_set(node: Node, flag: str) -> int | None:
     return 1 if node.attribute(flag) == 1 else None
 
 
-def plus(patch: Patch, x: Value, term: Value | None) -> Value:
-    return patch.op.Add(x, term) if term else x
+def plus(b: Patch, x: Value, term: Value | None) -> Value:
+    return b.Add(x, term) if term else x

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from ...._graph import Node, Value, dtypes
 from ...._rewrite.patch import Patch
-from ..building import transpose
 from .declaring import contrib_lowering, plus, standard
 
 _ACTIVATION_PARAMETERS = {
@@ -18,45 +17,45 @@ _GEMM = "alpha beta transA transB"
 
 
 @contrib_lowering("Gelu", "BiasGelu", "FastGelu", inputs=2)
-def expand_contrib_gelu(node: Node, patch: Patch) -> Value:
+def expand_contrib_gelu(b: Patch, node: Node) -> Value:
     """onnxruntime's Gelu, BiasGelu and FastGelu are an Add and the standard Gelu."""
-    x = plus(patch, node.inputs[0], node.input(1))
-    return standard(patch, "Gelu", x, approximate="tanh" if node.op_type == "FastGelu" else None)
+    x = plus(b, node.inputs[0], node.input(1))
+    return standard(b, "Gelu", x, approximate="tanh" if node.op_type == "FastGelu" else None)
 
 
 @contrib_lowering("QuickGelu", inputs=1, attributes="alpha")
-def expand_quick_gelu(node: Node, patch: Patch) -> Value:
+def expand_quick_gelu(b: Patch, node: Node) -> Value:
     """QuickGelu is `x * Sigmoid(alpha * x)`."""
-    op, x = patch.op, node.inputs[0]
-    return op.Mul(x, op.Sigmoid(op.Mul(x, node.attribute("alpha", 1.702))))
+    x = node.inputs[0]
+    return b.Mul(x, b.Sigmoid(b.Mul(x, node.attribute("alpha", 1.702))))
 
 
 @contrib_lowering("Trilu", inputs=2, attributes="upper")
-def standardize_trilu(node: Node, patch: Patch) -> Value:
+def standardize_trilu(b: Patch, node: Node) -> Value:
     """onnxruntime's Trilu is the standard one."""
-    return standard(patch, "Trilu", *node.inputs, upper=node.attribute("upper", 1))
+    return standard(b, "Trilu", *node.inputs, upper=node.attribute("upper", 1))
 
 
 @contrib_lowering("FusedConv", inputs=4, attributes=f"activation activation_params {_WINDOW}")
-def expand_fused_conv(node: Node, patch: Patch) -> Value:
+def expand_fused_conv(b: Patch, node: Node) -> Value:
     """FusedConv is a Conv, an Add and an activation."""
     window = {name: node.attribute(name) for name in _WINDOW.split()}
-    y = plus(patch, patch.op.Conv(*node.inputs[:3], **window), node.input(3))
-    return _activated(node, patch, y, node.attribute("activation_params", ()))
+    y = plus(b, b.Conv(*node.inputs[:3], **window), node.input(3))
+    return _activated(b, node, y, node.attribute("activation_params", ()))
 
 
 @contrib_lowering(
     "FusedGemm", inputs=3, attributes=f"activation activation_alpha activation_beta {_GEMM}"
 )
-def expand_fused_gemm(node: Node, patch: Patch) -> Value:
+def expand_fused_gemm(b: Patch, node: Node) -> Value:
     """FusedGemm is a Gemm and an activation."""
-    y = patch.op.Gemm(*node.inputs, **{name: node.attribute(name) for name in _GEMM.split()})
+    y = b.Gemm(*node.inputs, **{name: node.attribute(name) for name in _GEMM.split()})
     parameters = [node.attribute(f"activation_{name}") for name in ("alpha", "beta")]
-    return _activated(node, patch, y, parameters)
+    return _activated(b, node, y, parameters)
 
 
 @contrib_lowering("FusedMatMul", inputs=2, attributes="alpha transA transB transBatchA transBatchB")
-def expand_fused_matmul(node: Node, patch: Patch) -> Value:
+def expand_fused_matmul(b: Patch, node: Node) -> Value:
     """FusedMatMul is a MatMul between Transposes and a Mul."""
 
     def arranged(x: Value, side: str) -> Value:
@@ -65,16 +64,16 @@ def expand_fused_matmul(node: Node, patch: Patch) -> Value:
             order = [*order[1:-1], 0, order[-1]]
         if node.attribute(f"trans{side}"):
             order[-2:] = order[-2:][::-1]
-        return transpose(patch, x, order)
+        return b.transpose(x, order)
 
-    op, (left, right) = patch.op, map(arranged, node.inputs, "AB")
+    left, right = map(arranged, node.inputs, "AB")
     alpha = node.attribute("alpha", 1.0)
     if left.fact.dtype == dtypes.FLOAT16 and abs(alpha) < 1:  # the plain product may overflow
-        return op.MatMul(op.Mul(left, alpha), right)
-    return op.Mul(op.MatMul(left, right), alpha)
+        return b.MatMul(b.Mul(left, alpha), right)
+    return b.Mul(b.MatMul(left, right), alpha)
 
 
-def _activated(node: Node, patch: Patch, x: Value, parameters: Sequence[float | None]) -> Value:
+def _activated(b: Patch, node: Node, x: Value, parameters: Sequence[float | None]) -> Value:
     if (op := node.attribute("activation")) is None:
         return x
-    return patch.add(op, x, **dict(zip(_ACTIVATION_PARAMETERS[op], parameters, strict=False)))
+    return b.add(op, x, **dict(zip(_ACTIVATION_PARAMETERS[op], parameters, strict=False)))

@@ -2,7 +2,6 @@
 
 from ...._graph import Node, Value, dtypes
 from ...._rewrite.patch import Patch
-from ..building import cast, positions
 from .declaring import contrib_lowering, plus, standard
 
 _EPSILON = 1e-12  # of the fused ops
@@ -14,11 +13,11 @@ _EPSILON = 1e-12  # of the fused ops
     inputs=3,
     attributes="axis epsilon stash_type",
 )
-def standardize_normalization(node: Node, patch: Patch) -> Value | None:
+def standardize_normalization(b: Patch, node: Node) -> Value | None:
     """onnxruntime's normalisations in the default domain are Layer- and RMSNormalization."""
     if node.inputs[0].fact.dtype != node.inputs[1].fact.dtype:
         return None  # the result has the type of the scale
-    return standard(patch, _standard_op(node), *node.inputs, **node.attributes)
+    return standard(b, _standard_op(node), *node.inputs, **node.attributes)
 
 
 @contrib_lowering(
@@ -28,30 +27,30 @@ def standardize_normalization(node: Node, patch: Patch) -> Value | None:
     outputs=(0, 3),
     attributes="epsilon",
 )
-def expand_skip_normalization(node: Node, patch: Patch) -> list[Value]:
+def expand_skip_normalization(b: Patch, node: Node) -> list[Value]:
     """SkipLayerNormalization and its simplified form are Adds and a normalisation."""
     op = _standard_op(node)
     shift, bias = (None, node.input(3)) if op == "RMSNormalization" else map(node.input, (3, 4))
-    total = plus(patch, patch.op.Add(*node.inputs[:2]), bias)
+    total = plus(b, b.Add(*node.inputs[:2]), bias)
     parameters = [node.inputs[2], shift] if shift else [node.inputs[2]]
-    y = standard(patch, op, total, *parameters, epsilon=node.attribute("epsilon", _EPSILON))
+    y = standard(b, op, total, *parameters, epsilon=node.attribute("epsilon", _EPSILON))
     return [y, Value.omitted(), Value.omitted(), total]
 
 
 @contrib_lowering(
     "EmbedLayerNormalization", inputs=9, outputs=(0, 1, 2), attributes="epsilon mask_index_type"
 )
-def expand_embedding(node: Node, patch: Patch) -> list[Value]:
+def expand_embedding(b: Patch, node: Node) -> list[Value]:
     """EmbedLayerNormalization is a sum of Gathers and a LayerNormalization."""
-    op, (tokens, _, words, places, segments, scale, shift) = patch.op, node.inputs[:7]
-    total = op.Gather(places, node.input(8) or positions(patch, tokens, 1))
-    total = op.Add(op.Gather(words, tokens), total)
+    tokens, _, words, places, segments, scale, shift = node.inputs[:7]
+    total = b.Gather(places, node.input(8) or b.positions(tokens, 1))
+    total = b.Add(b.Gather(words, tokens), total)
     if segment_ids := node.input(1):
-        total = op.Add(total, op.Gather(segments, segment_ids))
+        total = b.Add(total, b.Gather(segments, segment_ids))
     epsilon = node.attribute("epsilon", _EPSILON)
-    y = standard(patch, "LayerNormalization", total, scale, shift, epsilon=epsilon)
-    mask = node.input(7) or op.Mul(tokens, 0)
-    lengths = op.ReduceSum(cast(patch, op.Equal(mask, 1), dtypes.INT32), axes=[1], keepdims=0)
+    y = standard(b, "LayerNormalization", total, scale, shift, epsilon=epsilon)
+    mask = node.input(7) or b.Mul(tokens, 0)
+    lengths = b.ReduceSum(b.cast(b.Equal(mask, 1), dtypes.INT32), axes=[1], keepdims=0)
     return [y, lengths, total]
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from ...._graph import Array, Node, Value, dtypes
 from ...._rewrite.patch import Patch
-from ..building import cast
 from ..dequantized import centred, dequantized, dynamic_levels, quantized, rounded
 from .declaring import contrib_lowering, plus
 
@@ -16,60 +15,60 @@ _AS_INT8 = 4  # the accuracy level at which the input is quantised too
 @contrib_lowering(
     *(f"QLinear{op}" for op in _UNARY), inputs=5, attributes=f"alpha channels_last {_POOL}"
 )
-def quantized_unary_in_floats(node: Node, patch: Patch) -> Value | None:
+def quantized_unary_in_floats(b: Patch, node: Node) -> Value | None:
     """A QLinear activation or pool is the float op between dequantising and quantising."""
     attributes = dict(node.attributes)
     if attributes.pop("channels_last", 0):
         return None
-    y = patch.add(node.op_type.removeprefix("QLinear"), _input(node, patch, 0), **attributes)
-    return _output(node, patch, y, 3)
+    y = b.add(node.op_type.removeprefix("QLinear"), _input(b, node, 0), **attributes)
+    return _output(b, node, y, 3)
 
 
 @contrib_lowering("QLinearAdd", "QLinearMul", inputs=8)
-def quantized_arithmetic_in_floats(node: Node, patch: Patch) -> Value:
+def quantized_arithmetic_in_floats(b: Patch, node: Node) -> Value:
     """QLinearAdd and QLinearMul are the float op between dequantising and quantising."""
-    operands = _input(node, patch, 0), _input(node, patch, 3)
-    return _output(node, patch, patch.add(node.op_type.removeprefix("QLinear"), *operands), 6)
+    operands = _input(b, node, 0), _input(b, node, 3)
+    return _output(b, node, b.add(node.op_type.removeprefix("QLinear"), *operands), 6)
 
 
 @contrib_lowering("QLinearConcat", inputs=2**31, attributes="axis")
-def quantized_concat_in_floats(node: Node, patch: Patch) -> Value:
+def quantized_concat_in_floats(b: Patch, node: Node) -> Value:
     """QLinearConcat is a Concat between dequantising and quantising."""
-    parts = (_input(node, patch, position) for position in range(2, len(node.inputs), 3))
-    return _output(node, patch, patch.op.Concat(*parts, **node.attributes), 0)
+    parts = (_input(b, node, position) for position in range(2, len(node.inputs), 3))
+    return _output(b, node, b.Concat(*parts, **node.attributes), 0)
 
 
 @contrib_lowering("QGemm", inputs=9, attributes="alpha transA transB")
-def quantized_gemm_in_floats(node: Node, patch: Patch) -> Value:
+def quantized_gemm_in_floats(b: Patch, node: Node) -> Value:
     """QGemm is a Gemm of its levels, scaled, and rounded again if its output is quantised."""
-    op, (a, a_scale, a_zero, b, b_scale, b_zero) = patch.op, node.inputs[:6]
-    left = op.Transpose(a) if node.attribute("transA") else a
-    right = patch.constant(b.constant.array().T) if node.attribute("transB") else b
-    total = op.MatMul(centred(patch, left, a_zero), centred(patch, right, b_zero))
-    total = plus(patch, total, node.input(6) and cast(patch, node.inputs[6], dtypes.FLOAT))
-    factor = op.Mul(op.Mul(a_scale, node.attribute("alpha", 1.0)), b_scale)
+    data, data_scale, data_zero, weight, weight_scale, weight_zero = node.inputs[:6]
+    left = b.Transpose(data) if node.attribute("transA") else data
+    right = b.constant(weight.constant.array().T) if node.attribute("transB") else weight
+    total = b.MatMul(centred(b, left, data_zero), centred(b, right, weight_zero))
+    total = plus(b, total, node.input(6) and b.cast(node.inputs[6], dtypes.FLOAT))
+    factor = b.Mul(b.Mul(data_scale, node.attribute("alpha", 1.0)), weight_scale)
     if node.input(7) is None:
-        return op.Mul(total, factor)
-    levels = rounded(patch, op.Mul(total, op.Div(factor, node.inputs[7])), node.inputs[8])
-    return cast(patch, levels, node.output.fact.dtype)
+        return b.Mul(total, factor)
+    levels = rounded(b, b.Mul(total, b.Div(factor, node.inputs[7])), node.inputs[8])
+    return b.cast(levels, node.output.fact.dtype)
 
 
 @contrib_lowering("MatMulIntegerToFloat", inputs=7)
-def integer_matmul_in_floats(node: Node, patch: Patch) -> Value:
+def integer_matmul_in_floats(b: Patch, node: Node) -> Value:
     """MatMulIntegerToFloat is a MatMul of its levels, scaled."""
-    op, (a, b, a_scale, b_scale) = patch.op, node.inputs[:4]
-    total = op.MatMul(centred(patch, a, node.input(4)), centred(patch, b, node.input(5)))
-    total = cast(patch, total, a_scale.fact.dtype)
-    return plus(patch, op.Mul(total, op.Mul(a_scale, b_scale)), node.input(6))
+    data, weight, data_scale, weight_scale = node.inputs[:4]
+    total = b.MatMul(centred(b, data, node.input(4)), centred(b, weight, node.input(5)))
+    total = b.cast(total, data_scale.fact.dtype)
+    return plus(b, b.Mul(total, b.Mul(data_scale, weight_scale)), node.input(6))
 
 
 @contrib_lowering("DynamicQuantizeMatMul", inputs=5)
-def dynamic_matmul_in_floats(node: Node, patch: Patch) -> Value:
+def dynamic_matmul_in_floats(b: Patch, node: Node) -> Value:
     """DynamicQuantizeMatMul rounds its input to 256 levels, and is then a MatMul."""
-    op, (a, b, b_scale) = patch.op, node.inputs[:3]
-    levels, a_scale, zero = dynamic_levels(patch, a)
-    total = op.MatMul(op.Sub(levels, zero), centred(patch, b, node.input(3)))
-    return plus(patch, op.Mul(total, op.Mul(a_scale, b_scale)), node.input(4))
+    data, weight, weight_scale = node.inputs[:3]
+    levels, data_scale, zero = dynamic_levels(b, data)
+    total = b.MatMul(b.Sub(levels, zero), centred(b, weight, node.input(3)))
+    return plus(b, b.Mul(total, b.Mul(data_scale, weight_scale)), node.input(4))
 
 
 @contrib_lowering(
@@ -78,7 +77,7 @@ def dynamic_matmul_in_floats(node: Node, patch: Patch) -> Value:
     attributes="K N bits block_size accuracy_level",
     defaults={"weight_prepacked": [0]},
 )
-def unpack_matmul_weights(node: Node, patch: Patch) -> Value | None:
+def unpack_matmul_weights(b: Patch, node: Node) -> Value | None:
     """MatMulNBits is a MatMul, with its weights written out as floats."""
     if node.input(4) or node.attribute("accuracy_level") == _AS_INT8:
         return None
@@ -93,8 +92,8 @@ def unpack_matmul_weights(node: Node, patch: Patch) -> Value | None:
             _unpacked(stored, rows, bits) if stored.dtype == np.uint8 else stored.reshape(rows, -1)
         )
     weights = ((levels - zero[:, : scale.shape[1], None]) * scale).reshape(rows, -1)
-    matrix = patch.constant(weights[:, : node.attributes["K"]].T, x.fact.dtype)
-    return plus(patch, patch.op.MatMul(x, matrix), node.input(5))
+    matrix = b.constant(weights[:, : node.attributes["K"]].T, x.fact.dtype)
+    return plus(b, b.MatMul(x, matrix), node.input(5))
 
 
 def _unpacked(packed: Array, rows: int, bits: int) -> Array:
@@ -103,11 +102,11 @@ def _unpacked(packed: Array, rows: int, bits: int) -> Array:
     return np.asarray(shifted & (2**bits - 1), np.float32).reshape(rows, -1)
 
 
-def _input(node: Node, patch: Patch, position: int) -> Value:
+def _input(b: Patch, node: Node, position: int) -> Value:
     q, scale = node.inputs[position : position + 2]
-    return dequantized(patch, q, scale, node.input(position + 2))
+    return dequantized(b, q, scale, node.input(position + 2))
 
 
-def _output(node: Node, patch: Patch, y: Value, position: int) -> Value:
+def _output(b: Patch, node: Node, y: Value, position: int) -> Value:
     zero = node.input(position + 1)
-    return quantized(patch, y, node.inputs[position], zero, node.output.fact.dtype)
+    return quantized(b, y, node.inputs[position], zero, node.output.fact.dtype)

@@ -25,7 +25,8 @@ def rewrite(gate: Gate, proof: Proof, source: Value) -> None:
             continue
         patch = gate.patch(node)
         try:
-            outputs = _Builder(patch, proof, source).outputs_for(node)
+            with patch.without_folding():  # which would put the old batch size back
+                outputs = _AnyBatch(patch, proof, source).outputs_for(node)
         except Unknown:
             raise BlockedError(
                 node, "has the batch size baked in, beyond onnxfold's reach"
@@ -38,12 +39,11 @@ def rewrite(gate: Gate, proof: Proof, source: Value) -> None:
                 raise BlockedError(node, "could not be rewritten")
 
 
-class _Builder:
-    """It uses `patch.add`, since `patch.op` would fold the batch's size to what it is now."""
+class _AnyBatch:
+    """Writes one node anew, so that it takes any batch size."""
 
-    def __init__(self, patch: Patch, proof: Proof, source: Value) -> None:
-        self._patch, self._proof, self._source = patch, proof, source
-        self._add, self._ints = patch.add, patch.ints
+    def __init__(self, b: Patch, proof: Proof, source: Value) -> None:
+        self._b, self._proof, self._source = b, proof, source
 
     def outputs_for(self, node: Node) -> list[Value] | None:
         """None if the node is right as it is."""
@@ -63,36 +63,31 @@ class _Builder:
                     inputs[at], Rows(axis, rows.outer), at in track.broadcasts
                 )
         if node.op == "GatherND" and len(track.inputs) == 2 and not node.attribute("batch_dims"):
-            rest = self._add("Slice", inputs[1], starts=[1], ends=[TO_THE_END], axes=[-1])
-            return [self._add("GatherND", inputs[0], rest, batch_dims=1)]
+            rest = self._b.Slice(inputs[1], starts=[1], ends=[TO_THE_END], axes=[-1])
+            return [self._b.GatherND(inputs[0], rest, batch_dims=1)]
         if node.op == "Expand":
             back = inputs[0].fact.rank - rows.axis
-            inputs[1] = self._with_entry(inputs[1], -back, self._ints([1]))
+            inputs[1] = self._with_entry(inputs[1], -back, self._b.ints([1]))
         elif node.op == "Resize" and node.input(3) and "axes" not in node.attributes:
-            inputs[3] = self._with_entry(inputs[3], rows.axis, self._size(inputs[0], rows.axis))
-        return None if inputs == node.inputs else self._patch.remake(node, *inputs).outputs
+            inputs[3] = self._with_entry(
+                inputs[3], rows.axis, self._b.size_of(inputs[0], rows.axis)
+            )
+        return None if inputs == node.inputs else self._b.remake(node, *inputs).outputs
 
     # Sizes, each a vector of one
 
-    def _size(self, value: Value, axis: int) -> Value:
-        return self._entry(self._add("Shape", value), axis)
-
     def _entry(self, vector: Value, index: int) -> Value:
-        return self._add("Gather", vector, self._ints([index]))
+        return self._b.Gather(vector, self._b.ints([index]))
 
     def _batch(self) -> Value:
-        return self._size(self._source, self._proof.rows[self._source].axis)
-
-    def _vector(self, entries: list[int | Value]) -> Value:
-        parts = (self._ints([each]) if isinstance(each, int) else each for each in entries)
-        return self._add("Concat", *parts, axis=0)
+        return self._b.size_of(self._source, self._proof.rows[self._source].axis)
 
     def _with_entry(self, vector: Value, index: int, entry: Value) -> Value:
         (length,) = integers(vector.fact.dims)
         if -index > length:
             return vector
         others = range(length)
-        return self._vector(
+        return self._b.vector(
             [entry if i == index % length else self._entry(vector, i) for i in others]
         )
 
@@ -104,11 +99,11 @@ class _Builder:
             if isinstance(size, int):
                 entries.append(size)
             elif axis == self._proof.rows[data].axis:
-                of_one_row = self._add("Div", self._size(data, axis), self._batch())
-                entries.append(self._add("Mul", of_one_row, self._ints([self._proof.batch])))
+                of_one_row = self._b.Div(self._b.size_of(data, axis), self._batch())
+                entries.append(self._b.Mul(of_one_row, self._b.ints([self._proof.batch])))
             else:
-                entries.append(self._size(data, axis))
-        return self._vector(entries) if entries else self._ints([])
+                entries.append(self._b.size_of(data, axis))
+        return self._b.vector(entries)
 
     # Nodes
 
@@ -121,22 +116,22 @@ class _Builder:
         target = [
             None if axis == after.axis else self._found(d, node) for axis, d in enumerate(dims)
         ]
-        context = self._patch.context
+        context = self._b.context
         others = [size for axis, size in enumerate(dims) if axis != after.axis]
         may_be_empty = any(equal(size, 0) is not False for size in others)
         if may_be_empty and not context.allow_empty:
-            context.assumptions.add(Assumption.NON_EMPTY)
+            self._b.assume(Assumption.NON_EMPTY)
             may_be_empty = False
         if target.count(None) > 1 or may_be_empty:  # the -1 is needed elsewhere, or tells nothing
             of_one_row = divide_exactly(dims[after.axis], self._proof.batch)
             assert of_one_row is not None
             if (size := self._found(of_one_row, node)) is not None:
-                target[after.axis] = self._add("Mul", self._vector([size]), self._batch())
+                target[after.axis] = self._b.Mul(self._b.vector([size]), self._batch())
         if target.count(None) > 1:
             raise Unknown
         if may_be_empty:
             return self._reshaped_even_if_empty(data, dims, target)
-        return self._add("Reshape", data, self._vector([-1 if t is None else t for t in target]))
+        return self._b.Reshape(data, self._b.vector([-1 if t is None else t for t in target]))
 
     def _reshaped_even_if_empty(
         self, data: Value, dims: Shape, target: list[int | Value | None]
@@ -148,14 +143,14 @@ class _Builder:
             axis < len(given) and divide_exactly(given[axis], dims[axis]) is not None
             for axis in risky
         ):
-            return self._add("Reshape", data, self._vector([t or 0 for t in target]))
+            return self._b.Reshape(data, self._b.vector([t or 0 for t in target]))
         if len(risky) == 1 and None not in target[: risky[0]] + target[risky[0] + 1 :]:
             target[risky[0]] = -1
-            return self._add("Reshape", data, self._vector([t or 0 for t in target]))
-        if None in target or self._patch.opset < 14:
+            return self._b.Reshape(data, self._b.vector([t or 0 for t in target]))
+        if None in target or self._b.opset < 14:
             reason = "cannot be written for sizes of 0, which --no-allow-empty rules out"
-            raise BlockedError(self._patch.subject, reason)
-        return self._add("Reshape", data, self._vector([t or 0 for t in target]), allowzero=1)
+            raise BlockedError(self._b.subject, reason)
+        return self._b.Reshape(data, self._b.vector([t or 0 for t in target]), allowzero=1)
 
     def _found(self, size: Dim, view: Node) -> int | Value | None:
         """One of a view's sizes, from its data or its old target."""
@@ -164,7 +159,7 @@ class _Builder:
         data = view.inputs[0]
         for axis, each in enumerate(data.fact.dims):
             if each == size and axis != self._proof.rows[data].axis:
-                return self._size(data, axis)
+                return self._b.size_of(data, axis)
         target = view.inputs[1].fact.contents if view.op == "Reshape" else None
         return (
             self._entry(view.inputs[1], target.index(size)) if target and size in target else None
@@ -173,24 +168,24 @@ class _Builder:
     def _moved(self, data: Value, *ahead: Dim) -> Value:
         """From one number of elements ahead of a batch of 1 to another."""
         if order := order_for(data.fact.dims, self._proof.rows[data], ahead[1]):
-            return self._add("Transpose", data, perm=order)
+            return self._b.Transpose(data, perm=order)
         if ahead == (product(data.fact.dims), 1):  # from the very end to the very start
-            columns = self._add("Reshape", data, self._vector([-1, self._batch()]))
-            return self._add("Transpose", columns, perm=(1, 0))
+            columns = self._b.Reshape(data, self._b.vector([-1, self._batch()]))
+            return self._b.Transpose(columns, perm=(1, 0))
         start, end, count = integers((*ahead, product(data.fact.dims)))
         near, far = sorted((start, end))
         middle = [-1, far // near] if start < end else [far // near, -1]
-        parted = self._add("Reshape", data, self._ints([near, *middle, count // far]))
-        return self._add("Transpose", parted, perm=(0, 2, 1, 3))
+        parted = self._b.Reshape(data, self._b.ints([near, *middle, count // far]))
+        return self._b.Transpose(parted, perm=(0, 2, 1, 3))
 
     def _slice(self, node: Node, axis: int) -> list[Value] | None:
-        by_axis = cuts(node, self._patch.context)
+        by_axis = cuts(node, self._b.context)
         if axis not in by_axis:
             return None
         by_axis[axis] = by_axis[axis]._replace(start=0, end=TO_THE_END, step=1)
         starts, ends, steps = map(integers, zip(*by_axis.values(), strict=True))
         cut = {"starts": starts, "ends": ends, "steps": steps if set(steps) != {1} else None}
-        return [self._add("Slice", node.inputs[0], axes=list(by_axis), **cut)]
+        return [self._b.Slice(node.inputs[0], axes=list(by_axis), **cut)]
 
     def _repeated(self, value: Value, rows: Rows, broadcasts: bool) -> Value:
         """A value without the batch, for each row."""
@@ -201,12 +196,12 @@ class _Builder:
             return value
         if dims[rows.axis] == 1:
             ones = [1] * (len(dims) - rows.axis - 1)
-            return self._add("Expand", value, self._vector([self._batch(), *ones]))
+            return self._b.Expand(value, self._b.vector([self._batch(), *ones]))
         ahead, *sizes = integers((ahead_of(rows, dims), *dims))
-        parted = self._add("Reshape", value, self._ints([ahead, 1, math.prod(sizes) // ahead]))
+        parted = self._b.Reshape(value, self._b.ints([ahead, 1, math.prod(sizes) // ahead]))
         sizes[rows.axis] = -1
-        repeated = self._add("Expand", parted, self._vector([self._batch(), 1]))
-        return self._add("Reshape", repeated, self._ints(sizes))
+        repeated = self._b.Expand(parted, self._b.vector([self._batch(), 1]))
+        return self._b.Reshape(repeated, self._b.ints(sizes))
 
     def _one_row(self, value: Value, rows: Rows) -> Value:
         """Of a constant that repeats it for each row of the old batch."""
@@ -214,6 +209,6 @@ class _Builder:
         ahead, *sizes = integers((ahead_of(rows, tensor.shape), *tensor.shape))
         array = tensor.array().reshape(ahead, batch, -1)
         if any(array[:, row].tobytes() != array[:, 0].tobytes() for row in range(1, batch)):
-            raise BlockedError(self._patch.subject, f"reads '{value.name}', whose rows differ")
+            raise BlockedError(self._b.subject, f"reads '{value.name}', whose rows differ")
         sizes[rows.axis] //= batch
-        return self._patch.constant(np.reshape(array[:, 0], sizes), tensor.dtype, value.name)
+        return self._b.constant(np.reshape(array[:, 0], sizes), tensor.dtype, value.name)

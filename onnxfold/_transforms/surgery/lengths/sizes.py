@@ -115,10 +115,11 @@ def rewrite_entries(gate: Gate, node: Node, position: int, entries: Mapping[int,
     patch, old = patch_for(gate, node), node.inputs[position]
     (length,) = integers(old.fact.dims)
     parts = [
-        _multiplied(patch, *entries[index]) if index in entries else patch.op.Gather(old, [index])
+        _multiplied(patch, *entries[index]) if index in entries else patch.Gather(old, [index])
         for index in range(length)
     ]
-    patch.rewire(node, old, patch.add("Concat", *parts, axis=0))
+    with patch.without_folding():
+        patch.rewire(node, old, patch.Concat(*parts, axis=0))
     commit(gate, patch)
 
 
@@ -135,11 +136,7 @@ def commit(gate: Gate, patch: Patch) -> None:
         raise BlockedError(patch.subject, "could not be rewritten")
 
 
-def _multiplied(patch: Patch, number: int, axes: Sequence[Axis]) -> Value:
-    result, *others = [
-        *(patch.add("Gather", patch.add("Shape", a.value), patch.ints([a.axis])) for a in axes),
-        *([patch.ints([number])] if number != 1 or not axes else []),
-    ]
-    for other in others:
-        result = patch.add("Mul", result, other)
-    return result
+def _multiplied(b: Patch, number: int, axes: Sequence[Axis]) -> Value:
+    with b.without_folding():  # the sizes are about to change
+        sizes = [b.size_of(each.value, each.axis) for each in axes]
+        return b.product_of(sizes if number == 1 else [*sizes, b.ints([number])])
