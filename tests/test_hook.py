@@ -9,6 +9,7 @@ from pathlib import Path
 import onnx
 import pytest
 from command_line import (
+    ROOT,
     assert_refused,
     command,
     contents,
@@ -232,21 +233,19 @@ def test_a_process_that_dies_costs_only_its_task():
     assert list(spread(eval, tasks, 2)) == [1, None, 3, 4]
 
 
-# Workers import this too. Each says that it has come to the chosen place, and waits there.
+# Every process runs this first. A worker says that it has come to the chosen place, and waits.
 STALLING = """
 import os, pathlib, signal, sys, time
-def stall(seconds):
+def stall():
     pathlib.Path(os.environ["MARKS"], str(os.getpid())).touch()
-    for _ in range(int(seconds * 50)):  # one long sleep misses a signal that another thread takes
+    for _ in range(5000):  # one long sleep misses a signal that another thread takes
         time.sleep(0.02)
-if __name__ == "__main__":
+if "hook" in sys.argv:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    from onnxfold._cli import main
-    main()
 elif os.environ["PLACE"] == "starting":
-    stall(1.5)
+    stall()
 else:
-    sys.addaudithook(lambda event, at: event == "os.rename" and ".onnx" in at[1] and stall(100))
+    sys.addaudithook(lambda event, at: event == "os.rename" and ".onnx" in at[1] and stall())
 """
 
 
@@ -257,9 +256,11 @@ else:
 def test_an_interruption_stops_every_process(place, group, tmp_path_factory):
     paths = [write(f"{n}/m.onnx") for n in range(4)]  # saves into one folder would take turns
     marks = tmp_path_factory.mktemp("marks")
-    Path("stalling.py").write_text(STALLING)
-    before, env = contents("."), {"PLACE": place, "MARKS": str(marks)}
-    process = python("-B", "stalling.py", "hook", "-j2", *paths, env=env, start_new_session=True)
+    Path("sitecustomize.py").write_text(STALLING)
+    before = contents(".")
+    env = {"PLACE": place, "MARKS": str(marks), "PYTHONPATH": f"{Path.cwd()}{os.pathsep}{ROOT}"}
+    line = ("-m", "onnxfold", "hook", "-j2", *paths)
+    process = python(*line, env=env | {"PYTHONDONTWRITEBYTECODE": "1"}, start_new_session=True)
     while len(list(marks.iterdir())) < 2 and process.poll() is None:
         time.sleep(0.02)
     if group:

@@ -16,32 +16,17 @@ import os, subprocess, sys, time
 def note(pid):
     with open(os.environ["MARK"], "a") as mark:
         print(pid, file=mark)
-def spin(*_, **__):
+def spin(_):
     note(os.getpid())
     sum(range(10**11))
-def sleep(_):
-    note(os.getpid())
-    time.sleep(100)
-def convert():
+def convert(_):
     note(subprocess.Popen(["sleep", "100"]).pid)
     sum(range(10**11))
 """
-PARENTS = {
-    "verification": """
-from onnxfold._runtime import IsolatedSession
-IsolatedSession(b"", engine=busy.spin).wait()""",
-    "verification without fork": """
-from onnxfold._runtime import IsolatedSession, processes
-processes.CAN_FORK = False
-IsolatedSession(b"", engine=busy.spin).wait()""",
-    "hook": """
-from onnxfold._hook.workers import spread
-list(spread(busy.sleep, [1], 1))""",
-    "trial": """
-from onnxfold._verify.trial import process
-patch = "import busy; sys.modules[serve.__module__].runner_named = lambda _: busy.convert(); "
-process._SERVE = process._SERVE.replace("serve()", patch + "serve()")
-process.Runtime("onnxruntime")""",
+WORKERS = {
+    "forked": "Worker(busy.spin, fork=True)",
+    "spawned": "Worker(busy.spin)",
+    "started by a spawned one": "Worker(busy.convert)",
 }
 
 
@@ -59,12 +44,13 @@ def has_ended(pid):
         return True
 
 
-@pytest.mark.parametrize("parent", PARENTS)
-def test_a_child_dies_with_its_parent(parent, tmp_path):
+@pytest.mark.parametrize("child", WORKERS)
+def test_a_child_dies_with_its_parent(child, tmp_path):
     (tmp_path / "busy.py").write_text(BUSY)
     (mark := tmp_path / "mark").touch()
     env = {"MARK": str(mark), "TMPDIR": str(tmp_path)}
-    with python("-c", f"import busy{PARENTS[parent]}", env=env, cwd=tmp_path) as process:
+    script = f"import busy; from onnxfold._runtime import Worker; {WORKERS[child]}.receive()"
+    with python("-c", script, env=env, cwd=tmp_path) as process:
         try:
             eventually(lambda: mark.read_text() or process.poll() is not None)
         finally:

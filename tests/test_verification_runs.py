@@ -11,7 +11,7 @@ from helpers import parse
 
 import onnxfold
 from onnxfold._base.options import Checks
-from onnxfold._runtime import IsolatedSession, RunError, RunTimeoutError, processes
+from onnxfold._runtime import IsolatedSession, RunError, RunTimeoutError, worker
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
 from onnxfold._verify import measure
@@ -176,7 +176,7 @@ class Unruly:
         return [os.getpid()]
 
 
-needs_fork = pytest.mark.skipif(not processes.CAN_FORK, reason="the engine is local to this file")
+needs_fork = pytest.mark.skipif(not worker.CAN_FORK, reason="the engine is local to this file")
 
 
 @needs_fork
@@ -199,7 +199,7 @@ def test_a_model_that_kills_onnxruntime_is_not_verified():
 
 @needs_fork
 def test_a_run_that_takes_too_much_memory_is_not_verified(monkeypatch):
-    monkeypatch.setattr("onnxfold._runtime.processes.MAX_RUN_BYTES", 2**27)
+    monkeypatch.setattr("onnxfold._runtime.isolation.MAX_RUN_BYTES", 2**27)
     model = parse("""(float[2] x) => (float y) <float k = {1e8}> {
         a = Abs(x)  m = ReduceMax(a)  s = Max(m, k)  n = Cast<to = 7>(s)
         e = Expand(m, n)  y = ReduceMax<keepdims = 0>(e) }""")
@@ -208,7 +208,7 @@ def test_a_run_that_takes_too_much_memory_is_not_verified(monkeypatch):
 
 
 def test_systems_without_fork_start_a_fresh_process(monkeypatch):
-    monkeypatch.setattr(processes, "CAN_FORK", False)
+    monkeypatch.setattr(worker, "CAN_FORK", False)
     model = parse("(float[1] x, float[1] w) => (float[1] y) { y = Add(x, w) }")
     session = IsolatedSession(model.SerializeToString(), weights=lambda: {"w": np.float32([2])})
     assert session.run({"x": np.float32([1])}, 60) == [3]

@@ -1,10 +1,10 @@
-"""Running models in onnxruntime. No other folder imports it."""
+"""Running models in onnxruntime, and any code in a child process. Heavy imports wait for use."""
 
 from .evaluator import EvaluatorSession
 from .isolation import IsolatedSession
 from .opsets import newest_opset
-from .processes import die_with_parent
 from .session import CRASH_ON_EMPTY, RunError, RunTimeoutError, Session, runtime_version
+from .worker import Worker, WorkerError
 
 __all__ = [
     "CRASH_ON_EMPTY",
@@ -13,7 +13,8 @@ __all__ = [
     "RunError",
     "RunTimeoutError",
     "Session",
-    "die_with_parent",
+    "Worker",
+    "WorkerError",
     "newest_opset",
     "runtime_version",
 ]

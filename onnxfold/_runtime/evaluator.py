@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .session import RunError, short_reason
 
 
 class EvaluatorSession:
-    """Like Session, but slow. Only its process can be stopped, so it wants an IsolatedSession."""
+    """A slow stand-in for Session. It ignores `seconds`, so run it in an IsolatedSession."""
 
     def __init__(self, model: bytes, *, libraries: Sequence[Path] = ()) -> None:
         from onnx.reference import ReferenceEvaluator
@@ -21,6 +19,8 @@ class EvaluatorSession:
             raise RunError(short_reason(error)) from None
 
     def run(self, feed: Mapping[str, Any], seconds: float | None = None) -> list[Any]:
+        import numpy as np
+
         try:
             with np.errstate(all="ignore"):
                 return list(self._evaluator.run(None, dict(feed)))

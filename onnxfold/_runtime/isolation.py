@@ -1,24 +1,23 @@
-"""Running a model in a process of its own, so that a crash or a runaway is only an error."""
+"""Running a model in a process of its own, so that a crash or an endless run is only an error."""
 
-import pickle
-import threading
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._base.errors import OnnxfoldError
-from .._base.limits import MAX_VERIFIED_BYTES
-from .processes import Channel, Child, limit_memory, start_child
+from .._base.limits import MAX_RUN_BYTES, MAX_VERIFIED_BYTES
 from .session import RunError, RunTimeoutError, Session, import_onnxruntime
+from .worker import Worker, WorkerError
 
 _LOADING_SECONDS = 600.0
 _GRACE_SECONDS = 2.0  # a session stops between two nodes by itself; within one it must be killed
 
 
 class IsolatedSession:
-    """Like Session. After a crash, the next run starts a new process.
+    """A Session in a child process. After a crash, the next run starts a new process.
 
     Loading goes on in the background, and the first run or `wait` tells how it went. `weights`
     gives inputs that are the same in every run; it is called in this process, so that the child
@@ -34,13 +33,13 @@ class IsolatedSession:
         engine: Callable[..., Any] = Session,
     ) -> None:
         self._load, self._weights = partial(engine, model, libraries=libraries), weights
-        self._child: Child | None = None
+        self._worker: Worker | None = None
         self._is_loaded = False
         self._start()
 
     def wait(self) -> None:
-        """Until the model is loaded. Raises RunError if it cannot be."""
-        if self._child is None:
+        """Wait until the model is loaded. Raises RunError if it cannot be."""
+        if self._worker is None:
             self._start()
         if not self._is_loaded:
             try:
@@ -52,15 +51,14 @@ class IsolatedSession:
 
     def run(self, feed: Mapping[str, Any], seconds: float) -> list[Any]:
         self.wait()
-        assert self._child
-        with suppress(OSError):  # a dead process gives no answer either
-            self._child.channel.send((dict(feed), seconds))
+        assert self._worker
+        self._worker.send((dict(feed), seconds))
         return list(self._answer(seconds))
 
     def close(self) -> None:
-        if child := self._child:
-            self._child, self._is_loaded = None, False
-            child.end()
+        if worker := self._worker:
+            self._worker, self._is_loaded = None, False
+            worker.close()
 
     def __del__(self) -> None:
         self.close()
@@ -68,56 +66,57 @@ class IsolatedSession:
     def _start(self) -> None:
         import_onnxruntime()  # once, rather than in each fork
         try:
-            self._child = start_child(_serve, self._load, self._weights())
+            self._worker = Worker(partial(_serve, self._load, self._weights()), fork=True)
         except OSError as error:
             raise RunError(f"No process could be started: {error.strerror}.") from None
 
     def _answer(self, seconds: float) -> Any:
-        assert self._child
-        child, late = self._child, threading.Event()
-
-        def give_up() -> None:
-            late.set()
-            child.kill()
-
-        timer = threading.Timer(seconds + _GRACE_SECONDS, give_up)
-        timer.start()
+        assert self._worker
         try:
-            answer = child.channel.receive()
-        except (OSError, EOFError, pickle.UnpicklingError):
-            answer = None
-        finally:
-            timer.cancel()
-            timer.join()
-        if answer is None or late.is_set():
+            answer = self._worker.receive(seconds + _GRACE_SECONDS)
+        except WorkerError as error:
             self.close()
-            if late.is_set():
-                raise RunTimeoutError(f"it ran for more than {seconds:g} s.")
-            raise RunError("onnxruntime crashed.")
+            if error.timed_out:
+                raise RunTimeoutError(f"it ran for more than {seconds:g} s.") from None
+            raise RunError("onnxruntime crashed.") from None
         if isinstance(answer, Exception):
             raise answer
         return answer
 
 
-def _serve(channel: Channel, load: Callable[[], Any], weights: Mapping[str, Any]) -> None:
-    """The child's side."""
+def _serve(
+    load: Callable[[], Any], weights: Mapping[str, Any], requests: Iterator[Any]
+) -> Iterator[Any]:
+    """Load the model in the child, and answer each feed with its outputs or an error."""
     try:
         session = load()
     except (RunError, OnnxfoldError) as error:
-        channel.send(error)
+        yield error
         return
-    limit_memory()
-    channel.send(True)
-    while True:
-        feed, seconds = channel.receive()
+    _limit_memory()
+    yield "loaded"
+    for feed, seconds in requests:
         try:
-            channel.send(list(map(_sendable, session.run({**weights, **feed}, seconds))))
+            yield list(map(_picklable, session.run({**weights, **feed}, seconds)))
         except RunError as error:
-            channel.send(error)
+            yield error
 
 
-def _sendable(output: Any) -> Any:
-    """A sparse tensor cannot leave its process, but its elements can. A huge one may not."""
+def _limit_memory() -> None:
+    """On Linux, have a run that asks for too much memory fail instead of starving the machine."""
+    if sys.platform != "linux":
+        return
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError, ValueError):  # there is no /proc, or a lower limit already
+        pages = int(Path("/proc/self/statm").read_text().split()[5])
+        limit = pages * resource.getpagesize() + MAX_RUN_BYTES
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
+def _picklable(output: Any) -> Any:
+    """Return an output as it can leave this process: a sparse tensor becomes its elements."""
     if getattr(output, "nbytes", 0) > MAX_VERIFIED_BYTES:
         raise RunError("an output takes more memory than verification allows itself.")
     return output.values() if hasattr(output, "as_coo_view") else output

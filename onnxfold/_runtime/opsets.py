@@ -2,14 +2,14 @@
 
 from functools import cache
 
-from onnx import TensorProto, defs, helper
-
 from .session import RunError, Session
 
 
 @cache
 def newest_opset() -> int:
-    """The newest that onnx knows too."""
+    """Return the newest opset that both onnx and onnxruntime know."""
+    from onnx import defs
+
     opset = defs.onnx_opset_version()
     while opset > 1 and not _loads(opset):
         opset -= 1
@@ -17,6 +17,8 @@ def newest_opset() -> int:
 
 
 def _loads(opset: int) -> bool:
+    from onnx import TensorProto, helper
+
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
     graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "probe", [x], [y])
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])

@@ -1,49 +1,40 @@
 """A runtime in a process and a folder of its own, since runtimes crash and leave files behind."""
 
-import os
-import pickle
-import signal
-import subprocess
-import sys
-import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, Literal, NamedTuple, Self, cast
+from typing import Any, Literal, NamedTuple, Self
 
 from ..._base.errors import OptionError
 from ..._base.options import Feed
+from ..._runtime import Worker, WorkerError
 from ..._targets import runner_named
+from ..._targets.runner import Runner
 
-_SERVE = f"import sys; sys.path[:] = sys.argv[3:]; from {__package__}.worker import serve; serve()"
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1", "RUST_BACKTRACE": "0"}
 _START_SECONDS = 120
 _MAX_MESSAGE = 600
 
 
 class Outcome(NamedTuple):
-    """`built` is all that a runtime that needs a GPU to run can say."""
+    """How far a model got. A runtime that needs a GPU to run it stops at `built`."""
 
     stage: Literal["not loaded", "not run", "built", "ran"]
     message: str = ""
     outputs: Sequence[list[Any]] = ()  # for each feed
 
 
-class _CrashError(Exception):
-    pass
-
-
 class Runtime:
-    """One process serves many models. After a crash, the next model gets a new one."""
+    """One process that serves many models. After a crash, the next model gets a new one."""
 
     def __init__(self, name: str) -> None:
-        """Raises an OptionError that says how to get the runtime, if it is not there."""
+        """Start the runtime, or raise an OptionError that says how to install it."""
         self.name = name
         self._scratch = TemporaryDirectory(prefix="onnxfold-", ignore_cleanup_errors=True)
         self.folder = Path(self._scratch.name)
         self._log = self.folder / "log"
-        self._child: subprocess.Popen[bytes] | None = None
+        self._worker: Worker | None = None
         try:
             self.version = self._start()
         except BaseException:
@@ -53,78 +44,49 @@ class Runtime:
     def attempt(
         self, path: Path, feeds: Sequence[Feed], outputs: Sequence[str], seconds: float
     ) -> Outcome:
-        """The model is loaded at the shapes of the first feed, which all feeds must have."""
-        if self._child is None:
+        """Load a model at the shapes of the first feed, which all feeds must have, and run it."""
+        if self._worker is None:
             self._start()
-        assert self._child
+        assert self._worker
         self._log.write_bytes(b"")
+        self._worker.send((str(path.absolute()), [*map(dict, feeds)], [*outputs]))
         outcome = Outcome("not loaded")
-        with suppress(OSError):  # a dead child shows in its answer
-            requests = cast("IO[bytes]", self._child.stdin)
-            pickle.dump((str(path.absolute()), [*map(dict, feeds)], [*outputs]), requests)
-            requests.flush()
         try:
-            outcome = Outcome(*self._answer(seconds))
+            outcome = self._worker.receive(seconds)
             if outcome.stage == "not run":
-                outcome = Outcome(*self._answer(seconds))
-        except _CrashError as crash:
-            outcome = outcome._replace(message=str(crash))
+                outcome = self._worker.receive(seconds)
+        except WorkerError as error:
+            self._stop()
+            outcome = outcome._replace(message=_cause(error, seconds))
         if not outcome.message:
             return outcome
-        return outcome._replace(message=_in_short(f"{outcome.message} {self._last_words()}"))
+        return outcome._replace(message=_in_short(f"{outcome.message} {self._last_lines()}"))
 
     def _start(self) -> str:
-        arguments = [self.name, str(os.getpid()), *map(os.path.abspath, sys.path)]
-        command = [sys.executable, "-c", _SERVE, *arguments]
         with self._log.open("ab") as log:
-            self._child = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                cwd=self.folder,
-                env=os.environ | _QUIET,
-                start_new_session=True,  # so that a converter that it starts is stopped with it
+            self._worker = Worker(
+                partial(_serve, self.name), folder=self.folder, log=log, env=_QUIET
             )
         try:
-            version, fault = self._answer(_START_SECONDS)
-        except _CrashError as crash:
-            version, fault = None, str(crash)
+            version, failure = self._worker.receive(_START_SECONDS)
+        except WorkerError as error:
+            version, failure = None, _cause(error, _START_SECONDS)
         if version is None:
+            self._stop()
             raise OptionError(
-                f"The target {self.name} cannot be tried here: {_in_short(fault).rstrip('.')}. "
+                f"The target {self.name} cannot be tried here: {_in_short(failure).rstrip('.')}. "
                 f"To get it: {runner_named(self.name).INSTALL}"
             )
         return str(version)
 
-    def _answer(self, seconds: float) -> Any:
-        assert self._child
-        child, late = self._child, threading.Event()
-
-        def give_up() -> None:
-            late.set()
-            _kill(child)
-
-        timer = threading.Timer(seconds, give_up)
-        timer.start()
-        try:
-            return pickle.load(cast("IO[bytes]", child.stdout))
-        except (OSError, EOFError, pickle.UnpicklingError):
-            self._stop()
-            cause = f"It took more than {seconds:g} s." if late.is_set() else "It crashed."
-            raise _CrashError(cause) from None
-        finally:
-            timer.cancel()
-
-    def _last_words(self) -> str:
-        """Several runtimes print the cause, and then raise an error that has none."""
+    def _last_lines(self) -> str:
+        """Return the end of the log: several runtimes print the cause, and raise a bare error."""
         return " ".join(self._log.read_text("utf-8", "replace").strip().splitlines()[-3:])
 
     def _stop(self) -> None:
-        if child := self._child:
-            self._child = None
-            with suppress(OSError), child:
-                _kill(child)
+        if worker := self._worker:
+            self._worker = None
+            worker.close()
 
     def close(self) -> None:
         self._stop()
@@ -137,15 +99,43 @@ class Runtime:
         self.close()
 
 
-def _kill(child: "subprocess.Popen[bytes]") -> None:
-    with suppress(OSError):
-        if sys.platform == "win32":
-            child.kill()
-        else:
-            os.killpg(child.pid, signal.SIGKILL)
+def _cause(error: WorkerError, seconds: float) -> str:
+    return f"It took more than {seconds:g} s." if error.timed_out else "It crashed."
 
 
 def _in_short(message: str) -> str:
-    """One line. Some runtimes give the cause first, and others last."""
+    """Cut a message to one line with both its ends, since the cause may come first or last."""
     text, half = " ".join(message.split()), _MAX_MESSAGE // 2
     return text if len(text) <= _MAX_MESSAGE else f"{text[:half]} ... {text[-half:]}"
+
+
+# The child's side
+
+
+def _serve(name: str, requests: Iterator[Any]) -> Iterator[Any]:
+    runner = runner_named(name)
+    try:
+        yield runner.start(), ""
+    except Exception as error:
+        yield None, _message(error)
+        return
+    for request in requests:
+        yield from _attempt(runner, *request)
+
+
+def _attempt(runner: Runner, path: str, feeds: list[Feed], outputs: list[str]) -> Iterator[Outcome]:
+    """Yield an outcome after loading and after running, so that a crash can be placed."""
+    outcome = Outcome("not loaded")
+    try:
+        run = runner.load(path, feeds[0], outputs)
+        if run is None:
+            yield Outcome("built")
+            return
+        yield (outcome := Outcome("not run"))
+        yield Outcome("ran", outputs=[run(feed) for feed in feeds])
+    except Exception as error:  # each runtime has its own
+        yield outcome._replace(message=_message(error))
+
+
+def _message(error: Exception) -> str:
+    return str(error).strip() or type(error).__name__
