@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from command_line import command
 from helpers import constants, parse
 
 import onnxfold
 from onnxfold import ModelError, OutputError
-from onnxfold._storage import data_files, data_files_of, loading, locking
+from onnxfold._storage import atomic, data_files, data_files_of, loading, locking
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and flock")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -69,14 +70,12 @@ def test_the_same_weights_keep_the_usual_name():
         assert names() == ["m.onnx", "m.onnx.data"]
 
 
-def test_no_name_ever_holds_other_bytes_and_no_copies_pile_up():
+def test_no_name_ever_holds_other_bytes_and_no_bytes_get_two_names():
     seen = {}
     for number in (1, 2, 3, 3, 1, 2):
         version(number).save(OUT)
-        assert (version_at(OUT), len(names())) == (number, 2)
-        assert seen.setdefault(data_of(), number) == number
-    version(4, external=False).save(OUT)
-    assert names() == ["m.onnx"]
+        assert version_at(OUT) == seen.setdefault(data_of(), number) == number
+    assert (len(seen), len(names())) == (3, 4)
 
 
 def test_a_spell_as_one_file_does_not_free_the_usual_name():
@@ -88,10 +87,10 @@ def test_a_spell_as_one_file_does_not_free_the_usual_name():
     assert version_at(OUT) == 1
 
 
-@pytest.mark.parametrize("reader", [OUT, Path("models/old.pb")])
-def test_a_name_that_a_graph_still_refers_to_is_not_free(reader):
-    version(1).save(OUT)
-    OUT.rename(reader)
+@pytest.mark.parametrize("saves", [1, 2])
+def test_the_usual_name_is_not_free_again_after_its_file_is_deleted(saves):
+    for number in range(saves):
+        version(number).save(OUT)
     USUAL.unlink()
     version(2).save(OUT)
     assert (version_at(OUT), USUAL.exists()) == (2, False)
@@ -103,83 +102,38 @@ def test_a_file_that_the_model_did_not_read_is_neither_replaced_nor_removed():
     assert (version_at(OUT), USUAL.read_bytes()) == (1, b"mine")
 
 
-@pytest.mark.parametrize(("location", "stays"), [("m.onnx.1.data", False), ("weights", True)])
-def test_only_data_named_after_the_model_goes_with_it(location, stays):
+def test_data_of_another_name_does_not_take_the_usual_one():
     model = onnx.ModelProto.FromString(version(1).model.SerializeToString())
-    onnx.save(model, OUT, save_as_external_data=True, location=location)
+    onnx.save(model, OUT, save_as_external_data=True, location="weights")
     onnxfold.simplify(OUT, verify=False).save(OUT)
-    assert (version_at(OUT), data_of(), OUT.with_name(location).exists()) == (1, USUAL, stays)
-
-
-@pytest.mark.parametrize(
-    "reader", ["models/a.pb", "models/a", "models/a.data", "models/a.textproto", "models/a.json"]
-)
-def test_a_reader_of_any_name_keeps_its_data(reader):
-    version(1).save(OUT)
-    onnx.save(onnx.load(OUT, load_external_data=False), reader)
-    version(2).save(OUT)
-    assert (version_at(reader), version_at(OUT)) == (1, 2)
+    assert (version_at(OUT), names()) == (1, ["m.onnx", "m.onnx.data", "weights"])
 
 
 @pytest.mark.parametrize("external", [False, True])
-def test_data_that_the_replaced_model_did_not_name_stays(external):
-    """As the hook leaves it, for a graph that is only in git."""
+def test_every_earlier_graph_still_finds_its_weights(external):
+    graphs = {}
     for number in (1, 2):
         version(number).save(OUT)
-    older, data = OUT.read_bytes(), data_of()
-    OUT.unlink()
+        graphs[number] = OUT.read_bytes()
     version(3, external).save(OUT)
-    version(4, external).save(OUT)
-    OUT.write_bytes(older)
-    assert (version_at(OUT), data_of()) == (2, data)
+    for number, graph in graphs.items():
+        OUT.write_bytes(graph)
+        assert version_at(OUT) == number
 
 
-def test_a_reader_far_above_keeps_its_data():
-    (deep := Path("a/b/c/m.onnx")).parent.mkdir(parents=True)
-    version(1).save(deep)
-    graph = onnx.load(deep, load_external_data=False)
-    graph.graph.initializer[0].external_data[0].value = "a/b/c/m.onnx.data"
-    Path("above.onnx").write_bytes(graph.SerializeToString())
-    version(2).save(deep)
-    assert (version_at("above.onnx"), version_at(deep)) == (1, 2)
-
-
-def test_a_model_that_is_still_in_git_lfs_may_be_a_reader():
+def test_the_command_names_the_data_that_its_output_no_longer_reads():
     version(1).save(OUT)
-    Path("models/other.onnx").write_text("version https://git-lfs.github.com/spec/v1")
-    version(2).save(OUT)
-    assert USUAL.exists()
+    version(2).save("new.onnx")
+    assert f"no longer reads {USUAL}" in command("new.onnx", OUT, "--no-verify").err
+    shutil.copy("new.onnx", "copy.onnx")  # the input reads the same data
+    assert command("new.onnx", "copy.onnx", "--no-verify").err == ""
 
 
-def test_a_damaged_reader_keeps_its_data():
-    version(1).save(OUT)
-    Path("models/cut.onnx").write_bytes(OUT.read_bytes()[:-20])
-    version(2).save(OUT)
-    assert USUAL.exists()
-
-
-@pytest.mark.parametrize(
-    ("location", "stays"), [("models/m.onnx.data", True), ("m.onnx.data", False)]
-)
-def test_a_reader_one_folder_up_is_told_from_a_namesake(location, stays):
-    version(1).save(OUT)
-    graph = onnx.load(OUT, load_external_data=False)
-    graph.graph.initializer[0].external_data[0].value = location
-    Path("above.onnx").write_bytes(graph.SerializeToString())
-    version(2).save(OUT)
-    assert USUAL.exists() == stays
-
-
-@posix
-def test_a_distant_input_keeps_its_data():
-    for number in (1, 2):
-        version(number).save(OUT)
-    data = data_of()
-    Path("far").mkdir()
-    shutil.copy(OUT, "far")
-    Path("far", data.name).symlink_to(data.absolute())
-    onnxfold.simplify("far/m.onnx", verify=False, external_data=False).save(OUT)
-    assert data.exists()
+def test_the_data_files_of_constant_nodes_are_found():
+    model = parse("() => (float[2] y) { y = Constant<value = float[2] {1, 2}>() }")
+    model.graph.node[0].attribute[0].t.external_data.add(key="location", value="c.bin")
+    OUT.write_bytes(model.SerializeToString())
+    assert data_files_of(OUT) == {Path("models/c.bin")}
 
 
 @posix
@@ -196,7 +150,7 @@ def test_saving_again_mends_damaged_data():
         version(number).save(OUT)
     data_of().write_bytes(bytes(data_of().stat().st_size))
     version(2).save(OUT)
-    assert (version_at(OUT), len(names())) == (2, 2)
+    assert version_at(OUT) == 2
 
 
 def test_the_folder_is_whole_between_any_two_steps(tmp_path, monkeypatch):
@@ -243,7 +197,8 @@ def test_racing_saves_leave_one_whole_model():
     with ThreadPoolExecutor(4) as pool:
         for _ in range(5):
             list(pool.map(lambda result: result.save(OUT), results))
-            assert (version_at(OUT) in range(1, 5), len(names())) == (True, 2)
+            assert version_at(OUT) in range(1, 5)
+    assert len(names()) == 5
 
 
 def test_a_name_taken_at_the_last_moment_is_not_overwritten(monkeypatch):
@@ -259,14 +214,14 @@ def test_a_lock_that_never_opens_is_explained(monkeypatch):
         version(1).save(OUT)
 
 
-def test_without_locks_nothing_is_removed(monkeypatch):
+def test_without_locks_the_scratch_file_of_another_save_stays(monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOLCK, "No locks")
 
     monkeypatch.setattr(locking, "_lock", unsupported)
-    for number in (1, 2):
-        version(number).save(OUT)
-    assert (version_at(OUT), USUAL.exists()) == (2, True)
+    with atomic.staged(OUT, [], []) as scratch:
+        version(1).save(OUT)
+        assert (version_at(OUT), scratch.exists()) == (1, True)
 
 
 @posix
@@ -322,7 +277,7 @@ def test_a_system_that_replaces_no_open_file(monkeypatch, external):
     for step in ("replace", "unlink"):
         monkeypatch.setattr(Path, step, refusing_open_files(getattr(Path, step)))
     version(2, external=False).save(OUT)
-    assert (version_at(OUT), names()) == (2, ["m.onnx"])
+    assert version_at(OUT) == 2
     result.save(OUT)
     assert version_at(OUT) == 1
 
@@ -334,6 +289,7 @@ def test_a_model_replaced_while_it_is_opened_is_read_whole(monkeypatch):
 
     def replaced_just_after(path):
         file = hold(path)
+        monkeypatch.setattr(loading, "SourceFile", hold)
         newer.save(path)
         return file
 

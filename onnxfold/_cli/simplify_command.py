@@ -9,6 +9,7 @@ import typer
 from .. import __version__
 from .._base.errors import OptionError, OutputError, TargetError
 from .._base.options import OUTPUT, REWRITING, Checks, Options
+from .._report.wording import some
 from . import flags
 from .flags import flag
 from .terminal import progress_bar, say, table, warn
@@ -69,6 +70,15 @@ def _check_destinations(
         check_writable(path)
 
 
+def _warn_of_unread_data(files: set[Path], model: Path, output: Path) -> None:
+    """Name the data of the replaced output, since only the user knows who else reads it."""
+    from .._storage import data_files_of
+
+    needed = {file.resolve() for file in data_files_of(model)} if files else set()
+    if unread := sorted(str(f) for f in files if f.exists() and f.resolve() not in needed):
+        warn(f"{output} no longer reads {some(unread)}. Delete what no other model reads.")
+
+
 # fmt: off
 @flags.with_options
 def simplify(
@@ -90,7 +100,6 @@ def simplify(
     # fmt: on
     """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
     from .._driver import api
-    from .._storage import data_files_of
     from .display import show_report
     from .explanations import show_leftovers, show_target, show_trial
     from .verdict import show_verification
@@ -107,11 +116,12 @@ def simplify(
         except TargetError as error:  # the result is right, so it is written all the same
             result, failure = error.result, error
         progress("Writing")
-        api.save_once(result, output)
+        data_files = api.save_once(result, output)
         for path in report or ():
             result.report.save(path)
     for warning in result.report.warnings:
         warn(warning)
+    _warn_of_unread_data(data_files.old - data_files.new, model, output)
     verification = result.report.verification
     if not quiet:
         show_report(result.report, verbose)
@@ -120,7 +130,7 @@ def simplify(
         say()
         show_verification(verification)
         show_trial(result.report)
-        written = [output, *data_files_of(output), *(report or ())]
+        written = [output, *data_files.new, *(report or ())]
         say(f"Wrote {', '.join(map(str, written))}", bold=True)
     if failure:
         raise failure

@@ -12,7 +12,7 @@ from .._base.errors import OutputError, TargetError, VerificationError
 from .._base.options import Checks, Feed, Options, PathLike, Shapes
 from .._report.results import Comparison, Inspection, Report
 from .._report.targets import trial_in_words
-from .._storage import Fingerprint, Layout, ModelLike, is_same_file
+from .._storage import DataFiles, Fingerprint, Layout, ModelLike, is_same_file
 from .overwriting import files_named_by, refuse_if_read, refuse_unless_verified
 from .plan import Plan
 from .reporting import report_of
@@ -53,12 +53,12 @@ class Result:
             refuse_unless_verified(path, self.report.verification)
 
 
-def save_once(result: Result, path: Path, keep_old_data: bool = False) -> None:
+def save_once(result: Result, path: Path) -> DataFiles:
     """Save for a command, whose user may have exported the model anew while it worked."""
     if result._is_original(path) and not result._work.stored.is_unchanged():
         raise OutputError(f"{path} changed while it was simplified, and was left alone. Run again.")
     result._check_destination(path)
-    result._layout.save(path, result._work.stored, keep_old_data)
+    return result._layout.save(path, result._work.stored)
 
 
 def simplify(

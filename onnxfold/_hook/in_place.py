@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from .._base.errors import OnnxfoldError, OptionError, VerificationError
 from .._base.faults import explain_fault
 from .._report.results import Report
-from .._report.wording import quoted
+from .._report.wording import quoted, some
 from .settings import find_settings, read_settings
 from .spent import without_spent_edits
 from .workers import spread
@@ -80,7 +80,7 @@ def _process(task: _Task) -> Outcome:
 
 def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outcome:
     from .._driver.api import save_once, simplify
-    from .._storage import data_files_of, is_lfs_pointer
+    from .._storage import is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
         return Outcome(path, "skipped", "It is a symbolic link; name the file that it leads to.")
@@ -110,9 +110,7 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     if lacking:
         warnings += (f"It has no {quoted(lacking)}, so those settings were not applied.",)
     if not check:
-        old_data = data_files_of(path)
-        save_once(result, path, keep_old_data=True)  # pre-commit may yet put the old graph back
-        warnings += _staging_advice(path, old_data)
+        warnings += _staging_advice(*save_once(result, path))
     return Outcome(
         path, "changed", f"{report.before.nodes} to {report.after.nodes} nodes", warnings
     )
@@ -159,18 +157,12 @@ def _is_unfit(path: Path, options: dict[str, Any], report: Report) -> bool:
     return len(inspect(path, target=report.target).blockers) > len(report.blockers)
 
 
-def _staging_advice(model: Path, old: set[Path]) -> tuple[str, ...]:
-    """A commit must hold the data that the new model reads. It used to read the files in `old`."""
-    from .._storage import data_files_of
-
-    new = data_files_of(model)
-    advice = [
-        f"Its data file {path} is new; `git add` it with the model." for path in sorted(new - old)
-    ]
+def _staging_advice(old: set[Path], new: set[Path]) -> tuple[str, ...]:
+    """Say which data files a commit must add, and which it may then remove."""
+    advice = [f"Its data file {path} is new; `git add` it with the model." for path in new - old]
     if unread := sorted(map(str, old - new)):
-        more = f" and {len(unread) - 3} more files" if len(unread) > 3 else ""
         advice.append(
-            f"It no longer reads {', '.join(unread[:3])}{more}; "
+            f"It no longer reads {some(unread)}; "
             "once it is committed, remove what no other model reads."
         )
     return tuple(advice)

@@ -1,15 +1,16 @@
 """Loading and saving. Weights stay on disk until something reads them."""
 
-from .atomic import check_writable, write_file
+from .atomic import check_writable, is_same_file, write_file
+from .data_files import data_files_of
 from .encoding import chunks_of, graph_protos_in, to_bytes, to_proto, to_skeleton
 from .files import Spill
 from .fingerprint import Fingerprint
 from .loading import ModelLike, StoredModel
 from .other_formats import holds_no_model, is_lfs_pointer
-from .readers import data_files_of, is_same_file
-from .saving import Layout
+from .saving import DataFiles, Layout
 
 __all__ = [
+    "DataFiles",
     "Fingerprint",
     "Layout",
     "ModelLike",

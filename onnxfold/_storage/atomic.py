@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from .._base.errors import OutputError
 from .files import move_readers_aside
 
-_CURES = {
+_FIXES = {
     errno.ENOSPC: "Free some space, or write to another disk.",
     errno.EFBIG: "Write to a disk that takes files of this size.",
     errno.ENOENT: "Create its folder first.",
@@ -27,7 +27,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """Fail now, rather than after the work."""
+    """Raise an OutputError now, rather than after the work, if `path` cannot be written."""
     with explained(path):
         if path.is_dir():
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
@@ -39,21 +39,26 @@ def check_writable(path: Path) -> None:
 def replace(
     path: Path,
     chunks: Iterable[bytes],
-    succeeds: Sequence[Path],
+    like: Sequence[Path],
     check: Callable[[Path], None] | None = None,
 ) -> None:
-    """`check` is shown the finished file before anything is replaced, and may refuse it."""
+    """Write a file with the permissions of those in `like`, and rename it to `path`.
+
+    `check` is shown the finished file before anything is replaced, and may refuse it.
+    """
     if is_device(path):  # such as /dev/null, which must not be swapped for a file
-        _pour(path, chunks, check)
+        _write_to_device(path, chunks, check)
         return
-    with staged(path, chunks, succeeds) as scratch:
+    with staged(path, chunks, like) as scratch:
         if check:
             check(scratch)
         _despite_readers(path, lambda: scratch.replace(path))
 
 
-def _pour(device: Path, chunks: Iterable[bytes], check: Callable[[Path], None] | None) -> None:
-    """A device cannot be read back, so what must be checked goes through a temporary file."""
+def _write_to_device(
+    device: Path, chunks: Iterable[bytes], check: Callable[[Path], None] | None
+) -> None:
+    """Write to a device. It cannot be read back, so a check is made on a temporary file."""
     with device.open("wb") as stream:
         if check is None:
             stream.writelines(chunks)
@@ -65,15 +70,15 @@ def _pour(device: Path, chunks: Iterable[bytes], check: Callable[[Path], None] |
 
 
 def remove(path: Path) -> None:
-    """If it can be: a file too many harms no model."""
+    """Delete a file if that is possible; one that is left over harms no model."""
     with suppress(OSError):
         _despite_readers(path, path.unlink)
 
 
 @contextmanager
-def staged(path: Path, chunks: Iterable[bytes], succeeds: Sequence[Path]) -> Iterator[Path]:
-    """A finished scratch file beside `path`, as private as the files that it succeeds."""
-    old = [file.stat() for file in succeeds if file.is_file()]
+def staged(path: Path, chunks: Iterable[bytes], like: Sequence[Path]) -> Iterator[Path]:
+    """Write a scratch file beside `path` that is as private as the files in `like`."""
+    old = [file.stat() for file in like if file.is_file()]
     scratch = path.with_name(f"{_scratch_prefix(path)}{os.urandom(6).hex()}.tmp")
     try:
         mode = 0o600 if old else 0o666
@@ -90,7 +95,7 @@ def staged(path: Path, chunks: Iterable[bytes], succeeds: Sequence[Path]) -> Ite
 
 
 def remove_scratch_files(path: Path) -> None:
-    """Those that killed saves to `path` left behind."""
+    """Delete what killed saves to `path` have left behind."""
     for scratch in path.parent.glob(f"{_scratch_prefix(path)}*.tmp"):
         remove(scratch)
 
@@ -99,14 +104,22 @@ def is_device(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo()
 
 
+def is_same_file(first: Path, second: Path) -> bool:
+    """Tell whether both lead to one file that exists, by whatever spelling or link."""
+    with suppress(OSError, ValueError):
+        return first.samefile(second)
+    return False
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into an OutputError that says what to do."""
     try:
         yield
     except (OSError, ValueError) as error:
-        cure = _CURES.get(getattr(error, "errno", 0), "Choose a place that you may write to.")
+        fix = _FIXES.get(getattr(error, "errno", 0), "Choose a place that you may write to.")
         reason = getattr(error, "strerror", None) or error
-        raise OutputError(f"Cannot write {path}: {reason}. {cure}") from None
+        raise OutputError(f"Cannot write {path}: {reason}. {fix}") from None
 
 
 def _scratch_prefix(path: Path) -> str:
@@ -114,7 +127,7 @@ def _scratch_prefix(path: Path) -> str:
 
 
 def _inherit_access(file: Path, old: list[os.stat_result]) -> None:
-    """The first one's owner and mode, less what any of the rest denies to others."""
+    """Give a file the first old one's owner and mode, less what any of the rest denies."""
     mode = stat.S_IMODE(old[0].st_mode)
     for status in old[1:]:
         mode &= status.st_mode | stat.S_IRWXU
@@ -127,7 +140,7 @@ def _inherit_access(file: Path, old: list[os.stat_result]) -> None:
 
 
 def _despite_readers(path: Path, change: Callable[[], object]) -> None:
-    """Windows neither replaces nor removes a file that is open, even in this process."""
+    """Replace or delete a file that this process may hold open, which Windows refuses."""
     try:
         change()
     except PermissionError:

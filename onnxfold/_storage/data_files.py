@@ -1,62 +1,57 @@
-"""Naming, writing and removing a model's data file.
+"""Naming and writing a model's external data file.
 
-A graph finds its weights by name alone, and an older graph can come back from git or a backup.
-So a data file is never rewritten: other bytes get another name.
+A graph finds its weights by name alone, and an older graph can come back from git or a backup, or
+have been copied. So a data file is never rewritten or deleted: other bytes get another name.
 """
 
 import hashlib
 import itertools
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from .._base.errors import ModelError
 from .atomic import remove, staged
-from .encoding import Pieces, chunks_of, length_of
-from .readers import data_files_of, identity, may_be_read, read_by_neighbours
+from .encoding import Pieces, chunks_of, graph_protos_in, length_of
+from .loading import StoredModel
+from .wire import IN_THIS_FILE
 
 _DIGITS = 12
-_DIGEST = rf"\.[0-9a-f]{{{_DIGITS}}}"
-_NUMBER = r"(\.\d+)?"  # earlier releases counted
 
 
-def store_data(model: Path, data: Pieces) -> tuple[Path, bool]:
-    """A file beside `model` that holds `data`, and whether it had to be written."""
-    old = sorted(data_files_of(model))
-    usual = usual_name(model)
+def data_files_of(model: Path) -> set[Path]:
+    """Return the data files that a model names, present or not. What is no model names none."""
+    try:
+        graphs = list(graph_protos_in(StoredModel(model).proto.graph))
+    except ModelError:
+        return set()
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    tensors += [each.t for graph in graphs for node in graph.node for each in node.attribute]
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    locations = {os.fsdecode(entry.value) for entry in entries if entry.key == "location"}
+    return {model.parent / location for location in locations if IN_THIS_FILE not in location}
+
+
+def store_data(model: Path, data: Pieces, old: Collection[Path]) -> tuple[Path, bool]:
+    """Return a file beside `model` that holds `data`, and whether it had to be written.
+
+    `old` has the data files of the model that is about to be replaced.
+    """
+    usual = model.with_name(f"{model.name}.data")
     if _holds(usual, data):
         return usual, False
-    # Once a model has left the usual name, an earlier version of it may still refer to that.
-    has_left = any(_is_named(file, model, _DIGEST) for file in old)
-    is_free = not has_left and identity(usual) not in read_by_neighbours(model)
-    names = itertools.chain([usual] if is_free else [], _names_by_content(model, data))
+    # If this model has had data before, an earlier version of it may refer to the usual name.
+    was_used = any(file.name.startswith(f"{model.name}.") for file in old)
+    names = itertools.chain([] if was_used else [usual], _names_by_content(model, data))
     while True:
         name = next(names)
         if _holds(name, data):
             return name, False
         if not os.path.lexists(name):
-            with staged(model, chunks_of(data), [*old, model]) as scratch:
+            with staged(model, chunks_of(data), [*sorted(old), model]) as scratch:
                 if _take_name(scratch, name):
                     return name, True
-
-
-def usual_name(model: Path) -> Path:
-    return model.with_name(f"{model.name}.data")
-
-
-def unread_data(model: Path, old: set[Path]) -> list[Path]:
-    """Pick those of the files in `old` that are named after `model`, and that no model reads."""
-    own = [
-        file
-        for file in sorted(old)
-        if file.parent == model.parent and _is_named(file, model, f"({_DIGEST}|{_NUMBER})")
-    ]
-    return [file for file in own if not may_be_read(file)]
-
-
-def _is_named(file: Path, model: Path, infix: str) -> bool:
-    return bool(re.fullmatch(rf"{re.escape(model.name)}{infix}\.data", file.name))
 
 
 def _names_by_content(model: Path, data: Pieces) -> Iterator[Path]:
@@ -79,7 +74,7 @@ def _holds(file: Path, data: Pieces) -> bool:
 
 
 def _take_name(scratch: Path, name: Path) -> bool:
-    """Renaming alone would overwrite a file that another process has just made."""
+    """Rename the scratch file, unless another process has just made a file of that name."""
     try:
         name.touch(exist_ok=False)
     except FileExistsError:

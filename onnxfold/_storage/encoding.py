@@ -37,7 +37,7 @@ _RAW_DATA = 9
 
 
 def encode(model: Model, place: Place | None = None) -> Pieces:
-    """With `place`, weights become external data."""
+    """Encode a sealed model. With `place`, its weights become external data."""
     # OpenVINO tells an ONNX file by its first fields, so they go in protobuf's own order.
     later = [field.name for field, _ in model.header.ListFields() if field.number > _GRAPH]
     head = without(model.header, *later).SerializeToString()
@@ -64,7 +64,7 @@ def to_bytes(model: Model) -> bytes:
 
 
 def to_skeleton(model: Model) -> tuple[ModelProto, list[Tensor]]:
-    """A proto without weights. Each stands as external data whose location is its list index."""
+    """Return a proto and its weights, each of which is external data located by its index."""
     weights: list[Tensor] = []
 
     def place(tensor: Tensor) -> tuple[str, int]:
@@ -75,7 +75,7 @@ def to_skeleton(model: Model) -> tuple[ModelProto, list[Tensor]]:
 
 
 def to_proto(model: Model) -> ModelProto:
-    """The whole model in memory, even past the 2 GB that protobuf can parse at once."""
+    """Build the whole model in memory, even past the 2 GB that protobuf can parse at once."""
     proto, weights = to_skeleton(model)
     for tensor in (each for graph in graph_protos_in(proto.graph) for each in graph.initializer):
         if tensor.external_data:
@@ -86,7 +86,7 @@ def to_proto(model: Model) -> ModelProto:
 
 
 def graph_protos_in(graph: GraphProto) -> Iterator[GraphProto]:
-    """Give this graph and all that are nested in it, outer ones first."""
+    """Yield this graph and all that are nested in it, outer ones first."""
     yield graph
     for node in graph.node:
         for attribute in node.attribute:

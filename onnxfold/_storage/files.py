@@ -50,13 +50,13 @@ class SourceFile:
             _HELD.add(self)
 
     def close(self) -> None:
-        """Later reads open the file by its name, and fail if that leads to another by then."""
+        """Stop holding the file. Later reads open it by name, and fail if it has changed."""
         held, self._held = self._held, None
         if held:
             held.close()
 
     def buffered(self) -> IO[bytes]:
-        """A stream of the very file that is held, which its name may no longer lead to."""
+        """Open a buffered stream of the held file, which its name may no longer lead to."""
         assert self._held
         return open(self._held.fileno(), "rb", closefd=False)
 
@@ -123,7 +123,7 @@ def move_readers_aside(path: Path) -> None:
 
 
 class Spill:
-    """Where computed weights go once they would add up in memory."""
+    """A temporary file that takes computed weights once they would add up in memory."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -163,7 +163,7 @@ def _stamp(stream: IO[bytes]) -> tuple[int, int, int]:
 
 
 def _read_exactly(stream: IO[bytes], offset: int, length: int) -> bytes:
-    """A forked process shares the stream's position, so only Windows, with no fork, uses it."""
+    """Read at an offset. Only Windows seeks, since a forked process shares the position."""
     parts, end = [], offset + length
     while offset < end:
         wanted = min(end - offset, _MOST_AT_ONCE)

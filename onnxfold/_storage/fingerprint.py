@@ -1,4 +1,4 @@
-"""Holding a saved file or a proto to the graph that was verified.
+"""Checking that a saved file or a proto is the graph that was verified.
 
 Both are described as graphs, the one as it lies in memory and the other as the reader finds it. The
 encoder has no part in either description, so it cannot hide a fault of its own. A weight counts
@@ -45,13 +45,13 @@ class Fingerprint:
 
 
 class _ChecksumReader(Reader):
-    """Keeps only the checksum of each weight, so that no second copy of them is in memory."""
+    """A reader that keeps only each weight's checksum, so that no second copy is in memory."""
 
     def tensor(self, proto: TensorProto) -> Tensor:
         return _shortened(super().tensor(proto))
 
     def attribute(self, proto: AttributeProto, scope: ChainMap[str, Value]) -> Any:
-        """A missing type is not made up for, as it is in an old file, since runtimes need it."""
+        """Read an attribute, but do not infer a missing type: runtimes need it in the file."""
         return super().attribute(proto, scope) if proto.type else proto
 
 
@@ -73,11 +73,11 @@ def _entries(main: Graph) -> Iterator[object]:
     numbers: dict[Value, int] = {}
 
     def described(value: Value) -> object:
-        """A value is spelt out once and numbered after that, so two of one name stay apart."""
+        """Spell a value out once and number it after that, so that namesakes stay apart."""
         if value.absent or value in numbers:
             return numbers.get(value)
         numbers[value] = len(numbers)
-        declared = None if value in outputs else value.declared  # an output's type is its port's
+        declared = None if value in outputs else value.declared  # the graph declares its outputs
         return value.name, _plain(value.tensor or value.stored or declared)
 
     def entries_of(graph: Graph) -> Iterator[object]:

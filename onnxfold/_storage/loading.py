@@ -44,13 +44,13 @@ class StoredModel:
             )
 
     def __del__(self) -> None:
-        """Graphs are full of cycles, and would keep the files open until a garbage collection."""
+        """Close the files now: graphs have cycles, and would hold them until a collection."""
         for file in self.files.values():
             file.close()
 
     @property
     def file(self) -> Path | None:
-        """Its path, in a form that still holds after the working folder has changed."""
+        """The absolute path, which still holds after the working folder has changed."""
         return self.files[IN_THIS_FILE].path if self.path else None
 
     def is_unchanged(self) -> bool:
@@ -59,7 +59,7 @@ class StoredModel:
 
     @property
     def data_files(self) -> list[Path]:
-        """Those that have been read from."""
+        """The external data files that have been read from."""
         return [file.path for location, file in self.files.items() if location != IN_THIS_FILE]
 
     def _open(self, path: Path) -> ModelProto:
@@ -82,7 +82,7 @@ class StoredModel:
         return len(self._bytes) or sum(part.ByteSize() for part in _parts_of(self.proto))
 
     def as_given(self) -> Path | bytes | None:
-        """The model untouched, for a runtime to load; None if that would take a large copy."""
+        """Return the untouched model for a runtime to load, or None if that takes a large copy."""
         if self.path or self._bytes:
             return self.path or self._bytes
         return self.proto.SerializeToString() if self.nbytes <= _WORTH_COPYING else None
@@ -98,6 +98,7 @@ class StoredModel:
         return model
 
     def locate(self, tensor: TensorProto, length: int) -> Extent | bytes:
+        """Find a tensor's external data: its place in a file, or its bytes if they are few."""
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         try:
@@ -152,7 +153,7 @@ class StoredModel:
 
 
 def _check_digest(file: SourceFile, offset: int, length: int, checksum: str, tensor: str) -> None:
-    """ONNX means the SHA-1 of the whole file. That of the tensor's own bytes proves as much."""
+    """Accept the SHA-1 of the whole file, which ONNX means, or of the tensor's own bytes."""
     if checksum != file.sha1(0, file.size) and checksum != file.sha1(offset, length):
         raise ModelError(
             f"The external data file {file.path} does not match the checksum of tensor '{tensor}': "

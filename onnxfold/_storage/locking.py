@@ -1,4 +1,4 @@
-"""Taking turns at saving into a folder. The system ends the turn of a process that is killed."""
+"""A lock on a folder, so that saves into it take turns. A killed process releases it."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ _SECONDS_BETWEEN_TRIES = 0.02
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[bool]:
-    """Gives whether the lock is held: some file systems have none."""
+    """Wait for the lock, and yield whether it is held: some file systems have no locks."""
     deadline = time.monotonic() + _SECONDS_TO_WAIT
     while True:
         with ExitStack() as cleanup:

@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
-IR_VERSION_TAG = b"\x08"  # with which every writer starts
+_IR_VERSION_TAG = b"\x08"  # with which every writer starts
 _LFS_POINTER = b"version https://git-lfs"
 _CONVERT = "Export it to ONNX first"
 
@@ -21,12 +21,12 @@ def holds_no_model(path: Path) -> bool:
     with suppress(OSError, ValueError):
         if path.is_file() and path.suffix.lower() != ".onnx":
             with path.open("rb") as stream:
-                return stream.read(1) not in (b"", IR_VERSION_TAG)
+                return stream.read(1) not in (b"", _IR_VERSION_TAG)
     return False
 
 
 def diagnose(head: bytes) -> str:
-    """The rest of a sentence that starts with the file's name, given its first bytes."""
+    """Say what a file is from its first bytes, in a sentence that lacks only its name."""
     text = head.removeprefix(BOM_UTF8).lstrip().lower()
     if not head:
         return "is empty. Export or download the model again."
@@ -41,7 +41,7 @@ def diagnose(head: bytes) -> str:
     for offset, magic, kind in _OTHER_FORMATS:
         if head.startswith(magic, offset):
             return f"is {kind}, not an ONNX model. {_CONVERT}."
-    if head.startswith(IR_VERSION_TAG):
+    if head.startswith(_IR_VERSION_TAG):
         return "is a truncated or damaged ONNX model. Copy, download or export it again."
     return "is not an ONNX model. Pass the binary .onnx file that an exporter wrote."
 

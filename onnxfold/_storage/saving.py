@@ -1,19 +1,26 @@
 """Saving a model so that its path holds either all of the old model or all of the new."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from onnx import ModelProto
 
 from .._base.errors import OutputError
 from .._base.limits import KIB, MIB
 from .._graph import Model, Tensor
-from .atomic import explained, is_device, remove, remove_scratch_files, replace
-from .data_files import store_data, unread_data, usual_name
+from .atomic import explained, is_device, is_same_file, remove, remove_scratch_files, replace
+from .data_files import data_files_of, store_data
 from .encoding import PROTOBUF_LIMIT, Pieces, chunks_of, encode, length_of, to_proto
 from .fingerprint import Fingerprint
 from .loading import StoredModel
 from .locking import folder_lock
-from .readers import data_files_of, identity, is_same_file
+
+
+class DataFiles(NamedTuple):
+    """The external data files of the model that a save replaced, and of the one that it wrote."""
+
+    old: set[Path]
+    new: set[Path]
 
 
 class Layout:
@@ -22,9 +29,9 @@ class Layout:
     def __init__(
         self, model: Model, external_data: bool | None = None, verified: Fingerprint | None = None
     ) -> None:
-        """With `external_data` of None, weights are external if they were, or must be.
+        """If `external_data` is None, the weights are external if they were before, or must be.
 
-        With `verified`, whatever is saved or built is first read back and held to that.
+        With `verified`, whatever is saved or built is first read back and compared with that.
         """
         self._model, self._check = model, verified.check if verified else None
         self._inline: Pieces | None = None
@@ -33,15 +40,11 @@ class Layout:
             self._inline = pieces if length_of(pieces) <= PROTOBUF_LIMIT else None
 
     @property
-    def is_one_file(self) -> bool:
-        return self._inline is not None
-
-    @property
     def nbytes(self) -> int:
         return sum(map(length_of, self.files("model.onnx.data")))
 
     def files(self, data_name: str) -> tuple[Pieces, Pieces]:
-        """The model file, and the data file, which may be empty."""
+        """Return the model file and the data file, which may be empty."""
         if self._inline is not None:
             return self._inline, []
         data: Pieces = []
@@ -63,38 +66,33 @@ class Layout:
             self._check(proto)
         return proto
 
-    def save(self, path: Path, source: StoredModel | None = None, keep_old: bool = False) -> None:
-        """`source` is the model that this was made from, whose files must stay whole.
-
-        The data of the model that is replaced goes with it, unless `keep_old`.
-        """
+    def save(self, path: Path, source: StoredModel | None = None) -> DataFiles:
+        """Write the model. `source` is the one that it was made from, whose data must stay."""
         with explained(path):
             model, data = self.files("")
             _check_target(path, bool(data), source)
             if is_device(path):
                 replace(path, chunks_of(model), [], self._check)
-                return
+                return DataFiles(set(), set())
             with folder_lock(path.parent) as is_alone:
                 old = data_files_of(path)
                 if is_alone:  # or else these may belong to a save that is under way
                     remove_scratch_files(path)
                 if data:
-                    self._save_with(path, data)
-                else:
-                    replace(path, chunks_of(model), [path, *old], self._check)
-                if is_alone and not keep_old:
-                    # A model without data cannot show that it has left the usual name: keep that.
-                    _remove_unread_data(path, old if data else old - {usual_name(path)}, source)
+                    return DataFiles(old, {self._save_with(path, data, old)})
+                replace(path, chunks_of(model), [path, *old], self._check)
+                return DataFiles(old, set())
 
-    def _save_with(self, path: Path, data: Pieces) -> None:
-        """The data comes first, so that one rename switches both the graph and its weights."""
-        data_path, is_new = store_data(path, data)
+    def _save_with(self, path: Path, data: Pieces, old: set[Path]) -> Path:
+        """Write the data first, so that one rename switches both the graph and its weights."""
+        data_path, is_new = store_data(path, data, old)
         try:
             replace(path, chunks_of(self.files(data_path.name)[0]), [path], self._check)
         except BaseException:
             if is_new and data_path not in data_files_of(path):
                 remove(data_path)
             raise
+        return data_path
 
 
 def _check_target(path: Path, has_data: bool, source: StoredModel | None) -> None:
@@ -107,11 +105,3 @@ def _check_target(path: Path, has_data: bool, source: StoredModel | None) -> Non
         raise OutputError(
             f"Cannot write {path}: it holds the weights of {source.path}. Choose another name."
         )
-
-
-def _remove_unread_data(path: Path, old: set[Path], source: StoredModel | None) -> None:
-    # The source may be further away than other readers are looked for.
-    needed = set(map(identity, data_files_of(source.file))) if source and source.file else set()
-    for file in unread_data(path, old):
-        if identity(file) not in needed:
-            remove(file)

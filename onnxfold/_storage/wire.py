@@ -37,14 +37,14 @@ def varint(number: int) -> bytes:
 
 
 def field_header(number: int, length: int) -> bytes:
-    """What precedes a nested message or a run of bytes."""
+    """Encode the tag and the length that precede a nested message or a run of bytes."""
     if length < 0x80 and number < 0x10:
         return bytes((number << 3 | _BYTES, length))
     return varint(number << 3 | _BYTES) + varint(length)
 
 
 def strip_weights(stream: IO[bytes], size: int) -> bytes:
-    """The serialised model, with each large tensor pointing to its data's place in `stream`."""
+    """Return the serialised model, with each large tensor pointing to its data in `stream`."""
     return _strip(stream, "model", 0, size, 0)
 
 
@@ -88,16 +88,16 @@ def point_to(tensor: TensorProto, location: str, offset: int, length: int) -> No
 
 
 def _fields(stream: IO[bytes], position: int, end: int) -> Iterator[tuple[int, int, int, int, int]]:
-    """Each field's number and wire type, and where it starts, its body starts, and it ends."""
+    """Yield each field's number and wire type, and the offsets of its start, body and end."""
     while position < end:
         stream.seek(position)
         head = stream.read(20)
-        tag, used = varint_at(head, 0)
+        tag, used = _varint_at(head, 0)
         kind = tag & 7
         if kind == _BYTES:
-            length, used = varint_at(head, used)
+            length, used = _varint_at(head, used)
         elif kind == _VARINT:
-            length = varint_at(head, used)[1] - used
+            length = _varint_at(head, used)[1] - used
         elif kind in (_FIXED32, _FIXED64):
             length = 4 if kind == _FIXED32 else 8
         else:
@@ -109,7 +109,7 @@ def _fields(stream: IO[bytes], position: int, end: int) -> Iterator[tuple[int, i
         position = stop
 
 
-def varint_at(data: bytes, start: int) -> tuple[int, int]:
+def _varint_at(data: bytes, start: int) -> tuple[int, int]:
     number = 0
     for index, byte in enumerate(data[start : start + 10]):
         number |= (byte & 0x7F) << 7 * index
