@@ -24,3 +24,11 @@ def test_the_bytes_are_the_same(text):
     model = parse(text, own=(2,), k=(2,), nothing=np.zeros(0, np.float32))
     once = onnxfold.simplify(model, verify=False).model
     assert onnxfold.simplify(once, verify=False).model == once
+
+
+def test_a_lowering_that_needs_another_first_is_made_in_one_run():
+    text = """(float[B,4,4] x) => (float[B,4,6] y) {
+        y = Resize<antialias = 1, axes = [2], mode = "linear">(x, "", scales) }"""
+    model = parse(text, 19, scales=np.float32([1.5]))
+    once = onnxfold.simplify(model, target="ncnn", verify=False).model
+    assert onnxfold.simplify(once, target="ncnn", verify=False).model == once

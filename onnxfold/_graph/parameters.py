@@ -112,7 +112,9 @@ def einsum_labels(node: Node) -> tuple[list[list[str]], list[str]]:
 
     The axes under `...` broadcast from the back, so they are labelled "0", "1"... from the last.
     """
-    given, arrow, output = node.attribute("equation").replace(" ", "").partition("->")
+    if not isinstance(equation := node.attribute("equation"), str):
+        raise Unknown("the Einsum has no equation")
+    given, arrow, output = equation.replace(" ", "").partition("->")
     terms = given.split(",")
     if len(terms) != len(node.inputs):
         raise Unknown("the equation has no term for each input")

@@ -5,6 +5,8 @@ import random
 from contextlib import suppress
 
 import numpy as np
+import onnx
+import pytest
 from node_cases import all_cases, variant
 from onnx import AttributeProto, TensorProto, defs, helper, numpy_helper
 
@@ -121,3 +123,20 @@ def test_a_damaged_node_gives_a_result_or_a_clear_error(monkeypatch):
         with suppress(onnxfold.OnnxfoldError):
             written += bool(onnxfold.simplify(model, **options).model.graph.output)
     assert written > COUNT / 2
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "tensorrt"}, {"opset": 11}])
+def test_a_node_without_any_attribute_gives_a_result_or_a_clear_error(monkeypatch, options):
+    monkeypatch.setattr(mistakes, "STRICT", False)
+    tried = written = 0
+    for case, *_ in cases_by_op():
+        node = case.model.graph.node[-1]
+        attributes = onnx.defs.get_schema(node.op_type, domain=node.domain).attributes
+        if any(attribute.required for attribute in attributes.values()):
+            model = variant(case, symbolic=False, constant=slice(0))
+            model.graph.node[-1].ClearField("attribute")
+            tried += 1
+            with suppress(onnxfold.OnnxfoldError):
+                written += bool(onnxfold.simplify(model, verify=False, **options).model.graph.node)
+    assert tried > 20
+    assert written

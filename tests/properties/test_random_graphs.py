@@ -59,7 +59,7 @@ def test_with_no_flags_the_result_agrees_wherever_the_original_runs(seed):
     onnx.checker.check_model(result)
     feeds = [unusual_sizes(inputs, example, random) for _ in range(16)]
     feeds += [unusual_values(feed(inputs, example, random), random) for _ in range(6)]
-    assert_equivalent(model, result, [feed(inputs, example, random), *feeds])
+    assert_equivalent(model, result, [feed(inputs, example, random), *feeds], must_run=False)
     assert_settled(result)
 
 

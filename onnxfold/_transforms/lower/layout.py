@@ -1,5 +1,7 @@
 """Ops that move or pick elements, in plainer ones or without their newer attributes."""
 
+import numpy as np
+
 from ..._graph import Node, Value, dtypes, integers, operand, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -124,4 +126,6 @@ def spread(b: Patch, given: Value, places: list[int], defaults: Value) -> Value:
     """The vector `defaults`, with the elements of `given` in these places."""
     (count,) = integers(defaults.fact.shape)
     picks = [count + places.index(place) if place in places else place for place in range(count)]
+    if given.tensor and defaults.tensor:  # a further lowering may need it to be constant at once
+        return b.constant(np.concatenate([defaults.tensor.array(), given.tensor.array()])[picks])
     return b.Gather(b.Concat(defaults, given, axis=0), picks)
