@@ -2,18 +2,16 @@ import pytest
 from helpers import checked, parse
 from rule_checks import planned, spares
 
-from onnxfold._rewrite.patterns import Constant, Number, Shared, Var, fusion, op
+from onnxfold._rewrite.patterns import Constant, Number, Shared, op, rewrite
 from onnxfold._rewrite.rules import RuleSet
-
-x, y = Var(), Var()
 
 
 def is_found(pattern, body, outputs=""):
     """Whether the pattern fits the node that makes `z`."""
     matched = []
 
-    @fusion(pattern)
-    def probe(b, found):
+    @rewrite(pattern)
+    def probe(b):
         matched.append(b.subject.output.name)
 
     text = f"""(float[2] a, float[2] b) => (float[2] z{outputs})
@@ -32,49 +30,49 @@ def is_found(pattern, body, outputs=""):
     ],
 )
 def test_factors_come_in_any_order_and_a_number_may_divide(body):
-    assert is_found(0.5 * x * op.Exp(x), f"e = Exp(a)  {body}")
-    assert not is_found(0.5 * x * op.Exp(x), f"e = Exp(b)  {body}")
-    assert not is_found(0.25 * x * op.Exp(x), f"e = Exp(a)  {body}")
+    assert is_found(lambda x: 0.5 * x * op.Exp(x), f"e = Exp(a)  {body}")
+    assert not is_found(lambda x: 0.5 * x * op.Exp(x), f"e = Exp(b)  {body}")
+    assert not is_found(lambda x: 0.25 * x * op.Exp(x), f"e = Exp(a)  {body}")
 
 
 def test_only_commutative_operands_swap():
-    assert is_found(x + Number(), "z = Add(two, a)")
-    assert not is_found(x - Number(), "z = Sub(two, a)")
+    assert is_found(lambda x, y: x + Number(y), "z = Add(two, a)")
+    assert not is_found(lambda x, y: x - Number(y), "z = Sub(two, a)")
 
 
 def test_a_number_adds_no_axes():
-    assert is_found(x + Constant(), "z = Add(a, wide)")
-    assert not is_found(x + 2, "z = Add(a, wide)")
+    assert is_found(lambda x, y: x + Constant(y), "z = Add(a, wide)")
+    assert not is_found(lambda x: x + 2, "z = Add(a, wide)")
 
 
 def test_inputs_are_counted_unless_more_may_follow():
-    assert not is_found(op.Max(x, y), "z = Max(a, b, two)")
-    assert is_found(op.Max(x, y, ...), "z = Max(a, b, two)")
-    assert not is_found(op.Clip(x, y, ...), "z = Clip(a)")
+    assert not is_found(lambda x, y: op.Max(x, y), "z = Max(a, b, two)")
+    assert is_found(lambda x, y: op.Max(x, y, ...), "z = Max(a, b, two)")
+    assert not is_found(lambda x, y: op.Clip(x, y, ...), "z = Clip(a)")
 
 
 def test_attributes_have_their_defaults():
-    assert is_found(op.LeakyRelu(x, alpha=0.01), "z = LeakyRelu(a)")
-    assert not is_found(op.LeakyRelu(x, alpha=0.01), "z = LeakyRelu<alpha = 0.1>(a)")
+    assert is_found(lambda x: op.LeakyRelu(x, alpha=0.01), "z = LeakyRelu(a)")
+    assert not is_found(lambda x: op.LeakyRelu(x, alpha=0.01), "z = LeakyRelu<alpha = 0.1>(a)")
 
 
 def test_inner_nodes_have_no_other_reader_unless_they_are_shared():
     body, also = "e = Exp(a)  z = Neg(e)", ", float[2] e"
-    assert is_found(-op.Exp(x), body)
-    assert not is_found(-op.Exp(x), body, also)
-    assert is_found(-Shared(op.Exp(x)), body, also)
-    assert not is_found(op.Exp(x) + y, "e = Exp(a)  z = Add(e, e)")
+    assert is_found(lambda x: -op.Exp(x), body)
+    assert not is_found(lambda x: -op.Exp(x), body, also)
+    assert is_found(lambda x: -Shared(op.Exp(x)), body, also)
+    assert not is_found(lambda x, y: op.Exp(x) + y, "e = Exp(a)  z = Add(e, e)")
 
 
 def test_powers_and_inverses_have_several_spellings():
-    assert is_found(x**2, "z = Mul(a, a)")
-    assert is_found(x**3, "s = Mul(a, a)  z = Mul(a, s)")
-    assert not is_found(x**4, "s = Mul(a, a)  z = Mul(a, s)")
-    assert is_found(1 / x, "z = Reciprocal(a)")
-    assert not is_found(2 / x, "z = Reciprocal(a)")
-    assert is_found(x / y, "z = Div(a, b)")
-    assert is_found(x * Number(), "z = Mul(a, two)")
-    assert is_found(x**2, "n = Constant<value_int = 2>()  z = Pow(a, n)")
+    assert is_found(lambda x: x**2, "z = Mul(a, a)")
+    assert is_found(lambda x: x**3, "s = Mul(a, a)  z = Mul(a, s)")
+    assert not is_found(lambda x: x**4, "s = Mul(a, a)  z = Mul(a, s)")
+    assert is_found(lambda x: 1 / x, "z = Reciprocal(a)")
+    assert not is_found(lambda x: 2 / x, "z = Reciprocal(a)")
+    assert is_found(lambda x, y: x / y, "z = Div(a, b)")
+    assert is_found(lambda x, y: x * Number(y), "z = Mul(a, two)")
+    assert is_found(lambda x: x**2, "n = Constant<value_int = 2>()  z = Pow(a, n)")
 
 
 def test_work_is_not_moved_into_a_subgraph():

@@ -65,6 +65,20 @@ class Value:
             raise Unknown
         return self.tensor
 
+    @property
+    def number(self) -> float:
+        """The element of a constant that has just one, or else Unknown."""
+        if self.constant.size != 1:
+            raise Unknown
+        return float(self.constant.array().item())
+
+    @property
+    def node(self) -> Node:
+        """The producer, or else Unknown."""
+        if self.producer is None:
+            raise Unknown
+        return self.producer
+
     def made_by(self, *ops: str) -> Node | None:
         """The producer, if it is one of `ops` and rules may look through it."""
         node = self.producer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .._graph import Node, Tensor, Unknown, Value, dtypes, reachable, softmax_axes
-from .._graph.op_kinds import MOVING_OPS
+from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS
 
 
 def scalar(value: Value | None) -> float | None:
@@ -46,7 +46,7 @@ def either_order(node: Node) -> Iterator[tuple[Value, Value]]:
     if len(node.inputs) == 2:
         left, right = node.inputs
         yield left, right
-        if node.op in ("Add", "Mul", "And", "Or", "Min", "Max"):
+        if node.op in COMMUTATIVE_OPS:
             yield right, left
 
 

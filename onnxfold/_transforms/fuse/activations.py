@@ -4,71 +4,72 @@ import math
 
 from ..._graph import Node, Value, dtypes, operand
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Number, Var, fusion, op
+from ..._rewrite.patterns import Number, Pattern, Var, op, rewrite
 from ..._rewrite.queries import scalar, with_scalar
 from ..._rewrite.rules import rule
 from ..._shapes import reduced_axes
 
 _CLAMP_TYPES = (dtypes.FLOAT, dtypes.FLOAT16)  # onnxruntime has no others for these ops
 
-x, y, condition = Var(), Var(), Var()
 
-erf = op.Erf(x / math.sqrt(2))
-tanh = op.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+def _gelu(x: Var, tanh: Var) -> Pattern:
+    exact = op.Erf(x / math.sqrt(2))
+    approximate = op.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).named(tanh)
+    return 0.5 * x * (1 + (exact | approximate))
 
 
-@fusion(0.5 * x * (1 + (erf | tanh)), since=20)
-def fuse_gelu(b: Patch, found: Match) -> Value | None:
+@rewrite(_gelu, since=20)
+def fuse_gelu(b: Patch, x: Value, tanh: Value | None) -> Value | None:
     """x/2 * (1 + erf(x/√2)), and its tanh approximation, are Gelu from opset 20."""
-    return b.Gelu(found[x], approximate="tanh" if tanh in found else None)
+    return b.Gelu(x, approximate="tanh" if tanh else None)
 
 
-clip = op.Clip(x + 3, ...)
+def _hard_sigmoid(x: Var, y: Var, clip: Var) -> Pattern:
+    clipped = op.Clip(x + 3, ...).named(clip)
+    return clipped / 6 | y * clipped / 6
 
 
-@fusion(clip / 6 | y * clip / 6)
-def fuse_hard_sigmoid(b: Patch, found: Match) -> Value | None:
+@rewrite(_hard_sigmoid)
+def fuse_hard_sigmoid(b: Patch, x: Value, y: Value | None, clip: Value) -> Value | None:
     """Clip(x + 3, 0, 6) / 6 is HardSigmoid, also within a product."""
-    if found[x].fact.dtype not in _CLAMP_TYPES or _limits(found.node(clip)) != (0, 6):
+    if x.fact.dtype not in _CLAMP_TYPES or _limits(clip.node) != (0, 6):
         return None
-    gate = b.HardSigmoid(found[x], alpha=1 / 6, beta=0.5)
-    return b.Mul(found[y], gate) if y in found else gate
+    gate = b.HardSigmoid(x, alpha=1 / 6, beta=0.5)
+    return b.Mul(y, gate) if y else gate
 
 
-@fusion(x * op.HardSigmoid(x, alpha=1 / 6, beta=0.5), since=14)
-def fuse_hard_swish(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda x: x * op.HardSigmoid(x, alpha=1 / 6, beta=0.5), since=14)
+def fuse_hard_swish(b: Patch, x: Value) -> Value | None:
     """x * HardSigmoid(x) is HardSwish from opset 14."""
-    return b.HardSwish(found[x])
+    return b.HardSwish(x)
 
 
-slope = Number()
-
-
-@fusion(x * op.Sigmoid(x | slope * x), since=24)
-def fuse_swish(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda x, slope: x * op.Sigmoid(x | Number(slope) * x), since=24)
+def fuse_swish(b: Patch, x: Value, slope: Value | None) -> Value | None:
     """x * Sigmoid(x), also with a slope, is Swish from opset 24."""
-    if found[x].fact.dtype == dtypes.DOUBLE:  # the attribute would round the slope to float32
+    if x.fact.dtype == dtypes.DOUBLE:  # the attribute would round the slope to float32
         return None
     if b.opset > 24:  # onnxruntime 1.32 loads it in no later one
         return None
-    return b.Swish(found[x], alpha=found.number(slope) if slope in found else None)
+    return b.Swish(x, alpha=slope.number if slope else None)
 
 
-peak = op.ReduceMax(x, ..., keepdims=1)
-exponential = op.Exp(x - (peak | op.Max(peak, -math.inf)))
-total = op.ReduceSum(exponential, ..., keepdims=1)
+def _softmax(x: Var, peak: Var, total: Var) -> Pattern:
+    highest = op.ReduceMax(x, ..., keepdims=1).named(peak)
+    exponential = op.Exp(x - (highest | op.Max(highest, -math.inf)))
+    return exponential / op.ReduceSum(exponential, ..., keepdims=1).named(total)
 
 
-@fusion(exponential / total)
-def fuse_softmax(b: Patch, found: Match) -> Value | None:
+@rewrite(_softmax)
+def fuse_softmax(b: Patch, x: Value, peak: Value, total: Value) -> Value | None:
     """exp(x - max) over its sum, as JAX writes it, is Softmax."""
-    axes = reduced_axes(found.node(total))
-    if len(axes) != 1 or reduced_axes(found.node(peak)) != axes:
+    axes = reduced_axes(total.node)
+    if len(axes) != 1 or reduced_axes(peak.node) != axes:
         return None
     # An older Softmax works on all the axes from its own on.
-    if b.opset < 13 and axes != [found[x].fact.rank - 1]:
+    if b.opset < 13 and axes != [x.fact.rank - 1]:
         return None
-    return b.Softmax(found[x], axis=axes[0])
+    return b.Softmax(x, axis=axes[0])
 
 
 def _limits(node: Node) -> tuple[float, float] | None:
@@ -111,7 +112,7 @@ def _clamped(node: Node) -> Value:
     return found[0] if found else node.inputs[0]
 
 
-@fusion(op.Where(op.Not(condition), x, y))
-def swap_negated_where(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda condition, x, y: op.Where(op.Not(condition), x, y))
+def swap_negated_where(b: Patch, condition: Value, x: Value, y: Value) -> Value | None:
     """A Where swaps its sides rather than negate its condition."""
-    return b.remake(b.subject, found[condition], found[y], found[x]).output
+    return b.remake(b.subject, condition, y, x).output

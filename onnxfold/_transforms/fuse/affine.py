@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers, is_training
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Match, Op, fusion, op
+from ..._rewrite.patterns import Constant, Pattern, Var, op, rewrite
 
 WEIGHTED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
 # A bias this many times the result's scale cancels, and float16 then keeps under 1% accuracy.
@@ -20,13 +20,10 @@ class Affine(NamedTuple):
     shift: Array
 
 
-weighted, constant = Op(WEIGHTED_OPS, ...), Constant()
-
-
-@fusion(op.BatchNormalization(weighted, ...))
-def fuse_batch_norm(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda weighted: op.BatchNormalization(op[WEIGHTED_OPS](...).named(weighted), ...))
+def fuse_batch_norm(b: Patch, weighted: Value) -> Value | None:
     """BatchNormalization goes into the weights of the convolution or matrix product before it."""
-    node, layer = b.subject, found.node(weighted)
+    node, layer = b.subject, weighted.node
     if not _is_inference(node) or _channel_axis(layer) != 1:
         return None
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
@@ -37,15 +34,20 @@ def fuse_batch_norm(b: Patch, found: Match) -> Value | None:
         return absorb(b, layer, Affine(scale, bias - mean * scale))
 
 
-@fusion(Op(("Mul", "Div", "Add", "Sub"), weighted, constant))
-def fuse_scale_and_shift(b: Patch, found: Match) -> Value | None:
+def _scaled_or_shifted(weighted: Var, constant: Var) -> Pattern:
+    layer = op[WEIGHTED_OPS](...).named(weighted)
+    return op["Mul", "Div", "Add", "Sub"](layer, Constant(constant))
+
+
+@rewrite(_scaled_or_shifted)
+def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | None:
     """A constant Mul or Add for each channel goes into the weights of the layer before it."""
-    node, layer = b.subject, found.node(weighted)
+    node, layer = b.subject, weighted.node
     if layer.op == "MatMul" and node.op == "Add":
         return None  # that is a Gemm, with no weight to change
     if layer.output.fact.dims != node.output.fact.dims:
         return None
-    numbers = _along_channels(found[constant], layer)
+    numbers = _along_channels(constant, layer)
     with np.errstate(all="ignore"):
         if node.op in ("Mul", "Div"):
             affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))

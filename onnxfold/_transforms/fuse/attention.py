@@ -8,7 +8,7 @@ from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.intervals import ANYTHING, LARGEST
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Op, Pattern, Var, fusion, op
+from ..._rewrite.patterns import Pattern, Var, op, rewrite
 from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
 from ..simplify.einsums import Term, arranged, as_product, parsed
@@ -25,45 +25,43 @@ from .attention_masks import (
 )
 from .scores import Bias, Scores, read_scores, without_factor
 
-scores, values = Var(), Var()
-softmax = op.Softmax(op.Cast(scores, to=dtypes.FLOAT) | scores)
-
 
 def _guarded(weights: Pattern) -> Pattern:
     return op.Where(op.IsNaN(weights), 0, weights)
 
 
-narrowed = op.Cast(softmax)
-guarded = _guarded(softmax | narrowed) | op.Cast(_guarded(softmax))
-weights = guarded | softmax | narrowed
+def _attention(scores: Var, softmax: Var, guard: Var, weights: Var, values: Var) -> Pattern:
+    plain = op.Softmax(op.Cast(scores, to=dtypes.FLOAT) | scores).named(softmax)
+    narrowed = op.Cast(plain)
+    guarded = (_guarded(plain | narrowed) | op.Cast(_guarded(plain))).named(guard)
+    rows = (guarded | plain | narrowed).named(weights)
+    return op["MatMul", "Einsum"](rows, values) | op.Einsum(values, rows)
 
 
-@fusion(
-    Op(("MatMul", "Einsum"), weights, values) | op.Einsum(values, weights),
-    since=23,
-    needs=["merge-transposes"],
-)
-def fuse_attention(b: Patch, found: Match) -> Value | None:
+@rewrite(_attention, since=23, needs=["merge-transposes"])
+def fuse_attention(
+    b: Patch, scores: Value, softmax: Value, guard: Value | None, weights: Value, values: Value
+) -> Value | None:
     """softmax(QKᵀ + mask) V is Attention from opset 23."""
-    layer, fact, read = found.node(softmax), found[scores].fact, read_scores(found[scores])
+    layer, fact, read = softmax.node, scores.fact, read_scores(scores)
     if read is None or fact.rank < 3 or fact.axis(layer.attribute("axis", -1)) != fact.rank - 1:
         return None
-    if fact.dtype not in (dtypes.FLOAT, dtypes.FLOAT16) or found[values].fact.dtype != fact.dtype:
+    if fact.dtype not in (dtypes.FLOAT, dtypes.FLOAT16) or values.fact.dtype != fact.dtype:
         return None
-    if found[values].fact.rank < 2:
+    if values.fact.rank < 2:
         return None
     # Runtimes find their low-precision kernels by the ops around these.
-    if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, found[values])):
+    if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, values)):
         return None
     q, k, factor = _queries_and_keys(b, read.product)
-    v, labels = _values(b, b.subject, found[weights], found[values])
+    v, labels = _values(b, b.subject, weights, values)
     # Unless the lengths are known to agree, a mask may have broadcast a single key.
     if k.fact.dims[-2] not in (fact.dims[-1], v.fact.dims[-2]):
         return None
     if read.is_reshaped and (read.is_broadcast or fact.dims[:-1] != q.fact.dims[:-1]):
         return None
-    is_guarded = guarded in found
-    sizes = _range_of_scores(b, read, found) if is_guarded or read.biases else ANYTHING
+    is_guarded = guard is not None
+    sizes = _range_of_scores(b, read, scores, values) if is_guarded or read.biases else ANYTHING
     biases, k = _fills_as_biases(b, read, sizes, (q, k, v))
     bias = summed(b, biases)
     if not read.is_reshaped:
@@ -87,11 +85,11 @@ def fuse_attention(b: Patch, found: Match) -> Value | None:
     return arranged(b, Term(attended, labels), parsed(b.subject)[1]) if labels else attended
 
 
-def _range_of_scores(b: Patch, read: Scores, found: Match) -> Range:
+def _range_of_scores(b: Patch, read: Scores, scores: Value, values: Value) -> Range:
     """Before any bias, and without a NaN that makes the result NaN whatever is done about it."""
     whole = b.ranges.of(read.unbiased)
-    is_plain = b.subject.op == "MatMul" and read.unbiased.fact.dims == found[scores].fact.dims
-    if is_plain and not nan_can_matter(read.unbiased, found[values], b.ranges):
+    is_plain = b.subject.op == "MatMul" and read.unbiased.fact.dims == scores.fact.dims
+    if is_plain and not nan_can_matter(read.unbiased, values, b.ranges):
         return whole._replace(may_be_nan=False)
     return whole
 

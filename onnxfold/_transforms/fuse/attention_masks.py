@@ -9,7 +9,7 @@ from ..._graph import Shape, Unknown, Value, dtypes, integers
 from ..._rewrite.intervals import LARGEST
 from ..._rewrite.open_keys import lowest_peak
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Number, Var, op
+from ..._rewrite.patterns import Formula, Pattern, Var, op
 from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
 from .scores import Bias
@@ -80,8 +80,9 @@ def check_alignment(value: Value, old: Shape, new: Shape) -> None:
         raise Unknown
 
 
-_condition, _fill = Var(), Number(-math.inf)
-_shown_where, _hidden_where = op.Where(_condition, 0, _fill), op.Where(_condition, _fill, 0)
+@Formula
+def _zero_or_minus_infinity(shown: Var, hidden: Var) -> Pattern:
+    return op.Where(shown, 0, -math.inf) | op.Where(hidden, -math.inf, 0)
 
 
 def as_mask(b: Patch, bias: Value, scores: Range, is_guarded: bool) -> Value:
@@ -94,10 +95,10 @@ def as_mask(b: Patch, bias: Value, scores: Range, is_guarded: bool) -> Value:
     dtype = bias.fact.dtype
     is_half = dtype == dtypes.FLOAT16
     is_safe = lowest_peak(bias, b.ranges) > -(_COARSE_FLOAT16 if is_half else LARGEST[dtype])
-    binary = (_shown_where | _hidden_where).match(bias, b.opset)
+    binary = _zero_or_minus_infinity.match(bias)
     if is_safe or (binary and is_guarded):
-        if binary and _shown_where in binary and outweighs(-LARGEST[dtype], scores):
-            return binary[_condition]
+        if binary and "shown" in binary and outweighs(-LARGEST[dtype], scores):
+            return binary["shown"]
         return bias
     low = b.ranges.of(bias).low
     peak = b.ReduceMax(bias, axes=[-1])

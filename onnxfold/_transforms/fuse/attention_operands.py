@@ -11,7 +11,7 @@ from ..._rewrite.intervals import LARGEST
 from ..._rewrite.layer_ranges import attention_scores
 from ..._rewrite.open_keys import bias_margin, margin
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Op, Shared, Var, op
+from ..._rewrite.patterns import Constant, Formula, Pattern, Shared, Var, op
 from ..._rewrite.progressions import Progression
 from ..._rewrite.rules import rule
 from ..simplify.transposes import CANCELLING
@@ -20,18 +20,12 @@ from .nan_guards import guard_after, guarded
 
 SWAP_HEADS = (0, 2, 1, 3)  # between [batch, heads, positions, features] and positions first
 
-x, index = Var(), Constant()
-
 
 def _check_plain(node: Node) -> None:
     """Lengths, windows and the scores as an output all depend on how the operands are given."""
     has_window = any(name.endswith("window_size") for name in node.attributes)
     if has_window or len(node.inputs) > 6 or len(node.outputs) > 3:
         raise Unknown
-
-
-repetition = Shared(Op(("Expand", "Tile"), x, ...))
-repeated = repetition | Shared(Op(VIEW_OPS, repetition, ...))
 
 
 @rule("Attention", since=23)
@@ -56,13 +50,19 @@ def fuse_grouped_heads(b: Patch, node: Node) -> Value | None:
     return grouped.output
 
 
+@Formula
+def _repeated(x: Var, repetition: Var) -> Pattern:
+    copies = Shared(op["Expand", "Tile"](x, ...)).named(repetition)
+    return copies | Shared(op[VIEW_OPS](copies, ...))
+
+
 def _before_repetition(b: Patch, value: Value, heads: Dim) -> tuple[Value, int]:
     """The value with each head once, and how many that leaves."""
-    found = repeated.match(value, b.opset)
+    found = _repeated.match(value)
     if found is None:
         raise Unknown
-    after, dims = found[repetition].fact.dims, value.fact.dims
-    before = (1,) * (len(after) - found[x].fact.rank) + found[x].fact.dims
+    after, dims = found["repetition"].fact.dims, value.fact.dims
+    before = (1,) * (len(after) - found["x"].fact.rank) + found["x"].fact.dims
     grown = [axis for axis in range(len(after)) if before[axis] != after[axis]]
     if len(grown) != 1 or before[grown[0]] != 1:
         raise Unknown
@@ -72,9 +72,9 @@ def _before_repetition(b: Patch, value: Value, heads: Dim) -> tuple[Value, int]:
         raise Unknown
     count //= copies
     if len(dims) == 4 and head == product(dims[2:]):
-        return b.view(found[x], (dims[0], count, *dims[2:])), count
+        return b.view(found["x"], (dims[0], count, *dims[2:])), count
     if len(dims) == 3 and head * heads == dims[2]:
-        return b.view(found[x], (*dims[:2], count * head)), count
+        return b.view(found["x"], (*dims[:2], count * head)), count
     raise Unknown
 
 
@@ -174,9 +174,16 @@ def _heads_parted(b: Patch, joined: Value, like: Node) -> Value:
     return b.Transpose(parted, perm=SWAP_HEADS)
 
 
-swapped = Shared(op.Transpose(x, perm=SWAP_HEADS))
-# One of queries, keys and values, out of [batch, positions, 3, heads, features].
-unpacked = Shared(op.Gather(Shared(op.Transpose(x, perm=(2, 0, 3, 1, 4))), index, axis=0))
+@Formula
+def _swapped(x: Var) -> Pattern:
+    return Shared(op.Transpose(x, perm=SWAP_HEADS))
+
+
+@Formula
+def _unpacked(x: Var, index: Var) -> Pattern:
+    """Matches one of queries, keys and values, out of [batch, positions, 3, heads, features]."""
+    parts = Shared(op.Transpose(x, perm=(2, 0, 3, 1, 4)))
+    return Shared(op.Gather(parts, Constant(index), axis=0))
 
 
 def _heads_joined(b: Patch, value: Value) -> Value:
@@ -190,13 +197,13 @@ def _heads_joined(b: Patch, value: Value) -> Value:
         if copies.inputs[1].fact.elements[1:] == (1, 1, 1):
             target = b.Slice(copies.inputs[1], starts=[0], ends=[3], axes=[0])
             return b.Expand(_heads_joined(b, copies.inputs[0]), target)
-    if found := unpacked.match(value, b.opset):
-        count, part = integers((found[x].fact.dims[2], *found[index].fact.elements))
-        packed = b.view(found[x], (batch, positions, count * width))
+    if found := _unpacked.match(value):
+        count, part = integers((found["x"].fact.dims[2], *found["index"].fact.elements))
+        packed = b.view(found["x"], (batch, positions, count * width))
         start = part % count * width
         return b.Slice(packed, starts=[start], ends=[start + width], axes=[2])
-    if found := swapped.match(value, b.opset):
-        return b.view(found[x], (batch, positions, width))
+    if found := _swapped.match(value):
+        return b.view(found["x"], (batch, positions, width))
     if 1 in (heads, positions) and value.made_by(*VIEW_OPS, "Transpose"):
         return b.view(value, (batch, positions, width))
     raise Unknown

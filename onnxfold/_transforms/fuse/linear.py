@@ -7,13 +7,10 @@ from ..._dims import product
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Match, Op, Shared, Var, fusion, op
+from ..._rewrite.patterns import Constant, Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import only_user
 from ..._shapes import permutation
 from .affine import finite_weight
-
-x, bias, weight = Var(), Var(), Constant()
-matmul = op.MatMul(...)
 
 
 def _is_quantised(layer: Node) -> bool:
@@ -25,27 +22,30 @@ def _could_be_gemm(layer: Node) -> bool:
     return layer.output.fact.dtype in dtypes.FLOATS and not _is_quantised(layer)
 
 
-@fusion(matmul + bias)
-def fuse_gemm(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda matmul, bias: op.MatMul(...).named(matmul) + bias)
+def fuse_gemm(b: Patch, matmul: Value, bias: Value) -> Value | None:
     """A MatMul of two matrices and an Add are a Gemm."""
-    layer = found.node(matmul)
+    layer = matmul.node
     if any(value.fact.rank != 2 for value in layer.inputs) or not _could_be_gemm(layer):
         return None
     if b.subject.output.fact.dims != layer.output.fact.dims:
         return None
-    return b.remake(layer, *layer.inputs, found[bias], op="Gemm").output
+    return b.remake(layer, *layer.inputs, bias, op="Gemm").output
 
 
-projection = op.MatMul(x, weight)
+def _reshaped_projection(data: Var, weight: Var, bias: Var, projection: Var) -> Pattern:
+    return op.Reshape(op.MatMul(data, Constant(weight)).named(projection) + bias, ...)
 
 
-@fusion(op.Reshape(projection + bias, ...))
-def flatten_into_gemm(b: Patch, found: Match) -> Value | None:
+@rewrite(_reshaped_projection)
+def flatten_into_gemm(
+    b: Patch, data: Value, weight: Value, bias: Value, projection: Value
+) -> Value | None:
     """Projections of one input that are each reshaped next are Gemms on its rows."""
-    layer, data = found.node(projection), found[x]
+    layer = projection.node
     if data.fact.rank < 3 or not _could_be_gemm(layer):
         return None
-    if found[weight].fact.rank != 2 or found[bias].fact.dims != found[weight].fact.dims[1:]:
+    if weight.fact.rank != 2 or bias.fact.dims != weight.fact.dims[1:]:
         return None
     *batch, width = data.fact.dims
     rows = (product(batch), width)
@@ -53,7 +53,7 @@ def flatten_into_gemm(b: Patch, found: Match) -> Value | None:
     has_siblings = sum(map(_is_reshaped_projection, data.users)) > 1
     if not (is_flattened or has_siblings or data.made_only_by(*VIEW_OPS)):
         return None
-    gemm = b.remake(layer, b.view(data, rows), found[weight], found[bias], op="Gemm")
+    gemm = b.remake(layer, b.view(data, rows), weight, bias, op="Gemm")
     return b.view(gemm.output, b.subject.output.fact.dims)
 
 
@@ -62,34 +62,38 @@ def _is_reshaped_projection(node: Node) -> bool:
     return bool(add and node.inputs[1].tensor and only_user(add.output, "Reshape"))
 
 
-transposed = op.Transpose(x)
+def _gemm_of_transposed(x: Var, transposed: Var, other: Var) -> Pattern:
+    operand = op.Transpose(x).named(transposed)
+    return op.Gemm(operand, ...) | op.Gemm(other, operand, ...)
 
 
-@fusion(op.Gemm(transposed, ...) | op.Gemm(Var(), transposed, ...))
-def fuse_gemm_transpose(b: Patch, found: Match) -> Value | None:
+@rewrite(_gemm_of_transposed)
+def fuse_gemm_transpose(b: Patch, x: Value, transposed: Value) -> Value | None:
     """Gemm transposes its operands itself."""
-    if permutation(found.node(transposed)) != (1, 0):
+    if permutation(transposed.node) != (1, 0):
         return None
     node, inputs = b.subject, list(b.subject.inputs)
-    index = inputs.index(found[transposed])
-    inputs[index], flag = found[x], ("transA", "transB")[index]
+    index = inputs.index(transposed)
+    inputs[index], flag = x, ("transA", "transB")[index]
     toggled: dict[str, Any] = {flag: int(not node.attribute(flag))}
     return b.remake(node, *inputs, **toggled).output
 
 
-flat = Shared(Op(VIEW_OPS, x, ...))
-on_rows = op.Gemm(flat, ..., alpha=1.0, beta=1.0, transA=0) | op.MatMul(flat, ...)
+def _product_between_views(data: Var, flat: Var, on_rows: Var) -> Pattern:
+    rows = Shared(op[VIEW_OPS](data, ...)).named(flat)
+    layer = op.Gemm(rows, ..., alpha=1.0, beta=1.0, transA=0) | op.MatMul(rows, ...)
+    return op[VIEW_OPS](layer.named(on_rows), ...)
 
 
-@fusion(Op(VIEW_OPS, on_rows, ...))
-def unflatten_gemm(b: Patch, found: Match) -> Value | None:
+@rewrite(_product_between_views)
+def unflatten_gemm(b: Patch, data: Value, flat: Value, on_rows: Value) -> Value | None:
     """Flattening for a Gemm and restoring the shape after it is a MatMul and an Add."""
-    layer, data = found.node(on_rows), found[x]
+    layer = on_rows.node
     matrix, shift = layer.inputs[1], layer.input(2)
     if data.fact.rank < 2 or matrix.fact.rank != 2 or _is_quantised(layer):
         return None
     *batch, width = data.fact.dims
-    if found[flat].fact.dims != (product(batch), width):
+    if flat.fact.dims != (product(batch), width):
         return None
     if b.subject.output.fact.dims != (*batch, layer.output.fact.dims[1]):
         return None
@@ -103,30 +107,41 @@ def unflatten_gemm(b: Patch, found: Match) -> Value | None:
     return b.Add(result, shift) if shift else result
 
 
-second_weight, first_bias = Constant(), Constant()
-first_layer = op.Gemm(x, weight, ..., alpha=1.0, beta=1.0, transA=0) | projection
-hidden = first_layer | projection + first_bias
+def _two_layers(
+    x: Var, weight: Var, first_layer: Var, first_bias: Var, second_weight: Var
+) -> Pattern:
+    gemm = op.Gemm(x, Constant(weight), ..., alpha=1.0, beta=1.0, transA=0).named(first_layer)
+    matmul = op.MatMul(x, Constant(weight)).named(first_layer)
+    hidden, last = gemm | matmul | matmul + Constant(first_bias), Constant(second_weight)
+    return op.MatMul(hidden, last) | op.Gemm(hidden, last, ..., alpha=1.0, transA=0)
 
 
-@fusion(op.MatMul(hidden, second_weight) | op.Gemm(hidden, second_weight, ..., alpha=1.0, transA=0))
-def merge_linear_layers(b: Patch, found: Match) -> Value | None:
+@rewrite(_two_layers)
+def merge_linear_layers(
+    b: Patch,
+    x: Value,
+    weight: Value,
+    first_layer: Value,
+    first_bias: Value | None,
+    second_weight: Value,
+) -> Value | None:
     """Two linear layers in a row are one, if the product of their weights is smaller."""
-    first, second = found.node(first_layer if first_layer in found else projection), b.subject
+    first, second = first_layer.node, b.subject
     if second.output.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         return None
     (rows, middle), (_, columns) = _matrix_shape(first), _matrix_shape(second)
     if rows * columns >= middle * (rows + columns):
         return None
-    if not b.may_rewrite(found[weight]) or not b.may_rewrite(found[second_weight]):
+    if not b.may_rewrite(weight) or not b.may_rewrite(second_weight):
         return None
-    shift, last_shift = found.get(first_bias) or first.input(2), second.input(2)
+    shift, last_shift = first_bias or first.input(2), second.input(2)
     if shift and shift.fact.dims != (middle,):
         return None
-    if b.ranges.of(found[x]).magnitude == math.inf:
+    if b.ranges.of(x).magnitude == math.inf:
         return None  # two sums make NaN of an infinity that one lets through
     right = _matrix(second)
-    merged = finite_weight(b, _matrix(first) @ right, found[second_weight])
-    result = b.remake(second, found[x], merged, op="MatMul", **dict.fromkeys(second.attributes))
+    merged = finite_weight(b, _matrix(first) @ right, second_weight)
+    result = b.remake(second, x, merged, op="MatMul", **dict.fromkeys(second.attributes))
     total = shift.constant.array() @ right if shift else None
     if last_shift:
         last = last_shift.constant.array() * second.attribute("beta", 1.0)

@@ -9,12 +9,14 @@ import numpy as np
 
 from ..._graph import Node, Value, integers, operand_ints
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Number, Var, op
+from ..._rewrite.patterns import Constant, Formula, Pattern, Var, op
 from ..._rewrite.queries import is_filled_with
 
-values, heads = Var(), Constant()
-zeros = op.ReduceSum(op.Mul(values, Number(0)), ..., keepdims=1)
-repeated_zeros = op.Gather(zeros, heads, ...)
+
+@Formula
+def _zeros_times_values(values: Var, zeros: Var, heads: Var) -> Pattern:
+    by_feature = op.ReduceSum(op.Mul(values, 0), ..., keepdims=1).named(zeros)
+    return by_feature | op.Gather(by_feature, Constant(heads), ...)
 
 
 def guarded(b: Patch, attention: Node) -> Value:
@@ -65,9 +67,13 @@ def guard_after(b: Patch, attention: Node) -> Node | None:
         is_zero = filler.fact.shape == () and is_filled_with(filler, 0)
         return where if is_zero and b.ranges.of(given).is_finite else None
     axis, picks = _sharing(attention)
-    found = (repeated_zeros if picks else zeros).match(filler, b.opset)
-    if not found or found[values] is not given or operand_ints(found.node(zeros), "axes") != (-2,):
+    found = _zeros_times_values.match(filler)
+    if not found or found["values"] is not given:
         return None
-    if picks and found.node(repeated_zeros).attribute("axis") != axis:
+    if operand_ints(found["zeros"].node, "axes") != (-2,):
         return None
-    return where if not picks or found[heads].constant.array().tolist() == picks else None
+    if not picks:
+        return None if "heads" in found else where
+    if "heads" not in found or filler.node.attribute("axis") != axis:
+        return None
+    return where if found["heads"].constant.array().tolist() == picks else None

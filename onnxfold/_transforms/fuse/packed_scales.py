@@ -5,30 +5,34 @@ import numpy as np
 from ..._graph import Array, Node, Unknown, Value, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Match, Var, fusion, op
+from ..._rewrite.patterns import Constant, Pattern, Var, op, rewrite
 from ..._rewrite.queries import only_user, with_scalar
 from .affine import scaled_weight
 from .scales import MAX_DISTANCE, modest_factor
 
-x, weight, bias = Var(), Constant(), Constant()
-matmul = op.MatMul(x, weight)
-projection = matmul + bias | matmul
+
+def _split_projection(x: Var, weight: Var, bias: Var, matmul: Var) -> Pattern:
+    product = op.MatMul(x, Constant(weight)).named(matmul)
+    return op.Split(product + Constant(bias) | product, ...)
 
 
-@fusion(op.Split(projection, ...))
-def fuse_packed_scale(b: Patch, found: Match) -> list[Value] | None:
+@rewrite(_split_projection)
+def fuse_packed_scale(
+    b: Patch, x: Value, weight: Value, bias: Value | None, matmul: Value
+) -> list[Value] | None:
     """A constant factor on one part of a packed projection goes into that part's weights."""
-    split, packed = b.subject, found[projection].fact
+    split, projection = b.subject, b.subject.inputs[0]
+    packed = projection.fact
     if packed.axis(split.attribute("axis")) != packed.rank - 1:
         return None
-    if found[weight].fact.dims[1:] != packed.dims[-1:]:
+    if weight.fact.dims[1:] != packed.dims[-1:]:
         return None
-    step, by_part = _first_scaling(split.outputs, found[projection])
+    step, by_part = _first_scaling(split.outputs, projection)
     factors = np.repeat(by_part, integers(tuple(part.fact.dims[-1] for part in split.outputs)))
-    result = b.remake(found.node(matmul), found[x], scaled_weight(b, found[weight], factors))
-    if bias in found:
-        shift = scaled_weight(b, found[bias], factors)
-        result = b.remake(found.node(projection), result.output, shift)
+    result = b.remake(matmul.node, x, scaled_weight(b, weight, factors))
+    if bias:
+        shift = scaled_weight(b, bias, factors)
+        result = b.remake(projection.node, result.output, shift)
     parts = b.remake(split, result.output, *split.inputs[1:]).outputs
     scaled = next(value for value in step.inputs if value.tensor is None)
     b.replace(step, [dict(zip(split.outputs, parts, strict=True)).get(scaled, scaled)])

@@ -6,32 +6,43 @@ from ..._dims import Dim
 from ..._graph import Node, Unknown, Value, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Var, fusion, op
+from ..._rewrite.patterns import Pattern, Var, op, rewrite
 from ..._rewrite.queries import with_scalar
 from ..._shapes import cuts
 from ..simplify.slices import run_of
 
 _MAX_DEPTH = 8
 
-x, first, second, cos, sin = Var(), Var(), Var(), Var(), Var()
-half_turn = op.Concat(-second, first)
+
+def _rotated_by_half_turn(
+    x: Var, first: Var, second: Var, cos: Var, sin: Var, half_turn: Var
+) -> Pattern:
+    return x * cos + op.Concat(-second, first).named(half_turn) * sin
 
 
-@fusion(x * cos + half_turn * sin, since=23)
-def fuse_rotary_embedding(b: Patch, found: Match) -> Value | None:
+@rewrite(_rotated_by_half_turn, since=23)
+def fuse_rotary_embedding(
+    b: Patch, x: Value, first: Value, second: Value, cos: Value, sin: Value, half_turn: Value
+) -> Value | None:
     """x * cos + rotate_half(x) * sin is RotaryEmbedding from opset 23."""
-    if _whole_of(b, found[first], found[second], found.node(half_turn)) is not found[x]:
+    if _whole_of(b, first, second, half_turn.node) is not x:
         return None
-    if any(found[table].fact.dims[-1:] != found[x].fact.dims[-1:] for table in (cos, sin)):
+    if any(table.fact.dims[-1:] != x.fact.dims[-1:] for table in (cos, sin)):
         return None
-    return rotated(b, found[x], _half_of(b, found[cos]), _half_of(b, found[sin]))
+    return rotated(b, x, _half_of(b, cos), _half_of(b, sin))
 
 
-@fusion(op.Concat(first * cos - second * sin, second * cos + first * sin), since=23)
-def fuse_rotary_halves(b: Patch, found: Match) -> Value | None:
+def _rotated_halves(first: Var, second: Var, cos: Var, sin: Var) -> Pattern:
+    return op.Concat(first * cos - second * sin, second * cos + first * sin)
+
+
+@rewrite(_rotated_halves, since=23)
+def fuse_rotary_halves(
+    b: Patch, first: Value, second: Value, cos: Value, sin: Value
+) -> Value | None:
     """Rotating the two halves of the features apart, as JAX's models do, is RotaryEmbedding too."""
-    data = _whole_of(b, found[first], found[second], b.subject)
-    return rotated(b, data, found[cos], found[sin])
+    data = _whole_of(b, first, second, b.subject)
+    return rotated(b, data, cos, sin)
 
 
 def _whole_of(b: Patch, first: Value, second: Value, joining: Node) -> Value:
@@ -117,26 +128,28 @@ def _for_each_row(b: Patch, table: Value, data: Value, positions: Dim) -> Value:
     return b.Expand(table, b.Concat(b.size_of(data, 0), [1, 1], axis=0))
 
 
-rest = Var()
-joined = op.Reshape(first, ...)
-rotation = op.RotaryEmbedding(joined | first, ..., rotary_embedding_dim=0)
-leading = rotation | op.Reshape(rotation, ...)
+def _partly_rotated(first: Var, joined: Var, rotation: Var, leading: Var, rest: Var) -> Pattern:
+    data = op.Reshape(first, ...).named(joined) | first
+    layer = op.RotaryEmbedding(data, ..., rotary_embedding_dim=0).named(rotation)
+    return op.Concat((layer | op.Reshape(layer, ...)).named(leading), rest)
 
 
-@fusion(op.Concat(leading, rest), since=23)
-def fuse_partial_rotation(b: Patch, found: Match) -> Value | None:
+@rewrite(_partly_rotated, since=23)
+def fuse_partial_rotation(
+    b: Patch, first: Value, joined: Value | None, rotation: Value, leading: Value, rest: Value
+) -> Value | None:
     """RotaryEmbedding itself passes on the features that it does not rotate."""
-    run, layer, part = run_of(b, found[first]), found.node(rotation), found[first].fact.dims
-    if run is None or len(part) != 4 or found[leading].fact.dims != part:
+    run, layer, part = run_of(b, first), rotation.node, first.fact.dims
+    if run is None or len(part) != 4 or leading.fact.dims != part:
         return None
     data, dims = run.data, run.data.fact.dims
     if b.subject.output.fact.dims != dims or run != (data, 3, 0, part[3]):
         return None
-    if run_of(b, found[rest]) != (data, 3, part[3], dims[3] - part[3]):
+    if run_of(b, rest) != (data, 3, part[3], dims[3] - part[3]):
         return None
-    if joined in found:
+    if joined:
         by_head = (*part[:2], part[2] * part[3])
-        if found[joined].fact.dims != by_head or layer.attribute("num_heads") != part[2]:
+        if joined.fact.dims != by_head or layer.attribute("num_heads") != part[2]:
             return None
         data = b.view(data, (*dims[:2], dims[2] * dims[3]))
     (count,) = integers(part[3:])

@@ -4,59 +4,68 @@ import numpy as np
 
 from ..._graph import Unknown, Value
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Match, Op, Pattern, Shared, Var, fusion, op
+from ..._rewrite.patterns import Constant, Formula, Pattern, Shared, Var, op, rewrite
 from ..._shapes import cuts
 from .rotary import rotated
 
-x, even, odd, cos, sin = Var(), Var(), Var(), Var(), Var()
 
-
-def _interleaved(first: Pattern, second: Pattern) -> tuple[Pattern, Pattern]:
-    """Two tensors stacked on a new last axis, and that stack flattened."""
+def _interleaved(first: Pattern, second: Pattern, stacked: Var) -> Pattern:
+    """Matches two tensors that are stacked on a new last axis, which is then flattened."""
     stack = op.Concat(op.Unsqueeze(first, ...), op.Unsqueeze(second, ...))
-    return stack, op.Reshape(stack, ...)
+    return op.Reshape(stack.named(stacked), ...)
 
 
-turned_stack, turned = _interleaved(-odd, even)
-rotated_stack, result = _interleaved(even * cos - odd * sin, odd * cos + even * sin)
+def _rotated_pairs(
+    x: Var, even: Var, odd: Var, cos: Var, sin: Var, stacked: Var, turned: Var
+) -> Pattern:
+    by_turning = x * cos + _interleaved(-odd, even, stacked).named(turned) * sin
+    return by_turning | _interleaved(even * cos - odd * sin, odd * cos + even * sin, stacked)
 
 
-@fusion(x * cos + turned * sin | result, since=23)
-def fuse_rotary_pairs(b: Patch, found: Match) -> Value | None:
+@rewrite(_rotated_pairs, since=23)
+def fuse_rotary_pairs(
+    b: Patch,
+    x: Value | None,
+    even: Value,
+    odd: Value,
+    cos: Value,
+    sin: Value,
+    stacked: Value,
+    turned: Value | None,
+) -> Value | None:
     """Rotating each pair of neighbouring features is an interleaved RotaryEmbedding."""
-    if found[even].fact.rank != 4:
+    if even.fact.rank != 4:
         return None
-    data = _source(b, found[even], 0)
-    stack = found.node(turned_stack if turned in found else rotated_stack)
-    if _source(b, found[odd], 1) is not data or found.get(x, data) is not data:
+    data = _source(b, even, 0)
+    stack = stacked.node
+    if _source(b, odd, 1) is not data or x not in (None, data):
         return None
-    if any(part.fact.dims != (*found[even].fact.dims, 1) for part in stack.inputs):
+    if any(part.fact.dims != (*even.fact.dims, 1) for part in stack.inputs):
         return None
     if stack.output.fact.dims[-1] != 2:
         return None
-    dims = (*found[even].fact.dims[:-1], 2 * found[even].fact.dims[-1])
-    if turned not in found:
-        return rotated(b, b.view(data, dims), found[cos], found[sin], interleaved=1)
-    if found[turned].fact.dims != dims:
+    dims = (*even.fact.dims[:-1], 2 * even.fact.dims[-1])
+    if not turned:
+        return rotated(b, b.view(data, dims), cos, sin, interleaved=1)
+    if turned.fact.dims != dims:
         return None
-    cosines, sines = (_each_once(b, found[table]) for table in (cos, sin))
+    cosines, sines = (_each_once(b, table) for table in (cos, sin))
     return rotated(b, data, cosines, sines, interleaved=1)
 
 
-source, index = Var(), Constant()
-picked = op.Gather(source, index)
+_picked = Formula(lambda source, index: op.Gather(source, Constant(index)))
 
 
 def _source(b: Patch, value: Value, offset: int) -> Value:
     """What the value is every second element of, from `offset` on."""
     *rows, half = value.fact.dims
-    if found := picked.match(value, b.opset):
-        pairs, axis = found[source], found.node(picked).attribute("axis", 0)
+    if found := _picked.match(value):
+        pairs, axis = found["source"], value.node.attribute("axis", 0)
         is_last = pairs.fact.axis(axis) == len(rows) + 1
         if (
             is_last
             and pairs.fact.dims == (*rows, half, 2)
-            and found[index].fact.contents == (offset,)
+            and found["index"].fact.contents == (offset,)
         ):
             return pairs
     elif node := value.made_by("Slice"):
@@ -67,8 +76,9 @@ def _source(b: Patch, value: Value, offset: int) -> Value:
     raise Unknown
 
 
-doubling = Shared(Op(("Expand", "Tile"), source, ...))
-doubled = op.Reshape(doubling, ...)
+@Formula
+def _doubled(source: Var, doubling: Var) -> Pattern:
+    return op.Reshape(Shared(op["Expand", "Tile"](source, ...)).named(doubling), ...)
 
 
 def _each_once(b: Patch, table: Value) -> Value:
@@ -78,12 +88,12 @@ def _each_once(b: Patch, table: Value) -> Value:
         if not np.array_equal(array[..., ::2], array[..., 1::2]):
             raise Unknown
         return b.constant(array[..., ::2])
-    found = doubled.match(table, b.opset)
+    found = _doubled.match(table)
     if found is None:
         raise Unknown
-    rows, half = table.fact.dims[:-1], found[source].fact.dims[found[source].fact.axis(-2)]
-    if (found[source].fact.dims, table.fact.dims) != ((*rows, half, 1), (*rows, half * 2)):
+    rows, half = table.fact.dims[:-1], found["source"].fact.dims[found["source"].fact.axis(-2)]
+    if (found["source"].fact.dims, table.fact.dims) != ((*rows, half, 1), (*rows, half * 2)):
         raise Unknown
-    if found[doubling].fact.dims != (*rows, half, 2):
+    if found["doubling"].fact.dims != (*rows, half, 2):
         raise Unknown
-    return b.view(found[source], (*rows, half))
+    return b.view(found["source"], (*rows, half))

@@ -6,7 +6,7 @@ from ..._dims import Source
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Match, Number, Op, Var, fusion, op
+from ..._rewrite.patterns import Constant, Number, Pattern, Var, op, rewrite
 from ..._rewrite.queries import either_order, with_scalar
 from ..._rewrite.rules import rule
 from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
@@ -14,10 +14,6 @@ from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
 _MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
 _SMALL_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
 MAX_DISTANCE = 8
-
-x, constant = Var(), Constant()
-scaled_left, scaled_right = Var() * Number(), Var() * Number()
-arithmetic = Op(("Mul", "Div", "Add", "Sub"), x, constant)
 
 
 def _scaling(node: Node) -> tuple[Value, float]:
@@ -64,33 +60,39 @@ def _with_factor(b: Patch, value: Value, factor: float, distance: int) -> Value 
     return None
 
 
-number = Number()
-by_number, by_constant = Op(("Mul", "Div"), x, number), op.Mul(x, constant)
+def _two_factors(x: Var, number: Var, constant: Var, by_number: Var) -> Pattern:
+    scaled = op["Mul", "Div"](x, Number(number)).named(by_number)
+    by_constant = op.Mul(x, Constant(constant))
+    return scaled * Constant(constant) | op["Mul", "Div"](by_constant, Number(number))
 
 
-@fusion(by_number * constant | Op(("Mul", "Div"), by_constant, number))
-def merge_constant_factors(b: Patch, found: Match) -> Value | None:
+@rewrite(_two_factors)
+def merge_constant_factors(
+    b: Patch, x: Value, number: Value, constant: Value, by_number: Value | None
+) -> Value | None:
     """A number and another constant factor in a row are one factor."""
-    step = found.node(by_number) if by_number in found else b.subject
-    factor = modest_factor(step, found.number(number), found[x])
-    return b.Mul(found[x], scaled_weight(b, found[constant], np.array(factor)))
+    step = by_number.node if by_number else b.subject
+    factor = modest_factor(step, number.number, x)
+    return b.Mul(x, scaled_weight(b, constant, np.array(factor)))
 
 
-@fusion(op.MatMul(scaled_left, scaled_right))
-def merge_operand_scales(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda x, y, first, second: op.MatMul(x * Number(first), y * Number(second)))
+def merge_operand_scales(b: Patch) -> Value | None:
     """Constant factors on both sides of a MatMul are one factor on one side."""
-    left, first = _scaling(found.node(scaled_left))
-    right, second = _scaling(found.node(scaled_right))
+    left, first = _scaling(b.subject.inputs[0].node)
+    right, second = _scaling(b.subject.inputs[1].node)
     return b.remake(b.subject, b.Mul(left, first * second), right).output
 
 
-@fusion(op.Conv(arithmetic, ...))
-def fuse_input_scale(b: Patch, found: Match) -> Value | None:
+@rewrite(
+    lambda data, operand: op.Conv(op["Mul", "Div", "Add", "Sub"](data, Constant(operand)), ...)
+)
+def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
     """A constant Mul before a Conv goes into its weights, and an Add too if it does not pad."""
-    node, step = b.subject, found.node(arithmetic)
+    node, step = b.subject, b.subject.inputs[0].node
     if node.output.fact.dtype != dtypes.FLOAT:
         return None
-    data, operand, weight, bias = found[x], found[constant], node.inputs[1], node.input(2)
+    weight, bias = node.inputs[1], node.input(2)
     numbers = _for_each_tap(operand, node)
     if data.fact.dims != step.output.fact.dims:
         return None

@@ -3,17 +3,15 @@
 from ..._dims import nonnegative
 from ..._graph import Node, Unknown, Value, integers, operand
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Op, Shared, fusion, op
+from ..._rewrite.patterns import Shared, op, rewrite
 from ..._rewrite.queries import is_unused, scalar
 from ..._rewrite.rules import rule
 from ..._shapes import padding
 
-filling = Shared(op.Pad(..., mode="constant"))
 
-
-def _merged_pads(b: Patch, found: Match) -> tuple[Value, float | None, tuple[int, ...]]:
+def _merged_pads(b: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
     """The data before the Pad, the number padded with, and the window op's new `pads`."""
-    node, pad = b.subject, found.node(filling)
+    node, pad = b.subject, b.subject.inputs[0].node
     if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
         raise Unknown
     data, widths = pad.inputs[0], padding(pad, b.context)
@@ -27,19 +25,19 @@ def _merged_pads(b: Patch, found: Match) -> tuple[Value, float | None, tuple[int
     return data, scalar(fill) if fill else 0, tuple(map(sum, zip(own, extra, strict=True)))
 
 
-@fusion(op.Conv(filling, ...))
-def fuse_pad_into_conv(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda: op.Conv(Shared(op.Pad(..., mode="constant")), ...))
+def fuse_pad_into_conv(b: Patch) -> Value | None:
     """Padding with zeros is what Conv's own `pads` do."""
-    node, (data, fill, pads) = b.subject, _merged_pads(b, found)
+    node, (data, fill, pads) = b.subject, _merged_pads(b)
     if fill != 0:
         return None
     return b.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
 
 
-@fusion(Op(("AveragePool", "MaxPool"), filling))
-def fuse_pad_into_pool(b: Patch, found: Match) -> list[Value] | None:
+@rewrite(lambda: op["AveragePool", "MaxPool"](Shared(op.Pad(..., mode="constant"))))
+def fuse_pad_into_pool(b: Patch) -> list[Value] | None:
     """A pool pads by itself: an average counts the zeros, and a maximum ignores what cannot win."""
-    node, (data, fill, pads) = b.subject, _merged_pads(b, found)
+    node, (data, fill, pads) = b.subject, _merged_pads(b)
     kernel = node.attribute("kernel_shape")
     plain = not node.attribute("ceil_mode") and set(node.attribute("dilations", ())) <= {1}
     # Each window must still cover some data.

@@ -5,12 +5,10 @@ import numpy as np
 from ..._dims import product
 from ..._graph import Node, Unknown, Value, dtypes, integers
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Match, Number, Var, fusion, op
+from ..._rewrite.patterns import Constant, Number, Pattern, Var, op, rewrite
 from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import rule
 from ..._shapes import permutation, reduced_axes
-
-x, scale, bias, count, weight = Var(), Var(), Var(), Number(), Constant()
 
 
 @rule("BatchNormalization")
@@ -26,21 +24,24 @@ def batch_of_one_into_instance_norm(b: Patch, node: Node) -> Value | None:
     return b.InstanceNormalization(*node.inputs[:3], epsilon=node.attributes.get("epsilon"))
 
 
-joined = op.Reshape(x, ...)
-instance_norm = op.InstanceNormalization(joined, scale, bias)
+def _norm_between_reshapes(x: Var, joined: Var, scale: Var, bias: Var, norm: Var) -> Pattern:
+    layer = op.InstanceNormalization(op.Reshape(x, ...).named(joined), scale, bias)
+    return op.Reshape(layer.named(norm), ...)
 
 
-@fusion(op.Reshape(instance_norm, ...))
-def unfold_instance_norm_batch(b: Patch, found: Match) -> Value | None:
+@rewrite(_norm_between_reshapes)
+def unfold_instance_norm_batch(
+    b: Patch, x: Value, joined: Value, scale: Value, bias: Value, norm: Value
+) -> Value | None:
     """InstanceNormalization needs no Reshapes that move the batch into the channels."""
-    dims = found[x].fact.dims
+    dims = x.fact.dims
     if b.subject.output.fact.dims != dims:
         return None
-    if found[joined].fact.dims != (1, product(dims[:2]), *dims[2:]):
+    if joined.fact.dims != (1, product(dims[:2]), *dims[2:]):
         return None
     (channels,) = integers(dims[1:2])
-    parameters = (_one_period(b, found[each], channels) for each in (scale, bias))
-    return b.remake(found.node(instance_norm), found[x], *parameters).output
+    parameters = (_one_period(b, each, channels) for each in (scale, bias))
+    return b.remake(norm.node, x, *parameters).output
 
 
 def _one_period(b: Patch, vector: Value, length: int) -> Value:
@@ -54,35 +55,35 @@ def _one_period(b: Patch, vector: Value, length: int) -> Value:
     return b.constant(array[:length])
 
 
-quantize = op.QuantizeLinear(weight, ...)
-dequantize = op.DequantizeLinear(quantize | weight, ...)
+def _transposed_weight(weight: Var, quantized: Var, dequantized: Var) -> Pattern:
+    levels = op.QuantizeLinear(Constant(weight), ...).named(quantized) | Constant(weight)
+    return op.Transpose(op.DequantizeLinear(levels, ...).named(dequantized))
 
 
-@fusion(op.Transpose(dequantize))
-def transpose_quantized_weight(b: Patch, found: Match) -> Value | None:
+@rewrite(_transposed_weight)
+def transpose_quantized_weight(
+    b: Patch, weight: Value, quantized: Value | None, dequantized: Value
+) -> Value | None:
     """A Transpose moves into a quantised weight, so that DequantizeLinear feeds the layer."""
-    order, original = permutation(b.subject), found[weight]
-    steps = [found.node(each) for each in (quantize, dequantize) if each in found]
-    if not b.may_rewrite(original) or any(step.attribute("block_size") for step in steps):
+    order = permutation(b.subject)
+    steps = [each.node for each in (quantized, dequantized) if each]
+    if not b.may_rewrite(weight) or any(step.attribute("block_size") for step in steps):
         return None
-    value = b.constant(original.constant.array().transpose(order), original.fact.dtype)
+    value = b.constant(weight.constant.array().transpose(order), weight.fact.dtype)
     for step in steps:
         per_axis = step.inputs[1].fact.size != 1
-        axis = order.index(original.fact.axis(step.attribute("axis", 1))) if per_axis else None
+        axis = order.index(weight.fact.axis(step.attribute("axis", 1))) if per_axis else None
         value = b.remake(step, value, *step.inputs[1:], axis=axis).output
     return value
 
 
-total = op.ReduceSum(x, ...)
-
-
-@fusion(op.Div(total, count))
-def sum_into_mean(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda x, total, count: op.ReduceSum(x, ...).named(total) / Number(count))
+def sum_into_mean(b: Patch, x: Value, total: Value, count: Value) -> Value | None:
     """A sum divided by the number of its terms is a mean."""
-    data, axes = found[x].fact, reduced_axes(found.node(total))
-    if data.dtype not in dtypes.FLOATS or found.number(count) <= 1:
+    data, axes = x.fact, reduced_axes(total.node)
+    if data.dtype not in dtypes.FLOATS or count.number <= 1:
         return None
-    if product(data.dims[axis] for axis in axes) != found.number(count):
+    if product(data.dims[axis] for axis in axes) != count.number:
         return None
-    keepdims = found.node(total).attributes.get("keepdims")
-    return b.ReduceMean(found[x], axes=axes, keepdims=keepdims)
+    keepdims = total.node.attributes.get("keepdims")
+    return b.ReduceMean(x, axes=axes, keepdims=keepdims)

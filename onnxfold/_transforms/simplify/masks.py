@@ -8,14 +8,12 @@ from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.layer_ranges import may_lack_finite_peak
 from ..._rewrite.open_keys import margin
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Match, Shared, Var, fusion, op
+from ..._rewrite.patterns import Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import is_filled_with, is_over_last_axis
 from .broadcasts import spans
 from .shared_nans import nan_can_matter
 
 _MAX_DEPTH = 8
-
-mask, other, scores, yes, no = Var(), Var(), Var(), Var(), Var()
 
 
 def _is_all_true(value: Value) -> bool:
@@ -32,42 +30,50 @@ def _is_all_true(value: Value) -> bool:
     return False
 
 
-@fusion(op.And(mask, other))
-def drop_true_condition(b: Patch, found: Match) -> Value | None:
+@rewrite(lambda mask, other: op.And(mask, other))
+def drop_true_condition(b: Patch, mask: Value, other: Value) -> Value | None:
     """An And with a condition that holds everywhere goes, unless it broadcasts the other."""
-    keeps_shape = found[mask].fact.dims == b.subject.output.fact.dims
-    return found[mask] if keeps_shape and _is_all_true(found[other]) else None
+    keeps_shape = mask.fact.dims == b.subject.output.fact.dims
+    return mask if keeps_shape and _is_all_true(other) else None
 
 
-bias = Shared(op.Where(Shared(op.Expand(mask, ...) | op.And(mask, other)), yes, no))
+def _biased(scores: Var, bias: Var, mask: Var, other: Var, yes: Var, no: Var) -> Pattern:
+    condition = Shared(op.Expand(mask, ...) | op.And(mask, other))
+    return scores + Shared(op.Where(condition, yes, no)).named(bias)
 
 
-@fusion(scores + bias)
-def drop_mask_broadcast(b: Patch, found: Match) -> Value | None:
+@rewrite(_biased)
+def drop_mask_broadcast(
+    b: Patch, scores: Value, bias: Value, mask: Value, other: Value | None, yes: Value, no: Value
+) -> Value | None:
     """A mask need not be broadcast to sizes that the scores have."""
-    shapes = [found[each].fact.dims for each in (scores, mask, yes, no)]
+    shapes = [each.fact.dims for each in (scores, mask, yes, no)]
     if not spans(shapes, b.subject.output.fact.dims):
         return None
-    if other in found and not _is_all_true(found[other]):
+    if other and not _is_all_true(other):
         return None
-    narrow = b.remake(found.node(bias), found[mask], found[yes], found[no]).output
-    return b.remake(b.subject, found[scores], narrow).output
+    narrow = b.remake(bias.node, mask, yes, no).output
+    return b.remake(b.subject, scores, narrow).output
 
 
-weights, values = Shared(op.Softmax(scores)), Var()
-guard = op.Where(op.IsNaN(weights), other, weights)
+def _guarded(scores: Var, weights: Var, guard: Var, other: Var, values: Var) -> Pattern:
+    softmax = Shared(op.Softmax(scores)).named(weights)
+    where = op.Where(op.IsNaN(softmax), other, softmax).named(guard)
+    return where | op.MatMul(where, values)
 
 
-@fusion(guard | op.MatMul(guard, values))
-def drop_nan_guard(b: Patch, found: Match) -> Value | None:
+@rewrite(_guarded)
+def drop_nan_guard(
+    b: Patch, scores: Value, weights: Value, guard: Value, values: Value | None
+) -> Value | None:
     """A guard after a Softmax goes if no NaN arises, or if the result is then NaN anyway."""
-    if found[weights].fact.dims != found[guard].fact.dims:
+    if weights.fact.dims != guard.fact.dims:
         return None
-    if values not in found:
-        return None if b.ranges.of(found[weights]).may_be_nan else found[weights]
-    softmax = found.node(weights)
+    if not values:
+        return None if b.ranges.of(weights).may_be_nan else weights
+    softmax = weights.node
     if not is_over_last_axis(softmax, b.opset) or may_lack_finite_peak(softmax, b.ranges):
         return None
-    if nan_can_matter(found[scores], found[values], b.ranges):
+    if nan_can_matter(scores, values, b.ranges):
         return None
-    return b.remake(b.subject, found[weights], found[values]).output
+    return b.remake(b.subject, weights, values).output
