@@ -9,7 +9,7 @@ from onnx import ModelProto
 
 from . import __version__
 from ._base.errors import OptionError
-from ._base.option_kinds import Shapes, checked_shapes, several
+from ._base.option_kinds import SHAPES, Shapes, several
 from ._base.shape_text import is_named_shape, parse_shapes
 from ._base.value_text import parse_test_data
 from ._driver import api
@@ -169,5 +169,5 @@ def _meaningless(name: str) -> str:
 
 def _by_name(shapes: _Shapes | None) -> Shapes:
     """onnxsim files the shape of an only input under None or "", and a 0 keeps a dimension."""
-    checked = checked_shapes(shapes).items()
+    checked = SHAPES.read(shapes, "A shapes argument").items()
     return {name or "": [size or None for size in shape] for name, shape in checked}

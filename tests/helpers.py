@@ -8,8 +8,8 @@ import onnx
 import onnxruntime
 
 import onnxfold
-from onnxfold._base.options import OPTIONS, Checks, Options
-from onnxfold._driver.api import _simplified
+from onnxfold._base.options import OPTIONS, Options
+from onnxfold._driver.api import simplify_model
 from onnxfold._storage import Fingerprint
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -148,7 +148,7 @@ def simplify_by(plan, model, **options):
     if plan is None:
         return onnxfold.simplify(model, **options)
     assert options.keys() <= OPTIONS.keys()
-    return _simplified(model, Options.of(options), Checks.of(options), lambda _: None, plan)
+    return simplify_model(model, Options(**options), lambda _: None, plan)
 
 
 def checked(model, feeds=None, sizes=SIZES, plan=None, **options):

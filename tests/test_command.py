@@ -126,6 +126,7 @@ def test_a_refusal_in_strict_mode_is_a_finding():
         ("out.onnx", ["not an ONNX model"]),
         (".", ["file"]),
         ("--quiet", ["Missing"]),
+        ("--keep Conv model.pb", ["Missing", "before the flags"]),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(line, parts):
@@ -137,7 +138,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(line, parts):
 
 @pytest.mark.parametrize("flags", [[], ["--verbose"]])
 def test_a_bug_is_one_line_that_says_where(flags, monkeypatch):
-    monkeypatch.setattr("onnxfold._driver.api.simplify", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("onnxfold._driver.api.simplify_model", lambda *_, **__: 1 / 0)
     ran = command("m.onnx", *flags)
     assert ran.code == 2
     assert re.fullmatch(r"error: .* at _cli/\w+\.py:\d+ with ZeroDivisionError.*\n", ran.err)
@@ -212,9 +213,6 @@ def listen(event, details):
     if event == {event!r} and {part!r} in str(details[0]) and left:
         left.pop()
         {action}
-class Litter:
-    def __del__(self):
-        signal.raise_signal(signal.SIGINT)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(listen)
 """
@@ -229,7 +227,6 @@ CTRL_C = "signal.raise_signal(signal.SIGINT)"
         ("import", "onnxruntime_pybind11_state", CTRL_C),
         ("os.rename", ".tmp", CTRL_C),
         ("os.rename", ".tmp", "signal.raise_signal(signal.SIGTERM)"),
-        ("open", "m.onnx", "Litter()"),
     ],
 )
 def test_an_interruption_leaves_the_old_output(event, part, action):

@@ -255,12 +255,12 @@ else:
 )
 def test_an_interruption_stops_every_process(place, group, tmp_path_factory):
     paths = [write(f"{n}/m.onnx") for n in range(4)]  # saves into one folder would take turns
-    marks = tmp_path_factory.mktemp("marks")
-    Path("sitecustomize.py").write_text(STALLING)
+    marks, site = map(tmp_path_factory.mktemp, ("marks", "site"))
+    (site / "sitecustomize.py").write_text(STALLING)
     before = contents(".")
-    env = {"PLACE": place, "MARKS": str(marks), "PYTHONPATH": f"{Path.cwd()}{os.pathsep}{ROOT}"}
+    env = {"PLACE": place, "MARKS": str(marks), "PYTHONPATH": f"{site}{os.pathsep}{ROOT}"}
     line = ("-m", "onnxfold", "hook", "-j2", *paths)
-    process = python(*line, env=env | {"PYTHONDONTWRITEBYTECODE": "1"}, start_new_session=True)
+    process = python(*line, env=env, start_new_session=True)
     while len(list(marks.iterdir())) < 2 and process.poll() is None:
         time.sleep(0.02)
     if group:

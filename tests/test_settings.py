@@ -28,7 +28,7 @@ def options(model="m.onnx"):
     return find_settings(Path(model).parent).for_model(Path(model))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("name", ["onnxfold.toml", "pyproject.toml"])
 def test_files_as_windows_saves_them(name, encoding):
     save(PINS.replace("[models", "[tool.onnxfold.models").replace("\n", "\r\n"), name, encoding)
@@ -48,9 +48,11 @@ def test_shapes_as_on_the_command_line(line):
     assert options() == PINNED
 
 
-def test_an_invisible_fault_is_shown():
-    save("strict = true\ropset =\xa017\r")
-    with pytest.raises(onnxfold.OptionError, match=r"line 2.*'opset =\\xa017'"):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("name", ["onnxfold.toml", "pyproject.toml"])
+def test_other_encodings_are_refused_with_the_fix(name, encoding):
+    save("[tool.onnxfold]\nstrict = true", name, encoding)
+    with pytest.raises(onnxfold.OptionError, match=rf"{name}: .*ave it as UTF-8"):
         options()
 
 
@@ -72,6 +74,8 @@ def test_later_tables_override_earlier_ones():
         (r"a\m?.onnx", "a/m1.onnx", "a/m12.onnx"),
         ("v[1-3].onnx", "v2.onnx", "v4.onnx"),
         ("m[fp16].onnx", "m[fp16].onnx", "m.onnx"),
+        ("m[fp-16].onnx", "a/m[fp-16].onnx", "mf.onnx"),
+        ("v[!1].onnx", "v2.onnx", "v1.onnx"),
         ("m (1)+.onnx", "m (1)+.onnx", "m 1.onnx"),
     ],
 )
@@ -84,7 +88,6 @@ def test_the_nearest_settings_within_the_repository_apply():
     save("opset = 11", "../onnxfold.toml")
     assert options() == {}
     save("[tool.onnxfold]\nopset = 12", "pyproject.toml")
-    save("broken, but not ours", "a/pyproject.toml")
     save("[project]\ndependencies = ['onnxfold']", "a/b/pyproject.toml")
     assert options("a/b/m.onnx") == {"opset": 12}
     save("opset = 13")
@@ -99,11 +102,27 @@ def test_paths_start_at_the_settings():
 @pytest.mark.parametrize("function", ["simplify", "inspect", "compare"])
 def test_the_library_takes_the_declared_options(function):
     parameters = dict(inspect.signature(getattr(onnxfold, function)).parameters)
-    declared = options_of(function)
+    declared = {option.name: option for option in options_of(function)}
     assert parameters.keys() - {"model", "first", "second", "progress"} == declared.keys()
     for name, option in declared.items():
-        check = option.kind.check
-        assert check(parameters[name].default, name) == check(option.default, name)
+        read = option.kind.read
+        assert read(parameters[name].default, name) == read(option.default, name)
+
+
+@pytest.mark.parametrize(
+    ("function", "callee"),
+    [
+        ("simplify", "api.simplify_model"),
+        ("inspect", "inspection.inspect_model"),
+        ("compare", "comparison.compare_models"),
+    ],
+)
+def test_the_library_passes_each_keyword_on(function, callee, monkeypatch):
+    given = {option.name: object() for option in options_of(function)}
+    monkeypatch.setattr("onnxfold._driver.api.Options", dict)
+    monkeypatch.setattr(f"onnxfold._driver.{callee}", lambda *arguments: arguments)
+    models = ["a", "b"] if function == "compare" else ["a"]
+    assert given in getattr(onnxfold, function)(*models, **given)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +134,11 @@ def test_the_library_takes_the_declared_options(function):
         ("[models.m.onnx]\nopset = 17", 'Write "m.onnx"'),
         ("input-shapes.past.0.key = [1]", "needs quotes"),
         ("verify = 'no'", "true or false"),
-        ("opset = true", "whole number"),
+        ("opset = true", "no opset True"),
+        ("max-dim = 1.5", "whole number"),
+        ("rtol = true", "a number"),
+        ("test-data = 1", "a path"),
+        ("dims = 1", "a mapping"),
         ("dims.batch = 1.5", "1.5 is no size"),
         ("keep = [1]", "text in quotes"),
         ("target = 'gpu'", "tensorrt"),

@@ -82,11 +82,11 @@ def test_several_names_with_colons_share_a_word(text):
     assert parse_shapes([text]) == {"a:0": [1, 3], "b:0": [2]}
 
 
-@pytest.mark.parametrize(
-    "path", [r"C:\models\m.onnx", "C:/models/m", "C:m.onnx", r"D:\1", "a:m.pb"]
-)
-def test_a_windows_path_after_a_shape_is_a_path(path):
-    assert respell(["--input-shape", "a:1", path]) == (["--input-shape=a:1", path], [])
+def test_the_files_that_exist_do_not_change_what_a_line_means(tmp_path):
+    line = ["m.onnx", "--outputs", "y", "conv.1"]
+    before = respell(line)
+    (tmp_path / "conv.1").touch()
+    assert respell(line) == before == (["m.onnx", "--outputs=y", "--outputs=conv.1"], [])
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,14 @@ import pytest
 from helpers import parse
 
 import onnxfold
-from onnxfold._base.options import Checks, Options
+from onnxfold._base.options import Options
 from onnxfold._driver.simplification import Simplification
 from onnxfold._verify.judging import reference
 
 
 def feeds(model, **checks):
     """Those that were planned, all of which must run."""
-    verifier = Simplification(model, Options(), lambda _: None).verifier(Checks(**checks))
+    verifier = Simplification(model, Options(**checks), lambda _: None).verifier()
     assert not verifier.reference.refusals
     return [trial.feed for trial in verifier.trials]
 
@@ -135,7 +135,7 @@ def test_a_loop_of_two_iterations_is_forced_to_make_three():
 def test_a_range_of_floats_stays_short(body):
     numbers = "float zero = {0}, float one = {1}, float tiny = {1e-7}, float huge = {1e7}"
     text = f"(float x) => (float[N] y) <{numbers}> {{ {body} }}"
-    verifier = Simplification(parse(text), Options(), lambda _: None).verifier(Checks())
+    verifier = Simplification(parse(text), Options(), lambda _: None).verifier()
     assert {8 <= trial.outputs[0].size <= 50 for trial in verifier.trials} == {True}
 
 
@@ -156,7 +156,7 @@ POINTS = (
 
 
 def test_a_test_shape_is_run_as_given():
-    found = feeds(parse(POINTS), shapes={"x": [1, 3, 48, 64], "z": [5]})
+    found = feeds(parse(POINTS), test_input_shapes={"x": [1, 3, 48, 64], "z": [5]})
     assert {(feed["x"].shape, feed["z"].shape) for feed in found} == {((1, 3, 48, 64), (5,))}
 
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import parse
 
 import onnxfold
-from onnxfold._base.options import Checks, Options
+from onnxfold._base.options import Options
 from onnxfold._driver.simplification import Simplification
 from onnxfold._graph import seal
 from onnxfold._rewrite.journal import Journal
@@ -14,7 +14,7 @@ from onnxfold._verify import Extra
 
 
 def verifier_of(model, extras=Extra, **checks):
-    return Simplification(model, Options(), lambda _: None).verifier(Checks(**checks), extras)
+    return Simplification(model, Options(**checks), lambda _: None).verifier(extras)
 
 
 def judged(text, first, second, extras=Extra, opset=17):
@@ -54,7 +54,9 @@ def test_dimensions_that_the_graph_ties_together_stay_equal():
     assert [array.shape[:2] for array in feed.values()] == [(2, 5), (2, 10), (2, 10)]
     (feed, *_) = (
         t.feed
-        for t in verifier_of(parse(text), shapes={"source": [1, 3, 4], "target": [1, 7, 4]}).trials
+        for t in verifier_of(
+            parse(text), test_input_shapes={"source": [1, 3, 4], "target": [1, 7, 4]}
+        ).trials
     )
     assert feed["mask"].shape == (1, 7, 1)
 

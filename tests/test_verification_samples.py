@@ -6,14 +6,14 @@ import pytest
 from helpers import parse
 
 import onnxfold
-from onnxfold._base.options import Checks, Options
+from onnxfold._base.options import Options
 from onnxfold._cli import run
 from onnxfold._driver.simplification import Simplification
 
 
 def feeds(text, opset=17, **weights):
     work = Simplification(parse(text, opset, **weights), Options(), lambda _: None)
-    return [trial.feed for trial in work.verifier(Checks()).trials]
+    return [trial.feed for trial in work.verifier().trials]
 
 
 def compared(text, first, second, **options):

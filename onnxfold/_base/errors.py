@@ -1,4 +1,4 @@
-"""The errors that callers can catch. Each message names the cause and the cure."""
+"""The errors that callers can catch. Each message names the cause and the fix."""
 
 from typing import Any
 
@@ -33,3 +33,21 @@ class TargetError(VerificationError):
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result  # the Result, to be saved or read all the same
+
+
+def describe_unexpected(error: Exception) -> str:
+    """Say in one line, in place of a traceback, what went wrong that was not raised on purpose."""
+    import traceback
+    from pathlib import Path
+
+    from .. import __version__
+
+    if isinstance(error, MemoryError):
+        return "Out of memory. Pin smaller shapes, lower --fold-limit, or pass --no-verify."
+    if isinstance(error, ImportError):
+        return f"A package that onnxfold needs does not load: {error}. Install it again."
+    package, place = Path(__file__).parents[1], ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if (file := Path(frame.f_code.co_filename)).is_relative_to(package):
+            place = f" at {file.relative_to(package).as_posix()}:{line}"
+    return f"onnxfold {__version__} failed{place} with {error!r}. Please report this."

@@ -10,25 +10,22 @@ _Shapes = dict[str, list[int | str | None]]
 _SIZE = r"(?:-?\d+|\?)"
 _BETWEEN = r"\s*[,xX\u00d7]\s*"
 _BARE = re.compile(rf"[\[(]?\s*{_SIZE}(?:{_BETWEEN}{_SIZE})*\s*,?\s*[\])]?")
-_EXAMPLE = "Write NAME:DIMS, such as image:1,3,224,224, with ? for a dimension that stays."
-
-
-def is_bare_shape(text: str) -> bool:
-    return bool(_BARE.fullmatch(text))
+_AFTER_PIN = re.compile(r"(?<=\d)(?:,|\s+(?=\S+=))(?!\s*$)")
+_EXAMPLE = "Write NAME:DIMS with commas, such as image:1,3,224,224. A ? leaves a dimension."
 
 
 def is_named_shape(text: str) -> bool:
-    """Whether a word on a command line is meant as NAME:DIMS, rather than as a file."""
+    """Tell NAME:DIMS from NAME:FILE, which OnnxSlim takes under one flag."""
     is_file = re.search(r"[\\/]|\.[a-zA-Z]", text.rpartition(":")[2])
-    return ":" in text and not is_file and text[0] != "-"
+    return ":" in text and not is_file
 
 
-def parse_shapes(texts: Iterable[str], beside: _Shapes | None = None) -> _Shapes:
-    """A shape with no name is filed under ""."""
-    shapes = dict(beside or {})
+def parse_shapes(texts: Iterable[str]) -> _Shapes:
+    """Parse NAME:DIMS, one or several to a text. A shape with no name gets the empty name."""
+    shapes: _Shapes = {}
     for entry in (entry for text in texts for entry in _entries(text)):
         name, colon, dims = entry.strip().rpartition(":")
-        if not colon and not is_bare_shape(dims):
+        if not colon and not _BARE.fullmatch(dims):
             raise ShapeError(f"'{entry}' is no shape. {_EXAMPLE}")
         if len(name) > 1 and name[0] == name[-1] and name[0] in "'\"":
             name = name[1:-1]
@@ -68,11 +65,9 @@ def _dims(text: str, entry: str) -> list[int | str | None]:
 
 
 def parse_dims(texts: Iterable[str]) -> dict[str, int]:
-    """From NAME=SIZE, one or several to a text."""
+    """Parse NAME=SIZE, one or several to a text."""
     sizes: dict[str, int] = {}
-    for entry in (
-        entry for text in texts for entry in re.split(r"(?<=\d)(?:,|\s+(?=\S+=))(?!\s*$)", text)
-    ):
+    for entry in (entry for text in texts for entry in _AFTER_PIN.split(text)):
         found = re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,19})[\s,]*", entry)
         if found is None:
             raise ShapeError(f"'{entry}' pins no dimension. Write NAME=SIZE, such as batch=1.")

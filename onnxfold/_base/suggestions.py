@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def suggest(name: str, real: Iterable[str], most: int = 12) -> str:
-    """The real names, the likeliest first, for a message about a wrong one."""
+    """List the real names, the likeliest first, for a message about a wrong one."""
     names = list(real)
     close = difflib.get_close_matches(name, names[:5000], n=3, cutoff=0.5)
     shown = list(dict.fromkeys([*close, *names]))[:most]

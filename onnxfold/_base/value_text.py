@@ -8,9 +8,12 @@ from typing import Any
 
 from .errors import OptionError
 
+# The name ends at the last colon that is no part of a drive.
+_NAMED_FILE = re.compile(r"(.+?):((?:[a-zA-Z]:)?[^:]+)" if os.name == "nt" else r"(.+):([^:]+)")
+
 
 def parse_values(texts: Iterable[str]) -> dict[str, Any]:
-    """From NAME=VALUE. What is no number, truth value or list of those stays text."""
+    """Parse NAME=VALUE. What is no number, truth value or list of those stays text."""
     return _assignments(texts, _value, "NAME=VALUE, such as use_cache=true")
 
 
@@ -48,16 +51,14 @@ def _value(text: str) -> Any:
 
 
 def parse_test_data(texts: Iterable[str]) -> list[Any]:
-    """The .npz files, and one feed made of any NAME:FILE.npy as other simplifiers take them."""
+    """Return the .npz files, and one feed made of any NAME:FILE.npy, as other tools take them."""
     files, feed = [], {}
     for text in texts:
-        # Both names and paths may hold colons, so the file that exists decides.
-        splits = [(text[:at], text[at + 1 :]) for at, c in enumerate(text) if c == ":"]
-        if not splits or text.lower().endswith(".npz") or os.path.lexists(text):
-            files.append(text)
+        named = _NAMED_FILE.fullmatch(text)
+        if named and not text.lower().endswith(".npz"):
+            feed[named[1]] = read_array(named[2])
         else:
-            name, path = next((s for s in splits if os.path.lexists(s[1])), splits[-1])
-            feed[name] = read_array(path)
+            files.append(text)
     return [*files, feed] if feed else files
 
 

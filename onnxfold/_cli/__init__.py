@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from .._base.errors import OnnxfoldError, VerificationError
-from .._base.interrupts import catch_interrupts, ignore_interrupts
+from .._base import interrupts
+from .._base.errors import OnnxfoldError, VerificationError, describe_unexpected
 
 _COMMANDS = ("simplify", "inspect", "compare", "hook")
 _COMMON_FLAGS = ("-q", "--quiet", "-v", "--verbose", "-h", "--help")
@@ -16,24 +16,22 @@ _FINDING, _BAD_INPUT = 1, 2
 
 
 def main() -> NoReturn:
-    """The entry point. It tunes the process in ways that a library must not."""
+    """Run the command, and tune the process in ways that a library must not."""
     try:
-        catch_interrupts()
+        interrupts.catch_interrupts()
         _fill_closed_streams()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy does no heavy algebra here
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # the hook's processes inherit it
         gc.set_threshold(1_000_000, 50, 50)  # a graph is many objects that all stay alive
         code = run(sys.argv[1:])
-        ignore_interrupts()
     except KeyboardInterrupt:
-        ignore_interrupts()
         code = _interrupted()
     gc.freeze()
     sys.exit(code)
 
 
 def _fill_closed_streams() -> None:
-    """Or else a file of weights would take such a descriptor, and get whatever is printed."""
+    """Open any closed standard stream, so that no file takes its place and gets printed to."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
@@ -48,23 +46,25 @@ def run(arguments: Sequence[str]) -> int:
     except OnnxfoldError as error:
         fail(error)
         return _FINDING if isinstance(error, VerificationError) else _BAD_INPUT
-    except KeyboardInterrupt:
-        return _interrupted()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         discard(sys.stdout)
     except Exception as error:
-        from .._base.faults import explain_fault
-
+        if interrupts.received:
+            return _interrupted()
         is_usage = hasattr(error, "format_message")  # typer keeps the class private
-        fail(_explain_usage(error) if is_usage else explain_fault(error))
+        fail(_explain_usage(error) if is_usage else describe_unexpected(error))
     return _BAD_INPUT
 
 
 def _explain_usage(error: Any) -> str:
-    if getattr(getattr(error, "param", None), "name", None) == "check_n":
+    parameter = getattr(getattr(error, "param", None), "name", None)
+    if parameter == "check_n":
         return "More than two files are named. Name one model, then at most its output."
     text = " ".join(error.format_message().splitlines())
-    return f"{text if text[-1] in '.?' else text + '.'} Add --help to see the usage."
+    text = text if text[-1] in ".?" else f"{text}."
+    if parameter in ("model", "first", "second"):
+        text += " A file whose name does not end in .onnx goes before the flags."
+    return f"{text} Add --help to see the usage."
 
 
 def _interrupted() -> int:
@@ -75,7 +75,7 @@ def _interrupted() -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    """`simplify` is the command unless another is named."""
+    """Run the command that is named, or else `simplify`."""
     import typer
 
     from .spellings import respell
@@ -88,7 +88,7 @@ def _dispatch(arguments: list[str]) -> int:
         name, title = first, f"onnxfold {first}"
     elif arguments == ["-v"]:  # as other simplifiers have it
         arguments = ["--version"]
-    arguments, notices = respell(arguments)
+    arguments, notices = respell(arguments, pins=name != "compare")
     for notice in notices:
         warn(notice)
     command = _command(name)

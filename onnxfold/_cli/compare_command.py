@@ -1,11 +1,11 @@
 """`onnxfold compare A B`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from .._base.shape_text import parse_shapes
+from .._base.options import Options
 from . import flags
 from .terminal import progress_bar, say, table
 
@@ -19,24 +19,19 @@ Exit codes: 0 no difference found, 1 they differ, 2 bad usage or input."""
 
 @flags.with_options
 def compare(
+    options: Options,
     first: Annotated[Path, typer.Argument(help="The model taken as the truth.")],
-    second: Annotated[Path, typer.Argument(help="The model held to it.")],
-    input_shape: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
+    second: Annotated[Path, typer.Argument(help="The model to compare with it.")],
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
-    **options: Any,
 ) -> None:
     """Compare two models: their interfaces, their ops, and their outputs on the same inputs."""
-    from .._driver import api
-    from .display import show_counts, show_json, show_list
-    from .verdict import show_verification
+    from .._driver.comparison import compare_models
+    from .display import show_counts, show_json, show_list, show_verification
 
-    if input_shape:
-        shapes = options.get("test_input_shapes", {})
-        options["test_input_shapes"] = parse_shapes(input_shape, beside=shapes)
     with progress_bar(not quiet) as progress:
         progress("Running both models")
-        found = api.compare(first, second, **options)
+        found = compare_models(first, second, options)
     if as_json:
         show_json(found)
         raise typer.Exit(int(found.differs))

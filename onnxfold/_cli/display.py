@@ -6,13 +6,15 @@ import typer
 
 from .._report.document import to_json
 from .._report.precision import Precision, ops_in_words, precision_in_words
-from .._report.results import Comparison, Inspection, Port, Report, Summary
+from .._report.results import Comparison, Inspection, Port, Report, Summary, Verification
 from .._report.summary import paired_ops
-from .._report.wording import counted, file_size, multiply_adds_in_words
+from .._report.wording import counted, file_size, multiply_adds_in_words, some
 from .terminal import say, table
 
 _MAX_ROWS = 12
-_FEW_NOTES = 16 * 1024  # bytes
+_MAX_SIZES = 4
+_LITTLE_METADATA = 16 * 1024  # bytes
+_VERDICT_COLORS = {"verified": "green", "not verified": "yellow", "differs": "red"}
 
 
 def show_json(document: Comparison | Inspection) -> None:
@@ -38,6 +40,14 @@ def show_report(report: Report, verbose: bool) -> None:
     show_list("Assumed", [text for key, text in report.assumptions.items() if key not in routine])
 
 
+def show_verification(verification: Verification) -> None:
+    verdict = verification.verdict
+    say(f"{verdict.capitalize()}: {verification.reason}", _VERDICT_COLORS[verdict])
+    for title, sizes in (("Run at", verification.sizes), ("Refused", verification.refused)):
+        if sizes:
+            say(f"  {title}: {some([f'({each})' for each in sizes], _MAX_SIZES)}.")
+
+
 def _show_precision(found: Precision, verbose: bool) -> None:
     show_list("Float16", precision_in_words(found))
     lines = []
@@ -51,7 +61,7 @@ def show_cost(model: Summary, verbose: bool) -> None:
     work = multiply_adds_in_words(model.multiply_adds, verbose)
     say()
     say(f"  {counted(model.parameters, 'parameter')}; multiply-adds: {work}")
-    if model.note_bytes > max(_FEW_NOTES, model.bytes // 10):
+    if model.note_bytes > max(_LITTLE_METADATA, model.bytes // 10):
         say(f"  Notes on nodes take {file_size(model.note_bytes)}; --strip-metadata drops them.")
 
 

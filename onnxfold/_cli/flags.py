@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._base.options import OUTPUT, PANELS, Option, options_of
+from .._base.options import OUTPUT, PANELS, Option, Options, options_of
 
 Command = Callable[..., None]
 
@@ -24,33 +24,32 @@ Verbose = Annotated[bool, flag("--verbose", "-v", text="Print the details too.",
 
 
 def with_options(command: Command) -> Command:
-    """Give a command a flag for each option that it takes.
+    """Give a command a flag for each option that it takes, and pass it those as its first argument.
 
-    Its `**options` get those that were given, as the library takes them.
+    typer reads a command's flags from its signature, so the options are added to that.
     """
-    declared = options_of(command.__name__)
+    declared = sorted(options_of(command.__name__), key=lambda option: PANELS.index(option.panel))
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        for name, option in declared.items():
-            words = given.pop(name)
-            if words not in (option.default, []):
-                given[name] = option.kind.from_flag(words)
-        command(**given)
+        values = {}
+        for option in declared:
+            words = given.pop(option.name)
+            values[option.name] = option.kind.from_flag(words) if words else words
+        command(Options(**values), **given)
 
-    *own, _ = inspect.signature(command).parameters.values()
-    in_order = sorted(declared.values(), key=lambda option: PANELS.index(option.panel))
-    parameters = [*map(_parameter, in_order), *(p.replace(kind=p.KEYWORD_ONLY) for p in own)]
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*map(_parameter, declared), *(p.replace(kind=p.KEYWORD_ONLY) for p in own)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
 
 
-def _parameter(option: Option) -> inspect.Parameter:
+def _parameter(option: Option[Any]) -> inspect.Parameter:
     name, _, metavar = option.usage.partition(" ")
     described = flag(name, text=option.help, panel=option.panel, metavar=metavar or None)
     return inspect.Parameter(
-        option.keyword,
+        option.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=option.default,
         annotation=Annotated[option.kind.flag_type, described],

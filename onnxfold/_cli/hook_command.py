@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .._base.options import Options
 from . import flags
 from .terminal import fail, say, warn
 
@@ -28,6 +29,7 @@ _EXIT_CODES = {"clean": 0, "skipped": 0, "excluded": 0, "changed": 1, "error": 2
 
 @flags.with_options
 def hook(
+    options: Options,
     files: Annotated[list[Path] | None, typer.Argument(help="The models.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Only report; write nothing.")] = False,
     config: Annotated[
@@ -39,11 +41,12 @@ def hook(
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Skip verification.")] = False,
     quiet: flags.Quiet = False,
     verbose: flags.Verbose = False,
-    **overrides: Any,
 ) -> None:
     """Simplify models in place. One with nothing to gain is not touched."""
     from .._hook.in_place import run_hook
 
+    pins = {"input_shapes": options.input_shapes, "dims": options.dims}
+    overrides: dict[str, Any] = {name: value for name, value in pins.items() if value}
     if no_verify:
         overrides |= {"verify": False, "strict": False}
     if not files:
@@ -62,7 +65,7 @@ def hook(
 
 
 def _expanded(pattern: Path) -> list[Path]:
-    """Windows' shells leave wildcards to the program."""
+    """Expand wildcards, which the shells of Windows leave to the program."""
     if os.path.lexists(pattern):
         return [pattern]
     found = glob.glob(str(pattern), recursive=True)  # noqa: PTH207, as it may be absolute

@@ -1,11 +1,11 @@
 """`onnxfold inspect MODEL`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .._base.options import OUTPUT
+from .._base.options import OUTPUT, Options
 from .._report.wording import command_line, counted, file_size, some
 from . import flags
 from .flags import flag
@@ -28,22 +28,22 @@ _MAX_OPS = 12
 # fmt: off
 @flags.with_options
 def inspect(
+    options: Options,
     model: Annotated[Path, typer.Argument(help="The model to describe.", show_default=False)],
     nodes: Annotated[bool, flag("--nodes", panel=OUTPUT,
         text="List every value with its symbolic shape.")] = False,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     verbose: flags.Verbose = False,
-    **options: Any,
 ) -> None:
     # fmt: on
     """Describe a model: what stays dynamic and why, and what a runtime will reject."""
-    from .._driver import api
+    from .._driver.inspection import inspect_model
     from .display import show_json
     from .explanations import show_target
 
     with progress_bar(not quiet) as progress:
-        found = api.inspect(model, **options, progress=progress)
+        found = inspect_model(model, options, progress)
     for warning in found.warnings:
         warn(warning)
     if as_json:
@@ -96,7 +96,10 @@ def _show_model(found: "Inspection", path: Path, verbose: bool) -> None:
 def _show_values(found: "Inspection") -> None:
     say()
     say("Values of the file as it is", bold=True)
-    rows = [(v.op, v.name, v.type, f"inside '{v.inside}'" * bool(v.inside)) for v in found.values]
+    rows = [
+        (value.op, value.name, value.type, f"inside '{value.inside}'" if value.inside else "")
+        for value in found.values
+    ]
     table(rows, "<<<<")
     if found.sizes:
         say()

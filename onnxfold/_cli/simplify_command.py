@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from .. import __version__
 from .._base.errors import OptionError, OutputError, TargetError
-from .._base.options import OUTPUT, REWRITING, Checks, Options
+from .._base.options import OUTPUT, REWRITING, Options
 from .._report.wording import some
 from . import flags
 from .flags import flag
@@ -43,10 +43,8 @@ def _print_passes(asked: bool) -> None:
         raise typer.Exit
 
 
-def _check_destinations(
-    model: Path, output: Path, reports: list[Path], options: dict[str, Any]
-) -> None:
-    """Fail now, rather than after the work."""
+def _check_destinations(model: Path, output: Path, reports: list[Path], options: Options) -> None:
+    """Refuse a path that must not or cannot be written now, rather than after the work."""
     from .._driver.overwriting import files_named_by, refuse_if_read
     from .._report.results import REPORT_SUFFIXES
     from .._storage import check_writable, data_files_of, holds_no_model
@@ -57,11 +55,11 @@ def _check_destinations(
             raise OptionError(f"The report {path} must be a .json or .html file of its own.")
     if not model.exists():  # reading it will tell
         return
-    read = files_named_by(Options.of(options), Checks.of(options))
+    read = files_named_by(options)
     for path in reports:
         refuse_if_read(path, [model, *data_files_of(model), *data_files_of(model.resolve()), *read])
     refuse_if_read(output, read)
-    if holds_no_model(output):  # as when a second file follows a flag that takes one
+    if holds_no_model(output):
         raise OutputError(
             f"Cannot write {output}: it holds something other than a model. "
             "Choose another name, or delete it first."
@@ -82,6 +80,7 @@ def _warn_of_unread_data(files: set[Path], model: Path, output: Path) -> None:
 # fmt: off
 @flags.with_options
 def simplify(
+    options: Options,
     model: Annotated[Path, typer.Argument(help="The model to simplify.", show_default=False)],
     output: Annotated[Path | None, typer.Argument(
         help="Where to write it; by default NAME.folded.onnx.", show_default=False)] = None,
@@ -95,14 +94,12 @@ def simplify(
     verbose: flags.Verbose = False,
     version: Annotated[bool, typer.Option("--version", "-V", callback=_print_version,
         is_eager=True, help="Print the version.")] = False,
-    **options: Any,
 ) -> None:
     # fmt: on
     """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
     from .._driver import api
-    from .display import show_report
+    from .display import show_report, show_verification
     from .explanations import show_leftovers, show_target, show_trial
-    from .verdict import show_verification
 
     if output and output_flag:
         raise OptionError(f"Two outputs are named, {output} and {output_flag}. Keep one.")
@@ -112,7 +109,7 @@ def simplify(
         warn(f"The number of checks, {check_n}, is ignored: verification picks its own inputs.")
     with progress_bar(not quiet) as progress:
         try:
-            result, failure = api.simplify(model, **options, progress=progress), None
+            result, failure = api.simplify_model(model, options, progress), None
         except TargetError as error:  # the result is right, so it is written all the same
             result, failure = error.result, error
         progress("Writing")
@@ -137,6 +134,6 @@ def simplify(
     if not quiet:
         return
     if result.report.blocked:
-        warn(f"{options['target']} will still reject the result. Run without --quiet to see why.")
-    if options.get("verify", True) and verification.verdict != "verified":
+        warn(f"{options.target} will still reject the result. Run without --quiet to see why.")
+    if options.verify and verification.verdict != "verified":
         warn(f"Not verified: {verification.reason}")

@@ -1,37 +1,22 @@
 """Rewriting a command line that was written for another tool into ours."""
 
-import os
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from .._base.errors import OptionError
-from .._base.shape_text import is_bare_shape, is_named_shape
+from .._base.shape_text import is_named_shape
 from .._driver.foreign_names import FOLDING, every_rule, half_precision, translate, without_types
 
-_SHAPE_FLAGS = {
-    "--input-shape": "--input-shape",
-    "--input-shapes": "--input-shape",
-    "--overwrite-input-shape": "--input-shape",
-    "--override-input-shapes": "--input-shape",
-    "--shapes": "--input-shape",
-    "--optShapes": "--input-shape",
-    "--test-input-shape": "--test-input-shape",
-    "--test-input-shapes": "--test-input-shape",
-}
-# Flags that take several words, with what a word after the first looks like. Left alone, such a
-# word would be taken for the output, and overwritten. None stands for any name.
-_LIST_FLAGS = {
-    "--custom-ops": r".*\.(dll|dylib|so[.\d]*)",
-    "--dim": r"[^-].*=\s*-?\d+,?",
-    "--input-value": r"[^-].*=.*",
-    "--keep": None,
-    "--rename": r"[^-].*=.*",
-    "--report": r".*\.(html|json)",
-    "--skip": None,
-    "--test-data": r".*\.np[yz]|.*:.*\.bin",
-    "--unused-output": None,
-}
+_PINNING_FLAGS = (
+    *("--input-shape", "--input-shapes", "--overwrite-input-shape", "--override-input-shapes"),
+    *("--shapes", "--optShapes"),
+)
+# These take several words. Left to typer, the second would be taken for the output.
+_LIST_FLAGS = (
+    *("--custom-ops", "--dim", "--input-value", "--keep", "--rename", "--report", "--skip"),
+    *("--test-data", "--unused-output"),
+)
 _RENAMED = {
     "--check-atol": "--atol",
     "--check-rtol": "--rtol",
@@ -43,6 +28,7 @@ _RENAMED = {
     "--save-as-external-data": "--external-data",
     "--size-threshold": "--fold-limit",
     "--target-opset": "--opset",
+    "--test-input-shapes": "--test-input-shape",
 }
 _SKIPS = {"--skip-fuse-bn": ("fuse-batch-norm",), "--skip-constant-folding": FOLDING}
 _SKIPS_BY_NAME = (
@@ -81,14 +67,15 @@ _UNAVAILABLE = {
 }
 
 
-def respell(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The arguments in our spelling, and a notice for each that had no meaning."""
+def respell(arguments: Sequence[str], pins: bool = True) -> tuple[list[str], list[str]]:
+    """Return the arguments in our spelling, and a notice for each that had no meaning.
+
+    Without `pins`, every shape is one to test with.
+    """
     words, ours, notices = deque(arguments), list[str](), list[str]()
-    shape_flags = dict(_SHAPE_FLAGS)
-    if "--dynamic-input-shape" in arguments and any(
-        word.partition("=")[0] == "--input-shape" for word in arguments
-    ):  # the pair is how older onnxsim was given shapes to test with
-        shape_flags["--input-shape"] = "--test-input-shape"
+    flags = {word.partition("=")[0] for word in arguments}
+    is_old_onnxsim = "--dynamic-input-shape" in arguments and "--input-shape" in flags
+    if is_old_onnxsim:  # which was given shapes to test with by this pair
         notices.append("With --dynamic-input-shape, --input-shape is tested with but not pinned.")
         words.remove("--dynamic-input-shape")
     while words:
@@ -97,32 +84,34 @@ def respell(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         flag, given = _RENAMED.get(flag, flag), [value] if equals else []
         if word == "--":
             return [*ours, word, *words], notices
-        if flag in shape_flags:
-            shapes = _shapes(given or _first(words), words)
+        if flag in (*_PINNING_FLAGS, "--test-input-shape"):
+            shapes = _rejoined(_values(given, words))
             if flag == "--overwrite-input-shape":
                 shapes = [_zeros_stay(shape) for shape in shapes]
-            ours += _repeated(shape_flags[flag], shapes)
+            is_pin = pins and flag in _PINNING_FLAGS
+            is_pin &= not (is_old_onnxsim and flag == "--input-shape")
+            ours += _repeated("--input-shape" if is_pin else "--test-input-shape", shapes)
+        elif flag in _LIST_FLAGS:
+            ours += _repeated(flag, _values(given, words))
         elif flag in ("--inputs", "--outputs"):
-            names, ignored = without_types(_list(given or _first(words), words, None))
+            names, ignored = without_types(_values(given, words))
             ours += _repeated(flag, names)
             notices += ignored
         elif flag == "--dtype":
             notices.append(half_precision("".join(given or _first(words))))
             ours.append("--float16")
-        elif flag in _LIST_FLAGS:
-            ours += _repeated(flag, _list(given or _first(words), words, _LIST_FLAGS[flag]))
         elif flag == "--model-check-inputs":
-            ours += _check_inputs(given + _take(words, lambda w: ":" in w and _is_name(w)))
+            ours += _check_inputs(_values(given, words))
         elif flag in _SKIPS:
             ours += _repeated("--skip", _SKIPS[flag])
         elif flag in _SKIPS_BY_NAME:
-            names = given + _take(words, _is_name)
+            names = given + _up_to_a_model(words)
             known, unmatched = translate(names) if names else (every_rule(), [])
             ours += [f"--skip={name}" for name in known]
             notices += [f"'{name}' is ignored: --list-passes names ours." for name in unmatched]
         elif flag == "--no-large-tensor":
-            sizes = given or _take(words, _matcher(r"[\d.]+\s*([kmg]i?b?|b)"))
-            ours += _repeated("--fold-limit", sizes or ["1KB"])
+            has_size = words and re.fullmatch(r"(?i)[\d.]+\s*([kmg]i?b?|b)", words[0])
+            ours += _repeated("--fold-limit", given or (_first(words) if has_size else ["1KB"]))
         elif flag in _NEEDLESS:
             notices.append(f"{flag} is ignored: {_NEEDLESS[flag]}.")
         elif flag in _NEEDLESS_WITH_VALUE:
@@ -135,65 +124,48 @@ def respell(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return ours, notices
 
 
+def _is_flag(word: str) -> bool:
+    return bool(re.match(r"-[-a-zA-Z]", word))  # -1 is a size
+
+
 def _first(words: deque[str]) -> list[str]:
-    return [words.popleft()] if words and not re.match(r"-[-a-zA-Z]", words[0]) else []
+    return [words.popleft()] if words and not _is_flag(words[0]) else []
 
 
-def _list(first: list[str], words: deque[str], pattern: str | None) -> list[str]:
-    return first + _take(words, _matcher(pattern) if pattern else _is_name)
+def _up_to_a_model(words: deque[str]) -> list[str]:
+    """Take the words up to the next flag, or the next that ends in .onnx."""
+    taken = []
+    while words and not _is_flag(words[0]) and not words[0].lower().endswith(".onnx"):
+        taken.append(words.popleft())
+    return taken
 
 
-def _shapes(shapes: list[str], words: deque[str]) -> list[str]:
-    """The shapes that follow a flag. A shell splits an unquoted `a:[1, 3]` at its space."""
-    while shapes and words and not words[0].startswith("--") and not _is_model(words[0]):
-        last, word = shapes[-1], words[0]
-        is_open = re.search(r":[\[(][^\])]*$|^[\[(][^\]):]*$", last)
-        if is_open or (last.endswith((",", ":")) and is_bare_shape(word)):
-            shapes[-1] += f" {words.popleft()}"
-        elif is_named_shape(word):
-            shapes.append(words.popleft())
-        elif is_bare_shape(word):
-            raise OptionError(
-                f"'{word}' follows the shape '{last}' but names no input. "
-                "Write each shape as NAME:DIMS, with commas between the sizes."
-            )
+def _values(given: list[str], words: deque[str]) -> list[str]:
+    return (given or _first(words)) + _up_to_a_model(words)
+
+
+def _rejoined(words: list[str]) -> list[str]:
+    """Put shapes together again, since a shell splits an unquoted `a:[1, 3]` at its space."""
+    shapes = words[:1]
+    for word in words[1:]:
+        if ":" in word:
+            shapes.append(word)
         else:
-            break
+            shapes[-1] += f" {word}"
     return shapes
 
 
 def _zeros_stay(shape: str) -> str:
-    """To onnxsim a 0 means what ? means to us."""
+    """Write ? for each 0, which leaves a dimension as it is in onnxsim."""
     name, colon, dims = shape.rpartition(":")
     return name + colon + re.sub(r"\b0+\b", "?", dims)
 
 
 def _check_inputs(inputs: list[str]) -> list[str]:
-    """OnnxSlim takes shapes and files under one flag."""
+    """Sort the shapes from the files, which OnnxSlim takes under one flag."""
     if not inputs:
         raise OptionError("--model-check-inputs needs a value: NAME:DIMS or NAME:FILE.npy.")
     return [f"--test-{'input-shape' if is_named_shape(each) else 'data'}={each}" for each in inputs]
-
-
-def _take(words: deque[str], belongs: Callable[[str], object]) -> list[str]:
-    taken = []
-    while words and not words[0].startswith("-") and belongs(words[0]):
-        taken.append(words.popleft())
-    return taken
-
-
-def _matcher(pattern: str) -> Callable[[str], object]:
-    return re.compile(pattern, re.IGNORECASE).fullmatch
-
-
-def _is_name(word: str) -> bool:
-    return not _is_model(word)
-
-
-def _is_model(word: str) -> bool:
-    """Outputs are often called like a stray file, so only a file with an extension counts."""
-    is_file = "." in word and os.path.isfile(word)  # noqa: PTH113, as Path's raises on long names
-    return is_file or word.lower().endswith(".onnx")
 
 
 def _repeated(flag: str, values: Sequence[str]) -> list[str]:

@@ -9,11 +9,12 @@ from typing import Any, Literal
 from onnx import ModelProto
 
 from .._base.errors import OutputError, TargetError, VerificationError
-from .._base.options import Checks, Feed, Options, PathLike, Shapes
+from .._base.options import Feed, Options, PathLike, Shapes
 from .._report.results import Comparison, Inspection, Report
 from .._report.targets import trial_in_words
 from .._storage import DataFiles, Fingerprint, Layout, ModelLike, is_same_file
 from .overwriting import files_named_by, refuse_if_read, refuse_unless_verified
+from .phases import Progress
 from .plan import Plan
 from .reporting import report_of
 from .simplification import Simplification
@@ -24,11 +25,9 @@ TestData = Feed | PathLike | Sequence[Feed | PathLike]
 class Result:
     """A simplified model. Its weights stay in the original's files until they are asked for."""
 
-    def __init__(
-        self, work: Simplification, checks: Checks, layout: Layout, report: Report
-    ) -> None:
+    def __init__(self, work: Simplification, layout: Layout, report: Report) -> None:
         self._work, self._layout, self.report = work, layout, report
-        self._verifies, self._read = checks.verify, files_named_by(work.options, checks)
+        self._files_read = files_named_by(work.options)
 
     @cached_property
     def model(self) -> ModelProto:
@@ -48,8 +47,8 @@ class Result:
         return original is not None and is_same_file(path, original)
 
     def _check_destination(self, path: Path) -> None:
-        refuse_if_read(path, self._read)
-        if self._verifies and self._is_original(path):
+        refuse_if_read(path, self._files_read)
+        if self._work.options.verify and self._is_original(path):
             refuse_unless_verified(path, self.report.verification)
 
 
@@ -99,17 +98,52 @@ def simplify(
     Each keyword is the command's flag of that name; docs/library.md lists them. Raises an
     OnnxfoldError, and never returns a model that is known to differ from the original.
     """
-    options, checks = Options.of(locals()), Checks.of(locals())
-    progress = progress or (lambda _: None)
+    options = Options(
+        input_shapes=input_shapes,
+        dims=dims,
+        input_values=input_values,
+        inputs=inputs,
+        outputs=outputs,
+        unused_outputs=unused_outputs,
+        rename=rename,
+        strip_metadata=strip_metadata,
+        float16=float16,
+        keep=keep,
+        skip=skip,
+        fold_limit=fold_limit,
+        allow_empty=allow_empty,
+        max_dim=max_dim,
+        trust_shapes=trust_shapes,
+        keep_initializer_inputs=keep_initializer_inputs,
+        opset=opset,
+        ir_version=ir_version,
+        target=target,
+        try_target=try_target,
+        external_data=external_data,
+        verify=verify,
+        strict=strict,
+        test_input_shapes=test_input_shapes,
+        test_data=test_data,
+        rtol=rtol,
+        atol=atol,
+        custom_ops=custom_ops,
+    )
+    return simplify_model(model, options, progress or (lambda _: None))
+
+
+def simplify_model(
+    model: ModelLike, options: Options, progress: Progress, plan: Plan | None = None
+) -> Result:
+    """Do the work of `simplify`. A `plan` takes the place of the one that the options imply."""
     if not options.try_target:
-        return _simplified(model, options, checks, progress)
+        return _simplified(model, options, progress, plan)
     from .._verify.trial import Runtime
     from .trying import trial_of
 
     with Runtime(str(options.target)) as runtime:  # first, in case it is not installed
-        result = _simplified(model, options, checks, progress)
+        result = _simplified(model, options, progress, plan)
         progress(f"Trying it in {options.target}")
-        trial = trial_of(result._work, result._layout, runtime, checks)
+        trial = trial_of(result._work, result._layout, runtime)
     result.report = replace(result.report, trial=trial)
     if trial.failed:
         raise TargetError(trial_in_words(options.target, trial), result)
@@ -117,29 +151,25 @@ def simplify(
 
 
 def _simplified(
-    model: ModelLike,
-    options: Options,
-    checks: Checks,
-    progress: Callable[[str], None],
-    plan: Plan | None = None,
+    model: ModelLike, options: Options, progress: Progress, plan: Plan | None
 ) -> Result:
     work = Simplification(model, options, progress, plan)
-    work.run(checks if checks.verify else None)
+    work.run()
     precision = None
     if options.float16:
         from .float16 import convert_to_float16
 
-        precision = convert_to_float16(work, checks, progress)
-        if checks.verify and (refusal := work.verifier(checks).check_loading(work.model)):
+        precision = convert_to_float16(work, progress)
+        if options.verify and (refusal := work.verifier().check_loading(work.model)):
             raise VerificationError(f"{refusal.reason} Nothing was written. Drop --float16.")
-    if checks.strict and work.verification.verdict != "verified":
+    if options.strict and work.verification.verdict != "verified":
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
-    verified = Fingerprint(work.model) if checks.verify else None
+    verified = Fingerprint(work.model) if options.verify else None
     layout = Layout(work.model, options.external_data, verified)
-    report = replace(report_of(work, checks, layout.nbytes), float16=precision)
-    return Result(work, checks, layout, report)
+    report = replace(report_of(work, layout.nbytes), float16=precision)
+    return Result(work, layout, report)
 
 
 def inspect(
@@ -162,7 +192,18 @@ def inspect(
     """
     from .inspection import inspect_model
 
-    return inspect_model(model, Options.of(locals()), progress or (lambda _: None))
+    options = Options(
+        input_shapes=input_shapes,
+        dims=dims,
+        target=target,
+        input_values=input_values,
+        inputs=inputs,
+        outputs=outputs,
+        allow_empty=allow_empty,
+        max_dim=max_dim,
+        trust_shapes=trust_shapes,
+    )
+    return inspect_model(model, options, progress or (lambda _: None))
 
 
 def compare(
@@ -178,4 +219,11 @@ def compare(
     """Compare two models' interfaces, ops and outputs. The first is taken as the truth."""
     from .comparison import compare_models
 
-    return compare_models(first, second, Checks.of(locals()))
+    options = Options(
+        test_input_shapes=test_input_shapes,
+        test_data=test_data,
+        rtol=rtol,
+        atol=atol,
+        custom_ops=custom_ops,
+    )
+    return compare_models(first, second, options)

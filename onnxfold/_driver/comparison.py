@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from .._analysis.difference import first_difference, interface_differences, op_differences
-from .._base.options import Checks, Options, Shapes
+from .._base.options import Options, Shapes
 from .._graph import forget_inner_shapes, seal
 from .._report.results import Comparison, Summary, Verification
 from .._rewrite.journal import Journal
@@ -13,14 +13,14 @@ from .phases import propagator
 from .simplification import Simplification
 
 
-def compare_models(first: ModelLike, second: ModelLike, checks: Checks) -> Comparison:
-    ours, theirs = (Simplification(model, Options(), lambda _: None) for model in (first, second))
+def compare_models(first: ModelLike, second: ModelLike, options: Options) -> Comparison:
+    ours, theirs = (Simplification(model, options, lambda _: None) for model in (first, second))
     differences = dict(interface_differences(ours.before, theirs.before))
     verification, parting = Verification("differs", "Their inputs or outputs differ."), None
     if not any(differences.values()):
         # Where one is pinned and the other is not, both run at the pinned sizes.
         ours.options = replace(ours.options, input_shapes=_static_sizes(theirs.before))
-        verifier, other = ours.verifier(checks), theirs.prepared(Journal())
+        verifier, other = ours.verifier(), theirs.prepared(Journal())
         propagator(other, theirs.options).infer_graph(other.graph)
         seal(other)
         verification = verifier.check(other, theirs.stored.as_given())
@@ -28,7 +28,7 @@ def compare_models(first: ModelLike, second: ModelLike, checks: Checks) -> Compa
             forget_inner_shapes(other)
             verification = verifier.check(other)
         if verification.verdict == "differs" and isinstance(verifier.reference, Reference):
-            parting = first_difference(verifier.reference, other, checks)
+            parting = first_difference(verifier.reference, other, options)
     ops = op_differences(ours.before, theirs.before)
     return Comparison(ours.before, theirs.before, (*differences,), ops, verification, parting)
 

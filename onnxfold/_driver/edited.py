@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import VerificationError
-from .._base.options import Checks, Feed, Options
+from .._base.options import Feed, Options
 from .._graph import Model, forget_inner_shapes, seal
 from .._report.results import Verification
 from .._report.wording import some
@@ -85,12 +85,7 @@ def witness(
 
 
 def with_old_lengths(
-    found: Verification,
-    result: Model,
-    stored: StoredModel,
-    edits: Edits,
-    options: Options,
-    checks: Checks,
+    found: Verification, result: Model, stored: StoredModel, edits: Edits, options: Options
 ) -> Verification:
     """Add to a verdict what ties it to an original that does not run at the new lengths."""
     followed, remarks = edits.followed, []
@@ -104,12 +99,12 @@ def with_old_lengths(
             else "its inputs resized"
         )
         remarks.append(f"The original takes only its old sizes, so it was run with {what}.")
-        remarks += _held_at_old_lengths(result, stored, edits, options, checks)
+        remarks += _held_at_old_lengths(result, stored, edits, options)
     return replace(found, reason=" ".join([found.reason, *remarks]))
 
 
 def _held_at_old_lengths(
-    result: Model, stored: StoredModel, edits: Edits, options: Options, checks: Checks
+    result: Model, stored: StoredModel, edits: Edits, options: Options
 ) -> list[str]:
     """Compare the result with the original there, or else the model that it was pinned from."""
     batch, lengths, _, rewrote = edits.followed
@@ -124,7 +119,7 @@ def _held_at_old_lengths(
         _finish(result, options)
     original, its_edits = _prepared(stored, options, ())
     file, adapter = witness(stored, original, its_edits, options)
-    generated = replace(checks, shapes={}, data=())
+    generated = replace(options, test_input_shapes={}, test_data=())
     found = Verifier(original, file, generated, adapter, options.max_dim).check(result)
     if found.verdict == "differs":
         raise VerificationError(

@@ -10,7 +10,7 @@ from .._analysis.declarations import cuttable_names, zeroed_inputs
 from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.tracing import Trace
 from .._base.errors import ShapeError
-from .._base.options import Checks, Feed
+from .._base.options import Feed
 from .._graph import Model
 from .._report.results import Findings, Port
 from .._rewrite.journal import Journal
@@ -50,7 +50,7 @@ def findings_of(work: Simplification) -> Findings:
     return found
 
 
-def with_pins(found: Findings, work: Simplification, checks: Checks, of_the_file: bool) -> Findings:
+def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
     """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
     from .._analysis.pins import pin_flags
 
@@ -58,7 +58,7 @@ def with_pins(found: Findings, work: Simplification, checks: Checks, of_the_file
     found = replace(found, pin_flags=pin_flags(pins) if dynamic.intersection(pins) else ())
     if build_flags := _build_flags(work):
         shapes = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
-        flags = build_flags(work.model, shapes, lambda: _example_feed(work, checks))
+        flags = build_flags(work.model, shapes, lambda: _example_feed(work))
         found = replace(found, trtexec_flags=tuple(flags))
     return found
 
@@ -71,13 +71,14 @@ def _build_flags(work: Simplification) -> "Flags | None":
     return target_named(work.options.target).build_flags
 
 
-def _example_feed(work: Simplification, checks: Checks) -> Feed:
+def _example_feed(work: Simplification) -> Feed:
     """Give inputs that the model is known to take, without running it for this."""
     from .._verify.inputs.user_data import checked_feed
 
-    if checks.verify and (trials := work.verifier(checks).trials):
+    if work.options.verify and (trials := work.verifier().trials):
         return trials[0].feed
-    return checked_feed(work.model, checks.data[0]) if checks.data else {}
+    data = work.options.test_data
+    return checked_feed(work.model, data[0]) if data else {}
 
 
 def pins_matter(work: Simplification) -> bool:

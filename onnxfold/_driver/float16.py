@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from .._base.errors import OptionError, VerificationError
-from .._base.options import Checks
 from .._graph import Model, dtypes, seal
 from .._report.precision import Float32Nodes, Precision
 from .._report.verification import OutputGap, Verification
@@ -40,16 +39,14 @@ _DROP_IT = "or drop --float16"
 _TYPE_BLIND = ("Cast", "Shape", "Size")  # nobody asks why these stayed
 
 
-def convert_to_float16(
-    work: Simplification, checks: Checks, progress: phases.Progress
-) -> Precision:
+def convert_to_float16(work: Simplification, progress: phases.Progress) -> Precision:
     """Change the model, the journal and the verdict of a finished simplification."""
-    return _Conversion(work, checks, progress).run()
+    return _Conversion(work, progress).run()
 
 
 class _Conversion:
-    def __init__(self, work: Simplification, checks: Checks, progress: phases.Progress) -> None:
-        self._work, self._checks, self._progress = work, checks, progress
+    def __init__(self, work: Simplification, progress: phases.Progress) -> None:
+        self._work, self._options, self._progress = work, work.options, progress
         self._tables = plan_for(work.model, work.options).tables
         self._converter = Converter(work.model)
 
@@ -63,7 +60,7 @@ class _Conversion:
                 )
             return self._precision(choice, 0, None)
         (model, journal), error = self._finished(choice), None
-        if self._checks.verify:
+        if self._options.verify:
             self._progress("Verifying float16")
             if (extreme := meter.on_extremes(model)).faults:
                 choice = self._within_tolerance(choice, meter.on_extremes, extreme)
@@ -93,11 +90,13 @@ class _Conversion:
             )
         self._progress("Measuring ranges")
         try:
-            reference = work.verifier(self._checks).reference
+            reference = work.verifier().reference
             if isinstance(reference, RunError):
                 raise reference
             feeds = [trial.feed for trial in reference.trials]
-            given = {name for data in self._checks.data for name in checked_feed(work.model, data)}
+            given = {
+                name for data in self._options.test_data for name in checked_feed(work.model, data)
+            }
             extremes = Extremes(work.model, feeds, given)
             ranges = measure_ranges(reference.subject.like(work.model), feeds, extremes)
         except RunError as error:
@@ -105,14 +104,14 @@ class _Conversion:
                 f"Float16 needs the ranges of the values, but the model does not run: {error} "
                 f"Give --test-data, --test-input-shape or --custom-ops that suit it, {_DROP_IT}."
             ) from None
-        meter = ErrorMeter(reference, work.model, self._checks, extremes)
+        meter = ErrorMeter(reference, work.model, self._options, extremes)
         asked = work.options.fold_limit
         fold_limit = GROWTH_PER_NODE if asked is None else asked
         return meter, choose(work.model, ranges, profile, fold_limit)
 
     def _converted(self, choice: Choice, units: Collection[Unit], journal: Journal) -> Model:
         def gate_for(model: Model) -> Gate:
-            return Gate(phases.propagator(model, self._work.options), journal, self._tables)
+            return Gate(phases.propagator(model, self._options), journal, self._tables)
 
         model = self._converter.converted(units, choice.stored, gate_for)
         seal(model)
@@ -124,7 +123,7 @@ class _Conversion:
         self._progress("Converting to float16")
         journal = Journal(self._work.journal.skip)
         model = self._converted(choice, choice.changed, journal)
-        return phases.simplify(model, self._work.options, journal, lambda _: None), journal
+        return phases.simplify(model, self._options, journal, lambda _: None), journal
 
     def _read(self, meter: ErrorMeter, model: Model) -> tuple[Reading, Reading]:
         """At the outputs, and where it is judged."""
@@ -193,7 +192,7 @@ class _Conversion:
             sum({node.inputs[0].fact.dtype, node.output.fact.dtype} == both for node in casts),
             weights[dtypes.FLOAT16],
             weights[dtypes.FLOAT],
-            "test data" if self._checks.data else "made-up inputs",
+            "test data" if self._options.test_data else "made-up inputs",
             error,
             tuple(_stayed(choice)),
         )

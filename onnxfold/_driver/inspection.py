@@ -11,7 +11,7 @@ from .._analysis.summary import summarize
 from .._analysis.tracing import Trace
 from .._analysis.values import Listing, infer_with_hints
 from .._base.errors import OptionError
-from .._base.options import Checks, Options
+from .._base.options import Options
 from .._report.results import Blocker, Findings, Inspection
 from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
@@ -24,10 +24,10 @@ from .simplification import Simplification
 
 
 def inspect_model(given: ModelLike, options: Options, progress: phases.Progress) -> Inspection:
-    work = Simplification(given, options, progress)
-    work.run(None)
+    work = Simplification(given, replace(options, verify=False), progress)
+    work.run()
     progress("Looking at what is left")
-    found = with_pins(findings_of(work), work, Checks(verify=False), of_the_file=True)
+    found = with_pins(findings_of(work), work, of_the_file=True)
     repaired = work.prepared(Journal())
     infer_with_hints(repaired, phases.propagator(repaired, options), work.model)
     listing = Listing(repaired, value_names(work.stored.proto.graph))

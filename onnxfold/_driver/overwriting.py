@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .._base.errors import OutputError, VerificationError
-from .._base.options import Checks, Options
+from .._base.options import Options
 from .._report.results import Verification
 from .._storage import is_same_file
 
 
-def files_named_by(options: Options, checks: Checks) -> list[Path]:
+def files_named_by(options: Options) -> list[Path]:
     """List the test data, input values and custom ops that are read from files."""
-    given = (*checks.data, *options.input_values.values(), *checks.custom_ops)
+    given = (*options.test_data, *options.input_values.values(), *options.custom_ops)
     return [Path(each).absolute() for each in given if isinstance(each, str | os.PathLike)]
 
 

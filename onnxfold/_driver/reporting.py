@@ -2,7 +2,6 @@
 
 from .. import __version__
 from .._analysis.summary import summarize
-from .._base.options import Checks
 from .._report.results import Cure, Report
 from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
@@ -10,13 +9,13 @@ from .findings import findings_of, pins_matter, with_pins
 from .simplification import Simplification
 
 
-def report_of(work: Simplification, checks: Checks, file_bytes: int) -> Report:
+def report_of(work: Simplification, file_bytes: int) -> Report:
     """With a target and dynamic inputs this simplifies again, to find example sizes that fit."""
     journal = work.journal
     used = (each for each in Assumption if each in journal.assumptions)
     found = findings_of(work)
     if pins_matter(work):
-        found = with_pins(found, work, checks, of_the_file=False)
+        found = with_pins(found, work, of_the_file=False)
     return Report(
         before=work.before,
         after=summarize(work.model, file_bytes, has_facts=True),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._analysis.summary import summarize
 from .._base.errors import OptionError, VerificationError
-from .._base.options import Checks, Options
+from .._base.options import Options
 from .._base.suggestions import suggest
 from .._graph import Model
 from .._report.results import Verification
@@ -54,20 +54,20 @@ class Simplification:
         self._left_alone: set[NamedAxis] = set()
         self._verifier: Verifier | None = None
 
-    def run(self, checks: Checks | None) -> None:
+    def run(self) -> None:
         self.model, self.journal = self._attempt(())
-        if checks is None:
+        if not self.options.verify:
             return
         from .edited import with_old_lengths
 
         self._progress("Verifying")
-        verifier = self.verifier(checks, self._extras())
+        verifier = self.verifier(self._extras())
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
         if self.verification.runs:
             self.verification = with_old_lengths(
-                self.verification, self.model, self.stored, self._edits, self.options, checks
+                self.verification, self.model, self.stored, self._edits, self.options
             )
 
     def prepared(self, journal: Journal) -> Model:
@@ -75,14 +75,16 @@ class Simplification:
         self._edits = phases.prepare(model, self.stored, self.options, journal)
         return model
 
-    def verifier(self, checks: Checks, extras: Collection["Extra"] = ()) -> "Verifier":
+    def verifier(self, extras: Collection["Extra"] = ()) -> "Verifier":
         from .._verify import Verifier
         from .edited import witness
 
         if self._verifier is None:  # so that the original runs once
             meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
             file, adapter = witness(self.stored, meant, self._edits, self.options)
-            self._verifier = Verifier(meant, file, checks, adapter, self.options.max_dim, extras)
+            self._verifier = Verifier(
+                meant, file, self.options, adapter, self.options.max_dim, extras
+            )
         return self._verifier
 
     def _extras(self) -> set["Extra"]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._base.options import Checks
 from .._graph import dtypes
 from .._report.targets import TargetTrial
 from .._storage import Layout
@@ -12,17 +11,17 @@ from .findings import fitting_pins
 from .simplification import Simplification
 
 
-def trial_of(work: Simplification, layout: Layout, runtime: Runtime, checks: Checks) -> TargetTrial:
-    examples = _from_the_original(work, checks) or [_ones(work)]
-    return try_in(runtime, work.model, layout, examples, checks)
+def trial_of(work: Simplification, layout: Layout, runtime: Runtime) -> TargetTrial:
+    examples = _from_the_original(work) or [_ones(work)]
+    return try_in(runtime, work.model, layout, examples, work.options)
 
 
-def _from_the_original(work: Simplification, checks: Checks) -> list[Example]:
+def _from_the_original(work: Simplification) -> list[Example]:
     """Those whose outputs have the most to compare come first."""
-    examples = [Example(each.feed, each.outputs) for each in work.verifier(checks).trials]
+    examples = [Example(each.feed, each.outputs) for each in work.verifier().trials]
 
     def telling_outputs(example: Example) -> int:
-        return sum(measure(each, each, checks).informative for each in example.expected or ())
+        return sum(measure(each, each, work.options).informative for each in example.expected or ())
 
     return sorted(examples, key=telling_outputs, reverse=True)
 

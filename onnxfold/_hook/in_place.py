@@ -4,15 +4,16 @@ import functools
 import os
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from .._base.errors import OnnxfoldError, OptionError, VerificationError
-from .._base.faults import explain_fault
+from .._base.errors import OnnxfoldError, OptionError, VerificationError, describe_unexpected
+from .._base.options import Options
 from .._report.results import Report
 from .._report.wording import quoted, some
+from .applied_edits import without_applied_edits
 from .settings import find_settings, read_settings
-from .spent import without_spent_edits
 from .workers import spread
 
 _SMALL_GAIN = 0.01  # of the file's size; less is not worth a new blob in git
@@ -29,27 +30,27 @@ class Outcome(NamedTuple):
 class _Task(NamedTuple):
     path: Path
     check: bool
-    options: dict[str, Any]
+    keywords: dict[str, Any]
 
 
 def run_hook(
     paths: Sequence[Path], check: bool, config: Path | None, overrides: dict[str, Any], jobs: int
 ) -> Generator[Outcome, None, None]:
-    """An outcome for each file: first those that take no work. `jobs` of 0 is one for each core."""
+    """Yield an outcome for each file, first for those that take no work. 0 jobs is one a core."""
     given = read_settings(config) if config else None
     if config and not given:
         raise OptionError(f"{config} has no [tool.onnxfold] table. Add one, or name another file.")
     settings_in, tasks = functools.cache(find_settings), []
     for path in {_identity(path): path for path in paths}.values():
         try:
-            options = (given or settings_in(path.parent)).for_model(path) | overrides
+            keywords = (given or settings_in(path.parent)).for_model(path) | overrides
         except OptionError as error:
             yield Outcome(path, "bad settings", str(error))
             continue
-        if options.pop("exclude", False):
+        if keywords.pop("exclude", False):
             yield Outcome(path, "excluded")
         else:
-            tasks.append(_Task(path, check, options))
+            tasks.append(_Task(path, check, keywords))
     jobs = min(jobs or _cores(), len(tasks))
     if jobs < 2:
         yield from map(_process, tasks)
@@ -60,7 +61,7 @@ def run_hook(
 
 
 def _identity(path: Path) -> str:
-    """One text for all spellings of a path, so that no two processes write one file."""
+    """Return one text for all spellings of a path, so that no two processes write one file."""
     return os.path.normcase(Path(os.path.realpath(path.parent), path.name))
 
 
@@ -71,15 +72,15 @@ def _cores() -> int:
 
 def _process(task: _Task) -> Outcome:
     try:
-        return _simplify_in_place(*task)
+        return _simplify_in_place(task.path, task.check, Options(**task.keywords))
     except OnnxfoldError as error:
         return Outcome(task.path, "error", str(error))
     except Exception as error:  # the other files must still get their turn
-        return Outcome(task.path, "error", explain_fault(error))
+        return Outcome(task.path, "error", describe_unexpected(error))
 
 
-def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outcome:
-    from .._driver.api import save_once, simplify
+def _simplify_in_place(path: Path, check: bool, options: Options) -> Outcome:
+    from .._driver.api import save_once, simplify_model
     from .._storage import is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
@@ -88,27 +89,26 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
         return Outcome(
             path, "skipped", "It is a Git LFS pointer; `git lfs pull` fetches the model."
         )
-    options, lacking, doubts = without_spent_edits(path, options)
+    options, applied, doubts = without_applied_edits(path, options)
     # Most commits touch no model that needs work, so a quick look comes before verification.
-    unverified: dict[str, Any] = options | {"verify": False, "strict": False}
-    result = simplify(path, **unverified)
-    is_unfit = not _gains(result.report) and _is_unfit(path, options, result.report)
-    if is_unfit or _gains(result.report):
+    result = simplify_model(path, replace(options, verify=False, strict=False), lambda _: None)
+    is_needed = not _gains(result.report) and _is_needed(path, options, result.report)
+    if is_needed or _gains(result.report):
         _refuse_guesses(result.report, options, doubts)
-        if _verifies(options):
+        if options.verify:
             del result  # so that only one is in memory
-            result = simplify(path, **options)
+            result = simplify_model(path, options, lambda _: None)
     report, warnings = result.report, (*doubts, *result.report.warnings)
-    if not (is_unfit or _gains(report)):
+    if not (is_needed or _gains(report)):
         return Outcome(path, "clean", warnings=warnings)
-    if _verifies(options) and report.verification.verdict != "verified":
+    if options.verify and report.verification.verdict != "verified":
         raise VerificationError(
             "It was left as it is, since its simplification is not verified. "
             f"{report.verification.reason} In its settings, give 'test-data', set "
             "'exclude = true', or set 'verify = false' to replace it all the same."
         )
-    if lacking:
-        warnings += (f"It has no {quoted(lacking)}, so those settings were not applied.",)
+    if applied:
+        warnings += (f"It has no {quoted(applied)}, so those settings were not applied.",)
     if not check:
         warnings += _staging_advice(*save_once(result, path))
     return Outcome(
@@ -116,15 +116,11 @@ def _simplify_in_place(path: Path, check: bool, options: dict[str, Any]) -> Outc
     )
 
 
-def _verifies(options: dict[str, Any]) -> bool:
-    return bool(options.get("verify", True) or options.get("strict"))
-
-
-def _refuse_guesses(report: Report, options: dict[str, Any], doubts: list[str]) -> None:
-    """The model is about to be replaced, and there may be no other copy."""
+def _refuse_guesses(report: Report, options: Options, doubts: list[str]) -> None:
+    """Stop at doubtful settings, since the model that is replaced may be the only copy."""
     if doubts:
         raise OptionError(f"It was left as it is. {doubts[0]} If it is, remove that setting.")
-    if report.float16 and report.float16.converted and not options.get("test_data"):
+    if report.float16 and report.float16.converted and not options.test_data:
         raise OptionError(
             "Float16 would replace its weights for good, and generated inputs do not show that "
             "this is safe. Set 'test-data' to real inputs, or convert a copy with the command."
@@ -132,7 +128,7 @@ def _refuse_guesses(report: Report, options: dict[str, Any], doubts: list[str]) 
 
 
 def _gains(report: Report) -> bool:
-    """Whether more would change than names, order and annotations."""
+    """Tell whether more would change than names, order and annotations."""
     before, after = report.before, report.after
     return bool(
         report.repairs
@@ -143,17 +139,16 @@ def _gains(report: Report) -> bool:
     )
 
 
-def _is_unfit(path: Path, options: dict[str, Any], report: Report) -> bool:
-    """Whether a runtime needs the result, though only the IR version or attributes would change."""
+def _is_needed(path: Path, options: Options, report: Report) -> bool:
+    """Tell whether a runtime needs the result, if only the IR version or attributes change."""
     from .._driver.api import inspect
     from .._storage import StoredModel
 
-    asked = options.get("ir_version")
-    if asked is not None and asked != StoredModel(path).proto.ir_version:
+    if options.ir_version and options.ir_version != StoredModel(path).proto.ir_version:
         return True
     if not report.cures or report.target is None:
         return False
-    # A cure alone proves nothing: simplifying may have undone the same one first.
+    # A lowering alone proves nothing: simplifying may have undone the same one first.
     return len(inspect(path, target=report.target).blockers) > len(report.blockers)
 
 

@@ -183,7 +183,7 @@ class Verifier:
         self, reference: Reference, other: Subject, checked: list[Site], unchecked: tuple[str, ...]
     ) -> Iterator[str]:
         subject = reference.subject
-        if self._checks.data and reference.refusals:
+        if self._checks.test_data and reference.refusals:
             yield f"The original refused {len(reference.refusals)} more: {reference.refusals[0][1]}"
         if subject.adapt and subject.runs_file:
             yield subject.adapt.sentence

@@ -68,8 +68,8 @@ class Sampler:
         self, model: Model, matches: Iterable[Pair], namesakes: Namesakes, checks: Checks
     ) -> None:
         """`model` must have its facts. Faults in what the user gave are raised at once."""
-        self._model, self._shapes = model, resolve_pins(model, checks.shapes)
-        self._given = [checked_feed(model, data) for data in checks.data]
+        self._model, self._shapes = model, resolve_pins(model, checks.test_input_shapes)
+        self._given = [checked_feed(model, data) for data in checks.test_data]
         self._plan = SizePlan(model, matches, sizes_from(self._shapes))
         self._namesakes, self._fixed = namesakes, namesakes.completed(_by_axis(self._shapes))
         self._categories = {value: categories_of(value) for value in model.inputs}
