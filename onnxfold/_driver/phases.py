@@ -6,6 +6,7 @@ from .._base.options import Options
 from .._graph import Model, is_random, seal
 from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
+from .._rewrite.mistakes import check_graph
 from .._shapes import Propagator, declare_facts
 from .._storage import StoredModel
 from .._transforms.convert.ir_version import set_ir_version
@@ -41,11 +42,13 @@ def prepare(
     note_malformed_types(model)
     editor.pin_inputs()
     matched = mark_kept(model, options.keep)
+    check_graph(model, "pinning and keeping")
     editor.cut_outputs()
     _repair(model, stored, options, journal, matched)
     editor.cut_inputs()
     editor.change_sizes(only)
     editor.relabel()
+    check_graph(model, "the repairs and edits")
     unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
     for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again
         node.serial = serial
@@ -97,6 +100,7 @@ def simplify(
     rewriter.infer_afresh()
     make_portable(rewriter.last_gate)
     seal(model)
+    check_graph(model, "simplifying")
     declare_facts(model, name_sizes=plan.names_sizes)
     if options.opset or options.ir_version or model.opset != own_opset:
         set_ir_version(model, options.ir_version)

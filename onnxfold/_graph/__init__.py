@@ -1,6 +1,7 @@
 """A small graph over ONNX's protos."""
 
 from . import dtypes
+from .consistency import inconsistencies
 from .control_flow import If, Loop, Scan, State
 from .core import EXIT, Graph, Model, Node, Value, standard_opset
 from .dtypes import Array
@@ -71,6 +72,7 @@ __all__ = [
     "formal_at",
     "from_front",
     "graphs_in",
+    "inconsistencies",
     "inherit",
     "integers",
     "is_pure",

@@ -15,6 +15,8 @@ from .profile import Profile, Table, Violation
 from .ranges import Ranges
 from .rules import Rule, RuleSet
 
+_MAX_NODES_CHECKED = 20_000  # by one gate, in the tests
+
 
 class Gate:
     """Good for one sweep, as its facts are.
@@ -42,6 +44,7 @@ class Gate:
         self._careful = careful
         self._fuel, self._refuelled = FUEL, False
         self.ran_dry = False
+        self._nodes_checked = 0
 
     def patch(self, subject: Node) -> Patch:
         return Patch(self._workspace, subject)
@@ -57,6 +60,8 @@ class Gate:
         if not self.journal.admit(name, patch.subject, required):
             return _refuse(patch)
         patch.apply()
+        if patch.actions and mistakes.STRICT:
+            self._check_graph(name)
         self.journal.assumptions |= patch.assumptions
         self.journal.warnings += patch.warnings
         return True
@@ -164,6 +169,12 @@ class Gate:
 
     def _violations_to(self, nodes: Iterable[Node]) -> set[Violation]:
         return {each for node in nodes for each in self.profile.violations(node)}
+
+    def _check_graph(self, name: str) -> None:
+        """Checks a large graph only after its first few changes, or that would be quadratic."""
+        if self._nodes_checked < _MAX_NODES_CHECKED:
+            self._nodes_checked += sum(1 for _ in self.model.graph.walk())
+            mistakes.check_graph(self.model, f"'{name}'")
 
     def _spend_fuel(self) -> bool:
         """Rules that undo each other stop here. Most sweeps end before the graph is counted."""

@@ -5,7 +5,7 @@ from functools import cache
 
 from onnx import defs
 
-from .._graph import Fact, operand_names
+from .._graph import Fact, Model, inconsistencies, operand_names
 
 STRICT = False
 
@@ -20,6 +20,12 @@ class RuleError(AssertionError):
 def report(mistake: str) -> None:
     if STRICT:
         raise RuleError(mistake)
+
+
+def check_graph(model: Model, change: str) -> None:
+    """Reports a graph that a change in place has left inconsistent."""
+    if STRICT and (fault := next(inconsistencies(model.graph), None)):
+        report(f"After {change}, the graph is inconsistent. {fault}")
 
 
 def check_spelling(op: str, parameters: Iterable[str]) -> None:
