@@ -1,11 +1,17 @@
-"""Hypothesis runs the same few examples each time; HYPOTHESIS_PROFILE=long runs many more."""
+"""Makes a test of each of a file's CASES (see cases.py), and sets up Hypothesis.
+
+Hypothesis runs the same few examples each time; HYPOTHESIS_PROFILE=long runs many more.
+"""
 
 import os
 
+import onnx
+import pytest
 from hypothesis import HealthCheck, settings
 
 from onnxfold._rewrite import mistakes
 
+pytest.register_assert_rewrite("cases", "helpers")
 mistakes.STRICT = True
 
 for name, examples in (("quick", 100), ("long", 3000)):
@@ -18,3 +24,21 @@ for name, examples in (("quick", 100), ("long", 3000)):
         suppress_health_check=[HealthCheck.too_slow],
     )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_pycollect_makeitem(collector, name, obj):
+    from cases import Case  # only now, so that pytest explains its assertions
+
+    if name == "CASES" and isinstance(obj, list) and any(isinstance(each, Case) for each in obj):
+        return [_test_of(case, collector) for case in obj]
+    return None
+
+
+def _test_of(case, collector):
+    def test():
+        if case.opset > onnx.defs.onnx_opset_version():
+            pytest.skip("onnx is too old")
+        print(case.text)  # shown if it fails
+        case.check()
+
+    return pytest.Function.from_parent(collector, name=str(case), callobj=test)

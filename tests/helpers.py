@@ -1,5 +1,6 @@
 """Building small models from text, simplifying them, and holding the result to the original."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -7,9 +8,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
-import onnxfold
-from onnxfold._base.options import OPTIONS, Options
+from onnxfold._base.options import Options
 from onnxfold._driver.api import simplify_model
+from onnxfold._rewrite.profile import Violation
 from onnxfold._storage import Fingerprint
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -17,8 +18,22 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 SIZES = ((2, 3, 5, 4), (1, 1, 1, 1), (7, 7, 7, 7), (3, 12, 1, 2))
 
 
+END = 2**63 - 1
+# Lists in types, attributes and initializers come first, so that their numbers are passed over.
+_CONSTANT_IN_PLACE = re.compile(
+    r"[\w=] ?\[[^]]*\]|\{[^{}(]*\}"
+    r"|(?<=[(,])\s*(?P<constant>\[[-\d., END]*\]|-?\d[\d.]*)(?=[,)])"
+)
+
+
 def parse(text, opset=17, **weights):
-    """A model from a graph in ONNX's text form. A weight is an array, or a shape to fill."""
+    """Build a model from a graph in ONNX's text form. A weight is an array, or a shape to fill.
+
+    A node's input may be a constant written in place, as in `Gather(x, 3)` or `Tile(x, [1,2])`.
+    It is int64, or float32 if it has a decimal point. END stands for the largest int64.
+    """
+    text, in_place = _name_constants(text)
+    weights = in_place | weights
     imports = f'["": {opset}, "vendor": 1, "local": 1, "com.microsoft": 1]'
     model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {imports}> test {text}")
     random = np.random.default_rng(0)
@@ -30,6 +45,56 @@ def parse(text, opset=17, **weights):
             given = random.uniform(0.5, 1.5, given).astype(np.float32)
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given), name))
     return model
+
+
+def _name_constants(text):
+    constants = {}
+
+    def name(found):
+        if not (written := found["constant"]):
+            return found[0]
+        kind, dtype = (float, np.float32) if "." in written else (int, np.int64)
+        numbers = written.strip("[]").replace("END", str(END)).split(",")
+        array = np.array([kind(each) for each in numbers if each], dtype)
+        key = f"k{len(constants)}"
+        constants[key] = array if written.startswith("[") else array.reshape(())
+        return key
+
+    return _CONSTANT_IN_PLACE.sub(name, text), constants
+
+
+def graph(inputs, body):
+    """Return the text of a graph whose outputs are `y` and `z`, of whatever type they get."""
+    outputs = [each for each in "yz" if re.search(rf"\b{each}(, \w+)* =", body)]
+    return f"({inputs}) => ({', '.join(outputs)}) {{ {body} }}"
+
+
+def model_of(inputs, body, opset=17, **weights):
+    return parse(graph(inputs, body), opset, **weights)
+
+
+def branches(then, otherwise, outputs="t"):
+    """Return the attributes of an If, from the bodies of its branches."""
+    first, second = (f"() => ({outputs}) {{ {body} }}" for body in (then, otherwise))
+    return f"<then_branch = a {first}, else_branch = b {second}>"
+
+
+def ints(**numbers):
+    return {name: np.array(each, np.int64) for name, each in numbers.items()}
+
+
+def floats(**numbers):
+    return {name: np.array(each, np.float32) for name, each in numbers.items()}
+
+
+class Refusing:
+    """A target's table that refuses some ops, or the nodes of which a function says so."""
+
+    def __init__(self, illegal):
+        self.illegal = illegal if callable(illegal) else lambda node: node.op in illegal
+
+    def violations(self, node):
+        return [Violation("test", "It is illegal.")] if self.illegal(node) else []
 
 
 def session(model):
@@ -92,8 +157,8 @@ def assert_close(expected, actual):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * float(scale))
 
 
-def assert_true_claims(model, feed):
-    """Every declared size holds, and one name is one size.
+def assert_true_claims(model, feeds, runner=session):
+    """Assert that every declared size holds on each feed, and that one name is one size.
 
     If the feed gives a name two sizes, it means the first inside the model, and any in the outputs.
     """
@@ -112,6 +177,14 @@ def assert_true_claims(model, feed):
     graph.ClearField("value_info")
     graph.ClearField("output")
     graph.output.extend(onnx.ValueInfoProto(name=claim.name) for claim in claims)
+    if not claims or not feeds:
+        return
+    probing = runner(probe)
+    for feed in feeds:
+        _assert_sizes(model, feed, zip(claims, probing.run(None, feed), strict=True))
+
+
+def _assert_sizes(model, feed, claimed):
     fed = [
         (dim.dim_param, size)
         for value in model.graph.input
@@ -121,7 +194,7 @@ def assert_true_claims(model, feed):
     ]
     named = dict(reversed(fed))
     excused = list(model.graph.output) if len(set(fed)) > len(named) else []
-    for claim, array in zip(claims, run(probe, **feed) if claims else (), strict=True):
+    for claim, array in claimed:
         for dim, size in zip(claim.type.tensor_type.shape.dim, array.shape, strict=False):
             if dim.HasField("dim_value"):
                 assert dim.dim_value == size, claim.name
@@ -129,35 +202,32 @@ def assert_true_claims(model, feed):
                 assert named.setdefault(dim.dim_param, size) == size, claim.name
 
 
-def assert_equivalent(original, result, feeds, must_run=True):
+def assert_equivalent(original, result, feeds, must_run=True, runner=session):
     """On each feed that the original runs, of which by default there must be one."""
-    before, after, compared = session(original), session(result), 0
+    before, after, compared = runner(original), runner(result), []
     for feed in feeds:
         try:
             expected = before.run(None, feed)
         except Exception:
             continue
         assert_close(expected, after.run(None, feed))
-        assert_true_claims(result, feed)
-        compared += 1
+        compared.append(feed)
     assert compared or not must_run, "the original ran on no feed"
+    assert_true_claims(result, compared, runner)
 
 
 def simplify_by(plan, model, **options):
     """Simplify by the test's own Plan of rules, lowerings and tables, or as usual if it is None."""
-    if plan is None:
-        return onnxfold.simplify(model, **options)
-    assert options.keys() <= OPTIONS.keys()
     return simplify_model(model, Options(**options), lambda _: None, plan)
 
 
-def checked(model, feeds=None, sizes=SIZES, plan=None, **options):
+def checked(model, feeds=None, sizes=SIZES, plan=None, runner=session, **options):
     """The Result of simplifying without the net of verification, held to the original here."""
     result = simplify_by(plan, model, verify=False, **options)
     onnx.checker.check_model(result.model)
     Fingerprint(result._work.model).check(result.model)  # or else a verified save would refuse it
     feeds = feeds or [random_feed(result.model, each, seed) for seed, each in enumerate(sizes)]
-    assert_equivalent(model, result.model, feeds)
+    assert_equivalent(model, result.model, feeds, runner=runner)
     return result
 
 

@@ -31,7 +31,7 @@ def assert_row_by_row(model, result, axis=0, out=0, count=3):
     whole = {name: np.concatenate([feed[name] for feed in feeds], axis) for name in feeds[0]}
     expected = np.concatenate([run(model, **feed)[0] for feed in feeds], out)
     assert_close(expected, run(result, **whole)[0])
-    assert_true_claims(result, whole)
+    assert_true_claims(result, [whole])
     onnx.checker.check_model(result)
 
 

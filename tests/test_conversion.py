@@ -3,11 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from helpers import assert_close, assert_equivalent, checked, ops, parse, random_feed, run
-from rule_checks import Refusing, planned
+from helpers import Refusing, assert_close, assert_equivalent, checked, ops, parse, random_feed, run
 
 import onnxfold
 from onnxfold._base.options import Options
+from onnxfold._driver.plan import Plan
 from onnxfold._driver.simplification import Simplification
 from onnxfold._runtime import newest_opset
 from onnxfold._storage import to_proto
@@ -219,9 +219,9 @@ def test_skipping_does_not_break_a_conversion():
 
 
 def test_a_target_s_wish_gives_way_and_a_user_s_does_not():
-    with planned(opset=9, tables=(Refusing(["Erf"]),)):
-        result = checked(parse(DET, 20))
-        assert ops(checked(parse(IMAGE.format("Gelu(x)"), 20)).model).count("Erf") == 1
+    plan = Plan(9, tables=(Refusing(["Erf"]),))
+    result = checked(parse(DET, 20), plan=plan)
+    assert ops(checked(parse(IMAGE.format("Gelu(x)"), 20), plan=plan).model).count("Erf") == 1
     assert result.report.after.opset == 20
     assert "The opset stays 20" in result.report.warnings[0]
 

@@ -5,8 +5,7 @@
 import numpy as np
 import onnx
 import pytest
-from helpers import checked, ops, parse
-from rows import branches, model_of
+from helpers import branches, checked, model_of, ops, parse
 
 import onnxfold
 
@@ -43,14 +42,14 @@ CONVERTED = [
     case(13, 18, X, "y, z = Split<axis = 1>(x, [1,3])", "Split"),
     case(18, 13, X, "y, z = Split<axis = 1, num_outputs = 2>(x)", "Split"),
     case(20, 17, "float[1,2,4,1] x", "y = DFT(x)", "DFT"),
-    case(20, 17, "float[1,2,4,1] x", "y = DFT(x, , #1)", "DFT"),
+    case(20, 17, "float[1,2,4,1] x", "y = DFT(x, , 1)", "DFT"),
     case(11, 10, X, "y = Gemm<transB = 1>(x, x)", "Gemm"),
     case(11, 10, X, "y = Gemm<transB = 1>(x, x, [1.0,2.0])", "Gemm"),
     case(21, 19, X, "y = QuantizeLinear<output_dtype = 3>(x, s)", "QuantizeLinear", s=SCALE),
     case(21, 19, X, "y = QuantizeLinear(x, s)", "QuantizeLinear", s=SCALE),
     case(21, 19, X, "y = QuantizeLinear<output_dtype = 3>(x, s, o)", "QuantizeLinear", s=SCALE, o=np.int8(9)),
     case(23, 21, "int8[4] x", "y = DequantizeLinear<output_dtype = 1>(x, s)", "DequantizeLinear", s=SCALE),
-    case(13, 10, f"{IMAGE}, float[4] s", f"a = Abs(s) m = Max(a, #1.0) y = Resize<{FLOORED}>(x, , m)", "Abs Max Resize"),
+    case(13, 10, f"{IMAGE}, float[4] s", f"a = Abs(s) m = Max(a, 1.0) y = Resize<{FLOORED}>(x, , m)", "Abs Max Resize"),
     case(18, 17, X, "y = ReduceMean(x, [])", "ReduceMean"),
     case(19, 17, "float[1,1,9] x", SAME_POOL % 5, "AveragePool"),
     case(19, 17, "float[1,1,T] x", SAME_POOL % 4, "AveragePool"),
@@ -69,14 +68,14 @@ REFUSED = [
     case(18, 17, X, 'y = ScatterElements<reduction = "max">(x, i, u)', "has reduction 'max'", i=[[1]], u=(1, 1)),
     case(14, 13, X, "y, m, v = BatchNormalization<training_mode = 1>(x, s, s, s, s)", "training mode", s=(4,)),
     case(12, 11, X, "y, m = Dropout(x) z = Not(m)", "mask is used"),
-    case(12, 11, f"{X}, bool train", "y = Dropout(x, #0.5, train)", "may be in training mode"),
+    case(12, 11, f"{X}, bool train", "y = Dropout(x, 0.5, train)", "may be in training mode"),
     case(8, 7, IMAGE, "y, i = MaxPool<kernel_shape = [2,2]>(x) z = Identity(i)", "has 2 outputs"),
     case(16, 15, BOXES, "y = RoiAlign(x, r, [0])", "half a pixel"),
     case(20, 19, "float[1,1,2,2,2] x, float[1,1,1,1,3] g", "y = GridSample(x, g)", "not an image"),
-    case(8, 7, X, "y = Max(x, #1.0)", "it broadcasts"),
+    case(8, 7, X, "y = Max(x, 1.0)", "it broadcasts"),
     case(11, 10, f"{X}, bool c", "y = If(c) " + branches("t = Neg(x)", "t = Transpose(x)"), "different shapes"),
     case(23, 24, HEADS, "y = Attention(x, x, x, m)", "may be shorter", m=(2, 1)),
-    case(28, 27, X, "y = Mod(x, #3.0)", "divisor's sign"),
+    case(28, 27, X, "y = Mod(x, 3.0)", "divisor's sign"),
     case(29, 28, "float[2,2,4] x", "y = Gemm(x, w)", "no matrix", w=(4, 4)),
     case(18, 17, "float[N] x", "y, z = Split<num_outputs = 2>(x)", "may be unequal"),
     case(18, 17, "float[5] x", "y, z = Split<num_outputs = 2>(x)", "may be unequal"),
@@ -116,7 +115,7 @@ def test_it_has_no_form(model, opset, reason):
     [
         (11, 12, "Dropout<ratio = 0.25>(x)", [0.25]),
         (11, 12, "Dropout(x)", []),
-        (12, 11, "Dropout(x, #0.25)", [0.25]),
+        (12, 11, "Dropout(x, 0.25)", [0.25]),
         (12, 11, "Dropout(x)", []),
         (12, 11, "Dropout(x, r)", []),
     ],

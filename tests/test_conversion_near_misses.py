@@ -3,8 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from helpers import checked, ops, parse
-from rows import model_of
+from helpers import checked, model_of, ops, parse
 
 import onnxfold
 
@@ -20,7 +19,7 @@ def converted(model, opset):
 
 # fmt: off
 @pytest.mark.parametrize(("old", "new", "inputs", "body", "expected"), [
-    (11, 10, X, "y = Clip(x, , #1.0)", "Clip"),
+    (11, 10, X, "y = Clip(x, , 1.0)", "Clip"),
     (13, 11, IMAGE, "y = Resize(x, , , [1,1,2,2])", "Resize"),
     (18, 17, X, "y = ReduceMean<noop_with_empty_axes = 1>(x, [1])", "ReduceMean"),
     (11, 10, X, "y = Unsqueeze<axes = [-1]>(x)", "Unsqueeze"),
@@ -66,7 +65,7 @@ def test_int64_is_not_narrowed_to_find_a_form():
 
 
 def test_half_floats_are_summed_as_float32():
-    model = model_of("float16[4] x", "y = CumSum(x, #0)", 14)
+    model = model_of("float16[4] x", "y = CumSum(x, 0)", 14)
     assert ops(converted(model, 13).model) == ["Cast", "CumSum", "Cast"]
 
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_close, dims, ops, random_feed, run
-from rows import model_of
+from helpers import assert_close, dims, model_of, ops, random_feed, run
 
 import onnxfold
 

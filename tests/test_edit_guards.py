@@ -4,8 +4,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_close, checked, dims, ops, random_feed, run
-from rows import branches, model_of
+from helpers import assert_close, branches, checked, dims, model_of, ops, random_feed, run
 
 import onnxfold
 

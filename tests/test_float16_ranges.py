@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import constants, random_feed, run
+from helpers import constants, model_of, random_feed, run
 from onnx.reference import ReferenceEvaluator
-from rows import model_of
 from test_float16 import A, B, X, f32, stayed
 
 import onnxfold
@@ -68,7 +67,7 @@ def test_only_the_inputs_without_test_data_are_taken_for_pixels():
 
 
 def test_a_scale_that_sets_a_size_is_not_taken_for_a_pixel():
-    body = """a = Abs(s) b = Add(a, #1.0) c = Concat<axis=0>([1.0,1.0], b) r = Resize(x, , c)
+    body = """a = Abs(s) b = Add(a, 1.0) c = Concat<axis=0>([1.0,1.0], b) r = Resize(x, , c)
         y = Conv(r, v)"""
     model = model_of("float[1,1,4,4] x, float[2] s", body, v=(1, 1, 1, 1))
     read = StoredModel(model).read()
@@ -98,7 +97,7 @@ def test_a_layer_that_would_overflow_has_its_weights_stored_in_float16():
         ("q = Mul(h, h) m = MatMul(q, p) g = Log(m)", 1e-4),
         ("g = LpNormalization(h)", 1e-4),
         ("s = Softmax(h) g = Log(s)", 8),
-        ("s = Sigmoid(h) d = Sub(#1.0, s) g = Log(d)", 3),
+        ("s = Sigmoid(h) d = Sub(1.0, s) g = Log(d)", 3),
     ],
 )
 def test_nothing_is_rounded_to_zero_before_a_logarithm_or_a_division(body, scale):
@@ -126,7 +125,7 @@ def test_a_float_mask_may_be_fed_the_lowest_number():
         "u = Reshape(x, [4,1,-1]) c = Conv(u, u) p = Squeeze(c, [2]) g = Div(p, n)",
         "p = ReduceSum<keepdims=0>(x, [2]) m = ReduceMax<axes=[2], keepdims=0>(x) u = Mul(p, m) g = Div(u, n)",  # noqa: E501
         "u = Neg(x) g = ReduceMean<axes=[2], keepdims=0>(u)",
-        "u = Mul(x, #0.01) p = Softmax(u) t = Transpose<perm=[0,2,1]>(x) g = MatMul(p, t)",
+        "u = Mul(x, 0.01) p = Softmax(u) t = Transpose<perm=[0,2,1]>(x) g = MatMul(p, t)",
     ],
 )
 def test_a_sum_over_a_dynamic_size_does_not_overflow(body):

@@ -4,8 +4,7 @@
 
 import numpy as np
 import pytest
-from helpers import checked, ops
-from rows import model_of
+from helpers import checked, model_of, ops
 
 import onnxfold
 from onnxfold._transforms.fold import evaluation
@@ -18,7 +17,7 @@ def grid(size, dtype=np.float32):
 
 
 def loop(trips, body):
-    return f"""Loop(#{trips}, yes, w) <body = b (int64 i, bool go, float[1] s)
+    return f"""Loop({trips}, yes, w) <body = b (int64 i, bool go, float[1] s)
         => (bool on, float[1] next) {{ on = Identity(go) {body} }}>"""
 
 
@@ -56,7 +55,7 @@ def test_dear_nodes_stay(name):
 
 
 def test_a_node_without_an_optional_input_folds():
-    assert ops(checked(model_of("", "y = Clip(w, , #1.0)", w=(3,)), [{}]).model) == []
+    assert ops(checked(model_of("", "y = Clip(w, , 1.0)", w=(3,)), [{}]).model) == []
 
 
 def test_results_that_share_a_large_weight_fold_together():
@@ -138,7 +137,7 @@ def test_a_dear_node_does_not_stop_what_it_reads_from_folding(sessions):
 
 
 def test_a_loop_whose_limit_is_not_known_yet_waits():
-    body = "m = ArgMax<keepdims = 0>(k) y = " + loop(0, "next = Sin(s)").replace("#0", "m")
+    body = "m = ArgMax<keepdims = 0>(k) y = " + loop(0, "next = Sin(s)").replace("Loop(0", "Loop(m")
     model = model_of("", body, k=(9,), **LOOPED)
     assert ops(checked(model, [{}]).model) == []
 

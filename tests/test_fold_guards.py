@@ -4,8 +4,7 @@
 
 import numpy as np
 import pytest
-from helpers import checked, ops
-from rows import model_of
+from helpers import checked, model_of, ops
 
 import onnxfold
 from onnxfold._graph import dtypes
@@ -24,14 +23,14 @@ def case(body, weights, left, opset=20):
 
 # fmt: off
 CASES = [
-    case(loop("#70", "next = StringConcat(s, none)", "string"), WORD | {"none": np.array([""], object)}, "Loop"),
-    case(loop('""', "next = Sin(s)", goes_on="Less(i, #3)"), {"w": (1,)}, "Loop"),
-    case(loop("#9", "next = Sin(s)", goes_on="Less(i, #3)"), {"w": (1,)}, None),
+    case(loop("70", "next = StringConcat(s, none)", "string"), WORD | {"none": np.array([""], object)}, "Loop"),
+    case(loop('""', "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, "Loop"),
+    case(loop("9", "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, None),
     case("u = Unique(w) n = NonZero(u) y = Size(n)", {"w": (3,)}, None),
     case("y, z = StringSplit(w)", WORD, "StringSplit"),
     case('y = Resize<antialias = 1, mode = "linear">(w, , , [1,1,2,2])', PIXELS, None),
     case("b = Neg(box) y = RoiAlign(w, b, [0])", PIXELS | {"box": np.float32([[0, 0, -2, -2]])}, None),
-    case("y = Div(w, #-1)", {"w": np.arange(2000)}, None),
+    case("y = Div(w, -1)", {"w": np.arange(2000)}, None),
     case("m = ReduceMax<keepdims = 0>(k) n = Cast<to = 7>(m) " + loop("n", "next = Sin(s)"), {"w": (1,), "k": np.float32([3] * 99)}, None),
     case("n = NonZero(w) t = Transpose(n) y = Neg(t)", {"w": (3,)}, None),
     case("a = StringConcat(w, w) y = StringConcat(a, w)", WORD, None),
@@ -48,7 +47,7 @@ def test_what_is_left(model, left):
     ("body", "weights"),
     [
         ("y = RoiAlign(w, box, [0])", PIXELS | {"box": np.float32([[0, 0, np.nan, 1]])}),
-        ("y = Div(w, #-1)", {"w": np.int64([-(2**63)])}),
+        ("y = Div(w, -1)", {"w": np.int64([-(2**63)])}),
         ("h = Cast<to = 16>(w) y = Cast<to = 8>(h)", {"w": np.float32([0.1])}),
     ],
 )

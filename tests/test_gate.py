@@ -1,8 +1,7 @@
 """What the gate lets through, with rules and tables made for the purpose."""
 
 import pytest
-from helpers import checked, ops, parse
-from rule_checks import Refusing, planned
+from helpers import Refusing, checked, ops, parse
 
 import onnxfold
 from onnxfold._driver.plan import Plan
@@ -12,8 +11,9 @@ from onnxfold._rewrite.rules import RuleSet, lowering, rule
 RELU = "(float[2,3] x) => (float[2,3] y) { r = Relu(x) y = Tanh(r) }"
 
 
-def with_rule(op, propose):
-    return planned(rules=RuleSet.of(rule(op)(propose)))
+def by_rule(op, propose, text=RELU, opset=17):
+    """Simplify with this one rule, and check the result."""
+    return checked(parse(text, opset), plan=Plan(opset, RuleSet.of(rule(op)(propose))))
 
 
 @pytest.mark.parametrize(
@@ -31,32 +31,35 @@ def with_rule(op, propose):
     ids=["shape", "type", "sizes", "rank", "container", "op", "attribute", "axis"],
 )
 def test_a_mistake_fails_a_test_and_costs_a_user_only_the_rewrite(propose, monkeypatch):
-    with with_rule("Relu", propose):
-        with pytest.raises(mistakes.RuleError):
-            checked(parse(RELU))
-        monkeypatch.setattr(mistakes, "STRICT", False)
-        assert ops(checked(parse(RELU)).model) == ["Relu", "Tanh"]
+    with pytest.raises(mistakes.RuleError):
+        by_rule("Relu", propose)
+    monkeypatch.setattr(mistakes, "STRICT", False)
+    assert ops(by_rule("Relu", propose).model) == ["Relu", "Tanh"]
 
 
 def test_an_op_gets_no_type_that_the_opset_denies_it():
     text = "(int32[2] x) => (int32[2] y) { z = Constant<value = int32 {0}>() y = Max(x, z) }"
-    with with_rule("Max", lambda b, node: b.Relu(node.inputs[0])):
-        assert ops(checked(parse(text, 13)).model) == ["Max"]
-        assert ops(checked(parse(text, 14)).model) == ["Relu"]
+    assert ops(by_rule("Max", lambda b, node: b.Relu(node.inputs[0]), text, 13).model) == ["Max"]
+    assert ops(by_rule("Max", lambda b, node: b.Relu(node.inputs[0]), text, 14).model) == ["Relu"]
 
 
 def test_a_maximum_broadcasts_only_from_opset_8():
-    with with_rule("Relu", lambda b, node: b.Max(node.inputs[0], 0)):
-        assert ops(checked(parse(RELU, 7)).model) == ["Relu", "Tanh"]
-        assert ops(checked(parse(RELU, 8)).model) == ["Max", "Tanh"]
-    with with_rule("Relu", lambda b, node: b.Max(node.inputs[0], [[0] * 3] * 2)):
-        assert ops(checked(parse(RELU, 7)).model) == ["Max", "Tanh"]
+    assert ops(by_rule("Relu", lambda b, node: b.Max(node.inputs[0], 0), RELU, 7).model) == [
+        "Relu",
+        "Tanh",
+    ]
+    assert ops(by_rule("Relu", lambda b, node: b.Max(node.inputs[0], 0), RELU, 8).model) == [
+        "Max",
+        "Tanh",
+    ]
+    assert ops(
+        by_rule("Relu", lambda b, node: b.Max(node.inputs[0], [[0] * 3] * 2), RELU, 7).model
+    ) == ["Max", "Tanh"]
 
 
 def test_rules_that_never_end_run_out_of_fuel_and_say_so(monkeypatch):
     monkeypatch.setattr("onnxfold._rewrite.gate.FUEL", 10)
-    with with_rule("Relu", lambda b, node: b.Relu(node.inputs[0])):
-        result = checked(parse(RELU))
+    result = by_rule("Relu", lambda b, node: b.Relu(node.inputs[0]))
     assert sum(result.report.rewrites.values()) < 200
     assert "stopped at its limit" in result.report.warnings[0]
 
@@ -91,8 +94,8 @@ def max_as_relu(b, node):
 
 def lowered(illegal, *cures, text=RELU, **options):
     rules = Plan.rules + RuleSet.of(max_as_relu)
-    with planned(rules=rules, tables=(Refusing(illegal),), cures=RuleSet.of(*cures)):
-        return checked(parse(text), **options)
+    plan = Plan(17, rules, tables=(Refusing(illegal),), cures=RuleSet.of(*cures))
+    return checked(parse(text), plan=plan, **options)
 
 
 def test_tidying_does_not_undo_a_lowering():

@@ -102,7 +102,7 @@ def assert_as_exported(name, result, height, width, batch=1):
     rows = [random_feed(reference, (), seed)["x"] for seed in range(batch)]
     expected = np.concatenate([run(reference, x=row)[0] for row in rows])
     assert_close(expected, run(result, x=np.concatenate(rows))[0])
-    assert_true_claims(result, {"x": np.concatenate(rows)})
+    assert_true_claims(result, [{"x": np.concatenate(rows)}])
     onnx.checker.check_model(result)
 
 

@@ -1,7 +1,8 @@
 import pytest
+from cases import miss
 from helpers import checked, parse
-from rule_checks import planned, spares
 
+from onnxfold._driver.plan import Plan
 from onnxfold._rewrite.patterns import Constant, Number, Shared, op, rewrite
 from onnxfold._rewrite.rules import RuleSet
 
@@ -16,8 +17,8 @@ def is_found(pattern, body, outputs=""):
 
     text = f"""(float[2] a, float[2] b) => (float[2] z{outputs})
         <float two = {{2}}, float half = {{0.5}}, float[1,1] wide = {{2}}> {{ {body} }}"""
-    with planned(rules=RuleSet.of(probe)):
-        checked(parse(text.replace("[2] z", "[1,2] z") if "wide)" in body else text), sizes=[(1,)])
+    model = parse(text.replace("[2] z", "[1,2] z") if "wide)" in body else text)
+    checked(model, sizes=[(1,)], plan=Plan(17, RuleSet.of(probe)))
     return "z" in matched
 
 
@@ -79,4 +80,4 @@ def test_work_is_not_moved_into_a_subgraph():
     text = """(float[2] a, bool c) => (float[2] z) { n = Not(c)
         z = If(c) <then_branch = t () => (float[2] u) { b = Abs(a)  u = Where(n, a, b) },
                    else_branch = e () => (float[2] v) { v = Neg(a) }> }"""
-    spares("swap-negated-where", text)
+    miss("swap-negated-where", "the Not is outside the branch", text).check()

@@ -2,8 +2,7 @@
 
 import onnx
 import pytest
-from helpers import assert_equivalent, checked, ops, parse, random_feed
-from rows import model_of
+from helpers import assert_equivalent, checked, model_of, ops, parse, random_feed
 
 import onnxfold
 from onnxfold._transforms.repair import functions
@@ -100,7 +99,7 @@ def test_an_old_node_means_what_it_did(opset, inputs, old, new):
 
 
 @pytest.mark.parametrize(
-    "body", ["y = Dropout(x)", "y = Tile(x, #2.0, #1.0)", "y, z = Split(x, [1.0,1.0])"]
+    "body", ["y = Dropout(x)", "y = Tile(x, 2.0, 1.0)", "y, z = Split(x, [1.0,1.0])"]
 )
 def test_an_old_node_without_an_equal_is_refused(body):
     with pytest.raises(onnxfold.ModelError, match="cannot be brought from opset 1"):

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import checked, ops, parse, run
-from rows import model_of
+from helpers import checked, model_of, ops, parse, run
 
 import onnxfold
 

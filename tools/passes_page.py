@@ -1,4 +1,4 @@
-"""Write docs/passes.md anew, from each rule's summary and the example in its test.
+"""Write docs/passes.md and docs/lowerings.md from each rule's summary and its smallest hit.
 
 python -m tools.passes_page
 """
@@ -69,29 +69,35 @@ def _side(model, mark):
     return [f"{mark} {line}" for line in lines]
 
 
-def section(name, summary, examples):
-    hits = [example for example in examples.get(name, ()) if example.applies]
+def _complexity(case):
+    """Count the nodes. Of two cases with as many, one that needs no options is the simpler."""
+    return len(re.findall(r"= [\w.]+[<(]", case.text)), bool(case.options)
+
+
+def section(name, summary, cases):
+    hits = [case for case in cases.get(name, ()) if case.applies]
     if not hits:
-        sys.exit(f"No test gives `fires` or `lowers` an example of '{name}'. Write one.")
-    example = min(hits, key=lambda each: len(re.findall(r"= [\w.]+[<(]", each.text)))
-    before, after = example.model(), example.simplify(run=False).model
+        sys.exit(f"No test file has a hit of '{name}' among its CASES. Write one.")
+    example = min(hits, key=_complexity)
+    before, after = example.model(), example.simplify().model
     given = " ".join(re.search(r"\((.*?)\)\s*=>", example.text, re.DOTALL)[1].split())
     lines = [f"# opset {example.opset}, {given}", *_side(before, "-"), *_side(after, "+")]
-    asked = " Only for a target that gains by it." * any(rule.name == name for rule in OPT_IN)
-    return "\n".join([f"### `{name}`", "", summary + asked, "", "```diff", *lines, "```", ""])
+    if any(rule.name == name for rule in OPT_IN):
+        summary += " Only for a target that gains by it."
+    return "\n".join([f"### `{name}`", "", summary, "", "```diff", *lines, "```", ""])
 
 
-def write(page, groups, examples):
+def write(page, groups, cases):
     parts = [page.read_text("utf-8").partition(START)[0] + START + "\n"]
     for title, summaries in groups.items():
-        parts += [f"## {title}\n", *(section(*each, examples) for each in summaries.items())]
+        parts += [f"## {title}\n", *(section(*each, cases) for each in summaries.items())]
     page.write_text("\n".join(parts), "utf-8")
 
 
 if __name__ == "__main__":
     sys.path.insert(0, str(ROOT / "tests"))
-    from rule_examples import examples
+    from cases import cases_by_rule
 
-    write(ROOT / "docs/passes.md", {"Passes": PASSES, "Rules": RULES}, examples())
-    cures = {rule.name: rule.summary for rule in lowerings()}
-    write(ROOT / "docs/lowerings.md", {"Lowerings": cures}, examples())
+    write(ROOT / "docs/passes.md", {"Passes": PASSES, "Rules": RULES}, cases_by_rule())
+    summaries = {rule.name: rule.summary for rule in lowerings()}
+    write(ROOT / "docs/lowerings.md", {"Lowerings": summaries}, cases_by_rule())

@@ -5,10 +5,9 @@ from random import Random
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import assert_equivalent, parse
-from rule_checks import Refusing, planned
+from helpers import Refusing, assert_equivalent, parse, simplify_by
 
-import onnxfold
+from onnxfold._driver.plan import Plan
 from onnxfold._transforms.lower import LOWERINGS
 
 pytestmark = pytest.mark.skipif(
@@ -67,8 +66,8 @@ class Form:
         attributes = f"<{', '.join(self.attributes)}>" if self.attributes else ""
         node = f"com.microsoft.{self.op}{attributes}({', '.join(self.inputs)})"
         model = parse(f"({inputs}) => ({ports}) {{ {outputs} = {node} }}", 17, **self.weights)
-        with planned(tables=(Refusing([f"com.microsoft::{self.op}"]),), cures=LOWERINGS):
-            lowered = onnxfold.simplify(model, verify=False, allow_empty=True).model
+        plan = Plan(17, tables=(Refusing([f"com.microsoft::{self.op}"]),), cures=LOWERINGS)
+        lowered = simplify_by(plan, model, verify=False, allow_empty=True).model
         assert {node.domain for node in lowered.graph.node} == {""}
         assert_equivalent(model, lowered, list(feeds))
 

@@ -1,15 +1,14 @@
-"""Each rule's own examples, changed at random. Whatever still runs must keep its outputs."""
+"""Each rule's own cases, changed at random. Whatever still runs must keep its outputs."""
 
 import re
 from random import Random
 
 import onnx
 import pytest
-from helpers import SIZES, assert_equivalent, random_feed, session
+from cases import cases_by_rule
+from helpers import assert_equivalent, random_feed, session
 from hypothesis import settings
-from rule_examples import examples
 
-import onnxfold
 from onnxfold._transforms.catalogue import every_name
 
 from .near_misses import varied
@@ -20,8 +19,9 @@ VARIANTS = settings().max_examples // 33
 UNCHECKED = re.compile(r"Random|Scan|Einsum|PRelu|com\.microsoft")
 
 
-def can_vary(example):
-    return example.options.keys() <= {"sizes"} and not UNCHECKED.search(example.text)
+def can_vary(case):
+    is_plain = case.runs and case.runner is session and not case.feeds and not case.options
+    return is_plain and not UNCHECKED.search(case.text)
 
 
 def runs(model, feed):
@@ -41,21 +41,18 @@ def runs(model, feed):
 @pytest.mark.parametrize("rule", every_name())
 def test_near_misses_keep_their_outputs(rule):
     random, tried = Random(rule), 0
-    plain = [each for each in examples().get(rule, ()) if can_vary(each)]
+    plain = [each for each in cases_by_rule().get(rule, ()) if can_vary(each)]
     if not plain:
-        pytest.skip("its examples need inputs or options of their own")
+        pytest.skip("its cases need inputs or options of their own")
     for _ in range(8 * VARIANTS):
-        example = random.choice(plain)
-        model = varied(example.model(), random)
-        sizes = example.options.get("sizes", SIZES)
-        feeds = [random_feed(model, each, seed) for seed, each in enumerate(sizes)]
-        if not (feeds := [feed for feed in feeds[:3] if runs(model, feed)]):
+        case = random.choice(plain)
+        model = varied(case.model(), random)
+        feeds = [random_feed(model, each, seed) for seed, each in enumerate(case.sizes[:3])]
+        if not (feeds := [feed for feed in feeds if runs(model, feed)]):
             continue
         print(onnx.printer.to_text(model))  # shown if it fails
-        with example.in_force():
-            result = onnxfold.simplify(model, verify=False).model
-        assert_equivalent(model, result, feeds)
+        assert_equivalent(model, case.simplify(model).model, feeds)
         if (tried := tried + 1) == VARIANTS:
             break
     if not tried:
-        pytest.skip("no variant of its examples ran")
+        pytest.skip("no variant of its cases ran")

@@ -1,0 +1,50 @@
+import numpy as np
+from cases import hit, miss
+from transforms.lower.models import unary
+
+EDGES = np.array([np.nan, np.inf, -np.inf, 0, 0.5, 1.5, -0.5, -2.5, 0.49999997, 1], np.float32)
+
+
+# fmt: off
+CASES = [
+    hit("expand-gelu", "by Erf", unary("Gelu(x)"), 20),
+    hit("expand-gelu", "by Tanh", unary('Gelu<approximate = "tanh">(x)'), 20),
+
+    hit("expand-hard-swish", "the only form", unary("HardSwish(x)"), left="HardSigmoid Mul"),
+
+    hit("expand-hard-sigmoid", "limits as attributes", unary("HardSigmoid(x)"), 9),
+    hit("expand-hard-sigmoid", "an alpha and a beta",
+        unary("HardSigmoid<alpha = 0.7, beta = 0.1>(x)")),
+
+    hit("expand-mish", "the only form", unary("Mish(x)"), 18),
+
+    hit("expand-swish", "with an alpha", unary("Swish<alpha = 1.7>(x)"), 24),
+
+    hit("expand-softplus", "large numbers do not overflow",
+        unary("Softplus(x)", "n"), feeds=[{"x": np.float32([200, -200, 1])}]),
+
+    hit("expand-softsign", "the only form", unary("Softsign(x)")),
+
+    hit("expand-exponential-unit", "Elu", unary("Elu<alpha = 2.0>(x)")),
+    hit("expand-exponential-unit", "Selu", unary("Selu(x)")),
+    hit("expand-exponential-unit", "Celu", unary("Celu<alpha = 3.0>(x)")),
+
+    hit("expand-leaky-relu", "a slope above 1", unary("LeakyRelu<alpha = 3.0>(x)")),
+    hit("expand-leaky-relu", "a PRelu", unary("PRelu(x, slope)"), weights={"slope": (4,)}),
+
+    hit("relu-as-maximum", "the only form", unary("Relu(x)")),
+
+    hit("expand-thresholded-relu", "NaN and infinities",
+        unary("ThresholdedRelu(x)", "n"), feeds=[{"x": EDGES}]),
+
+    hit("expand-shrink", "NaN and infinities",
+        unary("Shrink<bias = 1.0>(x)", "n"), feeds=[{"x": EDGES}]),
+    miss("expand-shrink", "integers", unary("Shrink<bias = 0.5>(x)", dtype="int32")),
+
+    *(
+        hit("expand-log-softmax", f"an inner axis at opset {opset}",
+            unary("LogSoftmax<axis = 1>(x)", "n,3,4"), opset)
+        for opset in [11, 13]
+    ),
+]
+# fmt: on

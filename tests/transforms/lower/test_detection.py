@@ -1,0 +1,89 @@
+import numpy as np
+from cases import hit, miss
+from helpers import branches, graph, ints
+
+ROIS = np.float32([[1, 1, 5, 4], [-6, -3, 3, 2], [4.2, 3.1, 4.5, 3.3], [2, 3, 15, 12]])
+
+FEEDS = [
+    {"x": np.random.default_rng(0).random((2, 3, 5, 7), np.float32), "r": rois, "b": images}
+    for rois, images in ((ROIS, np.int64([0, 1, 1, 0])), (ROIS[:0], np.int64([])))
+]
+
+
+def aligned(attributes):
+    return f"""(float[2,3,5,7] x, float[R,4] r, int64[R] b) => (float[R,3,?,?] y) {{
+        y = RoiAlign<output_height = 2, output_width = 3, {attributes}>(x, r, b) }}"""
+
+
+def guarded(
+    test="Equal(n, zero)",
+    counted="b",
+    spared="none",
+    scores="Neg(s)",
+    kept="Gather<axis = 1>(p, two)",
+):
+    text = f"""(float[1,N,4] b, float[1,1,K] s, float[M] other) => (int64[?] y) {{
+        n = Size({counted})   c = {test}
+        y = If(c) <then_branch = t() => (int64[?] a) {{ a = Identity({spared}) }},
+                   else_branch = e() => (int64[?] k) {{
+                       g = Gather<axis = 2>(s, one)   h = {scores}
+                       p = NonMaxSuppression(b, h, most)   r = Neg(p)
+                       k = {kept} }}> }}"""
+    weights = {"zero": 0, "four": 4, "two": 2, "one": [1], "most": [3], "none": []}
+    return text, 17, {name: np.int64(each) for name, each in weights.items()}
+
+
+ONE_SCORE_A_BOX = {"sizes": [(0, 2), (1, 0), (5, 0)], "rename": {"K": "N"}}
+
+
+def suppressing(kept):
+    selecting = f"p = NonMaxSuppression(x, s, [3]) {kept}"
+    body = "n = Size(x) c = Equal(n, 0) y = If(c) " + branches("t = Identity(none)", selecting)
+    return {"text": graph("float[1,N,4] x, float[1,1,N] s", body), "weights": ints(none=[])}
+
+
+# fmt: off
+CASES = [
+    hit("drop-no-boxes-branch", "a guard against no boxes goes",
+        *guarded(), **ONE_SCORE_A_BOX, left={"If": 0}),
+    miss("drop-no-boxes-branch", "another value is counted",
+        *guarded(counted="other"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the count is compared with 4",
+        *guarded(test="Equal(n, four)"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the test is no Equal",
+        *guarded(test="Greater(n, zero)"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the idle branch is not empty",
+        *guarded(spared="one"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the scores fail without boxes",
+        *guarded(scores="Add(s, g)"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "a Gather of the first box",
+        *guarded(kept="Gather<axis = 0>(p, zero)"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the result is a shape",
+        *guarded(kept="Shape(p)"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the result is not the selection",
+        *guarded(kept="Gather<axis = 1>(r, two)"), **ONE_SCORE_A_BOX),
+    miss("drop-no-boxes-branch", "the result is a matrix",
+        graph("float[1,N,4] x, float[1,1,N] s",
+            "n = Size(x) c = Equal(n, 0) y = If(c) "
+            + branches("t = Identity(none)",
+                "p = NonMaxSuppression(x, s, [3]) t = Gather<axis = 1>(p, [2])")),
+        weights={"none": np.zeros(0, np.int64)}, runs=False),
+    miss("drop-no-boxes-branch", "the selection is reduced",
+        **suppressing("t = ReduceMax<axes = [1], keepdims = 0>(p)"), sizes=[(3, 2)]),
+    miss("drop-no-boxes-branch", "the selection is doubled",
+        **suppressing("g = Concat<axis = 0>(p, p) t = Gather<axis = 1>(g, 2)"), sizes=[(3, 2)]),
+    miss("drop-no-boxes-branch", "the selection is transposed",
+        **suppressing("g = Transpose(p) t = Gather(g, 2)"), sizes=[(3, 2)]),
+
+    *(
+        hit("roi-align-as-gathers", f"{attributes} at opset {opset}",
+            aligned(attributes), opset, feeds=FEEDS)
+        for opset in [11, 16]
+        for attributes in ["sampling_ratio = 2", "sampling_ratio = 1, spatial_scale = 0.5"]
+    ),
+    miss("roi-align-as-gathers", "an adaptive sampling ratio",
+        aligned("sampling_ratio = 0"), feeds=FEEDS),
+    miss("roi-align-as-gathers", "the mode is max",
+        aligned('sampling_ratio = 2, mode = "max"'), feeds=FEEDS),
+]
+# fmt: on

@@ -1,0 +1,394 @@
+import numpy as np
+import pytest
+from cases import hit, miss
+from helpers import checked, graph, parse, run
+from transforms.lower.models import fed, is_computed_integer, is_not_float
+
+import onnxfold
+from onnxfold._base.limits import MAX_LOWERED_ELEMENTS
+from onnxfold._graph import dtypes
+
+INF = np.float32(np.inf)
+NUMBERS = {"zero": np.float32(0), "one": np.float32(1), "low": -INF, "high": INF}
+EXTREMES = np.float32([np.nan, INF, -INF, 0, 1e-30, -1e-30, 0.3, -0.5, 1, 3e38, -3e38])
+
+FEEDS = [
+    {"x": np.resize(x, (2, 3)), "z": np.resize(z, (2, 3))}
+    for x in EXTREMES
+    for z in (EXTREMES[:6], EXTREMES[6:])
+]
+
+
+def has_bool(node):
+    return any(each.fact.dtype == dtypes.BOOL for each in (*node.inputs, *node.outputs))
+
+
+def two_inputs(body, result="float[2,3]"):
+    return f"(float[2,3] x, float[2,3] z) => ({result} y) {{ {body} }}"
+
+
+SIDES = "a = Greater(x, zero)  b = Less(z, one)"
+
+
+def is_illegal_source(node):
+    maker = node.inputs[0].producer if node.op == "Cast" else None
+    return is_computed_integer(maker or node)
+
+
+# Both sides of the choice are finite.
+BOUNDED = "m = Less(x, z)  n = Greater(x, one)  a = Cast<to = 1>(n)  b = Sub(a, one)"
+
+BY_NAN = "n = IsNaN(p)"
+BY_BIAS = "r = ReduceMax<axes = [-1]>(bias)  n = Equal(r, low)"
+
+
+def zeroed_rows(test=BY_NAN, fill="zero", axis=-1, scores="Gather(w, i)", bias=""):
+    text = f"""(int64[1,3] i, float[1,3,3] q, float[3,3] m) => (float[?,?,?] y) {{
+        o = Cast<to = 9>(m)  bias = {bias or "Where(o, one, low)"}  s = {scores}
+        t = Add(s, bias)  p = Softmax<axis = {axis}>(t)  {test}  y = Where(n, {fill}, p) }}"""
+    masks = np.float32(
+        [[[1, 0, 1], [0, 0, 0], [1, 1, 1]], [[1, INF, 0], [np.nan, 1, 1], [-INF] * 3]]
+    )
+    queries = np.float32([[np.eye(3)], [[[0, -INF, 1], [np.nan, 0, 0], [0, INF, 0]]]])
+    feeds = [{"i": np.int64([[2, 0, -1]]), "q": q, "m": m} for q in queries for m in masks]
+    return {"text": text, "weights": NUMBERS | {"w": (3, 3)}, "illegal": has_bool, "feeds": feeds}
+
+
+INTEGERS = np.int64([[0, 1, 2, 3, -1, -2, 65536, 2**63 - 1, -(2**63)]])
+
+
+def counted_body(how):
+    return f"""m = Less(x, z)  i = Cast<to = 7>(m)  s = CumSum{how}(i, axis)  p = Mul(s, i)
+        w = Where(m, p, s)  y = Cast<to = 1>(w)"""
+
+
+def of_integers(integers):
+    return f"(int64[3] i, int64[3] j) => (float[3] y) {{ {integers}  y = Cast<to = 1>(n) }}"
+
+
+OF_INTEGERS_WEIGHTS = {"last": np.int64(-1), "nine": np.int64(9), "large": np.int64(2**24 + 1)}
+OF_INTEGERS_FEEDS = [
+    {"i": np.int64([2**24 + 1, -(2**24), -1]), "j": np.int64([2**24, 2**24 + 1, -1])}
+]
+X = "float[2,4] x"
+INFINITY = {"shut": np.float32(-np.inf)}
+
+
+def reads_or_makes_booleans(node):
+    return any(value.fact.dtype == dtypes.BOOL for value in (*node.inputs, *node.outputs))
+
+
+LARGE = [{"x": np.uint8([[200, 3, 100, 255]] * 2)}]
+
+
+def computes_bytes(node):
+    return any(v.fact.dtype == dtypes.UINT8 and v.producer for v in (*node.inputs, *node.outputs))
+
+
+def guarded_rows(kind, zero):
+    body = "p = Softmax(x) n = IsNaN(p) y = Where(n, zero, p)"
+    return {"text": graph(f"{kind}[2,4] x", body), "weights": {"zero": zero}}
+
+
+FORTY_TANHS = " ".join(f"t{i + 1} = Tanh(t{i})" for i in range(40))
+
+
+# fmt: off
+CASES = [
+    hit("logic-in-floats", "an And of comparisons",
+        two_inputs(f"{SIDES}  y = And(a, b)", "bool[2,3]"), weights=NUMBERS, illegal=["And"],
+        left={"And": 0}),
+    miss("logic-in-floats", "the result is no bool",
+        two_inputs("y = Concat<axis = 0>(x, z)", "float[4,3]")),
+
+    hit("cast-at-source", "Equal",
+        two_inputs("m = Equal(x, z)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "Less",
+        two_inputs("m = Less(x, z)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "LessOrEqual",
+        two_inputs("m = LessOrEqual(x, z)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "Greater",
+        two_inputs("m = Greater(x, z)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "GreaterOrEqual",
+        two_inputs("m = GreaterOrEqual(x, z)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "And",
+        two_inputs(f"{SIDES}  m = And(a, b)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "Or",
+        two_inputs(f"{SIDES}  m = Or(a, b)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "Xor",
+        two_inputs(f"{SIDES}  m = Xor(a, b)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "Equal of booleans",
+        two_inputs(f"{SIDES}  m = Equal(a, b)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "Not",
+        two_inputs(f"{SIDES}  m = Not(a)  y = Cast<to = 1>(m)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "a Cast to bool",
+        two_inputs("m = Cast<to = 9>(x)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "IsNaN",
+        two_inputs("m = IsNaN(x)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "a value equals itself",
+        two_inputs("m = Equal(x, x)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "equal to minus infinity",
+        two_inputs("m = Equal(x, low)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "equal to infinity",
+        two_inputs("m = Equal(high, x)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "through Transposes",
+        two_inputs("t = Transpose(x)  c = Cast<to = 9>(t)  m = Transpose(c)  y = Cast<to = 1>(m)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    hit("cast-at-source", "a CumSum along the last axis",
+        two_inputs(counted_body("")), weights={"axis": np.int64(1)}, illegal=is_not_float),
+    hit("cast-at-source", "an exclusive CumSum",
+        two_inputs(counted_body("<exclusive = 1>")), weights={"axis": np.int64(1)},
+        illegal=is_not_float),
+    hit("cast-at-source", "a reversed CumSum",
+        two_inputs(counted_body("<reverse = 1>")), weights={"axis": np.int64(1)},
+        illegal=is_not_float),
+    hit("cast-at-source", "an Equal with a small constant",
+        of_integers("n = Equal(i, last)"), weights=OF_INTEGERS_WEIGHTS, illegal=is_illegal_source,
+        feeds=OF_INTEGERS_FEEDS),
+    hit("cast-at-source", "a Max rounds the same",
+        of_integers("n = Max(i, j)"), weights=OF_INTEGERS_WEIGHTS, illegal=is_illegal_source,
+        feeds=OF_INTEGERS_FEEDS),
+    hit("cast-at-source", "a Clip rounds the same",
+        of_integers("n = Clip(i, last, large)"), weights=OF_INTEGERS_WEIGHTS,
+        illegal=is_illegal_source, feeds=OF_INTEGERS_FEEDS),
+    hit("cast-at-source", "a difference of a narrowly clipped integer",
+        of_integers("c = Clip(i, last, nine)  n = Sub(c, last)"), weights=OF_INTEGERS_WEIGHTS,
+        illegal=is_illegal_source, feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "IsNaN after a Softmax",
+        two_inputs("p = Softmax(x)  m = IsNaN(p)  y = Cast<to = 1>(m)", "float[2,3]"),
+        weights=NUMBERS, illegal=is_not_float),
+    miss("cast-at-source", "IsInf",
+        two_inputs("m = IsInf(x)  y = Cast<to = 1>(m)", "float[2,3]"), weights=NUMBERS,
+        illegal=is_not_float),
+    miss("cast-at-source", "the result is no float",
+        two_inputs("m = Less(x, z)  y = Cast<to = 7>(m)", "int64[2,3]"), weights=NUMBERS,
+        illegal=is_not_float),
+    miss("cast-at-source", "a float is truncated",
+        two_inputs("m = Cast<to = 7>(x)  y = Cast<to = 1>(m)", "float[2,3]"), weights=NUMBERS,
+        illegal=is_not_float),
+    miss("cast-at-source", "a comparison of float64",
+        two_inputs("d = Cast<to = 11>(x)  e = Sin(d)  m = Less(d, e)  y = Cast<to = 1>(m)",
+            "float[2,3]"), weights=NUMBERS, illegal=is_not_float),
+    miss("cast-at-source", "a CumSum along another axis",
+        two_inputs(counted_body("")), weights={"axis": np.int64(0)}, illegal=is_not_float),
+    miss("cast-at-source", "an exclusive CumSum along another axis",
+        two_inputs(counted_body("<exclusive = 1>")), weights={"axis": np.int64(0)},
+        illegal=is_not_float),
+    miss("cast-at-source", "a reversed CumSum along another axis",
+        two_inputs(counted_body("<reverse = 1>")), weights={"axis": np.int64(0)},
+        illegal=is_not_float),
+    miss("cast-at-source", "a sum of unbounded integers",
+        of_integers("n = Add(i, j)"), weights=OF_INTEGERS_WEIGHTS, illegal=is_illegal_source,
+        feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "a CumSum of unbounded integers",
+        of_integers("n = CumSum(i, last)"), weights=OF_INTEGERS_WEIGHTS,
+        illegal=is_illegal_source, feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "an Equal of unbounded integers",
+        of_integers("n = Equal(i, j)"), weights=OF_INTEGERS_WEIGHTS, illegal=is_illegal_source,
+        feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "an Equal with a large constant",
+        of_integers("n = Equal(i, large)"), weights=OF_INTEGERS_WEIGHTS,
+        illegal=is_illegal_source, feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "a Clip has no upper limit",
+        of_integers("n = Clip(i, last)"), weights=OF_INTEGERS_WEIGHTS, illegal=is_illegal_source,
+        feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "a difference of a widely clipped integer",
+        of_integers("c = Clip(i, last, large)  n = Sub(c, last)"), weights=OF_INTEGERS_WEIGHTS,
+        illegal=is_illegal_source, feeds=OF_INTEGERS_FEEDS),
+    miss("cast-at-source", "float64 would round",
+        graph("double[2] x, double[2] k", "g = Greater(x, k) y = Cast<to = 1>(g)"),
+        feeds=fed("double[2] x, double[2] k", x=[1 + 1e-12, 0], k=[1.0, 1.0]),
+        illegal=reads_or_makes_booleans),
+    miss("cast-at-source", "too many nodes lead to the mask",
+        graph(X,
+            "m0 = Less(x, 0.0) " + " ".join(f"""b{i} = Less(x, {i}.5) m{i + 1} = Xor(m{i},
+                b{i})""" for i in range(33))
+            + " y = Cast<to = 1>(m33)"),
+        illegal=lambda node: node.op == "Xor" or bool(node.inputs[0].made_by("Xor"))),
+    miss("cast-at-source", "a sum of bytes wraps around",
+        graph("uint8[2,4] x", "s = Add(x, x) y = Cast<to = 1>(s)"), illegal=computes_bytes,
+        feeds=LARGE),
+    miss("cast-at-source", "a product of bytes wraps around",
+        graph("uint8[2,4] x", "s = Mul(x, x) y = Cast<to = 1>(s)"), illegal=computes_bytes,
+        feeds=LARGE),
+
+    hit("guard-rows-before-softmax", "rows found by IsNaN", **zeroed_rows(BY_NAN)),
+    hit("guard-rows-before-softmax", "rows found by their bias", **zeroed_rows(BY_BIAS)),
+    miss("guard-rows-before-softmax", "the scores may be NaN", **zeroed_rows(scores="Neg(q)")),
+    miss("guard-rows-before-softmax", "the bias may be NaN", **zeroed_rows(bias="Neg(m)")),
+    miss("guard-rows-before-softmax", "a fill other than 0", **zeroed_rows(fill="one")),
+    miss("guard-rows-before-softmax", "the Softmax is over an inner axis", **zeroed_rows(axis=1)),
+    miss("guard-rows-before-softmax", "the IsNaN is of another value",
+        **zeroed_rows(test="n = IsNaN(q)")),
+    miss("guard-rows-before-softmax", "the test is a Less", **zeroed_rows(test="n = Less(p, q)")),
+    miss("guard-rows-before-softmax", "the bias is compared with 0",
+        **zeroed_rows(test=BY_BIAS.replace("low", "zero"))),
+    miss("guard-rows-before-softmax", "the maximum is of another value",
+        **zeroed_rows(test=BY_BIAS.replace("(bias)", "(q)"))),
+    miss("guard-rows-before-softmax", "the maximum is along another axis",
+        **zeroed_rows(test=BY_BIAS.replace("-1", "0"))),
+    miss("guard-rows-before-softmax", "a minimum of the bias",
+        **zeroed_rows(test=BY_BIAS.replace("Max", "Min"))),
+    miss("guard-rows-before-softmax", "a Sqrt in place of the Softmax",
+        graph(X, "p = Sqrt(x) n = IsNaN(p) y = Where(n, 0.0, p)")),
+    miss("guard-rows-before-softmax", "the scores have no bias",
+        graph(f"{X}, float[2,4] k",
+            "p = Softmax(x) m = ReduceMax<axes = [1]>(k) n = Equal(m, shut) y = Where(n, 0.0, p)"),
+        weights=INFINITY),
+    miss("guard-rows-before-softmax", "the zero adds an axis",
+        **guarded_rows("float", np.zeros((1, 1, 1), np.float32))),
+    miss("guard-rows-before-softmax", "float64", **guarded_rows("double", np.float64(0))),
+
+    hit("zero-nan-rows-by-shrink", "scores that may be NaN", **zeroed_rows(scores="Neg(q)")),
+    hit("zero-nan-rows-by-shrink", "a bias that may be NaN", **zeroed_rows(bias="Neg(m)")),
+    miss("zero-nan-rows-by-shrink", "rows of any scores are found by their bias",
+        **zeroed_rows(BY_BIAS, scores="Neg(q)")),
+    miss("zero-nan-rows-by-shrink", "rows of any bias are found by that bias",
+        **zeroed_rows(BY_BIAS, bias="Neg(m)")),
+
+    *(
+        hit("select-by-maximum", f"between {sides}",
+            two_inputs(f"{BOUNDED}  y = Where(m, {sides})", "float[?,?]"),
+            weights=NUMBERS | {"wide": (2, 1)}, illegal=has_bool, feeds=FEEDS)
+        for sides in ["a, b", "zero, low", "low, a", "a, low", "wide, low", "low, one"]
+    ),
+    hit("select-by-maximum", "minus infinity broadcasts the second side",
+        two_inputs(f"{BOUNDED}  y = Where(m, a, deep)", "float[2,2,3]"),
+        weights={"deep": np.full((2, 1, 1), -INF)} | NUMBERS, illegal=has_bool),
+    hit("select-by-maximum", "minus infinity broadcasts the first side",
+        two_inputs(f"{BOUNDED}  y = Where(m, deep, a)", "float[2,2,3]"),
+        weights={"deep": np.full((2, 1, 1), -INF)} | NUMBERS, illegal=has_bool),
+    miss("select-by-maximum", "an input may be NaN",
+        two_inputs(f"{BOUNDED}  s = Identity(x)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "an input may be NaN, beside minus infinity",
+        two_inputs(f"{BOUNDED}  s = Identity(x)  y = Where(m, low, s)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "a side is infinite",
+        two_inputs(f"{BOUNDED}  s = Identity(high)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "a side is infinite, beside minus infinity",
+        two_inputs(f"{BOUNDED}  s = Identity(high)  y = Where(m, low, s)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "a quotient may be infinite",
+        two_inputs(f"{BOUNDED}  s = Div(one, a)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "a quotient may be infinite, beside minus infinity",
+        two_inputs(f"{BOUNDED}  s = Div(one, a)  y = Where(m, low, s)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "0 over its root is NaN",
+        two_inputs(f"{BOUNDED}  r = Sqrt(a)  s = Div(a, r)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "0 over its root is NaN, beside minus infinity",
+        two_inputs(f"{BOUNDED}  r = Sqrt(a)  s = Div(a, r)  y = Where(m, low, s)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "a Log many nodes away",
+        two_inputs(f"{BOUNDED}  t0 = Log(b) {FORTY_TANHS} s = Neg(t40)  y = Where(m, s, a)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "a Log many nodes away, beside minus infinity",
+        two_inputs(f"{BOUNDED}  t0 = Log(b) {FORTY_TANHS} s = Neg(t40)  y = Where(m, low, s)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    miss("select-by-maximum", "integers",
+        "(bool[2] m, int64[2] a, int64[2] b) => (int64[2] y) { y = Where(m, a, b) }"),
+
+    hit("select-by-shrink", "an input",
+        two_inputs(f"{BOUNDED}  s = Identity(x)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "an input beside minus infinity",
+        two_inputs(f"{BOUNDED}  s = Identity(x)  y = Where(m, low, s)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "infinity",
+        two_inputs(f"{BOUNDED}  s = Identity(high)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "infinity beside minus infinity",
+        two_inputs(f"{BOUNDED}  s = Identity(high)  y = Where(m, low, s)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "a quotient",
+        two_inputs(f"{BOUNDED}  s = Div(one, a)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "a quotient beside minus infinity",
+        two_inputs(f"{BOUNDED}  s = Div(one, a)  y = Where(m, low, s)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "0 over its root",
+        two_inputs(f"{BOUNDED}  r = Sqrt(a)  s = Div(a, r)  y = Where(m, s, a)"), weights=NUMBERS,
+        illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "0 over its root beside minus infinity",
+        two_inputs(f"{BOUNDED}  r = Sqrt(a)  s = Div(a, r)  y = Where(m, low, s)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "a Log many nodes away",
+        two_inputs(f"{BOUNDED}  t0 = Log(b) {FORTY_TANHS} s = Neg(t40)  y = Where(m, s, a)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    hit("select-by-shrink", "a Log many nodes away, beside minus infinity",
+        two_inputs(f"{BOUNDED}  t0 = Log(b) {FORTY_TANHS} s = Neg(t40)  y = Where(m, low, s)"),
+        weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
+    miss("select-by-shrink", "integers",
+        "(bool[2] m, int64[2] a, int64[2] b) => (int64[2] y) { y = Where(m, a, b) }"),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("length", "blocked"), [(64, False), (2049, True)])
+def test_the_matrix_of_a_running_sum_is_bounded(length, blocked):
+    text = f"""(int64[1,{length}] i) => (float[1,{length}] y) {{ m = Cast<to = 9>(i)
+        n = Cast<to = 7>(m)  s = CumSum(n, axis)  y = Cast<to = 1>(s) }}"""
+    assert checked(parse(text, axis=np.int64(1)), target="ncnn").report.blocked == blocked
+    assert blocked == (length**2 > MAX_LOWERED_ELEMENTS)
+
+
+def test_a_choice_by_shrink_keeps_every_digit():
+    model = parse(two_inputs("m = Less(x, z)  y = Where(m, x, z)"))
+    result = onnxfold.simplify(model, target="ncnn", verify=False)
+    assert "select-by-shrink" in result.report.rewrites
+    assert not result.report.blocked
+    for feed in FEEDS:
+        np.testing.assert_array_equal(run(result.model, **feed), run(model, **feed))
+
+
+@pytest.mark.parametrize(
+    ("test", "blocked"),
+    [
+        ("Cast<to = 9>(i)", False),
+        *(
+            (f"{op}(i, {n})", False)
+            for op in ("Equal", "Greater", "LessOrEqual")
+            for n in ("k0", "k2")
+        ),
+        *((f"{op}(i, k2)", False) for op in ("Less", "GreaterOrEqual")),
+        ("Less(k0, i)", False),
+        ("Clip(i, k0, k2)", False),
+        ("Identity(i)", True),
+        ("Less(i, k0)", True),
+        ("Equal(i, minus)", True),
+        ("Equal(i, both)", True),
+        ("Equal(i, huge)", True),
+        ("Clip(i, minus, k2)", True),
+    ],
+)
+def test_an_integer_input_is_looked_up_only_if_that_is_exact(test, blocked):
+    text = f"(int64[1,9] i) => (float[1,9] y) {{ m = {test}  y = Cast<to = 1>(m) }}"
+    numbers = {"k0": 0, "k2": 2, "minus": -1, "both": range(9), "huge": MAX_LOWERED_ELEMENTS}
+    model = parse(text, **{name: np.array(each, np.int64) for name, each in numbers.items()})
+    report = checked(model, [{"i": INTEGERS}], target="ncnn").report
+    assert report.blocked == blocked
+    assert not report.assumptions
+    assert all("--inputs" in each.cure for each in report.blockers if each.op == "Cast")
+
+
+def test_an_old_opset_is_raised_to_clip_a_mask():
+    text = "(int64[1,9] i) => (float[1,9] y) { m = Cast<to = 9>(i)  y = Cast<to = 1>(m) }"
+    assert not checked(parse(text, 11), [{"i": INTEGERS}], target="ncnn").report.blocked

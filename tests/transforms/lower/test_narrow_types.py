@@ -1,0 +1,152 @@
+import numpy as np
+import onnx
+from cases import hit, miss
+from helpers import graph
+from onnx.helper import make_sparse_tensor
+from onnx.numpy_helper import from_array
+from transforms.lower.models import AS_GIVEN, on, reading
+
+from onnxfold._graph import dtypes
+from onnxfold._targets.limits import reads_sparse_initializer
+
+BYTES = np.array([[0, 1, 127], [128, 200, 255]], np.uint8)
+SIGNED = BYTES.view(np.int8)
+
+
+def computes_narrow(node):
+    """Only an input may be narrow, and only a Cast may read it."""
+    narrow = [value for value in node.inputs if value.fact.dtype in (2, 3, 4, 5, 12)]
+    return node.op != "<exit>" and any(node.op != "Cast" or value.producer for value in narrow)
+
+
+TO_FLOAT = "  y = Cast<to = 1>(t)"
+
+
+def reads_constant_bytes(node):
+    return any(value.tensor and value.fact.dtype in (2, 3) for value in node.inputs)
+
+
+NARROW_WEIGHTS = {"k": np.uint8(130), "s": np.array([1, 2], np.float32)}
+TYPED_WEIGHTS = {"i": np.array([[0], [1]]), "s": np.array([1, 2], np.float32)}
+BYTE_CONSTANT_OPTIONS = {
+    "weights": {"k": SIGNED, "s": np.float32(2)},
+    "illegal": reads_constant_bytes,
+}
+
+
+def sparse_weights(places):
+    indices = onnx.numpy_helper.from_array(np.array(places))
+    return {
+        "w": onnx.helper.make_sparse_tensor(
+            onnx.numpy_helper.from_array(np.array([2, 3], np.float32), "w"), indices, [2, 3]
+        )
+    }
+
+
+ADDS_WEIGHT = "(float[2,3] x) => (float[2,3] y) { y = Add(x, w) }"
+X = "float[2,4] x"
+ZEROS = {"o": np.uint8(9), "p": np.uint8(3)}
+
+
+def reads_a_constant(node):
+    return any(value.tensor is not None for value in node.inputs)
+
+
+def is_narrow(node):
+    if node.op == "Cast":
+        return node.inputs[0].producer is None and node.output.fact.dtype != dtypes.INT64
+    return node.op == "Add" and node.output.fact.dtype == dtypes.UINT8
+
+
+COORDINATES = "coordinate_transformation_mode"
+CROP = f'{COORDINATES} = "tf_crop_and_resize", extrapolation_value = 7.5'
+SPARSE = make_sparse_tensor(from_array(np.float32([2]), "w"), from_array(np.int64([1])), [2, 4])
+
+
+# fmt: off
+CASES = [
+    hit("constant-as-cast", "an int8 operand",
+        "(int8[2,3] x) => (int8[2,3] y) { y = Max(x, k) }", **BYTE_CONSTANT_OPTIONS,
+        left="Cast Max"),
+    miss("constant-as-cast", "a DequantizeLinear reads it",
+        "(float[2,3] x) => (float[2,3] y) { w = DequantizeLinear(k, s)  y = Add(x, w) }",
+        **BYTE_CONSTANT_OPTIONS),
+    miss("constant-as-cast", "the constant is a float",
+        graph(X, "y = Add(x, 0.5)"), illegal=reads_a_constant),
+    miss("constant-as-cast", "a Cast reads it already",
+        graph("float[1] x", "c = Cast<to = 1>(w) y = Add(x, c)"),
+        weights={"w": np.arange(20000).astype(np.int8)}, illegal=reads_a_constant),
+    miss("constant-as-cast", "an unknown op reads it",
+        graph(X, "y = vendor.Op(x, o)"), weights=ZEROS, illegal=reads_a_constant, runs=False),
+
+    hit("widen-integers", "a Transpose",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, "t = Transpose(x)" + TO_FLOAT)),
+    hit("widen-integers", "a Transpose that gives the output",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, "y = Transpose(x)", "uint8[3,2]")),
+    hit("widen-integers", "sums wrap around",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, "a = Add(x, x)  t = Sub(a, k)" + TO_FLOAT)),
+    hit("widen-integers", "a comparison",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, "y = Less(x, k)", "bool[2,3]")),
+    hit("widen-integers", "an int8 product",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(SIGNED, "y = Mul(x, x)", "int8[2,3]")),
+    hit("widen-integers", "a Cast between bytes",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, "t = Cast<to = 3>(x)" + TO_FLOAT)),
+    hit("widen-integers", "a Cast from int64 wraps",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES.astype(np.int64) * 3 - 2 ** 40, "t = Cast<to = 2>(x)" + TO_FLOAT)),
+    hit("widen-integers", "int16",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES.astype(np.int32) * 999, "a = Cast<to = 5>(x)  t = Neg(a)" + TO_FLOAT)),
+    hit("widen-integers", "uint32",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES.astype(np.int64) << 24, "a = Cast<to = 12>(x)  t = Add(a, a)" + TO_FLOAT)),
+    hit("widen-integers", "a nearest Resize",
+        weights=NARROW_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, 't = Resize(x, "", s)' + TO_FLOAT)),
+    hit("widen-integers", "an int64 wraps around before it is narrowed",
+        graph("int64[2] x", "b = Cast<to = 2>(x) y = Add(b, b)"), illegal=is_narrow,
+        feeds=[{"x": np.array([2 ** 40 + 200, 7])}]),
+    hit("widen-integers", "a Cast of a computed int32",
+        graph("int32[4] x", "n = Neg(x) b = Cast<to = 2>(n) y = Add(b, b)"),
+        **reading("Add", dtypes.UINT8)),
+    miss("widen-integers", "a linear Resize rounds",
+        weights=TYPED_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, 't = Resize<mode = "linear">(x, "", s)' + TO_FLOAT)),
+    miss("widen-integers", "a ScatterND that adds",
+        weights=TYPED_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES, 't = ScatterND<reduction = "add">(x, i, x)' + TO_FLOAT)),
+    miss("widen-integers", "a uint32 product may overflow",
+        weights=TYPED_WEIGHTS, illegal=computes_narrow,
+        **on(BYTES.astype(np.int64) << 24, "a = Cast<to = 12>(x)  t = Mul(a, a)" + TO_FLOAT)),
+    miss("widen-integers", "floats", graph(X, "y = Add(x, x)"), **AS_GIVEN),
+    miss("widen-integers", "the narrow work goes on",
+        graph("uint8[4] x, uint8[4] k", "a = Add(x, k) y = Cast<to = 1>(a)"),
+        illegal=lambda node: node.op == "Add" and node.output.fact.dtype == dtypes.UINT8),
+    miss("widen-integers", "a Resize that crops",
+        graph("uint8[1,1,4,4] x", f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,2,2.0], , [1,1,3,3])"),
+        **reading("Resize", dtypes.UINT8)),
+
+    hit("compute-in-float32", "float16",
+        "(float16[2,3] x) => (float16[2,3] y) { y = Mish(x) }", 18,
+        illegal=lambda node: node.op == "Mish" and node.inputs[0].fact.dtype != 1,
+        left="Cast Mish Cast"),
+    miss("compute-in-float32", "float32", "(float[2,3] x) => (float[2,3] y) { y = Mish(x) }", 18),
+    miss("compute-in-float32", "float64",
+        graph("double[2,4] x", "y = LpNormalization(x)"), **AS_GIVEN),
+
+    hit("sparse-as-dense", "flat indices",
+        ADDS_WEIGHT, weights=sparse_weights([1, 5]), illegal=reads_sparse_initializer),
+    hit("sparse-as-dense", "coordinates",
+        ADDS_WEIGHT, weights=sparse_weights([[0, 1], [1, 2]]), illegal=reads_sparse_initializer),
+    miss("sparse-as-dense", "an input may override it",
+        graph(f"{X}, float[2,4] w", "y = Add(x, w)"), weights={"w": SPARSE},
+        illegal=lambda node: any(each.stored is not None for each in node.inputs), runs=False,
+        keep_initializer_inputs=True),
+]
+# fmt: on

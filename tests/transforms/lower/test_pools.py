@@ -1,0 +1,88 @@
+import numpy as np
+from cases import hit, miss
+from helpers import graph
+from transforms.lower.models import AS_GIVEN, image
+
+
+def pool(op, attributes, **more):
+    return image(f"y = {op}<kernel_shape = [2, 3], {attributes}>(x)", **more)
+
+
+DILATED = "dilations = [2, 1], strides = [1, 2]"
+PADS = "pads = [1, 0, 0, 2]"
+
+
+def with_indices(attributes, read=True):
+    outputs = "float[?,?,?,?] y" + ", int64[?,?,?,?] i" * read
+    return pool("MaxPool", attributes, outputs=outputs).replace("y = ", "y, i = ")
+
+
+def has_more_outputs(node):
+    return node.op == "MaxPool" and len(node.outputs) > 1
+
+
+UNPOOLED = image(
+    """p, i = MaxPool<kernel_shape = [3, 2], strides = [2, 2]>(x)
+        y = MaxUnpool<kernel_shape = [3, 2], strides = [2, 2]>(p, i%s)"""
+)
+TOKENS = "float[1,2,4] x"
+
+STRIDED_POOL = """(float[1,1,%s] x) => (float[1,1,?] y) {
+    y = MaxPool<kernel_shape = [2], dilations = [2], strides = [2]>(x) }"""
+
+
+# fmt: off
+CASES = [
+    hit("drop-unused-outputs", "unread indices",
+        with_indices(PADS, read=False), illegal=has_more_outputs),
+    miss("drop-unused-outputs", "the indices are read",
+        with_indices(PADS), illegal=has_more_outputs),
+    miss("drop-unused-outputs", "it has one output",
+        graph(TOKENS, "y = MaxPool<kernel_shape = [2]>(x)"), **AS_GIVEN),
+
+    hit("pool-as-slices", "a dilated MaxPool", pool("MaxPool", DILATED), 19),
+    hit("pool-as-slices", "a padded MaxPool of dynamic sizes",
+        pool("MaxPool", f"{DILATED}, {PADS}", x="float[1,2,H,W]"), 19),
+    hit("pool-as-slices", "a dilated AveragePool", pool("AveragePool", DILATED), 19),
+    hit("pool-as-slices", "an AveragePool that counts its padding",
+        pool("AveragePool", f"{PADS}, count_include_pad = 1"), 19),
+    hit("pool-as-slices", "VALID ignores pads",
+        graph(TOKENS, 'y = MaxPool<kernel_shape = [2], auto_pad = "VALID", pads = [1,1]>(x)')),
+    hit("pool-as-slices", "data as long as the window", STRIDED_POOL % 3),
+    miss("pool-as-slices", "the padding is not counted", pool("AveragePool", PADS), 19),
+    miss("pool-as-slices", "padded integers",
+        pool("MaxPool", PADS, x="int8[1,2,7,6]", outputs="int8[?,?,?,?] y"), 19),
+    miss("pool-as-slices", "ceil_mode", pool("MaxPool", f"{DILATED}, ceil_mode = 1"), 19),
+    miss("pool-as-slices", "auto_pad", pool("MaxPool", 'auto_pad = "SAME_UPPER"'), 19),
+    miss("pool-as-slices", "the window is too large",
+        image("y = MaxPool<kernel_shape = [9, 8]>(x)", "float[1,1,9,9]"), 19),
+    miss("pool-as-slices", "the indices are read", with_indices(DILATED)),
+    miss("pool-as-slices", "the data may be shorter than the window", STRIDED_POOL % "T"),
+
+    hit("pool-indices-by-argmax", "a dilated window", with_indices(DILATED)),
+    miss("pool-indices-by-argmax", "pads", with_indices(PADS)),
+    miss("pool-indices-by-argmax", "storage_order", with_indices("storage_order = 1")),
+    miss("pool-indices-by-argmax", "there are no indices", pool("MaxPool", DILATED)),
+
+    hit("unpool-as-scatter", "after a MaxPool", UNPOOLED % ""),
+    miss("unpool-as-scatter", "pads on both sides",
+        (UNPOOLED % "").replace("strides", "pads = [1, 0, 0, 0], strides")
+        .replace("[1, 0, 0, 0]", "[1, 0, 1, 0]")),
+    miss("unpool-as-scatter", "an output shape",
+        UNPOOLED % ", k", weights={"k": np.array([2, 2, 8, 8])}),
+    miss("unpool-as-scatter", "a pad on one side",
+        graph("float[1,1,2] x",
+            "y = MaxUnpool<kernel_shape = [2], strides = [2], pads = [1,0]>(x, i)"),
+        weights={"i": [[[0, 2]]]}),
+
+    hit("norm-pool-by-average", "a padded third norm",
+        pool("LpPool", f"p = 3, {PADS}"), 19, left={"AveragePool": 1}),
+    hit("norm-pool-by-average", "dilations", pool("LpPool", "dilations = [2, 1]"), 19),
+    miss("norm-pool-by-average", "ceil_mode",
+        pool("LpPool", "strides = [2, 2], ceil_mode = 1"), 19),
+    miss("norm-pool-by-average", "float16 would overflow",
+        pool("LpPool", "p = 3", x="float16[1,2,7,6]", outputs="float16[?,?,?,?] y"), 19),
+    miss("norm-pool-by-average", "AveragePool has no dilations yet",
+        pool("LpPool", "dilations = [2, 1]"), 18),
+]
+# fmt: on

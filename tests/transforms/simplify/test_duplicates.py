@@ -1,0 +1,114 @@
+import numpy as np
+from cases import hit, miss
+from helpers import branches, graph, simplified
+from transforms.simplify.models import left_of, result_of
+
+TWO_LEAKY_RELUS = """(float[N] x) => (float[N] y) {
+    a = LeakyRelu(x)   b = LeakyRelu<alpha = %s>(x)   y = Mul(a, b) }"""
+
+TWO_WEIGHTS = "(float[N,40] x) => (float[N,40] y) { t = MatMul(x, a) s = Sin(t) y = MatMul(s, b) }"
+X = "float[N,4] x"
+WIDE = np.ones((80, 80), np.float32)
+NO_CHAINS = {"skip": ["shape-chains"]}
+
+EYE = np.eye(40, dtype=np.float32)
+NEARLY_EYE = EYE.copy()
+NEARLY_EYE[9, 30] = 1
+
+
+# fmt: off
+CASES = [
+    hit("duplicate-nodes", "a default that is written out",
+        TWO_LEAKY_RELUS % 0.01, left="LeakyRelu Mul"),
+    hit("duplicate-nodes", "commutative operands",
+        graph(X, "w = Exp(x) a = Add(x, w) b = Add(w, x) y = Sub(a, b)"), left="Exp Add Sub"),
+    hit("duplicate-nodes", "a default axis that is written out",
+        graph(X, "a = Softmax<axis = -1>(x) b = Softmax(x) y = Sub(a, b)"), left="Softmax Sub"),
+    hit("duplicate-nodes", "an absent input",
+        graph(X + ", float h", 'a = Clip(x, "", h) b = Clip(x, "", h) y = Sub(a, b)'),
+        left="Clip Sub"),
+    hit("duplicate-nodes", "equal tensor attributes",
+        graph(X,
+            """s = Shape(x) a = ConstantOfShape<value = float[1] {2}>(s)
+                b = ConstantOfShape<value = float[1] {2}>(s) y = Concat<axis = 0>(a, b)"""),
+        left="Shape ConstantOfShape Concat"),
+    miss("duplicate-nodes", "an attribute differs", TWO_LEAKY_RELUS % 0.02),
+    miss("duplicate-nodes", "a twin with more outputs is no duplicate",
+        """(float[1,1,4] x) => (float[1,1,3] y, int64[1,1,3] i) {
+            a = MaxPool<kernel_shape = [2]>(x) b, i = MaxPool<kernel_shape = [2]>(x)
+            y = Add(a, b) }"""),
+    miss("duplicate-nodes", "the branches differ",
+        graph(X + ", bool c",
+            "y = If(c) " + branches("t = Neg(x)", "t = Exp(x)") + " z = If(c) "
+            + branches("t = Abs(x)", "t = Sin(x)"))),
+    miss("duplicate-nodes", "a difference is not commutative",
+        graph(X, "w = Exp(x) y = Sub(x, w) z = Sub(w, x)")),
+    miss("duplicate-nodes", "the axes differ",
+        graph(X, "y = Softmax<axis = 0>(x) z = Softmax<axis = 1>(x)")),
+    miss("duplicate-nodes", "equal sizes of which one is kept",
+        graph(X, "s = Shape(x) a, y = Split(s) z = Shape<end = 1>(x)"),
+        skip=["shape-chains", "fold-shapes"], keep=["z"]),
+    miss("duplicate-nodes", "two outputs need two nodes",
+        graph("float[2] x", "y = Identity(x) z = Identity(x)")),
+    miss("duplicate-nodes", "only the unread parts are equal",
+        graph("float[N,M] x, float[N,K] w",
+            "s = Shape(x) t = Shape(w) a, y = Split(s) b, z = Split(t)"), **NO_CHAINS),
+
+    hit("duplicate-weights", "equal weights",
+        TWO_WEIGHTS,
+        weights={"a": EYE, "b": EYE},
+        left={"MatMul": 2}),
+    miss("duplicate-weights", "one element differs",
+        TWO_WEIGHTS,
+        weights={"a": EYE,
+            "b": NEARLY_EYE}),
+    miss("duplicate-weights", "it is skipped",
+        graph("float[80] x", "y = MatMul(x, v) z = MatMul(w, x)"), weights={"v": WIDE, "w": WIDE},
+        skip=["duplicate-weights"]),
+]
+# fmt: on
+
+
+def test_training_batch_norm_keeps_its_running_statistics_apart_from_equal_weights():
+    ones, zeros = np.ones(3, np.float32), np.zeros(3, np.float32)  # as a layer is initialised
+    simplified(
+        """(float[4,3] x) => (float[4,3] y) {
+        y, m, v = BatchNormalization<training_mode = 1>(x, scale, bias, mean, var) }""",
+        weights={"scale": ones, "bias": zeros, "mean": zeros, "var": ones},
+    )
+
+
+def test_live_nodes_of_one_shape_are_neither_dead_nor_duplicates():
+    assert not result_of("float[2] x", "y = Neg(x) z = Exp(x)").report.rewrites
+
+
+def test_the_order_of_a_difference_matters():
+    assert left_of("float x, float w", "y = Sub(x, w) z = Sub(w, x)") == "Sub Sub"
+
+
+def test_attributes_tell_nodes_apart():
+    body = "y = Elu<alpha = 2.0>(x) z = Elu<alpha = 3.0>(x)"
+    assert left_of("float[4] x", body) == "Elu Elu"
+
+
+def test_equal_weights_are_stored_once():
+    weights = dict.fromkeys("vw", np.arange(4000, dtype=np.float32))
+    result = result_of("float x", "y = Add(x, v) z = Mul(x, w)", weights=weights)
+    assert (len(result.model.graph.initializer), result.report.rewrites["duplicate-weights"]) == (
+        1,
+        1,
+    )
+
+
+def test_weights_that_differ_in_one_element_tell_nodes_apart():
+    weights = {name: np.full(50000, 2, np.float32) for name in "vw"}
+    weights["w"][17321] = 3
+    assert left_of("float x", "y = Add(x, v) z = Add(x, w)", weights=weights) == "Add Add"
+
+
+def test_twins_are_merged():
+    assert left_of("float x", "a = Exp(x) b = Exp(x) y = Add(a, b)") == "Exp Add"
+
+
+def test_a_constant_that_has_no_twin_is_folded():
+    assert left_of("float[2] x", "e = Exp(w) y = Add(x, e)", weights={"w": (2,)}) == "Add"
