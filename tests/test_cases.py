@@ -22,7 +22,9 @@ def names_with(applies):
 
 
 def has_a_guard(lowering):
-    return re.search(r"(return|else) None\b|\.decline\(", inspect.getsource(lowering.propose))
+    return re.search(
+        r"return (.* else )?None\b(?!\))|\.decline\(", inspect.getsource(lowering.propose)
+    )
 
 
 def test_every_rule_has_a_hit():

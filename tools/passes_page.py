@@ -70,8 +70,8 @@ def _side(model, mark):
 
 
 def _complexity(case):
-    """Count the nodes. Of two cases with as many, one that needs no options is the simpler."""
-    return len(re.findall(r"= [\w.]+[<(]", case.text)), bool(case.options)
+    """Count the nodes. Of two cases with as many, one with ordinary options and inputs is simpler."""
+    return len(re.findall(r"= [\w.]+[<(]", case.text)), bool(case.options or case.feeds)
 
 
 def section(name, summary, cases):
