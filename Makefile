@@ -4,6 +4,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 EXTRAS ?= dev
 LOWER_BOUNDS = $(subst >=,==,$(shell $(PYTHON) -c \
 	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])"))
+# No extra can hold these two: pnnx would bring in torch, and OpenCV 4 would replace OpenCV 5.
+INSTALL_ALONE = $(BIN)/python -m pip install --quiet --no-deps
+OPENCV4 = opencv-python-headless>=4.10,<5
 
 .PHONY: demo test test-long test-oldest mutate lint bench clean
 
@@ -46,4 +49,6 @@ $(VENV)/.has-product: pyproject.toml | $(VENV)/pyvenv.cfg
 
 $(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)
+	$(if $(findstring consumers,$*),$(INSTALL_ALONE) pnnx)
+	$(if $(findstring consumers,$*),$(INSTALL_ALONE) --upgrade --target $(VENV)/opencv4 "$(OPENCV4)")
 	touch $@

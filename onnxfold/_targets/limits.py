@@ -174,7 +174,7 @@ TENSOR_LIST_LOOP = Limit("tensor-list-loop", ["Loop"], _feeds_tensor_list,
     "Convert again with a newer tf2onnx, or export without tf.map_fn and tf.while_loop.",
     sure=False)
 NEAREST_ROUNDING = Limit("nearest-rounding", ["Resize"], _picks_other_neighbours,
-    "This runtime picks other nearest neighbours than `nearest_mode` asks for.")
+    "This runtime picks other nearest neighbours than `nearest_mode` asks for.", lowered=True)
 UNPINNED = Violation("dynamic-input", "This runtime, and most lowerings for it, need static sizes.",
     PIN, sure=False)
 # fmt: on

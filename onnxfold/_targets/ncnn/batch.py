@@ -80,14 +80,15 @@ def _is_over_time(value: Value) -> bool:
 # fmt: off
 BATCH_LIMITS = (
     Limit("many-axes", [ANY_OP], _has_many_axes,
-          "ncnn's tensors have at most four axes, besides the batch.", TRY_IT, sure=False),
+          "ncnn's tensors have at most four axes, besides the batch.", TRY_IT, sure=False,
+          lowered=True),
     Limit("batch-axis",
           ["Concat", "Expand", "Gather", "LogSoftmax", "Pad", "Slice", "Softmax", "Split",
           *REDUCTION_OPS], _works_along_first_axis,
           "ncnn miscomputes an op along the first axis, if pnnx takes that for the batch.", TRY_IT,
-          sure=False),
+          sure=False, lowered=True),
     Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"], _has_constant_for_each_sample,
           "ncnn miscomputes with a constant whose first axis pnnx takes for the batch.", TRY_IT,
-          sure=False),
+          sure=False, lowered=True),
 )
 # fmt: on

@@ -70,7 +70,7 @@ def _only_finds_rows(indices: Value) -> bool:
 TYPE_LIMITS = (
     Limit("floats-only", [ANY_OP], _computes_in_other_type,
           "ncnn computes only in floats. An integer can only be the index of a lookup.",
-          _FEED_FLOATS),
-    Limit("no-cast", ["Cast"], lambda _: True, "ncnn has no Cast.", _FEED_FLOATS),
+          _FEED_FLOATS, lowered=True),
+    Limit("no-cast", ["Cast"], lambda _: True, "ncnn has no Cast.", _FEED_FLOATS, lowered=True),
 )
 # fmt: on

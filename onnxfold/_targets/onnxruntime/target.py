@@ -40,7 +40,7 @@ TARGET = Target(
     limits=(
         Limit("group-norm-pattern", ["Reshape"], _ends_group_norm_otherwise,
               "The transformer optimiser finds a GroupNorm only if it ends in its input's Shape.",
-              RUN_ONNXFOLD, sure=False),
+              RUN_ONNXFOLD, sure=False, lowered=True),
     ),
 )
 # fmt: on

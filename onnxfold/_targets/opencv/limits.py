@@ -55,10 +55,11 @@ def _is_shifted_erf(value: Value) -> bool:
 
 # fmt: off
 GELU_ORDER = Limit("gelu-order", ["Mul"], _ends_gelu_oddly,
-                   "OpenCV crashes on a Gelu written as x * (0.5 * (...)) or 0.5 * (x * (...)).")
+                   "OpenCV crashes on a Gelu written as `x * (0.5 * y)` or `0.5 * (x * y)`.",
+                   lowered=True)
 GELU_FORM = Limit("gelu-form", ["Add"], _is_in_odd_gelu,
                   "OpenCV may crash on an Erf or a Tanh in a formula that resembles a Gelu.",
-                  TRY_IT, sure=False)
+                  TRY_IT, sure=False, lowered=True)
 SPLIT_AXIS = Limit("default-attribute", ["Split"], lacks_attribute("axis"),
-                   "OpenCV splits along axis 1 if the axis is left out.")
+                   "OpenCV splits along axis 1 if the axis is left out.", lowered=True)
 # fmt: on

@@ -45,7 +45,13 @@ def _attribute_limits() -> Iterator[Limit]:
         )
     for op, name, fixed in _IGNORED:
         reason = f"TensorRT ignores `{name}`."
-        yield Limit("ignored-attribute", [op], attribute_not(name, fixed), reason, lowered=True)
+        yield Limit(
+            "ignored-attribute",
+            [op],
+            attribute_not(name, fixed),
+            reason,
+            lowered=op != "QuantizeLinear",
+        )
 
 
 def _may_start_in_padding(pool: Node) -> Violation | None:
@@ -111,20 +117,21 @@ PARSER = (
     *_attribute_limits(),
     Limit("last-window", ["AveragePool", "MaxPool"], _may_start_in_padding,
           "With `ceil_mode`, TensorRT keeps a last window that starts in the padding.",
-          "Export with explicit padding in place of ceil_mode."),
+          "Export with explicit padding in place of ceil_mode.", lowered=True),
     Limit("transposed-pads", ["ConvTranspose"], _crops_otherwise,
           "From some `auto_pad` and `output_shape`, TensorRT gets other pads than onnxruntime.",
-          "Export with explicit pads, or pin the inputs with --input-shape."),
+          "Export with explicit pads, or pin the inputs with --input-shape.", lowered=True),
     Limit("unsigned-levels", QUANTIZERS, _takes_uint8_for_int8,
           "TensorRT quantizes to int8 where the model says uint8, which clips at other levels.",
-          "Quantize symmetrically, to int8."),
+          "Quantize symmetrically, to int8.", lowered=True),
     Limit("short-block", QUANTIZERS, _has_short_block,
           "TensorRT ignores `block_size`, and takes all blocks to be of one size.",
-          "Quantize with a block size that divides the axis."),
+          "Quantize with a block size that divides the axis.", lowered=True),
     Limit("resize-coordinates", ["Resize"], _interpolates_as_tensorflow,
-          "TensorRT reads tf_half_pixel_for_nn as half_pixel, unless the mode is nearest."),
+          "TensorRT reads tf_half_pixel_for_nn as half_pixel, unless the mode is nearest.",
+          lowered=True),
     Limit("key-lengths", ["Attention"], lambda node: node.input(6) is not None,
-          "TensorRT ignores the input nonpad_kv_seqlen."),
+          "TensorRT ignores the input nonpad_kv_seqlen.", lowered=True),
     Limit("activation", RECURRENT_OPS, lambda node: "Softplus" in node.attribute("activations", ()),
           "TensorRT multiplies the activation Softplus by 0."),
     Limit("clipped-cell", ["LSTM"], lambda node: "clip" in node.attributes,
@@ -133,7 +140,8 @@ PARSER = (
 # Opset 20 renamed these modes.
 GRID_MODES = (
     Limit("grid-mode", ["GridSample"], attribute_in("mode", "linear"),
-          'Up to TensorRT 11.1 and TensorRT-RTX 1.5, mode "linear" runs as nearest.', RUN_ONNXFOLD),
+          'Up to TensorRT 11.1 and TensorRT-RTX 1.5, mode "linear" runs as nearest.', RUN_ONNXFOLD,
+          lowered=True),
     Limit("grid-mode", ["GridSample"], attribute_in("mode", "cubic"),
           'Up to TensorRT 11.1 and TensorRT-RTX 1.5, mode "cubic" runs as nearest.',
           "Simplify with --opset 19, in which it is called bicubic."),

@@ -105,18 +105,18 @@ def _gives_a_size(branching: Node) -> bool:
 PARSER = (
     Limit("float-shape-input", _SIZING, _is_sized_by_floats,
           "TensorRT needs an input that decides a size to be int32 or int64.",
-          "Give its value with --input-value, or export it as an integer."),
+          "Give its value with --input-value, or export it as an integer.", lowered=True),
 )
 SEEN_ON_RTX = (
     Limit("long-shape-tensor", _SIZING, _is_sized_by_long_tensor,
           f"TensorRT takes no size from a Slice or a CumSum of over {_MAX_SHAPE_TENSOR} elements.",
-          f"Export it as a ReduceSum or a Gather, or {CUT}."),
+          f"Export it as a ReduceSum or a Gather, or {CUT}.", lowered=True),
     Limit("size-from-if", ["If"], _gives_a_size,
-          "TensorRT does not let the output of an If decide a size.", NO_IF),
+          "TensorRT does not let the output of an If decide a size.", NO_IF, lowered=True),
     Limit("size-in-branch", ["If"], _has_size_from_data,
-          "TensorRT takes no size that depends on data inside a branch.", NO_IF),
+          "TensorRT takes no size that depends on data inside a branch.", NO_IF, lowered=True),
     Limit("size-by-trip", ["Loop", "Scan"], _has_size_by_iteration,
           "TensorRT builds no body in which a size or a Slice's start changes with the iteration.",
-          f"Export with Gather in place of Slice, or {CUT}."),
+          f"Export with Gather in place of Slice, or {CUT}.", lowered=True),
 )
 # fmt: on

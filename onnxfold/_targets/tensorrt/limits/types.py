@@ -115,30 +115,31 @@ def _packs_odd_count(node: Node) -> bool:
 PARSER = (
     Limit("element-type", [ANY_OP, EXIT], _uses_missing_type,
           "TensorRT has no int16, no unsigned type but uint8, no float8 but e4m3fn, no strings "
-          "and no complex numbers.", _WIDER),
+          "and no complex numbers.", _WIDER, lowered=True),
     Limit("declared-type", [EXIT], _declares_missing_type,
           "An input or an initializer, used or not, has a type that TensorRT lacks.",
           "Export the model without it."),
     Limit("uint8", [ANY_OP, EXIT], _misuses_uint8,
           "TensorRT takes uint8 only as an input that is cast at once, or as a computed output.",
-          _WIDER),
+          _WIDER, lowered=True),
     Limit("quantized-type", [ANY_OP], _computes_in_quantized_type,
           "TensorRT reaches types of 4 bits and float8 only through QuantizeLinear and "
-          "DequantizeLinear.", "Quantize with those ops."),
+          "DequantizeLinear.", "Quantize with those ops.", lowered=True),
     Limit("zero-point", _ALL_QUANTIZERS, _has_zero_point,
-          "TensorRT needs zero points of 0.", "Quantize symmetrically, to int8."),
+          "TensorRT needs zero points of 0.", "Quantize symmetrically, to int8.", lowered=True),
     Limit("computed-zero-point", _ALL_QUANTIZERS, _computes_zero_point,
-          "TensorRT needs the zero point as a constant.", "Quantize statically, to int8."),
+          "TensorRT needs the zero point as a constant.", "Quantize statically, to int8.",
+          lowered=True),
     Limit("scale", _ALL_QUANTIZERS,
           lambda node: has_scale_below_zero(node) and not has_int4_blocks(node),
-          "TensorRT needs scales above 0.", "Quantize again."),
+          "TensorRT needs scales above 0.", "Quantize again.", lowered=True),
     Limit("odd-count", _ALL_QUANTIZERS, _packs_odd_count,
-          "TensorRT needs an even number of elements in a type of 4 bits."),
+          "TensorRT needs an even number of elements in a type of 4 bits.", lowered=True),
     replace(SPARSE_INITIALIZER, lowered=True),
 )
 SEEN_ON_RTX = (
     Limit("quantized-constant", [ANY_OP, EXIT], _misuses_quantized_constant,
           "In TensorRT, only DequantizeLinear may read a constant of a quantized type.",
-          RUN_ONNXFOLD),
+          RUN_ONNXFOLD, lowered=True),
 )
 # fmt: on

@@ -1,13 +1,12 @@
-"""TensorRT's rules. If TensorRT-RTX is installed, its parser and builder are held to them too."""
+"""TensorRT's limits. If TensorRT-RTX is installed, they are checked against its builder too."""
 
 import numpy as np
 import onnx
 import pytest
 from helpers import FIXTURES, checked, op_counts, ops, parse, random_feed
-from target_cases import branching, operand
+from targets.cases import BRANCH_RANKS, BRANCH_SIZES, attempt, model_of
 
 import onnxfold
-from onnxfold._verify.trial import Runtime
 
 CONSTANTS = """<int64[1] first = {0}, int64[1] one = {1}, bool yes = {1}, int64 five = {5},
     float s = {0.5}, int8 z = {0}, int8 three = {3}, int8[4] q = {1, 2, 3, 4}>"""
@@ -105,8 +104,7 @@ RULES = [
     ("float-shape-input", sized_by("float[1]"), sized_by("int32[1]")),
     ("long-shape-tensor", *(model(f"float[6] x, int64[{n}] k",
         "e = Slice(k, first, one)  y = Slice(x, first, e)") for n in (65, 64))),
-    ("if-ranks",
-     parse(branching("Unsqueeze(x, one)", 3)), parse(branching("Concat<axis = 0>(x, x)"))),
+    ("if-ranks", BRANCH_RANKS, BRANCH_SIZES),
     ("size-from-if", model("float[6] x, bool c", CHOOSES + "y = Slice(x, first, e)"),
      model("float[6] x, bool c", CHOOSES + "y = Gather(x, e)")),
     ("size-in-branch", *(model("float[1,6] x, bool c", IN_BRANCH % e) for e in "ef")),
@@ -129,16 +127,10 @@ def test_each_rule_blocks_a_model_and_not_its_neighbour(rule, refused, taken):
     assert (blocking(refused), blocking(taken)) == ({rule}, set())
 
 
-@pytest.fixture(scope="module")
-def builds():
-    pytest.importorskip("tensorrt_rtx_libs")
-    with Runtime("tensorrt-rtx") as runtime:
-
-        def attempt(given):
-            onnx.save(given, path := runtime.folder / "model.onnx")
-            return runtime.attempt(path, [random_feed(given, (2,))], [], 60)[0] == "built"
-
-        yield attempt
+@pytest.fixture
+def builds(runtimes):
+    runtime = runtimes("tensorrt-rtx")
+    return lambda given: attempt(runtime, given, random_feed(given, (2,))).stage == "built"
 
 
 @each_rule
@@ -149,8 +141,8 @@ def test_the_real_builder_agrees(rule, refused, taken, builds):
 @pytest.mark.parametrize(
     ("given", "rule"),
     [
-        (parse(operand("Slice(x, n, n, p)", 1)), "axes-not-stored"),
-        (parse(branching("Concat<axis = 0>(x, x)")), "if-sizes"),
+        (model_of("y = Slice(x, zero, zero, axis)"), "axes-not-stored"),
+        (BRANCH_SIZES, "if-sizes"),
         (model("float[4] x", "Softmax(x)"), "low-rank"),
         (model("float[N,1] x", "Squeeze(x)"), "squeeze-axes"),
         (model(IMAGE, "vendor.EfficientNMS_TRT(x)"), "doubtful-op"),

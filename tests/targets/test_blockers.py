@@ -1,4 +1,4 @@
-"""The static check for each runtime. test_consumers.py holds it to the real ones."""
+"""How blockers, warnings and lowerings are found and reported, for any target."""
 
 import shlex
 
@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 from command_line import command, write
-from helpers import FIXTURES, checked, constants, parse
-from target_cases import CASES, SCALAR_LIMITS, case, empty_branch
+from helpers import FIXTURES, parse, random_feed
+from targets.cases import BRANCH_SIZES, SCALAR_LIMITS, attempt, branching, model_of
 
 import onnxfold
 
@@ -17,11 +17,32 @@ def blockers(model, target, input_shapes=None):
     return onnxfold.inspect(model, input_shapes, target=target).blockers
 
 
-@pytest.mark.parametrize("target", ["tract", "openvino"])
-@pytest.mark.parametrize("name", CASES)
-def test_small_models(name, target):
-    model, rules = case(name, target)
+TOP_K = model_of("k = Add(axis, first)  y, i = TopK(x, k)")
+# Each is near to a model that breaks a limit of this runtime or of the other.
+CLEAR = {
+    "tract": [branching("Neg(x)"), TOP_K],
+    "openvino": [
+        *(BRANCH_SIZES, TOP_K, parse(SCALAR_LIMITS)),
+        *map(model_of, ["y = Pad(v, pair)", "y = Reshape(v, pair)", "y = ReduceSum(x, axis)"]),
+    ],
+}
+UNSUPPORTED = [model_of("y = Det(image)"), parse("(float x) => (float y) { y = vendor.Odd(x) }")]
+each_model = pytest.mark.parametrize(
+    ("target", "model", "rules"),
+    [(target, model, []) for target in CLEAR for model in CLEAR[target]]
+    + [(target, model, ["missing-op"]) for target in CLEAR for model in UNSUPPORTED],
+)
+
+
+@each_model
+def test_an_unsupported_op_blocks_and_a_near_miss_does_not(target, model, rules):
     assert [each.rule for each in blockers(model, target) if each.sure] == rules
+
+
+@each_model
+def test_the_runtime_loads_only_what_has_no_blocker(target, model, rules, runtimes):
+    stage = attempt(runtimes(target), model, random_feed(model, [2])).stage
+    assert (stage == "not loaded") == bool(rules)
 
 
 PIN = ("--input-shape", "1,3,64,64")
@@ -52,7 +73,7 @@ SEQUENCE = """(float[2] x) => (float[4] y) {
     ],
     ids=["relic", "zeros", "passed-on", "axes", "sequence", "limits"],
 )
-def test_what_simplifying_cures_still_blocks_the_file(model, target, tmp_path):
+def test_what_simplifying_removes_still_blocks_the_file(model, target, tmp_path):
     path = write(tmp_path / "m.onnx", parse(model)) if isinstance(model, str) else model
     found = onnxfold.inspect(path, target=target)
     assert (found.blocked, found.cut) == (True, ())
@@ -61,12 +82,6 @@ def test_what_simplifying_cures_still_blocks_the_file(model, target, tmp_path):
     assert command("inspect", path, "--target", target).code == 1
     assert command(path, tmp_path / "out.onnx", "--target", target).code == 0
     assert command("inspect", tmp_path / "out.onnx", "--target", target).code == 0
-
-
-def test_warnings_alone_exit_0(tmp_path):
-    ran = command("inspect", write(tmp_path / "m.onnx", empty_branch()), "--target", "openvino")
-    assert ran.code == 0
-    assert "0 blockers, 1 warning" in ran.out
 
 
 def with_a_tensor_list():
@@ -93,20 +108,13 @@ def test_a_tensor_list_is_named_with_its_loop(target):
     assert {each.op for each in found} == {"Loop", "TensorListGather"}
 
 
-def test_a_pin_is_the_cure_where_it_is_enough():
+def test_a_pin_is_the_fix_where_it_is_enough():
     model = parse("""(float[N] x) => (float[?] y) {
         n = Shape(x)   pads = Concat<axis = 0>(n, n)   y = Pad(x, pads) }""")
     found = blockers(model, "tract")
     assert [each.rule for each in found] == ["dynamic-input", "computed-pads"]
     assert all("--input-shape" in each.cure and not each.sure for each in found)
     assert not onnxfold.simplify(model, {"x": [3]}, target="tract").report.blockers
-
-
-def test_tract_is_warned_of_named_sizes_in_value_info():
-    model = parse("(float[N] x) => (float[N] y) <float[N] t> { t = Sin(x)   y = Cos(t) }")
-    (found,) = blockers(model, "tract", {"x": [2]})
-    assert (found.rule, found.sure, found.simplifying_cures) == ("named-sizes", False, True)
-    assert not blockers(onnxfold.simplify(model, target="tract").model, "tract", {"x": [2]})
 
 
 @pytest.mark.parametrize("target", ["tract", "openvino"])
@@ -137,34 +145,14 @@ def test_the_printed_cut_leaves_no_blocker(name, target, tmp_path):
     assert not onnxfold.inspect(out, target=target).blocked
 
 
-def test_limits_become_vectors_only_for_tract():
-    def ranks(**options):
-        model = checked(parse(SCALAR_LIMITS), **options).model
-        return {np.ndim(array) for array in constants(model).values()}
-
-    assert (ranks(), ranks(target="tract")) == ({0}, {1})
-
-
-def test_each_cure_is_reported_with_its_reason(tmp_path):
+def test_each_lowering_is_reported_with_its_reason(tmp_path):
     path, page = write(tmp_path / "m.onnx", parse(SCALAR_LIMITS)), tmp_path / "report.html"
-    (cure,) = onnxfold.simplify(path, target="tract").report.to_dict()["cures"]
-    assert (cure["rule"], cure["op"], cure["nodes"]) == (
+    (lowering,) = onnxfold.simplify(path, target="tract").report.to_dict()["cures"]
+    assert (lowering["rule"], lowering["op"], lowering["nodes"]) == (
         "vector-limits",
         "NonMaxSuppression",
         ["y"],
     )
     ran = command(path, tmp_path / "out.onnx", "--target", "tract", "--report", page)
-    assert cure["reason"] in ran.out
-    assert cure["reason"] in page.read_text("utf-8")
-
-
-@pytest.mark.parametrize("pins", [None, {"x": [2, 4, 3]}])
-def test_each_group_norm_keeps_the_shape_of_its_own_input_for_onnxruntime(pins):
-    layer = """g{0} = Reshape({0}, groups)   n{0} = InstanceNormalization(g{0}, two, two)
-        s{0} = Shape({0})   r{0} = Reshape(n{0}, s{0})   {1} = Sin(r{0})   """
-    body = layer.format("x", "h") + layer.format("h", "y")
-    text = f"(float[N,4,W] x) => (float[N,4,W] y) {{ {body} }}"
-    model = parse(text, groups=np.int64([0, 2, -1]), two=(2,))
-    result = checked(model, input_shapes=pins, target="onnxruntime")
-    assert [n.input[0] for n in result.model.graph.node if n.op_type == "Shape"] == ["x", "h"]
-    assert not result.report.blockers
+    assert lowering["reason"] in ran.out
+    assert lowering["reason"] in page.read_text("utf-8")

@@ -1,27 +1,27 @@
-"""--try-target and the measuring of tables, with no runtime but onnxruntime."""
+"""--try-target, with no runtime but onnxruntime."""
 
 import sys
 
 import numpy as np
 import onnx
 import pytest
-from command_line import command, write
+from command_line import command, finished, python, write
 from helpers import parse
 
 import onnxfold
 from onnxfold._base.options import TARGETS, Checks
-from onnxfold._targets import runner_named, target_named
 from onnxfold._verify.trial import Runtime, disagreement
-from tools.measure.experiments import blame, experiment
-from tools.measure.exported import exported_cases
 
 SINE = "(float[N,3] x) => (float[N,3] y) { y = Sin(x) }"
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_every_target_has_a_table_and_says_how_to_get_it(name):
-    assert "Relu" in target_named(name).table.refused
-    assert "pip install" in runner_named(name).INSTALL
+def test_a_runner_says_how_to_install_its_runtime_and_imports_no_target():
+    script = f"""import sys; from onnxfold._targets import runner_named
+assert all("pip install" in runner_named(name).INSTALL for name in {TARGETS})
+print(*sys.modules)"""
+    loaded = finished(python("-c", script)).out.split()
+    assert "onnxfold._targets.ncnn.runner" in loaded
+    assert not {"onnxfold._targets.target", "onnxfold._transforms", "ncnn"}.intersection(loaded)
 
 
 def test_a_trial_is_reported(tmp_path):
@@ -80,10 +80,3 @@ def test_a_runtime_that_hangs_is_stopped_and_serves_the_next_model():
 )
 def test_only_what_a_runtime_cannot_say_is_forgiven(expected, actual, agrees):
     assert (disagreement(expected, actual, Checks(rtol=1e-3)) is None) == agrees
-
-
-def test_measuring_blames_the_traits_that_fail():
-    faults = {"mode=edge", "computed@1", "bool@0"}
-    pads = [each for each in exported_cases() if each.op == "Pad"]
-    passed, failed = experiment(pads, lambda each: faults.isdisjoint(each.traits))
-    assert blame(passed, failed) == (sorted(faults), [])

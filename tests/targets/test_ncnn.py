@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from helpers import checked, parse
+from targets.cases import GRU, POOL, LimitTests, model_of, runs_right
+
+NORM = "n = LayerNormalization(x, scale, scale)"
+
+
+class TestLimits(LimitTests):
+    target = "ncnn"
+    lowered = {
+        "floats-only": "b = Cast<to = 9>(ids)  u = Unsqueeze(b, first)  y = Cast<to = 1>(u)",
+        "no-cast": "c = Greater(x, half)  y = Cast<to = 1>(c)",
+        "many-axes": model_of(
+            "r = Reshape(x, s)  m = Softmax<axis = 2>(r)  y = Flatten(m)",
+            s=np.int64([2, 3, 2, 1, 2]),
+        ),
+        "batch-axis": f"{NORM}  y = Concat<axis = 0>(n, x)",
+        "batch-constant": f"{NORM}  y = Sub(n, block)",
+        "lookup-form": "y = Gather<axis = 0>(table, ids)",
+        "untried-indices": parse(
+            "(int32[2,4] i) => (float[2,4,3] y) { y = Gather(w, i) }", w=(5, 3)
+        ),
+        "several-indices": model_of("y = Gather<axis = 1>(x, i)", i=np.int64([2, 0])),
+        "slice-steps": "y = Slice(x, zero, nine, two, two)",
+        "axis-as-input": "y = ReduceSum(x, first)",
+        "several-axes": "y = ReduceMax<axes = [1, 2]>(x)",
+        "default-attribute": "y = Transpose(x)",
+        "scalar": model_of(
+            "m = ReduceMean<axes = [0]>(v)  s = Reshape(m, none)  y = Mul(x, s)", none=np.int64([])
+        ),
+        "instance-norm-rank": model_of("y = InstanceNormalization(x, k, k)", k=(3,)),
+        "bias-shape": "g = Flatten<axis = 2>(x)  y = Gemm(g, matrix, half)",
+        "negative-base": "y = Pow(x, three)",
+        "slope-axis": "y = PRelu(x, scale)",
+        "no-bias": "y = LayerNormalization(x, scale)",
+        "auto-pad": f'y = MaxPool<{POOL}, auto_pad = "SAME_UPPER">(image)',
+        "uneven-pads": f"y = AveragePool<{POOL}, pads = [0, 0, 1, 1]>(image)",
+        "shuffle-order": parse(
+            "(float[1,8,2,2] x) => (float[1,2,4,4] y) { y = DepthToSpace<blocksize = 2>(x) }"
+        ),
+        "resize-places": """y = Resize<mode = "linear",
+            coordinate_transformation_mode = "asymmetric">(image, , , sizes)""",
+        "nearest-rounding": "y = Resize(image, , , sizes)",
+    }
+    reported = {
+        "recurrent-form": GRU(""),
+        "infinite-number": "y = Add(x, low)",
+        "passed-input": "y = Identity(x)",
+        "negative-pads": model_of(
+            'y = Pad<mode = "constant">(x, p)', p=np.int64([0, 0, 1, 0, 0, -1])
+        ),
+    }
+    # A few, since pnnx takes a third of a second for each model.
+    failing = ("no-cast", "batch-axis", "slice-steps", "axis-as-input", "negative-base")
+
+
+@pytest.mark.parametrize("target", ["ncnn", "opencv4", "opencv"])
+def test_masked_attention_runs_in_floats(target, runtimes):
+    model = model_of(
+        """e = Gather<axis = 0>(table, ids)  s = MatMul(e, matrix)  b = Cast<to = 9>(ids)
+        u = Unsqueeze(b, first)  a = And(u, mask)  w = Where(a, half, low)  t = Add(s, w)
+        p = Softmax(t)  n = IsNaN(p)  z = Constant<value_float = 0.0>()  y = Where(n, z, p)"""
+    )
+    feed = {"ids": np.int64([[3, 1, 0, 5], [0, 2, 0, 0]])}
+    result = checked(model, [feed], target=target)
+    assert not result.report.blocked
+    assert runs_right(runtimes(target), result.model, feed)

@@ -1,0 +1,67 @@
+"""OpenCV 5 and OpenCV 4."""
+
+import numpy as np
+from helpers import parse
+from targets.cases import ERF, GRU, POOL, LimitTests, model_of
+
+SHARED = {
+    "gelu-order": f"{ERF}  s = Add(e, one)  h = Mul(half, s)  y = Mul(x, h)",
+    "gelu-form": f"{ERF}  s = Add(one, e)  p = Mul(x, s)  y = Mul(p, half)",
+    "default-attribute": "a, b = Split(x)  y = Sub(a, b)",
+}
+
+
+class TestOpenCV5(LimitTests):
+    target = "opencv"
+    lowered = SHARED | {
+        "bias-rank": model_of("m = MatMul(x, matrix)  y = Add(m, b)", b=(1, 1, 4)),
+        "false-group-norm": model_of(
+            """r = Reshape(image, groups)  n = InstanceNormalization(r, unit, nil)
+            u = Reshape(n, rows)  m = Mul(u, k)  y = Add(m, k)""",
+            groups=np.int64([1, 1, 72]),
+            rows=np.int64([1, 2, 36]),
+            unit=np.float32([1]),
+            nil=np.float32([0]),
+            k=(2, 1),
+        ),
+        "loop-counter": parse("""(float[3,2] x, bool c) => (float[?,1] y) <int64 n = {3}> {
+            y = Loop(n, c) <body = b(int64 i, bool go) => (bool on, float[1] e) {
+                on = Identity(go)  row = Gather(x, i)  e = ReduceMean<axes = [0]>(row) }> }"""),
+    }
+    reported = {}
+
+
+class TestOpenCV4(LimitTests):
+    target = "opencv4"
+    lowered = SHARED | {
+        "constant-bool": "y = Where(mask, x, half)",
+        "idle-cast": "i = Cast<to = 7>(x)  y = Cast<to = 1>(i)",
+        "vector": "y = Add(x, v)",
+        "image-rank": model_of("y = ConvTranspose(signal, w)", w=(4, 2, 3)),
+        "several-axes": model_of("y = Unsqueeze(x, ends)", ends=np.int64([0, 4])),
+        "joined-input": "y = Concat<axis = 0>(x, block)",
+        "backward-slice": model_of(
+            "y = Slice(x, back, far, two, back)", back=np.int64([-1]), far=np.int64([-9])
+        ),
+        "pad-axes": 'y = Pad<mode = "reflect">(x, pads)',
+        "counted-padding": f"""y = AveragePool<{POOL}, pads = [1, 1, 1, 1],
+            count_include_pad = 1>(image)""",
+        "constant-matrices": model_of("y = MatMul(cube, w)", w=(2, 4, 2)),
+        "scattered-axes": "y = ReduceMean<axes = [0, 2, 3]>(cube)",
+        "uneven-split": model_of("a, y = Split<axis = 1, num_outputs = 2>(x)", 18),
+        "swish-factor": model_of("y = Swish<alpha = 2.0>(x)", 24),
+        "default-attribute": 'y = Resize<mode = "linear">(image, , , sizes)',
+        "nearest-rounding": "y = Resize(image, , , sizes)",
+        "gru-inputs": GRU(", linear_before_reset = 1"),
+        "gru-form": GRU(""),
+        "shared-indices": model_of(
+            "a = GatherElements<axis = 2>(x, i)  n = Sin(x)  b = GatherElements<axis = 2>(n, i)  "
+            "y = Add(a, b)",
+            i=np.arange(12).reshape(2, 3, 2) % 4,
+        ),
+    }
+    reported = {
+        "dilated-padding": model_of(
+            "y = Conv<group = 2, dilations = [2, 2], pads = [1, 1, 1, 1]>(image, w)", w=(2, 1, 3, 3)
+        ),
+    }
