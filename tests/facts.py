@@ -51,6 +51,6 @@ def _claims(fact, actual):
         return []
     assert fact.rank == actual.ndim, f"{fact} has the shape {actual.shape}"
     claims = list(zip(fact.shape, actual.shape, strict=True))
-    if fact.contents is not None:
-        claims += zip(fact.contents, actual.ravel().tolist(), strict=True)
+    if fact.known_elements is not None:
+        claims += zip(fact.known_elements, actual.ravel().tolist(), strict=True)
     return claims

@@ -13,7 +13,7 @@ def is_found(pattern, body, outputs=""):
 
     @rewrite(pattern)
     def probe(b):
-        matched.append(b.subject.output.name)
+        matched.append(b.node.output.name)
 
     text = f"""(float[2] a, float[2] b) => (float[2] z{outputs})
         <float two = {{2}}, float half = {{0.5}}, float[1,1] wide = {{2}}> {{ {body} }}"""

@@ -70,7 +70,7 @@ def test_the_part_after_an_unknown_op_is_compared_too():
 def test_a_difference_that_no_rewrite_made_is_an_error(monkeypatch):
     def corrupt(gate):
         model = gate.model
-        model.graph.set_outputs(model.graph.inputs, model.graph.ports)
+        model.graph.set_outputs(model.graph.inputs, model.graph.declared_outputs)
 
     monkeypatch.setattr("onnxfold._transforms.rounds.remove_dead_code", corrupt)
     with pytest.raises(onnxfold.VerificationError, match="no rewrite could be singled out"):

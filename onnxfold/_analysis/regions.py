@@ -46,7 +46,9 @@ def find_regions(model: Model, trace: Trace) -> tuple[Region, ...]:
                 cure=cure,
                 pin_removes=_pin_removes(cause),
                 nodes=len(nodes),
-                outputs=tuple(p.name for i, p in enumerate(model.graph.ports) if reached >> i & 1),
+                outputs=tuple(
+                    p.name for i, p in enumerate(model.graph.declared_outputs) if reached >> i & 1
+                ),
                 shape_nodes=tuple(node.label for node in nodes if node.op in ("Shape", "Size")),
                 spans=tuple(spans[number]),
             )
@@ -94,9 +96,9 @@ def _input_advice(nodes: Sequence[Node]) -> tuple[str, str]:
 
 def _narrowing_casts(nodes: Sequence[Node]) -> Iterator[Node]:
     for node in nodes:
-        if node.op == "Cast" and (sizes := node.inputs[0].fact.contents):
+        if node.op == "Cast" and (sizes := node.inputs[0].fact.known_elements):
             result = node.output.fact
-            if result.dtype != dtypes.BOOL and result.contents != sizes:
+            if result.dtype != dtypes.BOOL and result.known_elements != sizes:
                 if (symbols := symbols_of(sizes)) and all(each.is_size for each in symbols):
                     yield node
 

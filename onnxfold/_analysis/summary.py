@@ -15,7 +15,7 @@ def summarize(model: Model, nbytes: int, has_facts: bool = False) -> Summary:
     ops = Counter(node.op_type for node in nodes)
     del ops["Constant"]
     inputs = (port_of(value.name, value.declared, is_input=True) for value in model.inputs)
-    outputs = (port_of(port.name, port.type) for port in model.graph.ports)
+    outputs = (port_of(port.name, port.type) for port in model.graph.declared_outputs)
     values = (value for node in nodes for value in node.outputs)
     return Summary(
         nodes=ops.total(),
@@ -26,7 +26,7 @@ def summarize(model: Model, nbytes: int, has_facts: bool = False) -> Summary:
         outputs=tuple(outputs),
         parameters=parameters(model),
         multiply_adds=multiply_adds(model) if has_facts else None,
-        note_bytes=sum(len(node.notes) for node in nodes) + sum(len(v.notes) for v in values),
+        note_bytes=sum(len(node.metadata) for node in nodes) + sum(len(v.metadata) for v in values),
     )
 
 

@@ -182,9 +182,9 @@ class Trace:
                 if symbols.get(symbol, DATA) == DATA:
                     symbols[symbol] = new_sizes
             shape = self._shape_cause(value) or new_sizes
-        if static(fact.contents) is not None:
+        if static(fact.known_elements) is not None:
             elements = STATIC
-        elif fact.contents is not None:
-            elements = max(symbols.setdefault(s, elements) for s in symbols_of(fact.contents))
+        elif fact.known_elements is not None:
+            elements = max(symbols.setdefault(s, elements) for s in symbols_of(fact.known_elements))
         self._shapes[value], self._elements[value] = shape, elements
         return shape if elements == DATA else max(shape, elements)

@@ -20,7 +20,7 @@ def infer_with_hints(model: Model, facts: Propagator, simplified: Model) -> None
         for value in node.outputs:
             if (hint := hints.get(value.name)) and hint.dtype == value.fact.dtype:
                 value.fact = _sharpened(value.fact, hint)
-                if value.fact.contents and not symbols_of(value.fact.contents):
+                if value.fact.known_elements and not symbols_of(value.fact.known_elements):
                     value.source = Source.CONSTANTS
 
 
@@ -29,7 +29,7 @@ def _sharpened(fact: Fact, hint: Fact) -> Fact:
         return fact
     if hint.static_shape is not None and fact.static_shape is None:
         return Fact(fact.dtype, hint.shape)
-    if fact.shape == hint.shape and hint.contents and not symbols_of(hint.contents):
+    if fact.shape == hint.shape and hint.known_elements and not symbols_of(hint.known_elements):
         return hint
     if fact.shape is None or fact.static_shape is not None:
         return fact

@@ -12,12 +12,12 @@ from .expr import (
     all_terms,
     arguments_of,
     bounds,
+    complexity,
     polynomial,
     product,
     source_of,
     symbols_of,
     total,
-    weight,
 )
 from .functions import broadcast, ceildiv, divide_exactly, floordiv, maximum, minimum, truncdiv
 from .order import at_most, equal, learn_at_least, less, nonnegative
@@ -36,6 +36,7 @@ __all__ = [
     "bounds",
     "broadcast",
     "ceildiv",
+    "complexity",
     "divide_exactly",
     "equal",
     "evaluate",
@@ -52,5 +53,4 @@ __all__ = [
     "symbols_of",
     "total",
     "truncdiv",
-    "weight",
 ]

@@ -25,11 +25,11 @@ class Source(IntEnum):
 class Atom:
     """An unknown integer within bounds. Atoms are compared by identity."""
 
-    __slots__ = ("calls", "high", "known_lows", "low", "serial", "source", "symbols", "weight")
+    __slots__ = ("calls", "complexity", "high", "known_lows", "low", "serial", "source", "symbols")
     symbols: frozenset[Symbol]
 
-    def __init__(self, low: int, high: int, source: Source, weight: int) -> None:
-        self.low, self.high, self.source, self.weight = low, high, source, weight
+    def __init__(self, low: int, high: int, source: Source, complexity: int) -> None:
+        self.low, self.high, self.source, self.complexity = low, high, source, complexity
         self.serial = next(_serials)
         # Tables hang on atoms, so that runs share nothing and need no lock.
         self.calls: dict[tuple[str, tuple[Dim, ...]], Call] = {}
@@ -57,7 +57,7 @@ class Symbol(Atom):
         origin: object = None,
         is_size: bool = True,
     ) -> None:
-        super().__init__(low, high, source, weight=1)
+        super().__init__(low, high, source, complexity=1)
         self.name, self.origin, self.is_size = name, origin, is_size
         self.symbols = frozenset([self])
 
@@ -71,7 +71,7 @@ class Call(Atom):
     __slots__ = ("arguments", "function")
 
     def __init__(self, function: str, arguments: tuple[Dim, ...], low: int, high: int) -> None:
-        super().__init__(low, high, source_of(arguments), 1 + sum(map(weight, arguments)))
+        super().__init__(low, high, source_of(arguments), 1 + sum(map(complexity, arguments)))
         self.function, self.arguments = function, arguments
         self.symbols = symbols_of(arguments)
 
@@ -216,9 +216,9 @@ def total(dims: Iterable[Dim]) -> Dim:
     return polynomial(term for dim in dims for term in all_terms(dim))
 
 
-def weight(dim: Dim) -> int:
+def complexity(dim: Dim) -> int:
     """How long the expression is when written out."""
-    return 0 if isinstance(dim, int) else sum(atom.weight for atom in dim.atoms())
+    return 0 if isinstance(dim, int) else sum(atom.complexity for atom in dim.atoms())
 
 
 def symbols_of(dims: Iterable[Dim]) -> frozenset[Symbol]:

@@ -109,6 +109,6 @@ def simplify(
 
 
 def _unknown_ranks(model: Model) -> Iterator[str]:
-    for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
+    for port, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
         if value.fact.container is None and not port.type.tensor_type.HasField("shape"):
             yield f"The rank of the output '{port.name}' is unknown, which onnx's checker refuses."

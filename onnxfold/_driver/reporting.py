@@ -32,7 +32,7 @@ def report_of(work: Simplification, file_bytes: int) -> Report:
 
 def _cures(journal: Journal) -> tuple[Cure, ...]:
     nodes: dict[tuple[str, str, str], list[str]] = {}
-    for step, reason in journal.cures:
+    for step, reason in journal.lowered:
         nodes.setdefault((step.name, step.op, reason), []).append(step.node)
     return tuple(Cure(rule, op, tuple(names), why) for (rule, op, why), names in nodes.items())
 

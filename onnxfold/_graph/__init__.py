@@ -6,7 +6,7 @@ from .control_flow import If, Loop, Scan, State
 from .core import EXIT, Graph, Model, Node, Value, standard_opset
 from .dtypes import Array
 from .extraction import extract, forget_inner_shapes
-from .fact import MAX_AXES, MAX_CONTENTS, Fact, Shape, Unknown, from_front, integers, static
+from .fact import MAX_AXES, MAX_KNOWN_ELEMENTS, Fact, Shape, Unknown, from_front, integers, static
 from .op_kinds import is_pure, is_random, is_training
 from .order import sort
 from .parameters import (
@@ -33,7 +33,7 @@ from .writing import constant_info, graphs_in, node_proto, tensor_proto, with_de
 __all__ = [
     "EXIT",
     "MAX_AXES",
-    "MAX_CONTENTS",
+    "MAX_KNOWN_ELEMENTS",
     "MAX_WALK",
     "OLDEST_OPSET",
     "OPERAND_SLOTS",

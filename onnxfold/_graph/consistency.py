@@ -10,8 +10,8 @@ def inconsistencies(graph: Graph, outer: frozenset[Value] = frozenset()) -> Iter
 
     `outer` holds the values of the enclosing graphs that this one may read.
     """
-    if len(graph.ports) != len(graph.outputs):
-        yield f"The graph has {len(graph.outputs)} outputs, but declares {len(graph.ports)}."
+    if len(graph.declared_outputs) != len(graph.outputs):
+        yield "The graph does not declare each of its outputs once."
     for value in (*graph.inputs, *graph.stored):
         if value.producer:
             yield f"The input '{value.name}' is also made by {value.producer}."

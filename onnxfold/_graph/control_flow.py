@@ -200,7 +200,7 @@ def _insert_output(node: Node, position: int) -> Value:
 
 
 def _insert_result(graph: Graph, position: int, value: Value) -> None:
-    outputs, ports = list(graph.outputs), list(graph.ports)
+    outputs, ports = list(graph.outputs), list(graph.declared_outputs)
     outputs.insert(position, value)
     ports.insert(position, ValueInfoProto())
     graph.set_outputs(outputs, ports)
@@ -208,7 +208,9 @@ def _insert_result(graph: Graph, position: int, value: Value) -> None:
 
 def _drop_results(graph: Graph, positions: Collection[int]) -> None:
     producers = [graph.outputs[position].producer for position in positions]
-    graph.set_outputs(_without(graph.outputs, positions), _without(graph.ports, positions))
+    graph.set_outputs(
+        _without(graph.outputs, positions), _without(graph.declared_outputs, positions)
+    )
     prune(producers)
 
 

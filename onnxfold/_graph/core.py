@@ -31,8 +31,8 @@ class Value:
         "absent",
         "declared",
         "fact",
+        "metadata",
         "name",
-        "notes",
         "producer",
         "source",
         "stored",
@@ -51,7 +51,7 @@ class Value:
         self.fact = _NOTHING_KNOWN if tensor is None else Fact.of(tensor)
         self.source = Source.DATA if tensor is None else Source.CONSTANTS
         self.declared: TypeProto | None = None  # what the file says, which may be stale
-        self.notes = b""  # the doc string and metadata of its value_info, serialised
+        self.metadata = b""  # the doc string and metadata of its value_info, serialised
 
     @classmethod
     def omitted(cls) -> Value:
@@ -112,9 +112,9 @@ class Node:
         "graph",
         "inputs",
         "kept",
+        "metadata",
         "name",
         "next",
-        "notes",
         "op",
         "op_type",
         "outputs",
@@ -142,7 +142,7 @@ class Node:
         self.graph: Graph | None = None  # None once removed
         self.kept = False
         self.serial = 0  # tells the same node in two readings of one file; 0 for new nodes
-        self.notes = b""  # the doc string, overload and metadata, serialised
+        self.metadata = b""  # the doc string, overload and metadata, serialised
         self.subgraphs = _graphs_among(self.attributes.values()) if attributes else ()
         for value in self.inputs:
             value.users[self] = None
@@ -237,7 +237,7 @@ class Graph:
         self.stored: list[Value] = []  # the values whose `stored` is set
         self.constants: list[Value] = []  # those of the file, until `seal` places them anew
         self.constant_nodes: dict[Value, str] = {}  # the names of the file's Constant nodes
-        self.ports: list[ValueInfoProto] = []  # each output's name and declared type
+        self.declared_outputs: list[ValueInfoProto] = []  # each output's name and declared type
         self.ties = Ties()
         self.exit = Node(EXIT, [], 0)
         self.exit.graph = self
@@ -258,7 +258,7 @@ class Graph:
 
     def set_outputs(self, values: Sequence[Value], ports: Sequence[ValueInfoProto] = ()) -> None:
         self.exit.set_inputs(values)
-        self.ports = list(ports) or [ValueInfoProto(name=value.name) for value in values]
+        self.declared_outputs = list(ports) or [ValueInfoProto(name=value.name) for value in values]
 
     def insert(self, node: Node, before: Node | None = None) -> Node:
         """Add a node, or move one here; by default at the end."""

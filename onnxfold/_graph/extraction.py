@@ -54,7 +54,7 @@ def forget_inner_shapes(model: Model) -> None:
     for node in model.graph.walk():
         for value in node.outputs:
             value.declared = None
-    for port in model.graph.ports:
+    for port in model.graph.declared_outputs:
         if port.type.HasField("tensor_type"):
             port.type.tensor_type.ClearField("shape")
             if not port.type.tensor_type.elem_type:

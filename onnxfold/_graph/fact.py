@@ -15,8 +15,8 @@ from .tensor import Tensor, is_possible
 
 Shape: TypeAlias = tuple[Dim, ...]
 
-MAX_CONTENTS = 64  # elements; larger tensors are data, not shape arithmetic
-MAX_AXES = 32  # of a tensor with contents; numpy iterates over no more
+MAX_KNOWN_ELEMENTS = 64  # elements; larger tensors are data, not shape arithmetic
+MAX_AXES = 32  # of a tensor with known_elements; numpy iterates over no more
 
 
 class Unknown(Exception):  # noqa: N818
@@ -24,25 +24,25 @@ class Unknown(Exception):  # noqa: N818
 
 
 class Fact(NamedTuple):
-    """`contents` lists the elements, row by row, of a small tensor that holds integers.
+    """`known_elements` lists the elements, row by row, of a small tensor that holds integers.
 
     Sequences, maps and optionals have only a `container` type.
     """
 
     dtype: int = dtypes.UNKNOWN
     shape: Shape | None = None
-    contents: tuple[Dim, ...] | None = None
+    known_elements: tuple[Dim, ...] | None = None
     container: TypeProto | None = None
 
     @classmethod
     def of(cls, tensor: Tensor) -> Fact:
-        contents = None
-        if tensor.size <= MAX_CONTENTS and len(tensor.shape) <= MAX_AXES:
+        known_elements = None
+        if tensor.size <= MAX_KNOWN_ELEMENTS and len(tensor.shape) <= MAX_AXES:
             if tensor.dtype in dtypes.INTEGER_RANGES:
-                contents = tuple(map(int, tensor.array().ravel().tolist()))
+                known_elements = tuple(map(int, tensor.array().ravel().tolist()))
             elif tensor.dtype in dtypes.FLOATS and tensor.size <= 4:
-                contents = _whole_numbers(tensor)
-        return cls(tensor.dtype, tensor.shape, contents)
+                known_elements = _whole_numbers(tensor)
+        return cls(tensor.dtype, tensor.shape, known_elements)
 
     @property
     def dims(self) -> Shape:
@@ -56,9 +56,9 @@ class Fact(NamedTuple):
 
     @property
     def elements(self) -> tuple[Dim, ...]:
-        if self.contents is None:
+        if self.known_elements is None:
             raise Unknown
-        return self.contents
+        return self.known_elements
 
     @property
     def static_shape(self) -> tuple[int, ...] | None:
@@ -84,7 +84,7 @@ class Fact(NamedTuple):
     def as_tensor(self) -> Tensor | None:
         """The constant that this is, if all of it is known."""
         shape = self.static_shape
-        numbers = () if shape and 0 in shape else static(self.contents)
+        numbers = () if shape and 0 in shape else static(self.known_elements)
         if shape is None or numbers is None or self.dtype not in dtypes.NATIVE:
             return None
         return Tensor.of(numbers, self.dtype).reshaped(shape) if is_possible(shape) else None

@@ -94,7 +94,7 @@ _MAYBE_IMPURE = RANDOM_OPS | {"BatchNormalization", "Dropout"}
 def is_random(node: Node) -> bool:
     """Whether two runs on the same inputs may differ."""
     if node.op == "Dropout" and (training := node.input(2)):
-        return training.fact.contents != (0,)
+        return training.fact.known_elements != (0,)
     return node.op in RANDOM_OPS
 
 

@@ -58,7 +58,7 @@ def operand_dims(node: Node, name: str) -> tuple[Dim, ...] | None:
     if value is None:
         return None
     is_integer = value.fact.dtype in dtypes.INTEGER_RANGES
-    if value.tensor is not None and value.fact.contents is None and is_integer:
+    if value.tensor is not None and value.fact.known_elements is None and is_integer:
         return tuple(value.tensor.array().ravel().tolist())
     return value.fact.elements
 

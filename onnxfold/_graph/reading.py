@@ -67,7 +67,7 @@ class Reader:
                 if info.HasField("type"):
                     described.declared = info.type
                 if info.doc_string or info.metadata_props:
-                    described.notes = without(info, "name", "type").SerializeToString()
+                    described.metadata = without(info, "name", "type").SerializeToString()
         outputs = [_find(info.name, scope, "a graph output") for info in proto.output]
         graph.set_outputs(outputs, [without(info) for info in proto.output])
         if sort(graph):
@@ -154,7 +154,7 @@ class Reader:
             or proto.device_configurations
         ):
             parts = ("input", "output", "name", "op_type", "domain", "attribute")
-            node.notes = without(proto, *parts).SerializeToString()
+            node.metadata = without(proto, *parts).SerializeToString()
         return node
 
     @staticmethod

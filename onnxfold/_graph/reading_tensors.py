@@ -33,8 +33,8 @@ def read_tensor(proto: TensorProto, locate: Locate) -> Tensor:
         _check_length(proto, tensor.nbytes, wanted, "bytes")
     if proto.doc_string or proto.metadata_props:
         text = proto.doc_string if isinstance(proto.doc_string, str) else ""
-        notes = TensorProto(doc_string=text or None, metadata_props=proto.metadata_props)
-        tensor.notes = notes.SerializeToString()
+        metadata = TensorProto(doc_string=text or None, metadata_props=proto.metadata_props)
+        tensor.metadata = metadata.SerializeToString()
     return tensor
 
 

@@ -15,7 +15,7 @@ def seal(model: Model) -> None:
     _name_values(graphs)
     for graph in graphs:
         _make_unique([node for node in graph if node.name], set())
-        for port, value in zip(graph.ports, graph.outputs, strict=True):
+        for port, value in zip(graph.declared_outputs, graph.outputs, strict=True):
             port.name = value.name
     if model.header.ir_version < 4 and any(graph.constants for graph in graphs):
         model.header.ir_version = 4  # before it, every initializer had to be an input
@@ -27,7 +27,7 @@ def _bind_outputs(graph: Graph, opset: int) -> None:
     bound: set[Value] = set()
     by_name: dict[str, Value] = {}  # a model may list one output twice
     outputs: list[Value] = []
-    for port, value in zip(graph.ports, graph.outputs, strict=True):
+    for port, value in zip(graph.declared_outputs, graph.outputs, strict=True):
         if is_main and port.name in by_name:
             value = by_name[port.name]
         elif value in bound or not _can_bear(value, port.name, graph):

@@ -45,7 +45,7 @@ def replace(node: Node, values: Sequence[Value]) -> None:
 
 def inherit(new: Value, old: Value) -> None:
     if not new.name:
-        new.name, new.notes, new.declared = old.name, old.notes, old.declared
+        new.name, new.metadata, new.declared = old.name, old.metadata, old.declared
 
 
 def copy_node(node: Node, renamed: dict[Value, Value]) -> Node:
@@ -60,7 +60,7 @@ def copy_node(node: Node, renamed: dict[Value, Value]) -> Node:
     inputs = [renamed.get(value, value) for value in node.inputs]
     outputs = [_copy_value(value, renamed) for value in node.outputs]
     twin = Node(node.op, inputs, outputs, attributes, node.name)
-    twin.domain, twin.op_type, twin.notes = node.domain, node.op_type, node.notes
+    twin.domain, twin.op_type, twin.metadata = node.domain, node.op_type, node.metadata
     twin.kept, twin.serial = node.kept, node.serial
     return twin
 
@@ -73,7 +73,7 @@ def copy_graph(graph: Graph, renamed: dict[Value, Value]) -> Graph:
     twin.stored = [renamed[value] for value in graph.stored]
     for node in graph:
         twin.insert(copy_node(node, renamed))
-    ports = [ValueInfoProto.FromString(port.SerializeToString()) for port in graph.ports]
+    ports = [ValueInfoProto.FromString(port.SerializeToString()) for port in graph.declared_outputs]
     twin.set_outputs([renamed.get(value, value) for value in graph.outputs], ports)
     return twin
 
@@ -81,7 +81,7 @@ def copy_graph(graph: Graph, renamed: dict[Value, Value]) -> Graph:
 def _copy_value(value: Value, renamed: dict[Value, Value]) -> Value:
     twin = renamed[value] = Value(value.name)
     twin.absent, twin.stored, twin.fact = value.absent, value.stored, value.fact
-    twin.declared, twin.notes = value.declared, value.notes
+    twin.declared, twin.metadata = value.declared, value.metadata
     return twin
 
 

@@ -43,13 +43,13 @@ class Extent(NamedTuple):
 class Tensor:
     """An immutable tensor. `data` is ONNX's raw layout, or the elements if they are strings."""
 
-    __slots__ = ("_checksum", "_extremes", "_fingerprint", "data", "dtype", "notes", "shape")
+    __slots__ = ("_checksum", "_extremes", "_fingerprint", "data", "dtype", "metadata", "shape")
 
     def __init__(
         self, dtype: int, shape: Sequence[int], data: bytes | Extent | list[bytes]
     ) -> None:
         self.dtype, self.shape, self.data = dtype, tuple(shape), data
-        self.notes = b""  # its doc string and metadata, serialised
+        self.metadata = b""  # its doc string and metadata, serialised
         self._fingerprint: Hashable = None
         self._checksum: int | None = None
         self._extremes: tuple[float, float, bool] | None = None

@@ -16,8 +16,8 @@ def node_proto(node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> Nod
         proto.name = node.name
     if node.domain:
         proto.domain = node.domain
-    if node.notes:
-        proto.MergeFromString(node.notes)
+    if node.metadata:
+        proto.MergeFromString(node.metadata)
         _drop_stale_sharding(proto)
     for name, value in node.attributes.items():
         if isinstance(value, AttributeProto):
@@ -42,7 +42,7 @@ def graphs_in(attribute: Any) -> list[Graph]:
 
 def tensor_proto(tensor: Tensor, name: str = "") -> TensorProto:
     proto = TensorProto(data_type=tensor.dtype, dims=tensor.shape, name=name or None)
-    proto.MergeFromString(tensor.notes)
+    proto.MergeFromString(tensor.metadata)
     if isinstance(tensor.data, list):
         proto.string_data.extend(tensor.data)
     else:
@@ -68,14 +68,14 @@ def with_denotations(known: TypeProto | None, declared: TypeProto | None) -> Typ
 
 def constant_info(value: Value) -> ValueInfoProto | None:
     """The value_info of a constant, if it tells more than the tensor does."""
-    if value.declared is None and not value.notes:
+    if value.declared is None and not value.metadata:
         return None
     plain = helper.make_tensor_type_proto(value.constant.dtype, value.constant.shape)
     denoted = with_denotations(plain, value.declared)
-    if denoted is plain and not value.notes:
+    if denoted is plain and not value.metadata:
         return None
     info = ValueInfoProto(name=value.name, type=denoted)
-    info.MergeFromString(value.notes)
+    info.MergeFromString(value.metadata)
     return info
 
 

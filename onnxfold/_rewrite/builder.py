@@ -83,7 +83,7 @@ class Builder:
             given.pop()
         outputs = [Value.omitted() if value.absent else Value() for value in node.outputs]
         twin = Node(op or node.op, given, outputs, attributes, node.name)
-        twin.notes = node.notes
+        twin.metadata = node.metadata
         return self.insert(twin)
 
     def insert(self, node: Node) -> Node:
@@ -110,7 +110,7 @@ class Builder:
             self._folds = folds
 
     def _folded(self, value: Value) -> Value:
-        known = value.fact.as_tensor() if self._folds and value.fact.contents else None
+        known = value.fact.as_tensor() if self._folds and value.fact.known_elements else None
         return value if known is None else Value(tensor=known)
 
     def _input(self, op: str, inputs: Sequence[Any], position: int) -> Value:
@@ -227,7 +227,7 @@ class Builder:
 
     def _reshape_to_vector(self, data: Value, target: Value) -> Value:
         (rank,) = integers(target.fact.shape)
-        if sizes := target.fact.contents:
+        if sizes := target.fact.known_elements:
             doubtful = [
                 axis for axis in range(rank) if self._may_be_misread(data, axis, sizes[axis])
             ]

@@ -21,8 +21,8 @@ _MAX_NODES_CHECKED = 20_000  # by one gate, in the tests
 class Gate:
     """Good for one sweep, as its facts are.
 
-    New nodes must be legal. A `careful` gate also minds the nodes around them, so that tidying
-    does not undo a lowering.
+    New nodes must be legal. With `minds_neighbours` the nodes around them must stay so too, or
+    tidying would undo a lowering.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class Gate:
         *,
         spill: Spill | None = None,
         growth: int | None = None,
-        careful: bool = False,
+        minds_neighbours: bool = False,
     ) -> None:
         self.facts, self.model, self.journal = facts, facts.model, journal
         self.profile = Profile(self.model.opset, tuple(tables))
@@ -41,13 +41,13 @@ class Gate:
         growth = GROWTH_PER_NODE if growth is None else growth
         ranges = Ranges(self.model.opset)
         self._workspace = Workspace(facts, self.profile, self.spill, growth, {}, ranges)
-        self._careful = careful
+        self._minds_neighbours = minds_neighbours
         self._fuel, self._refuelled = FUEL, False
-        self.ran_dry = False
+        self.is_out_of_fuel = False
         self._nodes_checked = 0
 
-    def patch(self, subject: Node) -> Patch:
-        return Patch(self._workspace, subject)
+    def patch(self, node: Node) -> Patch:
+        return Patch(self._workspace, node)
 
     def commit(self, name: str, patch: Patch, *, required: bool = False) -> bool:
         """Apply the patch, or else discard it. A required one need not be legal yet."""
@@ -57,7 +57,7 @@ class Gate:
     def commit_checked(self, name: str, patch: Patch, required: bool) -> bool:
         if not (required or self._spend_fuel()):
             return _refuse(patch)
-        if not self.journal.admit(name, patch.subject, required):
+        if not self.journal.admit(name, patch.node, required):
             return _refuse(patch)
         patch.apply()
         if patch.actions and mistakes.STRICT:
@@ -97,18 +97,18 @@ class Gate:
         """Has a rule fill in an empty patch. If the rule does not apply, it is empty again."""
         proposal = None
         try:
-            proposal = rule.propose(patch, patch.subject)
+            proposal = rule.propose(patch, patch.node)
         except Unknown as declined:
             if declined.args:
-                self.journal.declined[rule.name, patch.subject.label] = str(declined)
+                self.journal.declined[rule.name, patch.node.label] = str(declined)
         except Contradiction:
             pass
         except mistakes.UNFORESEEN as error:
-            mistakes.report(f"At {patch.subject}, '{rule.name}' raises {error!r}.")
+            mistakes.report(f"At {patch.node}, '{rule.name}' raises {error!r}.")
         if proposal is None:
             return False if patch.is_empty else _refuse(patch)
         extra, patch.swaps = patch.swaps, []
-        patch.replace(patch.subject, [proposal] if isinstance(proposal, Value) else proposal)
+        patch.replace(patch.node, [proposal] if isinstance(proposal, Value) else proposal)
         patch.swaps += extra
         return True
 
@@ -146,19 +146,19 @@ class Gate:
         """Whether each new value has the type and the known sizes of the old."""
         for old, new, _ in patch.swaps:
             if not new.absent and mistakes.disagree(old.fact, new.fact):
-                mistakes.report(f"At {patch.subject}, '{name}' gives {new.fact} for {old.fact}.")
+                mistakes.report(f"At {patch.node}, '{name}' gives {new.fact} for {old.fact}.")
                 return False
         return True
 
     def _stays_legal(self, patch: Patch) -> bool:
         """A patch may carry over a violation to the nodes that it displaces, but raise none."""
-        if not patch.added and not self._careful:
+        if not patch.added and not self._minds_neighbours:
             return True
         violations = self.profile.violations
         raised = {each for node in to_be_judged(patch) for each in violations(node)}
         if raised and not raised <= self._violations_to(patch.displaced()):
             return False
-        if not self._careful:
+        if not self._minds_neighbours:
             return True
         makers = (swap.new.producer for swap in patch.swaps)
         around = [node for node in (*patch.rewired(), *makers) if node and not will_fold(node)]
@@ -182,7 +182,7 @@ class Gate:
             self._fuel = FUEL_PER_NODE * sum(1 for _ in self.model.graph.walk())
             self._refuelled = True
         if not self._fuel:
-            self.ran_dry = True
+            self.is_out_of_fuel = True
             return False
         self._fuel -= 1
         return True

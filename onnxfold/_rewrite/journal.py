@@ -20,7 +20,7 @@ class Step(NamedTuple):
         return f"'{self.name}' at {self.op} '{self.node}'"
 
 
-class Cured(NamedTuple):
+class Lowered(NamedTuple):
     """A lowering, and why the node could not stay as it was."""
 
     step: Step
@@ -37,7 +37,7 @@ class Journal:
         self.skip, self.limit = frozenset(skip), limit
         self.steps: list[Step] = []
         self.required: list[Step] = []
-        self.cures: list[Cured] = []
+        self.lowered: list[Lowered] = []
         self.assumptions: set[Assumption] = set()
         self.warnings: list[str] = []
         self.declined: dict[tuple[str, str], str] = {}  # the last reason, by rule and node
@@ -63,7 +63,7 @@ class Journal:
         """Add the record of more work on the result."""
         self.steps += later.steps
         self.required += later.required
-        self.cures += later.cures
+        self.lowered += later.lowered
         self.declined |= later.declined
         self.assumptions |= later.assumptions
         self.warnings += [each for each in later.warnings if each not in self.warnings]

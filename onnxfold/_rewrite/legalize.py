@@ -5,7 +5,7 @@ from functools import partial
 
 from .._graph import Node
 from .gate import Gate, to_be_judged
-from .journal import Cured
+from .journal import Lowered
 from .patch import Patch, Swap
 from .profile import Violation
 from .rules import Rule, RuleSet
@@ -25,7 +25,7 @@ def _lower(gate: Gate, lowerings: RuleSet, required: bool, node: Node) -> list[N
     for rule, patch in _lowered_forms(gate, lowerings, node, violations, path=()):
         if gate.commit_checked(rule.name, patch, required):
             step = (journal.required if required else journal.steps)[-1]
-            journal.cures.append(Cured(step, patch.violations[0].reason))
+            journal.lowered.append(Lowered(step, patch.violations[0].reason))
             return patch.added
         return None  # it was skipped, and so are the second-best forms, to keep bisecting true
     return None
@@ -65,8 +65,8 @@ def _legalize_within(
                 if _stays_within(inner, patch):
                     _absorb(inner, patch)
                     break
-    stays = all(swap.old.producer is not patch.subject for swap in patch.swaps)
-    nodes = [*to_be_judged(patch), *([patch.subject] if stays else [])]
+    stays = all(swap.old.producer is not patch.node for swap in patch.swaps)
+    nodes = [*to_be_judged(patch), *([patch.node] if stays else [])]
     return {each for node in nodes for each in gate.profile.violations(node)}
 
 
@@ -79,7 +79,7 @@ def _stays_within(inner: Patch, outer: Patch) -> bool:
 def _absorb(inner: Patch, outer: Patch) -> None:
     newer = {swap.old: swap.new for swap in inner.swaps if swap.user is None}
     outer.swaps = [Swap(old, newer.get(new, new), user) for old, new, user in outer.swaps]
-    position = outer.added.index(inner.subject)
+    position = outer.added.index(inner.node)
     inner.apply()
     outer.added[position:position] = inner.added
     outer.added = [node for node in outer.added if node.graph]

@@ -53,11 +53,11 @@ class Patch(Builder):
 
     _facts: Propagator
 
-    def __init__(self, workspace: Workspace, subject: Node) -> None:
+    def __init__(self, workspace: Workspace, node: Node) -> None:
         facts, self.profile, spill, self.growth, self.memo, self.ranges = workspace
-        super().__init__(subject, self.profile.opset, facts, spill)
-        self.subject = subject
-        self.violations: Sequence[Violation] = ()  # of the subject, for a lowering to end
+        super().__init__(node, self.profile.opset, facts, spill)
+        self.node = node  # the one that the rule is tried on
+        self.violations: Sequence[Violation] = ()  # of that node, for a lowering to end
         self.moved: list[Node] = []  # those of `added` that only come from a subgraph
         self.swaps: list[Swap] = []
         self.actions: list[Callable[[], object]] = []
@@ -169,10 +169,10 @@ class Patch(Builder):
         for old, new, user in self.swaps:
             if old.producer or user is None:
                 inherit(new, old)
-        if self.swaps and self.swaps[0].old.producer is self.subject:
+        if self.swaps and self.swaps[0].old.producer is self.node:
             heir = self.swaps[0].new.producer
             if heir and not heir.name and heir in self.added:
-                heir.name, heir.notes = self.subject.name, self.subject.notes
+                heir.name, heir.metadata = self.node.name, self.node.metadata
         self._swap()
         for action in self.actions:
             action()
@@ -182,7 +182,7 @@ class Patch(Builder):
     def discard(self) -> None:
         prune(self.added)
         self.added, self.moved, self.swaps, self.actions = [], [], [], []
-        self.anchor, self.assumptions, self.warnings = self.subject, set(), []
+        self.anchor, self.assumptions, self.warnings = self.node, set(), []
 
     def _swap(self) -> None:
         for old, new, user in self.swaps:

@@ -237,7 +237,7 @@ def rewrite(
     """Makes a rule that is called with each match of a formula, until it gives a result.
 
     The rule takes the builder, and then by name the variables that it needs: each is a Value, or
-    None if it occurs only in alternatives that were not taken. `b.subject` is the last node.
+    None if it occurs only in alternatives that were not taken. `b.node` is the last node.
     """
     formula = Formula(function)
     input_ops = formula.pattern.input_ops

@@ -12,17 +12,17 @@ from .._dims import (
     Symbol,
     bounds,
     broadcast,
+    complexity,
     equal,
     learn_at_least,
     product,
     source_of,
     symbols_of,
-    weight,
 )
 from .._graph import Fact, Graph, InputAxis, Node, Shape, dtypes, is_random
 from .non_empty import NonEmptyData
 
-MAX_WEIGHT = 60  # beyond it an expression costs more than it proves
+MAX_COMPLEXITY = 60  # beyond it an expression costs more than it proves
 
 
 class Assumption(Enum):
@@ -105,7 +105,7 @@ class Context:
             if dim < 0 or dim >= 2**63:
                 raise Contradiction(f"an axis would have the size {dim}")
             return dim
-        if weight(dim) > MAX_WEIGHT or not all(s.is_size for s in symbols_of([dim])):
+        if complexity(dim) > MAX_COMPLEXITY or not all(s.is_size for s in symbols_of([dim])):
             return self.function_of("size", dim)
         self.learn(dim, at_least=0)
         return dim
@@ -125,7 +125,7 @@ class Context:
         self.assumptions.add(Assumption.ORIGINAL_RUNS)
         self.matches[left, right] = None
         self._note_equation(left, right)
-        return min(left, right, key=lambda dim: (source_of([dim]), weight(dim)))
+        return min(left, right, key=lambda dim: (source_of([dim]), complexity(dim)))
 
     def _note_equation(self, left: Dim, right: Dim) -> None:
         if self.node.graph is not None:  # a proposed node has none

@@ -43,7 +43,7 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
     if count not in range(len(node.outputs) + 1):
         return infer_other(node, visit)
     first, limit = _first_serial(), node.input(0)
-    most = limit.fact.contents[0] if limit and limit.fact.contents else MAX_SIZE
+    most = limit.fact.known_elements[0] if limit and limit.fact.known_elements else MAX_SIZE
     counter, condition = body.inputs[:2]
     step = context.fresh(Source.DATA, high=most - 1)
     counter.fact = Fact(dtypes.INT64, _declared_unit_shape(body, 0), (step,))
@@ -68,13 +68,13 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
 def trip_count(loop: Node) -> Dim | None:
     """How often a Loop runs, if that is known before it starts."""
     limit, condition = loop.input(0), loop.input(1)
-    starts = condition.fact.contents if condition else (1,)
-    most = limit.fact.contents[0] if limit and limit.fact.contents else None
+    starts = condition.fact.known_elements if condition else (1,)
+    most = limit.fact.known_elements[0] if limit and limit.fact.known_elements else None
     if starts == (0,) or (isinstance(most, int) and most <= 0):
         return 0
     if starts != (1,) or most is None:
         return None
-    goes_on = loop.attribute("body").outputs[0].fact.contents == (1,)
+    goes_on = loop.attribute("body").outputs[0].fact.known_elements == (1,)
     return maximum(most, 0) if goes_on or most == 1 else None
 
 
@@ -142,7 +142,7 @@ def _carried_facts(
     body: Graph = node.attribute("body")
     shallow = len(body.ancestry()) <= _MAX_GUESS_DEPTH
     states = [
-        start._replace(contents=None, shape=start.shape if shallow else None)
+        start._replace(known_elements=None, shape=start.shape if shallow else None)
         if start.dtype or start.container
         else type_only(value.declared)
         for start, value in zip(starts, body.inputs[inputs], strict=True)

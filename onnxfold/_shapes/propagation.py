@@ -78,7 +78,7 @@ class Propagator:
             value.fact, value.source = fact, source
             if not fact.dtype and fact.container is None:
                 self._believe_declaration(value)
-            if fact.contents is None and fact.dtype in _INDEX_TYPES:
+            if fact.known_elements is None and fact.dtype in _INDEX_TYPES:
                 self._name_elements(value)
 
     def infer_proposal(self, node: Node) -> None:
@@ -163,4 +163,4 @@ class Propagator:
         if not size or size > _NAMED_ELEMENTS or fact.rank > 1:
             return
         names = (self.context.fresh_element(fact.dtype, value.source) for _ in range(size))
-        value.fact = fact._replace(contents=tuple(names))
+        value.fact = fact._replace(known_elements=tuple(names))

@@ -12,7 +12,7 @@ from .inputs import name_of, named_axes
 def declare_facts(model: Model, name_sizes: bool = True) -> None:
     """Replace every declared type by what is known. Inner sizes share a name only if equal."""
     namer = _Namer(model, name_sizes)
-    for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
+    for port, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
         _declare_model_output(port, namer.by_names(value.fact), namer)
     for graph in model.graph.graphs():
         for node in graph:
@@ -23,7 +23,7 @@ def declare_facts(model: Model, name_sizes: bool = True) -> None:
         for value in graph.inputs:
             known = with_denotations(namer.type_of(value.fact), value.declared)
             value.declared = known or value.declared
-        for port, value in zip(graph.ports, graph.outputs, strict=True):
+        for port, value in zip(graph.declared_outputs, graph.outputs, strict=True):
             _declare_subgraph_output(port, value, namer)
 
 
@@ -42,7 +42,7 @@ class _Namer:
             self._namesakes |= dict.fromkeys(symbols_of(others), first)
         self._of_inputs = set(self._names)
         self._taken = set(self._names.values())
-        for port, value in zip(model.graph.ports, model.graph.outputs, strict=True):
+        for port, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
             names = map(name_of, port.type.tensor_type.shape.dim)
             for size, wish in zip(self.by_names(value.fact).shape or (), names, strict=False):
                 if wish and isinstance(size, Expr) and size not in self._names:

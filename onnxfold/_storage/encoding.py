@@ -117,7 +117,7 @@ def _graph(graph: Graph, place: Place | None) -> Pieces:
     outputs = set(graph.outputs)
     inner = (v for node in graph for v in node.outputs if v not in outputs)
     pieces += [_field(_INPUT, _value_info(value)) for value in graph.inputs]
-    pieces += [_field(_OUTPUT, port.SerializeToString()) for port in graph.ports]
+    pieces += [_field(_OUTPUT, port.SerializeToString()) for port in graph.declared_outputs]
     pieces += [_field(_VALUE_INFO, _value_info(value)) for value in inner if _is_described(value)]
     infos = (constant_info(value) for value in graph.constants if value not in outputs)
     pieces += [_field(_VALUE_INFO, info.SerializeToString()) for info in infos if info]
@@ -145,7 +145,7 @@ def _initializer(tensor: Tensor, name: str, place: Place | None) -> Pieces:
     if tensor.nbytes <= SMALL_BYTES or isinstance(tensor.data, list):
         return [_field(_INITIALIZER, tensor_proto(tensor, name).SerializeToString())]
     head = TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape)
-    head.MergeFromString(tensor.notes)
+    head.MergeFromString(tensor.metadata)
     if place:
         point_to(head, *place(tensor), tensor.nbytes)
         return [_field(_INITIALIZER, head.SerializeToString())]
@@ -154,9 +154,9 @@ def _initializer(tensor: Tensor, name: str, place: Place | None) -> Pieces:
 
 
 def _is_described(value: Value) -> bool:
-    return bool(value.declared or value.notes) and not value.absent
+    return bool(value.declared or value.metadata) and not value.absent
 
 
 def _value_info(value: Value) -> bytes:
     info = ValueInfoProto(name=value.name, type=value.declared)
-    return bytes(info.SerializeToString() + value.notes)
+    return bytes(info.SerializeToString() + value.metadata)

@@ -83,7 +83,7 @@ def _entries(main: Graph) -> Iterator[object]:
     def entries_of(graph: Graph) -> Iterator[object]:
         yield _plain(graph.header), [*map(described, graph.inputs)]
         for node in graph:
-            overload = NodeProto.FromString(node.notes).overload if node.notes else ""
+            overload = NodeProto.FromString(node.metadata).overload if node.metadata else ""
             op = node.domain.removeprefix("ai.onnx"), node.op_type, overload
             yield op, node.name, [*map(described, node.inputs)], [*map(described, node.outputs)]
             for name in sorted(node.attributes):
@@ -91,7 +91,7 @@ def _entries(main: Graph) -> Iterator[object]:
                 yield name, len(inner) or _plain(node.attributes[name])
                 for each in inner:
                     yield from entries_of(each)
-        yield [*map(described, graph.outputs)], [*map(_plain, graph.ports)]
+        yield [*map(described, graph.outputs)], [*map(_plain, graph.declared_outputs)]
 
     return entries_of(main)
 

@@ -158,7 +158,7 @@ def reads_sparse_initializer(node: Node) -> bool:
 
 def _drops_at_random(node: Node) -> bool:
     training = node.input(2)
-    return training is not None and training.fact.contents == (1,)
+    return training is not None and training.fact.known_elements == (1,)
 
 
 # Below opset 13 a Softmax joins the axes from its own on, which some runtimes do not do.

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._dims import Source, source_of
-from .._graph import MAX_CONTENTS, Node, Unknown, Value, dtypes, reachable
+from .._graph import MAX_KNOWN_ELEMENTS, Node, Unknown, Value, dtypes, reachable
 from .._graph.op_kinds import SHAPE_OPS
 
 _NEUTRAL = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
@@ -25,7 +25,9 @@ def source(value: Value) -> Source:
     """Tell what the elements depend on. An initializer is a constant, even if it is an input."""
     if value.stored is not None:
         return Source.CONSTANTS
-    return value.source if value.fact.contents is None else source_of(value.fact.contents)
+    return (
+        value.source if value.fact.known_elements is None else source_of(value.fact.known_elements)
+    )
 
 
 def is_stored(value: Value) -> bool:
@@ -61,7 +63,9 @@ def data_behind(
 
 def _is_size_arithmetic(value: Value) -> bool:
     maker = value.producer
-    return maker is not None and not maker.subgraphs and value.fact.size in range(MAX_CONTENTS)
+    return (
+        maker is not None and not maker.subgraphs and value.fact.size in range(MAX_KNOWN_ELEMENTS)
+    )
 
 
 def _origin(value: Value) -> str:

@@ -52,7 +52,7 @@ class Rewriter:
     def without_tables(self) -> "Rewriter":
         return Rewriter(self.model, self.options, self.journal, self._progress)
 
-    def gate(self, *more_tables: Table, careful: bool = False) -> Gate:
+    def gate(self, *more_tables: Table, minds_neighbours: bool = False) -> Gate:
         """With fresh facts, which its first sweep fills in."""
         self.last_gate = Gate(
             propagator(self.model, self.options),
@@ -60,21 +60,21 @@ class Rewriter:
             (*self.tables, *more_tables),
             spill=self._spill,
             growth=self.options.fold_limit,
-            careful=careful,
+            minds_neighbours=minds_neighbours,
         )
         return self.last_gate
 
-    def simplify(self, rules: RuleSet, *more_tables: Table, careful: bool = False) -> None:
+    def simplify(self, rules: RuleSet, *more_tables: Table, minds_neighbours: bool = False) -> None:
         """One round does nearly all. Later ones find what its folds and lost users allow."""
         rules = rules.without(self.journal.skip).at(self.model.opset)
         folder = Folder(self.model.opset, self.options.fold_limit)
         for number in range(MAX_ROUNDS):
-            gate = self.gate(*more_tables, careful=careful)
+            gate = self.gate(*more_tables, minds_neighbours=minds_neighbours)
             if number == 0:
                 remove_dead_code(gate)
             if not self._one_round(gate, rules, folder):
                 return
-            if gate.ran_dry:
+            if gate.is_out_of_fuel:
                 break
         self._warn_unfinished()
         self.gate().facts.infer_graph(self.model.graph)
@@ -93,7 +93,7 @@ class Rewriter:
             self._progress("Lowering")
             if not legalize(self.gate(*more_tables), lowerings, required=required):
                 return
-            self.simplify(tidying, *more_tables, careful=True)
+            self.simplify(tidying, *more_tables, minds_neighbours=True)
 
     def infer_afresh(self) -> None:
         """Keep only the facts that the graph still shows, as another run would find them."""

@@ -12,6 +12,7 @@ from ..._dims import (
     at_most,
     bounds,
     ceildiv,
+    complexity,
     equal,
     floordiv,
     less,
@@ -21,11 +22,10 @@ from ..._dims import (
     symbols_of,
     total,
     truncdiv,
-    weight,
 )
 from ..._graph import Fact, Node, Value, dtypes, integers
-from ..contents import as_array, is_small
-from ..context import MAX_WEIGHT, Context
+from ..context import MAX_COMPLEXITY, Context
+from ..elements import as_array, is_small
 from ..registry import shape_rule
 
 _Function = Any  # from elements to an element, or to None if that is not known
@@ -109,7 +109,7 @@ def arithmetic(node: Node, context: Context) -> Fact:
     result = Fact(dtype, context.broadcast(*(fact.dims for fact in facts)))
     if op in ("Floor", "Ceil") and (rounded := _rounded(node.inputs[0], up=op == "Ceil")):
         return with_elements(result, rounded, context)
-    if any(fact.contents is None for fact in facts) or not is_small(result.shape):
+    if any(fact.known_elements is None for fact in facts) or not is_small(result.shape):
         return result
     if op in _INTEGER_ONLY and dtype in dtypes.FLOATS:
         return result
@@ -127,11 +127,11 @@ def arithmetic(node: Node, context: Context) -> Fact:
 @shape_rule("Clip")
 def clip(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
-    result, elements = Fact(data.dtype, data.shape), data.contents
+    result, elements = Fact(data.dtype, data.shape), data.known_elements
     if not elements or node.attributes:
         return result
     for limit, clamp in ((node.input(1), maximum), (node.input(2), minimum)):
-        if limit and not limit.fact.contents:
+        if limit and not limit.fact.known_elements:
             return result
         if limit:
             elements = tuple(clamp(element, limit.fact.elements[0]) for element in elements)
@@ -145,11 +145,11 @@ def cast(node: Node, context: Context) -> Fact:
     result = Fact(dtypes.checked(dtype), data.shape)
     if dtype not in dtypes.NATIVE:
         return result
-    if dtype == dtypes.BOOL and data.contents:
-        zero = [equal(element, 0) for element in data.contents]
+    if dtype == dtypes.BOOL and data.known_elements:
+        zero = [equal(element, 0) for element in data.known_elements]
         return with_elements(result, [z if z is None else int(not z) for z in zero], context)
     truncates = dtype in dtypes.INTEGER_RANGES and dtype != dtypes.BOOL
-    elements = data.contents or (truncates and _rounded(node.inputs[0], up=False))
+    elements = data.known_elements or (truncates and _rounded(node.inputs[0], up=False))
     return with_elements(result, elements, context) if elements else result
 
 
@@ -159,7 +159,7 @@ def _rounded(value: Value, up: bool) -> list[Dim] | None:
     if node is None or value.fact.dtype not in dtypes.FLOATS:
         return None
     size, scale = node.inputs[0].fact, node.inputs[1].tensor
-    if not size.contents or scale is None or scale.size != 1:
+    if not size.known_elements or scale is None or scale.size != 1:
         return None
     number = float(scale.array().item())
     if not (number > 0 and number < 2**11):  # NaN is neither
@@ -167,9 +167,9 @@ def _rounded(value: Value, up: bool) -> list[Dim] | None:
     top, bottom = number.as_integer_ratio()[:: 1 if node.op == "Mul" else -1]
     # Below this, rounding the quotient cannot carry it across an integer.
     limit = dtypes.EXACT_RANGES[size.dtype][1] // 2
-    if any(bounds(element)[1] * top + bottom > limit for element in size.contents):
+    if any(bounds(element)[1] * top + bottom > limit for element in size.known_elements):
         return None
-    return [(ceildiv if up else floordiv)(element * top, bottom) for element in size.contents]
+    return [(ceildiv if up else floordiv)(element * top, bottom) for element in size.known_elements]
 
 
 def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) -> Fact:
@@ -178,12 +178,12 @@ def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) 
     if all(element is None for element in exact) or (None in exact and fact.dtype in dtypes.FLOATS):
         return fact
     contents = (context.fresh_element(fact.dtype) if e is None else e for e in exact)
-    return fact._replace(contents=tuple(contents))
+    return fact._replace(known_elements=tuple(contents))
 
 
 def fits(number: Dim, dtype: int) -> bool:
     """Whether the type holds the number exactly, whatever its symbols are."""
-    if dtype not in dtypes.EXACT_RANGES or weight(number) > MAX_WEIGHT:
+    if dtype not in dtypes.EXACT_RANGES or complexity(number) > MAX_COMPLEXITY:
         return False
     (low, high), (least, most) = bounds(number), dtypes.EXACT_RANGES[dtype]
     if dtype in dtypes.FLOATS:

@@ -15,7 +15,7 @@ _OWN_RULE = {"Abs", "Cast", "Ceil", "Floor", "IsInf", "IsNaN", "Neg", "Not", "Re
 @shape_rule("Scatter", "ScatterElements", "ScatterND", "TensorScatter")
 def like_first_input(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
-    return Fact(data.dtype, data.shape) if data.contents else data
+    return Fact(data.dtype, data.shape) if data.known_elements else data
 
 
 @shape_rule("BatchNormalization", "LayerNormalization")

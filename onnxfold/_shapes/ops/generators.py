@@ -4,8 +4,8 @@ import numpy as np
 
 from ..._dims import ceildiv, maximum, product
 from ..._graph import Fact, Node, dtypes, from_front, integers, static
-from ..contents import is_small
 from ..context import Context
+from ..elements import is_small
 from ..registry import shape_rule
 from .arithmetic import with_elements
 from .layout import vector
@@ -30,8 +30,8 @@ def size(node: Node, context: Context) -> Fact:
 def constant_of_shape(node: Node, context: Context) -> Fact:
     fill = Fact.of(value) if (value := node.attribute("value")) else Fact(dtypes.FLOAT)
     result = fill.with_shape(map(context.size, vector(node.inputs[0].fact, context)))
-    if fill.contents and fill.size == 1 and is_small(result.shape):
-        return result._replace(contents=fill.contents * (result.size or 0))
+    if fill.known_elements and fill.size == 1 and is_small(result.shape):
+        return result._replace(known_elements=fill.known_elements * (result.size or 0))
     return result
 
 
@@ -39,7 +39,7 @@ def constant_of_shape(node: Node, context: Context) -> Fact:
 def range_(node: Node, context: Context) -> Fact:
     facts = [value.fact for value in node.inputs]
     dtype = facts[0].dtype
-    if not all(fact.contents for fact in facts):
+    if not all(fact.known_elements for fact in facts):
         return Fact(dtype, (context.fresh(),))
     start, limit, step = (fact.elements[0] for fact in facts)
     if not isinstance(step, int) or not step:
@@ -56,18 +56,20 @@ def one_hot(node: Node, context: Context) -> Fact:
     indices, depth, values = (value.fact for value in node.inputs)
     sizes = list(indices.dims)
     axis = from_front(node.attribute("axis", -1), indices.rank + 1)
-    sizes.insert(axis, context.size(depth.contents[0]) if depth.contents else context.fresh())
+    sizes.insert(
+        axis, context.size(depth.known_elements[0]) if depth.known_elements else context.fresh()
+    )
     result = values.with_shape(sizes)
-    positions = static(indices.contents)
+    positions = static(indices.known_elements)
     # Runtimes disagree on negative indices before opset 11.
     if not positions or min(positions) < 0 or values.size != 2:
         return result
-    if not values.contents or not is_small(result.shape):
+    if not values.known_elements or not is_small(result.shape):
         return result
     count = integers(result.shape)[axis]
     is_hot = np.equal.outer(np.reshape(positions, integers(indices.shape)), np.arange(count))
     picks = np.moveaxis(is_hot, -1, axis).ravel().tolist()
-    return result._replace(contents=tuple(values.elements[pick] for pick in picks))
+    return result._replace(known_elements=tuple(values.elements[pick] for pick in picks))
 
 
 @shape_rule("RandomNormalLike", "RandomUniformLike", "Bernoulli", "EyeLike")

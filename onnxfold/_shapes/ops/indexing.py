@@ -15,8 +15,8 @@ from ..._dims import (
     source_of,
 )
 from ..._graph import Array, Fact, Node, Unknown, dtypes, integers, operand, operand_ints, static
-from ..contents import rearranged
 from ..context import Context, Contradiction
+from ..elements import rearranged
 from ..registry import shape_rule
 from .layout import vector
 
@@ -103,7 +103,7 @@ def slice_(node: Node, context: Context) -> Fact:
         else:
             shape[axis] = context.size(span[1])
         picks[axis] = span and static((*span, cut.step))
-    if not data.contents or not all(picks.values()):
+    if not data.known_elements or not all(picks.values()):
         return data.with_shape(shape)
 
     def pick(array: Array) -> Array:
@@ -120,13 +120,13 @@ def gather(node: Node, context: Context) -> Fact:
     data, indices = (value.fact for value in node.inputs)
     axis = data.axis(node.attribute("axis"))
     shape = (*data.dims[:axis], *indices.dims, *data.dims[axis + 1 :])
-    positions, length = static(indices.contents), data.dims[axis]
+    positions, length = static(indices.known_elements), data.dims[axis]
     if not positions or not isinstance(length, int):
         return data.with_shape(shape)
     if stray := [index for index in positions if index not in range(-length, length)]:
         raise Contradiction(f"the index {stray[0]} is outside an axis of size {length}")
-    if data.contents and data.rank == 1:
-        return Fact(data.dtype, shape, tuple(data.contents[index] for index in positions))
+    if data.known_elements and data.rank == 1:
+        return Fact(data.dtype, shape, tuple(data.known_elements[index] for index in positions))
     return rearranged(shape, lambda x: x.take(positions, axis), data)
 
 
@@ -172,8 +172,8 @@ def non_max_suppression(node: Node, context: Context) -> Fact:
     most: Dim = MAX_SIZE
     if scores.shape is not None and scores.rank == 3:
         batch, classes, boxes = scores.dims
-        if limit and limit.fact.contents:
-            boxes = min(bounds(boxes)[1], max(bounds(limit.fact.contents[0])[1], 0))
+        if limit and limit.fact.known_elements:
+            boxes = min(bounds(boxes)[1], max(bounds(limit.fact.known_elements[0])[1], 0))
         most = batch * classes * boxes
     return Fact(dtypes.INT64, (context.fresh(high=most), 3))
 

@@ -21,8 +21,8 @@ from ..._graph import (
     operand_ints,
     static,
 )
-from ..contents import as_array, rearranged
 from ..context import Context, Contradiction, require_rank
+from ..elements import as_array, rearranged
 from ..registry import shape_rule
 
 
@@ -38,8 +38,8 @@ def permutation(node: Node) -> tuple[int, ...]:
 
 def vector(fact: Fact, context: Context) -> tuple[Dim, ...]:
     """The elements of a tensor of sizes, or new names for them if only their count is known."""
-    if fact.contents is not None:
-        return fact.contents
+    if fact.known_elements is not None:
+        return fact.known_elements
     if fact.size is None or fact.size > MAX_RANK:
         raise Unknown
     return tuple(context.fresh_element(fact.dtype) for _ in range(fact.size))
@@ -97,9 +97,11 @@ def split(node: Node, context: Context) -> list[Fact]:
     if static((*sizes, data.dims[axis])) is not None:
         context.same(total(sizes), data.dims[axis], "the sum of the parts and the whole")
     facts = [data.with_shape((*data.dims[:axis], size, *data.dims[axis + 1 :])) for size in sizes]
-    if data.contents and static(sizes):
+    if data.known_elements and static(sizes):
         arrays = np.split(as_array(data), list(itertools.accumulate(integers(sizes)))[:-1], axis)
-        facts = [f._replace(contents=tuple(a.flat)) for f, a in zip(facts, arrays, strict=True)]
+        facts = [
+            f._replace(known_elements=tuple(a.flat)) for f, a in zip(facts, arrays, strict=True)
+        ]
     return facts
 
 

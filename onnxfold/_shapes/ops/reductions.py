@@ -6,8 +6,8 @@ from functools import reduce
 from ..._dims import Dim, maximum, minimum, product, total
 from ..._graph import Fact, Node, Shape, dtypes, operand_ints
 from ..._graph.op_kinds import REDUCTION_OPS
-from ..contents import as_array
 from ..context import Context
+from ..elements import as_array
 from ..registry import shape_rule
 from .arithmetic import with_elements
 
@@ -39,7 +39,7 @@ def reduction(node: Node, context: Context) -> Fact:
     data, axes = node.inputs[0].fact, reduced_axes(node)
     result = data.with_shape(_collapsed(node, axes))
     combine = _OVER_INTEGERS.get(node.op)
-    if not combine or not data.contents or len(data.contents) > _MAX_REDUCED:
+    if not combine or not data.known_elements or len(data.known_elements) > _MAX_REDUCED:
         return result
     if data.dtype not in (dtypes.INT32, dtypes.INT64):
         return result

@@ -18,8 +18,8 @@ from ..._graph import (
     operand_ints,
     static,
 )
-from ..contents import reshaped
 from ..context import Context, Contradiction
+from ..elements import reshaped
 from ..registry import shape_rule
 from .layout import vector
 

@@ -23,7 +23,7 @@ def _ends_group_norm_otherwise(reshape: Node) -> bool:
     norm = reshape.inputs[0].made_by("InstanceNormalization")
     grouping = norm and norm.inputs[0].made_by("Reshape")
     # While its operands are being rewritten, the facts of its output are those of the last sweep.
-    given = reshape.inputs[1].fact.contents, reshape.output.fact.shape
+    given = reshape.inputs[1].fact.known_elements, reshape.output.fact.shape
     if not grouping or (grouping.inputs[0].fact.shape or ()) not in given:
         return False
     shape = reshape.inputs[1].made_by("Shape")

@@ -62,7 +62,7 @@ def _cast_changes_values(node: Node) -> bool:
 @bounded_recursion
 def _is_whole(value: Value) -> bool:
     if node := value.made_by("Mul", "Clip"):
-        return all(_is_whole(each) or each.fact.contents is not None for each in node.inputs)
+        return all(_is_whole(each) or each.fact.known_elements is not None for each in node.inputs)
     return value.made_by("Ceil", "Floor", "Round", "Sign") is not None
 
 

@@ -48,7 +48,7 @@ def _rounds_its_size(resize: Node) -> bool:
 
 
 def _limit_exceeds_int32(node: Node) -> bool:
-    limits = node.inputs[2].fact.contents if node.input(2) else None
+    limits = node.inputs[2].fact.known_elements if node.input(2) else None
     return any(type(n) is int and n > dtypes.INTEGER_RANGES[dtypes.INT32][1] for n in limits or ())
 
 

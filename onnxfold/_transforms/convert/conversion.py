@@ -38,12 +38,12 @@ def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
                 "TensorRT up to 11.1 runs as nearest. For TensorRT, choose opset 19 or lower."
             )
         _respell(plain, opset)
-        needed = {cured.step.name for cured in journal.cures}.intersection(rewriter.options.skip)
+        needed = {cured.step.name for cured in journal.lowered}.intersection(rewriter.options.skip)
         journal.warnings += [
             f"'{name}' was not skipped, since the model has no form in opset {opset} without it."
             for name in sorted(needed)
         ]
-        if any(cured.step.op in QUANTIZATION_OPS for cured in journal.cures):
+        if any(cured.step.op in QUANTIZATION_OPS for cured in journal.lowered):
             journal.warnings.append(
                 f"Opset {opset} lacks this model's kind of quantisation, so it is now float "
                 "arithmetic, which runtimes will not speed up. A newer opset would keep it."

@@ -73,8 +73,8 @@ def _trips(node: Node) -> int:
     if node.op != "Loop":
         return 1
     count = trip_count(node)
-    if count is None and (limit := node.input(0)) and limit.fact.contents:
-        count = limit.fact.contents[0]
+    if count is None and (limit := node.input(0)) and limit.fact.known_elements:
+        count = limit.fact.known_elements[0]
     if not isinstance(count, int):
         raise Unknown
     return max(count, 1)

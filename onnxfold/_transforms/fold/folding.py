@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..._base.limits import MAX_EVALUATED_GROWTH
 from ..._graph import (
-    MAX_CONTENTS,
+    MAX_KNOWN_ELEMENTS,
     SMALL_BYTES,
     Fact,
     Node,
@@ -132,14 +132,14 @@ def _outputs(node: Node) -> list[Value]:
 
 
 def _is_small(value: Value) -> bool:
-    return (value.fact.size or 0) <= MAX_CONTENTS
+    return (value.fact.size or 0) <= MAX_KNOWN_ELEMENTS
 
 
 def _may_be_a_size(fact: Fact, reader: Node) -> bool:
     if fact.size is None:
         return True
     is_index = fact.dtype in dtypes.INTEGER_RANGES or reader.op in _READ_FLOAT_SIZES
-    return is_index and fact.size <= MAX_CONTENTS
+    return is_index and fact.size <= MAX_KNOWN_ELEMENTS
 
 
 def _longest_text(node: Node, behind: Mapping[Node, _Behind]) -> int:

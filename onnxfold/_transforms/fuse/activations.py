@@ -115,4 +115,4 @@ def _clamped(node: Node) -> Value:
 @rewrite(lambda condition, x, y: op.Where(op.Not(condition), x, y))
 def swap_negated_where(b: Patch, condition: Value, x: Value, y: Value) -> Value | None:
     """A Where swaps its sides rather than negate its condition."""
-    return b.remake(b.subject, condition, y, x).output
+    return b.remake(b.node, condition, y, x).output

@@ -23,7 +23,7 @@ class Affine(NamedTuple):
 @rewrite(lambda weighted: op.BatchNormalization(op[WEIGHTED_OPS](...).named(weighted), ...))
 def fuse_batch_norm(b: Patch, weighted: Value) -> Value | None:
     """BatchNormalization goes into the weights of the convolution or matrix product before it."""
-    node, layer = b.subject, weighted.node
+    node, layer = b.node, weighted.node
     if not _is_inference(node) or _channel_axis(layer) != 1:
         return None
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
@@ -42,7 +42,7 @@ def _scaled_or_shifted(weighted: Var, constant: Var) -> Pattern:
 @rewrite(_scaled_or_shifted)
 def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | None:
     """A constant Mul or Add for each channel goes into the weights of the layer before it."""
-    node, layer = b.subject, weighted.node
+    node, layer = b.node, weighted.node
     if layer.op == "MatMul" and node.op == "Add":
         return None  # that is a Gemm, with no weight to change
     if layer.output.fact.dims != node.output.fact.dims:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from ..._dims import at_most, product
 from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import QUANTIZATION_OPS
-from ..._rewrite.intervals import ANYTHING, LARGEST
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Var, op, rewrite
 from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
+from ..._rewrite.ranges.intervals import ANYTHING, LARGEST
 from ..simplify.einsums import Term, arranged, as_product, parsed
 from ..simplify.shared_nans import nan_can_matter
 from . import nan_guards
@@ -54,7 +54,7 @@ def fuse_attention(
     if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, values)):
         return None
     q, k, factor = _queries_and_keys(b, read.product)
-    v, labels = _values(b, b.subject, weights, values)
+    v, labels = _values(b, b.node, weights, values)
     # Unless the lengths are known to agree, a mask may have broadcast a single key.
     if k.fact.dims[-2] not in (fact.dims[-1], v.fact.dims[-2]):
         return None
@@ -82,13 +82,13 @@ def fuse_attention(
     if is_guarded and not _is_nan_only_if_masked(b, sizes, bias, fact.dtype):
         attended = nan_guards.guarded(b, b.added[-1])
     attended = b.view(attended, result)
-    return arranged(b, Term(attended, labels), parsed(b.subject)[1]) if labels else attended
+    return arranged(b, Term(attended, labels), parsed(b.node)[1]) if labels else attended
 
 
 def _range_of_scores(b: Patch, read: Scores, scores: Value, values: Value) -> Range:
     """Before any bias, and without a NaN that makes the result NaN whatever is done about it."""
     whole = b.ranges.of(read.unbiased)
-    is_plain = b.subject.op == "MatMul" and read.unbiased.fact.dims == scores.fact.dims
+    is_plain = b.node.op == "MatMul" and read.unbiased.fact.dims == scores.fact.dims
     if is_plain and not nan_can_matter(read.unbiased, values, b.ranges):
         return whole._replace(may_be_nan=False)
     return whole

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..._dims import product
 from ..._graph import Shape, Unknown, Value, dtypes, integers
-from ..._rewrite.intervals import LARGEST
-from ..._rewrite.open_keys import lowest_peak
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Formula, Pattern, Var, op
 from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
+from ..._rewrite.ranges.intervals import LARGEST
+from ..._rewrite.ranges.masks import lowest_peak
 from .scores import Bias
 
 _UNDERFLOW = 128  # a score this far below another gets a weight of exactly 0
@@ -124,6 +124,6 @@ def laid_out(b: Patch, mask: Value, batch: Shape, queries: Value, keys: Value) -
         b.ints([1]) if size == value.fact.dims[2] else b.size_of(value, 2)
         for size, value in zip(dims[-2:], (queries, keys), strict=True)
     ]
-    if all(size.fact.contents == (1,) for size in sizes):
+    if all(size.fact.known_elements == (1,) for size in sizes):
         return mask
     return b.Expand(mask, b.Concat(*sizes, axis=0))

@@ -7,12 +7,12 @@ import numpy as np
 from ..._dims import Dim, product
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
-from ..._rewrite.intervals import LARGEST
-from ..._rewrite.layer_ranges import attention_scores
-from ..._rewrite.open_keys import bias_margin, margin
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Formula, Pattern, Shared, Var, op
-from ..._rewrite.progressions import Progression
+from ..._rewrite.ranges.intervals import LARGEST
+from ..._rewrite.ranges.layers import attention_scores
+from ..._rewrite.ranges.masks import bias_margin, margin
+from ..._rewrite.ranges.progressions import Progression
 from ..._rewrite.rules import rule
 from ..simplify.transposes import CANCELLING
 from .attention_masks import outweighs

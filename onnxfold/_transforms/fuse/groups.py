@@ -22,7 +22,7 @@ def fuse_group_normalization(
     b: Patch, data: Value, grouped: Value, gain: Value, shift: Value, by_group: Value
 ) -> Value | None:
     """An InstanceNormalization of channels in groups is GroupNormalization from opset 21."""
-    result = b.subject.output.fact
+    result = b.node.output.fact
     if result.dtype not in NORM_TYPES or result.rank < 2 or grouped.fact.rank < 3:
         return None
     if grouped.fact.dims[0] != result.dims[0]:
@@ -32,7 +32,7 @@ def fuse_group_normalization(
         return None
     scale, bias = (np.repeat(p.constant.array(), channels // groups) for p in (gain, shift))
     return b.GroupNormalization(
-        b.view(data, result.dims, target_of(b.subject)),
+        b.view(data, result.dims, target_of(b.node)),
         scale,
         bias,
         num_groups=groups,

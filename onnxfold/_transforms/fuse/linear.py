@@ -28,7 +28,7 @@ def fuse_gemm(b: Patch, matmul: Value, bias: Value) -> Value | None:
     layer = matmul.node
     if any(value.fact.rank != 2 for value in layer.inputs) or not _could_be_gemm(layer):
         return None
-    if b.subject.output.fact.dims != layer.output.fact.dims:
+    if b.node.output.fact.dims != layer.output.fact.dims:
         return None
     return b.remake(layer, *layer.inputs, bias, op="Gemm").output
 
@@ -54,7 +54,7 @@ def flatten_into_gemm(
     if not (is_flattened or has_siblings or data.made_only_by(*VIEW_OPS)):
         return None
     gemm = b.remake(layer, b.view(data, rows), weight, bias, op="Gemm")
-    return b.view(gemm.output, b.subject.output.fact.dims)
+    return b.view(gemm.output, b.node.output.fact.dims)
 
 
 def _is_reshaped_projection(node: Node) -> bool:
@@ -72,7 +72,7 @@ def fuse_gemm_transpose(b: Patch, x: Value, transposed: Value) -> Value | None:
     """Gemm transposes its operands itself."""
     if permutation(transposed.node) != (1, 0):
         return None
-    node, inputs = b.subject, list(b.subject.inputs)
+    node, inputs = b.node, list(b.node.inputs)
     index = inputs.index(transposed)
     inputs[index], flag = x, ("transA", "transB")[index]
     toggled: dict[str, Any] = {flag: int(not node.attribute(flag))}
@@ -95,7 +95,7 @@ def unflatten_gemm(b: Patch, data: Value, flat: Value, on_rows: Value) -> Value 
     *batch, width = data.fact.dims
     if flat.fact.dims != (product(batch), width):
         return None
-    if b.subject.output.fact.dims != (*batch, layer.output.fact.dims[1]):
+    if b.node.output.fact.dims != (*batch, layer.output.fact.dims[1]):
         return None
     if shift and shift.fact.rank > 1:
         return None
@@ -126,7 +126,7 @@ def merge_linear_layers(
     second_weight: Value,
 ) -> Value | None:
     """Two linear layers in a row are one, if the product of their weights is smaller."""
-    first, second = first_layer.node, b.subject
+    first, second = first_layer.node, b.node
     if second.output.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         return None
     (rows, middle), (_, columns) = _matrix_shape(first), _matrix_shape(second)

@@ -113,8 +113,8 @@ def with_gain(b: Patch, normed: Value, gain: Value | None) -> Value:
 def _affordable(b: Patch, dims: Shape, gain: Value | None) -> tuple[int, ...]:
     """The shape of a scale of ones, if it is small or the model's own is about to replace it."""
     shape, count = integers(dims), math.prod(integers(dims))
-    cast = only_user(b.subject.output, "Cast")
-    scaling = only_user((cast or b.subject).output, "Mul")
+    cast = only_user(b.node.output, "Cast")
+    scaling = only_user((cast or b.node).output, "Mul")
     gains = [gain] if gain else scaling.inputs if scaling else []
     replaced = any(value.tensor and value.tensor.size == count for value in gains)
     if not count or not (replaced or 4 * count <= b.growth):
@@ -152,9 +152,9 @@ def _with_parameter(b: Patch, layer: Node, operand: Value) -> Value:
     data, scale, bias = layer.inputs[0], layer.inputs[1], layer.input(2)
     if len(layer.outputs) > 1 or (bias and not bias.constant.is_filled_with(0)):
         raise Unknown
-    if b.subject.op == "Add" and layer.op != "RMSNormalization":
+    if b.node.op == "Add" and layer.op != "RMSNormalization":
         return b.remake(layer, data, scale, operand).output
-    if b.subject.op == "Mul" and scale.constant.is_filled_with(1):
+    if b.node.op == "Mul" and scale.constant.is_filled_with(1):
         return b.remake(layer, data, operand, *layer.inputs[2:]).output
     raise Unknown
 

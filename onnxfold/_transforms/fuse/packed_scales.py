@@ -21,7 +21,7 @@ def fuse_packed_scale(
     b: Patch, x: Value, weight: Value, bias: Value | None, matmul: Value
 ) -> list[Value] | None:
     """A constant factor on one part of a packed projection goes into that part's weights."""
-    split, projection = b.subject, b.subject.inputs[0]
+    split, projection = b.node, b.node.inputs[0]
     packed = projection.fact
     if packed.axis(split.attribute("axis")) != packed.rank - 1:
         return None

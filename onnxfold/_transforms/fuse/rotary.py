@@ -41,7 +41,7 @@ def fuse_rotary_halves(
     b: Patch, first: Value, second: Value, cos: Value, sin: Value
 ) -> Value | None:
     """Rotating the two halves of the features apart, as JAX's models do, is RotaryEmbedding too."""
-    data = _whole_of(b, first, second, b.subject)
+    data = _whole_of(b, first, second, b.node)
     return rotated(b, data, cos, sin)
 
 
@@ -102,7 +102,7 @@ def rotated(
 ) -> Value | None:
     """The heads are on whichever of the two middle axes the angles do not vary along."""
     dims = data.fact.dims
-    if len(dims) != 4 or b.subject.output.fact.dims != dims or cos.fact.dims != sin.fact.dims:
+    if len(dims) != 4 or b.node.output.fact.dims != dims or cos.fact.dims != sin.fact.dims:
         return None
     angles = (1,) * (4 - cos.fact.rank) + cos.fact.dims
     if 2 * angles[3] != dims[3]:
@@ -143,7 +143,7 @@ def fuse_partial_rotation(
     if run is None or len(part) != 4 or leading.fact.dims != part:
         return None
     data, dims = run.data, run.data.fact.dims
-    if b.subject.output.fact.dims != dims or run != (data, 3, 0, part[3]):
+    if b.node.output.fact.dims != dims or run != (data, 3, 0, part[3]):
         return None
     if run_of(b, rest) != (data, 3, part[3], dims[3] - part[3]):
         return None

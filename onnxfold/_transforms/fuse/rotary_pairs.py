@@ -65,7 +65,7 @@ def _source(b: Patch, value: Value, offset: int) -> Value:
         if (
             is_last
             and pairs.fact.dims == (*rows, half, 2)
-            and found["index"].fact.contents == (offset,)
+            and found["index"].fact.known_elements == (offset,)
         ):
             return pairs
     elif node := value.made_by("Slice"):

@@ -71,7 +71,7 @@ def merge_constant_factors(
     b: Patch, x: Value, number: Value, constant: Value, by_number: Value | None
 ) -> Value | None:
     """A number and another constant factor in a row are one factor."""
-    step = by_number.node if by_number else b.subject
+    step = by_number.node if by_number else b.node
     factor = modest_factor(step, number.number, x)
     return b.Mul(x, scaled_weight(b, constant, np.array(factor)))
 
@@ -79,9 +79,9 @@ def merge_constant_factors(
 @rewrite(lambda x, y, first, second: op.MatMul(x * Number(first), y * Number(second)))
 def merge_operand_scales(b: Patch) -> Value | None:
     """Constant factors on both sides of a MatMul are one factor on one side."""
-    left, first = _scaling(b.subject.inputs[0].node)
-    right, second = _scaling(b.subject.inputs[1].node)
-    return b.remake(b.subject, b.Mul(left, first * second), right).output
+    left, first = _scaling(b.node.inputs[0].node)
+    right, second = _scaling(b.node.inputs[1].node)
+    return b.remake(b.node, b.Mul(left, first * second), right).output
 
 
 @rewrite(
@@ -89,7 +89,7 @@ def merge_operand_scales(b: Patch) -> Value | None:
 )
 def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
     """A constant Mul before a Conv goes into its weights, and an Add too if it does not pad."""
-    node, step = b.subject, b.subject.inputs[0].node
+    node, step = b.node, b.node.inputs[0].node
     if node.output.fact.dtype != dtypes.FLOAT:
         return None
     weight, bias = node.inputs[1], node.input(2)

@@ -11,7 +11,7 @@ from ..._shapes import padding
 
 def _merged_pads(b: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
     """The data before the Pad, the number padded with, and the window op's new `pads`."""
-    node, pad = b.subject, b.subject.inputs[0].node
+    node, pad = b.node, b.node.inputs[0].node
     if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
         raise Unknown
     data, widths = pad.inputs[0], padding(pad, b.context)
@@ -28,7 +28,7 @@ def _merged_pads(b: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
 @rewrite(lambda: op.Conv(Shared(op.Pad(..., mode="constant")), ...))
 def fuse_pad_into_conv(b: Patch) -> Value | None:
     """Padding with zeros is what Conv's own `pads` do."""
-    node, (data, fill, pads) = b.subject, _merged_pads(b)
+    node, (data, fill, pads) = b.node, _merged_pads(b)
     if fill != 0:
         return None
     return b.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
@@ -37,7 +37,7 @@ def fuse_pad_into_conv(b: Patch) -> Value | None:
 @rewrite(lambda: op["AveragePool", "MaxPool"](Shared(op.Pad(..., mode="constant"))))
 def fuse_pad_into_pool(b: Patch) -> list[Value] | None:
     """A pool pads by itself: an average counts the zeros, and a maximum ignores what cannot win."""
-    node, (data, fill, pads) = b.subject, _merged_pads(b)
+    node, (data, fill, pads) = b.node, _merged_pads(b)
     kernel = node.attribute("kernel_shape")
     plain = not node.attribute("ceil_mode") and set(node.attribute("dilations", ())) <= {1}
     # Each window must still cover some data.

@@ -104,7 +104,7 @@ class Floats:
 
     def _is_exact(self, value: Value) -> bool:
         may_wrap = value.made_by("Mul") is not None  # around, and so into a table
-        rows = None if may_wrap else rows_indexed(value, self._b.subject.graph)
+        rows = None if may_wrap else rows_indexed(value, self._b.node.graph)
         return (rows or self._b.ranges.of(value).magnitude) < _EXACT
 
     def _clip(self, node: Node) -> Value:
@@ -117,7 +117,7 @@ class Floats:
     def _running_sum(self, node: Node) -> Value:
         x, axis = node.inputs
         length = sizes_of(x)[-1]
-        if x.fact.axis(integers(axis.fact.contents)[0]) != x.fact.rank - 1:
+        if x.fact.axis(integers(axis.fact.known_elements)[0]) != x.fact.rank - 1:
             raise Unknown
         if length**2 > MAX_LOWERED_ELEMENTS or self._b.ranges.of(x).magnitude * length > _EXACT:
             raise Unknown

@@ -101,6 +101,6 @@ def give_scan_a_state(b: Patch, node: Node) -> list[Value] | None:
         return None
     twin, start, before = Scan(copy_node(node, {})), b.constant([0], dtypes.FLOAT), Value()
     after = twin.body.insert(Node("Identity", [before])).output
-    before.fact = after.fact = start.fact._replace(contents=None)
+    before.fact = after.fact = start.fact._replace(known_elements=None)
     twin.add_state(start, before, after)
     return b.insert(twin.node).outputs[1:]

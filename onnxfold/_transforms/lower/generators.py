@@ -12,7 +12,7 @@ def range_as_nonzero(b: Patch, node: Node) -> Value | None:
     start, limit, delta = node.inputs
     if start.fact.dtype not in (dtypes.INT32, dtypes.INT64):
         return None
-    (step,) = integers(delta.fact.contents)
+    (step,) = integers(delta.fact.known_elements)
     span = b.Sub(limit, start) if step > 0 else b.Sub(start, limit)
     count = b.cast(b.Max(b.Div(b.Add(span, abs(step) - 1), abs(step)), 0), dtypes.INT64)
     ones = b.ConstantOfShape(b.Reshape(count, [1]), value=Tensor.of([1], dtypes.FLOAT))

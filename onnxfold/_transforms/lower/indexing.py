@@ -59,7 +59,7 @@ def steps_as_gather(b: Patch, node: Node) -> Value | None:
     if set(steps) <= {1}:
         return None
     x = node.inputs[0]
-    starts, ends = (integers(value.fact.contents) for value in node.inputs[1:3])
+    starts, ends = (integers(value.fact.known_elements) for value in node.inputs[1:3])
     axes = operand_ints(node, "axes") or range(len(steps))
     for axis, start, end, step in zip(map(x.fact.axis, axes), starts, ends, steps, strict=False):
         if step == 1:

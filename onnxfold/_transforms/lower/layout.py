@@ -84,7 +84,7 @@ def wrap_as_gather(b: Patch, node: Node) -> Value | None:
     if node.attribute("mode") != "wrap" or node.input(3):
         return None
     x = node.inputs[0]
-    pads, rank = integers(node.inputs[1].fact.contents), x.fact.rank
+    pads, rank = integers(node.inputs[1].fact.known_elements), x.fact.rank
     if min(pads) < 0:
         return None
     for axis in range(rank):

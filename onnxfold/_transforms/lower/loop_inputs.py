@@ -18,11 +18,13 @@ def spell_out_condition(b: Patch, node: Node) -> list[Value] | None:
     """A Loop with no condition, whose body never asks to stop, has the condition true."""
     loop = Loop(node)
     passes_it_on = loop.condition_after is loop.condition_before
-    if loop.initial_condition or not (passes_it_on or loop.condition_after.fact.contents == (1,)):
+    if loop.initial_condition or not (
+        passes_it_on or loop.condition_after.fact.known_elements == (1,)
+    ):
         return None
     twin = copy_node(node, {})
     twin.set_inputs([node.inputs[0], b.constant(True), *node.inputs[2:]])
-    Loop(twin).condition_before.fact = loop.condition_before.fact._replace(contents=(1,))
+    Loop(twin).condition_before.fact = loop.condition_before.fact._replace(known_elements=(1,))
     return b.insert(twin).outputs
 
 
@@ -36,7 +38,7 @@ def carry_own_counter(b: Patch, node: Node) -> list[Value] | None:
     start = Value(tensor=b.ints(0).constant.reshaped(integers(twin.counter.fact.shape)))
     twin.counter.replace_with(counter)
     following = twin.body.insert(Node("Add", [counter, b.ints(1)])).output
-    counter.fact = following.fact = start.fact._replace(contents=None)
+    counter.fact = following.fact = start.fact._replace(known_elements=None)
     twin.add_state(start, counter, following)
     b.insert(twin.node)
     return results

@@ -119,7 +119,7 @@ def stack_of_appended(b: Patch, sequence: Value) -> Value:
     twin = Loop(copy_node(loop, {}))
     b.anchor = loop
     b.replace(loop, b.insert(twin.node).outputs)
-    b.anchor = b.subject
+    b.anchor = b.node
     insert = twin.states[position].after.producer
     assert insert
     return add_scan_output(b, twin, insert.inputs[1])
@@ -130,6 +130,6 @@ def _only_appends(loop: Loop, position: int) -> bool:
     insert = state.after.made_by("SequenceInsert")
     if insert is None or insert.inputs[0] is not state.before or insert.input(2):
         return False
-    outer = [(*(v.fact.shape or ()), *(v.fact.contents or ())) for v in loop.node.reads()]
+    outer = [(*(v.fact.shape or ()), *(v.fact.known_elements or ())) for v in loop.node.reads()]
     is_steady = symbols_of(insert.inputs[1].fact.dims) <= symbols_of(sum(outer, ()))
     return is_steady and state.initial.made_by("SequenceEmpty") is not None

@@ -79,7 +79,7 @@ def recount_boxes(b: Patch, node: Node) -> Value | None:
     if node.graph and node.graph.owner:
         return None  # the If around it is cured first, and must still find it
     boxes, scores, limit, *thresholds = node.inputs
-    fewer = b.ints([min(most, *integers(limit.fact.contents))])
+    fewer = b.ints([min(most, *integers(limit.fact.known_elements))])
     selected = b.remake(node, boxes, scores, fewer, *thresholds).output
     filled = b.Concat(b.Gather(selected, [0, 1, 2], axis=1), np.full((most, 3), -1), axis=0)
     rows = b.Slice(filled, starts=[0], ends=[most], axes=[0])

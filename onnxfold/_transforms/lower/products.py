@@ -64,7 +64,7 @@ def fourier_as_matmul(b: Patch, node: Node) -> Value | None:
 
 
 def _given_or(value: Value | None, default: int) -> int:
-    return integers(value.fact.contents)[0] if value else default
+    return integers(value.fact.known_elements)[0] if value else default
 
 
 @lowering("ScatterND")

@@ -91,7 +91,7 @@ def _reshapes(node: Node) -> bool:
 
 def _expands(node: Node) -> bool:
     """Expand, and ConstantOfShape. A size from data could be more than memory holds."""
-    shape, result = integers(node.inputs[-1].fact.contents), node.output.fact.dims
+    shape, result = integers(node.inputs[-1].fact.known_elements), node.output.fact.dims
     data_fits = all(_fits(value.fact.dims, result) for value in node.inputs[:-1])
     return data_fits and _fits(shape, result)
 

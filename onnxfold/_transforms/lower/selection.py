@@ -40,7 +40,7 @@ def suppress_in_a_loop(b: Patch, node: Node) -> Value | None:
     (boxes, scores), limit = node.inputs[:2], node.input(2)
     if limit is None or _is_nested(node) or node.attribute("center_point_box"):
         return None
-    most = max(integers(limit.fact.contents)[0], 0)  # of each class
+    most = max(integers(limit.fact.known_elements)[0], 0)  # of each class
     # One box more, which is never taken, so that there is a best one even if there are none.
     boxes = b.Pad(boxes, pads=[0, 0, 0, 0, 1, 0])
     floor = node.input(4)
@@ -53,7 +53,7 @@ def suppress_in_a_loop(b: Patch, node: Node) -> Value | None:
     body = _greedy_step(b, boxes, scores, node.input(3), [alive, taken])
     inputs = [b.Reshape(trips, []), b.constant(True), alive, taken]
     final = b.insert(Node("Loop", inputs, 2, {"body": body})).outputs[1]
-    final.fact, final.source = taken.fact._replace(contents=None), scores.source
+    final.fact, final.source = taken.fact._replace(known_elements=None), scores.source
     found = b.Transpose(b.NonZero(b.Greater(final, -1)))
     numbers = b.Unsqueeze(b.GatherND(final, found), axes=[1])
     return b.Concat(b.Gather(found, [0, 1], axis=1), numbers, axis=1)
@@ -71,7 +71,7 @@ def _greedy_step(
     trip, _, alive, taken = body.inputs = [Value() for _ in range(4)]
     facts = Fact(dtypes.INT64, ()), Fact(dtypes.BOOL, ()), *(state.fact for state in states)
     for value, fact in zip(body.inputs, facts, strict=True):
-        value.fact = fact._replace(contents=None)
+        value.fact = fact._replace(known_elements=None)
 
     b = b.within(body)
     best = b.ArgMax(b.Where(alive, scores, -math.inf), axis=2)

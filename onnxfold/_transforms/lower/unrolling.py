@@ -25,14 +25,14 @@ def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
             return None
     elif not _may_be_counted(loop):
         return None
-    last = integers(loop.limit.fact.contents)[0] if loop.limit else None
+    last = integers(loop.limit.fact.known_elements)[0] if loop.limit else None
     carried, rows = [state.initial for state in loop.states], []
     for trip in range(_most_trips(body)):
         goes_on, carried, items = write_trip(b, loop, trip, carried)
         rows.append(items)
         if trip + 1 == last:
             break
-        if known is None and integers(goes_on.fact.contents) == (0,):
+        if known is None and integers(goes_on.fact.known_elements) == (0,):
             if loop.initial_condition is None:  # runtimes disagree on whether this ends it
                 return None
             break
@@ -44,7 +44,7 @@ def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
 def _may_be_counted(loop: Loop) -> bool:
     """Nested control flow is left out: its copies keep the facts of all trips at once."""
     condition = loop.initial_condition
-    if condition and condition.fact.contents != (1,):
+    if condition and condition.fact.known_elements != (1,):
         return False
     return not any(inner.subgraphs for inner in loop.body)
 

@@ -42,7 +42,7 @@ class Converter:
         model, twins = self._model, dict[Value, Value]()
         for value in (value for graph in model.graph.graphs() for value in graph.constants):
             twins[value] = twin = Value(value.name, value.tensor)
-            twin.declared, twin.notes = value.declared, value.notes
+            twin.declared, twin.metadata = value.declared, value.metadata
         graph = copy_graph(model.graph, twins)
         copy = Model(without(model.header), graph, model.has_external_data, model.repairs)
         keys = {twins[unit.key] for unit in units if unit not in stored}
@@ -55,7 +55,7 @@ class Converter:
             chunks = (np.frombuffer(chunk, "<f4").astype("<f2") for chunk in tensor.chunks())
             rounded = Tensor(dtypes.FLOAT16, tensor.shape, b"".join(c.tobytes() for c in chunks))
             self._rounded[tensor] = self._spill.keep(rounded)
-            self._rounded[tensor].notes = tensor.notes
+            self._rounded[tensor].metadata = tensor.metadata
         return self._rounded[tensor]
 
 
@@ -80,7 +80,7 @@ class _Sweep:
             if wide.users:
                 half.name = f"{wide.name}_float16"
             else:
-                half.name, half.notes = wide.name, wide.notes
+                half.name, half.metadata = wide.name, wide.metadata
 
     def _rewrite(self, node: Node) -> list[Node] | None:
         if node.op == "If":
@@ -153,7 +153,7 @@ class _Sweep:
         else:
             b.anchor = (value.producer or self._homes[value].exit).next
             new[value] = _cast(b, value, dtypes.FLOAT16, value.name)
-            b.anchor = b.subject
+            b.anchor = b.node
         return new[value]
 
     def _attributes(self, node: Node) -> dict[str, Any]:

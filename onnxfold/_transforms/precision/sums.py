@@ -124,7 +124,7 @@ def _follow(graph: Graph, opset: int, degrees: defaultdict[Value, float]) -> Non
         if gain := _GAINS.get(node.op):
             degree += gain * _degree_of_size(term_count(node, opset))
         for value in node.outputs:
-            sizes = value.fact.contents
+            sizes = value.fact.known_elements
             degrees[value] = max(map(_degree_of_size, sizes)) if sizes else degree
 
 

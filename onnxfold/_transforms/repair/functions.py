@@ -65,7 +65,9 @@ def inline_functions(
 
 def _key(node: Node) -> _Key:
     overload = (
-        NodeProto.FromString(node.notes).overload if node.notes and not node.is_standard else ""
+        NodeProto.FromString(node.metadata).overload
+        if node.metadata and not node.is_standard
+        else ""
     )
     return node.domain, node.op_type, overload
 

@@ -36,7 +36,7 @@ def _demanded_types(start: Value, opset: int) -> Iterator[int]:
         for user in value.users:
             if user.op == EXIT:
                 assert user.graph
-                port = user.graph.ports[user.inputs.index(value)]
+                port = user.graph.declared_outputs[user.inputs.index(value)]
                 if dtype := port.type.tensor_type.elem_type:
                     yield dtype
                 continue

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..._dims import Call, Dim, Expr, all_terms, nonnegative, polynomial, weight
+from ..._dims import Call, Dim, Expr, all_terms, complexity, nonnegative, polynomial
 from ..._graph import Fact, Graph, Node, Shape, Tensor, Value, dtypes, static
 from ..._shapes import fits
 
 _MAX_HOLDERS = 12  # of each size, to choose from
-_MAX_WEIGHT = 6  # longer expressions are left to the nodes that compute them now
+_MAX_COMPLEXITY = 6  # longer expressions are left to the nodes that compute them now
 
 
 class Sizes(NamedTuple):
@@ -188,7 +188,7 @@ class Planner:
 
     def _calculated(self, sizes: Sizes) -> Term | None:
         (size,) = sizes.elements
-        if weight(size) > _MAX_WEIGHT:
+        if complexity(size) > _MAX_COMPLEXITY:
             return None
         op, operands = _outermost_operation(size, self._opset)
         if not all(fits(operand, dtypes.INT64) for operand in operands):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._dims import nonnegative
 from ..._graph import (
-    MAX_CONTENTS,
+    MAX_KNOWN_ELEMENTS,
     Graph,
     If,
     Loop,
@@ -43,7 +43,7 @@ def _without_outputs(b: Patch, twin: If | Loop | Scan, results: dict[int, Value]
 @rule("If")
 def inline_if(b: Patch, node: Node) -> list[Value] | None:
     """An If whose condition is known is its branch."""
-    condition = integers(node.inputs[0].fact.contents)
+    condition = integers(node.inputs[0].fact.known_elements)
     return _branch(b, node, any(condition)) if len(condition) == 1 else None
 
 
@@ -132,7 +132,7 @@ def _unrolled_size(loop: Loop, trips: int) -> int:
     needed = ancestors(loop.results, set(loop.body))
     while True:
         for node in needed:
-            is_small = (node.output.fact.size or MAX_CONTENTS + 1) <= MAX_CONTENTS
+            is_small = (node.output.fact.size or MAX_KNOWN_ELEMENTS + 1) <= MAX_KNOWN_ELEMENTS
             if not is_small or not varying.isdisjoint(node.reads()):
                 varying.update(node.outputs)
         tainted = {state.before for state in states if state.after in varying}

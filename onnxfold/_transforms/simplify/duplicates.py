@@ -48,7 +48,7 @@ class Duplicates:
         """Values in scope that equal the node's outputs. Without any, the node is remembered."""
         if node.subgraphs or not is_pure(node) or node.op == "Identity":
             return None
-        if len(node.outputs) == 1 and (fact := node.output.fact).contents:
+        if len(node.outputs) == 1 and (fact := node.output.fact).known_elements:
             key: Hashable = fact[:3]
             first = self._values.get(key)
             if first and first.graph in scope:

@@ -35,7 +35,7 @@ def unfold_instance_norm_batch(
 ) -> Value | None:
     """InstanceNormalization needs no Reshapes that move the batch into the channels."""
     dims = x.fact.dims
-    if b.subject.output.fact.dims != dims:
+    if b.node.output.fact.dims != dims:
         return None
     if joined.fact.dims != (1, product(dims[:2]), *dims[2:]):
         return None
@@ -65,7 +65,7 @@ def transpose_quantized_weight(
     b: Patch, weight: Value, quantized: Value | None, dequantized: Value
 ) -> Value | None:
     """A Transpose moves into a quantised weight, so that DequantizeLinear feeds the layer."""
-    order = permutation(b.subject)
+    order = permutation(b.node)
     steps = [each.node for each in (quantized, dequantized) if each]
     if not b.may_rewrite(weight) or any(step.attribute("block_size") for step in steps):
         return None

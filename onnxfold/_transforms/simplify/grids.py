@@ -9,7 +9,7 @@ from ..._dims import Dim, at_most, product
 from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.progressions import coordinates, counter_behind, progression, without_ones
+from ..._rewrite.ranges.progressions import coordinates, counter_behind, progression, without_ones
 from ..._rewrite.rules import rule
 from ..._shapes import TO_THE_END, permutation
 from .slices import run_of
@@ -133,13 +133,15 @@ def _spliced(b: Patch, data: Value, update: Value, axis: int, start: int) -> Val
 def cut_within_part(b: Patch, node: Node) -> Value | None:
     """A cut out of a Concat reads just the part that it lies in, or the parts that it spans."""
     joined = node.inputs[0].made_by("Concat")
-    if joined is None or node.inputs[0].fact.contents is not None:  # shape chains go as a whole
+    if (
+        joined is None or node.inputs[0].fact.known_elements is not None
+    ):  # shape chains go as a whole
         return None
     if len(joined.output.users) > _MAX_CUTS:
         return None
     if node.op == "Gather" and node.inputs[1].fact.rank == 0:
         axis = joined.output.fact.axis(node.attribute("axis", 0))
-        (start,), length = integers(node.inputs[1].fact.contents), 1
+        (start,), length = integers(node.inputs[1].fact.known_elements), 1
     elif node.op == "Slice" and (run := run_of(b, node.output)):
         axis, (start, length) = run.axis, integers((run.start, run.length))
     else:
@@ -163,7 +165,7 @@ def cut_within_part(b: Patch, node: Node) -> Value | None:
 @rule("Concat", needs=["merge-views", "drop-idle-transpose"])
 def windows_into_gather(b: Patch, node: Node) -> Value | None:
     """Overlapping Slices of one length, as `unfold` joins them, are one Gather."""
-    if len(node.inputs) < _MIN_WINDOWS or node.output.fact.contents is not None:
+    if len(node.inputs) < _MIN_WINDOWS or node.output.fact.known_elements is not None:
         return None
     rank = node.output.fact.rank
     windows, orders = zip(*(_before_transpose(value) for value in node.inputs), strict=True)

@@ -5,11 +5,11 @@ from contextlib import suppress
 from ..._dims import nonnegative
 from ..._graph import Unknown, Value
 from ..._graph.op_kinds import VIEW_OPS
-from ..._rewrite.layer_ranges import may_lack_finite_peak
-from ..._rewrite.open_keys import margin
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import is_filled_with, is_over_last_axis
+from ..._rewrite.ranges.layers import may_lack_finite_peak
+from ..._rewrite.ranges.masks import margin
 from .broadcasts import spans
 from .shared_nans import nan_can_matter
 
@@ -33,7 +33,7 @@ def _is_all_true(value: Value) -> bool:
 @rewrite(lambda mask, other: op.And(mask, other))
 def drop_true_condition(b: Patch, mask: Value, other: Value) -> Value | None:
     """An And with a condition that holds everywhere goes, unless it broadcasts the other."""
-    keeps_shape = mask.fact.dims == b.subject.output.fact.dims
+    keeps_shape = mask.fact.dims == b.node.output.fact.dims
     return mask if keeps_shape and _is_all_true(other) else None
 
 
@@ -48,12 +48,12 @@ def drop_mask_broadcast(
 ) -> Value | None:
     """A mask need not be broadcast to sizes that the scores have."""
     shapes = [each.fact.dims for each in (scores, mask, yes, no)]
-    if not spans(shapes, b.subject.output.fact.dims):
+    if not spans(shapes, b.node.output.fact.dims):
         return None
     if other and not _is_all_true(other):
         return None
     narrow = b.remake(bias.node, mask, yes, no).output
-    return b.remake(b.subject, scores, narrow).output
+    return b.remake(b.node, scores, narrow).output
 
 
 def _guarded(scores: Var, weights: Var, guard: Var, other: Var, values: Var) -> Pattern:
@@ -76,4 +76,4 @@ def drop_nan_guard(
         return None
     if nan_can_matter(scores, values, b.ranges):
         return None
-    return b.remake(b.subject, weights, values).output
+    return b.remake(b.node, weights, values).output

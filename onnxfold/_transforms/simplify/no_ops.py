@@ -137,7 +137,7 @@ def drop_full_gather(b: Patch, node: Node) -> Value | None:
     if indices.fact.shape != (length,):
         return None
     if counted := indices.made_by("Range"):
-        start, _, step = (value.fact.contents for value in counted.inputs)
+        start, _, step = (value.fact.known_elements for value in counted.inputs)
         return data if (start, step) == ((0,), (1,)) else None
     positions = indices.constant.array().tolist()
     return data if positions == list(range(len(positions))) else None

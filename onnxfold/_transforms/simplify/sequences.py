@@ -17,7 +17,7 @@ def _items(sequence: Value) -> list[Value]:
 
 
 def _position(value: Value) -> int:
-    positions = integers(value.fact.contents)
+    positions = integers(value.fact.known_elements)
     if len(positions) != 1:
         raise Unknown
     return positions[0]
@@ -41,7 +41,7 @@ def split_to_known_sequence(b: Patch, node: Node) -> Value | None:
     if count == 0 or count > _MAX_ITEMS:
         return None
     if sizes.fact.dtype != dtypes.INT64:
-        sizes = b.ints(integers(sizes.fact.contents))
+        sizes = b.ints(integers(sizes.fact.known_elements))
     if not split and not node.attribute("keepdims"):
         parts = [b.Gather(data, b.ints(index), axis=axis) for index in range(count)]
     elif not node.attribute("keepdims"):  # runtimes disagree on whether this squeezes

@@ -45,9 +45,9 @@ def rebuild_shape_chains(gate: Gate) -> None:
 
 def _is_shape_arithmetic(node: Node) -> bool:
     """Whether the node's elements are known in terms of what came before it."""
-    if len(node.outputs) != 1 or not node.output.fact.contents or node.subgraphs:
+    if len(node.outputs) != 1 or not node.output.fact.known_elements or node.subgraphs:
         return False
-    symbols = symbols_of(node.output.fact.contents)
+    symbols = symbols_of(node.output.fact.known_elements)
     return is_pure(node) and not any(symbol.origin is node for symbol in symbols)
 
 
@@ -86,7 +86,7 @@ class _Rebuild:
 
     def _offer(self, value: Value) -> None:
         self._planner.offer_tensor(value)
-        if value.fact.contents:
+        if value.fact.known_elements:
             self._planner.offer(Term(Sizes.of(value.fact), value=value))
 
     def _plan_input(self, user: Node, value: Value) -> Term:

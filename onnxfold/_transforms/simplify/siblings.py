@@ -12,7 +12,7 @@ def split_siblings(gate: Gate) -> None:
     for inner in list(gate.model.graph.graphs()):
         families: dict[tuple[Value, int], dict[tuple[int, ...], Node]] = {}
         for node in inner:
-            if node.op in ("Slice", "Gather") and node.output.fact.contents is None:
+            if node.op in ("Slice", "Gather") and node.output.fact.known_elements is None:
                 try:
                     run = run_of(gate.patch(node), node.output)
                 except Unknown:

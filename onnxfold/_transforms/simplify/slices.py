@@ -36,7 +36,7 @@ def run_of(b: Patch, value: Value) -> Run | None:
         if node not in b.memo:
             b.memo[node] = dict(zip(node.outputs, _starts(node.outputs, axis), strict=True))
         return Run(data, axis, b.memo[node][value], value.fact.dims[axis])
-    indices = static(node.inputs[1].fact.contents)
+    indices = static(node.inputs[1].fact.known_elements)
     if not indices or node.inputs[1].fact.rank != 1 or indices[0] < 0:
         return None
     in_a_row = list(indices) == list(range(indices[0], indices[0] + len(indices)))
@@ -227,7 +227,10 @@ def merge_gathers(b: Patch, outer: Node) -> Value | None:
     axis = data.fact.axis(inner.attribute("axis", 0))
     if first.fact.rank != 1 or axis != inner.output.fact.axis(outer.attribute("axis", 0)):
         return None
-    table, picks = integers(first.fact.contents), integers(outer.inputs[1].fact.contents)
+    table, picks = (
+        integers(first.fact.known_elements),
+        integers(outer.inputs[1].fact.known_elements),
+    )
     if not all(-len(table) <= pick < len(table) for pick in picks):
         return None
     indices = b.ints([table[pick] for pick in picks]).constant

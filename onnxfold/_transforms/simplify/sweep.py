@@ -63,7 +63,7 @@ class Sweep:
 
 
 def _is_arithmetic(node: Node) -> bool:
-    return node.op in _CHAIN_OPS and node.output.fact.contents is not None
+    return node.op in _CHAIN_OPS and node.output.fact.known_elements is not None
 
 
 def _known_outputs(node: Node) -> list[Value] | None:
@@ -71,7 +71,7 @@ def _known_outputs(node: Node) -> list[Value] | None:
     constants = []
     for value in node.outputs:
         fact = value.fact
-        if fact.contents is None and not (fact.shape and 0 in fact.shape):
+        if fact.known_elements is None and not (fact.shape and 0 in fact.shape):
             return None
         if (tensor := fact.as_tensor()) is None:
             return None

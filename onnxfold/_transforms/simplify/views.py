@@ -84,6 +84,6 @@ def stack_by_reshape(b: Patch, node: Node) -> Value | None:
     parts = [part.inputs[0] for part in raised if part and unsqueezed_axes(part) == [axis]]
     if len(parts) < max(len(raised), 2) or len(set(raised)) < 2 or axis == parts[0].fact.rank:
         return None
-    if node.output.fact.contents is not None:  # shape chains are rebuilt as a whole
+    if node.output.fact.known_elements is not None:  # shape chains are rebuilt as a whole
         return None
     return b.view(b.Concat(*parts, axis=axis), node.output.fact.dims)

@@ -29,14 +29,14 @@ def cut_outputs(gate: Gate, names: Sequence[str]) -> None:
 def drop_outputs(gate: Gate, patterns: Sequence[str]) -> None:
     """The inputs all stay, so that callers go on feeding the model as before."""
     graph = gate.model.graph
-    names = [port.name for port in graph.ports]
+    names = [port.name for port in graph.declared_outputs]
     for pattern in patterns:
         matches = matching(pattern, names)
         left = [name for name in names if name not in matches]
-        if not left or not matching(pattern, [port.name for port in graph.ports]):
+        if not left or not matching(pattern, [port.name for port in graph.declared_outputs]):
             raise OptionError(
                 f"The output '{pattern}' cannot be dropped. Name some, but not all, of: "
-                f"{suggest(pattern, (port.name for port in graph.ports))}."
+                f"{suggest(pattern, (port.name for port in graph.declared_outputs))}."
             )
         names = left
     chosen = _values_named(graph, names)
@@ -73,7 +73,9 @@ def cut_inputs(gate: Gate, names: Sequence[str], shaped: Collection[str]) -> Non
 def _values_named(graph: Graph, names: Sequence[str]) -> list[Value]:
     values = {v.name: v for node in graph for v in (*node.inputs, *node.outputs) if not v.absent}
     values |= {value.name: value for value in graph.inputs}
-    values |= {port.name: value for port, value in zip(graph.ports, graph.outputs, strict=True)}
+    values |= {
+        port.name: value for port, value in zip(graph.declared_outputs, graph.outputs, strict=True)
+    }
     for name in (name for name in names if name not in values):
         raise OptionError(
             f"The main graph has no value '{name}' to cut at. Some of its values: "
@@ -91,7 +93,7 @@ def _drop_unread(graph: Graph, among: Collection[Value]) -> None:
 
 
 def _end_at(graph: Graph, chosen: list[Value]) -> None:
-    ports = {port.name: port for port in graph.ports}
+    ports = {port.name: port for port in graph.declared_outputs}
     graph.set_outputs(
         chosen, [ports.get(v.name) or ValueInfoProto(name=v.name, type=v.declared) for v in chosen]
     )

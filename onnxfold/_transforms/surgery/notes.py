@@ -13,16 +13,16 @@ _FIELDS = ("doc_string", "metadata_props")
 def strip_notes(gate: Gate) -> None:
     """The model's and the graphs' own metadata stay."""
     model = gate.model
-    in_the_graph = any(_stripped(each) != each.notes for each in _holders(model))
+    in_the_graph = any(_stripped(each) != each.metadata for each in _holders(model))
     if in_the_graph or any(proto.doc_string or proto.metadata_props for proto in _protos(model)):
         gate.change("strip-metadata", model.graph.exit, lambda: _strip(model), required=True)
 
 
 def _strip(model: Model) -> None:
     for each in _holders(model):
-        each.notes = _stripped(each)
+        each.metadata = _stripped(each)
     for graph in model.graph.graphs():  # they may belong to the caller's model
-        graph.ports = [without(port) for port in graph.ports]
+        graph.declared_outputs = [without(port) for port in graph.declared_outputs]
     for proto in _protos(model):
         proto.ClearField("doc_string")
         proto.ClearField("metadata_props")
@@ -30,9 +30,9 @@ def _strip(model: Model) -> None:
 
 def _stripped(holder: Node | Value | Tensor) -> bytes:
     """A node's notes also hold which overload of a function it calls."""
-    if not isinstance(holder, Node) or not holder.notes:
+    if not isinstance(holder, Node) or not holder.metadata:
         return b""
-    return bytes(without(NodeProto.FromString(holder.notes), *_FIELDS).SerializeToString())
+    return bytes(without(NodeProto.FromString(holder.metadata), *_FIELDS).SerializeToString())
 
 
 def _holders(model: Model) -> set[Node | Value | Tensor]:
@@ -46,7 +46,7 @@ def _holders(model: Model) -> set[Node | Value | Tensor]:
 
 def _protos(model: Model) -> Iterator[NodeProto | ValueInfoProto]:
     for graph in model.graph.graphs():
-        yield from graph.ports
+        yield from graph.declared_outputs
     for function in model.header.functions:
         yield from function.value_info
         yield from walk_protos(function.node)

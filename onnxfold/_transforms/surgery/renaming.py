@@ -18,7 +18,9 @@ def rename(gate: Gate, names: Mapping[str, str], erased: Container[str]) -> None
     `erased` holds the dimensions that other edits may have removed.
     """
     graph = gate.model.graph
-    ports = dict.fromkeys([*(v.name for v in graph.inputs), *(port.name for port in graph.ports)])
+    ports = dict.fromkeys(
+        [*(v.name for v in graph.inputs), *(port.name for port in graph.declared_outputs)]
+    )
     dims = dict.fromkeys(dim.dim_param for dim in _dimensions(graph) if dim.dim_param)
     for old in names:
         if old not in ports | dims and old not in erased:
@@ -41,16 +43,16 @@ def rename(gate: Gate, names: Mapping[str, str], erased: Container[str]) -> None
 def _rename(graph: Graph, names: Mapping[str, str]) -> None:
     for value in graph.inputs:  # their types may belong to the caller's model
         value.declared = value.declared and without(value.declared)
-    graph.ports = [without(port) for port in graph.ports]
+    graph.declared_outputs = [without(port) for port in graph.declared_outputs]
     for dim in _dimensions(graph):
         if dim.dim_param in names:
             dim.dim_param = names[dim.dim_param]
-    pairs = zip(graph.ports, graph.outputs, strict=True)
+    pairs = zip(graph.declared_outputs, graph.outputs, strict=True)
     values = {*graph.inputs, *(value for port, value in pairs if value.name == port.name)}
     renamed = names.keys() & {value.name for value in values}
     for value in values:
         value.name = names.get(value.name, value.name)
-    for port in graph.ports:
+    for port in graph.declared_outputs:
         port.name = names.get(port.name, port.name)
     for note in graph.header.quantization_annotation:
         if note.tensor_name in renamed:
@@ -58,7 +60,10 @@ def _rename(graph: Graph, names: Mapping[str, str]) -> None:
 
 
 def _dimensions(graph: Graph) -> Iterator[TensorShapeProto.Dimension]:
-    for declared in (*(v.declared for v in graph.inputs), *(port.type for port in graph.ports)):
+    for declared in (
+        *(v.declared for v in graph.inputs),
+        *(port.type for port in graph.declared_outputs),
+    ):
         yield from _dimensions_in(declared or TypeProto())
 
 

@@ -44,7 +44,7 @@ class Forecast:
         facts = {value.fact[:2] for value in model.inputs}
         wishes = []
         for node in model.graph.walk():
-            if node.op == "Loop" and (limit := node.inputs[0].fact.contents):
+            if node.op == "Loop" and (limit := node.inputs[0].fact.known_elements):
                 wishes.append((minimum(limit[0], ITERATIONS), ITERATIONS))
             if node.op == "Range" and (length := _constant_length(node)):
                 facts.add((node.output.fact.dtype, (length,)))
@@ -119,7 +119,7 @@ def _divisions(graph: Graph) -> Iterator[Pair]:
 
 def _as_asked(node: Node, whole: Shape, shape: Shape) -> Shape:
     """A Reshape's result by its target. The facts leave open an entry that may turn out 0."""
-    target = node.inputs[1].fact.contents if node.op == "Reshape" else None
+    target = node.inputs[1].fact.known_elements if node.op == "Reshape" else None
     if target is None or len(target) != len(shape) or symbols_of(shape) <= symbols_of(whole):
         return shape
     sizes = [size if asked == 0 else asked for asked, size in zip(target, shape, strict=True)]

@@ -42,11 +42,11 @@ def thresholds_of(model: Model) -> list[Threshold]:
     dims: dict[Dim, None] = {}
     for node in model.graph.walk() if known else ():
         if node.op in COMPARISONS:
-            left, right = (value.fact.contents or () for value in node.inputs)
+            left, right = (value.fact.known_elements or () for value in node.inputs)
             pairs = zip(left, cycle(right)) if len(left) > len(right) else zip(cycle(left), right)
             gaps |= {one - other: True for one, other in pairs}
         for fact in (value.fact for value in node.outputs):
-            dims |= dict.fromkeys((*(fact.shape or ()), *(fact.contents or ())))
+            dims |= dict.fromkeys((*(fact.shape or ()), *(fact.known_elements or ())))
     for call in _calls([dim for dim in dims if isinstance(dim, Expr)]):
         if call.function in ("min", "max"):
             for one, other in combinations(call.arguments, 2):

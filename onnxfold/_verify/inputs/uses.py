@@ -126,7 +126,7 @@ def _is_range(value: Value) -> bool:
 
 def _table_sizes(node: Node, place: int) -> list[Dim]:
     if node.op == "OneHot" and place == 0:
-        return list(node.inputs[1].fact.contents or ())
+        return list(node.inputs[1].fact.known_elements or ())
     shape = node.inputs[0].fact.shape
     if place != 1 or not shape:
         return []

@@ -24,8 +24,8 @@ def is_confirmed(original: Subject, other: Subject, trial: Trial, index: int) ->
     old, new = (_evaluated(subject, trial.feed) for subject in (original, other))
     if isinstance(old, RunError) or isinstance(new, RunError):
         return False
-    name = original.model.graph.ports[index].name
-    place = [port.name for port in other.model.graph.ports].index(name)
+    name = original.model.graph.declared_outputs[index].name
+    place = [port.name for port in other.model.graph.declared_outputs].index(name)
     return _agree(old[index], trial.outputs[index]) and not _agree(old[index], new[place])
 
 

@@ -101,7 +101,11 @@ def _forced(
             continue
         if site.graph is None:
             _select_all(copies[site.node])
-            ends |= zip((port.name for port in model.graph.ports), copy.graph.outputs, strict=True)
+            ends |= zip(
+                (port.name for port in model.graph.declared_outputs),
+                copy.graph.outputs,
+                strict=True,
+            )
             continue
         path = _path(site.graph)
         top = _owner(path[0])
@@ -170,7 +174,9 @@ def _acts_alike(site: Site, twin: Site | None) -> bool:
         if are_told_apart and ours.header.name == theirs.header.name:
             continue
         pairs = zip(old.inputs[:2], new.inputs[:2], strict=False)
-        if any(a.name != b.name and a.fact.contents != b.fact.contents for a, b in pairs):
+        if any(
+            a.name != b.name and a.fact.known_elements != b.fact.known_elements for a, b in pairs
+        ):
             return False
     return True
 

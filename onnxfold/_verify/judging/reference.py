@@ -38,7 +38,7 @@ class Reference:
     ) -> None:
         """Run the planned samples, and spares until there is enough to go on. Raises RunError."""
         self.subject = subject
-        self.names = [port.name for port in subject.model.graph.ports]
+        self.names = [port.name for port in subject.model.graph.declared_outputs]
         self.trials: list[Trial] = []
         self.extras: dict[Extra, Trial] = {}  # they test rewrites, and are no examples of inputs
         self.first_run: Sample | None = None

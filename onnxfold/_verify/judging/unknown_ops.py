@@ -35,7 +35,9 @@ class Parts:
         self._known = {node for node in graph if all(map(_is_known, node.walk()))}
         self.is_empty = not self._known
         self.given: dict[str, Value] = {}
-        self.ends = {port.name: v for port, v in zip(graph.ports, graph.outputs, strict=True)}
+        self.ends = {
+            port.name: v for port, v in zip(graph.declared_outputs, graph.outputs, strict=True)
+        }
         self.calls: set[tuple[int, bytes]] = set()
         self.has_gaps = False  # whether known nodes are left out with the unknown ones
         for node in (node for node in graph if node not in self._known):

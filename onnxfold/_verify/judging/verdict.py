@@ -41,7 +41,7 @@ class Judge:
                 cause = f"Neither onnxruntime nor onnx's evaluator runs opset {other.model.opset}"
                 return Verification("not verified", f"{cause} here: {error}")
             return Verification("differs", f"The original runs but the other does not: {error}")
-        names = [port.name for port in other.model.graph.ports]
+        names = [port.name for port in other.model.graph.declared_outputs]
         order = [names.index(name) for name in reference.names]
         gaps = dict(self._gaps(trials, [[run[place] for place in order] for run in runs]))
         self._compared = [trial for trial in trials if trial is not extras.get(Extra.NAN)]

@@ -79,7 +79,7 @@ def _selections(graph: Graph) -> Iterator[Node]:
 
 def _is_ruled_out(node: Node, inner: Graph) -> bool:
     if node.op == "If":
-        return node.inputs[0].fact.contents == (int(inner is node.attribute("else_branch")),)
+        return node.inputs[0].fact.known_elements == (int(inner is node.attribute("else_branch")),)
     return node.op == "Loop" and trip_count(node) == 0
 
 
@@ -87,7 +87,7 @@ def _wanted_entries(node: Node) -> int:
     """For each run of the node. A Loop is not asked for more iterations than it can make."""
     if node.op != "Loop":
         return 1
-    limit = node.inputs[0].fact.contents
+    limit = node.inputs[0].fact.known_elements
     return min(max(bounds(limit[0])[1], 1), ITERATIONS) if limit else ITERATIONS
 
 
@@ -137,7 +137,7 @@ def _count_trips(loop: Node, units: list[dtypes.Array], zero: Value) -> Value:
     before, count = Value(), Value()
     before.declared, count.producer = helper.make_tensor_type_proto(dtypes.FLOAT, None), loop
     after = body.insert(Node("Add", [before, _count_entries(body, units)])).output
-    outputs, ports = list(body.outputs), list(body.ports)
+    outputs, ports = list(body.outputs), list(body.declared_outputs)
     outputs.insert(carried + 1, after)
     ports.insert(carried + 1, ValueInfoProto())
     body.inputs.append(before)

@@ -139,7 +139,7 @@ def _unseen(count: int) -> Value:
 
 
 def _insert_output(graph: Graph, place: int, value: Value) -> None:
-    outputs, ports = list(graph.outputs), list(graph.ports)
+    outputs, ports = list(graph.outputs), list(graph.declared_outputs)
     outputs.insert(place, value)
     ports.insert(place, ValueInfoProto())
     graph.set_outputs(outputs, ports)

@@ -32,7 +32,7 @@ def _widen(graph: Graph, narrow: int) -> None:
     for value in graph.inputs:
         value.declared = value.declared and _widened_type(value.declared, narrow)
         _retype(value, narrow)
-    for port in graph.ports:
+    for port in graph.declared_outputs:
         if port.HasField("type"):
             port.type.CopyFrom(_widened_type(port.type, narrow))
     for node in (*graph, graph.exit):

@@ -33,7 +33,7 @@ def try_in(
     trial = partial(TargetTrial, version=runtime.version)
     examples = [each for each in examples if _shapes(each.feed) == _shapes(examples[0].feed)]
     feeds = [{v.name: each.feed[v.name] for v in model.inputs} for each in examples]
-    names = [port.name for port in model.graph.ports]
+    names = [port.name for port in model.graph.declared_outputs]
     layout.save(path := runtime.folder / "model.onnx")
     stage, message, runs = runtime.attempt(path, feeds, names, _SECONDS)
     if stage == "built":

@@ -29,7 +29,7 @@ def first_wrong_node(
             expected = Session(path, libraries=checks.custom_ops).run(given, seconds)
         except RunError:
             return None
-        names = [port.name for port in start.graph.ports]
+        names = [port.name for port in start.graph.declared_outputs]
         runs = runtime.attempt(path, [given], names, seconds).outputs
         pairs = zip(expected, runs[0] if runs else (), strict=False)
         return any(disagreement(*pair, checks) for pair in pairs) if runs else None

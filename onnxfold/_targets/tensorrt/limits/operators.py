@@ -46,7 +46,7 @@ def _axes_are_computed(node: Node) -> Violation | None:
 
 def _may_train(node: Node) -> bool:
     training = node.input(2)
-    return training is not None and training.fact.contents != (0,)
+    return training is not None and training.fact.known_elements != (0,)
 
 
 def _needs_static(value: Value | None, axes: slice = slice(None)) -> Violation | None:
@@ -79,7 +79,9 @@ def _has_more_outputs(node: Node) -> bool:
 
 def _keeps_too_many(node: Node) -> bool:
     count = operand(node, "k")
-    return any(isinstance(k, int) and k > _MAX_TOP_K for k in (count and count.fact.contents) or ())
+    return any(
+        isinstance(k, int) and k > _MAX_TOP_K for k in (count and count.fact.known_elements) or ()
+    )
 
 
 def _resizes_early_axes(node: Node) -> bool:

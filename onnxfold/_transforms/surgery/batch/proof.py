@@ -100,7 +100,7 @@ class Proof:
 
     def _check_outputs(self) -> None:
         """The batch may share an output's axis only if it leads, and the exporter left it open."""
-        for port, value in zip(self.graph.ports, self.graph.outputs, strict=True):
+        for port, value in zip(self.graph.declared_outputs, self.graph.outputs, strict=True):
             rows = self.rows.get(value)
             if rows and rows.view and value.fact.dims[rows.axis] != self.batch:
                 if not rows.as_written or rows != Rows(0):

@@ -149,7 +149,7 @@ class _AnyBatch:
             return self._b.Reshape(data, self._b.vector([t or 0 for t in target]))
         if None in target or self._b.opset < 14:
             reason = "cannot be written for sizes of 0, which --no-allow-empty rules out"
-            raise BlockedError(self._b.subject, reason)
+            raise BlockedError(self._b.node, reason)
         return self._b.Reshape(data, self._b.vector([t or 0 for t in target]), allowzero=1)
 
     def _found(self, size: Dim, view: Node) -> int | Value | None:
@@ -160,7 +160,7 @@ class _AnyBatch:
         for axis, each in enumerate(data.fact.dims):
             if each == size and axis != self._proof.rows[data].axis:
                 return self._b.size_of(data, axis)
-        target = view.inputs[1].fact.contents if view.op == "Reshape" else None
+        target = view.inputs[1].fact.known_elements if view.op == "Reshape" else None
         return (
             self._entry(view.inputs[1], target.index(size)) if target and size in target else None
         )
@@ -209,6 +209,6 @@ class _AnyBatch:
         ahead, *sizes = integers((ahead_of(rows, tensor.shape), *tensor.shape))
         array = tensor.array().reshape(ahead, batch, -1)
         if any(array[:, row].tobytes() != array[:, 0].tobytes() for row in range(1, batch)):
-            raise BlockedError(self._b.subject, f"reads '{value.name}', whose rows differ")
+            raise BlockedError(self._b.node, f"reads '{value.name}', whose rows differ")
         sizes[rows.axis] //= batch
         return self._b.constant(np.reshape(array[:, 0], sizes), tensor.dtype, value.name)

@@ -81,5 +81,5 @@ def _axis_as_written(view: Node, axis: int) -> int | None:
         gone = squeezed_axes(view)
         stays = operand_ints(view, "axes") and axis not in gone
         return axis - sum(each < axis for each in gone) if stays else None
-    target = view.inputs[1].fact.contents or ()
+    target = view.inputs[1].fact.known_elements or ()
     return target.index(-1) if -1 in target else None

@@ -140,7 +140,7 @@ def _resize(node: Node, sizes: Sizes, context: Context) -> None:
     if (target := node.input(3)) and target.fact.size != 0:
         if node.attribute("keep_aspect_ratio_policy") != "stretch":
             raise Unknown
-        if target.fact.contents is None:
+        if target.fact.known_elements is None:
             raise Unknown
 
 
@@ -167,7 +167,7 @@ def _loop(node: Node, sizes: Sizes, context: Context) -> None:
     """Its count, or a bound that it carries or reads, may be the old length."""
     for value in node.reads():
         if value.fact.dtype in (dtypes.INT32, dtypes.INT64) and value.fact.size == 1:
-            (number,) = value.fact.contents or (None,)
+            (number,) = value.fact.known_elements or (None,)
             is_count = value is node.inputs[0] and not sizes.is_computed(value)
             if (is_count or number != 1) and sizes.was_some_size(number):
                 raise BlockedError(node, f"reads a constant that may be the old size, {number}")
@@ -214,7 +214,9 @@ def _indexing(node: Node, sizes: Sizes, context: Context) -> None:
     if node.op != "Gather":
         raise _baked_indices(node)
     if axis := _varying_axis(node, sizes, node.attribute("axis")):
-        if indices.fact.contents is None or (axis.was != 1 and len(indices.fact.elements) > 1):
+        if indices.fact.known_elements is None or (
+            axis.was != 1 and len(indices.fact.elements) > 1
+        ):
             raise _baked_indices(node)
         if axis.was in (1, 2) and axis.was - 1 in indices.fact.elements:
             raise BlockedError(node, f"picks position {axis.was - 1}, which may mean the last")

@@ -90,7 +90,7 @@ class Sizes:
             if value.source < Source.DATA:
                 self._computed[value] = roots
             if node.op not in _COUNTED_FROM_DATA:
-                made = symbols_of((*(fact.shape or ()), *(fact.contents or ())))
+                made = symbols_of((*(fact.shape or ()), *(fact.known_elements or ())))
                 self._roots.update((each, roots) for each in made if each.serial > newest)
 
     def note_axes(self, values: Iterable[Value]) -> None:
@@ -101,7 +101,7 @@ class Sizes:
                     self.first_axes.setdefault(each.size, each)
 
     def _roots_of(self, value: Value) -> frozenset[Dim]:
-        own = self.roots(*(value.fact.shape or ()), *(value.fact.contents or ()))
+        own = self.roots(*(value.fact.shape or ()), *(value.fact.known_elements or ()))
         return own | self._computed.get(value, frozenset())
 
 
@@ -133,7 +133,7 @@ def patch_for(gate: Gate, node: Node) -> Patch:
 
 def commit(gate: Gate, patch: Patch) -> None:
     if not gate.commit(FOLLOW_LENGTH, patch, required=True):
-        raise BlockedError(patch.subject, "could not be rewritten")
+        raise BlockedError(patch.node, "could not be rewritten")
 
 
 def _multiplied(b: Patch, number: int, axes: Sequence[Axis]) -> Value:

@@ -111,7 +111,7 @@ class Undecided:
         if target is None or target.fact.size == 0 or node.output.fact.shape is None:
             return {}
         data, rank = node.inputs[0].fact, node.output.fact.rank
-        if target.fact.contents is None or data.shape is None:
+        if target.fact.known_elements is None or data.shape is None:
             return {}
         given = (1,) * (rank - data.rank) + data.dims
         listed = node.attribute("axes") or range(rank - len(target.fact.elements), rank)

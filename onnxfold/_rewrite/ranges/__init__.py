@@ -6,11 +6,11 @@ type. A kernel's last bits may lie outside them, so a proof should leave some ro
 
 from contextlib import suppress
 
-from .._dims import bounds
-from .._graph import Unknown, Value
-from . import layer_ranges  # noqa: F401  (it registers rules)
+from ..._dims import bounds
+from ..._graph import Unknown, Value
+from . import layers  # noqa: F401  (it registers rules)
+from .elementwise import RANGE_RULES, range_of_tensor
 from .intervals import ZERO, Range
-from .op_ranges import RANGE_RULES, range_of_tensor
 
 __all__ = ["Range", "Ranges"]
 
@@ -66,7 +66,7 @@ class Ranges:
             if value is node.output or node.op == "Split":
                 with suppress(Unknown):
                     found = rule(node, self).stored_as(fact.dtype)
-        if fact.contents:
-            lows, highs = zip(*map(bounds, fact.contents), strict=True)
+        if fact.known_elements:
+            lows, highs = zip(*map(bounds, fact.known_elements), strict=True)
             return Range(max(found.low, min(lows)), min(found.high, max(highs)))
         return found

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from .._dims import Dim
-from .._graph import MAX_AXES, MAX_CONTENTS, Array, Fact, integers, static
+from .._graph import MAX_AXES, MAX_KNOWN_ELEMENTS, Array, Fact, integers, static
 
 
 def as_array(fact: Fact) -> Array:
@@ -19,7 +19,7 @@ def is_small(shape: tuple[Dim, ...] | None) -> bool:
     sizes = static(shape)
     if sizes is None or 0 in sizes:
         return False
-    return math.prod(sizes) <= MAX_CONTENTS and len(sizes) <= MAX_AXES
+    return math.prod(sizes) <= MAX_KNOWN_ELEMENTS and len(sizes) <= MAX_AXES
 
 
 def rearranged(
@@ -28,13 +28,15 @@ def rearranged(
     """A fact of this shape, whose contents are `move` of those of the given facts, if known."""
     result = data.with_shape(shape)
     facts = (data, *others)
-    if all(fact.contents is not None for fact in facts) and is_small(result.shape):
+    if all(fact.known_elements is not None for fact in facts) and is_small(result.shape):
         moved = np.asarray(move(*map(as_array, facts)), object)
-        return result._replace(contents=tuple(moved.flat))
+        return result._replace(known_elements=tuple(moved.flat))
     return result
 
 
 def reshaped(data: Fact, shape: Iterable[Dim]) -> Fact:
     """The same elements in the same order."""
     shape = tuple(shape)
-    return Fact(data.dtype, shape, data.contents if data.contents and is_small(shape) else None)
+    return Fact(
+        data.dtype, shape, data.known_elements if data.known_elements and is_small(shape) else None
+    )

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._dims import Dim
-from .._graph import Array, Node, Shape, Unknown, Value, dtypes
-from .._graph.op_kinds import VIEW_OPS
+from ..._dims import Dim
+from ..._graph import Array, Node, Shape, Unknown, Value, dtypes
+from ..._graph.op_kinds import VIEW_OPS
 
 _MAX_DEPTH = 10
 # Each holds where `sign * (left - right) + offset` is not negative.

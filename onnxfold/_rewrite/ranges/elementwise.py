@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from .._dims import bounds, product
-from .._graph import Node, Tensor, Unknown, Value, dtypes, is_random, operand
-from .._graph.op_kinds import MOVING_OPS
+from ..._dims import bounds, product
+from ..._graph import Node, Tensor, Unknown, Value, dtypes, is_random, operand
+from ..._graph.op_kinds import MOVING_OPS
+from ..queries import fill_of, scalar
 from .intervals import ANYTHING, ONE, ZERO, Range
-from .queries import fill_of, scalar
 
 if TYPE_CHECKING:
-    from .ranges import Ranges
+    from . import Ranges
 
 RangeRule: TypeAlias = Callable[[Node, "Ranges"], Range]
 """Gives the range of a node's first output before it is rounded, or raises Unknown."""

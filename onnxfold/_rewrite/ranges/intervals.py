@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import dtypes
+from ..._graph import dtypes
 
 LARGEST = {dtype: float(np.finfo(dtypes.to_numpy(dtype)).max) for dtype in dtypes.FLOATS}
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._dims import nonnegative
-from .._graph import Node, Unknown, Value
-from .._graph.op_kinds import VIEW_OPS
+from ..._dims import nonnegative
+from ..._graph import Node, Unknown, Value
+from ..._graph.op_kinds import VIEW_OPS
+from ..queries import either_order, is_filled_with
 from .intervals import ZERO, Range
 from .progressions import Progression, comparison
-from .queries import either_order, is_filled_with
 
 if TYPE_CHECKING:
-    from .ranges import Ranges
+    from . import Ranges
 
 _MAX_DEPTH = 8  # beyond it, nothing is proved
 

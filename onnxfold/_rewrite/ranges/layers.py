@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._dims import MAX_SIZE, Dim, bounds, product
-from .._graph import Node, Unknown, Value, dtypes, einsum_labels, is_training
-from .._graph.op_kinds import VIEW_OPS
-from .._shapes import reduced_axes
+from ..._dims import MAX_SIZE, Dim, bounds, product
+from ..._graph import Node, Unknown, Value, dtypes, einsum_labels, is_training
+from ..._graph.op_kinds import VIEW_OPS
+from ..._shapes import reduced_axes
+from ..queries import either_order, is_over_last_axis, scalar
+from .elementwise import bounded, exactly, range_rule
 from .intervals import ANYTHING, LARGEST, ONE, Range
-from .op_ranges import bounded, exactly, range_rule
-from .open_keys import lowest_peak
-from .queries import either_order, is_over_last_axis, scalar
+from .masks import lowest_peak
 
 if TYPE_CHECKING:
-    from .ranges import Ranges
+    from . import Ranges
 
 _SMALLEST_EPSILON = float(np.finfo(np.float32).tiny)  # a smaller one may be flushed to 0
 
