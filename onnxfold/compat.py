@@ -156,7 +156,7 @@ def slim(
 
 
 def _pass_on(report: Report) -> None:
-    """The caller gets no report, so it is warned of what the command would print."""
+    """Warn of what the command would print, since the caller gets no report."""
     for warning in report.warnings:
         warnings.warn(warning, stacklevel=3)
     if report.verification.verdict != "verified":
@@ -168,6 +168,6 @@ def _meaningless(name: str) -> str:
 
 
 def _by_name(shapes: _Shapes | None) -> Shapes:
-    """onnxsim files the shape of an only input under None or "", and a 0 keeps a dimension."""
+    """Read onnxsim's shapes: an only input may be named None, and a 0 keeps a dimension."""
     checked = SHAPES.read(shapes, "A shapes argument").items()
     return {name or "": [size or None for size in shape] for name, shape in checked}

@@ -1,4 +1,4 @@
-"""The limits that end hostile files quickly. docs/guarantees.md states them to users."""
+"""The limits that bound the work on a hostile file. docs/guarantees.md states them to users."""
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
@@ -8,10 +8,10 @@ MAX_RANK = 64
 MAX_EVALUATED_GROWTH = 64 * MIB  # by which a value being folded may outgrow the stored ones
 MAX_EVALUATED_MEMORY = 256 * MIB  # of the values of one session of folding, beside its weights
 MAX_EVALUATED_STEPS = 2**30  # of all folding, beside what its weights earn; see fold/cost.py
-MAX_EVALUATED_TRIPS = 10_000  # of a constant Loop or Scan, nested ones multiplied
+MAX_EVALUATED_TRIPS = 10_000  # iterations of a constant Loop or Scan, nested ones multiplied
 MAX_VERIFIED_BYTES = 2 * GIB  # of any one value while a model is run for verification
 MAX_RUN_BYTES = 8 * GIB  # that an isolated run may take beyond the loaded model
-MAX_LOWERED_ELEMENTS = 2**22  # of a matrix or a table that a lowering makes up
+MAX_LOWERED_ELEMENTS = 2**22  # of a matrix or a table that a lowering generates
 MAX_ROUNDS = 24
 MAX_LOWERING_ROUNDS = 12
 FUEL, FUEL_PER_NODE = 10_000, 50  # the rewrites of one sweep

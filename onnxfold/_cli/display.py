@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import typer
 
+from .._report.contents import Precision, ops_in_words, precision_in_words
 from .._report.document import to_json
-from .._report.precision import Precision, ops_in_words, precision_in_words
-from .._report.results import Comparison, Inspection, Port, Report, Summary, Verification
+from .._report.results import Comparison, Inspection, Report, Summary, Verification
 from .._report.summary import paired_ops
 from .._report.wording import counted, file_size, multiply_adds_in_words, some
 from .terminal import say, table
@@ -27,11 +27,11 @@ def show_report(report: Report, verbose: bool) -> None:
     changed = {op: pair for op, pair in counts.items() if verbose or pair[0] != pair[1]}
     show_counts(changed, before, after, ("before", "after"), verbose)
     say()
-    show_ports(after, verbose)
+    show_interface(after, verbose)
     show_cost(after, verbose)
     show_list("Repairs", report.repairs, verbose)
-    cures = [f"{len(c.nodes):,} {c.op}, by {c.rule}: {c.reason}" for c in report.cures]
-    show_list("Cures", cures, verbose)
+    lowerings = [f"{len(c.nodes):,} {c.op}, by {c.rule}: {c.reason}" for c in report.cures]
+    show_list("Lowerings", lowerings, verbose)
     if report.float16:
         _show_precision(report.float16, verbose)
     if verbose:
@@ -62,7 +62,7 @@ def show_cost(model: Summary, verbose: bool) -> None:
     say()
     say(f"  {counted(model.parameters, 'parameter')}; multiply-adds: {work}")
     if model.note_bytes > max(_LITTLE_METADATA, model.bytes // 10):
-        say(f"  Notes on nodes take {file_size(model.note_bytes)}; --strip-metadata drops them.")
+        say(f"  Node metadata takes {file_size(model.note_bytes)}; --strip-metadata drops it.")
 
 
 def show_counts(
@@ -82,19 +82,23 @@ def show_counts(
     table(rows, "<>>")
 
 
-def show_ports(model: Summary, complete: bool = True) -> None:
-    def rows(side: str, ports: Sequence[Port]) -> list[tuple[str, str, str]]:
-        shown = ports if complete or len(ports) <= 7 else ports[:6]
-        more = [(side, f"and {len(ports) - len(shown)} more", "")] * (shown != ports)
-        return [(side, port.name, port.type) for port in shown] + more
-
-    table(rows("input", model.inputs) + rows("output", model.outputs), "<<<")
+def show_interface(model: Summary, complete: bool = True) -> None:
+    rows = []
+    for side, values in (("input", model.inputs), ("output", model.outputs)):
+        shown = values if complete or len(values) <= 7 else values[:6]
+        rows += [(side, value.name, value.type) for value in shown]
+        if hidden := len(values) - len(shown):
+            rows.append((side, f"and {hidden} more", ""))
+    table(rows, "<<<")
 
 
 def show_list(title: str, lines: Sequence[str], complete: bool = True) -> None:
-    if lines:
-        say()
-        say(title, bold=True)
-        shown = lines if complete else lines[:_MAX_ROWS]
-        for line in (*shown, *[f"and {len(lines) - len(shown)} more"] * (len(shown) < len(lines))):
-            say(f"  {line}")
+    if not lines:
+        return
+    say()
+    say(title, bold=True)
+    shown = lines if complete else lines[:_MAX_ROWS]
+    for line in shown:
+        say(f"  {line}")
+    if hidden := len(lines) - len(shown):
+        say(f"  and {hidden} more")

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._report.results import Report
-from .._report.targets import (
+from .._report.findings import (
     PIN_EFFECTS,
     Findings,
     Region,
@@ -12,6 +11,7 @@ from .._report.targets import (
     origin_of,
     trial_in_words,
 )
+from .._report.results import Report
 from .._report.wording import command_line, counted, quoted, some
 from .terminal import say
 
@@ -20,7 +20,7 @@ _MAX_PIN_WORDS = 8
 
 
 def show_leftovers(found: Findings, verbose: bool) -> None:
-    """A line for each kind of thing that is left; `inspect` tells the rest."""
+    """Print a line for each kind of thing that stays dynamic; `inspect` tells the rest."""
     if verbose:
         show_regions(found.regions, "Left dynamic", verbose)
     elif found.regions or found.unknown_ops:
@@ -61,24 +61,24 @@ def show_regions(regions: Sequence[Region], title: str, verbose: bool) -> None:
         if region.shape_nodes:
             say(f"     Keeps Shape nodes: {quoted(region.shape_nodes, most)}")
         if region.cure:
-            say(f"     Cure: {region.cure}")
+            say(f"     Fix: {region.cure}")
     if not verbose and len(regions) > _MAX_REGIONS:
         say(f"  and {len(regions) - _MAX_REGIONS:,} more, which --verbose shows")
 
 
-def show_target(found: Findings, verbose: bool, subject: str = "the result") -> None:
+def show_target(found: Findings, verbose: bool, which: str = "the result") -> None:
     if found.target is None:
         return
     sure = sum(blocker.sure for blocker in found.blockers)
     counts = f"{counted(sure, 'blocker')}, {counted(len(found.blockers) - sure, 'warning')}"
     say()
-    say(f"For {found.target}, {subject} has {counts}", bold=True)
+    say(f"For {found.target}, {which} has {counts}", bold=True)
     for group in alike(found.blockers):
         first = group[0]
         level, color = ("blocker", "red") if first.sure else ("warning", "yellow")
         say(f"  {level}  {nodes_of(group, None if verbose else 2)}", color)
         say(f"           {first.reason}")
-        say(f"           Cure: {first.cure}")
+        say(f"           Fix: {first.cure}")
     if found.cut:
         say("  To cut the model before the blockers that simplifying leaves:")
         say(f"    {command_line(['--outputs', *found.cut])}")
@@ -89,6 +89,6 @@ def show_target(found: Findings, verbose: bool, subject: str = "the result") -> 
 
 
 def show_trial(report: Report) -> None:
-    """One that failed ends the run as an error, and is told then."""
+    """Print a trial that passed. One that failed ends the run with an error instead."""
     if report.trial and not report.trial.failed:
         say(trial_in_words(report.target, report.trial), "green")

@@ -37,7 +37,7 @@ def inspect(
     verbose: flags.Verbose = False,
 ) -> None:
     # fmt: on
-    """Describe a model: what stays dynamic and why, and what a runtime will reject."""
+    """Describe a model: what stays dynamic and why, and which ops a runtime does not support."""
     from .._driver.inspection import inspect_model
     from .display import show_json
     from .explanations import show_target
@@ -59,13 +59,13 @@ def inspect(
 
 
 def _show_model(found: "Inspection", path: Path, verbose: bool) -> None:
-    from .display import show_cost, show_list, show_ports
+    from .display import show_cost, show_interface, show_list
     from .explanations import show_regions, show_value_flags
 
     given, after = found.given, found.simplified
     size = f"{counted(given.nodes, 'node')}, {file_size(given.bytes)}"
     say(f"{path}: opset {given.opset}, {size}", bold=True)
-    show_ports(given, verbose)
+    show_interface(given, verbose)
     show_cost(given, verbose)
     say()
     ops = list({**given.ops, **after.ops})

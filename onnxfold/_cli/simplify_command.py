@@ -96,7 +96,7 @@ def simplify(
         is_eager=True, help="Print the version.")] = False,
 ) -> None:
     # fmt: on
-    """Simplify an ONNX model: pin shapes, fold what is constant, and verify the result."""
+    """Simplify an ONNX model: pin shapes, do constant folding, and verify the result."""
     from .._driver import api
     from .display import show_report, show_verification
     from .explanations import show_leftovers, show_target, show_trial

@@ -13,13 +13,13 @@ import typer
 from .._base.errors import OutputError
 from .._report.wording import printable
 
-_PATIENCE = 0.7  # seconds of work before a progress bar is worth its import
+_DELAY = 0.7  # seconds of work before a progress bar is worth its import
 
 
 def say(
     text: object = "", color: str | None = None, *, bold: bool = False, err: bool = False
 ) -> None:
-    """One line. Colour is used only on a terminal, and never under NO_COLOR."""
+    """Print a line. Colour is used only on a terminal, and never under NO_COLOR."""
     stream = sys.stderr if err else sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
@@ -51,7 +51,7 @@ def fail(text: object) -> None:
 
 
 def table(rows: Sequence[Sequence[object]], align: str, indent: int = 2) -> None:
-    """`align` has a < or a > for each column."""
+    """Print a table. `align` has a < or a > for each column."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -61,7 +61,7 @@ def table(rows: Sequence[Sequence[object]], align: str, indent: int = 2) -> None
 
 @contextmanager
 def progress_bar(enabled: bool = True) -> Iterator[Callable[[str], None]]:
-    """A function to call with each stage. The bar appears once the work has gone on a while."""
+    """Yield a function to call with each stage. The bar appears only if the work takes long."""
     if not (enabled and sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
         yield lambda _: None
         return
@@ -70,7 +70,7 @@ def progress_bar(enabled: bool = True) -> Iterator[Callable[[str], None]]:
     stage, done, started = [""], threading.Event(), time.monotonic()
 
     def draw() -> None:
-        if done.wait(_PATIENCE):
+        if done.wait(_DELAY):
             return
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn

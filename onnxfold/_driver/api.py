@@ -10,8 +10,8 @@ from onnx import ModelProto
 
 from .._base.errors import OutputError, TargetError, VerificationError
 from .._base.options import Feed, Options, PathLike, Shapes
+from .._report.findings import trial_in_words
 from .._report.results import Comparison, Inspection, Report
-from .._report.targets import trial_in_words
 from .._storage import DataFiles, Fingerprint, Layout, ModelLike, is_same_file
 from .overwriting import files_named_by, refuse_if_read, refuse_unless_verified
 from .phases import Progress

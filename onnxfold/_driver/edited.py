@@ -1,4 +1,4 @@
-"""Holding an edited model to the one that the user gave, rather than to our own edit of it."""
+"""Verifying an edited model against the one that the user gave, not against our own edit of it."""
 
 import tempfile
 import weakref
@@ -24,10 +24,10 @@ from . import phases
 
 
 class Unedited:
-    """Feeds the model as it was, and reads from it what the edited one must give."""
+    """An adapter that runs the original on the edited model's inputs, for its expected outputs."""
 
     def __init__(self, edits: Edits, is_the_file: bool = True) -> None:
-        """A model that is not the file has all the edits but the change of its batch."""
+        """Unless it `is_the_file`, the original has every edit but the change of its batch."""
         self._edits, self._is_the_file = edits, is_the_file
         self.sentence = "The original was fed under its own names."
         if edits.followed.batch:
@@ -46,7 +46,7 @@ class Unedited:
         return partial(self._by_rows, at_old_batch) if edits.followed.batch else at_old_batch
 
     def _by_rows(self, run: Run, feed: Feed) -> list[Any]:
-        """As many rows at a time as the old batch had; the last run is filled up with repeats."""
+        """Run as many rows at a time as the old batch had, filling the last run with repeats."""
         batch, output_axes = self._edits.followed.batch, self._edits.followed.output_axes
         assert batch
         found = ((n, dict(batch.axes).get(self._edits.former_names.get(n, n))) for n in feed)
@@ -65,15 +65,15 @@ class Unedited:
 
 
 def _joined(parts: tuple[Any, ...], axis: int, batch: int, count: int) -> Any:
-    """The first `count` rows. Each may take up several entries of the axis."""
+    """Join the first `count` rows. Each may take up several entries of the axis."""
     per_row = parts[0].shape[axis] // batch
     return np.concatenate(parts, axis).take(range(count * per_row), axis)
 
 
-def witness(
+def reference_file(
     stored: StoredModel, prepared: Model, edits: Edits, options: Options
 ) -> tuple[Path | bytes | None, Unedited | None]:
-    """A file that is free of our edits, and how to run it. With none, `prepared` is the truth."""
+    """Return a file without our edits, and its adapter. If there is none, `prepared` is run."""
     batch = edits.followed.batch
     cannot_be_fed = edits.is_cut or edits.followed.lengths or edits.unproved
     if batch and (cannot_be_fed or prepared.repairs or stored.as_given() is None):
@@ -87,7 +87,7 @@ def witness(
 def with_old_lengths(
     found: Verification, result: Model, stored: StoredModel, edits: Edits, options: Options
 ) -> Verification:
-    """Add to a verdict what ties it to an original that does not run at the new lengths."""
+    """Add to a verdict how an original was compared that does not run at the new sizes."""
     followed, remarks = edits.followed, []
     if edits.unproved:
         changes = some(list(map(str, edits.unproved)))
@@ -99,14 +99,14 @@ def with_old_lengths(
             else "its inputs resized"
         )
         remarks.append(f"The original takes only its old sizes, so it was run with {what}.")
-        remarks += _held_at_old_lengths(result, stored, edits, options)
+        remarks += _compare_at_old_lengths(result, stored, edits, options)
     return replace(found, reason=" ".join([found.reason, *remarks]))
 
 
-def _held_at_old_lengths(
+def _compare_at_old_lengths(
     result: Model, stored: StoredModel, edits: Edits, options: Options
 ) -> list[str]:
-    """Compare the result with the original there, or else the model that it was pinned from."""
+    """Compare the original with the result, or with its dynamic form if the result is pinned."""
     batch, lengths, _, rewrote = edits.followed
     is_free = all(isinstance(each.size, str) for each in Reading(batch, lengths).changes)
     has_new_values = any(change.among(edits.values).axes for change in lengths)
@@ -118,7 +118,7 @@ def _held_at_old_lengths(
             change.renamed(edits.former_names).declare_old_size(result)
         _finish(result, options)
     original, its_edits = _prepared(stored, options, ())
-    file, adapter = witness(stored, original, its_edits, options)
+    file, adapter = reference_file(stored, original, its_edits, options)
     generated = replace(options, test_input_shapes={}, test_data=())
     found = Verifier(original, file, generated, adapter, options.max_dim).check(result)
     if found.verdict == "differs":
@@ -145,7 +145,7 @@ def _at_old_batch(stored: StoredModel, edits: Edits, options: Options) -> tuple[
 def _prepared(
     stored: StoredModel, options: Options, lengths: tuple[Change, ...]
 ) -> tuple[Model, Edits]:
-    """The model with all the edits, but with no other new static sizes than these."""
+    """Read the model and make all the edits, but with no other new static sizes than these."""
     model = stored.read()
     return model, phases.prepare(model, stored, options, Journal(), Reading(None, lengths))
 

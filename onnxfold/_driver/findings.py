@@ -82,7 +82,7 @@ def _example_feed(work: Simplification) -> Feed:
 
 
 def pins_matter(work: Simplification) -> bool:
-    """Finding sizes that fit takes another simplification, which a plain run is spared."""
+    """Tell whether to look for example sizes, which takes another simplification."""
     dynamic, target = _dynamic_inputs(work.model), work.options.target
     zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
     return bool(zeroed or (dynamic and target) or _build_flags(work))
@@ -93,7 +93,7 @@ def _dynamic_inputs(model: Model) -> set[str]:
 
 
 def fitting_pins(work: Simplification) -> "Pins":
-    """A shape for each input that the file leaves dynamic: the user's pins, and example sizes.
+    """Find a shape for each dynamic input of the file: the user's pins, and example sizes.
 
     The examples are the first with which the model simplifies. If none does, they are left out.
     """
@@ -119,7 +119,7 @@ def fitting_pins(work: Simplification) -> "Pins":
 
 
 def _unproven(model: Model) -> int:
-    """Inside a branch, sizes that do not fit are no error, but leave a shape unknown."""
+    """Count the unknown shapes, which is all that sizes that do not fit cause inside a branch."""
     return sum(cause.kind == "unproven" for cause in Trace(model).causes.values())
 
 

@@ -1,4 +1,4 @@
-"""`--float16`: measure the simplified model, convert it, and hold the result to the original."""
+"""`--float16`: measure the simplified model, convert it, and verify the result."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from .._base.errors import OptionError, VerificationError
 from .._graph import Model, dtypes, seal
-from .._report.precision import Float32Nodes, Precision
-from .._report.verification import OutputGap, Verification
+from .._report.results import Float32Nodes, OutputGap, Precision, Verification
 from .._report.wording import quoted
 from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
@@ -119,14 +118,14 @@ class _Conversion:
         return model
 
     def _finished(self, choice: Choice) -> tuple[Model, Journal]:
-        """Simplified again, since rounding makes constants equal and old Casts idle."""
+        """Convert and simplify again, since rounding makes constants equal and old Casts no-ops."""
         self._progress("Converting to float16")
         journal = Journal(self._work.journal.skip)
         model = self._converted(choice, choice.changed, journal)
         return phases.simplify(model, self._options, journal, lambda _: None), journal
 
     def _read(self, meter: ErrorMeter, model: Model) -> tuple[Reading, Reading]:
-        """At the outputs, and where it is judged."""
+        """Measure the error at the outputs, and where it counts: before decisions that flip."""
         plain = meter.at_outputs(model)
         return plain, meter.between_decisions(model) if plain.faults and meter.decisions else plain
 
@@ -169,7 +168,7 @@ class _Conversion:
                 found, reason=f"{before.reason} {lead} they move by up to {largest:.3g}."
             )
         self._work.journal.warnings.append(
-            f"Float16 tips close rankings or thresholds, so {quoted(plain.faults)} can differ "
+            f"Float16 flips close rankings or thresholds, so {quoted(plain.faults)} can differ "
             "by more than rounding. Check the model's accuracy on real data."
         )
         reason = (
@@ -202,7 +201,7 @@ def _too_coarse(reading: Reading) -> VerificationError:
     name = reading.faults[0]
     return VerificationError(
         f"Float16 is too coarse for this model: '{name}' {reading.gaps[name]}, and keeping parts "
-        "in float32 is no cure. Nothing was written. Give real inputs with --test-data, "
+        "in float32 does not help. Nothing was written. Give real inputs with --test-data, "
         f"loosen --rtol and --atol, {_DROP_IT}."
     )
 

@@ -93,7 +93,7 @@ EQUIVALENTS: dict[str, tuple[str, ...]] = {**_ONNXSIM, **_ONNXSLIM}
 
 
 def translate(names: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Our names for these, and those that have none."""
+    """Return our names for these, and those that have none."""
     ours: list[str] = []
     unmatched = []
     for name in names:
@@ -109,7 +109,7 @@ def translate(names: Iterable[str]) -> tuple[list[str], list[str]]:
 
 
 def every_rule() -> list[str]:
-    """What "no optimisation" leaves out: all but folding."""
+    """List what "no optimisation" leaves out: all but constant folding."""
     from .._transforms.catalogue import RULES
 
     merging = ["duplicate-nodes", "sibling-slices"]
@@ -117,7 +117,7 @@ def every_rule() -> list[str]:
 
 
 def without_types(names: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The names in OnnxSlim's NAME:TYPE, and a notice for each type."""
+    """Return the names in OnnxSlim's NAME:TYPE, and a notice for each type."""
     parts = [re.split(r":(?=(?:fp16|fp32|int32|bool)$)", name) for name in names]
     typed = (each for each in parts if len(each) > 1)
     notices = [f"The type {kind} is ignored: '{name}' keeps its own." for name, kind in typed]

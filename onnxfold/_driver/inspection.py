@@ -44,7 +44,7 @@ def inspect_model(given: ModelLike, options: Options, progress: phases.Progress)
 
 
 def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
-    """The blockers of the file itself: pinned and cut as asked, but with no op replaced."""
+    """Find the blockers of the file itself: pinned and cut as asked, but with no op replaced."""
     options = work.options
     if options.target is None:
         return ()

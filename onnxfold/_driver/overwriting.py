@@ -22,7 +22,7 @@ def refuse_if_read(path: Path, read: Iterable[Path]) -> None:
 
 
 def refuse_unless_verified(path: Path, verification: Verification) -> None:
-    """`path` is the original, which may be its only copy."""
+    """Keep an unverified result from replacing its original, which may be the only copy."""
     if verification.verdict != "verified":
         raise VerificationError(
             f"{path} was left as it is, since the result is not verified. {verification.reason} "

@@ -1,4 +1,4 @@
-"""The phases, in order."""
+"""The phases of a run, in order."""
 
 from collections.abc import Collection, Iterator
 

@@ -30,12 +30,10 @@ class Plan:
 
 def plan_for(model: Model, options: Options) -> Plan:
     asked = newest_opset() if options.opset == "latest" else options.opset
+    if options.target is None and asked:
+        return Plan(asked)
     if options.target is None:
-        return (
-            Plan(asked)
-            if asked
-            else Plan(model.opset, layers=unasked_layers(model), is_asked=False)
-        )
+        return Plan(model.opset, layers=unasked_layers(model), is_asked=False)
     from .._targets import target_named
     from .._transforms.lower import LOWERINGS
 
@@ -51,7 +49,7 @@ def plan_for(model: Model, options: Options) -> Plan:
 
 
 def calls_to_keep(options: Options) -> Callable[[Node], bool]:
-    """Which calls of local functions are not to be inlined."""
+    """Return a test for the calls of local functions that are not to be inlined."""
     if options.target is None:
         return lambda call: False
     from .._targets import target_named

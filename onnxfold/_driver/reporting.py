@@ -10,7 +10,7 @@ from .simplification import Simplification
 
 
 def report_of(work: Simplification, file_bytes: int) -> Report:
-    """With a target and dynamic inputs this simplifies again, to find example sizes that fit."""
+    """Make the report. With a target and dynamic inputs, this simplifies again to find pins."""
     journal = work.journal
     used = (each for each in Assumption if each in journal.assumptions)
     found = findings_of(work)
@@ -25,12 +25,12 @@ def report_of(work: Simplification, file_bytes: int) -> Report:
         warnings=(*journal.warnings, *(_bug_report(step, work) for step in work.undone)),
         undone=tuple(map(str, work.undone)),
         verification=work.verification,
-        cures=_cures(journal),
+        cures=_lowerings(journal),
         **vars(found),
     )
 
 
-def _cures(journal: Journal) -> tuple[Cure, ...]:
+def _lowerings(journal: Journal) -> tuple[Cure, ...]:
     nodes: dict[tuple[str, str, str], list[str]] = {}
     for step, reason in journal.lowered:
         nodes.setdefault((step.name, step.op, reason), []).append(step.node)

@@ -25,7 +25,7 @@ _MAX_UNDONE = 6
 
 
 class Simplification:
-    """After `run`, `model` is the result and `journal` tells how it came about."""
+    """One run on one model. After `run`, `model` is the result and `journal` its history."""
 
     model: Model
     journal: Journal
@@ -46,8 +46,8 @@ class Simplification:
                 )
         progress("Reading")
         self.stored, self.options, self._progress = StoredModel(given), options, progress
-        self._unused: Model | None = self.stored.read()
-        self.before = summarize(self._unused, self.stored.nbytes)
+        self._fresh: Model | None = self.stored.read()
+        self.before = summarize(self._fresh, self.stored.nbytes)
         self.verification = Verification("not verified", "Verification was turned off.")
         self.undone: list[Step] = []
         self._plan = plan
@@ -71,24 +71,25 @@ class Simplification:
             )
 
     def prepared(self, journal: Journal) -> Model:
-        model, self._unused = self._unused or self.stored.read(), None
+        """Return a new copy of the model, repaired and edited but not yet simplified."""
+        model, self._fresh = self._fresh or self.stored.read(), None
         self._edits = phases.prepare(model, self.stored, self.options, journal)
         return model
 
     def verifier(self, extras: Collection["Extra"] = ()) -> "Verifier":
         from .._verify import Verifier
-        from .edited import witness
+        from .edited import reference_file
 
         if self._verifier is None:  # so that the original runs once
             meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
-            file, adapter = witness(self.stored, meant, self._edits, self.options)
+            file, adapter = reference_file(self.stored, meant, self._edits, self.options)
             self._verifier = Verifier(
                 meant, file, self.options, adapter, self.options.max_dim, extras
             )
         return self._verifier
 
     def _extras(self) -> set["Extra"]:
-        """The kinds of unusual input on which the result must agree too."""
+        """Choose the kinds of unusual input on which the result must agree too."""
         from .._verify import Extra
 
         options, extras = self.options, set(Extra)
@@ -126,18 +127,18 @@ class Simplification:
         culprit = None if hopeless else first_bad_step(self.journal.steps, differs_after)
         if culprit is None:
             converts = self.options.opset not in (None, self.before.opset)
-            cure = "Try without converting the opset" if converts else "Please report this"
+            fix = "Try without converting the opset" if converts else "Please report this"
             if self.verification.runs:
-                cure += "; if the difference is acceptable, loosen the tolerances"
+                fix += "; if the difference is acceptable, loosen the tolerances"
             raise VerificationError(
                 "The result differs from the original, and no rewrite could be singled out. "
-                f"{self.verification.reason} Nothing was written. {cure}."
+                f"{self.verification.reason} Nothing was written. {fix}."
             )
         self.undone.append(culprit)
         self.model, self.journal = self._attempt(self._banned())
         self.verification = verifier.check(self.model)
 
     def _banned(self) -> list[str | Step]:
-        """A rule that was at fault twice is left out everywhere."""
-        faults = Counter(step.name for step in self.undone)
-        return [*self.undone, *(name for name, count in faults.items() if count > 1)]
+        """List the steps that were undone, and whole rules that were undone twice."""
+        undone = Counter(step.name for step in self.undone)
+        return [*self.undone, *(name for name, count in undone.items() if count > 1)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._graph import dtypes
-from .._report.targets import TargetTrial
+from .._report.results import TargetTrial
 from .._storage import Layout
 from .._verify import measure
 from .._verify.trial import Example, Runtime, try_in
@@ -17,7 +17,7 @@ def trial_of(work: Simplification, layout: Layout, runtime: Runtime) -> TargetTr
 
 
 def _from_the_original(work: Simplification) -> list[Example]:
-    """Those whose outputs have the most to compare come first."""
+    """Take verification's inputs, first those whose outputs have the most to compare."""
     examples = [Example(each.feed, each.outputs) for each in work.verifier().trials]
 
     def telling_outputs(example: Example) -> int:
@@ -27,7 +27,7 @@ def _from_the_original(work: Simplification) -> list[Example]:
 
 
 def _ones(work: Simplification) -> Example:
-    """Enough to load and run a model that onnxruntime cannot."""
+    """Make inputs of ones, for a model that onnxruntime cannot run."""
     pins, feed = fitting_pins(work), {}
     for value in work.model.inputs:
         shape = pins.get(value.name) or value.fact.static_shape or ()

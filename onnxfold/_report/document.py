@@ -12,7 +12,7 @@ SCHEMA_VERSION = 1  # keys may be added under it, but never removed or given ano
 
 class Document:
     def to_dict(self) -> dict[str, Any]:
-        """Plain data that is valid as strict JSON. docs/reports.md describes it."""
+        """Return plain data that is valid as strict JSON. docs/reports.md describes it."""
         head = {"schema_version": SCHEMA_VERSION, "kind": type(self).__name__.lower()}
         return {**head, "onnxfold": __version__, **_plain(self)}
 

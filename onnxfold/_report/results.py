@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._base.errors import OptionError
-from .contents import ReportContents
+from .contents import Float32Nodes, OutputGap, Precision, ReportContents, Verification
 from .document import Document, to_json
-from .precision import Float32Nodes, Precision
+from .findings import Blocker, Cure, Findings, Region, TargetTrial
 from .summary import NamedValue, Port, Summary
-from .targets import Blocker, Cure, Findings, Region, TargetTrial
-from .verification import OutputGap, Verification
 
 __all__ = [
     "Blocker",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Port:
-    """A named value. A dimension is a size, a name, or None; the shape is None if its rank is."""
+    """An input or output. A dimension is a size, a name or None; an unknown rank has no shape."""
 
     name: str
     dtype: str
@@ -14,7 +14,7 @@ class Port:
 
     @property
     def type(self) -> str:
-        """Such as "float32[batch, 3]"."""
+        """The type as text, such as "float32[batch, 3]"."""
         sizes = ["..."] if self.shape is None else ["?" if d is None else d for d in self.shape]
         return f"{self.dtype}[{', '.join(map(str, sizes))}]"
 
@@ -31,7 +31,7 @@ class Summary:
     outputs: tuple[Port, ...]
     parameters: int = 0
     multiply_adds: int | str | None = None  # a formula where sizes are dynamic; None if unknown
-    note_bytes: int = 0  # of the notes on nodes and their outputs
+    note_bytes: int = 0  # of the metadata of nodes and their outputs
 
 
 @dataclass(frozen=True)
@@ -43,5 +43,5 @@ class NamedValue(Port):
 
 
 def paired_ops(first: Summary, second: Summary) -> dict[str, tuple[int, int]]:
-    """For each op of either model, its count in both."""
+    """Count each op of either model in both."""
     return {op: (first.ops.get(op, 0), second.ops.get(op, 0)) for op in {**first.ops, **second.ops}}

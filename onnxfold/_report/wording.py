@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 
 def printable(text: object) -> str:
-    """With control codes spelt out, so that a name from a model stays text."""
+    """Spell out control codes, so that a name from a model stays text."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
@@ -18,7 +18,7 @@ def file_size(count: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def multiply_adds_in_words(count: int | str | None, complete: bool = False) -> str:
@@ -28,8 +28,8 @@ def multiply_adds_in_words(count: int | str | None, complete: bool = False) -> s
 
 
 def some(items: Sequence[str], most: int | None = 3) -> str:
-    """Such as "a, b, c and 4 more"."""
-    if most is None or len(items) <= most + (most > 1):
+    """List the first few items, as in "a, b, c and 4 more"."""
+    if most is None or len(items) <= (most + 1 if most > 1 else most):
         return ", ".join(items)
     return f"{', '.join(items[:most])} and {len(items) - most:,} more"
 
@@ -39,7 +39,7 @@ def quoted(names: Sequence[str], most: int | None = 3) -> str:
 
 
 def command_line(words: Iterable[str]) -> str:
-    """The words, quoted for this system's shell."""
+    """Join the words, quoted for this system's shell."""
     if os.name == "nt":
         from subprocess import list2cmdline
 

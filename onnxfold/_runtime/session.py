@@ -1,4 +1,4 @@
-"""The only importer of onnxruntime, which loads on first use."""
+"""Running a model in this process. Only this file imports onnxruntime, on first use."""
 
 import re
 import sys
@@ -26,7 +26,7 @@ class RunError(Exception):
 
 
 class Session:
-    """A model loaded just as it is written: onnxruntime's own optimiser would hide faults."""
+    """A model loaded just as it is written: onnxruntime's own optimiser would hide bugs."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Session:
             raise RunError(short_reason(error)) from None
 
     def run(self, feed: Mapping[str, Any], seconds: float | None = None) -> list[Any]:
-        """Every output. After `seconds` the run is stopped, since a Loop may never end."""
+        """Return every output. After `seconds` the run is stopped, since a Loop may never end."""
         self._run_options.terminate = False
         outcome: list[Any] = []
 
@@ -103,7 +103,7 @@ def runtime_version() -> str:
 
 
 def import_onnxruntime() -> Any:
-    """Some kernels warn through the global logger. A program that imported it keeps its level."""
+    """Import it, and silence its kernels' warnings unless the program had imported it already."""
     is_ours = "onnxruntime" not in sys.modules
     import onnxruntime
 
@@ -113,7 +113,7 @@ def import_onnxruntime() -> Any:
 
 
 def short_reason(error: Exception) -> str:
-    """The message without status codes, C++ signatures and source paths."""
+    """Return the message without status codes, C++ signatures and source paths."""
     text = " ".join(str(error).split())
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:", "", text)
     text = re.sub(r"\S+\.(?:cc|h|cpp):\d+ .*?(?:was false\.|\) (?:const )?(?=[A-Z]))", "", text)

@@ -174,7 +174,7 @@ def test_color(env, colored):
 SLOW_WORK = """
 import sys, time
 from onnxfold._cli import terminal
-terminal._PATIENCE = 0
+terminal._DELAY = 0
 seen, write = [], sys.stderr.write
 sys.stderr.write = lambda text: seen.append(text) or write(text)
 with terminal.progress_bar() as progress:

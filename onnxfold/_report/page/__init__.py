@@ -5,13 +5,10 @@ from collections.abc import Iterable, Iterator
 from ... import __version__
 from ..contents import ReportContents
 from ..wording import counted, file_size, multiply_adds_in_words
-from .blocks import bullets, table
+from . import sections
 from .charts import op_chart
-from .markup import Content, Markup, tag
-from .precision import precision_section
+from .markup import Content, Markup, bullets, table, tag
 from .style import STYLE
-from .targets import cures_section, regions_section, target_section
-from .verification import VERDICT_TONES, verification_section
 
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -21,14 +18,14 @@ _HEAD = Markup(
 
 
 def render(report: ReportContents) -> str:
-    sections: dict[str, Iterable[Content]] = {
+    titled: dict[str, Iterable[Content]] = {
         "Ops": [op_chart(report)],
         "Cost": _cost(report),
-        "Static and dynamic regions": regions_section(report),
-        "Cures": cures_section(report),
-        f"What {report.target} will reject": target_section(report),
-        "Float16": precision_section(report.float16),
-        "Verification": verification_section(report.verification),
+        "Static and dynamic regions": sections.regions_section(report),
+        "Lowerings": sections.lowerings_section(report),
+        f"What {report.target} will reject": sections.target_section(report),
+        "Float16": sections.precision_section(report.float16),
+        "Verification": sections.verification_section(report.verification),
         "Warnings": bullets(report.warnings),
         "Repairs": bullets(report.repairs),
         "Assumptions used": bullets([*report.assumptions.values()]),
@@ -41,7 +38,7 @@ def render(report: ReportContents) -> str:
         tag("div.tiles", _tiles(report)),
         (
             tag("section", tag("h2", title), content)
-            for title, parts in sections.items()
+            for title, parts in titled.items()
             if (content := list(parts))
         ),
     )
@@ -56,7 +53,7 @@ def _tiles(report: ReportContents) -> Iterator[Markup]:
     before, after, verdict = report.before, report.after, report.verification.verdict
     yield tile("Nodes", f"{before.nodes:,} → {after.nodes:,}")
     yield tile("Size", f"{file_size(before.bytes)} → {file_size(after.bytes)}")
-    yield tile("Outputs", verdict, VERDICT_TONES[verdict])
+    yield tile("Outputs", verdict, sections.VERDICT_TONES[verdict])
     if report.target:
         sure = sum(blocker.sure for blocker in report.blockers)
         yield tile(f"For {report.target}", counted(sure, "blocker"), "bad" if sure else "good")

@@ -1,11 +1,11 @@
-"""The page's two pictures, drawn with boxes so that their text wraps and scales."""
+"""The page's two charts, drawn with boxes so that their text wraps and scales."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from ..contents import ReportContents
+from ..findings import PIN_EFFECTS, origin_of
 from ..summary import paired_ops
-from ..targets import PIN_EFFECTS, origin_of
 from ..wording import counted
 from .markup import Markup, tag
 
@@ -40,7 +40,7 @@ def op_chart(report: ReportContents) -> Markup:
 
 
 def region_map(report: ReportContents) -> Markup:
-    """A lane for each region, along the nodes in the order in which they run."""
+    """Draw a lane for each region, along the nodes in the order in which they run."""
     regions = report.regions
     dynamic = sorted(span for region in regions for span in region.spans)
     total = max(report.after.nodes, dynamic[-1][1] if dynamic else 1)
@@ -75,7 +75,7 @@ def _lane(label: str, kind: str, spans: Sequence[_Span], total: int) -> Markup:
 
 
 def _runs(spans: Iterable[_Span], total: int) -> Iterator[_Span]:
-    """The start and width of each run of columns that the spans touch, however many there are."""
+    """Yield the start and width of each run of columns that the spans touch."""
     touched = [False] * _COLUMNS
     for start, end in spans:
         for column in range(start * _COLUMNS // total, min(-(-end * _COLUMNS // total), _COLUMNS)):

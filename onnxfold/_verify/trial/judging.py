@@ -10,7 +10,7 @@ import numpy as np
 from ..._base.options import Checks, Feed
 from ..._graph import Model, dtypes, is_random
 from ..._graph.op_kinds import QUANTIZATION_OPS
-from ..._report.targets import TargetTrial
+from ..._report.results import TargetTrial
 from ..._storage import Layout
 from .agreement import disagreement
 from .process import Runtime

@@ -1,4 +1,4 @@
-"""What is left dynamic and what a runtime rejects, as plain frozen data, and its phrases."""
+"""Dynamic regions and unsupported ops, as plain frozen data, and the phrases for them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Region:
     op: str | None  # of the first origin; None for inputs
     origins: tuple[str, ...]  # the inputs or nodes at which it starts
     reason: str
-    cure: str  # empty if the model is dynamic by its nature
+    cure: str  # what to do; empty if the model is dynamic by its nature
     pin_removes: Literal["yes", "maybe", "no"]
     nodes: int
     outputs: tuple[str, ...]  # those that are computed from it
@@ -31,13 +31,13 @@ class Region:
 
 @dataclass(frozen=True)
 class Blocker:
-    """A node or input that a runtime rejects. One that is not `sure` is a warning."""
+    """An unsupported op or input that a runtime rejects. One that is not `sure` is a warning."""
 
     rule: str
     op: str | None  # None for an input, or for the model as a whole
     node: str
     reason: str
-    cure: str
+    cure: str  # what to do
     sure: bool
     simplifying_cures: bool = False
     position: int | None = None  # among the nodes of the model that was checked
@@ -45,7 +45,7 @@ class Blocker:
 
 @dataclass(frozen=True)
 class Cure:
-    """Nodes of one op that were written in another form, for one reason."""
+    """A lowering: nodes of one op that were decomposed or written in another form, and why."""
 
     rule: str
     op: str
@@ -92,12 +92,12 @@ def trial_in_words(target: str | None, trial: TargetTrial) -> str:
 
 
 def origin_of(region: Region) -> str:
-    """Such as "NonZero 'a' and 2 more"."""
+    """Name where a region starts, as in "NonZero 'a' and 2 more"."""
     return f"{region.op or 'input'} {quoted(region.origins, 1 if region.op else 3)}"
 
 
 def alike(blockers: Iterable[Blocker]) -> list[list[Blocker]]:
-    """Those that differ only in their node, together. Sure ones that stay come first."""
+    """Group the blockers that differ only in their node. Sure ones that stay come first."""
     groups: dict[object, list[Blocker]] = {}
     for each in blockers:
         groups.setdefault((each.op, each.reason, each.cure, each.sure), []).append(each)

@@ -1,13 +1,14 @@
-"""The page's sections on dynamic regions and on the target."""
+"""The sections of the page."""
 
 from collections.abc import Iterator
 
-from ..contents import ReportContents
-from ..targets import PIN_EFFECTS, alike, nodes_of, origin_of, trial_in_words
-from ..wording import quoted
-from .blocks import flags, table
+from ..contents import Precision, ReportContents, Verification, ops_in_words, precision_in_words
+from ..findings import PIN_EFFECTS, alike, nodes_of, origin_of, trial_in_words
+from ..wording import quoted, some
 from .charts import MAX_REGIONS, region_map
-from .markup import Content, Markup, tag
+from .markup import Content, Markup, bullets, flags, table, tag
+
+VERDICT_TONES = {"verified": "good", "not verified": "unsure", "differs": "bad"}
 
 
 def regions_section(report: ReportContents) -> Iterator[Content]:
@@ -34,10 +35,10 @@ def regions_section(report: ReportContents) -> Iterator[Content]:
     yield from flags("To pin the inputs, put your own sizes in:", report.pin_flags)
 
 
-def cures_section(report: ReportContents) -> list[Markup]:
+def lowerings_section(report: ReportContents) -> list[Markup]:
     rows = [
-        (tag("code", f"{cure.op} {quoted(cure.nodes, 2)}"), cure.reason, tag("code", cure.rule))
-        for cure in report.cures
+        (tag("code", f"{each.op} {quoted(each.nodes, 2)}"), each.reason, tag("code", each.rule))
+        for each in report.cures
     ]
     return table(("Node", "Reason", "Rewritten by"), rows)
 
@@ -54,10 +55,31 @@ def target_section(report: ReportContents) -> Iterator[Content]:
         )
         for group in alike(report.blockers)
     ]
-    yield table(("", "Node", "Reason", "Cure"), rows) or tag("p", "Nothing that onnxfold knows of.")
+    yield table(("", "Node", "Reason", "Fix"), rows) or tag("p", "Nothing that onnxfold knows of.")
     yield from flags("To cut before the blockers:", report.cut and ("--outputs", *report.cut))
     yield from flags("For trtexec; widen min and max as you need:", report.trtexec_flags)
     if report.trial:
         tone = "bad" if report.trial.failed else "good"
         yield tag("p", tag(f"b.{tone}", trial_in_words(report.target, report.trial)))
     yield tag("p.soft", report.target_basis)
+
+
+def precision_section(found: Precision | None) -> Iterator[Content]:
+    if found:
+        yield from bullets(precision_in_words(found))
+        rows = [(ops_in_words(g), g.reason, tag("code", some(g.nodes))) for g in found.stayed]
+        yield from table(("Stayed float32", "Why", "Nodes"), rows)
+
+
+def verification_section(found: Verification) -> Iterator[Content]:
+    verdict = tag(f"b.{VERDICT_TONES[found.verdict]}", f"{found.verdict.capitalize()}: ")
+    yield tag("p", verdict, found.reason)
+    rows = [
+        (tag("code", gap.name), f"{gap.error:.3g}", "agrees" if gap.agrees else "differs")
+        for gap in found.outputs
+    ]
+    yield from table(("Output", "Largest error", ""), rows)
+    runs = [(tag("code", sizes), "ran") for sizes in found.sizes]
+    runs += [(tag("code", sizes), "refused by the original") for sizes in found.refused]
+    yield from table(("Sizes", ""), runs)
+    yield from table(("Not checked",), [(part,) for part in found.unchecked])
