@@ -14,7 +14,8 @@ from ._base.errors import (
 )
 
 if TYPE_CHECKING:
-    from ._driver.api import Result, compare, inspect, simplify
+    from ._driver.api import compare, inspect, simplify
+    from ._driver.result import Result
     from ._report.results import (
         Blocker,
         Comparison,

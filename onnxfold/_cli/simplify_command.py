@@ -45,7 +45,7 @@ def _print_passes(asked: bool) -> None:
 
 def _check_destinations(model: Path, output: Path, reports: list[Path], options: Options) -> None:
     """Refuse a path that must not or cannot be written now, rather than after the work."""
-    from .._driver.overwriting import files_named_by, refuse_if_read
+    from .._driver.result import files_named_by, refuse_if_read
     from .._report.results import REPORT_SUFFIXES
     from .._storage import check_writable, data_files_of, holds_no_model
 
@@ -97,7 +97,8 @@ def simplify(
 ) -> None:
     # fmt: on
     """Simplify an ONNX model: pin shapes, do constant folding, and verify the result."""
-    from .._driver import api
+    from .._driver.api import simplify_model
+    from .._driver.result import save_once
     from .display import show_report, show_verification
     from .explanations import show_leftovers, show_target, show_trial
 
@@ -109,11 +110,11 @@ def simplify(
         warn(f"The number of checks, {check_n}, is ignored: verification picks its own inputs.")
     with progress_bar(not quiet) as progress:
         try:
-            result, failure = api.simplify_model(model, options, progress), None
+            result, failure = simplify_model(model, options, progress), None
         except TargetError as error:  # the result is right, so it is written all the same
             result, failure = error.result, error
         progress("Writing")
-        data_files = api.save_once(result, output)
+        data_files = save_once(result, output)
         for path in report or ():
             result.report.save(path)
     for warning in result.report.warnings:

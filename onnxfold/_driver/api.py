@@ -2,62 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
-from onnx import ModelProto
-
-from .._base.errors import OutputError, TargetError, VerificationError
+from .._base.errors import TargetError, VerificationError
 from .._base.options import Feed, Options, PathLike, Shapes
 from .._report.findings import trial_in_words
-from .._report.results import Comparison, Inspection, Report
-from .._storage import DataFiles, Fingerprint, Layout, ModelLike, is_same_file
-from .overwriting import files_named_by, refuse_if_read, refuse_unless_verified
+from .._report.results import Comparison, Inspection
+from .._storage import Fingerprint, Layout, ModelLike
 from .phases import Progress
 from .plan import Plan
 from .reporting import report_of
+from .result import Result
 from .simplification import Simplification
 
 TestData = Feed | PathLike | Sequence[Feed | PathLike]
-
-
-class Result:
-    """A simplified model. Its weights stay in the original's files until they are asked for."""
-
-    def __init__(self, work: Simplification, layout: Layout, report: Report) -> None:
-        self._work, self._layout, self.report = work, layout, report
-        self._files_read = files_named_by(work.options)
-
-    @cached_property
-    def model(self) -> ModelProto:
-        """The whole model in memory. Changing it does not change what `save` writes."""
-        return self._layout.proto()
-
-    def save(self, path: PathLike) -> None:
-        """Write the model atomically, with any external data beside it: as PATH.data, if free.
-
-        Unless verification is off, only a verified result may replace its own original.
-        """
-        self._check_destination(Path(path))
-        self._layout.save(Path(path), self._work.stored)
-
-    def _is_original(self, path: Path) -> bool:
-        original = self._work.stored.file
-        return original is not None and is_same_file(path, original)
-
-    def _check_destination(self, path: Path) -> None:
-        refuse_if_read(path, self._files_read)
-        if self._work.options.verify and self._is_original(path):
-            refuse_unless_verified(path, self.report.verification)
-
-
-def save_once(result: Result, path: Path) -> DataFiles:
-    """Save for a command, whose user may have exported the model anew while it worked."""
-    if result._is_original(path) and not result._work.stored.is_unchanged():
-        raise OutputError(f"{path} changed while it was simplified, and was left alone. Run again.")
-    result._check_destination(path)
-    return result._layout.save(path, result._work.stored)
 
 
 def simplify(

@@ -19,7 +19,7 @@ from .._storage import Layout, ModelLike
 from .._transforms.repair.functions import inline_functions
 from .._transforms.surgery.editor import Editor
 from . import phases
-from .findings import findings_of, with_pins
+from .reporting import findings_of, with_pins
 from .simplification import Simplification
 
 

@@ -1,12 +1,30 @@
-"""The report of a finished simplification."""
+"""The report of a finished run: what was done, what stays dynamic, and the target's blockers."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from .. import __version__
+from .._analysis.conditions import deciding_values, value_flags, with_value_cures
+from .._analysis.declarations import cuttable_names, zeroed_inputs
+from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.summary import summarize
-from .._report.results import Cure, Report
+from .._analysis.tracing import Trace
+from .._base.errors import ShapeError
+from .._base.options import Feed
+from .._graph import Model
+from .._report.results import Cure, Findings, Port, Report
 from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
-from .findings import findings_of, pins_matter, with_pins
+from . import phases
 from .simplification import Simplification
+
+if TYPE_CHECKING:
+    from .._analysis.pins import Pins
+    from .._targets.target import Flags
+
+_MAX_TRIALS = 8
 
 
 def report_of(work: Simplification, file_bytes: int) -> Report:
@@ -14,7 +32,7 @@ def report_of(work: Simplification, file_bytes: int) -> Report:
     journal = work.journal
     used = (each for each in Assumption if each in journal.assumptions)
     found = findings_of(work)
-    if pins_matter(work):
+    if _pins_matter(work):
         found = with_pins(found, work, of_the_file=False)
     return Report(
         before=work.before,
@@ -42,3 +60,106 @@ def _bug_report(step: Step, work: Simplification) -> str:
         f"The rewrite {step} changed the outputs, so it was left out. Please report this, with "
         f"the model if you can (onnxfold {__version__}, opset {work.before.opset})."
     )
+
+
+def findings_of(work: Simplification) -> Findings:
+    model, target = work.model, work.options.target
+    trace, deciding = Trace(model), deciding_values(model)
+    found = Findings(
+        regions=find_regions(model, trace),
+        unknown_ops=unknown_ops(model),
+        value_flags=value_flags(deciding),
+    )
+    if target:
+        from .._analysis.blockers import model_blockers, node_blockers
+        from .._analysis.cuts import cut_before
+        from .._targets import target_named
+
+        runtime, nodes = target_named(target), list(trace.nodes)
+        blockers = tuple(node_blockers(model, trace, runtime))
+        sure = {nodes[b.position] for b in blockers if b.sure and b.position is not None}
+        found = replace(
+            found,
+            target=target,
+            target_basis=runtime.table.basis.format(version=runtime.table.version),
+            blockers=(*model_blockers(model, runtime), *with_value_cures(blockers, deciding)),
+            cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
+        )
+    return found
+
+
+def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
+    """Add the flags that need example sizes. trtexec's are for the file, or else for the result."""
+    from .._analysis.pins import pin_flags
+
+    pins, dynamic = fitting_pins(work), _dynamic_inputs(work.model)
+    found = replace(found, pin_flags=pin_flags(pins) if dynamic.intersection(pins) else ())
+    if build_flags := _build_flags(work):
+        shapes = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
+        flags = build_flags(work.model, shapes, lambda: _example_feed(work))
+        found = replace(found, trtexec_flags=tuple(flags))
+    return found
+
+
+def _build_flags(work: Simplification) -> "Flags | None":
+    if work.options.target is None:
+        return None
+    from .._targets import target_named
+
+    return target_named(work.options.target).build_flags
+
+
+def _example_feed(work: Simplification) -> Feed:
+    """Give inputs that the model is known to take, without running it for this."""
+    from .._verify.inputs.user_data import checked_feed
+
+    if work.options.verify and (trials := work.verifier().trials):
+        return trials[0].feed
+    data = work.options.test_data
+    return checked_feed(work.model, data[0]) if data else {}
+
+
+def _pins_matter(work: Simplification) -> bool:
+    """Tell whether to look for example sizes, which takes another simplification."""
+    dynamic, target = _dynamic_inputs(work.model), work.options.target
+    zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
+    return bool(zeroed or (dynamic and target) or _build_flags(work))
+
+
+def _dynamic_inputs(model: Model) -> set[str]:
+    return {value.name for value in model.inputs if value.fact.static_shape is None}
+
+
+def fitting_pins(work: Simplification) -> "Pins":
+    """Find a shape for each dynamic input of the file: the user's pins, and example sizes.
+
+    The examples are the first with which the model simplifies. If none does, they are left out.
+    """
+    from .._analysis.pins import example_pins
+
+    dynamic = {port.name for port in work.before.inputs if not _is_static(port)}
+    shapes = ((value.name, value.fact.static_shape) for value in work.model.inputs)
+    pinned = {name: shape for name, shape in shapes if name in dynamic and shape is not None}
+    facts = phases.propagator(work.model, work.options, trust_names=True)
+    facts.infer_graph(work.model.graph)
+    unproven, fallback = _unproven(work.model), None
+    for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
+        renames = {old: new for old, new in work.options.rename.items() if new in pins}
+        tried = {**work.options.input_shapes, **pins}
+        options = replace(work.options, input_shapes=tried, rename=renames)
+        model, journal = work.stored.read(), Journal(options.skip)
+        with suppress(ShapeError):
+            phases.prepare(model, work.stored, options, journal)
+            if _unproven(phases.simplify(model, options, journal, lambda _: None)) <= unproven:
+                return {**pinned, **pins}
+            fallback = fallback or pins
+    return {**pinned, **(fallback or {})}
+
+
+def _unproven(model: Model) -> int:
+    """Count the unknown shapes, which is all that sizes that do not fit cause inside a branch."""
+    return sum(cause.kind == "unproven" for cause in Trace(model).causes.values())
+
+
+def _is_static(port: Port) -> bool:
+    return port.shape is not None and all(isinstance(size, int) for size in port.shape)

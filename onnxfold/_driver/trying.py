@@ -7,7 +7,7 @@ from .._report.results import TargetTrial
 from .._storage import Layout
 from .._verify import measure
 from .._verify.trial import Example, Runtime, try_in
-from .findings import fitting_pins
+from .reporting import fitting_pins
 from .simplification import Simplification
 
 

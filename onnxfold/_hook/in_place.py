@@ -80,7 +80,8 @@ def _process(task: _Task) -> Outcome:
 
 
 def _simplify_in_place(path: Path, check: bool, options: Options) -> Outcome:
-    from .._driver.api import save_once, simplify_model
+    from .._driver.api import simplify_model
+    from .._driver.result import save_once
     from .._storage import is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names

@@ -89,10 +89,6 @@ class Session:
             raise RunTimeoutError(f"it ran for more than {seconds:g} s.") if late else outcome[0]
         return list(outcome[0])
 
-    def close(self) -> None:
-        """Free the model's memory now."""
-        self._session = None
-
 
 class RunTimeoutError(RunError):
     """A run was stopped because it took too long."""

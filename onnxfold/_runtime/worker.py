@@ -10,9 +10,8 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries do not survive one
@@ -35,19 +34,10 @@ class WorkerError(Exception):
 class Worker:
     """A child process that answers requests, and dies with this one. Messages are pickled."""
 
-    def __init__(
-        self,
-        serve: Serve,
-        *,
-        fork: bool = False,
-        folder: Path | None = None,
-        log: IO[bytes] | None = None,
-        env: Mapping[str, str] | None = None,
-    ) -> None:
-        """Start a new interpreter in `folder`, in a process group of its own.
+    def __init__(self, serve: Serve, *, fork: bool = False) -> None:
+        """Start a new interpreter in a process group of its own. What it prints is discarded.
 
-        What it prints goes to `log`, and `env` adds to its environment. With `fork`, Linux forks
-        this process instead, which takes milliseconds and pickles nothing of `serve`.
+        With `fork`, Linux forks this process instead, which takes milliseconds.
         """
         self._process: subprocess.Popen[bytes] | None = None
         self._streams, parent = ExitStack(), os.getpid()
@@ -55,10 +45,7 @@ class Worker:
             with _starting, ExitStack() as theirs:
                 requests, self._requests = _pipe(theirs, self._streams)
                 self._answers, answers = _pipe(self._streams, theirs)
-                if fork and CAN_FORK:
-                    self._pid = _fork()
-                else:
-                    self._pid = self._spawn(requests, answers, theirs, folder, log, env)
+                self._pid = _fork() if fork and CAN_FORK else self._spawn(requests, answers, theirs)
                 if self._pid == 0:  # the child keeps the other ends
                     self._streams.close()
                     self._streams = theirs.pop_all()
@@ -121,15 +108,7 @@ class Worker:
             else:
                 os.waitpid(self._pid, 0)
 
-    def _spawn(
-        self,
-        requests: IO[bytes],
-        answers: IO[bytes],
-        theirs: ExitStack,
-        folder: Path | None,
-        log: IO[bytes] | None,
-        env: Mapping[str, str] | None,
-    ) -> int:
+    def _spawn(self, requests: IO[bytes], answers: IO[bytes], theirs: ExitStack) -> int:
         lifeline = _pipe(theirs, self._streams)[0].fileno()  # see `_die_with_parent`
         is_windows = sys.platform == "win32"
         watched = os.getpid() if is_windows else lifeline
@@ -137,9 +116,7 @@ class Worker:
             [sys.executable, "-c", _BOOT, str(watched), *map(os.path.abspath, sys.path)],
             stdin=requests,
             stdout=answers,
-            stderr=log or subprocess.DEVNULL,
-            cwd=folder,
-            env={**os.environ, **(env or {})},
+            stderr=subprocess.DEVNULL,
             pass_fds=() if is_windows else (lifeline,),
             start_new_session=True,
         )

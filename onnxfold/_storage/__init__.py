@@ -2,7 +2,7 @@
 
 from .atomic import check_writable, is_same_file, write_file
 from .data_files import data_files_of
-from .encoding import chunks_of, graph_protos_in, to_bytes, to_proto, to_skeleton
+from .encoding import graph_protos_in, to_bytes, to_proto, to_skeleton
 from .files import Spill
 from .fingerprint import Fingerprint
 from .loading import ModelLike, StoredModel
@@ -17,7 +17,6 @@ __all__ = [
     "Spill",
     "StoredModel",
     "check_writable",
-    "chunks_of",
     "data_files_of",
     "graph_protos_in",
     "holds_no_model",

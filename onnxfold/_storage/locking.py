@@ -17,24 +17,22 @@ _SECONDS_BETWEEN_TRIES = 0.02
 def folder_lock(folder: Path) -> Iterator[bool]:
     """Wait for the lock, and yield whether it is held: some file systems have no locks."""
     deadline = time.monotonic() + _SECONDS_TO_WAIT
-    while True:
+    while time.monotonic() <= deadline:
         with ExitStack() as cleanup:
             try:
                 _lock(folder, cleanup)
-                held: bool | None = True
+                is_held = True
             except (BlockingIOError, FileExistsError):
-                held = None
+                time.sleep(_SECONDS_BETWEEN_TRIES)
+                continue
             except OSError:
-                held = False
-            if held is not None:
-                yield held
-                return
-        if time.monotonic() > deadline:
-            raise OutputError(
-                f"Cannot write to {folder.absolute()}: another process keeps it locked. "
-                "Let that one finish, or write to another folder."
-            )
-        time.sleep(_SECONDS_BETWEEN_TRIES)
+                is_held = False
+            yield is_held
+            return
+    raise OutputError(
+        f"Cannot write to {folder.absolute()}: another process keeps it locked. "
+        "Let that one finish, or write to another folder."
+    )
 
 
 def _lock(folder: Path, cleanup: ExitStack) -> None:

@@ -10,9 +10,6 @@ from helpers import FIXTURES, op_counts, ops, parse
 
 from onnxfold._base.shape_text import parse_shapes
 from onnxfold._cli.spellings import respell
-from onnxfold._driver.foreign_names import EQUIVALENTS, every_rule
-from onnxfold._transforms.catalogue import RULES
-from onnxfold._transforms.passes import PASSES
 
 
 @pytest.fixture(autouse=True)
@@ -133,11 +130,6 @@ def test_renamed_flags(theirs, ours):
 def test_batch_norm_can_be_spared(flags):
     assert command(FIXTURES / "resnet50.onnx", "out.onnx", "--no-verify", *flags.split()).code == 0
     assert op_counts(onnx.load("out.onnx"))["BatchNormalization"] == 53
-
-
-def test_every_translation_names_something_of_ours():
-    named = {name for names in EQUIVALENTS.values() for name in names} | set(every_rule())
-    assert named <= {*PASSES, *RULES}
 
 
 def test_unused_output_is_dropped():

@@ -11,7 +11,7 @@ from helpers import ops, parse
 
 import onnxfold
 from onnxfold import OutputError, VerificationError, compat
-from onnxfold._driver import api
+from onnxfold._driver import result as saving
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links")
 
@@ -95,14 +95,14 @@ def test_the_library_does_not_overwrite_its_test_data():
 @posix
 @pytest.mark.parametrize("line", ["hook m.onnx", "m.onnx m.onnx"])
 def test_a_model_that_is_exported_anew_meanwhile_stays(monkeypatch, line):
-    save = api.save_once
+    save = saving.save_once
 
     def after_an_export(*arguments, **options):
         Path(write("new.onnx", only_nan())).replace("m.onnx")
         save(*arguments, **options)
 
     write("m.onnx")
-    monkeypatch.setattr(api, "save_once", after_an_export)
+    monkeypatch.setattr(saving, "save_once", after_an_export)
     assert_refused(command(*line.split()), "changed while")
     assert onnx.load("m.onnx") == only_nan()
 

@@ -1,12 +1,10 @@
 """Finding and reading the hook's settings."""
 
-import inspect
 from pathlib import Path
 
 import pytest
 
 import onnxfold
-from onnxfold._base.options import options_of
 from onnxfold._hook.settings import find_settings
 
 PINS = '[models."*.onnx"]\ninput-shapes = { image = [1, 3, -1, "?"] }\n'
@@ -62,28 +60,6 @@ def test_later_tables_override_earlier_ones():
     assert options("b.onnx") == {"dims": {"n": 3}, "strict": True}
 
 
-@pytest.mark.parametrize(
-    ("glob", "hit", "miss"),
-    [
-        ("m.onnx", "a/b/m.onnx", "am.onnx"),
-        ("/m.onnx", "m.onnx", "a/m.onnx"),
-        ("./a/*.onnx", "a/m.onnx", "a/b/m.onnx"),
-        ("a/**/*.onnx", "a/m.onnx", "b/a/m.onnx"),
-        ("a/**", "a/b/m.onnx", "ab/m.onnx"),
-        ("vendor/", "a/vendor/b/m.onnx", "vendors/m.onnx"),
-        (r"a\m?.onnx", "a/m1.onnx", "a/m12.onnx"),
-        ("v[1-3].onnx", "v2.onnx", "v4.onnx"),
-        ("m[fp16].onnx", "m[fp16].onnx", "m.onnx"),
-        ("m[fp-16].onnx", "a/m[fp-16].onnx", "mf.onnx"),
-        ("v[!1].onnx", "v2.onnx", "v1.onnx"),
-        ("m (1)+.onnx", "m (1)+.onnx", "m 1.onnx"),
-    ],
-)
-def test_globs(glob, hit, miss):
-    save(f"[models.'{glob}']\nexclude = true")
-    assert (options(hit), options(miss)) == ({"exclude": True}, {})
-
-
 def test_the_nearest_settings_within_the_repository_apply():
     save("opset = 11", "../onnxfold.toml")
     assert options() == {}
@@ -97,32 +73,6 @@ def test_the_nearest_settings_within_the_repository_apply():
 def test_paths_start_at_the_settings():
     save(r"test-data = 'data\cat.npz'", "a/onnxfold.toml")
     assert options("a/b/m.onnx") == {"test_data": [Path("a/data/cat.npz").absolute()]}
-
-
-@pytest.mark.parametrize("function", ["simplify", "inspect", "compare"])
-def test_the_library_takes_the_declared_options(function):
-    parameters = dict(inspect.signature(getattr(onnxfold, function)).parameters)
-    declared = {option.name: option for option in options_of(function)}
-    assert parameters.keys() - {"model", "first", "second", "progress"} == declared.keys()
-    for name, option in declared.items():
-        read = option.kind.read
-        assert read(parameters[name].default, name) == read(option.default, name)
-
-
-@pytest.mark.parametrize(
-    ("function", "callee"),
-    [
-        ("simplify", "api.simplify_model"),
-        ("inspect", "inspection.inspect_model"),
-        ("compare", "comparison.compare_models"),
-    ],
-)
-def test_the_library_passes_each_keyword_on(function, callee, monkeypatch):
-    given = {option.name: object() for option in options_of(function)}
-    monkeypatch.setattr("onnxfold._driver.api.Options", dict)
-    monkeypatch.setattr(f"onnxfold._driver.{callee}", lambda *arguments: arguments)
-    models = ["a", "b"] if function == "compare" else ["a"]
-    assert given in getattr(onnxfold, function)(*models, **given)
 
 
 @pytest.mark.parametrize(

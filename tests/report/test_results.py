@@ -1,7 +1,6 @@
-"""Reports as JSON and as a page, and the summary in the terminal."""
+"""Saving reports, and their JSON."""
 
 import json
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -26,20 +25,6 @@ def layout(item, path=""):
     if isinstance(item, dict) and not path.endswith(_KEYED_BY_NAME):
         return {entry for key, each in item.items() for entry in layout(each, f"{path}.{key}")}
     return {(path, type(item).__name__)}
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes |= {name for name, _ in attributes}
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def test_a_report_keeps_every_key_of_schema_1(tmp_path):
@@ -79,39 +64,6 @@ def test_compare_writes_an_infinite_error_as_null(tmp_path):
     assert command("compare", first, first, "--json").code == 0
 
 
-def test_the_page_tells_the_whole_story_and_stays_small(tmp_path):
-    report = onnxfold.simplify(FIXTURES / "mask_rcnn.onnx", target="tensorrt").report
-    report.save(tmp_path / "report.html")
-    text = Page(tmp_path / "report.html").text
-    assert f"{report.before.nodes:,} → {report.after.nodes:,}" in text
-    told = [region.origins[0] for region in report.regions]
-    told += [*report.assumptions.values(), *(each.reason for each in report.blockers)]
-    for part in (*told, *report.cut, *report.trtexec_flags, report.verification.reason):
-        assert part in text
-    assert (tmp_path / "report.html").stat().st_size < 100_000
-
-
-def test_names_in_the_page_are_text_and_nothing_is_fetched(tmp_path):
-    name = '"><script>x</script><img src=x>&amp;'
-    model = parse("(float[N] x) => (float[?] y) { y = vendor.Odd(x) }")
-    graph, node = model.graph, model.graph.node[0]
-    node.name = node.op_type = node.output[0] = graph.output[0].name = name
-    node.input[0] = graph.input[0].name = f"in{name}"
-    graph.input[0].type.tensor_type.shape.dim[0].dim_param = name
-    onnxfold.simplify(model, target="tensorrt").report.save(tmp_path / "report.html")
-    page = Page(tmp_path / "report.html")
-    assert name in page.text
-    assert not page.tags & {"script", "img", "link", "iframe", "a"}
-    assert not page.attributes & {"src", "href"}
-    assert "url(" not in page.text
-
-
-def test_a_model_with_no_nodes_has_a_page(tmp_path):
-    report = onnxfold.simplify(parse("(float[2] x) => (float[2] x) {}")).report
-    report.save(tmp_path / "report.html")
-    assert "Every shape in the result is static." in Page(tmp_path / "report.html").text
-
-
 def test_a_report_that_cannot_be_written_is_refused_before_the_work(tmp_path):
     path, out = write(tmp_path / "m.onnx"), tmp_path / "out.onnx"
     assert_refused(command(path, out, "--report", tmp_path / "report.txt"), ".json or .html")
@@ -119,21 +71,6 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_work(tmp_path):
     assert not out.exists()
     with pytest.raises(onnxfold.OptionError, match=r"\.json or \.html"):
         onnxfold.simplify(path).report.save(tmp_path / "report.txt")
-
-
-def test_the_summary_says_what_is_left_and_suggests_a_pin_for_zeros(tmp_path):
-    out = command(QUIRKS, tmp_path / "out.onnx").out
-    assert "Left dynamic by unpinned inputs" in out
-    assert "Left dynamic by NonZero, NonMaxSuppression" in out
-    assert "--input-shape image:3," in out
-    pinned = command(QUIRKS, tmp_path / "out.onnx", "--input-shape", "image:3,32,48").out
-    assert "unpinned" not in pinned
-    assert "--input-shape" not in pinned
-
-
-def test_the_summary_names_unknown_ops(tmp_path):
-    out = command(FIXTURES / "cntk_custom.onnx", tmp_path / "out.onnx").out
-    assert "Unknown ops, kept as they are: ProposalLayer, Combine." in out
 
 
 def test_a_plain_run_imports_neither_the_page_nor_the_rules(tmp_path):

@@ -3,10 +3,14 @@
 import signal
 import sys
 import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 from command_line import finished, python, write
+
+from onnxfold._runtime import Worker, WorkerError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
@@ -56,6 +60,20 @@ def test_a_child_dies_with_its_parent(child, tmp_path):
         finally:
             process.kill()
     eventually(lambda: has_ended(int(mark.read_text())))
+
+
+@pytest.mark.parametrize("fork", [True, False])
+@pytest.mark.parametrize(
+    ("last", "timed_out"), [("__import__('os')._exit(1)", False), ("sum(range(10**11))", True)]
+)
+def test_a_worker_answers_until_it_crashes_or_hangs(fork, last, timed_out):
+    with closing(Worker(partial(map, eval), fork=fork)) as worker:
+        worker.send("print('noise', flush=True) or 1 + 1")
+        assert worker.receive(60) == 2
+        worker.send(last)
+        with pytest.raises(WorkerError) as failure:
+            worker.receive(0.1 if timed_out else 60)
+        assert failure.value.timed_out == timed_out
 
 
 def test_a_program_with_closed_streams_gets_a_verified_result(tmp_path):

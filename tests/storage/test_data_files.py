@@ -209,7 +209,7 @@ def test_a_name_taken_at_the_last_moment_is_not_overwritten(monkeypatch):
 
 
 def test_a_lock_that_never_opens_is_explained(monkeypatch):
-    monkeypatch.setattr(locking, "_SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr(locking, "_SECONDS_TO_WAIT", 0.1)
     with locking.folder_lock(OUT.parent), pytest.raises(OutputError, match="keeps it locked"):
         version(1).save(OUT)
 

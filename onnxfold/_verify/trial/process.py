@@ -1,5 +1,6 @@
 """A runtime in a process and a folder of its own, since runtimes crash and leave files behind."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -63,10 +64,7 @@ class Runtime:
         return outcome._replace(message=_in_short(f"{outcome.message} {self._last_lines()}"))
 
     def _start(self) -> str:
-        with self._log.open("ab") as log:
-            self._worker = Worker(
-                partial(_serve, self.name), folder=self.folder, log=log, env=_QUIET
-            )
+        self._worker = Worker(partial(_serve, self.name, self._log))
         try:
             version, failure = self._worker.receive(_START_SECONDS)
         except WorkerError as error:
@@ -112,7 +110,12 @@ def _in_short(message: str) -> str:
 # The child's side
 
 
-def _serve(name: str, requests: Iterator[Any]) -> Iterator[Any]:
+def _serve(name: str, log: Path, requests: Iterator[Any]) -> Iterator[Any]:
+    os.chdir(log.parent)
+    os.environ.update(_QUIET)
+    with log.open("ab") as stream:
+        for descriptor in (1, 2):
+            os.dup2(stream.fileno(), descriptor)
     runner = runner_named(name)
     try:
         yield runner.start(), ""
