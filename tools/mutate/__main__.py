@@ -32,7 +32,8 @@ LEFT_OUT = [
     *("properties/test_random_graphs.py", "properties/test_shape_rules.py"),
     *("properties/test_dims.py", "properties/test_reader.py"),
     *("properties/test_converted_node_cases.py", "test_node_cases.py", "test_real_models.py"),
-    *("test_hook.py", "test_packaging.py", "test_docs.py", "test_reports.py"),
+    *("hook/test_in_place.py", "hook/test_workers.py", "test_packaging.py", "test_docs.py"),
+    *("report/test_results.py", "report/test_page.py"),
     "targets/test_real_models.py",
 ]
 UNREACHED = "(no test gets here)"
