@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+import onnxfold
 from onnxfold._base.options import Options
 from onnxfold._driver.api import simplify_model
 from onnxfold._rewrite.profile import Violation
@@ -219,6 +220,11 @@ def assert_equivalent(original, result, feeds, must_run=True, runner=session):
 def simplify_by(plan, model, **options):
     """Simplify by the test's own Plan of rules, lowerings and tables, or as usual if it is None."""
     return simplify_model(model, Options(**options), lambda _: None, plan)
+
+
+def unverified(model, shapes=None, **options):
+    """Return the Result of simplifying. Neither model is run."""
+    return onnxfold.simplify(model, shapes, verify=False, **options)
 
 
 def checked(model, feeds=None, sizes=SIZES, plan=None, runner=session, **options):

@@ -70,7 +70,7 @@ def _side(model, mark):
 
 
 def _complexity(case):
-    """Count the nodes. Of two cases with as many, one with ordinary options and inputs is simpler."""
+    """Count the nodes. Of two cases with as many, one without options and feeds is simpler."""
     return len(re.findall(r"= [\w.]+[<(]", case.text)), bool(case.options or case.feeds)
 
 

@@ -5,7 +5,7 @@ from helpers import parse, simplified
 import onnxfold
 
 
-def unverified(text, **weights):
+def folded(text, **weights):
     return onnxfold.simplify(parse(text, **weights), verify=False).model
 
 
@@ -28,5 +28,5 @@ def test_an_empty_constant_is_written_first():
 
 def test_empty_constants_keep_their_place_in_a_second_run():
     text = "(float[2] x) => (float[0] z, float[2] y) { y = Identity(x) z = Abs(e) }"
-    once = unverified(text, e=(0,))
+    once = folded(text, e=(0,))
     assert onnxfold.simplify(once, verify=False).model == once

@@ -7,7 +7,7 @@ from helpers import checked, constants, ops, parse, simplified
 import onnxfold
 
 
-def unverified(text, **weights):
+def folded(text, **weights):
     return onnxfold.simplify(parse(text, **weights), verify=False).model
 
 
@@ -125,7 +125,7 @@ def test_strings_fold():
 
 
 def test_a_node_that_cannot_run_stays_and_the_rest_folds():
-    model = unverified(
+    model = folded(
         """(float[2] x) => (float[2] y) <float[2] w = {1, 4}> {
         r = Sqrt(w)   bad = Gather(r, i)   m = ReduceMax(bad)   e = Exp(w)   y = Sum(x, m, e) }""",
         i=np.full(100, 7),
@@ -160,7 +160,7 @@ def test_sizes_behind_a_constant_nonzero_are_known():
     ],
 )
 def test_endless_or_enormous_constants_are_not_evaluated(body):
-    model = unverified(f"""(float[1] x) => (float z)
+    model = folded(f"""(float[1] x) => (float z)
         <int64[1] huge = {{{2**40}}}, int64 many = {{{2**40}}},
         int64 zero = {{0}}, int64 one = {{1}}, bool yes = {{1}}, float[1] w = {{1}}> {{
         {body}   z = ReduceSum<keepdims = 0>(y) }}""")
@@ -168,7 +168,7 @@ def test_endless_or_enormous_constants_are_not_evaluated(body):
 
 
 def test_random_and_unknown_ops_are_neither_folded_nor_merged():
-    model = unverified("""(float[2] x) => (float[2] y) <float[2] w = {1, 4}> {
+    model = folded("""(float[2] x) => (float[2] y) <float[2] w = {1, 4}> {
         a = RandomUniformLike(w)   b = RandomUniformLike(w)
         c = vendor.Table(w)   d = vendor.Table(w)   y = Sum(x, a, b, c, d) }""")
     assert ops(model) == ["RandomUniformLike", "RandomUniformLike", "Table", "Table", "Sum"]

@@ -1,5 +1,6 @@
 """Constant nodes that only just may be run, and those that only just may not."""
 
+
 # ruff: noqa: E501  (a row reads best on one line)
 
 import numpy as np
@@ -7,12 +8,11 @@ import pytest
 from helpers import checked, model_of, ops
 
 import onnxfold
-from onnxfold._graph import dtypes
 
 WORD, PIXELS = {"w": np.array(["ab"], object)}, {"w": (1, 1, 4, 4)}
 
 
-def loop(limit, step, kind="float", goes_on="Identity(go)"):
+def typed_loop(limit, step, kind="float", goes_on="Identity(go)"):
     return f"""y = Loop({limit}, yes, w) <body = b (int64 i, bool go, {kind}[1] s)
         => (bool on, {kind}[1] next) {{ {step}   on = {goes_on} }}>"""
 
@@ -22,23 +22,23 @@ def case(body, weights, left, opset=20):
 
 
 # fmt: off
-CASES = [
-    case(loop("70", "next = StringConcat(s, none)", "string"), WORD | {"none": np.array([""], object)}, "Loop"),
-    case(loop('""', "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, "Loop"),
-    case(loop("9", "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, None),
+BORDERLINE = [
+    case(typed_loop("70", "next = StringConcat(s, none)", "string"), WORD | {"none": np.array([""], object)}, "Loop"),
+    case(typed_loop('""', "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, "Loop"),
+    case(typed_loop("9", "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, None),
     case("u = Unique(w) n = NonZero(u) y = Size(n)", {"w": (3,)}, None),
     case("y, z = StringSplit(w)", WORD, "StringSplit"),
     case('y = Resize<antialias = 1, mode = "linear">(w, , , [1,1,2,2])', PIXELS, None),
     case("b = Neg(box) y = RoiAlign(w, b, [0])", PIXELS | {"box": np.float32([[0, 0, -2, -2]])}, None),
     case("y = Div(w, -1)", {"w": np.arange(2000)}, None),
-    case("m = ReduceMax<keepdims = 0>(k) n = Cast<to = 7>(m) " + loop("n", "next = Sin(s)"), {"w": (1,), "k": np.float32([3] * 99)}, None),
+    case("m = ReduceMax<keepdims = 0>(k) n = Cast<to = 7>(m) " + typed_loop("n", "next = Sin(s)"), {"w": (1,), "k": np.float32([3] * 99)}, None),
     case("n = NonZero(w) t = Transpose(n) y = Neg(t)", {"w": (3,)}, None),
     case("a = StringConcat(w, w) y = StringConcat(a, w)", WORD, None),
 ]
 # fmt: on
 
 
-@pytest.mark.parametrize(("model", "left"), CASES)
+@pytest.mark.parametrize(("model", "left"), BORDERLINE)
 def test_what_is_left(model, left):
     assert ops(checked(model, [{}]).model)[:1] == ([left] if left else [])
 
@@ -54,14 +54,3 @@ def test_what_is_left(model, left):
 def test_what_a_kernel_could_get_wrong_is_not_run(body, weights):
     result = onnxfold.simplify(model_of("", body, **weights), verify=False).model
     assert ops(result) == [body.split("y = ")[1].split("(")[0].split("<")[0]]
-
-
-def test_a_large_weight_of_a_narrow_type_is_folded():
-    model = model_of("", "y = Neg(w)", w=np.ones(4000, dtypes.to_numpy(dtypes.BFLOAT16)))
-    assert ops(onnxfold.simplify(model, verify=False).model) == []
-
-
-def test_growth_is_judged_for_each_result_of_a_group():
-    body = "a = Neg(w) y = Tile(a, [40]) b = Abs(a) c = Sin(b) z = Tile(c, [2])"
-    result = checked(model_of("", body, w=(1000,)), [{}], fold_limit=2000).model
-    assert sorted(ops(result)) == ["Abs", "Sin", "Tile", "Tile"]

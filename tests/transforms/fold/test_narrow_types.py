@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import constants, ops, parse, simplified
+from helpers import constants, model_of, ops, parse, simplified
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
@@ -95,3 +95,8 @@ def test_a_loop_on_a_narrow_type_stays():
         d = Identity(c)   h = Cast<to = 16>(s)   t = Cast<to = 1>(h) }>"""
     weights = {"n": np.array(99), "yes": np.array(True), "w": (1,)}
     assert "Loop" in left_of(nodes, TensorProto.FLOAT, **weights)
+
+
+def test_a_large_weight_of_a_narrow_type_is_folded():
+    model = model_of("", "y = Neg(w)", w=np.ones(4000, dtypes.to_numpy(dtypes.BFLOAT16)))
+    assert ops(onnxfold.simplify(model, verify=False).model) == []

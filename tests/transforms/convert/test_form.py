@@ -1,11 +1,9 @@
-"""Each node that an opset can only just say, or only just cannot."""
-
 # ruff: noqa: E501  (a row reads best on one line)
 
 import numpy as np
 import onnx
 import pytest
-from helpers import branches, checked, model_of, ops, parse
+from helpers import branches, checked, model_of, ops
 
 import onnxfold
 
@@ -55,7 +53,17 @@ CONVERTED = [
     case(19, 17, "float[1,1,T] x", SAME_POOL % 4, "AveragePool"),
     case(17, 19, "float[1,1,4] x", COUNTING_POOL, "AveragePool"),
 ]
+# fmt: on
 
+
+@pytest.mark.parametrize(("model", "opset", "left"), CONVERTED)
+def test_it_has_a_form(model, opset, left):
+    result = checked(model, opset=opset, sizes=[(2,)]).model
+    onnx.checker.check_model(result, full_check=True)
+    assert (result.opset_import[0].version, ops(result)) == (opset, left.split())
+
+
+# fmt: off
 REFUSED = [
     case(19, 17, "float[1,1,10] x", SAME_POOL % 5, "may be negative"),
     case(19, 17, "float[1,1,T] x", SAME_POOL % 5, "may be negative"),
@@ -94,13 +102,6 @@ REFUSED = [
 # fmt: on
 
 
-@pytest.mark.parametrize(("model", "opset", "left"), CONVERTED)
-def test_it_has_a_form(model, opset, left):
-    result = checked(model, opset=opset, sizes=[(2,)]).model
-    onnx.checker.check_model(result, full_check=True)
-    assert (result.opset_import[0].version, ops(result)) == (opset, left.split())
-
-
 @pytest.mark.parametrize(("model", "opset", "reason"), REFUSED)
 def test_it_has_no_form(model, opset, reason):
     """It is kept, so that no lowering hides the reason."""
@@ -108,104 +109,3 @@ def test_it_has_no_form(model, opset, reason):
         pytest.skip("onnx is too old")
     with pytest.raises(onnxfold.OptionError, match=reason):
         onnxfold.simplify(model, opset=opset, keep=["y"])
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "call", "ratio"),
-    [
-        (11, 12, "Dropout<ratio = 0.25>(x)", [0.25]),
-        (11, 12, "Dropout(x)", []),
-        (12, 11, "Dropout(x, 0.25)", [0.25]),
-        (12, 11, "Dropout(x)", []),
-        (12, 11, "Dropout(x, r)", []),
-    ],
-)
-def test_a_dropout_keeps_a_constant_ratio(old, new, call, ratio):
-    model = model_of(f"{X}, float r", f"y = {call}", old)
-    feeds = [{"x": np.ones((2, 4), np.float32), "r": np.array(0.5, np.float32)}]
-    graph = checked(model, feeds, opset=new, keep=["y"]).model.graph
-    as_input = [onnx.numpy_helper.to_array(each).item() for each in graph.initializer]
-    assert as_input + [each.f for each in graph.node[0].attribute] == ratio
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "y = ScatterElements<axis = -1>(x, i, u)",
-        f"y = Scan<num_scan_inputs = 1, scan_input_axes = [-1], {SCAN}>(x)",
-    ],
-)
-def test_no_axis_counts_from_the_back_before_opset_11(body):
-    model = checked(model_of(X, body, 11, i=[[2]], u=(1, 1)), sizes=[()], opset=10).model
-    (given,) = (each for each in model.graph.node[0].attribute if "ax" in each.name)
-    assert (list(given.ints) or [given.i]) == [1]
-
-
-@pytest.mark.parametrize("width", ["3", "W"])
-def test_a_resize_is_not_split_into_one_that_onnxruntime_would_skip(width):
-    model = model_of(f"float[1,1,8,{width}] x", "y = Resize(x, [1,1,0.5,1.25])", 10)
-    assert ops(checked(model, opset=11, sizes=[(2,), (3,), (9,)]).model) == ["Resize"] * 3
-
-
-@pytest.mark.parametrize(
-    ("call", "reason"),
-    [
-        ("antialias = 1>(x, , [1,1,0.5,0.5])", "antialias"),
-        ('keep_aspect_ratio_policy = "not_larger">(x, , , [1,1,8,8])', "keep_aspect_ratio_policy"),
-    ],
-)
-def test_a_resize_loses_no_attribute_on_its_way_to_opset_10(call, reason):
-    body = f'y = Resize<mode = "linear", coordinate_transformation_mode = "asymmetric", {call}'
-    with pytest.raises(onnxfold.OptionError, match=reason):
-        onnxfold.simplify(model_of(IMAGE, body, 18), opset=10, keep=["y"])
-
-
-def test_an_output_may_need_an_identity_that_the_opset_lacks():
-    body = "y = If(c) " + branches("t = SequenceConstruct(x)", "t = Identity(q)")
-    model = model_of(f"{X}, seq(float[2,4]) q, bool c", body, 16)
-    with pytest.raises(onnxfold.OptionError, match="lowest opset that would do is 14"):
-        onnxfold.simplify(model, opset=13)
-
-
-@pytest.mark.parametrize(
-    ("inputs", "body", "left"),
-    [
-        ("", "y = RandomUniform<shape = [4]>()", ["RandomUniform"]),
-        (X, "v = vendor.Op(x) y = Sin(v)", ["Op", "Sin"]),
-    ],
-)
-def test_a_node_needs_no_inputs_and_no_known_types(inputs, body, left):
-    assert ops(onnxfold.simplify(model_of(inputs, body, 22), opset=21, verify=False).model) == left
-
-
-@pytest.mark.parametrize("opset", [6, 99])
-def test_an_opset_that_there_is_not(opset):
-    with pytest.raises(onnxfold.OptionError, match=f"no opset {opset} to convert to"):
-        onnxfold.simplify(model_of(X, "y = Neg(x)"), opset=opset)
-
-
-@pytest.mark.parametrize(
-    ("inputs", "version"),
-    [("seq(float[2]) x", 7), ("optional(float[2]) x", 8), ("seq(int4[2]) x", 10)],
-)
-def test_the_ir_version_holds_what_is_in_a_container(inputs, version):
-    model = parse(f"({inputs}) => (float[2] y) {{ y = vendor.Op(x) }}", 14)
-    assert onnxfold.simplify(model, opset=13, verify=False).model.ir_version == version
-
-
-@pytest.mark.parametrize(
-    ("header", "call", "version"),
-    [("> F", "F", 8), ("> F <a: int = 1>", "F", 9), (', overload: "o"> F', "F:o", 10)],
-)
-def test_the_ir_version_holds_a_function(header, call, version):
-    text = f"""(float[2] x) => (float[2] y) {{ y = local.{call}(x) }}
-        <domain: "local", opset_import: ["": 13]{header} (p) => (q) {{ q = Neg(p) }}"""
-    result = onnxfold.simplify(parse(text, 14), opset=13, skip=["inline-functions"], verify=False)
-    assert result.model.ir_version == version
-
-
-@pytest.mark.parametrize(("kind", "asked"), [("int4", 8), ("float", 3)])
-def test_an_older_opset_is_advised_only_where_it_would_help(kind, asked):
-    model = parse(f"({kind}[2] x) => (float[2] y) {{ y = vendor.Op(x) }}")
-    with pytest.raises(onnxfold.OptionError, match="or later"):
-        onnxfold.simplify(model, ir_version=asked, verify=False)

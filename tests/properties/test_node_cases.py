@@ -1,6 +1,6 @@
 """The node test cases of the onnx package, as a judge of the shape rules and of the folder.
 
-`pytest tests/test_node_cases.py -s` prints the coverage.
+`pytest tests/properties/test_node_cases.py -s` prints the coverage.
 """
 
 import onnx
@@ -9,7 +9,7 @@ from facts import assert_true_facts, inferred
 from helpers import run
 from node_cases import all_cases, is_close, outcomes, runnable, variant
 from onnx import numpy_helper
-from test_sound_facts import LEFT_TO_ONNX
+from shapes.test_propagation import LEFT_TO_ONNX
 
 import onnxfold
 from onnxfold._graph import is_pure

@@ -1,0 +1,7 @@
+from helpers import checked, model_of, ops
+
+
+def test_growth_is_judged_for_each_result_of_a_group():
+    body = "a = Neg(w) y = Tile(a, [40]) b = Abs(a) c = Sin(b) z = Tile(c, [2])"
+    result = checked(model_of("", body, w=(1000,)), [{}], fold_limit=2000).model
+    assert sorted(ops(result)) == ["Abs", "Sin", "Tile", "Tile"]

@@ -1,0 +1,35 @@
+from command_line import command, write
+from helpers import model_of, parse, unverified
+from transforms.surgery.models import BRANCHES
+
+import onnxfold
+
+
+def noted():
+    model = parse(BRANCHES.replace("Relu(x)", "Mul(x, w)"), w=(2,))
+    graph, model.doc_string = model.graph, "the licence"
+    inner = graph.node[0].attribute[0].g.node[0]
+    for each in (graph.node[0], inner, graph.input[0], graph.output[0], graph.initializer[0]):
+        each.doc_string = "/home/someone" * 1000
+        each.metadata_props.add(key="trace", value="/home/someone")
+    return model
+
+
+def test_notes_go_and_the_models_own_metadata_stays():
+    original = noted()
+    assert b"someone" in onnxfold.simplify(original).model.SerializeToString()
+    model = onnxfold.simplify(original, strip_metadata=True).model
+    assert b"someone" not in model.SerializeToString()
+    assert (model.doc_string, original) == ("the licence", noted())
+
+
+def test_the_summary_hints_at_large_notes(tmp_path):
+    path = write(tmp_path / "m.onnx", noted())
+    assert "--strip-metadata" in command(path).out
+    assert "--strip-metadata" not in command(path, "--strip-metadata").out
+
+
+def test_notes_stay_unless_they_are_stripped():
+    model = model_of("float x", "y = Neg(x)")
+    model.graph.node[0].doc_string = "line 3"
+    assert unverified(model).model.graph.node[0].doc_string == "line 3"
