@@ -11,11 +11,12 @@ from helpers import constants, op_counts, parse, random_feed, run, walk
 from onnx.reference import ReferenceEvaluator
 
 import onnxfold
-from onnxfold._base.options import TARGETS, Checks
+from onnxfold._base.options import TARGETS
 from onnxfold._transforms.precision import hazards
 from onnxfold._transforms.precision.min_cut import smallest_side
-from onnxfold._verify.judging.search import sensitive_items
-from onnxfold._verify.judging.tolerances import float16_gap
+from onnxfold._verify.judging.float16 import noisiest
+from onnxfold._verify.judging.gaps import measure_float16
+from onnxfold._verify.judging.tolerances import Tolerance
 
 RANDOM = np.random.default_rng(0)
 A, B = (RANDOM.normal(0, 0.2, (32, 32)).astype(np.float32) for _ in range(2))
@@ -296,24 +297,24 @@ def test_the_cut_is_the_smallest():
 
 def test_the_search_leaves_out_only_the_noisy():
     noisy = {17, 80}
-    found = sensitive_items(range(100), lambda run: len(noisy & {*run}), noisy.issubset)
+    found = noisiest(range(100), lambda run: len(noisy & {*run}), noisy.issubset)
     assert set(found) == noisy
 
 
 def test_boxes_excuse_no_error_in_the_scores_beside_them():
     expected = np.stack([np.linspace(0, 640, 500), np.full(500, 1e-6)]).astype(f32)
-    assert float16_gap(expected, expected + f32([[2], [1e-3]]), Checks()).close
-    assert not float16_gap(expected, expected + f32([[0], [0.1]]), Checks()).close
+    assert measure_float16(expected, expected + f32([[2], [1e-3]]), Tolerance()).is_close
+    assert not measure_float16(expected, expected + f32([[0], [0.1]]), Tolerance()).is_close
 
 
 def test_rows_of_like_size_share_a_tolerance():
     expected = np.stack([np.linspace(0, 10, 500), np.linspace(0, 1, 500)]).astype(f32)
-    assert float16_gap(expected, expected + f32(0.05), Checks()).close
+    assert measure_float16(expected, expected + f32(0.05), Tolerance()).is_close
 
 
 def test_masked_logits_excuse_nothing():
     expected = f32([1, 2, 3, -1e9])
-    assert not float16_gap(expected, expected + f32([0.5, 0, 0, 0]), Checks()).close
+    assert not measure_float16(expected, expected + f32([0.5, 0, 0, 0]), Tolerance()).is_close
 
 
 @pytest.mark.parametrize(

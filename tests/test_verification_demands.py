@@ -15,7 +15,7 @@ def feeds(model, **checks):
     """Those that were planned, all of which must run."""
     verifier = Simplification(model, Options(**checks), lambda _: None).verifier()
     assert not verifier.reference.refusals
-    return [trial.feed for trial in verifier.trials]
+    return [trial.feed for trial in verifier.examples]
 
 
 def ints(*numbers):
@@ -136,7 +136,7 @@ def test_a_range_of_floats_stays_short(body):
     numbers = "float zero = {0}, float one = {1}, float tiny = {1e-7}, float huge = {1e7}"
     text = f"(float x) => (float[N] y) <{numbers}> {{ {body} }}"
     verifier = Simplification(parse(text), Options(), lambda _: None).verifier()
-    assert {8 <= trial.outputs[0].size <= 50 for trial in verifier.trials} == {True}
+    assert {8 <= trial.outputs[0].size <= 50 for trial in verifier.examples} == {True}
 
 
 def test_a_huge_constant_range_of_floats_is_not_run():

@@ -10,14 +10,14 @@ from onnxfold._driver.simplification import Simplification
 from onnxfold._graph import seal
 from onnxfold._rewrite.journal import Journal
 from onnxfold._shapes import Propagator
-from onnxfold._verify import Extra
+from onnxfold._verify.inputs.samples import EdgeCase
 
 
-def verifier_of(model, extras=Extra, **checks):
+def verifier_of(model, extras=EdgeCase, **checks):
     return Simplification(model, Options(**checks), lambda _: None).verifier(extras)
 
 
-def judged(text, first, second, extras=Extra, opset=17):
+def judged(text, first, second, extras=EdgeCase, opset=17):
     """The verdict on a second model, as if it were the result of the first."""
     other = Simplification(parse(text % second, opset), Options(), lambda _: None).prepared(
         Journal()
@@ -36,27 +36,27 @@ GUARDED = """(float[B,4] x) => (float[B,4] y) <float zero = {0}> { n = IsNaN(x) 
 @pytest.mark.parametrize(
     ("extra", "text", "first", "second", "label"),
     [
-        (Extra.UNEQUAL, SIDES, 1, 2, "side=8/16"),
-        (Extra.EMPTY, FLATTENED, "0, 6", "0, -1", "B=0"),
-        (Extra.NAN, GUARDED, "Where(n, zero, x)", "Identity(x)", "a NaN in 'x'"),
+        (EdgeCase.UNEQUAL, SIDES, 1, 2, "side=8/16"),
+        (EdgeCase.EMPTY, FLATTENED, "0, 6", "0, -1", "B=0"),
+        (EdgeCase.NAN, GUARDED, "Where(n, zero, x)", "Identity(x)", "a NaN in 'x'"),
     ],
 )
 def test_a_fault_that_only_an_extra_sample_shows(extra, text, first, second, label):
     found = judged(text, first, second)
     assert (found.verdict, label in found.reason) == ("differs", True)
-    assert judged(text, first, second, set(Extra) - {extra}).verdict == "verified"
+    assert judged(text, first, second, set(EdgeCase) - {extra}).verdict == "verified"
 
 
 def test_dimensions_that_the_graph_ties_together_stay_equal():
     text = """(float[B,S,4] source, float[B,S,4] target, float[B,S,1] mask) => (float[] y) {
         k = Transpose<perm = [0, 2, 1]>(source)  q = Mul(target, mask)  y = MatMul(q, k) }"""
-    feed = verifier_of(parse(text)).reference.extras[Extra.UNEQUAL].feed
+    feed = verifier_of(parse(text)).reference.edge_cases[EdgeCase.UNEQUAL].feed
     assert [array.shape[:2] for array in feed.values()] == [(2, 5), (2, 10), (2, 10)]
     (feed, *_) = (
         t.feed
         for t in verifier_of(
             parse(text), test_input_shapes={"source": [1, 3, 4], "target": [1, 7, 4]}
-        ).trials
+        ).examples
     )
     assert feed["mask"].shape == (1, 7, 1)
 
@@ -93,7 +93,7 @@ def test_attention_stands_though_its_kernel_refuses_an_empty_batch():
     text = "(float[B,2,S,4] x) => (float[B,2,S,4] y) <float scale = {0.5}> { %s }"
     spelled = """t = Transpose<perm = [0, 1, 3, 2]>(x)  s = MatMul(x, t)  m = Mul(s, scale)
         p = Softmax<axis = -1>(m)  y = MatMul(p, x)"""
-    assert Extra.EMPTY in verifier_of(parse(text % spelled, 23)).reference.extras
+    assert EdgeCase.EMPTY in verifier_of(parse(text % spelled, 23)).reference.edge_cases
     assert judged(text, spelled, "y = Attention(x, x, x)", opset=23).verdict == "verified"
 
 
@@ -101,7 +101,7 @@ def test_a_reshape_that_onnx_forbids_on_an_empty_batch_does_not_stop_a_conversio
     text = """(float[B,6] x) => (float[B,?,2] y) <int64[2] rest = {-1, 2}> {
         b = Shape<end = 1>(x)  p = Abs(b)  s = Concat<axis = 0>(p, rest)  t = Transpose(x)
         y = Reshape<allowzero = 1>(t, s) }"""
-    assert Extra.EMPTY in verifier_of(parse(text)).reference.extras
+    assert EdgeCase.EMPTY in verifier_of(parse(text)).reference.edge_cases
     report = onnxfold.simplify(parse(text), opset=13, allow_empty=True).report
     assert (report.verification.verdict, report.undone) == ("verified", ())
 
@@ -109,5 +109,5 @@ def test_a_reshape_that_onnx_forbids_on_an_empty_batch_does_not_stop_a_conversio
 def test_extra_samples_vary_the_first_that_runs():
     text = """(float[N] x) => (float[M,4] y) <int64[2] s = {-1, 4}, bool[2] both = {1, 1}> {
         hidden = Compress(s, both)  y = Reshape(x, hidden) }"""
-    spoilt = verifier_of(parse(text)).reference.extras[Extra.NAN].feed["x"]
+    spoilt = verifier_of(parse(text)).reference.edge_cases[EdgeCase.NAN].feed["x"]
     assert (spoilt.size, np.isnan(spoilt).sum()) == (12, 1)

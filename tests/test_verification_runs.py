@@ -10,12 +10,12 @@ import pytest
 from helpers import parse
 
 import onnxfold
-from onnxfold._base.options import Checks
 from onnxfold._runtime import IsolatedSession, RunError, RunTimeoutError, worker
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
-from onnxfold._verify import measure
-from onnxfold._verify.judging.gaps import varies
+from onnxfold._verify.judging.gaps import measure
+from onnxfold._verify.judging.reference import varies
+from onnxfold._verify.judging.tolerances import Tolerance
 from onnxfold._verify.running.heavy_models import slices_of
 
 
@@ -55,8 +55,8 @@ def test_an_ill_conditioned_output_is_judged_by_the_rewritten_parts(factor, body
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])
 def test_integers_are_compared_as_integers(dtype):
-    gap = measure(np.array([2**62], dtype), np.array([2**62 + 1], dtype), Checks())
-    assert (gap.close, gap.largest) == (False, 1)
+    gap = measure(np.array([2**62], dtype), np.array([2**62 + 1], dtype), Tolerance())
+    assert (gap.is_close, gap.largest) == (False, 1)
 
 
 @pytest.mark.parametrize(

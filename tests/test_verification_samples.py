@@ -13,7 +13,7 @@ from onnxfold._driver.simplification import Simplification
 
 def feeds(text, opset=17, **weights):
     work = Simplification(parse(text, opset, **weights), Options(), lambda _: None)
-    return [trial.feed for trial in work.verifier().trials]
+    return [trial.feed for trial in work.verifier().examples]
 
 
 def compared(text, first, second, **options):
@@ -199,7 +199,7 @@ LOOP = """(float[B,N] x) => (float[B,N] y) <float k = {1234.5}, bool yes = {1}, 
 
 
 def test_a_loop_that_runs_once_is_made_to_repeat():
-    assert "repeated trips of Loop" in compared(LOOP, "Abs", "Neg").reason
+    assert "repeated iterations of Loop" in compared(LOOP, "Abs", "Neg").reason
     assert compared(LOOP, "Abs", "Relu").unchecked == ()
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from .._base.options import Checks
 from .._graph import Model, Value, dtypes
 from .._report.summary import Port, Summary, paired_ops
 from .._runtime import RunError
-from .._verify import Reference, inner_values, measure
+from .._verify.judging.gaps import measure
+from .._verify.judging.reference import Reference
+from .._verify.judging.tolerances import Tolerance
 
 
 def interface_differences(first: Summary, second: Summary) -> Iterator[tuple[str, bool]]:
@@ -45,23 +46,23 @@ def op_differences(first: Summary, second: Summary) -> dict[str, tuple[int, int]
     return {op: pair for op, pair in paired_ops(first, second).items() if pair[0] != pair[1]}
 
 
-def first_difference(reference: Reference, second: Model, checks: Checks) -> str | None:
+def first_difference(reference: Reference, second: Model, tolerance: Tolerance) -> str | None:
     """The earliest value that both models name and disagree on, for the input that parted them."""
-    if reference.failed_trial is None:
+    if reference.failed_example is None:
         return None
-    ours, theirs = _tensors(reference.subject.model), _tensors(second)
+    ours, theirs = _tensors(reference.original.model), _tensors(second)
     names = [name for name in ours if name in theirs]
-    feeds, results = [reference.failed_trial.feed], []
+    feeds, results = [reference.failed_example.feed], []
     try:
-        for subject, values in (
-            (reference.subject, ours),
-            (reference.subject.like(second), theirs),
+        for runnable, values in (
+            (reference.original, ours),
+            (reference.original.with_model(second), theirs),
         ):
-            results += inner_values(subject, [values[name] for name in names], feeds)
+            results += runnable.inner_values([values[name] for name in names], feeds)
     except RunError:
         return None
     rows = zip(names, *results, strict=True)
-    return next((name for name, a, b in rows if not measure(a, b, checks).close), None)
+    return next((name for name, a, b in rows if not measure(a, b, tolerance).is_close), None)
 
 
 def _tensors(model: Model) -> dict[str, Value]:

@@ -6,7 +6,8 @@ from typing import TypeAlias
 from .._dims import evaluate, symbols_of
 from .._graph import Model
 from .._shapes import Propagator
-from .._verify.inputs.sizes import Sizer, Sizes
+from .._verify.inputs.forecast import Sizes
+from .._verify.inputs.sizes import Sizer
 
 Pins: TypeAlias = Mapping[str, Sequence[int]]
 
@@ -26,7 +27,7 @@ def example_pins(model: Model, facts: Propagator) -> Iterator[Pins]:
         batched = any(sizes[symbol] > 1 for symbol in leading)
         return 0 in sizes.values(), batched, largest > _USUAL_LIMIT, abs(_USUAL_LIMIT - largest)
 
-    for sizes in sorted(Sizer(model, facts.context.matches).candidates({}), key=oddness):
+    for sizes in sorted(Sizer(model, facts.context.matches).customary({}), key=oddness):
         yield {value.name: [evaluate(dim, sizes) for dim in value.fact.dims] for value in dynamic}
 
 

@@ -154,7 +154,6 @@ class Options:
 # fmt: on
 
 
-Checks: TypeAlias = Options
 OPTIONS = {name: each for name, each in vars(Options).items() if isinstance(each, Option)}
 
 

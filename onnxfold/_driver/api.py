@@ -95,7 +95,7 @@ def simplify_model(
     """Do the work of `simplify`. A `plan` takes the place of the one that the options imply."""
     if not options.try_target:
         return _simplified(model, options, progress, plan)
-    from .._verify.trial import Runtime
+    from .._verify.running.target_runtime import Runtime
     from .trying import trial_of
 
     with Runtime(str(options.target)) as runtime:  # first, in case it is not installed

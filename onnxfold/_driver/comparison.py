@@ -8,7 +8,7 @@ from .._graph import forget_inner_shapes, seal
 from .._report.results import Comparison, Summary, Verification
 from .._rewrite.journal import Journal
 from .._storage import ModelLike
-from .._verify import Reference
+from .._verify.judging.reference import Reference
 from .phases import propagator
 from .simplification import Simplification
 
@@ -28,7 +28,7 @@ def compare_models(first: ModelLike, second: ModelLike, options: Options) -> Com
             forget_inner_shapes(other)
             verification = verifier.check(other)
         if verification.verdict == "differs" and isinstance(verifier.reference, Reference):
-            parting = first_difference(verifier.reference, other, options)
+            parting = first_difference(verifier.reference, other, verifier.tolerance)
     ops = op_differences(ours.before, theirs.before)
     return Comparison(ours.before, theirs.before, (*differences,), ops, verification, parting)
 

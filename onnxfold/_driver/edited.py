@@ -19,7 +19,8 @@ from .._runtime import RunError
 from .._storage import Layout, StoredModel
 from .._transforms.surgery.changes import Change, Reading
 from .._transforms.surgery.editor import Edits
-from .._verify import Run, Verifier
+from .._verify.running.runnable import Run
+from .._verify.verifier import Verifier
 from . import phases
 
 
@@ -93,11 +94,9 @@ def with_old_lengths(
         changes = some(list(map(str, edits.unproved)))
         remarks.append(f"The original was run with {changes}, a change that is not proved.")
     if followed.lengths:
-        what = (
-            "the new sizes followed through it"
-            if followed.rewrote_lengths
-            else "its inputs resized"
-        )
+        what = "its inputs resized"
+        if followed.rewrote_lengths:
+            what = "the new sizes followed through it"
         remarks.append(f"The original takes only its old sizes, so it was run with {what}.")
         remarks += _compare_at_old_lengths(result, stored, edits, options)
     return replace(found, reason=" ".join([found.reason, *remarks]))
@@ -120,7 +119,7 @@ def _compare_at_old_lengths(
     original, its_edits = _prepared(stored, options, ())
     file, adapter = reference_file(stored, original, its_edits, options)
     generated = replace(options, test_input_shapes={}, test_data=())
-    found = Verifier(original, file, generated, adapter, options.max_dim).check(result)
+    found = Verifier(original, file, generated, adapter).check(result)
     if found.verdict == "differs":
         raise VerificationError(
             f"At the original's own sizes, the result differs from it. {found.reason} Nothing was "

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from .._base.errors import OptionError, VerificationError
 from .._graph import Model, dtypes, seal
+from .._graph.op_kinds import SHAPE_OPS
 from .._report.results import Float32Nodes, OutputGap, Precision, Verification
 from .._report.wording import quoted
 from .._rewrite.gate import Gate
@@ -14,28 +15,20 @@ from .._rewrite.patch import GROWTH_PER_NODE
 from .._rewrite.profile import Profile
 from .._runtime import RunError
 from .._shapes import declare_facts
-from .._transforms.precision import (
-    TO_FLOAT16,
-    Choice,
-    Converter,
-    Reason,
-    Unit,
-    choose,
-    takes_float16,
-    weights_by_type,
-)
+from .._transforms.precision.casting import TO_FLOAT16, Converter, takes_float16
+from .._transforms.precision.choice import Choice, choose, weights_by_type
+from .._transforms.precision.hazards import Reason
+from .._transforms.precision.units import Unit
 from .._verify.inputs.extremes import Extremes
-from .._verify.inputs.user_data import checked_feed
-from .._verify.judging.float16 import ErrorMeter, Reading
-from .._verify.judging.search import sensitive_items
+from .._verify.judging.float16 import ErrorMeter, Errors, noisiest
+from .._verify.running.copies import has_bfloat16
 from .._verify.running.ranges import measure_ranges
-from .._verify.running.widening import has_bfloat16
 from . import phases
 from .plan import plan_for
 from .simplification import Simplification
 
 _DROP_IT = "or drop --float16"
-_TYPE_BLIND = ("Cast", "Shape", "Size")  # nobody asks why these stayed
+_TYPE_BLIND = SHAPE_OPS | {"Cast"}  # nobody asks why these stayed
 
 
 def convert_to_float16(work: Simplification, progress: phases.Progress) -> Precision:
@@ -58,19 +51,16 @@ class _Conversion:
                     "Nothing gains from float16, so nothing was converted."
                 )
             return self._precision(choice, 0, None)
-        (model, journal), error = self._finished(choice), None
-        if self._options.verify:
-            self._progress("Verifying float16")
-            if (extreme := meter.on_extremes(model)).faults:
-                choice = self._within_tolerance(choice, meter.on_extremes, extreme)
-                model, journal = self._finished(choice)
-            plain, judged = self._read(meter, model)
-            if judged.faults:
-                choice = self._within_tolerance(choice, meter.between_decisions, judged)
-                model, journal = self._finished(choice)
-                plain, judged = self._read(meter, model)
-            self._check(meter, model, judged)
-            work.verification, error = self._verdict(meter, choice, plain), judged.noise
+        if not self._options.verify:
+            (model, journal), error = self._finished(choice), None
+        else:
+            try:
+                choice, model, journal, error = self._verified(meter, choice)
+            except RunError as failure:
+                raise VerificationError(
+                    f"The float16 model does not run in onnxruntime: {failure} Nothing was "
+                    f"written. Name that op with --keep, {_DROP_IT}."
+                ) from None
         work.model = model
         work.journal.extend(journal)
         return self._precision(choice, journal.counts().get(TO_FLOAT16, 0), error)
@@ -89,21 +79,19 @@ class _Conversion:
             )
         self._progress("Measuring ranges")
         try:
-            reference = work.verifier().reference
-            if isinstance(reference, RunError):
+            verifier = work.verifier()
+            if isinstance(reference := verifier.reference, RunError):
                 raise reference
-            feeds = [trial.feed for trial in reference.trials]
-            given = {
-                name for data in self._options.test_data for name in checked_feed(work.model, data)
-            }
-            extremes = Extremes(work.model, feeds, given)
-            ranges = measure_ranges(reference.subject.like(work.model), feeds, extremes)
+            given = {name for feed in verifier.sampler.test_data for name in feed}
+            extremes = Extremes(work.model, reference.feeds, given)
+            runnable = reference.original.with_model(work.model)
+            ranges = measure_ranges(runnable, reference.feeds, extremes.loud(), extremes.faint())
         except RunError as error:
             raise OptionError(
                 f"Float16 needs the ranges of the values, but the model does not run: {error} "
                 f"Give --test-data, --test-input-shape or --custom-ops that suit it, {_DROP_IT}."
             ) from None
-        meter = ErrorMeter(reference, work.model, self._options, extremes)
+        meter = ErrorMeter(reference, work.model, verifier.tolerance, extremes)
         asked = work.options.fold_limit
         fold_limit = GROWTH_PER_NODE if asked is None else asked
         return meter, choose(work.model, ranges, profile, fold_limit)
@@ -124,55 +112,57 @@ class _Conversion:
         model = self._converted(choice, choice.changed, journal)
         return phases.simplify(model, self._options, journal, lambda _: None), journal
 
-    def _read(self, meter: ErrorMeter, model: Model) -> tuple[Reading, Reading]:
-        """Measure the error at the outputs, and where it counts: before decisions that flip."""
-        plain = meter.at_outputs(model)
-        return plain, meter.between_decisions(model) if plain.faults and meter.decisions else plain
+    def _verified(self, meter: ErrorMeter, choice: Choice) -> tuple[Choice, Model, Journal, float]:
+        """Converts less until the result agrees. Sets the verdict, and returns the error too."""
+        model, journal = self._finished(choice)
+        self._progress("Verifying float16")
+        if (extreme := meter.on_extremes(model)).misses:
+            choice = self._within_tolerance(choice, meter.on_extremes, extreme)
+            model, journal = self._finished(choice)
+        plain, judged = _errors(meter, model)
+        if judged.misses:
+            choice = self._within_tolerance(choice, meter.between_decisions, judged)
+            model, journal = self._finished(choice)
+            plain, judged = _errors(meter, model)
+        if judged.misses:
+            raise _too_coarse(judged)
+        meter.run_as_written(model)
+        self._work.verification = self._verdict(meter, choice, plain)
+        return choice, model, journal, judged.noise
 
     def _within_tolerance(
-        self, choice: Choice, read: Callable[[Model], Reading], reading: Reading
+        self, choice: Choice, measure: Callable[[Model], Errors], errors: Errors
     ) -> Choice:
         self._progress("Finding what float16 is too coarse for")
 
         def noise_of(units: Collection[Unit]) -> float:
-            return read(self._converted(choice, units, Journal())).noise
+            return measure(self._converted(choice, units, Journal())).noise
 
         def suffices(kept: list[Unit]) -> bool:
             rest = choice.without(kept, Reason.ACCURACY)
-            return not read(self._converted(rest, rest.changed, Journal())).faults
+            return not measure(self._converted(rest, rest.changed, Journal())).misses
 
-        kept = sensitive_items(choice.changed, noise_of, suffices)
+        kept = noisiest(choice.changed, noise_of, suffices)
         narrowed = choice.without(kept, Reason.ACCURACY)
         if not any(unit.gains for unit in narrowed.changed):
-            raise _too_coarse(reading)
+            raise _too_coarse(errors)
         return narrowed
 
-    def _check(self, meter: ErrorMeter, model: Model, reading: Reading) -> None:
-        if reading.faults:
-            raise _too_coarse(reading)
-        try:
-            meter.check_runs(model)
-        except RunError as error:
-            raise VerificationError(
-                f"The float16 model does not run in onnxruntime: {error} Nothing was written. "
-                f"Name that op with --keep, {_DROP_IT}."
-            ) from None
-
-    def _verdict(self, meter: ErrorMeter, choice: Choice, plain: Reading) -> Verification:
+    def _verdict(self, meter: ErrorMeter, choice: Choice, plain: Errors) -> Verification:
         before = self._work.verification
-        outputs = tuple(OutputGap(name, g.largest, g.close) for name, g in plain.gaps.items())
+        outputs = tuple(OutputGap(name, g.largest, g.is_close) for name, g in plain.gaps.items())
         found, lead = replace(before, outputs=outputs), "With each result rounded to float16,"
-        if not plain.faults:
+        if not plain.misses:
             largest = max(gap.error for gap in outputs)
             return replace(
                 found, reason=f"{before.reason} {lead} they move by up to {largest:.3g}."
             )
         self._work.journal.warnings.append(
-            f"Float16 flips close rankings or thresholds, so {quoted(plain.faults)} can differ "
+            f"Float16 flips close rankings or thresholds, so {quoted(plain.misses)} can differ "
             "by more than rounding. Check the model's accuracy on real data."
         )
         reason = (
-            f"{before.reason} {lead} close decisions change {quoted(plain.faults)}; "
+            f"{before.reason} {lead} close decisions change {quoted(plain.misses)}; "
             "the numbers agree before each decision, and after it when it is made alike."
         )
         half = {unit.node for unit in choice.half}
@@ -197,10 +187,16 @@ class _Conversion:
         )
 
 
-def _too_coarse(reading: Reading) -> VerificationError:
-    name = reading.faults[0]
+def _errors(meter: ErrorMeter, model: Model) -> tuple[Errors, Errors]:
+    """Returns the errors at the outputs, and those that count, which allow for close decisions."""
+    plain = meter.at_outputs(model)
+    return plain, meter.between_decisions(model) if plain.misses and meter.decisions else plain
+
+
+def _too_coarse(errors: Errors) -> VerificationError:
+    name = errors.misses[0]
     return VerificationError(
-        f"Float16 is too coarse for this model: '{name}' {reading.gaps[name]}, and keeping parts "
+        f"Float16 is too coarse for this model: '{name}' {errors.gaps[name]}, and keeping parts "
         "in float32 does not help. Nothing was written. Give real inputs with --test-data, "
         f"loosen --rtol and --atol, {_DROP_IT}."
     )

@@ -113,8 +113,8 @@ def _example_feed(work: Simplification) -> Feed:
     """Give inputs that the model is known to take, without running it for this."""
     from .._verify.inputs.user_data import checked_feed
 
-    if work.options.verify and (trials := work.verifier().trials):
-        return trials[0].feed
+    if work.options.verify and (examples := work.verifier().examples):
+        return examples[0].feed
     data = work.options.test_data
     return checked_feed(work.model, data[0]) if data else {}
 

@@ -1,5 +1,6 @@
 """One simplification from end to end: rewrite, verify, and undo whatever verification blames."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
 from typing import TYPE_CHECKING
@@ -19,7 +20,8 @@ from . import phases
 from .plan import Plan
 
 if TYPE_CHECKING:
-    from .._verify import Extra, Verifier
+    from .._verify.inputs.samples import EdgeCase
+    from .._verify.verifier import Verifier
 
 _MAX_UNDONE = 6
 
@@ -61,7 +63,7 @@ class Simplification:
         from .edited import with_old_lengths
 
         self._progress("Verifying")
-        verifier = self.verifier(self._extras())
+        verifier = self.verifier(self._edge_cases())
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
@@ -76,31 +78,29 @@ class Simplification:
         self._edits = phases.prepare(model, self.stored, self.options, journal)
         return model
 
-    def verifier(self, extras: Collection["Extra"] = ()) -> "Verifier":
-        from .._verify import Verifier
+    def verifier(self, edge_cases: Collection["EdgeCase"] = ()) -> "Verifier":
+        from .._verify.verifier import Verifier
         from .edited import reference_file
 
         if self._verifier is None:  # so that the original runs once
             meant = self.prepared(Journal(set(self.options.skip) & EDITS.keys()))
             file, adapter = reference_file(self.stored, meant, self._edits, self.options)
-            self._verifier = Verifier(
-                meant, file, self.options, adapter, self.options.max_dim, extras
-            )
+            self._verifier = Verifier(meant, file, self.options, adapter, edge_cases)
         return self._verifier
 
-    def _extras(self) -> set["Extra"]:
+    def _edge_cases(self) -> set["EdgeCase"]:
         """Choose the kinds of unusual input on which the result must agree too."""
-        from .._verify import Extra
+        from .._verify.inputs.samples import EdgeCase
 
-        options, extras = self.options, set(Extra)
+        options, edge_cases = self.options, set(EdgeCase)
         # With allowzero, onnxruntime takes a 0 beside a -1, which ONNX forbids. Without, it cannot.
         is_stricter = any(step.name == "reshape-without-allowzero" for step in self.journal.steps)
         if is_stricter or options.allow_empty is False:
-            extras.remove(Extra.EMPTY)
+            edge_cases.remove(EdgeCase.EMPTY)
         # A lowering may sum by a product of matrices, which spreads a NaN along the whole axis.
         if options.target or self.model.opset < self.before.opset:
-            extras.remove(Extra.NAN)
-        return extras
+            edge_cases.remove(EdgeCase.NAN)
+        return edge_cases
 
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None
@@ -117,15 +117,13 @@ class Simplification:
         return model, journal
 
     def _undo_culprit(self, verifier: "Verifier") -> None:
-        from .._verify import first_bad_step
-
         def differs_after(limit: int) -> bool:
             return verifier.check(self._attempt(self._banned(), limit)[0]).verdict == "differs"
 
         self._progress("The outputs differ; finding the rewrite at fault")
-        hopeless = len(self.undone) == _MAX_UNDONE
-        culprit = None if hopeless else first_bad_step(self.journal.steps, differs_after)
-        if culprit is None:
+        steps = self.journal.steps if len(self.undone) < _MAX_UNDONE else []
+        first_bad = bisect_left(range(len(steps)), True, key=differs_after)
+        if not first_bad:
             converts = self.options.opset not in (None, self.before.opset)
             fix = "Try without converting the opset" if converts else "Please report this"
             if self.verification.runs:
@@ -134,7 +132,7 @@ class Simplification:
                 "The result differs from the original, and no rewrite could be singled out. "
                 f"{self.verification.reason} Nothing was written. {fix}."
             )
-        self.undone.append(culprit)
+        self.undone.append(steps[first_bad - 1])
         self.model, self.journal = self._attempt(self._banned())
         self.verification = verifier.check(self.model)
 

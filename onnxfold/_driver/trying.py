@@ -5,25 +5,18 @@ import numpy as np
 from .._graph import dtypes
 from .._report.results import TargetTrial
 from .._storage import Layout
-from .._verify import measure
-from .._verify.trial import Example, Runtime, try_in
+from .._verify.judging.reference import Example, has_elements
+from .._verify.judging.target_trial import try_in
+from .._verify.running.target_runtime import Runtime
 from .reporting import fitting_pins
 from .simplification import Simplification
 
 
 def trial_of(work: Simplification, layout: Layout, runtime: Runtime) -> TargetTrial:
-    examples = _from_the_original(work) or [_ones(work)]
+    """Try the result, first on the examples whose outputs have the most to compare."""
+    examples = work.verifier().examples or [_ones(work)]
+    examples = sorted(examples, key=lambda each: sum(map(has_elements, each.outputs)), reverse=True)
     return try_in(runtime, work.model, layout, examples, work.options)
-
-
-def _from_the_original(work: Simplification) -> list[Example]:
-    """Take verification's inputs, first those whose outputs have the most to compare."""
-    examples = [Example(each.feed, each.outputs) for each in work.verifier().trials]
-
-    def telling_outputs(example: Example) -> int:
-        return sum(measure(each, each, work.options).informative for each in example.expected or ())
-
-    return sorted(examples, key=telling_outputs, reverse=True)
 
 
 def _ones(work: Simplification) -> Example:
@@ -32,4 +25,4 @@ def _ones(work: Simplification) -> Example:
     for value in work.model.inputs:
         shape = pins.get(value.name) or value.fact.static_shape or ()
         feed[value.name] = np.ones(shape, dtypes.to_numpy(value.fact.dtype or dtypes.FLOAT))
-    return Example(feed, None)
+    return Example(feed, [])

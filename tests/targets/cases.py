@@ -7,9 +7,9 @@ import onnx
 from helpers import checked, parse, random_feed, run
 
 import onnxfold
-from onnxfold._base.options import Checks
 from onnxfold._targets import target_named
-from onnxfold._verify.trial import disagreement
+from onnxfold._verify.judging.gaps import measure_in_target
+from onnxfold._verify.judging.tolerances import Tolerance
 
 INPUTS = {
     "x": "float[2,3,4]",
@@ -87,7 +87,8 @@ def attempt(runtime, model, feed):
 def runs_right(runtime, model, feed):
     stage, _, runs = attempt(runtime, model, feed)
     pairs = zip(run(model, **feed), runs[0], strict=True) if runs else ()
-    return stage == "ran" and not any(disagreement(*pair, Checks(rtol=2e-4)) for pair in pairs)
+    gaps = (measure_in_target(*pair, Tolerance(default=2e-4)) for pair in pairs)
+    return stage == "ran" and all(gap.is_close for gap in gaps)
 
 
 class LimitTests:

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 import onnxfold
-from onnxfold._verify.trial import Runtime
+from onnxfold._verify.running.target_runtime import Runtime
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,10 @@ from command_line import command, finished, python, write
 from helpers import parse
 
 import onnxfold
-from onnxfold._base.options import TARGETS, Checks
-from onnxfold._verify.trial import Runtime, disagreement
+from onnxfold._base.options import TARGETS
+from onnxfold._verify.judging.gaps import measure_in_target
+from onnxfold._verify.judging.tolerances import Tolerance
+from onnxfold._verify.running.target_runtime import Runtime
 
 SINE = "(float[N,3] x) => (float[N,3] y) { y = Sin(x) }"
 
@@ -79,4 +81,4 @@ def test_a_runtime_that_hangs_is_stopped_and_serves_the_next_model():
     ],
 )
 def test_only_what_a_runtime_cannot_say_is_forgiven(expected, actual, agrees):
-    assert (disagreement(expected, actual, Checks(rtol=1e-3)) is None) == agrees
+    assert measure_in_target(expected, actual, Tolerance(default=1e-3)).is_close == agrees

@@ -14,17 +14,17 @@ from pathlib import Path
 
 import onnx
 
-from onnxfold._base.options import Checks
 from onnxfold._graph.op_kinds import RANDOM_OPS
 from onnxfold._targets.op_table import table_path
-from onnxfold._verify.trial import Runtime, disagreement
+from onnxfold._verify.judging.gaps import measure_in_target
+from onnxfold._verify.judging.tolerances import MEASURING, Tolerance
+from onnxfold._verify.running.target_runtime import Runtime
 
 from .cases import Case, node_cases
 from .experiments import blame, experiment
 from .exported import exported_cases
 
 _START = "[measured]  # `python -m tools.measure` rewrites the file from here on\n"
-_CLOSE = Checks(rtol=2e-3)
 _SECONDS = 12
 
 
@@ -53,8 +53,9 @@ class Bench:
         if len(runs[0]) != len(names):
             return f"wrong: {len(runs[0])} outputs"
         pairs = () if case.op in RANDOM_OPS else zip(case.outputs, runs[0], strict=False)
-        faults = (disagreement(*pair, Checks() if _is_half(case) else _CLOSE) for pair in pairs)
-        return next((f"wrong: {fault}" for fault in faults if fault), "")
+        tolerance = Tolerance(default=None if _is_half(case) else MEASURING)
+        gaps = (measure_in_target(*pair, tolerance) for pair in pairs)
+        return next((f"wrong: {gap}" for gap in gaps if not gap.is_close), "")
 
 
 def _is_half(case: Case) -> bool:

@@ -38,7 +38,7 @@ class Converter:
         stored: Mapping[Unit, list[Value]],
         gate_for: Callable[[Model], Gate],
     ) -> Model:
-        """Not sealed. Of the units in `stored`, only the weights listed there become float16."""
+        """Returns an unsealed copy. Of a unit in `stored`, only those weights become float16."""
         model, twins = self._model, dict[Value, Value]()
         for value in (value for graph in model.graph.graphs() for value in graph.constants):
             twins[value] = twin = Value(value.name, value.tensor)
@@ -60,7 +60,10 @@ class Converter:
 
 
 class _Sweep:
-    """Each result is cast back. Later nodes read past that Cast, which goes with its last user."""
+    """Converts the nodes in order, and casts each result back to float32.
+
+    Later nodes read past that Cast, which goes with its last user.
+    """
 
     def __init__(
         self,
@@ -94,40 +97,41 @@ class _Sweep:
         return None
 
     def _store_weights(self, node: Node) -> list[Node] | None:
-        """The node goes on computing in float32, on weights that are cast up."""
-        patch, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
+        """Has the node go on computing in float32, on weights that are cast up."""
+        b, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
         for place, value in enumerate(inputs):
             if value in self._weights:
-                half = self._half(value, patch, new)
-                inputs[place] = _cast(patch, half, dtypes.FLOAT, value.name)
-        patch.replace(node, patch.remake(node, *inputs).outputs)
-        if not self._gate.commit(STORE_IN_FLOAT16, patch):
+                half = self._half(b, value, new)
+                inputs[place] = _cast(b, half, dtypes.FLOAT, value.name)
+        b.replace(node, b.remake(node, *inputs).outputs)
+        if not self._gate.commit(STORE_IN_FLOAT16, b):
             return None
         self._halves |= new
-        return patch.added
+        return b.added
 
     def _convert(self, node: Node) -> list[Node] | None:
-        patch, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
-        for place in half_inputs(node, patch.opset) or ():
-            inputs[place] = self._half(inputs[place], patch, new)
-        twin = patch.remake(node, *inputs, **self._attributes(node))
-        results = []
-        for old, half in zip(node.outputs, twin.outputs, strict=True):
-            results.append(_cast(patch, half, dtypes.FLOAT, old.name) if is_float32(old) else half)
-            new |= {results[-1]: half} if is_float32(old) else {}
-        patch.replace(node, results)
-        if not self._gate.commit(TO_FLOAT16, patch):
+        b, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
+        for place in half_inputs(node, b.opset) or ():
+            inputs[place] = self._half(b, inputs[place], new)
+        twin = b.remake(node, *inputs, **self._attributes(node))
+        results = list(twin.outputs)
+        for place, old in enumerate(node.outputs):
+            if is_float32(old):
+                results[place] = _cast(b, twin.outputs[place], dtypes.FLOAT, old.name)
+                new[results[place]] = twin.outputs[place]
+        b.replace(node, results)
+        if not self._gate.commit(TO_FLOAT16, b):
             return None
         twin.serial = node.serial
         self._halves |= new
-        return patch.added
+        return b.added
 
     def _convert_result(self, node: Node, place: int) -> None:
-        """Of an If, in place: a new If would mean copying its branches."""
-        patch, new = self._gate.patch(node), dict[Value, Value]()
-        halves = [self._half(branch.outputs[place], patch, new) for branch in node.subgraphs]
-        patch.then(partial(self._retype_result, node, place, halves))
-        if self._gate.commit(TO_FLOAT16, patch):
+        """Converts one output of an If in place, since a new If would copy its branches."""
+        b, new = self._gate.patch(node), dict[Value, Value]()
+        halves = [self._half(b, branch.outputs[place], new) for branch in node.subgraphs]
+        b.then(partial(self._retype_result, node, place, halves))
+        if self._gate.commit(TO_FLOAT16, b):
             self._halves |= new
 
     def _retype_result(self, node: Node, place: int, halves: list[Value]) -> None:
@@ -144,8 +148,8 @@ class _Sweep:
         node.graph.insert(cast, before=node.next)
         self._halves[wide] = half
 
-    def _half(self, value: Value, b: Patch, new: dict[Value, Value]) -> Value:
-        """A Cast follows the value's maker, where every reader can share it."""
+    def _half(self, b: Patch, value: Value, new: dict[Value, Value]) -> Value:
+        """Gives a value in float16. The Cast follows its maker, where all readers can share it."""
         if found := self._halves.get(value) or new.get(value):
             return found
         if value.tensor is not None:
@@ -157,7 +161,7 @@ class _Sweep:
         return new[value]
 
     def _attributes(self, node: Node) -> dict[str, Any]:
-        """For the ops whose result does not follow the type of an input."""
+        """Gives new attributes to the ops whose result does not follow the type of an input."""
         if not is_float32(first_output(node)):
             return {}
         if node.op == "ConstantOfShape":

@@ -8,9 +8,8 @@ from functools import cached_property
 from ..._graph import Model, Value, dtypes
 from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.profile import Profile
-from .hazards import Hazards, Ranges
+from .hazards import Hazards, Ranges, Reason
 from .min_cut import smallest_side
-from .reasons import Reason
 from .units import Unit, gains, is_weight, units_of
 
 _FLOAT32, _FLOAT16 = object(), object()  # the two sides of the cut
@@ -19,6 +18,8 @@ _FOR_RANGE = (Reason.GROWTH, Reason.OVERFLOW)
 
 @dataclass(frozen=True)
 class Choice:
+    """Which units stay float32, and why. The others are converted."""
+
     units: list[Unit]  # in the order in which they run
     stays: Mapping[Unit, Reason]
     fixed: Collection[Value]  # those that something besides the units needs in float32
@@ -41,7 +42,7 @@ class Choice:
         return [unit for unit in self.units if unit not in self.stays or unit in self.stored]
 
     def without(self, units: Collection[Unit], reason: Reason) -> "Choice":
-        """With these in float32 too, and the Casts placed anew."""
+        """Returns the choice with these in float32 too, and with the Casts placed anew."""
         stays: dict[Unit, Reason]
         stays = {unit: why for unit, why in self.stays.items() if why is not Reason.FEWER_CASTS}
         stays |= dict.fromkeys(units, reason)
@@ -52,12 +53,12 @@ class Choice:
         return replace(self, stays=stays)
 
     def _sharing_weights(self, stays: Mapping[Unit, Reason]) -> Iterator[Unit]:
-        """A copy in each type would make the file larger."""
+        """Yields the units whose weight is needed in float32, as two copies would be larger."""
         wide = {v for v in (*self.fixed, *(v for u in stays for v in u.inputs)) if is_weight(v)}
         return (u for u in self.units if u not in stays and not wide.isdisjoint(u.inputs))
 
     def _groups(self, stays: Mapping[Unit, Reason]) -> Iterator[Collection[Hashable]]:
-        """A value takes one Cast if its maker and its readers are not all of one type."""
+        """Groups the maker and the readers of each value. It takes a Cast if their types differ."""
         groups = defaultdict[Value, dict[Hashable, None]](dict)
         made = {value for unit in self.units for value in unit.outputs}
         for unit in self.units:
@@ -70,7 +71,7 @@ class Choice:
 
 
 def choose(model: Model, ranges: Ranges, profile: Profile, fold_limit: int) -> Choice:
-    """`model` must be sealed, and have its facts."""
+    """Chooses for a sealed model that has its facts."""
     units = list(units_of(model.graph, model.opset))
     if _is_mixed_already(model):
         return Choice(units, dict.fromkeys(units, Reason.MIXED_ALREADY), ())
@@ -86,7 +87,7 @@ def choose(model: Model, ranges: Ranges, profile: Profile, fold_limit: int) -> C
 
 
 def weights_by_type(model: Model) -> Counter[int]:
-    """How many elements the constants have."""
+    """Counts the elements of the constants."""
     counts = Counter[int]()
     for value in (value for graph in model.graph.graphs() for value in graph.constants):
         counts[value.constant.dtype] += value.constant.size
@@ -94,7 +95,7 @@ def weights_by_type(model: Model) -> Counter[int]:
 
 
 def _is_mixed_already(model: Model) -> bool:
-    """Converting more would spend the tolerance anew on each run."""
+    """Whether it has float16 layers. Converting more would use up the tolerance anew."""
     nodes = (node for node in model.graph.walk() if gains(node, node.inputs) and node.op != "Cast")
     return any(value.fact.dtype == dtypes.FLOAT16 for node in nodes for value in node.inputs)
 

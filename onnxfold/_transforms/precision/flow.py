@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from ..._graph import Graph, Node, Value
+from ..._graph import Graph, Loop, Node, Scan, State, Unknown, Value, reachable
 from .units import is_float32
 
 Passes = Callable[[Node, Value, set[Value]], bool]
@@ -20,53 +20,51 @@ class Flow:
                 self._earlier[after].append(before)
 
     def forward(self, starts: Iterable[Value], passes: Passes) -> set[Value]:
+        """Returns the starts, and the float32 values that they are handed on to."""
         reached = set(starts)
-        pending = list(reached)
-        while pending:
-            value = pending.pop()
+
+        def later(value: Value) -> list[Value]:
             users = (user for user in value.users if not user.subgraphs)
-            made = (v for user in users if passes(user, value, reached) for v in user.outputs)
-            for new in (*made, *self._later[value]):
-                if is_float32(new) and new not in reached:
-                    reached.add(new)
-                    pending.append(new)
+            made = [v for user in users if passes(user, value, reached) for v in user.outputs]
+            return list(filter(is_float32, made + self._later[value]))
+
+        for value in reachable(reached, later, bounded=False):
+            reached.add(value)
         return reached
 
     def backward(self, ends: Iterable[Value], stops: Callable[[Node], bool]) -> set[Value]:
-        """The float32 values that `ends` are computed from, back to the nodes where it stops."""
-        reached, pending = set[Value](), list(ends)
-        while pending:
-            value = pending.pop()
-            maker = value.producer
-            if value in reached or not is_float32(value) or (maker and stops(maker)):
-                continue
-            reached.add(value)
-            pending += self._earlier[value]
-            pending += maker.inputs if maker and not maker.subgraphs else ()
-        return reached
+        """Returns the float32 values that `ends` are computed from, back to where it stops."""
+
+        def counts(value: Value) -> bool:
+            return is_float32(value) and not (value.producer and stops(value.producer))
+
+        def earlier(value: Value) -> Iterator[Value]:
+            node = value.producer
+            read = node.inputs if node and not node.subgraphs else []
+            return filter(counts, read + self._earlier[value])
+
+        return set(reachable(filter(counts, ends), earlier, bounded=False))
 
 
-def carried(node: Node) -> Iterator[tuple[Value, Value]]:
-    """For each state of a Loop or a Scan, its values at the start and the end of a trip."""
-    if node.op == "Loop":
-        body = node.subgraphs[0]
-        yield from zip(body.inputs[2:], body.outputs[1:], strict=False)
-    elif node.op == "Scan":
-        body = node.subgraphs[0]
-        states = body.inputs[: -node.attribute("num_scan_inputs")]
-        yield from zip(states, body.outputs, strict=False)
-
-
-def running_totals(node: Node) -> Iterator[tuple[Value, Value]]:
-    """The states that each iteration adds to."""
-    for start, end in carried(node):
-        if (step := end.made_by("Add", "Sub")) and start in step.inputs:
-            yield start, end
+def running_totals(node: Node) -> Iterator[State]:
+    """Yields the states of a Loop or a Scan that each iteration adds to."""
+    for state in _states(node):
+        if (step := state.after.made_by("Add", "Sub")) and state.before in step.inputs:
+            yield state
 
 
 def crossings(node: Node) -> Iterator[tuple[Value, Value]]:
-    """Pairs of values that hold the same numbers on both sides of a subgraph's edge."""
+    """Yields pairs of values that hold the same numbers on both sides of a subgraph's edge."""
     for graph in node.subgraphs:
         yield from zip(reversed(node.inputs), reversed(graph.inputs), strict=False)
         yield from zip(reversed(graph.outputs), reversed(node.outputs), strict=False)
-    yield from ((end, start) for start, end in carried(node))
+    yield from ((state.after, state.before) for state in _states(node))
+
+
+def _states(node: Node) -> list[State]:
+    if node.op not in ("Loop", "Scan"):
+        return []
+    try:
+        return (Loop(node) if node.op == "Loop" else Scan(node)).states
+    except Unknown:  # no ranges are measured in a malformed node, so all of it stays float32
+        return []

@@ -1,4 +1,4 @@
-"""How many elements an op adds up, and which values therefore grow with a dynamic size.
+"""Counting the elements that an op adds up, to find the values that grow with a dynamic size.
 
 The degree of a value is the power of the size that it grows with: 1 for a sum over a dynamic axis,
 0 for that sum divided by the axis's length, and -1 for the weights of a Softmax over it.
@@ -8,30 +8,29 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from ..._dims import Dim, Source, all_terms, product
-from ..._graph import Graph, Node, Unknown, Value, softmax_axes
-from ..._graph.op_kinds import REDUCTION_OPS
+from ..._graph import Graph, Node, Unknown, Value, einsum_labels, softmax_axes
+from ..._graph.op_kinds import PRODUCT_OPS, RECURRENT_OPS, REDUCTION_OPS
 from ..._rewrite.queries import scalar
 from ..._shapes import reduced_axes
-from ..simplify.einsums import parsed
 from .flow import crossings, running_totals
 from .units import BOUNDING_OPS
 
 _LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 _SCATTERS = ("ScatterElements", "ScatterND")
-_PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
 # The power of the number of terms that the result grows with. Means and norms have none.
 _GAINS = {
     **dict.fromkeys(("CumSum", "DFT", "ReduceL1", "ReduceProd", "ReduceSum", "ReduceSumSquare"), 1),
-    **dict.fromkeys((*_SCATTERS, *_LOSSES, *_PRODUCTS), 1),
+    **dict.fromkeys((*_SCATTERS, *_LOSSES, *PRODUCT_OPS), 1),
     **dict.fromkeys(("GlobalLpPool", "ReduceL2"), 0.5),
     "Softmax": -1,
 }
-_SUMMING_REDUCTIONS = set(REDUCTION_OPS) - {"ReduceMax", "ReduceMin"}
-_FORGETTING = ("ArgMax", "ArgMin", "Exp", "Range", "ReduceLogSum", "GRU", "LSTM", "RNN")
+_SUMMING_REDUCTIONS = REDUCTION_OPS - {"ReduceMax", "ReduceMin"}
+# Their results do not grow with their inputs, or are dealt with as hazards of their own.
+_FORGETTING = BOUNDING_OPS | RECURRENT_OPS | {"ArgMax", "ArgMin", "Exp", "Range", "ReduceLogSum"}
 
 
 def term_count(node: Node, opset: int) -> Dim | None:
-    """The number of terms in each of the op's sums: 1 if it has none, and None if unknown."""
+    """Counts the terms in each of the op's sums: 1 if it has none, and None if unknown."""
     try:
         return product(_summed_sizes(node, opset))
     except (Unknown, LookupError):
@@ -73,10 +72,10 @@ def _adds_at_indices(node: Node) -> bool:
 
 
 def _contracted_sizes(einsum: Node) -> Iterator[Dim]:
-    terms, kept = parsed(einsum)
+    terms, kept = einsum_labels(einsum)
     sizes = defaultdict[str, list[Dim]](list)
-    for term in terms:
-        for label, size in zip(term.labels, term.value.fact.dims, strict=True):
+    for labels, value in zip(terms, einsum.inputs, strict=True):
+        for label, size in zip(labels, value.fact.dims, strict=True):
             if label not in kept and size != 1:
                 sizes[label].append(size)
     return map(_slowest, sizes.values())
@@ -95,7 +94,7 @@ def _degree_of_size(size: Dim | None) -> int:
 
 
 def outgrowing(graph: Graph, opset: int) -> set[Value]:
-    """The values that leave float16's range once some dynamic size is large enough."""
+    """Finds the values that leave float16's range once some dynamic size is large enough."""
     degrees = defaultdict[Value, float](float)
     _follow(graph, opset, degrees)
     found = {value for value, degree in degrees.items() if degree > 0}
@@ -114,8 +113,8 @@ def _follow(graph: Graph, opset: int, degrees: defaultdict[Value, float]) -> Non
     for node in graph:
         if node.subgraphs:
             cross(node)
-            for start, _ in running_totals(node) if _has_dynamic_length(node) else ():
-                degrees[start] += 1
+            for state in running_totals(node):
+                degrees[state.before] += 1 if _has_dynamic_length(node) else 0
             for inner in node.subgraphs:
                 _follow(inner, opset, degrees)
             cross(node)
@@ -130,13 +129,13 @@ def _follow(graph: Graph, opset: int, degrees: defaultdict[Value, float]) -> Non
 
 def _has_dynamic_length(loop: Node) -> bool:
     if loop.op == "Loop":
-        return not loop.inputs or loop.inputs[0].tensor is None
+        return loop.inputs[0].tensor is None
     return loop.inputs[-1].fact.static_shape is None
 
 
 def _passed_on(node: Node, degrees: Mapping[Value, float]) -> float:
-    """The degree of one term of the result."""
-    if node.op in BOUNDING_OPS or node.op in _FORGETTING or not node.outputs:
+    """Gives the degree of one term of the result."""
+    if node.op in _FORGETTING or not node.outputs:
         return 0
     dtype = node.outputs[0].fact.dtype
     data = [v for v in node.inputs if not v.absent and (v.fact.dtype == dtype or node.op == "Cast")]
@@ -147,7 +146,7 @@ def _passed_on(node: Node, degrees: Mapping[Value, float]) -> float:
         return formula(given)
     if node.op == "Pow":
         return given[0] * (scalar(node.inputs[1]) or 1)
-    if node.op in _PRODUCTS:
+    if node.op in PRODUCT_OPS:
         return max([sum(given[:2]), *given[2:]])
     # A constant that only fills in, as in a Pad or a Where, does not count.
     return max(degrees[v] for v in data if degrees[v] or v.source == Source.DATA)

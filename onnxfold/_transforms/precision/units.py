@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from onnx import defs
-
 from ..._graph import (
     SMALL_BYTES,
     Graph,
@@ -16,11 +14,10 @@ from ..._graph import (
     is_training,
     schema,
 )
+from ..._graph.op_kinds import PRODUCT_OPS, RECURRENT_OPS
+from ..._graph.schemas import Formal
 
-LAYER_OPS = frozenset(
-    {"Attention", "Conv", "ConvTranspose", "DeformConv", "Einsum", "Gemm", "MatMul"}
-    | {"GRU", "LSTM", "RNN"}
-)
+LAYER_OPS = PRODUCT_OPS | RECURRENT_OPS | {"Attention", "DeformConv"}  # they do the heavy work
 # Their results are of a modest size, whatever goes in.
 BOUNDING_OPS = frozenset(
     {"Cos", "Log", "LogSoftmax", "Sigmoid", "Sin", "Softmax", "Tanh"}
@@ -77,7 +74,7 @@ def first_output(node: Node) -> Value:
 
 
 def units_of(graph: Graph, opset: int) -> Iterator[Unit]:
-    """In the order in which they run."""
+    """Yields the units of a graph and its subgraphs, in the order in which they run."""
     for node in graph:
         for inner in node.subgraphs:
             yield from units_of(inner, opset)
@@ -94,20 +91,16 @@ def units_of(graph: Graph, opset: int) -> Iterator[Unit]:
 
 
 def half_inputs(node: Node, opset: int) -> list[int] | None:
-    """The positions of the inputs that its float16 form takes as such, if it has that form."""
+    """Lists the inputs that its float16 form takes as float16, if it has such a form."""
     found = schema(node.op, opset)
-    if found is None or _is_float32_only(node):
-        return None
-    if _refusing_half(node.outputs, found.outputs):
+    if found is None or _is_float32_only(node) or _refusing_half(node.outputs, found.outputs):
         return None
     fixed = {*_refusing_half(node.inputs, found.inputs), *_PARAMETERS.get(node.op, ())}
     return [n for n, value in enumerate(node.inputs) if is_float32(value) and n not in fixed]
 
 
 def _is_float32_only(node: Node) -> bool:
-    if node.subgraphs or node.op in _FLOAT32_ONLY:
-        return True
-    if is_random(node) or is_training(node):
+    if node.subgraphs or node.op in _FLOAT32_ONLY or is_random(node) or is_training(node):
         return True
     if node.op.startswith("Scatter") and node.attribute("reduction", "none") != "none":
         return True  # onnxruntime loads it, and then fails
@@ -115,9 +108,7 @@ def _is_float32_only(node: Node) -> bool:
     return not all(value.fact.dtype for value in present) or all(v.absent for v in node.outputs)
 
 
-def _refusing_half(
-    values: Sequence[Value], formals: Sequence[defs.OpSchema.FormalParameter]
-) -> list[int]:
+def _refusing_half(values: Sequence[Value], formals: Sequence[Formal]) -> list[int]:
     return [
         place
         for place, value in enumerate(values)

@@ -1,4 +1,4 @@
-"""The categories that the encoders of ai.onnx.ml know, for each column of an input."""
+"""Finding the categories that the encoders of ai.onnx.ml know, for each column of an input."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._graph import Node, Tensor, Unknown, Value, dtypes, operand_ints
-from .uses import REARRANGING
+from ..._graph import Node, Tensor, Unknown, Value, dtypes, operand_ints, reachable
+from .uses import PASSING_OPS, is_data_of
 
 _ENCODERS = ("OneHotEncoder", "LabelEncoder", "CategoryMapper")
 _KEYS = (
@@ -31,7 +31,7 @@ class _Columns(NamedTuple):
 
 
 def categories_of(value: Value) -> dict[int | None, Categories]:
-    """By place on the last axis; under None for the whole of an input that has no fixed width."""
+    """Lists them by place on the last axis, or under None if that axis has no fixed size."""
     found = defaultdict(list)
     for encoder, columns in _encoders(value):
         is_closed = encoder.op_type == "OneHotEncoder" and not encoder.attribute("zeros", 1)
@@ -49,35 +49,39 @@ def _merged(several: list[Categories]) -> Categories:
 
 
 def _keys(encoder: Node, dtype: int) -> list[Any]:
-    """As the input must spell them, since a Cast may stand between."""
+    """Gives an encoder's keys in the input's type, since a Cast may stand between."""
     lists = [encoder.attributes[name] for name in _KEYS if name in encoder.attributes]
     arrays = [np.ravel(each.array() if isinstance(each, Tensor) else each) for each in lists]
     # A CategoryMapper has a list of either type, and reads the one that it is given.
     reads_text = encoder.inputs[0].fact.dtype == dtypes.STRING
-    for keys in sorted(arrays, key=lambda keys: (keys.dtype.kind in "OU") != reads_text)[:1]:
-        with suppress(ValueError, TypeError):
-            return list(keys.astype(str if dtype == dtypes.STRING else float).tolist())
-    return []
+    keys = min(
+        arrays, key=lambda keys: (keys.dtype.kind in "OU") != reads_text, default=np.ravel([])
+    )
+    try:
+        return list(keys.astype(str if dtype == dtypes.STRING else float).tolist())
+    except (ValueError, TypeError):
+        return []
 
 
 def _encoders(value: Value) -> Iterator[tuple[Node, _Columns]]:
     width = _width(value)
-    pending = [(value, _Columns(tuple(range(width or 1)), bool(width)))]
-    seen = set()
-    while pending:
-        current, columns = pending.pop()
-        for node in current.users:
-            is_data = node.inputs[0] is current or node.op == "Concat"
-            if is_data and node.op_type in _ENCODERS:
-                yield node, columns
-            elif is_data and node.op_type in REARRANGING:
-                passed = [(out, _passed(node, current, out, columns)) for out in node.outputs]
-                pending += [each for each in passed if each[0] not in seen]
-                seen.update(node.outputs)
+    columns = {value: _Columns(tuple(range(width or 1)), bool(width))}
+
+    def later(source: Value) -> Iterator[Value]:
+        for node in source.users:
+            if node.op in PASSING_OPS and is_data_of(node, source):
+                for result in node.outputs:
+                    columns.setdefault(result, _passed(node, source, result, columns[source]))
+                    yield result
+
+    for source in reachable([value], later, bounded=False):
+        for node in source.users:
+            if node.op_type in _ENCODERS and is_data_of(node, source):
+                yield node, columns[source]
 
 
 def _passed(node: Node, source: Value, result: Value, columns: _Columns) -> _Columns:
-    """Where the order is lost, the result may hold any of them."""
+    """Follows columns through a node. Where their order is lost, the result may hold any."""
     with suppress(Unknown, LookupError, TypeError):
         if columns.is_ordered:
             places = _picked(node, source, result, np.array(columns.places))

@@ -1,4 +1,4 @@
-"""Elements for an input, chosen by what the graph does with it."""
+"""Generating the elements of an input, by what the graph does with it."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._graph import Array, Model, Tensor, dtypes
+from ..running.coverage import ITERATIONS
 from .categories import Categories
-from .forecast import ITERATIONS
 from .uses import Uses
 
-_FEW = 8  # elements, up to which an input is a parameter rather than data
+MAX_PARAMETER_SIZE = 8  # elements, up to which an input is a parameter rather than data
 _WORDS_IN_A_TEXT = 12
 _UNKNOWN_WORDS = ("quick", "Fox", "")
 _SPLITTERS = ("Tokenizer", "StringSplit")
@@ -23,7 +23,7 @@ class Vocabulary(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "Vocabulary":
-        """The strings in the model's own tables."""
+        """Collects the strings in the model's own tables."""
         words: list[str] = []
         for node in model.graph.walk():
             for held in (*node.attributes.values(), *(value.tensor for value in node.inputs)):
@@ -36,12 +36,12 @@ class Vocabulary(NamedTuple):
 
 
 class Filler:
-    """For the inputs of one sample. Variants differ in kind, not only in their draws."""
+    """Fills the inputs of one sample. Variants differ in kind, not only in their draws."""
 
     def __init__(self, variant: int, seed: int, steps: int, spread: float) -> None:
         """`steps` is the length of the model's sequences."""
-        self._variant, self._steps, self._random = variant, steps, np.random.default_rng(seed)
-        self._spread = spread
+        self._variant, self._steps, self._spread = variant, steps, spread
+        self._random = np.random.default_rng(seed)
 
     def strings(self, shape: Sequence[int], vocabulary: Vocabulary) -> Array:
         count = _WORDS_IN_A_TEXT if vocabulary.is_split else 1
@@ -52,22 +52,22 @@ class Filler:
     def numbers(self, dtype: int, shape: Sequence[int], uses: Uses, table: int | None) -> Array:
         """`table` is the size of the smallest table that they index."""
         if table is not None:
-            numbers = self._with_landmarks(self._random.integers(table, size=shape), uses)
+            numbers = self._with_special_numbers(self._random.integers(table, size=shape), uses)
             numbers = np.clip(numbers, 0, table - 1)
         elif uses.is_length:
             numbers = self._lengths(shape)
         elif uses.is_mask or dtype == dtypes.BOOL:
             numbers = self._mask(shape)
         elif dtype in dtypes.INTEGER_RANGES:
-            numbers = self._with_landmarks(self._integers(dtype, shape), uses)
+            numbers = self._with_special_numbers(self._integers(dtype, shape), uses)
         elif uses.range_unit:
             numbers = np.asarray(self._random.uniform(8, 32, shape) * uses.range_unit)
         else:
-            numbers = self._with_landmarks(self._floats(shape, uses), uses)
+            numbers = self._with_special_numbers(self._floats(shape, uses), uses)
         return as_elements(numbers, dtype)
 
     def with_categories(self, elements: Array, columns: Mapping[int | None, Categories]) -> Array:
-        """Put in categories that the encoders know. Some variants leave others among them."""
+        """Puts in categories that the encoders know. Some variants leave others among them."""
         for place, (known, is_closed) in columns.items():
             column = elements if place is None else elements[..., place]
             picks = np.array(known, object)[self._random.integers(len(known), size=column.shape)]
@@ -94,14 +94,14 @@ class Filler:
         low, high = _INTEGER_RANGES[self._variant % len(_INTEGER_RANGES)]
         if dtypes.bits(dtype) == 8:
             low, high = dtypes.INTEGER_RANGES[dtype]
-            # Pictures of even noise all look alike to a model, so some are dark and some bright.
+            # Images of even noise all look alike to a model, so some are dark and some bright.
             low, high = ((low, high), (low, low + 127), (high - 127, high))[self._variant % 3]
         elif np.prod(shape) == 1:  # it may count something
             low = max(low, 0) if self._variant else ITERATIONS
         return np.asarray(self._random.integers(low, high + 1, shape))
 
     def _floats(self, shape: Sequence[int], uses: Uses) -> Array:
-        is_parameter = len(shape) < 2 and np.prod(shape) <= _FEW
+        is_parameter = len(shape) < 2 and np.prod(shape) <= MAX_PARAMETER_SIZE
         if is_parameter and uses.is_truncated:
             return np.asarray(self._random.uniform(8, 32, shape))
         if is_parameter and uses.is_factor and self._variant % 3 < 2:
@@ -111,12 +111,12 @@ class Filler:
         width = 4 if self._variant % 3 else 1  # enough to reach the bends of activations
         return np.asarray(self._random.standard_normal(shape) * width * self._spread)
 
-    def _with_landmarks(self, numbers: Array, uses: Uses) -> Array:
-        """Put half of the elements at, or on either side of, numbers that the model looks for."""
-        if not uses.landmarks:
+    def _with_special_numbers(self, numbers: Array, uses: Uses) -> Array:
+        """Puts half of the elements at, or beside, numbers that the model looks for."""
+        if not uses.special_numbers:
             return numbers
         random, shape = self._random, np.shape(numbers)
-        marks = random.choice(np.array(uses.landmarks, float), shape)
+        marks = random.choice(np.array(uses.special_numbers, float), shape)
         away = random.choice((-1, 0, 0, 1), shape)
         if np.asarray(numbers).dtype.kind == "f":
             away = away * random.random(shape) * np.maximum(np.abs(marks) / 4, 1)
@@ -124,7 +124,7 @@ class Filler:
 
 
 def as_elements(numbers: Array, dtype: int) -> Array:
-    """In the input's type, except that bfloat16 is held in float32."""
+    """Converts numbers to an input's type, except that bfloat16 is held in float32."""
     if dtype in dtypes.INTEGER_RANGES:
         low, high = dtypes.INTEGER_RANGES[dtype]
         numbers = np.clip(np.asarray(numbers, float), max(low, -(2**53)), min(high, 2**53))

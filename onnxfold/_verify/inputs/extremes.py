@@ -1,4 +1,4 @@
-"""Inputs at both ends of what float16 is made safe for, when there is no test data."""
+"""Generating inputs at both ends of the range that float16 is made safe for."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..._base.options import Feed
-from ..._graph import Array, Model, Node, Value, dtypes
+from ..._graph import Array, Model, Value, dtypes, upstream
+from ..._graph.op_kinds import SHAPE_OPS
 from ..._transforms.precision.units import BOUNDING_OPS
+from .elements import MAX_PARAMETER_SIZE
 from .uses import uses_of
 
-PIXEL_RANGE, FAINT = 255, 1e-3
-_FEW = 8  # elements, up to which an input is a parameter rather than data
+_PIXEL_RANGE, _FAINT = 255, 1e-3
 # The inputs whose numbers say how large a result is.
 _SIZE_INPUTS = {
     **dict.fromkeys(("ConstantOfShape", "Range"), slice(None)),
@@ -37,7 +38,7 @@ class Extremes:
         self._feeds = feeds if self._inputs else ()
 
     def loud(self) -> Iterator[Feed]:
-        """Every pattern on the first sample, and two on the others, which take other branches."""
+        """Yields every pattern for the first sample, and two for those that take other branches."""
         for index, feed in enumerate(self._feeds):
             patterns: list[Pattern] = [partial(_flat, 1), _signs]
             if index == 0:
@@ -45,11 +46,11 @@ class Extremes:
                 patterns += [partial(_flat, -1), partial(_flat, 0), _pixels]
                 patterns += [partial(_stripes, axis) for axis in range(-rank, 0)]
             for seed, pattern in enumerate(patterns):
-                yield self._filled(feed, pattern, PIXEL_RANGE, seed)
+                yield self._filled(feed, pattern, _PIXEL_RANGE, seed)
 
     def faint(self) -> Iterator[Feed]:
-        """Such as near silence, whose squares underflow."""
-        return (self._filled(feed, _signs, FAINT, 0) for feed in self._feeds)
+        """Yields inputs such as near silence, whose squares underflow."""
+        return (self._filled(feed, _signs, _FAINT, 0) for feed in self._feeds)
 
     def _filled(self, feed: Feed, pattern: Pattern, scale: float, seed: int) -> Feed:
         random, filled = np.random.default_rng(seed), dict(feed)
@@ -65,7 +66,7 @@ def _scaled(numbers: Array, scale: float, dtype: np.dtype[Any]) -> Array:
     if dtype.kind == "f":
         return np.array(numbers * scale, dtype, order="C")
     limits = np.iinfo(dtype)
-    most = limits.max if limits.bits <= 16 and scale == PIXEL_RANGE else math.ceil(scale)
+    most = limits.max if limits.bits <= 16 and scale == _PIXEL_RANGE else math.ceil(scale)
     return np.array(np.maximum(numbers * most, float(limits.min)), dtype, order="C")
 
 
@@ -82,7 +83,7 @@ def _signs(random: np.random.Generator, shape: Shape) -> Array:
 
 
 def _stripes(axis: int, random: np.random.Generator, shape: Shape) -> Array:
-    """Edges across one axis. Along the channels it is a pure colour, which white does not show."""
+    """Makes edges across one axis. Along the channels, that is a pure colour."""
     if -axis > len(shape):
         return _signs(random, shape)
     signs = np.resize(np.array([1, -1], np.float32), shape[axis])
@@ -94,7 +95,7 @@ def _holds_magnitudes(value: Value, sizing: Collection[Value]) -> bool:
     fact, uses = value.fact, uses_of(value)
     if fact.container is not None or uses.tables or uses.is_length:
         return False
-    if value in sizing and (fact.size or _FEW + 1) <= _FEW:
+    if value in sizing and fact.size and fact.size <= MAX_PARAMETER_SIZE:
         return False
     if fact.dtype not in dtypes.INTEGER_RANGES or fact.dtype == dtypes.BOOL:
         return fact.dtype in dtypes.FLOATS
@@ -102,17 +103,8 @@ def _holds_magnitudes(value: Value, sizing: Collection[Value]) -> bool:
 
 
 def _sizing_values(model: Model) -> set[Value]:
-    """Those whose magnitude sets the size of a tensor, or the length of a Loop."""
+    """Finds the values whose magnitude sets the size of a tensor, or the length of a Loop."""
     nodes = model.graph.walk()
-    pending = [v for node in nodes for v in node.inputs[_SIZE_INPUTS.get(node.op, slice(0))]]
-    found = set(pending)
-    while pending:
-        maker = pending.pop().producer
-        if maker and _keeps_magnitudes(maker):
-            pending += set(maker.reads()) - found
-            found.update(maker.reads())
-    return found
-
-
-def _keeps_magnitudes(node: Node) -> bool:
-    return node.op not in ("Shape", "Size") and node.op not in BOUNDING_OPS
+    sizes = (v for node in nodes for v in node.inputs[_SIZE_INPUTS.get(node.op, slice(0))])
+    forgetting = SHAPE_OPS | BOUNDING_OPS
+    return set(upstream(sizes, lambda node: node.op not in forgetting, bounded=False))

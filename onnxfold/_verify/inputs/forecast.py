@@ -21,16 +21,20 @@ from ..._dims import (
     total,
 )
 from ..._graph import Graph, Model, Node, Shape, dtypes
+from ..._rewrite.queries import scalar
+from ..running.coverage import ITERATIONS
 
+Sizes = dict[Symbol, int]
 Pair = tuple[Dim, Dim]  # two sizes that had better be equal
 
-ITERATIONS = 3  # of a Loop, so that one of them is neither the first nor the last
 _REGROUPING = ("Reshape", "Squeeze", "DepthToSpace", "SpaceToDepth")
 _PER_ELEMENT = 100  # writing an element takes about as long as this many multiplications
 _DATA_SIZE = 16  # the guess for a size that depends on data
 
 
 class Outlook(NamedTuple):
+    """What speaks against running at some sizes, the worst first."""
+
     mismatches: int  # pairs of sizes that had better be equal, and are not
     empty_axes: int
     unit_axes: int  # along which a wrong order or stride would not show
@@ -58,48 +62,49 @@ class Forecast:
         known = frozenset(symbols)
         dims = {dim for _, shape in facts for dim in shape or () if isinstance(dim, Expr)}
         self._dims = [dim for dim in dims if symbols_of([dim]) <= known]
-        self.is_blind = len(self._dims) < len(dims)  # some sizes depend on data
+        self.depends_on_data = len(self._dims) < len(dims)
         pairs = dict.fromkeys((*matches, *(_divisions(model.graph) if known else ())))
         self.matches = [pair for pair in pairs if symbols_of(pair) <= known]
         self.iterations: list[Pair] = [pair for pair in wishes if symbols_of(pair) <= known]
 
-    def outlook(self, sizes: Mapping[Symbol, int]) -> Outlook:
-        pairs = ([size_of(dim, sizes) for dim in pair] for pair in self.matches)
+    def outlook(self, sizes: Sizes) -> Outlook:
         axes = [size_of(dim, sizes) for dim in self._dims if source_of([dim]) < Source.CACHE_SIZES]
-        return Outlook(
-            sum(left != right for left, right in pairs),
-            sum(size < 1 for size in axes),
-            axes.count(1),
-        )
+        mismatches = sum(not holds(pair, sizes) for pair in self.matches)
+        return Outlook(mismatches, sum(size < 1 for size in axes), axes.count(1))
 
-    def is_as_fit(self, sizes: Mapping[Symbol, int], usual: Mapping[Symbol, int]) -> bool:
+    def is_as_fit(self, sizes: Sizes, usual: Sizes) -> bool:
+        """Whether the model is as likely to run at these sizes as at the usual ones."""
         found, bar = self.outlook(sizes), self.outlook(usual)
         return found.mismatches <= bar.mismatches and found.empty_axes <= bar.empty_axes
 
-    def cost(self, sizes: Mapping[Symbol, int]) -> int:
-        """Roughly, in multiplications."""
+    def cost(self, sizes: Sizes) -> int:
+        """Estimates the multiplications of one run."""
         known = self._known(sizes)
         return sum(work * _volume(shape, known, _DATA_SIZE) for shape, work in self._work.items())
 
-    def fits_memory(self, sizes: Mapping[Symbol, int]) -> bool:
+    def fits_memory(self, sizes: Sizes) -> bool:
         known = self._known(sizes)
         volumes = (width * _volume(shape, known, 1) for shape, width in self._widths.items())
         return max(volumes, default=0) <= MAX_VERIFIED_BYTES
 
-    def _known(self, sizes: Mapping[Symbol, int]) -> dict[Dim, int]:
+    def _known(self, sizes: Sizes) -> dict[Dim, int]:
         return {dim: max(size_of(dim, sizes), 0) for dim in self._dims}
 
 
 def size_of(dim: Dim, sizes: Mapping[Symbol, int]) -> int:
-    """0 where it cannot be worked out."""
+    """Evaluates a dimension. One that cannot be worked out counts as 0."""
     try:
         return evaluate(dim, sizes)
     except (ZeroDivisionError, KeyError):
         return 0
 
 
+def holds(pair: Pair, sizes: Sizes) -> bool:
+    return size_of(pair[0], sizes) == size_of(pair[1], sizes)
+
+
 def _divisions(graph: Graph) -> Iterator[Pair]:
-    """A whole and its parts, which are equal only if nothing is left over."""
+    """Yields pairs of a whole and its parts, which are equal only if nothing is left over."""
     regrouped: dict[tuple[Shape, Shape], None] = {}
     for node in _outside_branches(graph):
         if node.op not in (*_REGROUPING, "Split") or (whole := node.inputs[0].fact.shape) is None:
@@ -118,7 +123,7 @@ def _divisions(graph: Graph) -> Iterator[Pair]:
 
 
 def _as_asked(node: Node, whole: Shape, shape: Shape) -> Shape:
-    """A Reshape's result by its target. The facts leave open an entry that may turn out 0."""
+    """Reads a Reshape's result off its target. The facts leave open an entry that may be 0."""
     target = node.inputs[1].fact.known_elements if node.op == "Reshape" else None
     if target is None or len(target) != len(shape) or symbols_of(shape) <= symbols_of(whole):
         return shape
@@ -130,7 +135,7 @@ def _as_asked(node: Node, whole: Shape, shape: Shape) -> Shape:
 
 
 def _outside_branches(graph: Graph) -> Iterator[Node]:
-    """A branch may be taken just when its sizes divide, so it demands nothing."""
+    """Walks all but the branches of an If, which may be taken just when their sizes divide."""
     for node in graph:
         yield node
         for body in () if node.op == "If" else node.subgraphs:
@@ -138,12 +143,11 @@ def _outside_branches(graph: Graph) -> Iterator[Node]:
 
 
 def _constant_length(node: Node) -> int:
-    """Roughly, for a Range of constants; 0 for any other. The facts follow only integers."""
-    tensors = [value.tensor for value in node.inputs]
-    numbers = [t.array().item() for t in tensors if t and t.size == 1 and t.dtype in dtypes.FLOATS]
-    if len(numbers) < len(tensors) or not numbers[2]:
+    """Estimates it for a Range of constant floats, which the facts do not follow, or gives 0."""
+    start, limit, step = map(scalar, node.inputs)
+    if start is None or limit is None or not step or node.output.fact.dtype not in dtypes.FLOATS:
         return 0
-    length = (numbers[1] - numbers[0]) / numbers[2]
+    length = (limit - start) / step
     return int(min(length, MAX_SIZE)) if length > 0 else 0
 
 

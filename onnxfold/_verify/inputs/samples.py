@@ -1,4 +1,4 @@
-"""The inputs that two models are compared on: the user's, or seeded ones."""
+"""The inputs that two models are compared on: the user's, or generated ones."""
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,27 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base.options import Checks, Feed
+from ..._base.options import Feed, Options
 from ..._dims import Dim, Expr, Symbol, symbols_of
 from ..._graph import Model, Value, dtypes
+from ..._graph.op_kinds import RECURRENT_OPS
 from ..._report.wording import some
 from ..._transforms.surgery.interface import resolve_pins
 from ..running.heavy_models import is_heavy
 from .categories import categories_of
 from .elements import Filler, Vocabulary, as_elements
-from .forecast import Pair, size_of
-from .shared_names import AxisSizes, Namesakes
+from .forecast import Pair, Sizes, size_of
+from .shared_names import AxisSizes, SharedNames
 from .size_plan import NoSamplesError, SizePlan
-from .sizes import Sizes
 from .user_data import checked_feed, sizes_from
-from .uses import RECURRENT, Uses, uses_of
+from .uses import Uses, uses_of
 
 Setting = dict[Value, float]  # a number for each input that is a flag or picks a case
 
 _RANKS_TO_GUESS = ((2, 4), (2, 4, 8), (1, 3, 32, 32), (4,), ())
-_FED_TYPES = dtypes.NATIVE | {dtypes.STRING, dtypes.BFLOAT16}
+FED_TYPES = dtypes.NATIVE | {dtypes.STRING, dtypes.BFLOAT16}
 _MAX_SETTINGS, _MAX_CROSSED_SETTINGS = 16, 4
-_GENTLE = 0.25  # the spread of floats for a costly model: its sizes may grow with them
+_NARROW = 0.25  # the spread of floats for a costly model: its sizes may grow with them
 # ONNX does not say what these make of a NaN, and a Loop may not end on one.
 _OPEN_ON_NAN = frozenset(
     {"ArgMax", "ArgMin", "GlobalMaxPool", "GridSample", "Hardmax", "Loop", "MaxPool", "MaxRoiPool"}
@@ -37,7 +37,7 @@ _OPEN_ON_NAN = frozenset(
 )
 
 
-class Extra(Enum):
+class EdgeCase(Enum):
     """A kind of sample that counts only if the original runs on it."""
 
     UNEQUAL = auto()  # dimensions of one name differ
@@ -46,32 +46,37 @@ class Extra(Enum):
 
 
 class Sample(NamedTuple):
+    """The inputs for one run."""
+
     feed: Feed
     label: str  # its sizes and flags, as users read them
     setting: int = 0  # samples with the same flags share it
     sizes: Mapping[Symbol, int] = {}
-    extra: Extra | None = None
+    edge_case: EdgeCase | None = None
 
 
-class Spare(NamedTuple):
+class Fallback(NamedTuple):
     """A sample that is made only if it is needed, since it may be large."""
 
     make: Callable[[], Sample]
     setting: int = 0
-    is_costly: bool = False
+    is_affordable: bool = True
 
 
 class Sampler:
-    """The same model always gets the same samples."""
+    """Makes the samples for a model, which are the same each time."""
 
     def __init__(
-        self, model: Model, matches: Iterable[Pair], namesakes: Namesakes, checks: Checks
+        self, model: Model, matches: Iterable[Pair], shared_names: SharedNames, options: Options
     ) -> None:
-        """`model` must have its facts. Faults in what the user gave are raised at once."""
-        self._model, self._shapes = model, resolve_pins(model, checks.test_input_shapes)
-        self._given = [checked_feed(model, data) for data in checks.test_data]
+        """`model` must have its facts. Test shapes or data that do not fit it raise at once."""
+        self._model, self._shapes = model, resolve_pins(model, options.test_input_shapes)
+        self.test_data = [checked_feed(model, data) for data in options.test_data]
         self._plan = SizePlan(model, matches, sizes_from(self._shapes))
-        self._namesakes, self._fixed = namesakes, namesakes.completed(_by_axis(self._shapes))
+        self._shared_names, self._fixed = (
+            shared_names,
+            shared_names.completed(_by_axis(self._shapes)),
+        )
         self._categories = {value: categories_of(value) for value in model.inputs}
         self._uses = {value: uses_of(value) for value in model.inputs}
         self._settings = _settings(self._uses)
@@ -79,12 +84,12 @@ class Sampler:
 
     @cached_property
     def planned(self) -> list[Sample]:
-        """Those that are worth running in any case."""
-        if self._given:
-            return [self._completed(given) for given in self._given]
+        """The samples that are worth running in any case."""
+        if self.test_data:
+            return [self._completed(given) for given in self.test_data]
         usual, settings = self._plan.usual, range(len(self._settings))
         plan = list(itertools.product(usual, settings))
-        if len(plan) > _MAX_SETTINGS or self._plan.is_frugal:
+        if len(plan) > _MAX_SETTINGS or self._plan.is_costly:
             pairs = zip(itertools.cycle(usual), itertools.cycle(settings))
             plan = list(itertools.islice(pairs, max(len(usual), len(settings))))
         samples = [
@@ -93,20 +98,24 @@ class Sampler:
         ]
         return [*samples, *self.beyond_thresholds(self._model)]
 
-    def extras(self, kinds: Collection[Extra], base: Sample) -> list[Sample]:
-        """Variations of a sample, one of each kind that applies. A heavy model gets one in all."""
-        if self._given:
+    def edge_cases(self, kinds: Collection[EdgeCase], base: Sample) -> list[Sample]:
+        """Varies a sample once for each kind that applies. A heavy model gets one in all."""
+        if self.test_data:
             return []
-        makers = {Extra.UNEQUAL: self._unequal, Extra.EMPTY: self._empty, Extra.NAN: self._with_nan}
+        makers = {
+            EdgeCase.UNEQUAL: self._unequal,
+            EdgeCase.EMPTY: self._empty,
+            EdgeCase.NAN: self._with_nan,
+        }
         made = ((kind, make(base)) for kind, make in makers.items() if kind in kinds)
-        found = (sample._replace(extra=kind) for kind, sample in made if sample)
+        found = (sample._replace(edge_case=kind) for kind, sample in made if sample)
         return list(itertools.islice(found, 1 if is_heavy(self._model) else None))
 
     def _unequal(self, base: Sample) -> Sample | None:
         if not self._plan.is_cheap(sizes := dict(base.sizes)):
             return None
         usual = _axis_sizes(self._model, sizes) | self._fixed
-        axes = self._namesakes.made_unequal(usual, self._fixed)
+        axes = self._shared_names.made_unequal(usual, self._fixed)
         return self._sample(sizes, base.setting, 0, axes=axes) if axes else None
 
     def _empty(self, base: Sample) -> Sample | None:
@@ -114,21 +123,21 @@ class Sampler:
         return self._sample({**base.sizes, **zeros}, base.setting, 0) if zeros else None
 
     def _with_nan(self, base: Sample) -> Sample | None:
-        """One NaN goes into the first input that holds float data."""
+        """Puts one NaN into the first input that holds float data."""
         is_open = any(node.op in _OPEN_ON_NAN for node in self._model.graph.walk())
         if is_open or not self._plan.is_cheap(dict(base.sizes)):
             return None
         for value, uses in self._uses.items():
             is_data = not (uses.is_mask or uses.is_truncated or uses.range_unit)
             if is_data and value.fact.dtype in dtypes.FLOATS and base.feed[value.name].size:
-                spoilt = base.feed[value.name].copy()
-                spoilt.flat[spoilt.size // 3] = np.nan
-                return Sample({**base.feed, value.name: spoilt}, f"a NaN in '{value.name}'")
+                array = base.feed[value.name].copy()
+                array.flat[array.size // 3] = np.nan
+                return Sample({**base.feed, value.name: array}, f"a NaN in '{value.name}'")
         return None
 
     def beyond_thresholds(self, model: Model) -> list[Sample]:
-        """Further samples for the thresholds of a model, which may be another than the original."""
-        if self._given:
+        """Makes further samples for the thresholds of the original, or of another model."""
+        if self.test_data:
             return []
         settings = range(min(len(self._settings), _MAX_CROSSED_SETTINGS))
         return [
@@ -138,21 +147,22 @@ class Sampler:
             for variant in range(3 if self._plan.is_cheap(sizes) else 1)
         ]
 
-    def spares(self) -> Iterator[Spare]:
-        """For when the planned ones did not run, or did not tell enough."""
-        for variant, sizes in enumerate(() if self._given else self._plan.spares(), 3):
+    def fallbacks(self) -> Iterator[Fallback]:
+        """Yields samples for when the planned ones did not run, or did not tell enough."""
+        for variant, sizes in enumerate(() if self.test_data else self._plan.fallbacks(), 3):
             for setting in range(len(self._settings)):
                 make = partial(self._sample, sizes, setting, variant)
-                yield Spare(make, setting, not self._plan.is_affordable(sizes))
+                yield Fallback(make, setting, self._plan.is_affordable(sizes))
 
     @property
     def left_out(self) -> list[str]:
+        """The sizes beyond a threshold that were too costly to run."""
         return [f"{name} from {size} up" for name, size in self._plan.too_costly.items()]
 
     def _completed(self, given: Feed) -> Sample:
         inputs = self._model.inputs
         shapes = {v: np.shape(given[v.name]) for v in inputs if v.name in given and v.fact.shape}
-        axes = self._namesakes.completed(_by_axis(shapes))
+        axes = self._shared_names.completed(_by_axis(shapes))
         if len(given) < len(inputs):
             return self._sample(self._plan.around(sizes_from(shapes)), 0, 0, given, axes)
         return Sample(given, _label(axes, {}))
@@ -168,7 +178,7 @@ class Sampler:
         """`axes` and the test shapes hold where they differ from the sizes of their symbols."""
         feed, axes = dict(given or {}), _axis_sizes(self._model, sizes) | self._fixed | (axes or {})
         steps = next((axis for axis in self._time_axes if symbols_of([axis]) <= sizes.keys()), 1)
-        spread = _GENTLE if self._plan.is_frugal else 1.0
+        spread = _NARROW if self._plan.is_costly else 1.0
         filler = Filler(variant, variant * _MAX_SETTINGS + setting, size_of(steps, sizes), spread)
         flags = {v: n for v, n in self._settings[setting].items() if v.name not in feed}
         for value in self._model.inputs:
@@ -185,7 +195,7 @@ class Sampler:
         fact, uses = value.fact, self._uses[value]
         if fact.container is not None:
             return _container(value, filler)
-        if fact.dtype not in _FED_TYPES:
+        if fact.dtype not in FED_TYPES:
             raise NoSamplesError(f"onnxruntime takes no {dtypes.name(fact.dtype)} input from numpy")
         if fact.shape is not None:
             shape = [axes[value, axis] for axis in range(fact.rank)]
@@ -218,7 +228,7 @@ def _container(value: Value, filler: Filler) -> Any:
 
 
 def _settings(uses: dict[Value, Uses]) -> list[Setting]:
-    """Every combination of the flags, or a seeded choice of them."""
+    """Lists every combination of the flags, or a seeded choice of them."""
     options = {
         v: cases for v, its in uses.items() if v.fact.size == 1 and (cases := _cases(v, its))
     }
@@ -237,9 +247,9 @@ def _cases(value: Value, uses: Uses) -> list[float]:
 
 
 def _time_axes(model: Model) -> Iterator[Dim]:
-    """The sizes that an input of lengths may count up to, the likeliest first."""
+    """Yields the sizes that an input of lengths may count up to, the likeliest first."""
     for node in model.graph.walk():
-        if node.op in RECURRENT and node.input(4) and node.inputs[0].fact.shape:
+        if node.op in RECURRENT_OPS and node.input(4) and node.inputs[0].fact.shape:
             yield node.inputs[0].fact.dims[0]
     for value in model.inputs:
         after_batch = (value.fact.shape or ())[1:]
@@ -256,7 +266,7 @@ def _by_axis(shapes: Mapping[Value, Iterable[int | str | None]]) -> AxisSizes:
 
 
 def _label(axes: AxisSizes, flags: Setting) -> str:
-    """A dimension whose axes differ gets each of its sizes, as in "length=7/3"."""
+    """Names the flags and sizes. A dimension whose axes differ reads as "length=7/3"."""
     sizes: dict[Expr, dict[int, None]] = {}
     for (value, axis), size in axes.items():
         if value.fact.shape and isinstance(dim := value.fact.shape[axis], Expr):

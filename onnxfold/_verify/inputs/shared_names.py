@@ -1,18 +1,17 @@
-"""Shapes in which input dimensions of one name differ, where the graph lets them."""
+"""Giving unequal sizes to input dimensions of one name, where the graph allows it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
 
-from ..._dims import Dim, Expr, Symbol, symbols_of
+from ..._dims import Expr, Symbol, symbols_of
 from ..._graph import Model, Value
 from ..._shapes import Propagator, declared_dims
-from .forecast import Pair, size_of
+from .forecast import Pair, Sizes, holds
 
 Axis = tuple[Value, int]
 AxisSizes = dict[Axis, int]
 
 
-class Namesakes:
+class SharedNames:
     """The axes that share a name, in groups that the graph adds, joins or multiplies together."""
 
     def __init__(self, model: Model, max_dim: int | None) -> None:
@@ -34,30 +33,29 @@ class Namesakes:
         self._form_groups()
 
     def completed(self, given: AxisSizes) -> AxisSizes:
-        """A size that is given for one axis holds for the rest of its group."""
+        """Extends a size that is given for one axis to the rest of its group."""
         groups = (group for groups in self._groups.values() for group in groups)
         mates = {a: given[b] for group in groups for b in group if b in given for a in group}
         return mates | given
 
     def made_unequal(self, usual: AxisSizes, fixed: AxisSizes) -> AxisSizes | None:
-        """Each further group of a name gets a multiple of its size, which keeps its divisors."""
+        """Gives each further group of a name a multiple of its size, which keeps its divisors."""
         sizes = {symbol: usual[axis] for axis, symbol in self._symbols.items()}
         for groups in self._groups.values():
             for number, group in enumerate(groups[1:]):
                 grown = {self._symbols[axis]: usual[axis] * (2 + number % 2) for axis in group}
                 is_allowed = all(2 < size <= symbol.high for symbol, size in grown.items())
-                if is_allowed and fixed.keys().isdisjoint(group) and self._fits(grown, sizes):
+                if (
+                    is_allowed
+                    and fixed.keys().isdisjoint(group)
+                    and self._fits(sizes | grown, sizes)
+                ):
                     sizes |= grown
         found = {axis: sizes[symbol] for axis, symbol in self._symbols.items()}
         return None if found.items() <= usual.items() else found
 
-    def _fits(self, grown: Mapping[Symbol, int], sizes: dict[Symbol, int]) -> bool:
-        def holds(pair: Sequence[Dim], sizes: Mapping[Symbol, int]) -> bool:
-            return size_of(pair[0], sizes) == size_of(pair[1], sizes)
-
-        new = sizes | dict(grown)
-        touched = (pair for pair in self._pairs if not symbols_of(pair).isdisjoint(grown))
-        return all(holds(pair, new) or not holds(pair, sizes) for pair in touched)
+    def _fits(self, new: Sizes, old: Sizes) -> bool:
+        return all(holds(pair, new) for pair in self._pairs if holds(pair, old))
 
     def _form_groups(self) -> None:
         tied = {symbol: {symbol} for symbol in self._symbols.values()}

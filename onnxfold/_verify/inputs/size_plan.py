@@ -1,46 +1,48 @@
-"""Which sizes are worth their cost."""
+"""Deciding which sizes are worth the time that a run at them takes."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from ..._base.limits import MIB
-from ..._dims import Dim, Symbol, product
+from ..._dims import Symbol, product
 from ..._graph import Model
 from ..._runtime import RunError
 from ..running.heavy_models import WHOLE_BYTES, weight_bytes
-from .forecast import size_of
-from .sizes import DISTINCT, FRUGAL, LEAST, MANY_ROWS, ODD, SPACIOUS, Sizer, Sizes
+from .forecast import Pair, Sizes, size_of
+from .sizes import DISTINCT, LEAST, MANY_ROWS, ODD, SMALL, SPACIOUS, Sizer
 from .thresholds import crossings, thresholds_of
 
 _TRIFLING, _CHEAP, _COSTLY = 10**7, 10**9, 10**10  # multiplications in one run
 _HEAVY = 128 * MIB
 _MAX_CROSSINGS = 12
-_MAX_SPARE_ELEMENTS = 2**22
+_MAX_FALLBACK_ELEMENTS = 2**22
 
 
 class NoSamplesError(RunError):
-    """Inputs cannot be made up for this model. The message says why."""
+    """Inputs cannot be generated for this model. The message says why."""
 
 
 class SizePlan:
-    def __init__(self, model: Model, matches: Iterable[tuple[Dim, Dim]], given: Sizes) -> None:
+    def __init__(self, model: Model, matches: Iterable[Pair], given: Sizes) -> None:
         self._model, self._sizer, self.given = model, Sizer(model, matches), given
         self._forecast = self._sizer.forecast
         self._crossed: list[Sizes] = []
         self.too_costly: dict[str, int] = {}  # for a dimension, the least size that was left out
 
     @cached_property
-    def is_frugal(self) -> bool:
+    def is_costly(self) -> bool:
         """Whether one run is costly, or may be."""
         if self._forecast.cost(self._first) > _COSTLY:
             return True
-        return weight_bytes(self._model) > (WHOLE_BYTES if self._forecast.is_blind else _HEAVY)
+        return weight_bytes(self._model) > (
+            WHOLE_BYTES if self._forecast.depends_on_data else _HEAVY
+        )
 
     @cached_property
     def usual(self) -> list[Sizes]:
-        """Raises NoSamplesError if even these are too large."""
-        if self.is_frugal:
-            first, second = (self._sizer.smallest(style, self.given) for style in FRUGAL)
+        """The sizes that are always run. Raises NoSamplesError if even these are too large."""
+        if self.is_costly:
+            first, second = (self._sizer.smallest(style, self.given) for style in SMALL)
             usual = [first] if first == second else [first, second]
         else:
             last = MANY_ROWS if self._forecast.cost(self._first) < _TRIFLING else LEAST
@@ -50,7 +52,7 @@ class SizePlan:
         return usual
 
     def beyond_thresholds(self, model: Model) -> Iterator[Sizes]:
-        """For the sides of a model's thresholds that no earlier sizes were on."""
+        """Yields sizes for the sides of a model's thresholds that no earlier sizes were on."""
         for threshold in thresholds_of(model):
             tried = [*self.usual, *self._crossed]
             for symbol, sizes in crossings(threshold, self._sizer, tried, self.given):
@@ -61,19 +63,19 @@ class SizePlan:
                     least = self.too_costly.get(symbol.name, sizes[symbol])
                     self.too_costly[symbol.name] = min(least, sizes[symbol])
 
-    def spares(self) -> Iterator[Sizes]:
-        """Customary sizes, among which the first usual ones get two more chances."""
-        most = max(_MAX_SPARE_ELEMENTS, self._input_elements(self._first))
-        ladder = [s for s in self._sizer.candidates(self.given) if self._input_elements(s) <= most]
+    def fallbacks(self) -> Iterator[Sizes]:
+        """Yields customary sizes, among which the first usual ones get two more chances."""
+        most = max(_MAX_FALLBACK_ELEMENTS, self._input_elements(self._first))
+        common = [s for s in self._sizer.customary(self.given) if self._input_elements(s) <= most]
         seen: list[Sizes] = []
-        for sizes in (*ladder[1:4], *self.usual[:1] * 2, *ladder[:1], *ladder[4:]):
+        for sizes in (*common[1:4], *self.usual[:1] * 2, *common[:1], *common[4:]):
             if seen.count(sizes) < 3:  # the same sizes are worth a few kinds of elements
                 seen.append(sizes)
                 yield sizes
 
     def around(self, given: Sizes) -> Sizes:
-        """The smallest sizes that go with these."""
-        # In a tiny picture, a detector has next to nothing to choose from.
+        """Returns the smallest sizes that go with these."""
+        # In a tiny image, a detector has next to nothing to choose from.
         detects = any(node.op == "NonMaxSuppression" for node in self._model.graph.walk())
         return self._sizer.smallest(SPACIOUS if detects else DISTINCT, self.given | given)
 
@@ -82,7 +84,7 @@ class SizePlan:
         return [symbol for symbol in self._sizer.batches if symbol not in self.given]
 
     def is_cheap(self, sizes: Sizes) -> bool:
-        return not self.is_frugal and self._forecast.cost(sizes) < _CHEAP
+        return not self.is_costly and self._forecast.cost(sizes) < _CHEAP
 
     def is_affordable(self, sizes: Sizes) -> bool:
         cost = self._forecast.cost

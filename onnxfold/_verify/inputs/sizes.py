@@ -1,32 +1,36 @@
-"""Sizes for the dynamic dimensions, such that real models run."""
+"""Choosing sizes for the dynamic dimensions at which real models run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ..._dims import Dim, Expr, Source, Symbol, source_of, symbols_of
+from ..._dims import Dim, Expr, Source, Symbol, arguments_of, source_of, symbols_of
 from ..._graph import Model, Value, dtypes
-from .forecast import Forecast, Pair, size_of
-from .size_solver import Solver
+from .forecast import Forecast, Pair, Sizes, holds, size_of
 from .uses import uses_of
 
-Sizes = dict[Symbol, int]
 Series = tuple[int, int]  # the size of the first dimension of a kind, and the step to the next
 
+_LARGEST = 2**22
+_MAX_STEPS = 400
 
-class Pattern(NamedTuple):
+
+class Recipe(NamedTuple):
+    """A size for each kind of dimension."""
+
     batch: int
     lengths: Series
-    pictures: Series
+    images: Series
     empty_cache: bool = False
 
 
 class Style(NamedTuple):
-    """Patterns of one character, from small to large."""
+    """Recipes of one character, from small to large."""
 
     batch: int
     lengths: Sequence[Series]
-    pictures: Sequence[Series]
+    images: Sequence[Series]
     empty_cache: bool = False
     wants_room: bool = False  # no axis should shrink to 1 on its way through the model
 
@@ -36,62 +40,64 @@ _SQUARE = ((8, 0), (16, 0), (32, 0), (64, 0))
 DISTINCT = Style(2, ((5, 2), *_LONG), ((8, 4), (16, 8), (32, 16), (64, 32)), wants_room=True)
 ODD = Style(1, ((12, 1), *_LONG), ((13, 6), (45, 16), *_SQUARE), empty_cache=True)
 LEAST = Style(3, ((1, 0), (4, 0), *_LONG), _SQUARE)
-SPACIOUS = DISTINCT._replace(pictures=DISTINCT.pictures[2:])
+SPACIOUS = DISTINCT._replace(images=DISTINCT.images[2:])
 MANY_ROWS = LEAST._replace(batch=17)
-FRUGAL = (
+SMALL = (
     DISTINCT._replace(lengths=((3, 1), *_LONG)),
     ODD._replace(lengths=((2, 0), *_LONG)),
 )
 
 # For models whose needs the facts do not show. Some take only equal, round or customary sizes.
-_LADDER = (
-    Pattern(2, (5, 2), (64, 32)),
-    Pattern(1, (12, 1), (45, 16), empty_cache=True),
-    Pattern(3, (1, 0), (32, 0)),
-    Pattern(1, (16, 0), (128, 32)),
-    Pattern(2, (4, 0), (8, 0)),
-    Pattern(1, (64, 0), (224, 0)),
-    Pattern(1, (576, 0), (256, 0)),
-    Pattern(2, (512, 0), (64, 0)),
-    Pattern(1, (1, 0), (1, 0)),
-    Pattern(1, (3000, 0), (384, 0)),
-    Pattern(1, (16000, 0), (640, 0)),
+_CUSTOMARY = (
+    Recipe(2, (5, 2), (64, 32)),
+    Recipe(1, (12, 1), (45, 16), empty_cache=True),
+    Recipe(3, (1, 0), (32, 0)),
+    Recipe(1, (16, 0), (128, 32)),
+    Recipe(2, (4, 0), (8, 0)),
+    Recipe(1, (64, 0), (224, 0)),
+    Recipe(1, (576, 0), (256, 0)),
+    Recipe(2, (512, 0), (64, 0)),
+    Recipe(1, (1, 0), (1, 0)),
+    Recipe(1, (3000, 0), (384, 0)),
+    Recipe(1, (16000, 0), (640, 0)),
 )
 
 
 class Sizer:
+    """Turns a recipe into sizes that meet what one model demands."""
+
     def __init__(self, model: Model, matches: Iterable[Pair]) -> None:
         self._axes: dict[Symbol, tuple[Value, int]] = {}
         for value in model.inputs:
             for axis, size in enumerate(value.fact.shape or ()):
                 if isinstance(size, Expr) and isinstance(size.atom, Symbol):
                     first = self._axes.setdefault(size.atom, (value, axis))
-                    # Where a picture's batch and height share a name, the height needs the room.
+                    # Where an image's batch and height share a name, the height needs the room.
                     if first == (value, 0) and axis > 1 and value.fact.rank > 3:
                         self._axes[size.atom] = value, axis
-        self._solver = Solver()
+        self._solver = _Solver()
         # To meet a demand, a length grows rather than a cache, and a batch last.
         self._order = sorted(self._axes, key=lambda s: (_is_batch(*self._axes[s]), s.source))
         self.forecast = Forecast(model, matches, self._axes)
         self._spans = dict(self._mask_spans(model))
 
-    def candidates(self, given: Mapping[Symbol, int]) -> Iterator[Sizes]:
-        """Customary sizes, in the order to try. Those that take too much memory are left out."""
-        return filter(self.forecast.fits_memory, (self._assign(each, given) for each in _LADDER))
+    def customary(self, given: Sizes) -> Iterator[Sizes]:
+        """Yields common sizes in the order to try, less those that take too much memory."""
+        return filter(self.forecast.fits_memory, (self._assign(each, given) for each in _CUSTOMARY))
 
-    def smallest(self, style: Style, given: Mapping[Symbol, int]) -> Sizes:
-        """The smallest sizes of a style that the model is predicted to run on."""
+    def smallest(self, style: Style, given: Sizes) -> Sizes:
+        """Returns the smallest sizes of a style that the model is predicted to run on."""
 
         @cache
-        def drawbacks(pattern: Pattern) -> tuple[int, ...]:
-            outlook = self.forecast.outlook(self._assign(pattern, given))
+        def drawbacks(recipe: Recipe) -> tuple[int, ...]:
+            outlook = self.forecast.outlook(self._assign(recipe, given))
             return outlook if style.wants_room else outlook[:2]
 
-        best = Pattern(style.batch, style.lengths[0], style.pictures[0], style.empty_cache)
-        kinds = {_is_picture(value) for value, _ in self._axes.values()}
-        if True in kinds:
-            best = min((best._replace(pictures=each) for each in style.pictures), key=drawbacks)
-        if False in kinds:
+        best = Recipe(style.batch, style.lengths[0], style.images[0], style.empty_cache)
+        are_images = [_is_image(value) for value, _ in self._axes.values()]
+        if any(are_images):
+            best = min((best._replace(images=each) for each in style.images), key=drawbacks)
+        if not all(are_images):
             best = min((best._replace(lengths=each) for each in style.lengths), key=drawbacks)
         sizes = self._assign(best, given)
         if style.wants_room and self.forecast.iterations:
@@ -100,13 +106,13 @@ class Sizer:
 
     @property
     def batches(self) -> list[Symbol]:
-        """If no input has a batch axis, the lengths of the vectors take its place."""
+        """The batch dimensions or, if no input has one, the lengths of the vectors."""
         axes = self._axes.items()
         found = [symbol for symbol, (value, axis) in axes if _is_batch(value, axis)]
         return found or [symbol for symbol, (value, _) in axes if value.fact.rank == 1]
 
-    def adjusted(self, sizes: Sizes, given: Mapping[Symbol, int]) -> Sizes:
-        """With the given sizes, and with the others changed where the graph ties them to those."""
+    def adjusted(self, sizes: Sizes, given: Sizes) -> Sizes:
+        """Puts in the given sizes, and changes the others where the graph ties them to those."""
         sizes, fixed = sizes | dict(given), set(given)
         sizes |= {s: size_of(span, sizes) for s, span in self._spans.items() if s not in fixed}
         for pair in self.forecast.matches:
@@ -120,27 +126,25 @@ class Sizer:
                     break
         return self._solved(sizes, given)
 
-    def _solved(
-        self, sizes: Sizes, given: Mapping[Symbol, int], wishes: Sequence[Pair] = ()
-    ) -> Sizes:
+    def _solved(self, sizes: Sizes, given: Sizes, wishes: Sequence[Pair] = ()) -> Sizes:
         free = [symbol for symbol in self._order if symbol not in given]
         solved = self._solver.solved(sizes, [*self.forecast.matches, *wishes], free)
         return solved if solved is sizes or self.forecast.fits_memory(solved) else sizes
 
-    def _assign(self, pattern: Pattern, given: Mapping[Symbol, int]) -> Sizes:
+    def _assign(self, recipe: Recipe, given: Sizes) -> Sizes:
         sizes, taken = {}, {False: 0, True: 0}
         for symbol, (value, axis) in self._axes.items():
             if _is_batch(value, axis):
-                size = pattern.batch
+                size = recipe.batch
             elif _is_channels(value, axis):
                 size = 3
-            elif pattern.empty_cache and axis == _growing_axis(value):
+            elif recipe.empty_cache and axis == _growing_axis(value):
                 size = 0
             else:
-                is_picture = _is_picture(value)
-                first, step = pattern.pictures if is_picture else pattern.lengths
-                size = first + step * (taken[is_picture] % 4)
-                taken[is_picture] += 1
+                is_image = _is_image(value)
+                first, step = recipe.images if is_image else recipe.lengths
+                size = first + step * (taken[is_image] % 4)
+                taken[is_image] += 1
             sizes[symbol] = min(max(size, symbol.low), symbol.high)
         return self.adjusted(sizes, given)
 
@@ -169,7 +173,7 @@ def _serial(dim: Dim) -> int:
 
 
 def _growing_axis(value: Value) -> int | None:
-    """Of a cache. Where the facts allow several, the batch is the least likely."""
+    """Finds the axis along which a cache grows. Of several, the batch is the least likely."""
     axes = [a for a, dim in enumerate(value.fact.dims) if source_of([dim]) == Source.CACHE_SIZES]
     return min(axes, key=lambda axis: axis == 0, default=None)
 
@@ -181,7 +185,7 @@ def _is_batch(value: Value, axis: int) -> bool:
     return axis in named if named else axis == 0 and value.fact.rank > 1
 
 
-def _is_picture(value: Value) -> bool:
+def _is_image(value: Value) -> bool:
     dims = value.fact.dims
     dynamic = sum(isinstance(size, Expr) for size in dims[1:])
     return len(dims) >= 3 and dynamic >= 2 and value.fact.dtype not in (dtypes.INT64, dtypes.BOOL)
@@ -190,3 +194,66 @@ def _is_picture(value: Value) -> bool:
 def _is_channels(value: Value, axis: int) -> bool:
     dims = value.fact.dims
     return len(dims) == 4 and axis == 1 and all(isinstance(size, Expr) for size in dims[1:])
+
+
+class _Solver:
+    """Moves sizes until pairs of expressions are equal, such as a length and its whole frames.
+
+    Sizes in a model grow with those of its inputs, so the lesser side of a pair is raised.
+    """
+
+    def __init__(self) -> None:
+        self._hopeless: set[Pair] = set()  # their sides overtake each other without end
+
+    def solved(self, sizes: Sizes, pairs: Sequence[Pair], free: Sequence[Symbol]) -> Sizes:
+        """Meets each pair that it can without breaking another. The first of `free` move first."""
+        for pair in pairs:
+            if holds(pair, sizes):
+                continue
+            kept = [pair, *(each for each in pairs if holds(each, sizes))]
+            exact = _exact_divisions(pair) if len(symbols_of(pair)) > 1 else []
+            ways = ([*exact, *kept], kept) if exact else (kept,)
+            least = {s: max(s.low, 1) for s in symbols_of(pair).intersection(free)}
+            attempts = (
+                self._raised(start, demands, free)
+                for start in (sizes, sizes | least)
+                for demands in ways
+                if demands[0] not in self._hopeless
+            )
+            sizes = next(filter(None, attempts), sizes)
+        return sizes
+
+    def _raised(self, sizes: Sizes, pairs: Sequence[Pair], free: Sequence[Symbol]) -> Sizes | None:
+        """Returns the next sizes at which all pairs hold."""
+        for _ in range(_MAX_STEPS):
+            if (unmet := next((pair for pair in pairs if not holds(pair, sizes)), None)) is None:
+                return sizes
+            lesser, greater = sorted(unmet, key=lambda side: size_of(side, sizes))
+            goal, involved = size_of(greater, sizes), symbols_of([lesser])
+            moves = (_reaching(lesser, goal, s, sizes) for s in free if s in involved)
+            if (move := next(filter(None, moves), None)) is None:
+                return None
+            sizes = move
+        self._hopeless.add(pairs[0])
+        return None
+
+
+def _exact_divisions(pair: Pair) -> list[Pair]:
+    """Asks that no quotient leave a remainder: an image is whole windows along each axis."""
+    left, right = ({*side.atoms()} if isinstance(side, Expr) else set() for side in pair)
+    quotients = ((a.as_dim(), arguments_of(a.as_dim(), "floordiv")) for a in sorted(left ^ right))
+    return [(parts[0], quotient * parts[1]) for quotient, parts in quotients if parts]
+
+
+def _reaching(dim: Dim, goal: int, symbol: Symbol, sizes: Sizes) -> Sizes | None:
+    """Raises one symbol just far enough for `dim` to reach the goal."""
+
+    def reaches(size: int) -> bool:
+        return size_of(dim, sizes | {symbol: size}) >= goal
+
+    larger, span = range(sizes[symbol] + 1, min(symbol.high, _LARGEST) + 1), 1
+    if not larger or not reaches(larger[-1]):
+        return None
+    while not reaches(larger[:span][-1]):  # the answer is mostly near
+        span *= 4
+    return sizes | {symbol: larger[bisect_left(larger[:span], True, key=reaches)]}

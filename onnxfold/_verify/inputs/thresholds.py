@@ -1,15 +1,15 @@
-"""Sizes at which a model starts to behave otherwise, as far as the algebra knows."""
+"""Finding the sizes at which a model changes its behaviour, as far as the facts know."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, cycle
 from typing import NamedTuple
 
 from ..._dims import Call, Dim, Expr, Symbol, symbols_of
-from ..._graph import Model
-from .forecast import size_of
-from .sizes import Sizer, Sizes
-from .uses import COMPARISONS
+from ..._graph import Model, reachable
+from ..._graph.op_kinds import COMPARISON_OPS
+from .forecast import Sizes, size_of
+from .sizes import Sizer
 
 _SCANNED = 16  # sizes that are tried one by one, since a remainder does not only rise or fall
 _LARGEST = 2**20
@@ -18,13 +18,13 @@ _MAX_THRESHOLDS = 64
 
 
 class Threshold(NamedTuple):
-    """It is crossed where `gap` changes its sign."""
+    """A size that is crossed where `gap` changes its sign."""
 
     gap: Expr
     is_sharp: bool  # a comparison, for which the sizes next to it matter; a clamp has two sides
 
-    def side(self, sizes: Mapping[Symbol, int]) -> int:
-        """Symbols are matched by name, since the gap may be from another model."""
+    def side(self, sizes: Sizes) -> int:
+        """Says which side sizes are on. Symbols go by name, as they may be another model's."""
         by_name = {symbol.name: size for symbol, size in sizes.items()}
         gap = size_of(self.gap, {s: by_name.get(s.name, 1) for s in symbols_of([self.gap])})
         reach = 2 if self.is_sharp else 1
@@ -36,18 +36,18 @@ class Threshold(NamedTuple):
 
 
 def thresholds_of(model: Model) -> list[Threshold]:
-    """Comparisons of the inputs' dimensions, and the minima and maxima that they take part in."""
+    """Finds the comparisons, minima and maxima that the inputs' dimensions take part in."""
     known = symbols_of(dim for value in model.inputs for dim in value.fact.shape or ())
     gaps: dict[Dim, bool] = {}
     dims: dict[Dim, None] = {}
     for node in model.graph.walk() if known else ():
-        if node.op in COMPARISONS:
+        if node.op in COMPARISON_OPS:
             left, right = (value.fact.known_elements or () for value in node.inputs)
             pairs = zip(left, cycle(right)) if len(left) > len(right) else zip(cycle(left), right)
             gaps |= {one - other: True for one, other in pairs}
         for fact in (value.fact for value in node.outputs):
             dims |= dict.fromkeys((*(fact.shape or ()), *(fact.known_elements or ())))
-    for call in _calls([dim for dim in dims if isinstance(dim, Expr)]):
+    for call in reachable(_calls_in(dims), lambda call: _calls_in(call.arguments), bounded=False):
         if call.function in ("min", "max"):
             for one, other in combinations(call.arguments, 2):
                 gaps.setdefault(one - other, False)
@@ -60,9 +60,9 @@ def thresholds_of(model: Model) -> list[Threshold]:
 
 
 def crossings(
-    threshold: Threshold, sizer: Sizer, tried: Sequence[Sizes], given: Mapping[Symbol, int]
+    threshold: Threshold, sizer: Sizer, tried: Sequence[Sizes], given: Sizes
 ) -> Iterator[tuple[Symbol, Sizes]]:
-    """The first of `tried`, with one symbol moved just far enough to reach each untried side."""
+    """Moves one symbol of the first of `tried` just far enough to reach each untried side."""
     start, missing = tried[0], threshold.sides - set(map(threshold.side, tried))
     names = {symbol.name for symbol in symbols_of([threshold.gap])}
     for symbol in (each for each in start if each.name in names and each not in given):
@@ -93,11 +93,6 @@ def _sizes_to_try(threshold: Threshold, symbol: Symbol, start: Sizes) -> list[in
     return sorted(size for size in {*near, beyond, *scanned} if size in sizes)
 
 
-def _calls(pending: list[Expr]) -> Iterator[Call]:
-    seen: set[Call] = set()
-    while pending:
-        for atom in pending.pop().atoms():
-            if isinstance(atom, Call) and atom not in seen:
-                seen.add(atom)
-                pending += [part for part in atom.arguments if isinstance(part, Expr)]
-                yield atom
+def _calls_in(dims: Iterable[Dim]) -> list[Call]:
+    atoms = (atom for dim in dims if isinstance(dim, Expr) for atom in dim.atoms())
+    return [atom for atom in atoms if isinstance(atom, Call)]

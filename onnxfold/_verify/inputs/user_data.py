@@ -1,4 +1,4 @@
-"""The test shapes and test data that the user gave."""
+"""Reading and checking the test shapes and test data that the user gave."""
 
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ from ..._transforms.surgery.interface import resolve_pins
 
 
 def sizes_from(shapes: Mapping[Value, Iterable[int | str | None]]) -> dict[Symbol, int]:
-    """A symbol that stands for axes of several sizes gets the least, so that indices fit all."""
+    """Gives each symbol its size: the least, if it has several, so that indices fit all."""
     sizes: dict[Symbol, int] = {}
     for value, shape in shapes.items():
         for dim, size in zip(value.fact.shape or (), shape, strict=False):
@@ -56,7 +56,7 @@ def checked_feed(model: Model, data: Feed | PathLike) -> dict[str, Any]:
 
 
 def _load_arrays(path: PathLike) -> dict[str, Any]:
-    cure = "Write it with numpy.savez(path, input_name=array)."
+    advice = "Write it with numpy.savez(path, input_name=array)."
     try:
         loaded = np.load(path, allow_pickle=False)
         if not isinstance(loaded, Mapping):
@@ -64,6 +64,8 @@ def _load_arrays(path: PathLike) -> dict[str, Any]:
         with loaded:  # type: ignore[attr-defined]
             return dict(loaded)
     except OSError as error:
-        raise OptionError(f"Cannot read the test data {path}: {error.strerror}. {cure}") from None
+        raise OptionError(f"Cannot read the test data {path}: {error.strerror}. {advice}") from None
     except (ValueError, EOFError, zipfile.BadZipFile):
-        raise OptionError(f"The test data {path} is no .npz file of plain arrays. {cure}") from None
+        raise OptionError(
+            f"The test data {path} is no .npz file of plain arrays. {advice}"
+        ) from None

@@ -1,39 +1,42 @@
-"""How far a float16 model is from the float32 one.
+"""Measuring how far a float16 model is from the float32 one, and finding the nodes at fault.
 
 onnxruntime's CPU computes float16 ops in float32 and drops the Casts between them, so it shows no
 overflow. Here each result is rounded to float16, as a runtime with float16 kernels would.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..._base.options import Checks, Feed
+from ..._base.options import Feed
 from ..._dims import Source
-from ..._graph import Model, Node, Value, ancestors, dtypes, extract
+from ..._graph import Model, Node, Value, dtypes
+from ..._graph.op_kinds import SHAPE_OPS
 from ..._runtime import RunError
 from ..inputs.extremes import Extremes
-from ..running.runnable import Outputs, inner_values
-from ..running.widening import widened
-from .gaps import Gap, widest
-from .reference import Reference
-from .tolerances import float16_gap
+from ..running.copies import by_name, cut, in_float32, node_outputs
+from .gaps import Gap, arrays_in, gaps_between, is_float, measure_float16, widest
+from .reference import Example, Reference
+from .tolerances import Tolerance
+
+_Item = TypeVar("_Item")
 
 _STEP_FUNCTIONS = ("Ceil", "Floor", "Hardmax", "Mod", "Round", "Sign")
+_MAX_SPLITS = 24  # each takes two runs of the model
 
 
-class Reading(NamedTuple):
+class Errors(NamedTuple):
     """The widest gap of each value that was compared, by its name."""
 
     gaps: dict[str, Gap]
 
     @property
-    def faults(self) -> list[str]:
-        return [name for name, gap in self.gaps.items() if not gap.close]
+    def misses(self) -> list[str]:
+        return [name for name, gap in self.gaps.items() if not gap.is_close]
 
     @property
     def noise(self) -> float:
@@ -43,109 +46,124 @@ class Reading(NamedTuple):
 
 
 class ErrorMeter:
+    """Measures the errors of float16 copies of one model. Any method may raise RunError."""
+
     def __init__(
-        self, reference: Reference, model: Model, checks: Checks, extremes: Extremes
+        self, reference: Reference, model: Model, tolerance: Tolerance, extremes: Extremes
     ) -> None:
-        """`model` is the simplified one in float32, whose names the candidates share."""
-        self._reference, self._model, self._checks = reference, model, checks
-        self._feeds = [trial.feed for trial in reference.trials]
-        self._extremes = extremes
+        """`model` is the simplified one in float32, whose names the copies share."""
+        self._reference, self._model, self._extremes = reference, model, extremes
+        self._runnable = reference.original.with_model
+        self._gap_of = partial(measure_float16, tolerance=tolerance)
         self.decisions = [node for node in model.graph if any(map(_decides, node.walk()))]
 
-    def at_outputs(self, candidate: Model) -> Reading:
-        expected = [trial.outputs for trial in self._reference.trials]
-        return self._compare(candidate, self._feeds, self._reference.names, expected)
+    def at_outputs(self, candidate: Model) -> Errors:
+        return self._compare(candidate, self._reference.examples)
 
-    def between_decisions(self, candidate: Model) -> Reading:
-        """With each ranking, threshold and rounding decided as in float32.
+    def between_decisions(self, candidate: Model) -> Errors:
+        """Measures with each ranking, threshold and rounding decided as in float32.
 
         Any error tips a close decision, and all that follows then differs. So the numbers that go
         into the decisions are compared, and those that come of the same decisions.
         """
-        if not self.decisions:
+        twins = node_outputs(candidate.graph)
+        fed = {name: twins[name] for name in node_outputs(self.decisions) if name in twins}
+        ends = {name: twins[name] for name in self._around_decisions if name in twins}
+        if not self.decisions or not ends:
             return self.at_outputs(candidate)
-        twins = {value.name: value for node in candidate.graph for value in node.outputs}
-        decided, compared, runs = self._decided
-        forced = {name: twins[name] for name in decided if name in twins}
-        makers = {value.producer for value in forced.values()}
-        ends = {name: twins[name] for name in compared if name in twins}
-        if not ends:
-            return self.at_outputs(candidate)
-        needed = set(ancestors(ends.values(), set(candidate.graph) - makers))
-        inputs = {value.name: value for value in candidate.inputs} | forced
-        cut = extract((n for n in candidate.graph if n in needed), inputs, ends, candidate.header)
-        pairs = zip(self._feeds, runs, strict=True)
-        feeds = [{**feed, **{name: run[name] for name in forced}} for feed, run in pairs]
-        return self._compare(cut, feeds, list(ends), [[run[n] for n in ends] for run in runs])
+        examples = [
+            Example({**feed, **{name: run[name] for name in fed}}, [run[name] for name in ends])
+            for feed, run in zip(self._reference.feeds, self._float32_values, strict=True)
+        ]
+        return self._compare(cut(candidate, ends, fed), examples, list(ends))
 
-    def on_extremes(self, candidate: Model) -> Reading:
-        """Outputs that are finite in float32 must stay so. Few models are accurate out there."""
-        gaps = {}
-        finite = self._finiteness(widened(candidate, dtypes.FLOAT16), _widened)
-        for before, after in zip(self._finite_in_float32, finite, strict=True):
-            for name in before - after:
-                fault = "is not finite for some inputs up to pixel range"
-                gaps[name] = Gap(np.inf, np.inf, close=False, fault=fault)
-        return Reading(gaps)
+    def on_extremes(self, candidate: Model) -> Errors:
+        """Asks only that what is finite in float32 stays so. Few models are accurate out there."""
+        finite = self._finite_outputs(in_float32(candidate, dtypes.FLOAT16), _widened_feed)
+        pairs = zip(self._finite_in_float32, finite, strict=True)
+        lost = {name for before, after in pairs for name in before - after}
+        gap = Gap.of_mismatch("is not finite for some inputs up to pixel range")
+        return Errors({name: gap for name in self._reference.names if name in lost})
+
+    def run_as_written(self, candidate: Model) -> None:
+        self._runnable(candidate).run(self._reference.feeds)
 
     @cached_property
     def _finite_in_float32(self) -> list[set[str]]:
-        return self._finiteness(self._model, lambda elements: elements)
+        return self._finite_outputs(self._model, dict)
 
-    def _finiteness(self, model: Model, adapt: Callable[[Any], Any]) -> list[set[str]]:
-        """For each extreme input, the names of the outputs that are finite."""
+    def _finite_outputs(self, model: Model, adapt: Callable[[Feed], Feed]) -> list[set[str]]:
+        """Names the outputs that are finite, for each extreme input."""
         names = self._reference.names
-        extremes = chain(self._extremes.loud(), self._extremes.faint())
-        feeds = ({name: adapt(each) for name, each in feed.items()} for feed in extremes)
-        with closing(self._reference.subject.like(model)) as subject:
-            runs = ([] if isinstance(run, RunError) else run for run in subject.outcomes(feeds))
+        feeds = map(adapt, chain(self._extremes.loud(), self._extremes.faint()))
+        with closing(self._runnable(model)) as runnable:
+            runs = ([] if isinstance(run, RunError) else run for run in runnable.outcomes(feeds))
             return [{n for n, y in zip(names, run, strict=False) if _is_finite(y)} for run in runs]
 
-    def check_runs(self, candidate: Model) -> None:
-        """As it is written. Raises RunError."""
-        self._reference.subject.like(candidate).run(self._feeds)
+    @cached_property
+    def _around_decisions(self) -> dict[str, Value]:
+        """The floats that go into a decision, and the outputs that no decision gives."""
+        weighed = (v for node in self.decisions for v in node.reads() if _is_float_data(v))
+        computed = (value for value in (*weighed, *self._model.graph.outputs) if value.producer)
+        return by_name(value for value in computed if value.producer not in self.decisions)
 
     @cached_property
-    def _decided(self) -> tuple[list[str], list[str], list[dict[str, Any]]]:
-        """The names of the decisions' results and of what to compare, and all their elements."""
-        decided = {v.name: v for node in self.decisions for v in node.outputs if not v.absent}
-        weighed = (v for node in self.decisions for v in node.reads() if _is_float_data(v))
-        ends = (*weighed, *self._model.graph.outputs)
-        compared = {v.name: v for v in ends if v.producer and v.name not in decided}
-        values = decided | compared
-        subject = self._reference.subject.like(self._model)
-        runs = inner_values(subject, list(values.values()), self._feeds)
-        return list(decided), list(compared), [dict(zip(values, run, strict=True)) for run in runs]
+    def _float32_values(self) -> list[dict[str, Any]]:
+        values = node_outputs(self.decisions) | self._around_decisions
+        runs = self._runnable(self._model).inner_values([*values.values()], self._reference.feeds)
+        return [dict(zip(values, run, strict=True)) for run in runs]
 
     def _compare(
-        self, model: Model, feeds: Sequence[Feed], names: list[str], expected: Sequence[Outputs]
-    ) -> Reading:
-        rounding = self._reference.subject.like(widened(model, dtypes.FLOAT16))
+        self, model: Model, examples: Sequence[Example], names: Iterable[str] = ()
+    ) -> Errors:
+        names, original = names or self._reference.names, self._reference.original
+        rounding = self._runnable(in_float32(model, dtypes.FLOAT16))
         try:
-            runs = rounding.run({k: _widened(v) for k, v in feed.items()} for feed in feeds)
+            runs = rounding.run(_widened_feed(example.feed) for example in examples)
         except RunError as error:
-            failed = Gap(np.inf, np.inf, close=False, fault=f"cannot be computed: {error}")
-            return Reading(dict.fromkeys(names, failed))
+            return Errors(dict.fromkeys(names, Gap.of_mismatch(f"cannot be computed: {error}")))
         rows = [
-            [self._gap(*pair) for pair in zip(wanted, run, strict=True)]
-            for wanted, run in zip(expected, runs, strict=True)
+            gaps_between([*map(_widened, example.outputs)], run, original, self._gap_of)
+            for example, run in zip(examples, runs, strict=True)
         ]
-        return Reading(dict(zip(names, map(widest, zip(*rows, strict=True)), strict=True)))
+        return Errors(dict(zip(names, map(widest, zip(*rows, strict=True)), strict=True)))
 
-    def _gap(self, expected: Any, actual: Any) -> Gap:
-        if all(getattr(each, "shape", ())[:1] == (0,) for each in (expected, actual)):
-            return Gap()  # after no trip, a Loop's stack may have any inner sizes
-        return float16_gap(_widened(expected), actual, self._checks)
+
+def noisiest(
+    items: Sequence[_Item],
+    noise_of: Callable[[Sequence[_Item]], float],
+    suffices: Callable[[list[_Item]], bool],
+) -> list[_Item]:
+    """Returns items to leave out, the noisiest first, until that suffices.
+
+    The noisiest stretch of items is halved until it is one item. After `_MAX_SPLITS`, whole
+    stretches are left out.
+    """
+    stretches, left_out, splits = [(0.0, items)], list[_Item](), 0
+    while stretches:
+        stretches.sort(key=lambda stretch: stretch[0])
+        _, worst = stretches.pop()
+        if len(worst) > 1 and splits < _MAX_SPLITS:
+            middle, splits = len(worst) // 2, splits + 1
+            stretches += [(noise_of(half), half) for half in (worst[:middle], worst[middle:])]
+            continue
+        left_out += worst
+        if suffices(left_out):
+            break
+    return left_out
 
 
 def _widened(elements: Any) -> Any:
-    is_half = isinstance(elements, np.ndarray) and elements.dtype == np.float16
+    is_half = is_float(elements) and elements.dtype == np.float16
     return elements.astype(np.float32) if is_half else elements
 
 
-def _is_finite(elements: Any) -> bool:
-    is_float = isinstance(elements, np.ndarray) and elements.dtype.kind == "f"
-    return not is_float or bool(np.isfinite(elements).all())
+def _widened_feed(feed: Feed) -> Feed:
+    return {name: _widened(elements) for name, elements in feed.items()}
+
+
+def _is_finite(output: Any) -> bool:
+    return all(np.isfinite(array).all() for array in arrays_in(output) if is_float(array))
 
 
 def _is_float_data(value: Value) -> bool:
@@ -154,7 +172,7 @@ def _is_float_data(value: Value) -> bool:
 
 def _decides(node: Node) -> bool:
     """Whether a slight change of its input may change its result by a whole step."""
-    if node.op in ("Shape", "Size") or node.subgraphs or not any(map(_is_float_data, node.inputs)):
+    if node.op in SHAPE_OPS or node.subgraphs or not any(map(_is_float_data, node.inputs)):
         return False
     is_discrete = any(value.fact.dtype in dtypes.INTEGER_RANGES for value in node.outputs)
     return is_discrete or node.op in _STEP_FUNCTIONS

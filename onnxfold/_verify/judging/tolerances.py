@@ -1,44 +1,89 @@
-"""How near a float16 result must come."""
+"""Every number that says how far two results may be apart. docs/verification.md lists them."""
 
-from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.options import Checks
-from ..._graph import Array, dtypes
-from .gaps import TOLERANCES, Gap, measure
+from ..._graph import Array, Model, dtypes
+from ..._graph.op_kinds import QUANTIZATION_OPS
 
-_TOLERANCE = TOLERANCES[dtypes.FLOAT16]
-_MASKED = 1e4  # outliers from here up are taken for masked logits
-_FAR_SMALLER = 32  # the tolerance of the whole would be a third of such a row
+BY_TYPE = {dtypes.BFLOAT16: 2e-2, dtypes.FLOAT16: 1e-2, dtypes.FLOAT: 1e-4, dtypes.DOUBLE: 1e-9}
+MEASURING = 2e-3  # for the single ops from which the table of a runtime is made
+# Another runtime sums in another order, and rounds quantised values the other way.
+_IN_TARGET, _QUANTIZED_IN_TARGET = 1e-3, 0.15
+
+# A gap beyond the tolerance may still be rounding, which the model amplifies.
+PERTURBATIONS = (8, 32, 32)  # of the inputs and weights, in units of the last place, for each try
+NOISE_MARGIN = 4  # how many times wider a gap may be than the one that a perturbation causes
+# The share of an output's size that rounding may excuse, by the coarsest float type in the model.
+_CAPS = {dtypes.BFLOAT16: 5e-2, dtypes.FLOAT16: 2e-2, dtypes.FLOAT: 1e-3, dtypes.DOUBLE: 1e-8}
+PEAK_OVER_CAP = 30  # how far one element may exceed the cap, which holds for their mean square
+
+# The scale of an output.
+_SCALE_OF_ZEROS = 1e-3
+_OUTLIER = 1e3  # times the median
+_SAMPLED = 4099  # about as many elements of a large output give its median
+_MASKED = 1e4  # in float16, outliers from here up are taken for masked logits
+_FAR_SMALLER = 32  # float16's tolerance for the whole would be a third of such a row
 _LONG_ROW = 256  # elements, which is enough to tell their own scale
 
 
-def float16_gap(expected: Any, actual: Any, checks: Checks) -> Gap:
-    """Float16's error follows the size of an element's neighbours, rather than its own."""
-    gap = measure(expected, actual, checks, dtypes.FLOAT16)
-    is_float = isinstance(expected, np.ndarray) and expected.dtype.kind == "f"
-    if gap.fault or not gap.largest or not is_float or checks.atol is not None:
-        return gap
-    scales = _scales(expected)
-    relative = replace(checks, atol=_TOLERANCE if checks.rtol is None else checks.rtol)
-    scaled = measure(
-        np.asarray(expected / scales), np.asarray(actual / scales), relative, dtypes.FLOAT16
-    )
-    return scaled._replace(largest=gap.largest)
+class Tolerance(NamedTuple):
+    """A float may be off by `atol + rtol * |expected|`. Integers and strings must be equal.
+
+    `rtol` is `default` if it is left out, and `atol` is `default` times the output's scale.
+    """
+
+    rtol: float | None = None
+    atol: float | None = None
+    default: float | None = None  # None takes it from `BY_TYPE`
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the user has set it, in which case it is never widened."""
+        return self.rtol is not None or self.atol is not None
+
+    def with_rtol_for_both(self, otherwise: float) -> "Tolerance":
+        """Returns the tolerance in which `rtol` is the share of the output's scale as well."""
+        return Tolerance(None, self.atol, otherwise if self.rtol is None else self.rtol)
 
 
-def _scales(array: Array) -> Array:
-    """For each element, the largest magnitude of all, or of its row if that is far smaller.
+def in_target(model: Model) -> float:
+    """Gives the default for a model that is run in another runtime than onnxruntime."""
+    quantizers = (node for node in model.graph.walk() if node.op in QUANTIZATION_OPS)
+    if any(node.output.fact.dtype not in dtypes.FLOATS for node in quantizers):
+        return _QUANTIZED_IN_TARGET
+    return BY_TYPE[dtypes.FLOAT16] if dtypes.FLOAT16 in _types_in(model) else _IN_TARGET
+
+
+def rounding_cap(model: Model) -> float:
+    return max(_CAPS[dtype] for dtype in {dtypes.DOUBLE, *_types_in(model)} & _CAPS.keys())
+
+
+def _types_in(model: Model) -> set[int]:
+    return {value.fact.dtype for node in model.graph.walk() for value in node.outputs}
+
+
+def scale_of(sizes: Array) -> float:
+    """Gives the largest of some magnitudes, less outliers such as masked logits."""
+    some = sizes[:: sizes.size // _SAMPLED | 1]
+    some = some[some > 0] if some.any() else sizes[sizes > 0]
+    if not some.size:
+        return _SCALE_OF_ZEROS
+    median = np.sort(some)[(some.size - 1) // 2]  # numpy's own would import its masked arrays
+    return min(float(sizes.max()), _OUTLIER * float(median))
+
+
+def float16_scales(array: Array) -> Array:
+    """Gives each element the largest magnitude of all, or of its row if that is far smaller.
 
     So boxes in pixels excuse no error in the scores beside them. No scale is below 1 unless the
     whole output is, since a probability near 0 is not known to 1% of itself.
     """
     sizes = np.where(np.isfinite(array), np.abs(array), 0).astype(np.float64)
     if not sizes.any():
-        return np.array(1e-3)
-    sizes[sizes >= max(_MASKED, 1e3 * float(np.median(sizes[sizes > 0])))] = 0
+        return np.array(_SCALE_OF_ZEROS)
+    sizes[sizes >= max(_MASKED, _OUTLIER * float(np.median(sizes[sizes > 0])))] = 0
     scales = largest = sizes.max()
     for axis, length in enumerate(array.shape):
         if array.size >= length * _LONG_ROW:

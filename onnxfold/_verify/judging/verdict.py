@@ -1,175 +1,176 @@
-"""Holding another model to what the original gave."""
+"""Running another model on the original's examples, and deciding whether it is verified."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
-from ..._base.options import Checks
-from ..._graph import dtypes
+from ..._graph import Model, dtypes
 from ..._report.results import OutputGap, Verification
 from ..._report.wording import counted, quoted
 from ..._runtime import RunError
-from ..inputs.samples import Extra
-from ..running.runnable import Outputs, Subject
-from .edge_cases import has_fused_attention, is_confirmed
-from .gaps import Gap, measure, widest
-from .reference import Reference, Trial
-from .rewritten_parts import changes_between
-from .rounding import Fault, Gaps, faults_in, is_slight, rounding_cap, unexplained
+from ..inputs.samples import EdgeCase, Sample
+from ..running.heavy_models import is_heavy
+from ..running.runnable import Outputs, Runnable
+from .gaps import Gap, gaps_between, measure, widest
+from .reference import Example, Reference
+from .rewritten_parts import compare_parts
+from .rounding import Gaps, Miss, Rounding, examples_of, misses_in
+from .tolerances import BY_TYPE, Tolerance
 
 _GIVE_DATA = "Give real inputs as test data."
-_RENAMING_ROUNDS = 3
 
 
 class Judge:
-    def __init__(
-        self, reference: Reference, checks: Checks, precision: int = dtypes.DOUBLE
-    ) -> None:
-        """`precision` is the float type to take tolerances from, if coarser than an output's."""
-        self._reference, self._checks = reference, checks
-        self._compared = reference.trials
-        self._precision = dtypes.BFLOAT16 if reference.subject.in_float32 else precision
+    """Holds any number of models to one reference."""
 
-    def verdict_on(self, other: Subject) -> Verification:
-        reference, extras = self._reference, self._extras_for(other)
-        trials = [*reference.trials, *extras.values()]
+    def __init__(self, reference: Reference, tolerance: Tolerance) -> None:
+        self._reference, self._original = reference, reference.original
+        self._rounding = Rounding(self._original)
+        if self._original.in_float32:
+            tolerance = tolerance._replace(default=BY_TYPE[dtypes.BFLOAT16])
+        self._tolerance = tolerance
+
+    def verdict_on(self, other: Runnable) -> Verification:
+        edge_cases = self._edge_cases_for(other)
         try:
-            runs = self._runs(other, trials)
+            gaps = self._gaps(other, [*self._reference.examples, *edge_cases.values()])
         except RunError as error:
-            if other.in_evaluator and not reference.subject.in_evaluator:
+            if other.in_evaluator and not self._original.in_evaluator:
                 cause = f"Neither onnxruntime nor onnx's evaluator runs opset {other.model.opset}"
                 return Verification("not verified", f"{cause} here: {error}")
             return Verification("differs", f"The original runs but the other does not: {error}")
-        names = [port.name for port in other.model.graph.declared_outputs]
-        order = [names.index(name) for name in reference.names]
-        gaps = dict(self._gaps(trials, [[run[place] for place in order] for run in runs]))
-        self._compared = [trial for trial in trials if trial is not extras.get(Extra.NAN)]
-        edges = {t: gaps.pop(t) for kind, t in extras.items() if kind != Extra.UNEQUAL}
-        faults = faults_in(gaps)
-        wide = [fault for fault in faults if not self._is_slight(gaps, *fault)]
-        if self._checks.rtol is None and self._checks.atol is None:
-            # One wide gap shows that an output is sensitive; its parts must agree on all of them.
-            first_wide = {index: (trial, index) for trial, index in reversed(wide)}
-            faults = [f for f in faults if f not in wide or f in first_wide.values()]
-            faults = unexplained(reference.subject, gaps, faults)
-        if faults:
-            return self._differs(gaps, *faults[0])
-        sensitive = {index for _, index in faults_in(gaps)}
-        for trial, index in faults_in(edges):
-            is_rounding = index in sensitive or self._is_slight(edges, trial, index)
-            if edges[trial][index].fault or not is_rounding:
-                if is_confirmed(reference.subject, other, trial, index):
-                    return self._differs(gaps | edges, trial, index)
-                break
-        return self._excusing(gaps, wide, other)
+        sizes = labels(each for each in gaps if each is not edge_cases.get(EdgeCase.NAN))
+        refused = labels(s for s, _ in self._reference.refusals if s.label not in sizes)
+        # On an empty batch and on a NaN, onnxruntime does not always keep to ONNX.
+        doubtful = {e: gaps.pop(e) for kind, e in edge_cases.items() if kind != EdgeCase.UNEQUAL}
+        return replace(self._decide(other, gaps, doubtful), sizes=sizes, refused=refused)
 
-    def _extras_for(self, other: Subject) -> dict[Extra, Trial]:
-        """None for a coarser precision, or where the evaluator stands in for onnxruntime."""
-        if self._precision != dtypes.DOUBLE or other.in_evaluator:
-            return {}
-        extras = self._reference.extras
-        if extras and has_fused_attention(other.model, self._reference.subject.model):
-            return {kind: trial for kind, trial in extras.items() if kind == Extra.NAN}
-        return extras
+    def _decide(self, other: Runnable, gaps: Gaps, doubtful: Gaps) -> Verification:
+        """A model is verified if rounding explains every miss, and some output is evidence."""
+        misses = misses_in(gaps)
+        if unexplained := self._unexplained(misses):
+            return self._differs(gaps, unexplained[0])
+        sensitive = {miss.output for miss in misses}
+        if confirmed := self._confirmed(other, doubtful, sensitive):
+            return self._differs({**gaps, **doubtful}, confirmed[0])
 
-    def _runs(self, other: Subject, trials: Sequence[Trial]) -> list[Outputs]:
-        """Raises RunError, which names the sample if that is an extra one."""
-        runs = []
-        with closing(other):
-            for trial, outcome in zip(trials, other.outcomes(t.feed for t in trials), strict=True):
-                if isinstance(outcome, RunError):
-                    is_usual = trial in self._reference.trials
-                    raise outcome if is_usual else RunError(f"for {trial.label}, {outcome}")
-                runs.append(outcome)
-        return runs
-
-    def _excusing(self, gaps: Gaps, wide: list[Fault], other: Subject) -> Verification:
-        """The gaps that are left are no wider than what rounding does to the original."""
-        reference, faults = self._reference, faults_in(gaps)
-        sensitive = quoted(sorted({reference.names[index] for _, index in faults}))
         reason = f"The outputs agree on {counted(len(gaps), 'input')}."
-        if wide:
-            finding = self._by_parts(other, list(dict.fromkeys(trial for trial, _ in wide)))
-            if finding == "differ":
-                return self._differs(gaps, *wide[0])
-            if finding == "unclear":
-                cause = f"The original amplifies rounding so much that {sensitive} shows nothing."
+        moved = quoted(sorted({self._reference.names[output] for output in sensitive}))
+        excuse = f"{moved} moved no more than rounding moves the original's"
+        if wide := [miss for miss in misses if not self._is_slight(miss)]:
+            feeds = [example.feed for example in examples_of(wide)]
+            parts = compare_parts(self._original, other.model, feeds, self._tolerance)
+            if parts == "differ":
+                return self._differs(gaps, wide[0])
+            if parts == "unclear":
+                cause = f"The original amplifies rounding so much that {moved} shows nothing."
                 return self._found("not verified", f"{cause} {_GIVE_DATA}", gaps)
-            reason += (
-                f" {sensitive} moved no more than rounding moves the original's, "
-                "and each rewritten part agrees on its own."
-            )
-        elif faults:
-            reason += f" {sensitive} moved no more than rounding moves the original's."
-        silent = reference.silent_outputs()
-        if silent == reference.names:
+            reason += f" {excuse}, and each rewritten part agrees on its own."
+        elif misses:
+            reason += f" {excuse}."
+
+        silent = self._reference.silent_outputs()
+        if silent == self._reference.names:
             cause = "Every output was empty, NaN or constant, which proves nothing."
             return self._found("not verified", f"{cause} {_GIVE_DATA}", gaps)
         if silent:
             reason += f" {quoted(sorted(silent))} stayed empty or constant."
         return self._found("verified", reason, gaps)
 
-    def _is_slight(self, gaps: Gaps, trial: Trial, index: int) -> bool:
-        dtype = self._reference.subject.model.graph.outputs[index].fact.dtype
-        return dtype not in dtypes.INTEGER_RANGES and is_slight(gaps[trial][index], self._cap)
+    def _unexplained(self, misses: list[Miss]) -> list[Miss]:
+        if self._tolerance.is_given:
+            return misses
+        # One wide miss shows that an output is sensitive. The parts must agree on all of them.
+        shown, to_explain = set[int](), []
+        for miss in misses:
+            if self._is_slight(miss):
+                to_explain.append(miss)
+            elif miss.output not in shown:
+                shown.add(miss.output)
+                to_explain.append(miss)
+        return self._rounding.unexplained(to_explain)
 
-    @cached_property
-    def _cap(self) -> float:
-        return rounding_cap(self._reference.subject.model, self._precision)
+    def _is_slight(self, miss: Miss) -> bool:
+        dtype = self._original.model.graph.outputs[miss.output].fact.dtype
+        return dtype not in dtypes.INTEGER_RANGES and self._rounding.is_slight(miss.gap)
 
-    def _by_parts(
-        self, other: Subject, trials: Sequence[Trial]
-    ) -> Literal["agree", "differ", "unclear"]:
-        """A name may have come to mean another value, so parts that differ join the next."""
-        original, ignored = self._reference.subject, set[str]()
-        for _ in range(_RENAMING_ROUNDS):
+    def _confirmed(self, other: Runnable, doubtful: Gaps, sensitive: set[int]) -> list[Miss]:
+        """Returns the misses that onnx's evaluator sees too, while it agrees on the original."""
+
+        def may_be_rounding(miss: Miss) -> bool:
+            return not miss.gap.mismatch and (miss.output in sensitive or self._is_slight(miss))
+
+        def agree(expected: Outputs, actual: Outputs, miss: Miss) -> bool:
+            return measure(expected[miss.output], actual[miss.output], Tolerance()).is_close
+
+        misses = [miss for miss in misses_in(doubtful) if not may_be_rounding(miss)]
+        if not misses or is_heavy(self._original.model):
+            return []
+        confirmed = []
+        for example in examples_of(misses):
             try:
-                parts, _, inner = changes = changes_between(original, other.model, trials, ignored)
-                runs = parts.run(trial.feed for trial in inner)
+                old, new = (self._evaluated(each, example) for each in (self._original, other))
             except RunError:
-                return "differ" if ignored else "unclear"
-            gaps = self._gaps(inner, runs)
-            own = {Trial(t.feed, run): gaps[t] for t, run in zip(inner, runs, strict=True)}
-            if not (faults := unexplained(parts, own, faults_in(own))):
-                if all(is_slight(gaps[trial][i], self._cap) for trial, i in faults_in(gaps)):
-                    return "agree"
-                return "differ" if ignored else "unclear"
-            ignored |= changes.earliest({index for _, index in faults})
-            if not ignored.isdisjoint(self._reference.names):
-                break
-        return "differ"
+                continue
+            own = (miss for miss in misses if miss.example is example)
+            confirmed += [
+                m for m in own if agree(old, example.outputs, m) and not agree(old, new, m)
+            ]
+        return confirmed
 
-    def _gaps(self, trials: Sequence[Trial], runs: Sequence[Outputs]) -> Gaps:
-        return {
-            trial: [self._gap(*pair) for pair in zip(trial.outputs, run, strict=True)]
-            for trial, run in zip(trials, runs, strict=True)
-        }
+    def _evaluated(self, runnable: Runnable, example: Example) -> Outputs:
+        evaluator = replace(runnable.with_model(runnable.model), in_evaluator=True)
+        return self._in_order(runnable, evaluator.run([example.feed])[0])
 
-    def _gap(self, expected: object, actual: object) -> Gap:
-        """After no trip, onnxruntime gives a Loop's stack any inner sizes that it knows."""
-        are_empty = all(getattr(each, "shape", ())[:1] == (0,) for each in (expected, actual))
-        if are_empty and self._reference.subject.has_loops:
-            return Gap()
-        return measure(expected, actual, self._checks, self._precision)
+    def _edge_cases_for(self, other: Runnable) -> dict[EdgeCase, Example]:
+        edge_cases = self._reference.edge_cases
+        if self._original.in_float32 or other.in_evaluator:
+            return {}
+        if edge_cases and _attentions(other.model) > _attentions(self._original.model):
+            # onnxruntime's kernel refuses an empty batch, and sizes that separate ops broadcast.
+            return {kind: each for kind, each in edge_cases.items() if kind == EdgeCase.NAN}
+        return edge_cases
 
-    def _differs(self, gaps: Gaps, trial: Trial, index: int) -> Verification:
-        self._reference.failed_trial = trial
-        where = f" for {trial.label}" if trial.label else ""
-        reason = f"The output '{self._reference.names[index]}' {gaps[trial][index]}{where}."
+    def _gaps(self, other: Runnable, examples: Sequence[Example]) -> dict[Example, list[Gap]]:
+        """Raises RunError, which names the example if that is an edge case."""
+        gaps, gap_of = {}, partial(measure, tolerance=self._tolerance)
+        with closing(other):
+            outcomes = other.outcomes(example.feed for example in examples)
+            for example, outcome in zip(examples, outcomes, strict=True):
+                if isinstance(outcome, RunError):
+                    is_usual = example in self._reference.examples
+                    raise outcome if is_usual else RunError(f"for {example.label}, {outcome}")
+                outputs = self._in_order(other, outcome)
+                gaps[example] = gaps_between(example.outputs, outputs, self._original, gap_of)
+        return gaps
+
+    def _in_order(self, runnable: Runnable, outputs: Outputs) -> Outputs:
+        named = dict(zip(runnable.output_names, outputs, strict=True))
+        return [named[name] for name in self._reference.names]
+
+    def _differs(self, gaps: Gaps, miss: Miss) -> Verification:
+        self._reference.failed_example = miss.example
+        where = f" for {miss.example.label}" if miss.example.label else ""
+        reason = f"The output '{self._reference.names[miss.output]}' {miss.gap}{where}."
         return self._found("differs", reason, gaps)
 
     def _found(
         self, verdict: Literal["verified", "differs", "not verified"], reason: str, gaps: Gaps
     ) -> Verification:
-        reference = self._reference
-        columns = zip(reference.names, map(widest, zip(*gaps.values(), strict=True)), strict=True)
-        excused = verdict == "verified"
-        outputs = tuple(OutputGap(n, gap.largest, gap.close or excused) for n, gap in columns)
-        sizes = labels(trial.label for trial in self._compared)
-        refused = labels(s.label for s, _ in reference.refusals if s.label not in sizes)
-        return Verification(verdict, reason, len(gaps), outputs, sizes, refused)
+        widest_gaps = map(widest, zip(*gaps.values(), strict=True))
+        outputs = tuple(
+            OutputGap(name, gap.largest, gap.is_close or verdict == "verified")
+            for name, gap in zip(self._reference.names, widest_gaps, strict=True)
+        )
+        return Verification(verdict, reason, len(gaps), outputs)
 
 
-def labels(every: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, every)))
+def labels(runs: Iterable[Example | Sample]) -> tuple[str, ...]:
+    """Lists the sizes and flags of these runs, each once."""
+    return tuple(dict.fromkeys(run.label for run in runs if run.label))
+
+
+def _attentions(model: Model) -> int:
+    return sum(node.op == "Attention" for node in model.graph.walk())

@@ -1,27 +1,93 @@
 """Copies of a model that verification may change."""
 
-from onnx import ValueInfoProto
+from collections.abc import Iterable, Mapping
 
-from ..._graph import Model, Value, ancestors, extract, prune, seal
+from onnx import TypeProto
+
+from ..._graph import Graph, Model, Node, Tensor, Value, ancestors, dtypes, extract, seal
+from ..._graph.op_kinds import SELECTING_OPS
+from ..._rewrite.builder import Builder
+
+# Their results are elements of their inputs, or of subgraphs, and so are rounded already.
+_NEVER_ROUNDING = SELECTING_OPS | {"If", "Loop", "Neg", "Scan"}
+_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "stash_type", "softmax_precision")
 
 
 def copied(model: Model) -> Model:
-    """With every node, in the same order. The outputs lose their names."""
-    inputs = {value.name: value for value in model.inputs}
+    """Returns a copy with every node, in the same order. The outputs lose their names."""
     outputs = {f"output:{index}": value for index, value in enumerate(model.graph.outputs)}
-    return extract(model.graph, inputs, outputs, model.header)
+    return extract(model.graph, by_name(model.inputs), outputs, model.header)
 
 
-def ending_at(model: Model, ends: dict[str, Value]) -> Model:
-    """A copy with these outputs, and without the nodes that they do not need."""
-    needed = set(ancestors(ends.values(), set(model.graph)))
-    inputs = {value.name: value for value in model.inputs}
-    return extract((node for node in model.graph if node in needed), inputs, ends, model.header)
+def cut(model: Model, outputs: Mapping[str, Value], inputs: Mapping[str, Value] = {}) -> Model:
+    """Returns a copy of the nodes that `outputs` need. It takes `inputs` after the model's own."""
+    cut_off = {value.producer for value in inputs.values()}
+    needed = set(ancestors(outputs.values(), set(model.graph) - cut_off))
+    nodes = (node for node in model.graph if node in needed)
+    return extract(nodes, {**by_name(model.inputs), **inputs}, outputs, model.header)
 
 
-def end_at(copy: Model, ends: dict[str, Value]) -> Model:
-    """Like `ending_at`, for a model that is a copy already."""
-    copy.graph.set_outputs(list(ends.values()), [ValueInfoProto(name=name) for name in ends])
-    prune(copy.graph)
+def by_name(values: Iterable[Value]) -> dict[str, Value]:
+    return {value.name: value for value in values if not value.absent}
+
+
+def node_outputs(nodes: Iterable[Node]) -> dict[str, Value]:
+    return by_name(value for node in nodes for value in node.outputs)
+
+
+def has_bfloat16(model: Model) -> bool:
+    nodes = (*model.graph.walk(), model.graph.exit)
+    values = (*model.inputs, *(value for node in nodes for value in node.inputs))
+    return any(value.fact.dtype == dtypes.BFLOAT16 for value in values)
+
+
+def in_float32(model: Model, narrow: int) -> Model:
+    """Returns a copy that computes in float32, and rounds each result as a 16-bit type would.
+
+    onnxruntime has few kernels for those types, and hides float16's overflows.
+    """
+    copy = copied(model)
+    for graph in list(copy.graph.graphs()):
+        _widen(graph, narrow, Builder(graph.exit, model.opset))
     seal(copy)
     return copy
+
+
+def _widen(graph: Graph, narrow: int, b: Builder) -> None:
+    def cast(value: Value, dtype: int, before: Node) -> Value:
+        b.anchor = before
+        result = b.Cast(value, to=dtype)
+        result.fact = value.fact._replace(dtype=dtype)
+        return result
+
+    for value in (value for value in graph.inputs if value.fact.dtype == narrow):
+        value.fact = value.fact._replace(dtype=dtypes.FLOAT)
+    for value in graph.inputs:
+        value.declared = value.declared and _widened_type(value.declared, narrow)
+    for port in graph.declared_outputs:
+        if port.HasField("type"):
+            port.type.CopyFrom(_widened_type(port.type, narrow))
+    for node in (*graph, graph.exit):
+        for value in dict.fromkeys(node.inputs):
+            held = value.tensor or value.stored
+            if isinstance(held, Tensor) and held.dtype == narrow:
+                node.replace_input(value, cast(value, dtypes.FLOAT, node))
+        for name, attribute in node.attributes.items():
+            if name in _TYPE_ATTRIBUTES and attribute == narrow:
+                node.attributes[name] = dtypes.FLOAT
+            elif isinstance(attribute, Tensor) and attribute.dtype == narrow:
+                node.attributes[name] = Tensor.of(attribute.array(), dtypes.FLOAT)
+        for value in (value for value in node.outputs if value.fact.dtype == narrow):
+            value.fact = value.fact._replace(dtype=dtypes.FLOAT)
+            if value.users and node.op not in _NEVER_ROUNDING:
+                users, after = list(value.users), node.next
+                rounded = cast(cast(value, narrow, after), dtypes.FLOAT, after)
+                for user in users:
+                    user.replace_input(value, rounded)
+
+
+def _widened_type(declared: TypeProto, narrow: int) -> TypeProto:
+    twin = TypeProto.FromString(declared.SerializeToString())
+    if twin.tensor_type.elem_type == narrow:
+        twin.tensor_type.elem_type = dtypes.FLOAT
+    return twin

@@ -1,25 +1,40 @@
-"""A heavy model as a series of light ones, so that its weights are never in memory at once."""
+"""Running and loading a model with heavy weights, without having them all in memory at once."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from onnx import helper
 
 from ..._base.limits import KIB, MIB
-from ..._graph import Array, Model, Node, Tensor, Value, ancestors, dtypes, extract, is_random
+from ..._graph import (
+    Array,
+    Model,
+    Node,
+    Tensor,
+    Value,
+    ancestors,
+    dtypes,
+    extract,
+    is_random,
+    tensor_proto,
+)
+from ..._storage import graph_protos_in, to_skeleton
 
 WHOLE_BYTES = 32 * MIB  # of weights, up to which a model is loaded in one piece
 SLICE_BYTES = 64 * MIB
-FED_FROM = 64 * KIB
+_FED_FROM = 64 * KIB  # the size from which a weight is fed as an input
 _ALIGNMENT = 64
 
 
 class Slice(NamedTuple):
+    """Some consecutive nodes of a model, as a model of their own."""
+
     model: Model
     weights: dict[str, Tensor]  # inputs of `model`, which saves two copies of each
-    inputs: list[Value]  # the whole model's values that its other inputs stand for
+    inputs: dict[str, Value]  # the whole model's values that its other inputs stand for
     outputs: list[Value]
-    spent: list[Value]  # those that nothing reads afterwards
+    last_reads: list[Value]  # the inputs that no later slice reads
 
 
 def weight_bytes(model: Model) -> int:
@@ -31,7 +46,7 @@ def is_heavy(model: Model) -> bool:
 
 
 def slices_of(model: Model) -> Iterator[Slice]:
-    """`model` must have its facts. A node with subgraphs is never divided."""
+    """Divides a model that has its facts. A node with subgraphs is never divided."""
     nodes = _constants_last(model)
     last_read = {value: place for place, node in enumerate(nodes) for value in node.reads()}
     last_read |= dict.fromkeys(model.graph.outputs, len(nodes))
@@ -51,14 +66,14 @@ def slices_of(model: Model) -> Iterator[Slice]:
         yield Slice(
             extract(part, fed | weights, ends, model.header),
             {name: value.constant for name, value in weights.items()},
-            inputs,
+            fed,
             outputs,
             [value for value in inputs if last_read[value] < stop],
         )
 
 
 def read_weights(weights: Mapping[str, Tensor]) -> dict[str, Array]:
-    """Into one block of memory, which the system provides much faster than many small ones."""
+    """Reads them into one block of memory, which is much faster to get than many small ones."""
     block = np.empty(sum(tensor.nbytes + _ALIGNMENT for tensor in weights.values()), np.uint8)
     arrays, end = {}, 0
     for name, tensor in weights.items():
@@ -71,8 +86,27 @@ def read_weights(weights: Mapping[str, Tensor]) -> dict[str, Array]:
     return arrays
 
 
+def with_weights_as_inputs(model: Model) -> bytes:
+    """Encodes a model only to be loaded, for which the type and shape of a large weight will do."""
+    proto, weights = to_skeleton(model)
+    listed = {value.name for value in proto.graph.input}
+    for graph in graph_protos_in(proto.graph):
+        for index, tensor in reversed(list(enumerate(graph.initializer))):
+            if not tensor.external_data:
+                continue
+            weight = weights[int(tensor.external_data[0].value)]
+            if weight.nbytes < _FED_FROM:
+                tensor.CopyFrom(tensor_proto(weight, tensor.name))
+                continue
+            if tensor.name not in listed:  # a sealed model has no name twice
+                info = helper.make_tensor_value_info(tensor.name, weight.dtype, weight.shape)
+                proto.graph.input.append(info)
+            del graph.initializer[index]
+    return bytes(proto.SerializeToString())
+
+
 def _constants_last(model: Model) -> list[Node]:
-    """The nodes that matter, with what is computed from weights alone put off until it is read."""
+    """Orders the live nodes so that what follows from weights alone is put off until it is read."""
     needed = set(ancestors(model.graph.outputs, set(model.graph)))
     waiting: set[Node] = set()
     ordered: list[Node] = []
@@ -88,7 +122,10 @@ def _constants_last(model: Model) -> list[Node]:
 
 
 def _bounds(nodes: list[Node], last_read: dict[Value, int]) -> Iterator[tuple[int, int]]:
-    """A random node stands alone where it can, since it must be loaded anew for each run."""
+    """Yields where each slice starts and stops.
+
+    A random node stands alone where it can, since it must be loaded anew for each run.
+    """
     start, size, uncut_until, follows_random = 0, 0, 0, False
     for place, node in enumerate(nodes):
         more, draws = sum(t.nbytes for t in _weights(node.walk())), any(map(is_random, node.walk()))
@@ -111,4 +148,4 @@ def _weights(nodes: Iterable[Node]) -> list[Tensor]:
 
 def _is_fed(value: Value) -> bool:
     tensor = value.tensor
-    return tensor is not None and tensor.nbytes >= FED_FROM and tensor.dtype in dtypes.NATIVE
+    return tensor is not None and tensor.nbytes >= _FED_FROM and tensor.dtype in dtypes.NATIVE
