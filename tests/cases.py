@@ -45,9 +45,10 @@ from pathlib import Path
 
 from helpers import SIZES, Refusing, checked, op_counts, ops, parse, session, simplify_by
 
+from onnxfold._driver.names import every_name, lowerings
 from onnxfold._driver.plan import Plan
 from onnxfold._rewrite.rules import RuleSet
-from onnxfold._transforms.catalogue import OPT_IN, every_name, lowerings
+from onnxfold._transforms.catalogue import OPT_IN
 from onnxfold._transforms.fuse import LAYERS
 
 TESTS = Path(__file__).parent

@@ -9,7 +9,8 @@ import pytest
 from cases import cases_by_file, cases_by_rule, hit, miss
 from helpers import constants, graph, parse
 
-from onnxfold._transforms.catalogue import DEFAULT_RULES, LAYERS, OPT_IN, RULES, lowerings
+from onnxfold._driver.names import lowerings
+from onnxfold._transforms.catalogue import DEFAULT_RULES, LAYERS, OPT_IN, RULES
 from onnxfold._transforms.passes import PASSES
 from tools.mirror import mirror_of
 

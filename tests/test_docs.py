@@ -10,8 +10,8 @@ from helpers import FIXTURES
 
 import onnxfold
 from onnxfold._cli import run
+from onnxfold._driver.names import every_name
 from onnxfold._hook.settings import read_settings
-from onnxfold._transforms.catalogue import every_name
 from onnxfold._transforms.passes import EDITS
 from tools import targets_page
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnxfold._transforms.catalogue import OPT_IN, RULES, lowerings
+from onnxfold._driver.names import lowerings
+from onnxfold._transforms.catalogue import OPT_IN, RULES
 from onnxfold._transforms.passes import PASSES
 
 ROOT = Path(__file__).parent.parent

@@ -37,7 +37,7 @@ def _print_version(asked: bool) -> None:
 
 def _print_passes(asked: bool) -> None:
     if asked:
-        from .._transforms.catalogue import every_name
+        from .._driver.names import every_name
 
         table(list(every_name().items()), "<<", indent=0)
         raise typer.Exit

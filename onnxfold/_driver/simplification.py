@@ -6,17 +6,16 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from .._analysis.summary import summarize
-from .._base.errors import OptionError, VerificationError
+from .._base.errors import VerificationError
 from .._base.options import Options
-from .._base.suggestions import suggest
 from .._graph import Model
 from .._report.results import Verification
 from .._rewrite.journal import Journal, Step
 from .._storage import ModelLike, StoredModel
-from .._transforms.catalogue import every_name
 from .._transforms.fuse.attention_sizes import NamedAxis, NothingFused
 from .._transforms.passes import EDITS
 from . import phases
+from .names import check_skipped
 from .plan import Plan
 
 if TYPE_CHECKING:
@@ -41,11 +40,7 @@ class Simplification:
     ) -> None:
         """Read the model. A `plan` replaces the one that the options imply."""
         for name in options.skip:
-            if name not in every_name():
-                raise OptionError(
-                    f"There is no pass or rule '{name}' to skip. `onnxfold --list-passes` names "
-                    f"them all: {suggest(name, every_name(), most=3)}."
-                )
+            check_skipped(name)
         progress("Reading")
         self.stored, self.options, self._progress = StoredModel(given), options, progress
         self._fresh: Model | None = self.stored.read()

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from .._rewrite.rules import RuleSet
 from .fuse import FUSIONS, LAYERS, groups
 from .fuse.linear import flatten_into_gemm
-from .passes import EDITS, PASSES
 from .simplify import SIMPLIFICATIONS
 from .simplify.no_ops import drop_zero_state
 from .simplify.transposes import raise_transpose_rank
@@ -24,14 +23,9 @@ DEFAULT_RULES = rules_with(())
 RULES = {rule.name: rule.summary for rule in SIMPLIFICATIONS + FUSIONS + LAYERS}
 
 
-def lowerings() -> RuleSet:
-    """Imported on demand, since a plain run needs none."""
+def general_lowerings() -> RuleSet:
+    """Import the lowerings that belong to no one runtime. A plain run needs none."""
     from .convert.conversion import CONVERSION_LOWERINGS
     from .lower import LOWERINGS, ON_REQUEST
 
     return LOWERINGS + ON_REQUEST + CONVERSION_LOWERINGS
-
-
-def every_name() -> dict[str, str]:
-    """All that `--skip` takes, with their summaries."""
-    return EDITS | PASSES | RULES | {rule.name: rule.summary for rule in lowerings()}

@@ -9,7 +9,7 @@ from cases import cases_by_rule
 from helpers import assert_equivalent, random_feed, session
 from hypothesis import settings
 
-from onnxfold._transforms.catalogue import every_name
+from onnxfold._driver.names import every_name
 
 from .near_misses import varied
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from command_line import command, write
 from helpers import FIXTURES, parse, random_feed
-from targets.cases import BRANCH_SIZES, SCALAR_LIMITS, attempt, branching, model_of
+from targets.checks import BRANCH_SIZES, SCALAR_LIMITS, attempt, branching, model_of
 
 import onnxfold
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import FIXTURES
-from targets.cases import runs_right
+from targets.checks import runs_right
 
 import onnxfold
 

@@ -26,7 +26,7 @@ from _pytest.runner import runtestprotocol
 
 from .guards import HOOK, Guard, Instrumenter
 
-REWRITES = [Path("onnxfold/_transforms")]
+REWRITES = [Path("onnxfold/_transforms"), *Path("onnxfold/_targets").glob("*/lowerings*")]
 # These run the product in other processes, or on few guards for their time.
 LEFT_OUT = [
     *("properties/test_random_graphs.py", "properties/test_shape_rules.py"),

@@ -3,11 +3,12 @@
 from ..._graph import Node, dtypes
 from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
 from ..._rewrite.rules import RuleSet
-from ..._transforms.lower import operands
+from ..._transforms.lower.spellings import spell_out_defaults
 from ..fixes import TRY_IT
 from ..limits import SPARSE_INITIALIZER, at_least_for, lacks_attribute, slope_is_not_by_channel
 from ..op_table import table_named
 from ..target import Limit, Target
+from . import lowerings
 
 
 def _starts_with_one_element(node: Node) -> bool:
@@ -39,8 +40,7 @@ def _tests_for_nan(equal: Node) -> bool:
 TARGET = Target(
     table=table_named("mnn"),
     wanted_opset=at_least_for({"RoiAlign": 16, "Upsample": 11}),
-    lowerings=RuleSet.of(operands.scalar_operand, operands.mirror_erf, operands.spell_out_defaults,
-                     operands.spell_out_outputs),
+    lowerings=RuleSet.of(lowerings, spell_out_defaults),
     limits=(
         Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],
               _starts_with_one_element,

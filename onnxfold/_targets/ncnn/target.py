@@ -11,8 +11,6 @@ from ..._graph.op_kinds import (
     VIEW_OPS,
 )
 from ..._rewrite.queries import scalar
-from ..._rewrite.rules import RuleSet
-from ..._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
 from ..fixes import TRY_IT
 from ..limits import (
     NEAREST_ROUNDING,
@@ -28,6 +26,7 @@ from ..target import Limit, Target
 from ..traits import is_data
 from .batch import BATCH_LIMITS
 from .integers import TYPE_LIMITS, is_lookup
+from .lowerings import LOWERINGS
 
 
 def _is_plain_recurrence(node: Node) -> bool:
@@ -134,14 +133,7 @@ TARGET = Target(
     table=table_named("ncnn"),
     model_limits=(UNPINNED,),
     wanted_opset=_wanted_opset,
-    lowerings=RuleSet.of(
-        float_masks.cast_at_source, float_masks.guard_rows_before_softmax,
-        float_masks.zero_nan_rows_by_shrink, float_masks.select_by_maximum,
-        float_masks.select_by_shrink, lookups, padding,
-        spellings.spell_out_axes, spellings.spell_out_zero_shift, spellings.sum_by_mean,
-        spellings.expand_by_ones, spellings.extremes_in_pairs, spellings.power_as_products,
-        spellings.share_constant_across_batch, low_rank.broadcast_at_low_rank, slicing, low_rank,
-    ),
+    lowerings=LOWERINGS,
     limits=(
         *TYPE_LIMITS,
         *BATCH_LIMITS,

@@ -2,10 +2,10 @@
 
 from ..._graph import Node
 from ..._rewrite.rules import RuleSet
-from ..._transforms.lower.operands import reshape_like_source
 from ..fixes import RUN_ONNXFOLD
 from ..op_table import table_named
 from ..target import Limit, Target
+from . import lowerings
 
 _HIDE_PATTERNS = (
     # Its Attention starts from the scale between the MatMuls, and the mask's two Unsqueezes.
@@ -33,7 +33,7 @@ def _ends_group_norm_otherwise(reshape: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("onnxruntime"),
-    lowerings=RuleSet.of(reshape_like_source),
+    lowerings=RuleSet.of(lowerings),
     opts_in=("drop-zero-state",),
     opts_out=_HIDE_PATTERNS,
     names_sizes=False,  # with names it fuses SkipLayerNormalization, which is slower on a CPU

@@ -6,6 +6,7 @@ from ..._transforms.lower import spellings
 from ..limits import SPARSE_INITIALIZER
 from ..op_table import table_named
 from ..target import Limit, Target
+from . import lowerings
 from .limits import GELU_FORM, GELU_ORDER, SPLIT_AXIS
 
 
@@ -33,16 +34,15 @@ def _adds_deep_bias(node: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("opencv"),
-    lowerings=RuleSet.of(spellings.constant_factor_last, spellings.subtract_negated,
-                     spellings.counter_as_scalar, spellings.spell_out_axes),
+    lowerings=RuleSet.of(lowerings, spellings.spell_out_axes),
     limits=(
         Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,
               "Between two Reshapes, OpenCV 5 may mistake it for a group normalisation.",
               lowered=True),
         Limit("bias-rank", ["Add"], _adds_deep_bias,
               "OpenCV 5 fails on a bias of three or more axes after a MatMul.", lowered=True),
-        Limit("loop-counter", spellings.counter_as_scalar.ops,
-              lambda node: any(spellings.is_counter(each, node) for each in node.inputs),
+        Limit("loop-counter", lowerings.counter_as_scalar.ops,
+              lambda node: any(lowerings.is_counter(each, node) for each in node.inputs),
               "OpenCV 5 reads a Loop's counter as a vector, where it is a scalar.", lowered=True),
         GELU_FORM,
         GELU_ORDER,

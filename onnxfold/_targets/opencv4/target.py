@@ -4,15 +4,7 @@ from ..._dims import Source, product
 from ..._graph import Node, Value, bounded_recursion, dtypes, operand_ints
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS
 from ..._rewrite.rules import ANY_OP, RuleSet
-from ..._transforms.lower import (
-    float_masks,
-    lookups,
-    operands,
-    padding,
-    slicing,
-    spellings,
-    unit_axes,
-)
+from ..._transforms.lower import float_masks, lookups, padding, slicing, spellings, unit_axes
 from ..fixes import TRY_IT
 from ..limits import (
     NEAREST_ROUNDING,
@@ -25,8 +17,10 @@ from ..limits import (
 )
 from ..op_table import table_named
 from ..opencv.limits import GELU_FORM, GELU_ORDER, SPLIT_AXIS
+from ..opencv.lowerings import constant_factor_last, subtract_negated
 from ..target import Limit, Target
 from ..traits import source
+from . import lowerings
 
 
 def _is_vector(value: Value) -> bool:
@@ -135,11 +129,8 @@ TARGET = Target(
     wanted_opset=with_plain_softmax,
     lowerings=RuleSet.of(
         float_masks.logic_in_floats, float_masks.select_by_maximum, float_masks.select_by_shrink,
-        lookups.look_up_rows, padding,
-        spellings.unsqueeze_one_by_one, spellings.align_ranks, spellings.spell_out_axes,
-        spellings.spell_out_zero_state, spellings.constant_factor_last,
-        spellings.subtract_negated, spellings.repeat_constant_matrices, operands.spell_out_defaults,
-        spellings.truncate_before_cast, spellings.copy_joined_inputs,
+        lookups.look_up_rows, padding, lowerings, constant_factor_last, subtract_negated,
+        spellings.spell_out_axes, spellings.spell_out_defaults,
         unit_axes.vector_as_row, unit_axes.multiply_vector_as_row,
         slicing.one_axis_at_a_time, slicing.first_axis_in_a_row,
         slicing.pad_as_gather, slicing.fixed_places_as_gather,

@@ -4,26 +4,12 @@ from dataclasses import replace
 
 from ..._graph import Model, Node
 from ..._rewrite.profile import Violation
-from ..._rewrite.rules import RuleSet
-from ..._transforms.lower import (
-    attributes,
-    branches,
-    fixed_sizes,
-    loop_inputs,
-    narrow_types,
-    pools,
-    recurrent_forms,
-    resize_sampling,
-    selection,
-    spellings,
-    symmetric,
-    unit_axes,
-)
 from ..fixes import RUN_ONNXFOLD
 from ..op_table import table_named
 from ..target import Target
 from ..tensorrt.limits import PARSER, SEEN_ON_RTX
 from ..tensorrt.limits.misreadings import GRID_MODES
+from ..tensorrt.lowerings import LOWERINGS
 from ..tensorrt.trtexec import trtexec_flags
 
 _TABLE = table_named("tensorrt-rtx")
@@ -41,23 +27,6 @@ def _may_be_plugin(call: Node) -> bool:
     return has_attributes or call.domain in _TABLE.partial_domains
 
 
-# These keep the op that TensorRT has a kernel for, so they come before those that spell it out.
-_LOWERINGS = RuleSet.of(
-    attributes,
-    pools.drop_unused_outputs,
-    symmetric,
-    unit_axes,
-    recurrent_forms,
-    loop_inputs,
-    resize_sampling.resize_by_half_pixels,
-    resize_sampling.resize_last_axes,
-    narrow_types,
-    selection,
-    fixed_sizes,
-    branches.run_both_light_branches,
-    spellings.power_as_products,
-)
-
 # fmt: off
 TARGET = Target(
     table=_TABLE,
@@ -72,7 +41,7 @@ TARGET = Target(
     reads_every_node=True,
     keeps_call=_may_be_plugin,
     wanted_opset=_wanted_opset,
-    lowerings=_LOWERINGS,
+    lowerings=LOWERINGS,
     opts_out=("run-both-branches",),
     build_flags=trtexec_flags,
 )

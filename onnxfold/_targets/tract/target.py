@@ -5,7 +5,6 @@ from ..._graph import EXIT, Node, dtypes, operand_ints
 from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.profile import Violation
 from ..._rewrite.rules import RuleSet
-from ..._transforms.lower.operands import vector_limits
 from ..fixes import CUT, MAKE_CONSTANT, NO_IF, RUN_ONNXFOLD
 from ..limits import (
     SHAPE_OPERANDS,
@@ -22,6 +21,7 @@ from ..limits import (
 )
 from ..op_table import table_named
 from ..target import Limit, Target
+from . import lowerings
 
 
 def _has_scalar_limits(node: Node) -> bool:
@@ -51,7 +51,7 @@ def _gives_sizes(exit_: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("tract"),
-    lowerings=RuleSet.of(vector_limits),
+    lowerings=RuleSet.of(lowerings),
     opts_in=("drop-zero-state", "raise-transpose-rank", "fuse-group-normalization",
              "fuse-trailing-groups"),
     wanted_opset=at_least_for({"Upsample": 11}),

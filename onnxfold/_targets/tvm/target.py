@@ -5,7 +5,6 @@ from ..._graph import EXIT, Node, Value, dtypes
 from ..._rewrite.profile import Violation
 from ..._rewrite.queries import only_user
 from ..._rewrite.rules import ANY_OP, RuleSet
-from ..._transforms.lower import operands
 from ..fixes import MAKE_CONSTANT, NO_IF, PIN
 from ..limits import (
     SHAPE_OPERANDS,
@@ -18,6 +17,7 @@ from ..limits import (
 )
 from ..op_table import table_named
 from ..target import Limit, Target
+from . import lowerings
 
 # The front end keeps what Shape gives apart from tensors, and only these ops take it.
 _TAKE_SHAPES = {
@@ -64,7 +64,7 @@ def _count_is_read(node: Node) -> bool:
 TARGET = Target(
     table=table_named("tvm"),
     wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
-    lowerings=RuleSet.of(operands.drop_empty_operands, operands.recount_boxes),
+    lowerings=RuleSet.of(lowerings),
     opts_in=("raise-transpose-rank",),
     model_limits=(
         Violation("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,

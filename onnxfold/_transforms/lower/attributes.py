@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._graph import Node, Scan, Value, attribute_defaults, copy_node, dtypes, integers
+from ..._graph import Node, Value, attribute_defaults, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, lowering
 from ..._shapes.ops.spatial import windows
@@ -57,50 +57,3 @@ def spell_out_transposed_pads(b: Patch, node: Node) -> Value | None:
     rests = [max(total, 0) - half for total, half in zip(excess, halves, strict=True)]
     pads = (*halves, *rests) if mode == "SAME_UPPER" else (*rests, *halves)
     return b.remake(node, *node.inputs, auto_pad=None, output_shape=None, pads=pads).output
-
-
-@lowering("DeformConv")
-def pad_before_deform_conv(b: Patch, node: Node) -> Value | None:
-    """What a DeformConv pads more at one end of an axis than at the other, a Pad adds first."""
-    pads = node.attribute("pads", ())
-    even = 2 * tuple(map(min, pads, pads[len(pads) // 2 :]))
-    if even == pads:
-        return None
-    more = [pad - kept for pad, kept in zip(pads, even, strict=True)]
-    amounts = [0, 0, *more[: len(more) // 2], 0, 0, *more[len(more) // 2 :]]
-    padded = b.Pad(node.inputs[0], pads=amounts)
-    return b.remake(node, padded, *node.inputs[1:], pads=even).output
-
-
-@lowering("ScatterElements")
-def widen_scatter_indices(b: Patch, node: Node) -> Value | None:
-    """The int32 indices of a ScatterElements are cast to int64."""
-    data, indices, updates = node.inputs
-    if indices.fact.dtype != dtypes.INT32:
-        return None
-    return b.remake(node, data, b.Cast(indices, to=dtypes.INT64), updates).output
-
-
-@lowering("Scan")
-def count_scan_axes_from_front(b: Patch, node: Node) -> list[Value] | None:
-    """The negative axes of a Scan are counted from the front."""
-    scan, twin = Scan(node), copy_node(node, {})
-    for name, scanned in (
-        ("scan_input_axes", scan.scan_inputs),
-        ("scan_output_axes", scan.scan_outputs),
-    ):
-        if node.attribute(name):
-            twin.attributes[name] = tuple(each.stack.fact.axis(each.axis) for each in scanned)
-    return b.insert(twin).outputs
-
-
-@lowering("Scan")
-def give_scan_a_state(b: Patch, node: Node) -> list[Value] | None:
-    """A Scan with no state carries a number that nothing reads."""
-    if Scan(node).states:
-        return None
-    twin, start, before = Scan(copy_node(node, {})), b.constant([0], dtypes.FLOAT), Value()
-    after = twin.body.insert(Node("Identity", [before])).output
-    before.fact = after.fact = start.fact._replace(known_elements=None)
-    twin.add_state(start, before, after)
-    return b.insert(twin.node).outputs[1:]

@@ -2,12 +2,11 @@
 
 from ..._graph import Graph, If, Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
-from ..._rewrite.rules import Proposal, lowering
+from ..._rewrite.rules import lowering
 from .safety import cannot_fail
 
 # onnxruntime's Where has kernels for few types.
 _WHERE_TYPES = (*dtypes.FLOATS, dtypes.INT32, dtypes.INT64)
-_HEAVY_OPS = ("Conv", "Gemm", "GRU", "LSTM", "MatMul", "RNN")
 
 
 @lowering("If")
@@ -24,13 +23,6 @@ def run_both_branches(b: Patch, node: Node) -> list[Value] | None:
         condition = b.Reshape(condition, [])
     pairs = zip(*(b.inline(branch) for branch in branches), strict=True)
     return [_select(b, condition, first, second) for first, second in pairs]
-
-
-@lowering("If")
-def run_both_light_branches(b: Patch, node: Node) -> Proposal:
-    """An If runs both branches if they cannot fail, and have no layer that takes much time."""
-    is_heavy = any(inner.op in _HEAVY_OPS for inner in node.walk())
-    return None if is_heavy else run_both_branches(b, node)
 
 
 def _looks_up_alike(node: Node, other: Graph) -> bool:

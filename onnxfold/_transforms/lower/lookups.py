@@ -9,21 +9,8 @@ from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from .as_floats import Floats
-from .integer_tables import looked_up, rows_indexed
+from .integer_tables import looked_up
 from .low_rank import sizes_of, working_axis
-
-
-@lowering("Cast")
-def cast_by_table(b: Patch, node: Node) -> Value | None:
-    """An integer input that is also an index becomes a float by being looked up in a table."""
-    (x,) = node.inputs
-    if x.producer or node.output.fact.dtype != dtypes.FLOAT:
-        return None
-    rows = rows_indexed(x, node.graph)
-    if rows is None or 2 * rows > MAX_LOWERED_ELEMENTS:
-        return None
-    numbers = np.roll(np.arange(-rows, rows), rows)  # a negative index counts from the end
-    return looked_up(b, b.constant(numbers, dtypes.FLOAT), x)
 
 
 @lowering("Gather")
@@ -55,11 +42,3 @@ def look_up_rows(b: Patch, node: Node) -> Value | None:
     if table.tensor is None or working_axis(node, b.opset):
         return None
     return looked_up(b, table, indices)
-
-
-@lowering("Gather")
-def bound_indices(b: Patch, node: Node) -> Value:
-    """Indices are clipped to their valid range, for a converter that tries the model on noise."""
-    table, indices = node.inputs
-    size = sizes_of(table)[working_axis(node, b.opset)]
-    return b.remake(node, table, b.Clip(indices, -size, size - 1)).output

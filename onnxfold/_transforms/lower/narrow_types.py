@@ -5,7 +5,7 @@ from onnx import SparseTensorProto, TensorProto, numpy_helper
 
 from ..._base.limits import MIB
 from ..._graph import EXIT, Node, Value, ancestors, dtypes
-from ..._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, lowering
 
@@ -26,19 +26,6 @@ _SELECTING = frozenset(VIEW_OPS) | {
 _ARITHMETIC = ("Abs", "Add", "Div", "Mod", "Mul", "Neg", "Sub")
 _HALVES = (dtypes.FLOAT16, TensorProto.BFLOAT16)
 _MAX_DENSE_BYTES = 256 * MIB
-
-
-@lowering(ANY_OP, EXIT)
-def constant_as_cast(b: Patch, node: Node) -> list[Value] | None:
-    """A constant of 8 bits is cast from int32, so as not to pass for a quantised weight."""
-    if node.op == "Cast" or node.op in QUANTIZATION_OPS or not node.is_standard:
-        return None
-    for value in dict.fromkeys(node.inputs):
-        if value.tensor is not None and value.fact.dtype in _BYTES:
-            wide = b.constant(value.tensor.array(), dtypes.INT32)
-            with b.without_folding():
-                b.rewire(node, value, b.Cast(wide, to=value.fact.dtype))
-    return [] if b.swaps else None
 
 
 class _Widenable:

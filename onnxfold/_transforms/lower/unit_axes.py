@@ -31,15 +31,3 @@ def multiply_vector_as_row(b: Patch, node: Node) -> Value | None:
         return None
     rows = b.MatMul(b.Unsqueeze(vector, axes=[0]), matrices)
     return b.Squeeze(rows, axes=[matrices.fact.rank - 2])
-
-
-@lowering("ConvTranspose", "RoiAlign")
-def show_demanded_size(b: Patch, node: Node) -> Value | None:
-    """A Reshape states a size that the op demands anyway: the channels, or a box's 4 numbers."""
-    position, size = (1, 4) if node.op == "RoiAlign" else (0, node.inputs[1].fact.dims[0])
-    inputs = list(node.inputs)
-    if not isinstance(size, int) or inputs[position].fact.dims[1] == size:
-        return None
-    shape = [size if axis == 1 else 0 for axis in range(inputs[position].fact.rank)]
-    inputs[position] = b.Reshape(inputs[position], shape)
-    return b.remake(node, *inputs).output

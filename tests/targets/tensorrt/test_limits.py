@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from helpers import FIXTURES, checked, op_counts, ops, parse, random_feed
-from targets.cases import BRANCH_RANKS, BRANCH_SIZES, attempt, model_of
+from targets.checks import BRANCH_RANKS, BRANCH_SIZES, attempt, model_of
 
 import onnxfold
 

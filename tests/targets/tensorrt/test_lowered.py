@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from targets.cases import BRANCH_SIZES, LimitTests, model_of
+from targets.checks import BRANCH_SIZES, LimitTests, model_of
 from targets.tensorrt.test_limits import IMAGE, ROI_ALIGN, RULES, STEPS, model
 from targets.tensorrt.test_misreadings import INT4, LOWERED, REPORTED
 

@@ -30,34 +30,6 @@ def averaged(more):
     return declared(IMAGE, f"y = AveragePool<kernel_shape = [2, 2], strides = [2, 2], {more}>(x)")
 
 
-def is_uneven(node):
-    return node.op == "DeformConv" and node.attribute("pads")[:2] != node.attribute("pads")[2:]
-
-
-def is_narrow(node):
-    return node.op == "ScatterElements" and node.inputs[1].fact.dtype == 6
-
-
-SCATTERED = declared(
-    "float[4] x, int32[2] i, float[2] u",
-    'y = ScatterElements<reduction = "add">(x, i, u)',
-    "float[4] y",
-)
-
-
-def is_negative(node):
-    return -1 in node.attribute("scan_input_axes", ()) + node.attribute("scan_output_axes", ())
-
-
-SCAN_AXES = declared(
-    "float[2] s, float[2,N] x",
-    """t, y = Scan<num_scan_inputs = 1, scan_input_axes = [-1], scan_output_axes = [-1],
-    body = b (float[2] a, float[2] e) => (float[2] o, float[2] p)
-    { o = Add(a, e)  p = Relu(o) }>(s, x)""",
-    "float[2] t, float[2,N] y",
-)
-
-
 # fmt: off
 CASES = [
     hit("respell-default", "a default is written out",
@@ -109,26 +81,5 @@ CASES = [
         sizes=[(4,)]),
     miss("spell-out-transposed-pads", "the pads are explicit already",
         transposed("group = 1"), weights=KERNEL),
-
-    hit("pad-before-deform-conv", "uneven pads",
-        declared("float[1,1,4,4] x, float[1,8,4,6] o",
-            "y = DeformConv<pads = [0, 2, 1, 1]>(x, w, o)"), 19, {"w": (1, 1, 2, 2)},
-        illegal=is_uneven, left="Pad DeformConv"),
-    miss("pad-before-deform-conv", "even pads",
-        declared("float[1,1,4,4] x, float[1,8,5,5] o",
-            "y = DeformConv<pads = [1, 1, 1, 1]>(x, w, o)"), 19, {"w": (1, 1, 2, 2)}),
-
-    hit("widen-scatter-indices", "int32 indices",
-        SCATTERED, 18, illegal=is_narrow, left="Cast ScatterElements"),
-    miss("widen-scatter-indices", "int64 indices", SCATTERED.replace("int32", "int64"), 18),
-
-    hit("count-scan-axes-from-front", "negative axes", SCAN_AXES, illegal=is_negative),
-
-    hit("give-scan-a-state", "no state",
-        declared("float[N,2] x",
-            """y = Scan<num_scan_inputs = 1, body = b (float[2] e) => (float[2] p) {
-                p = Relu(e) }>(x)""", "float[N,2] y"),
-        illegal=lambda n: n.op == "Scan" and len(n.inputs) == 1),
-    miss("give-scan-a-state", "it has a state", SCAN_AXES),
 ]
 # fmt: on

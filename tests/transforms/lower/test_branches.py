@@ -238,9 +238,5 @@ CASES = [
     miss("run-both-branches", "an RNN with layout = 1",
         **in_untaken_branch(TOKENS, "w = RNN<hidden_size = 1, layout = 1>(x, k, r)", k=(1, 1, 4),
             r=(1, 1, 1)), runs=False),
-
-    hit("run-both-light-branches", "elementwise ops", either("p = Exp(x)")),
-    miss("run-both-light-branches", "a MatMul is heavy",
-        either("p = MatMul(x, k)"), weights={"k": (4, 4)}),
 ]
 # fmt: on

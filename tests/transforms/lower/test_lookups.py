@@ -12,21 +12,6 @@ def is_odd_lookup(node):
     return node.op == "Gather" and [each.fact.rank for each in node.inputs] != [2, 2]
 
 
-def also_an_index(size, index):
-    return f"""(int64[{size}] i) => (float[{size}] y, float[3] z) {{
-        y = Cast<to = 1>(i)  j = {index}  z = Gather(words, j) }}"""
-
-
-ALSO_AN_INDEX_WEIGHTS = {
-    name: np.int64(each)
-    for name, each in {"flat": [-1], "from_zero": [0, 1, 2], "from_one": [1, 2, 3]}.items()
-} | {"words": (9,)}
-
-
-def also_an_index_feeds(size):
-    return [{"i": np.int64(each[:size])} for each in ([-9, -1, 0], [5, 1, 6], [8, 8, 8])]
-
-
 def lookup(table, axis, indices):
     shape = ",".join("?" * len(table if isinstance(table, tuple) else table.shape))
     return f"""(int64[512] i, int64[512] j) => (float[{shape}] y) {{
@@ -48,37 +33,8 @@ def gathered(indices, result):
 OTHER_GATHER = "(int64[3] i, float[4,2] x) => (float[?,?] y) {{ y = Gather<axis = {}>({}, i) }}"
 
 
-def is_unbounded(node):
-    return node.op == "Gather" and node.inputs[1].producer is None
-
-
 # fmt: off
 CASES = [
-    hit("cast-by-table", "the input is an index too",
-        also_an_index(3, "Identity(i)"), weights=ALSO_AN_INDEX_WEIGHTS,
-        feeds=also_an_index_feeds(3)),
-    hit("cast-by-table", "a view of the input is an index",
-        also_an_index(3, "Reshape(i, flat)"), weights=ALSO_AN_INDEX_WEIGHTS,
-        feeds=also_an_index_feeds(3)),
-    hit("cast-by-table", "one element plus a range from 0 is an index",
-        also_an_index(1, "Add(i, from_zero)"), weights=ALSO_AN_INDEX_WEIGHTS,
-        feeds=also_an_index_feeds(1)),
-    miss("cast-by-table", "each element has its own offset",
-        also_an_index(3, "Add(i, from_zero)"), weights=ALSO_AN_INDEX_WEIGHTS,
-        feeds=also_an_index_feeds(3)),
-    miss("cast-by-table", "the offsets start at 1",
-        also_an_index(1, "Add(i, from_one)"), weights=ALSO_AN_INDEX_WEIGHTS,
-        feeds=also_an_index_feeds(1)),
-    miss("cast-by-table", "a Mod bounds nothing",
-        also_an_index(3, "Mod(i, from_one)"), weights=ALSO_AN_INDEX_WEIGHTS,
-        feeds=also_an_index_feeds(3)),
-    miss("cast-by-table", "a lookup in a branch bounds nothing",
-        """(int64[3] i, bool c) => (float[3] y, float[3] z) { y = Cast<to = 1>(i) z = If(c)
-            <then_branch = t() => (float[3] a) { a = Gather(words, i) }, else_branch = e()
-            => (float[3] b) { b = Neg(y) }> }""", weights={"words": (9,)},
-        feeds=[{"i": np.int64([99, -99, 0]), "c": np.array(False)}]),
-    miss("cast-by-table", "the input is a float", graph("float16[2,4] x", "y = Cast<to = 1>(x)")),
-
     hit("look-up-by-matmul", "positions from a Max",
         lookup((5, 4), 0, "Max(i, j)"),
         weights={"t": (5, 4), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
@@ -128,9 +84,5 @@ CASES = [
         OTHER_GATHER.format(0, "x"), illegal=is_odd_lookup),
     miss("look-up-rows", "along another axis",
         OTHER_GATHER.format(1, "t"), weights={"t": (4, 2)}, illegal=is_odd_lookup),
-
-    hit("bound-indices", "valid indices survive their bounds",
-        "(int32[3] i) => (float[2,3] y) { y = Gather<axis = 1>(t, i) }", weights={"t": (2, 4)},
-        illegal=is_unbounded, feeds=[{"i": np.int32([-4, 0, 3])}]),
 ]
 # fmt: on

@@ -22,16 +22,8 @@ def computes_narrow(node):
 TO_FLOAT = "  y = Cast<to = 1>(t)"
 
 
-def reads_constant_bytes(node):
-    return any(value.tensor and value.fact.dtype in (2, 3) for value in node.inputs)
-
-
 NARROW_WEIGHTS = {"k": np.uint8(130), "s": np.array([1, 2], np.float32)}
 TYPED_WEIGHTS = {"i": np.array([[0], [1]]), "s": np.array([1, 2], np.float32)}
-BYTE_CONSTANT_OPTIONS = {
-    "weights": {"k": SIGNED, "s": np.float32(2)},
-    "illegal": reads_constant_bytes,
-}
 
 
 def sparse_weights(places):
@@ -45,11 +37,6 @@ def sparse_weights(places):
 
 ADDS_WEIGHT = "(float[2,3] x) => (float[2,3] y) { y = Add(x, w) }"
 X = "float[2,4] x"
-ZEROS = {"o": np.uint8(9), "p": np.uint8(3)}
-
-
-def reads_a_constant(node):
-    return any(value.tensor is not None for value in node.inputs)
 
 
 def is_narrow(node):
@@ -65,20 +52,6 @@ SPARSE = make_sparse_tensor(from_array(np.float32([2]), "w"), from_array(np.int6
 
 # fmt: off
 CASES = [
-    hit("constant-as-cast", "an int8 operand",
-        "(int8[2,3] x) => (int8[2,3] y) { y = Max(x, k) }", **BYTE_CONSTANT_OPTIONS,
-        left="Cast Max"),
-    miss("constant-as-cast", "a DequantizeLinear reads it",
-        "(float[2,3] x) => (float[2,3] y) { w = DequantizeLinear(k, s)  y = Add(x, w) }",
-        **BYTE_CONSTANT_OPTIONS),
-    miss("constant-as-cast", "the constant is a float",
-        graph(X, "y = Add(x, 0.5)"), illegal=reads_a_constant),
-    miss("constant-as-cast", "a Cast reads it already",
-        graph("float[1] x", "c = Cast<to = 1>(w) y = Add(x, c)"),
-        weights={"w": np.arange(20000).astype(np.int8)}, illegal=reads_a_constant),
-    miss("constant-as-cast", "an unknown op reads it",
-        graph(X, "y = vendor.Op(x, o)"), weights=ZEROS, illegal=reads_a_constant, runs=False),
-
     hit("widen-integers", "a Transpose",
         weights=NARROW_WEIGHTS, illegal=computes_narrow,
         **on(BYTES, "t = Transpose(x)" + TO_FLOAT)),

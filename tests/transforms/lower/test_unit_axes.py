@@ -1,6 +1,6 @@
 from cases import hit, miss
 from helpers import graph
-from transforms.lower.models import AS_GIVEN, at_input, image
+from transforms.lower.models import at_input
 
 
 def has_rank(rank, *ops):
@@ -9,13 +9,6 @@ def has_rank(rank, *ops):
 
 VECTOR = "(float[N] x) => (float[N] y) { y = Softmax(x) }"
 VECTOR_TIMES_MATRICES = "(float[4] x, float[N,4,3] w) => (float[N,3] y) { y = MatMul(x, w) }"
-
-
-def hides_them(node):
-    return node.op == "ConvTranspose" and node.inputs[0].fact.dims[1] != 2
-
-
-TOKENS = "float[1,2,4] x"
 
 
 # fmt: off
@@ -39,14 +32,5 @@ CASES = [
         graph("float[1,4] x", "y = MatMul(x, w)"), weights={"w": (4, 2)}, **at_input("MatMul")),
     miss("multiply-vector-as-row", "a vector times itself",
         graph("float[4] x", "y = MatMul(x, x)"), **at_input("MatMul")),
-
-    hit("show-demanded-size", "the channels of a deconvolution are shown",
-        image("y = ConvTranspose(x, w)", "float[1,C,4,4]"), weights={"w": (2, 3, 1, 1)},
-        illegal=hides_them),
-    miss("show-demanded-size", "the channels are known",
-        graph(TOKENS, "y = ConvTranspose(x, w)"), weights={"w": (2, 1, 2)}, **AS_GIVEN),
-    miss("show-demanded-size", "the weights have dynamic channels",
-        graph("float[1,M,3] x, float[N,1,2] w", "y = ConvTranspose(x, w)"), sizes=[(2,)],
-        **at_input("ConvTranspose")),
 ]
 # fmt: on

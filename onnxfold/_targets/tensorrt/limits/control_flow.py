@@ -6,11 +6,11 @@ from ...._dims import equal
 from ...._graph import Loop, Node, Scan
 from ...._rewrite.profile import Violation
 from ...._shapes import trip_count
-from ...._transforms.lower.loop_inputs import has_no_limit
 from ...fixes import CUT, NO_IF
 from ...limits import TENSOR_LIST_LOOP, branch_ranks_differ
 from ...target import Limit
 from ...traits import source
+from ..lowerings.control_flow import has_no_limit
 
 
 def _ranks_differ(node: Node) -> Violation | None:

@@ -1,6 +1,6 @@
 import numpy as np
 from helpers import parse
-from targets.cases import BRANCH_RANKS, BRANCH_SIZES, LimitTests, model_of
+from targets.checks import BRANCH_RANKS, BRANCH_SIZES, LimitTests, model_of
 
 SELECTS = "n = NonMaxSuppression(boxes, scores, k)"
 

@@ -3,13 +3,14 @@
 import numpy as np
 from onnx import TensorProto
 
-from ..._graph import Node, Unknown, Value, dtypes, integers
-from ..._graph.op_kinds import VIEW_OPS
-from ..._rewrite.patch import Patch
-from ..._rewrite.queries import only_user
-from ..._rewrite.rules import lowering
-from ..._shapes import permutation
+from ...._graph import EXIT, Node, Unknown, Value, dtypes, integers
+from ...._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
+from ...._rewrite.patch import Patch
+from ...._rewrite.queries import only_user
+from ...._rewrite.rules import ANY_OP, lowering
+from ...._shapes import permutation
 
+_BYTES = (TensorProto.INT8, TensorProto.UINT8)
 _SIGNED: dict[int, int] = {
     **dict.fromkeys((TensorProto.INT8, TensorProto.UINT8), TensorProto.INT8),
     **dict.fromkeys((TensorProto.INT4, TensorProto.UINT4), TensorProto.INT4),
@@ -83,3 +84,16 @@ def dequantize_before_gather(b: Patch, node: Node) -> list[Value] | None:
     floats = b.remake(dequantize, table, *parameters).output
     b.replace(dequantize, b.remake(node, floats, indices).outputs)
     return []
+
+
+@lowering(ANY_OP, EXIT)
+def constant_as_cast(b: Patch, node: Node) -> list[Value] | None:
+    """A constant of 8 bits is cast from int32, so as not to pass for a quantised weight."""
+    if node.op == "Cast" or node.op in QUANTIZATION_OPS or not node.is_standard:
+        return None
+    for value in dict.fromkeys(node.inputs):
+        if value.tensor is not None and value.fact.dtype in _BYTES:
+            wide = b.constant(value.tensor.array(), dtypes.INT32)
+            with b.without_folding():
+                b.rewire(node, value, b.Cast(wide, to=value.fact.dtype))
+    return [] if b.swaps else None

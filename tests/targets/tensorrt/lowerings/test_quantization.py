@@ -35,6 +35,21 @@ X = "float[2,4] x"
 INT4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
 
 
+def reads_constant_bytes(node):
+    return any(value.tensor and value.fact.dtype in (2, 3) for value in node.inputs)
+
+
+BYTE_CONSTANT_OPTIONS = {
+    "weights": {"k": SIGNED, "s": np.float32(2)},
+    "illegal": reads_constant_bytes,
+}
+ZEROS = {"o": np.uint8(9), "p": np.uint8(3)}
+
+
+def reads_a_constant(node):
+    return any(value.tensor is not None for value in node.inputs)
+
+
 # fmt: off
 CASES = [
     hit("centre-quantized-weight", "one zero point",
@@ -95,5 +110,19 @@ CASES = [
         graph("int64[2] x", "y = Gather(w, x)"), weights={"w": np.int8([[1, 2], [3, 4]])}),
     miss("dequantize-before-gather", "an input is gathered",
         graph("int8[2,4] x", "g = Gather(x, 1) y = DequantizeLinear(g, 0.5)")),
+
+    hit("constant-as-cast", "an int8 operand",
+        "(int8[2,3] x) => (int8[2,3] y) { y = Max(x, k) }", **BYTE_CONSTANT_OPTIONS,
+        left="Cast Max"),
+    miss("constant-as-cast", "a DequantizeLinear reads it",
+        "(float[2,3] x) => (float[2,3] y) { w = DequantizeLinear(k, s)  y = Add(x, w) }",
+        **BYTE_CONSTANT_OPTIONS),
+    miss("constant-as-cast", "the constant is a float",
+        graph(X, "y = Add(x, 0.5)"), illegal=reads_a_constant),
+    miss("constant-as-cast", "a Cast reads it already",
+        graph("float[1] x", "c = Cast<to = 1>(w) y = Add(x, c)"),
+        weights={"w": np.arange(20000).astype(np.int8)}, illegal=reads_a_constant),
+    miss("constant-as-cast", "an unknown op reads it",
+        graph(X, "y = vendor.Op(x, o)"), weights=ZEROS, illegal=reads_a_constant, runs=False),
 ]
 # fmt: on

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from helpers import checked, parse
-from targets.cases import GRU, POOL, LimitTests, model_of, runs_right
+from targets.checks import GRU, POOL, LimitTests, model_of, runs_right
 
 NORM = "n = LayerNormalization(x, scale, scale)"
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from helpers import checked, constants, parse, random_feed
-from targets.cases import (
+from targets.checks import (
     BRANCH_RANKS,
     BRANCH_SIZES,
     SCALAR_LIMITS,

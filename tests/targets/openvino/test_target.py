@@ -1,7 +1,7 @@
 import numpy as np
 from command_line import command, write
 from helpers import parse
-from targets.cases import BRANCH_RANKS, WRAP, LimitTests, model_of, runs_right
+from targets.checks import BRANCH_RANKS, WRAP, LimitTests, model_of, runs_right
 
 import onnxfold
 

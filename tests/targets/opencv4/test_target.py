@@ -1,37 +1,9 @@
-"""OpenCV 5 and OpenCV 4."""
-
 import numpy as np
-from helpers import parse
-from targets.cases import ERF, GRU, POOL, LimitTests, model_of
-
-SHARED = {
-    "gelu-order": f"{ERF}  s = Add(e, one)  h = Mul(half, s)  y = Mul(x, h)",
-    "gelu-form": f"{ERF}  s = Add(one, e)  p = Mul(x, s)  y = Mul(p, half)",
-    "default-attribute": "a, b = Split(x)  y = Sub(a, b)",
-}
+from targets.checks import GRU, POOL, LimitTests, model_of
+from targets.opencv.test_target import SHARED
 
 
-class TestOpenCV5(LimitTests):
-    target = "opencv"
-    lowered = SHARED | {
-        "bias-rank": model_of("m = MatMul(x, matrix)  y = Add(m, b)", b=(1, 1, 4)),
-        "false-group-norm": model_of(
-            """r = Reshape(image, groups)  n = InstanceNormalization(r, unit, nil)
-            u = Reshape(n, rows)  m = Mul(u, k)  y = Add(m, k)""",
-            groups=np.int64([1, 1, 72]),
-            rows=np.int64([1, 2, 36]),
-            unit=np.float32([1]),
-            nil=np.float32([0]),
-            k=(2, 1),
-        ),
-        "loop-counter": parse("""(float[3,2] x, bool c) => (float[?,1] y) <int64 n = {3}> {
-            y = Loop(n, c) <body = b(int64 i, bool go) => (bool on, float[1] e) {
-                on = Identity(go)  row = Gather(x, i)  e = ReduceMean<axes = [0]>(row) }> }"""),
-    }
-    reported = {}
-
-
-class TestOpenCV4(LimitTests):
+class TestLimits(LimitTests):
     target = "opencv4"
     lowered = SHARED | {
         "constant-bool": "y = Where(mask, x, half)",

@@ -1,6 +1,6 @@
 import numpy as np
 from command_line import command, write
-from targets.cases import ERF, GRU, LimitTests, model_of
+from targets.checks import ERF, GRU, LimitTests, model_of
 
 LESS = "n = Sin(x)  c = Less(x, n)  y = Cast<to = 1>(c)"
 

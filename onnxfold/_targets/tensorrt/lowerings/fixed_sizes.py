@@ -6,11 +6,11 @@ of the image is traced back through those steps to the elements of the mask that
 
 import math
 
-from ..._graph import Loop, Node, Unknown, Value, copy_node, dtypes, integers, operand_ints, prune
-from ..._rewrite.patch import Patch
-from ..._rewrite.queries import fill_of
-from ..._rewrite.rules import lowering
-from ..._shapes import squeezed_axes
+from ...._graph import Loop, Node, Unknown, Value, copy_node, dtypes, integers, operand_ints, prune
+from ...._rewrite.patch import Patch
+from ...._rewrite.queries import fill_of
+from ...._rewrite.rules import lowering
+from ...._shapes import squeezed_axes
 
 _MAX_NODES = 2000
 

@@ -1,0 +1,75 @@
+"""Single ops in the forms that ncnn and its converter take."""
+
+import numpy as np
+
+from ...._base.limits import MAX_LOWERED_ELEMENTS
+from ...._graph import Node, Value, dtypes
+from ...._graph.op_kinds import BROADCASTING_OPS
+from ...._rewrite.patch import Patch
+from ...._rewrite.rules import Proposal, lowering
+from ...._transforms.lower.integer_tables import looked_up, rows_indexed
+from ...._transforms.lower.low_rank import sizes_of, working_axis
+
+
+@lowering("LayerNormalization")
+def spell_out_zero_shift(b: Patch, node: Node) -> Proposal:
+    """A LayerNormalization without a bias is given one of zeros."""
+    x, scale = node.inputs[:2]
+    bias = node.input(2) or b.constant_like(np.zeros(sizes_of(scale)), scale)
+    return b.remake(node, x, scale, bias).outputs
+
+
+@lowering("ReduceSum")
+def sum_by_mean(b: Patch, node: Node) -> Value | None:
+    """A sum of floats along one axis is their mean times their number."""
+    x, axis = node.inputs[0], working_axis(node, b.opset)
+    if x.fact.dtype not in dtypes.FLOATS:
+        return None
+    mean = b.ReduceMean(x, axes=[axis], keepdims=node.attribute("keepdims"))
+    return b.Mul(mean, sizes_of(x)[axis])
+
+
+@lowering("Expand")
+def expand_by_ones(b: Patch, node: Node) -> Value | None:
+    """An Expand of floats along the first axis is a product with ones."""
+    x, result = node.inputs[0], sizes_of(node.output)
+    sizes = (1,) * (len(result) - x.fact.rank) + sizes_of(x)
+    if x.fact.dtype not in dtypes.FLOATS or sizes[:1] == result[:1]:
+        return None
+    return b.Mul(x, np.ones(np.floor_divide(result, sizes)))
+
+
+@lowering(*BROADCASTING_OPS)
+def share_constant_across_batch(b: Patch, node: Node) -> Value | None:
+    """A constant that is the same all along its first axis is broadcast along it instead."""
+
+    def shared(value: Value) -> Value:
+        if value.tensor is None or not value.fact.rank:
+            return value
+        array = value.tensor.array()
+        is_same = array.tobytes() == array[:1].tobytes() * len(array)  # -0 is not 0
+        return b.constant(array[:1]) if is_same else value
+
+    result = b.remake(node, *map(shared, node.inputs)).output
+    return result if result.fact.dims == node.output.fact.dims else None
+
+
+@lowering("Cast")
+def cast_by_table(b: Patch, node: Node) -> Value | None:
+    """An integer input that is also an index becomes a float by being looked up in a table."""
+    (x,) = node.inputs
+    if x.producer or node.output.fact.dtype != dtypes.FLOAT:
+        return None
+    rows = rows_indexed(x, node.graph)
+    if rows is None or 2 * rows > MAX_LOWERED_ELEMENTS:
+        return None
+    numbers = np.roll(np.arange(-rows, rows), rows)  # a negative index counts from the end
+    return looked_up(b, b.constant(numbers, dtypes.FLOAT), x)
+
+
+@lowering("Gather")
+def bound_indices(b: Patch, node: Node) -> Value:
+    """Indices are clipped to their valid range, for a converter that tries the model on noise."""
+    table, indices = node.inputs
+    size = sizes_of(table)[working_axis(node, b.opset)]
+    return b.remake(node, table, b.Clip(indices, -size, size - 1)).output

@@ -1,0 +1,98 @@
+import numpy as np
+from cases import hit, miss
+from helpers import graph
+from transforms.lower.models import of_rank
+
+
+def has_rows(node):
+    return node.op == "Sub" and node.inputs[1].fact.dims[0] > 1
+
+
+def lacks_bias(node):
+    return node.op == "LayerNormalization" and (not node.input(2))
+
+
+def summed(kind):
+    return of_rank("y = ReduceSum<keepdims = 0>(x, axes)", f"{kind}[2,3] x", 1, kind)
+
+
+def also_an_index(size, index):
+    return f"""(int64[{size}] i) => (float[{size}] y, float[3] z) {{
+        y = Cast<to = 1>(i)  j = {index}  z = Gather(words, j) }}"""
+
+
+ALSO_AN_INDEX_WEIGHTS = {
+    name: np.int64(each)
+    for name, each in {"flat": [-1], "from_zero": [0, 1, 2], "from_one": [1, 2, 3]}.items()
+} | {"words": (9,)}
+
+
+def also_an_index_feeds(size):
+    return [{"i": np.int64(each[:size])} for each in ([-9, -1, 0], [5, 1, 6], [8, 8, 8])]
+
+
+def is_unbounded(node):
+    return node.op == "Gather" and node.inputs[1].producer is None
+
+
+# fmt: off
+CASES = [
+    hit("share-constant-across-batch", "equal rows",
+        of_rank("y = Sub(x, k)", "float[2,3] x"), weights={"k": np.float32([1, 1])[:, None]},
+        illegal=has_rows),
+    miss("share-constant-across-batch", "the rows differ",
+        of_rank("y = Sub(x, k)", "float[2,3] x"), weights={"k": np.float32([1, 2])[:, None]},
+        illegal=has_rows),
+    miss("share-constant-across-batch", "the constant broadcasts the data",
+        of_rank("y = Sub(x, k)", "float[1,3] x"), weights={"k": np.float32([1, 1])[:, None]},
+        illegal=has_rows),
+    miss("share-constant-across-batch", "the rows differ in the sign of 0",
+        graph("float[2,1] x", "y = Div(x, w)"), weights={"w": np.float32([[0], [-0.0]])},
+        illegal=lambda node: node.op == "Div" and node.inputs[1].fact.size == 2),
+
+    hit("expand-by-ones", "the batch grows",
+        of_rank("y = Expand(x, shape)", "float[3,1] x", 3, "float"),
+        weights={"shape": np.int64([2, 1, 4])}),
+    miss("expand-by-ones", "the batch stays",
+        of_rank("y = Expand(x, shape)", "float[3,1] x", 3, "float"),
+        weights={"shape": np.int64([1, 1, 4])}),
+    miss("expand-by-ones", "integers",
+        of_rank("y = Expand(x, shape)", "int64[3,1] x", 3, "int64"),
+        weights={"shape": np.int64([2, 1, 4])}),
+
+    hit("spell-out-zero-shift", "a normalisation gets its zeros",
+        of_rank("y = LayerNormalization(x, scale)"), weights={"scale": (3,)}, illegal=lacks_bias),
+
+    hit("sum-by-mean", "floats", summed("float"), weights={"axes": np.int64([1])}),
+    miss("sum-by-mean", "integers", summed("int32"), weights={"axes": np.int64([1])}),
+
+    hit("cast-by-table", "the input is an index too",
+        also_an_index(3, "Identity(i)"), weights=ALSO_AN_INDEX_WEIGHTS,
+        feeds=also_an_index_feeds(3)),
+    hit("cast-by-table", "a view of the input is an index",
+        also_an_index(3, "Reshape(i, flat)"), weights=ALSO_AN_INDEX_WEIGHTS,
+        feeds=also_an_index_feeds(3)),
+    hit("cast-by-table", "one element plus a range from 0 is an index",
+        also_an_index(1, "Add(i, from_zero)"), weights=ALSO_AN_INDEX_WEIGHTS,
+        feeds=also_an_index_feeds(1)),
+    miss("cast-by-table", "each element has its own offset",
+        also_an_index(3, "Add(i, from_zero)"), weights=ALSO_AN_INDEX_WEIGHTS,
+        feeds=also_an_index_feeds(3)),
+    miss("cast-by-table", "the offsets start at 1",
+        also_an_index(1, "Add(i, from_one)"), weights=ALSO_AN_INDEX_WEIGHTS,
+        feeds=also_an_index_feeds(1)),
+    miss("cast-by-table", "a Mod bounds nothing",
+        also_an_index(3, "Mod(i, from_one)"), weights=ALSO_AN_INDEX_WEIGHTS,
+        feeds=also_an_index_feeds(3)),
+    miss("cast-by-table", "a lookup in a branch bounds nothing",
+        """(int64[3] i, bool c) => (float[3] y, float[3] z) { y = Cast<to = 1>(i) z = If(c)
+            <then_branch = t() => (float[3] a) { a = Gather(words, i) }, else_branch = e()
+            => (float[3] b) { b = Neg(y) }> }""", weights={"words": (9,)},
+        feeds=[{"i": np.int64([99, -99, 0]), "c": np.array(False)}]),
+    miss("cast-by-table", "the input is a float", graph("float16[2,4] x", "y = Cast<to = 1>(x)")),
+
+    hit("bound-indices", "valid indices survive their bounds",
+        "(int32[3] i) => (float[2,3] y) { y = Gather<axis = 1>(t, i) }", weights={"t": (2, 4)},
+        illegal=is_unbounded, feeds=[{"i": np.int32([-4, 0, 3])}]),
+]
+# fmt: on
