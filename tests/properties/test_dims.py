@@ -78,7 +78,7 @@ class Pool:
             left, lefts = self.pick(first)
             constant = (number, dict.fromkeys(POINTS, number))
             right, rights = self.pick(second) if number is None else constant
-            if (result := ours(left, right)) is not None and dims.weight(result) < 60:
+            if (result := ours(left, right)) is not None and dims.complexity(result) < 60:
                 values = {p: meaning(lefts[p], rights[p]) for p in lefts if p in rights}
                 self.entries.append((result, {p: v for p, v in values.items() if v is not None}))
 
@@ -123,7 +123,7 @@ def test_a_product_divides_by_its_factor(program, first, second):
     pool = Pool()
     pool.extend(program)
     (left, _), (right, _) = pool.pick(first), pool.pick(second)
-    if right != 0 and dims.weight(left) < 30:
+    if right != 0 and dims.complexity(left) < 30:
         assert dims.divide_exactly(left * right, right) == left
 
 
