@@ -54,12 +54,10 @@ def _keys(encoder: Node, dtype: int) -> list[Any]:
     arrays = [np.ravel(each.array() if isinstance(each, Tensor) else each) for each in lists]
     # A CategoryMapper has a list of either type, and reads the one that it is given.
     reads_text = encoder.inputs[0].fact.dtype == dtypes.STRING
-    keys = min(
-        arrays, key=lambda keys: (keys.dtype.kind in "OU") != reads_text, default=np.ravel([])
-    )
+    arrays.sort(key=lambda keys: (keys.dtype.kind in "OU") != reads_text)
     try:
-        return list(keys.astype(str if dtype == dtypes.STRING else float).tolist())
-    except (ValueError, TypeError):
+        return list(arrays[0].astype(str if dtype == dtypes.STRING else float).tolist())
+    except (IndexError, ValueError, TypeError):
         return []
 
 

@@ -73,10 +73,8 @@ class Sampler:
         self._model, self._shapes = model, resolve_pins(model, options.test_input_shapes)
         self.test_data = [checked_feed(model, data) for data in options.test_data]
         self._plan = SizePlan(model, matches, sizes_from(self._shapes))
-        self._shared_names, self._fixed = (
-            shared_names,
-            shared_names.completed(_by_axis(self._shapes)),
-        )
+        self._shared_names = shared_names
+        self._fixed = shared_names.completed(_by_axis(self._shapes))
         self._categories = {value: categories_of(value) for value in model.inputs}
         self._uses = {value: uses_of(value) for value in model.inputs}
         self._settings = _settings(self._uses)

@@ -45,11 +45,8 @@ class SharedNames:
             for number, group in enumerate(groups[1:]):
                 grown = {self._symbols[axis]: usual[axis] * (2 + number % 2) for axis in group}
                 is_allowed = all(2 < size <= symbol.high for symbol, size in grown.items())
-                if (
-                    is_allowed
-                    and fixed.keys().isdisjoint(group)
-                    and self._fits(sizes | grown, sizes)
-                ):
+                is_free = is_allowed and fixed.keys().isdisjoint(group)
+                if is_free and self._fits(sizes | grown, sizes):
                     sizes |= grown
         found = {axis: sizes[symbol] for axis, symbol in self._symbols.items()}
         return None if found.items() <= usual.items() else found

@@ -34,9 +34,8 @@ class SizePlan:
         """Whether one run is costly, or may be."""
         if self._forecast.cost(self._first) > _COSTLY:
             return True
-        return weight_bytes(self._model) > (
-            WHOLE_BYTES if self._forecast.depends_on_data else _HEAVY
-        )
+        most = WHOLE_BYTES if self._forecast.depends_on_data else _HEAVY
+        return weight_bytes(self._model) > most
 
     @cached_property
     def usual(self) -> list[Sizes]:

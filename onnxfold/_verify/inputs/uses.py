@@ -15,7 +15,6 @@ PASSING_OPS = MOVING_OPS | {
     *("Cast", "Concat", "Pad", "ReduceMax"),
     *("ai.onnx.ml::ArrayFeatureExtractor", "ai.onnx.ml::Imputer"),
 }
-_WITH_A_NUMBER = frozenset({"Add", "Sub", "Mul", "Div", "Neg", "Floor", "Ceil"})
 # The attributes in which ai.onnx.ml and TfIdfVectorizer list the numbers that matter to them.
 _LISTS = ("cats_int64s", "keys_int64s", "keys_floats", "pool_int64s", "nodes_values", "offset")
 _MASKING_FACTOR = 1e3  # from here on, a product is meant to drown a score
@@ -67,9 +66,7 @@ def _readers(value: Value) -> Iterator[tuple[Node, int, bool, float]]:
         is_shifted, scale = states[current]
         for node in current.users:
             place = node.inputs.index(current)
-            shifts = node.op in _WITH_A_NUMBER and (
-                len(node.inputs) == 1 or _number_beside(node, place) is not None
-            )
+            shifts = _is_plain_arithmetic(node, place)
             if shifts or (node.op in PASSING_OPS and is_data_of(node, current)):
                 state = is_shifted or shifts, scale * _factor(node, place) or scale
                 states.update({each: state for each in node.outputs if each not in states})
@@ -82,6 +79,12 @@ def _readers(value: Value) -> Iterator[tuple[Node, int, bool, float]]:
 
 def is_data_of(node: Node, value: Value) -> bool:
     return node.inputs[0] is value or node.op == "Concat"
+
+
+def _is_plain_arithmetic(node: Node, place: int) -> bool:
+    if node.op in ("Add", "Div", "Mul", "Sub"):
+        return _number_beside(node, place) is not None
+    return node.op in ("Ceil", "Floor", "Neg")
 
 
 def _factor(node: Node, place: int) -> float:

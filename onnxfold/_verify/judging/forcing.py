@@ -103,11 +103,8 @@ def _forced(
             continue
         if site.graph is None:
             _select_all(copies[site.node], model.opset)
-            ends |= zip(
-                (port.name for port in model.graph.declared_outputs),
-                copy.graph.outputs,
-                strict=True,
-            )
+            pairs = zip(model.graph.outputs, copy.graph.outputs, strict=True)
+            ends |= {old.name: new for old, new in pairs}
             continue
         path = _path_to(site.graph)
         top = path[0][0]
@@ -169,11 +166,9 @@ def _acts_alike(site: Site, twin: Site | None) -> bool:
         are_told_apart = len({graph.header.name for graph in old.subgraphs}) > 1
         if are_told_apart and old.attribute(side).header.name == new.attribute(side).header.name:
             continue
-        pairs = zip(old.inputs[:2], new.inputs[:2], strict=False)
-        if any(
-            a.name != b.name and a.fact.known_elements != b.fact.known_elements for a, b in pairs
-        ):
-            return False
+        for a, b in zip(old.inputs[:2], new.inputs[:2], strict=False):
+            if a.name != b.name and a.fact.known_elements != b.fact.known_elements:
+                return False
     return True
 
 

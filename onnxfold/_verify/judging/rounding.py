@@ -101,18 +101,15 @@ def examples_of(misses: Sequence[Miss]) -> list[Example]:
 def _explains(plain: Outputs, perturbed: Outputs, miss: Miss) -> bool:
     if not plain or not perturbed:
         return False
-    gap, noise = miss.gap, measure(plain[miss.output], perturbed[miss.output], Tolerance())
-    return (
-        gap.largest <= NOISE_MARGIN * noise.largest and gap.typical <= NOISE_MARGIN * noise.typical
-    )
+    noise = measure(plain[miss.output], perturbed[miss.output], Tolerance())
+    largest, typical = NOISE_MARGIN * noise.largest, NOISE_MARGIN * noise.typical
+    return miss.gap.largest <= largest and miss.gap.typical <= typical
 
 
 def _perturbed(array: Any, units: int, random: np.random.Generator) -> Any:
     """Leaves whole numbers as they are: masks and indices are exact, and no rounding moves them."""
-    if (
-        not isinstance(array, np.ndarray)
-        or (dtype := dtypes.from_numpy(array.dtype)) not in BY_TYPE
-    ):
+    dtype = dtypes.from_numpy(array.dtype) if isinstance(array, np.ndarray) else dtypes.UNKNOWN
+    if dtype not in BY_TYPE:
         return array
     step = _ONE_UNIT.get(dtype) or units * _UNIT[dtype]
     wide: Array = array.astype(np.float64)

@@ -54,7 +54,7 @@ class Judge:
             return self._differs(gaps, unexplained[0])
         sensitive = {miss.output for miss in misses}
         if confirmed := self._confirmed(other, doubtful, sensitive):
-            return self._differs({**gaps, **doubtful}, confirmed[0])
+            return self._differs({**gaps, **doubtful}, confirmed)
 
         reason = f"The outputs agree on {counted(len(gaps), 'input')}."
         moved = quoted(sorted({self._reference.names[output] for output in sensitive}))
@@ -96,29 +96,26 @@ class Judge:
         dtype = self._original.model.graph.outputs[miss.output].fact.dtype
         return dtype not in dtypes.INTEGER_RANGES and self._rounding.is_slight(miss.gap)
 
-    def _confirmed(self, other: Runnable, doubtful: Gaps, sensitive: set[int]) -> list[Miss]:
-        """Returns the misses that onnx's evaluator sees too, while it agrees on the original."""
+    def _confirmed(self, other: Runnable, doubtful: Gaps, sensitive: set[int]) -> Miss | None:
+        """Finds a miss that onnx's evaluator sees too, while it agrees on the original."""
 
         def may_be_rounding(miss: Miss) -> bool:
             return not miss.gap.mismatch and (miss.output in sensitive or self._is_slight(miss))
 
-        def agree(expected: Outputs, actual: Outputs, miss: Miss) -> bool:
-            return measure(expected[miss.output], actual[miss.output], Tolerance()).is_close
-
         misses = [miss for miss in misses_in(doubtful) if not may_be_rounding(miss)]
         if not misses or is_heavy(self._original.model):
-            return []
-        confirmed = []
+            return None
         for example in examples_of(misses):
             try:
                 old, new = (self._evaluated(each, example) for each in (self._original, other))
             except RunError:
                 continue
-            own = (miss for miss in misses if miss.example is example)
-            confirmed += [
-                m for m in own if agree(old, example.outputs, m) and not agree(old, new, m)
-            ]
-        return confirmed
+            for miss in (miss for miss in misses if miss.example is example):
+                expected = old[miss.output]
+                is_right = measure(expected, example.outputs[miss.output], Tolerance()).is_close
+                if is_right and not measure(expected, new[miss.output], Tolerance()).is_close:
+                    return miss
+        return None
 
     def _evaluated(self, runnable: Runnable, example: Example) -> Outputs:
         evaluator = replace(runnable.with_model(runnable.model), in_evaluator=True)

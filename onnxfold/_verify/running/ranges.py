@@ -76,10 +76,9 @@ def _probe(graph: Graph, opset: int) -> tuple[Value, list[Value]]:
         b.anchor = node.next
         measure(() if _keeps_the_peak(node) else node.outputs)
         if node.op in ("If", "Loop", "Scan"):
+            probe_inside = _probe_branches if node.op == "If" else _probe_body
             with suppress(Unknown):  # the inside of a malformed node counts as not reached
-                vector, inner = (
-                    _probe_branches(b, node) if node.op == "If" else _probe_body(b, node)
-                )
+                vector, inner = probe_inside(b, node)
                 vector.fact = Fact(dtypes.FLOAT)
                 pieces.append(vector)
                 probed += inner
