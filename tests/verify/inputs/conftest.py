@@ -1,0 +1,1 @@
+from verify.helpers import _in_process  # noqa: F401

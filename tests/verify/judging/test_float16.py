@@ -1,0 +1,71 @@
+"""A float16 model is held to the original, and less is converted until it agrees."""
+
+import numpy as np
+import pytest
+from helpers import parse, run
+from transforms.precision.helpers import (
+    CANCELLING,
+    NORM,
+    PIXELS,
+    A,
+    B,
+    X,
+    agreeing,
+    between_layers,
+    convert,
+    energy,
+    f32,
+    stayed,
+)
+
+import onnxfold
+from onnxfold._transforms.precision import hazards
+from onnxfold._verify.judging.float16 import noisiest
+
+
+def test_verification_sees_an_overflow_that_onnxruntime_hides(monkeypatch):
+    monkeypatch.setattr(hazards.Hazards, "of", lambda self, unit: None)
+    model, feed = between_layers(NORM), {"x": X * 1000}
+    blind = onnxfold.simplify(model, float16=True, verify=False).model
+    np.testing.assert_allclose(run(blind, **feed)[0], run(model, **feed)[0], atol=0.05)
+    result = convert(model, [feed], test_data=feed, verify=True)
+    assert stayed(result)["Mul"] == "accuracy"
+
+
+def test_nodes_that_cost_accuracy_are_found():
+    result = convert(between_layers(CANCELLING, c=f32(1000)), verify=True)
+    assert stayed(result)["Add"] == "accuracy"
+    assert result.report.float16.float16_weights == 2048
+
+
+def test_a_looser_tolerance_converts_more():
+    model = between_layers(CANCELLING, c=f32(1000))
+    assert stayed(onnxfold.simplify(model, float16=True, atol=5)) == {}
+
+
+def test_a_tolerance_that_cannot_be_met_is_refused():
+    with pytest.raises(onnxfold.VerificationError, match=r"Float16 is too coarse.*'y' is off by"):
+        onnxfold.simplify(between_layers("g = Relu(h)"), float16=True, rtol=1e-5, atol=1e-5)
+
+
+def test_close_decisions_are_told_and_the_numbers_around_them_checked():
+    head = "(float[2000,32] x) => (float[2000,32] y)"
+    body = "h = MatMul(x, a) i = ArgMax<axis=1, keepdims=0>(h) g = Gather(b, i) y = Relu(g)"
+    near_ties = A[:, :1] + A * f32(1e-3)
+    report = onnxfold.simplify(parse(f"{head} {{{body}}}", a=near_ties, b=B), float16=True).report
+    assert report.float16.float16_weights == 2048
+    assert report.verification.verdict == "verified"
+    assert not report.verification.outputs[0].agrees
+    assert "'y' can differ" in report.warnings[0]
+
+
+def test_the_search_leaves_out_only_the_noisy():
+    noisy = {17, 80}
+    found = noisiest(range(100), lambda run: len(noisy & {*run}), noisy.issubset)
+    assert set(found) == noisy
+
+
+def test_verification_finds_an_overflow_at_pixel_range(monkeypatch):
+    monkeypatch.setattr(hazards.Hazards, "of", lambda self, unit: None)
+    result = agreeing(energy(), {"x": f32(PIXELS["white"])}, verify=True)
+    assert stayed(result)["Mul"] == "accuracy"

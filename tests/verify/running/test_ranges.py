@@ -1,0 +1,28 @@
+"""Ranges are measured on the test data, and within subgraphs."""
+
+import numpy as np
+from transforms.precision.helpers import BRANCHES, LOOP, A, X, between_layers, convert, stayed
+
+import onnxfold
+
+
+def test_ranges_come_from_the_test_data():
+    model, loud = between_layers("g = Tanh(h)"), {"x": X * 3e4}
+    assert stayed(convert(model)) == {}
+    result = convert(model, [loud], test_data=loud)
+    assert stayed(result) == {"MatMul": "overflow", "Tanh": "overflow"}
+    assert result.report.float16.measured_on == "test data"
+
+
+def test_a_branch_that_no_data_reaches_stays():
+    model, feed = between_layers(BRANCHES, ", bool c"), {"x": X, "c": np.array(True)}
+    result = convert(model, [feed], test_data=feed)
+    assert stayed(result) == {"Neg": "not-reached", "Relu": "not-reached"}
+
+
+def test_ranges_are_measured_over_every_iteration():
+    model = between_layers(LOOP % "Mul(q, p)", ", int64 n", w=A * 50)
+    short, long = ({"x": X, "n": np.array(iterations)} for iterations in (1, 5))
+    for feed, overflows in ((short, False), (long, True)):
+        result = onnxfold.simplify(model, float16=True, test_data=feed, verify=False)
+        assert (stayed(result).get("Tanh") == "overflow") == overflows
