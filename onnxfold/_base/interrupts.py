@@ -1,10 +1,12 @@
-"""Turning SIGTERM and SIGHUP into a KeyboardInterrupt, so that temporary files are removed."""
+"""Turning Ctrl-C, SIGTERM and SIGHUP into a KeyboardInterrupt, so that temporary files go."""
 
 import signal
 import sys
+from _thread import interrupt_main
+from threading import Timer
+from types import FrameType
 
-received: list[int] = []
-"""The signals so far. A native module that is interrupted as it loads raises another error."""
+_SECONDS_TO_RETRY = 0.002
 
 
 def catch_interrupts() -> None:
@@ -15,7 +17,12 @@ def catch_interrupts() -> None:
             signal.signal(number, _interrupt)
 
 
-def _interrupt(number: int, _frame: object) -> None:
-    received.append(number)
-    if not isinstance(sys.exception(), KeyboardInterrupt):  # or it would cut the cleanup short
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    if isinstance(sys.exception(), KeyboardInterrupt):
+        return  # a second one would cut the cleanup short
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    if frame is None:
         raise KeyboardInterrupt
+    # onnx's native module crashes if it is interrupted as it loads, so wait for imports to end.
+    Timer(_SECONDS_TO_RETRY, interrupt_main, [number]).start()

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from .._base import interrupts
 from .._base.errors import OnnxfoldError, VerificationError, describe_unexpected
+from .._base.interrupts import catch_interrupts
 
 _COMMANDS = ("simplify", "inspect", "compare", "hook")
 _COMMON_FLAGS = ("-q", "--quiet", "-v", "--verbose", "-h", "--help")
@@ -18,14 +18,17 @@ _FINDING, _BAD_INPUT = 1, 2
 def main() -> NoReturn:
     """Run the command, and tune the process in ways that a library must not."""
     try:
-        interrupts.catch_interrupts()
+        catch_interrupts()
         _fill_closed_streams()
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy does no heavy algebra here
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # the hook's processes inherit it
         gc.set_threshold(1_000_000, 50, 50)  # a graph is many objects that all stay alive
         code = run(sys.argv[1:])
     except KeyboardInterrupt:
-        code = _interrupted()
+        from .terminal import fail
+
+        fail("Interrupted. No file was left half written; run the command again to finish.")
+        code = _BAD_INPUT
     gc.freeze()
     sys.exit(code)
 
@@ -49,8 +52,6 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         discard(sys.stdout)
     except Exception as error:
-        if interrupts.received:
-            return _interrupted()
         is_usage = hasattr(error, "format_message")  # typer keeps the class private
         fail(_explain_usage(error) if is_usage else describe_unexpected(error))
     return _BAD_INPUT
@@ -65,13 +66,6 @@ def _explain_usage(error: Any) -> str:
     if parameter in ("model", "first", "second"):
         text += " A file whose name does not end in .onnx goes before the flags."
     return f"{text} Add --help to see the usage."
-
-
-def _interrupted() -> int:
-    from .terminal import fail
-
-    fail("Interrupted. No file was left half written; run the command again to finish.")
-    return _BAD_INPUT
 
 
 def _dispatch(arguments: list[str]) -> int:
