@@ -81,7 +81,9 @@ class Case:
         """Return the plan that switches the rule on, or None if it runs by default."""
         if lowering := _find(self.rule, _lowerings()):
             chosen = RuleSet.of(lowering, *(_lowerings()[name] for name in self.then))
-            return Plan(self.opset, tables=(Refusing(self.illegal or lowering.ops),), cures=chosen)
+            return Plan(
+                self.opset, tables=(Refusing(self.illegal or lowering.ops),), lowerings=chosen
+            )
         if opt_in := _find(self.rule, OPT_IN):
             return Plan(self.opset, rules=Plan.rules + RuleSet.of(opt_in))
         return Plan(self.opset) if _find(self.rule, LAYERS) else None

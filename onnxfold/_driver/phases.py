@@ -96,7 +96,7 @@ def simplify(
         fuse_with_attention(rewriter, plan.layers, plan.rules, left_alone)
     else:
         rewriter.fuse(plan.layers, tidying=plan.rules)
-    rewriter.lower(plan.cures, tidying=plan.rules)
+    rewriter.lower(plan.lowerings, tidying=plan.rules)
     rewriter.infer_afresh()
     make_portable(rewriter.last_gate)
     seal(model)

@@ -18,7 +18,7 @@ class Plan:
     rules: RuleSet = DEFAULT_RULES
     layers: RuleSet = LAYERS
     tables: tuple[Table, ...] = ()
-    cures: RuleSet = field(default_factory=RuleSet)
+    lowerings: RuleSet = field(default_factory=RuleSet)
     skip: frozenset[str] = frozenset()
     names_sizes: bool = True
     is_asked: bool = True  # whether the user chose the opset or the target
@@ -42,7 +42,7 @@ def plan_for(model: Model, options: Options) -> Plan:
         asked or target.wanted_opset(model),
         rules=rules_with(target.opts_in),
         tables=(target,),
-        cures=target.lowerings + LOWERINGS,
+        lowerings=target.lowerings + LOWERINGS,
         skip=frozenset(target.opts_out),
         names_sizes=target.names_sizes,
     )

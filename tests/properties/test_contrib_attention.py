@@ -66,7 +66,7 @@ class Form:
         attributes = f"<{', '.join(self.attributes)}>" if self.attributes else ""
         node = f"com.microsoft.{self.op}{attributes}({', '.join(self.inputs)})"
         model = parse(f"({inputs}) => ({ports}) {{ {outputs} = {node} }}", 17, **self.weights)
-        plan = Plan(17, tables=(Refusing([f"com.microsoft::{self.op}"]),), cures=LOWERINGS)
+        plan = Plan(17, tables=(Refusing([f"com.microsoft::{self.op}"]),), lowerings=LOWERINGS)
         lowered = simplify_by(plan, model, verify=False, allow_empty=True).model
         assert {node.domain for node in lowered.graph.node} == {""}
         assert_equivalent(model, lowered, list(feeds))

@@ -94,7 +94,7 @@ def max_as_relu(b, node):
 
 def lowered(illegal, *cures, text=RELU, **options):
     rules = Plan.rules + RuleSet.of(max_as_relu)
-    plan = Plan(17, rules, tables=(Refusing(illegal),), cures=RuleSet.of(*cures))
+    plan = Plan(17, rules, tables=(Refusing(illegal),), lowerings=RuleSet.of(*cures))
     return checked(parse(text), plan=plan, **options)
 
 

@@ -65,7 +65,7 @@ def test_statistics_too_large_for_float16_stay_in_float32():
     text = """(float16[3,2] x, float[2] v) => (float16[3,2] y) {
         y = BatchNormalization(x, s, s, s, v) }"""
     model, statistics = parse(text, s=(2,)), {"v": np.float32([9e4, 2e5])}
-    plan = Plan(17, tables=(Refusing(["BatchNormalization"]),), cures=LOWERINGS)
+    plan = Plan(17, tables=(Refusing(["BatchNormalization"]),), lowerings=LOWERINGS)
     result = simplify_by(plan, model, verify=False).model
     feed = {"x": np.full((3, 2), 900, np.float16)} | statistics
     # onnxruntime drops a Cast to float16 that it would have to undo, and so hides the overflow.
@@ -75,7 +75,7 @@ def test_statistics_too_large_for_float16_stay_in_float32():
 def test_squares_of_float16_do_not_overflow():
     model = parse(unary("LayerNormalization(x, s)", dtype="float16"), s=np.ones(4, np.float16))
     feed = {"x": np.float16([[900, -700, 300, 0]])}
-    plan = Plan(17, tables=(Refusing(["LayerNormalization"]),), cures=LOWERINGS)
+    plan = Plan(17, tables=(Refusing(["LayerNormalization"]),), lowerings=LOWERINGS)
     result = simplify_by(plan, model, verify=False).model
     assert "LayerNormalization" not in ops(result)
     assert_close(run(model, **feed), ReferenceEvaluator(result).run(None, feed))
