@@ -17,7 +17,9 @@ from onnxfold._targets.op_table import OpTable
 PAGE = Path(__file__).parent.parent / "docs" / "targets.md"
 _HEAD = """# Targets
 
-What each runtime refuses or miscomputes, and [which ops it supports](#supported-ops).
+What each runtime refuses or miscomputes. After a table for each come the
+[limits that several share](#limits-that-several-runtimes-share), and
+[the supported ops](#supported-ops).
 [Deploying](deploying.md) tells how to fit a model to one. `python -m tools.targets_page` writes
 this page.
 
@@ -27,7 +29,7 @@ fails only sometimes; a blocker too is reported as a warning if static sizes mig
 static sizes, and a node that does not meet them is reported."""
 _OPS_HEAD = """## Supported ops
 
-**yes**: it ran in every form that was tried, but for the limits above. **partly**: some types,
+**yes**: no form of it is known to fail, apart from the limits above. **partly**: some types,
 attributes or computed inputs fail, which the target's `ops.toml` lists. **?**: it was not measured,
 or only some releases have it. **no**: it is unsupported, or computed wrongly. onnxfold decomposes
 an unsupported op where one of its [lowerings](lowerings.md) gives ops that the runtime has."""

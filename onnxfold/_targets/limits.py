@@ -12,7 +12,7 @@ from .._rewrite.profile import Violation
 from .._rewrite.rules import ANY_OP
 from .._transforms.lower.low_rank import sizes_of
 from .._transforms.lower.resize_forms import sample_places
-from .fixes import PIN
+from .fixes import NO_IF, PIN, RUN_ONNXFOLD
 from .target import Limit, Test
 from .traits import reads_elements, source
 
@@ -29,9 +29,9 @@ def size_source(value: Value) -> Source:
     return Source.DATA if value.fact.shape is None else source_of(value.fact.shape)
 
 
-def pin_if_enough(*sources: Source) -> str:
-    """Return the fix of pinning the inputs, if that makes values of these sources constant."""
-    return PIN if Source.CONSTANTS < max(sources) < Source.DATA else ""
+def pin_if_enough(origin: Source) -> str:
+    """Return the fix of pinning the inputs, if that makes values of this origin constant."""
+    return PIN if Source.CONSTANTS < origin < Source.DATA else ""
 
 
 def warns_if_too_far(test: Test) -> Test:
@@ -59,7 +59,7 @@ def rank_not(rank: int) -> Test:
     return lambda node: node.inputs[0].fact.rank != rank
 
 
-def slope_is_not_by_channel(node: Node) -> bool:
+def _slope_is_not_by_channel(node: Node) -> bool:
     data, slope = (value.fact.shape or () for value in node.inputs)
     varying = [len(data) - len(slope) + axis for axis, size in enumerate(slope) if size != 1]
     return varying not in ([], [1])
@@ -127,7 +127,7 @@ def shape_is_data(node: Node) -> bool:
 
 def _picks_other_neighbours(node: Node) -> Violation | bool:
     """These runtimes round the plain quotient down, whatever the attributes ask for."""
-    if node.attribute("mode", "nearest") != "nearest" or len(node.inputs) < 3:
+    if node.attribute("mode") != "nearest" or len(node.inputs) < 3:
         return False
     rounding = node.attribute("nearest_mode", "round_prefer_floor")
     if (node.attribute("coordinate_transformation_mode"), rounding) == ("asymmetric", "floor"):
@@ -175,6 +175,15 @@ TENSOR_LIST_LOOP = Limit("tensor-list-loop", ["Loop"], _feeds_tensor_list,
     sure=False)
 NEAREST_ROUNDING = Limit("nearest-rounding", ["Resize"], _picks_other_neighbours,
     "This runtime picks other nearest neighbours than `nearest_mode` asks for.", lowered=True)
-UNPINNED = Violation("dynamic-input", "This runtime, and most lowerings for it, need static sizes.",
+IF_RANKS = Limit("if-ranks", ["If"], branch_ranks_differ,
+                 "This runtime needs the same rank from both branches.", NO_IF)
+WRAPPING_PAD = Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"),
+    "This runtime has no mode 'wrap'.", lowered=True)
+SLOPE_AXIS = Limit("slope-axis", ["PRelu"], _slope_is_not_by_channel,
+                   "This runtime applies the slopes along axis 1, whatever their shape.",
+                   lowered=True)
+LOCAL_FUNCTION = Violation("local-function", "This runtime may not expand local functions.",
+    RUN_ONNXFOLD, sure=False)
+UNPINNED = Violation("dynamic-input", "This runtime and its lowerings often need static sizes.",
     PIN, sure=False)
 # fmt: on

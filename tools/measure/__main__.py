@@ -46,7 +46,7 @@ class Bench:
     def _fault(self, case: Case) -> str:
         path = self._runtime.folder / "case.onnx"
         onnx.save(case.model, path)
-        names = [port.name for port in case.model.graph.output]
+        names = [output.name for output in case.model.graph.output]
         stage, message, runs = self._runtime.attempt(path, [case.feed], names, _SECONDS)
         if stage != "ran":
             return "" if stage == "built" else f"{stage}: {message}"

@@ -23,7 +23,7 @@ MEASURED_OPSETS = range(7, 26)
 
 @dataclass(frozen=True)
 class Case:
-    """One node. Its inputs are constants, but for those at the positions in `computed`."""
+    """A case is one node, whose inputs are constants except at the positions in `computed`."""
 
     name: str
     node: onnx.NodeProto
@@ -54,13 +54,13 @@ class Case:
     @cached_property
     def model(self) -> onnx.ModelProto:
         feed, nodes = self.feed, [self.node]
-        outputs = list(map(_port, self.output_names, self.outputs))
+        outputs = list(map(_declared, self.output_names, self.outputs))
         if "unused" in feed:  # few runtimes take a model without inputs
             nodes.append(helper.make_node("Relu", ["unused"], ["used"]))
-            outputs.append(_port("used", feed["unused"]))
+            outputs.append(_declared("used", feed["unused"]))
         weights = [numpy_helper.from_array(a, n) for n, a in self.arrays.items() if n not in feed]
         graph = helper.make_graph(
-            nodes, "case", [*map(_port, feed, feed.values())], outputs, weights
+            nodes, "case", [*map(_declared, feed, feed.values())], outputs, weights
         )
         versions = {"": COMMON_OPSET, self.node.domain: self.opset}
         opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
@@ -81,7 +81,7 @@ class Case:
         return replace(self, name=f"{self.name}/computed{positions}", computed=positions)
 
     def retyped(self, dtype: str) -> "Case | None":
-        """With this type for that of the first input, if onnxruntime can say what to expect."""
+        """Give the first input another type, if onnxruntime can say what to expect then."""
         formals = onnx.defs.get_schema(self.op, self.opset, self.node.domain).inputs
         position = 1 if self.op == "Where" else 0
         old, kind = self.arrays[self.node.input[position]].dtype, formals[position].type_str
@@ -98,13 +98,13 @@ class Case:
 
 
 def with_outputs(case: Case) -> Case | None:
-    """With those that onnxruntime gives, if it runs the case."""
+    """Give a case the outputs of onnxruntime, or return None if that cannot run it."""
     outputs = _in_onnxruntime(case)
     return None if outputs is None else replace(case, outputs=outputs)
 
 
 def node_cases() -> Iterator[Case]:
-    """Those of one node and of tensors of plain numbers."""
+    """Yield those of onnx's cases that have one node, and only tensors of plain numbers."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         from onnx.backend.test.case.node import collect_testcases
@@ -128,7 +128,7 @@ def node_cases() -> Iterator[Case]:
 
 
 def _spell_out_strides(node: onnx.NodeProto) -> None:
-    """Exporters always do, and a runtime that needs them would seem to fail on much else."""
+    """Write the strides as exporters do, or a runtime that needs them would seem to lack much."""
     given = {attribute.name: attribute for attribute in node.attribute}
     if node.op_type.endswith("Pool") and "kernel_shape" in given and "strides" not in given:
         ones = [1] * len(given["kernel_shape"].ints)
@@ -136,7 +136,7 @@ def _spell_out_strides(node: onnx.NodeProto) -> None:
 
 
 def _at_common_opset(case: Case) -> Case:
-    """The first opset from the common one on in which the case means the same."""
+    """Move a case to the first opset, from the common one on, in which it means the same."""
     for opset in range(COMMON_OPSET, case.opset):
         found = schema(case.op, opset)
         if found is not None and not found.deprecated:
@@ -149,8 +149,8 @@ def _at_common_opset(case: Case) -> Case:
 
 def _in_onnxruntime(case: Case) -> list[Array] | None:
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
-    for port in model.graph.output:
-        port.ClearField("type")
+    for output in model.graph.output:
+        output.ClearField("type")
     try:
         outputs = Session(model.SerializeToString(), threads=1).run(case.feed)
     except RunError:
@@ -166,7 +166,7 @@ def _same(outputs: list[Array] | None, expected: Sequence[Array]) -> bool:
 
 
 def _converted(array: Array, dtype: str) -> Array:
-    """Integers are spread out, and none is 0, which some ops divide by."""
+    """Convert an array. Integers are spread out, and none is 0, which some ops divide by."""
     if dtype == "bool":
         return np.asarray(array > array.sum() / max(array.size, 1))
     if np.dtype(dtype).kind == "f":
@@ -185,5 +185,5 @@ def _is_native(value: Any) -> bool:
     return isinstance(value, np.ndarray) and dtypes.from_numpy(value.dtype) in dtypes.NATIVE
 
 
-def _port(name: str, array: Array) -> onnx.ValueInfoProto:
+def _declared(name: str, array: Array) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, dtypes.from_numpy(array.dtype), array.shape)

@@ -19,7 +19,7 @@ _GENERATORS += ("BlackmanWindow", "HammingWindow", "HannWindow")
 def experiment(
     cases: Sequence[Case], passes: Callable[[Case], bool]
 ) -> tuple[list[Case], list[Case]]:
-    """The cases of one op, and variants of one that passes, as those that pass and that fail."""
+    """Run an op's cases, and variants of one that passes. Return the passed and the failed."""
     passed: list[Case] = []
     failed: list[Case] = []
 
@@ -51,7 +51,7 @@ def experiment(
 
 
 def _distinct(cases: Iterable[Case]) -> list[Case]:
-    """The plainest come first: in float32, of a usual rank, and with few traits."""
+    """Drop repeats, and put the plainest first: in float32, of a usual rank, with few traits."""
     seen: Counter[frozenset[str]] = Counter()
     chosen = []
     for case in cases:
@@ -67,7 +67,7 @@ def _distinct(cases: Iterable[Case]) -> list[Case]:
 
 
 def blame(passed: Sequence[Case], failed: Sequence[Case]) -> tuple[list[str], list[Case]]:
-    """The fewest traits that explain the failures, and the failures that they do not explain.
+    """Return the fewest traits that explain the failures, and the failures that are left.
 
     A trait that some passing cases have too, but no more of them than fail, gets a "?".
     """

@@ -1,6 +1,7 @@
 """The lowerings that only MNN needs."""
 
 from ..._graph import Node, Value
+from ..._graph.op_kinds import RECURRENT_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
 
@@ -20,7 +21,7 @@ def mirror_erf(b: Patch, node: Node) -> Value:
     return b.Neg(b.Erf(b.Neg(node.inputs[0])))
 
 
-@lowering("GRU", "LSTM", "RNN")
+@lowering(*RECURRENT_OPS)
 def spell_out_outputs(b: Patch, node: Node) -> Proposal:
     """A recurrent layer is given all its outputs, read or not."""
     return b.add_many(node.op, 3 if node.op == "LSTM" else 2, *node.inputs, **node.attributes)

@@ -1,4 +1,4 @@
-"""MNN. Its Python tools and its command report usage, so only the native converter is called."""
+"""Runs a model in MNN. Only its native converter is called, since its Python tools report usage."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +10,6 @@ from ..._base.options import Feed
 from ..runner import Run
 
 INSTALL = "pip install 'onnxfold[mnn]'"
-
-
 _CONVERTED = Path("model.mnn")
 
 

@@ -4,8 +4,8 @@ from ..._graph import Node, dtypes
 from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower.spellings import spell_out_defaults
+from .. import limits
 from ..fixes import TRY_IT
-from ..limits import SPARSE_INITIALIZER, at_least_for, lacks_attribute, slope_is_not_by_channel
 from ..op_table import table_named
 from ..target import Limit, Target
 from . import lowerings
@@ -39,7 +39,7 @@ def _tests_for_nan(equal: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("mnn"),
-    wanted_opset=at_least_for({"RoiAlign": 16, "Upsample": 11}),
+    wanted_opset=limits.at_least_for({"RoiAlign": 16, "Upsample": 11}),
     lowerings=RuleSet.of(lowerings, spell_out_defaults),
     limits=(
         Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],
@@ -57,21 +57,21 @@ TARGET = Target(
               "MNN takes NaN to equal itself.", lowered=True),
         Limit("rounding", ["Round"], _rounds_exactly,
               "MNN rounds halves away from 0, not to even.", TRY_IT, sure=False, lowered=True),
-        Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
-              "MNN applies the slopes along axis 1, whatever their shape.", lowered=True),
-        Limit("roi-coordinates", ["RoiAlign"], lacks_attribute("coordinate_transformation_mode"),
+        limits.SLOPE_AXIS,
+        Limit("roi-coordinates", ["RoiAlign"],
+              limits.lacks_attribute("coordinate_transformation_mode"),
               "MNN shifts the rois by half a pixel if the coordinate mode is left out.",
               "Simplify with --opset 16 or later.", lowered=True),
-        Limit("default-attribute", POOLING_OPS, lacks_attribute("strides"),
+        Limit("default-attribute", POOLING_OPS, limits.lacks_attribute("strides"),
               "MNN crashes on a pool whose strides are left out.", lowered=True),
-        Limit("default-attribute", ["LogSoftmax"], lacks_attribute("axis"),
+        Limit("default-attribute", ["LogSoftmax"], limits.lacks_attribute("axis"),
               "MNN crashes on a LogSoftmax whose axis is left out.", lowered=True),
         Limit("reset-first", ["GRU"], lambda node: not node.attribute("linear_before_reset"),
               "MNN miscomputes a GRU without `linear_before_reset`.", lowered=True),
         Limit("missing-outputs", RECURRENT_OPS, _lacks_outputs,
               "MNN crashes, or mixes the outputs up, if a recurrent layer leaves some out.",
               lowered=True),
-        SPARSE_INITIALIZER,
+        limits.SPARSE_INITIALIZER,
     ),
 )
 # fmt: on

@@ -1,4 +1,4 @@
-"""ncnn, through its converter pnnx."""
+"""Converts a model with pnnx, and runs it in ncnn."""
 
 import re
 import shutil
@@ -15,8 +15,6 @@ from ..._base.options import Feed
 from ..runner import Run
 
 INSTALL = "pip install 'onnxfold[ncnn]' && pip install --no-deps pnnx"
-
-
 _FOLDER = Path("pnnx")  # it writes beside the model that it reads
 _APPROXIMATIONS = ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage")
 
@@ -29,7 +27,7 @@ def start() -> str:
 
 
 def _converter() -> Path:
-    """The package would import torch, which the program in it does not need."""
+    """Find pnnx's program without importing its package, which would import torch."""
     package = find_spec("pnnx")
     if package is None or package.origin is None:
         raise ImportError("pnnx is not installed")
@@ -67,7 +65,7 @@ def load(path: str, feed: Feed, outputs: Sequence[str]) -> Run:
 
 
 def _convert(path: Path) -> dict[str, int]:
-    """Returns the axis that pnnx took for the batch, for each input and output that has one."""
+    """Run pnnx, and return the axis that it took for the batch of each input and output."""
     shutil.rmtree(_FOLDER, ignore_errors=True)
     _FOLDER.mkdir()
     shutil.copyfile(path, _FOLDER / "m.onnx")

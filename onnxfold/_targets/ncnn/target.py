@@ -11,16 +11,8 @@ from ..._graph.op_kinds import (
     VIEW_OPS,
 )
 from ..._rewrite.queries import scalar
+from .. import limits
 from ..fixes import TRY_IT
-from ..limits import (
-    NEAREST_ROUNDING,
-    SPARSE_INITIALIZER,
-    UNPINNED,
-    pads_unevenly,
-    slope_is_not_by_channel,
-    warns_if_too_far,
-    with_plain_softmax,
-)
 from ..op_table import table_named
 from ..target import Limit, Target
 from ..traits import is_data
@@ -49,7 +41,7 @@ def _is_odd_lookup(node: Node) -> bool:
     return is_lookup(node) and (not is_plain or "axis" in node.attributes)
 
 
-@warns_if_too_far
+@limits.warns_if_too_far
 def _is_tried_on_noise(node: Node) -> bool:
     """pnnx runs the model once, and gives valid values only to the int64 inputs that have axes."""
     indices = behind(node.inputs[1], VIEW_OPS)
@@ -125,13 +117,13 @@ def _is_lone_instance_norm(node: Node) -> bool:
 def _wanted_opset(model: Model) -> int:
     """Integers can be clipped from opset 12. From 18, the axes of a reduction are an input."""
     has_integers = any(each.fact.dtype in (dtypes.INT32, dtypes.INT64) for each in model.inputs)
-    return min(max(with_plain_softmax(model), 12 if has_integers else 0), 17)
+    return min(max(limits.with_plain_softmax(model), 12 if has_integers else 0), 17)
 
 
 # fmt: off
 TARGET = Target(
     table=table_named("ncnn"),
-    model_limits=(UNPINNED,),
+    model_limits=(limits.UNPINNED,),
     wanted_opset=_wanted_opset,
     lowerings=LOWERINGS,
     limits=(
@@ -148,13 +140,13 @@ TARGET = Target(
         Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
               "pnnx has no `auto_pad` of SAME_LOWER, and SAME_UPPER only for a Conv.",
               lowered=True),
-        Limit("uneven-pads", ["AveragePool"], pads_unevenly,
+        Limit("uneven-pads", ["AveragePool"], limits.pads_unevenly,
               "pnnx takes an average only with the same padding at both ends.", lowered=True),
         Limit("shuffle-order", ["DepthToSpace"], lambda node: node.attribute("mode") != "CRD",
               "ncnn has DepthToSpace only in the mode CRD.", lowered=True),
         Limit("resize-places", ["Resize"], _blends_from_the_corner,
               "ncnn does not interpolate with the coordinate mode asymmetric.", lowered=True),
-        NEAREST_ROUNDING,
+        limits.NEAREST_ROUNDING,
         Limit("several-indices", ["Gather"], _gathers_several,
               "ncnn gathers only one index of computed data.", lowered=True),
         Limit("default-attribute", ["Gather", "Pad", "Slice", "Split", "Transpose"],
@@ -181,11 +173,10 @@ TARGET = Target(
               "ncnn miscomputes a power of a negative number, except its square.", TRY_IT,
               sure=False, lowered=True),
         Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads."),
-        Limit("slope-axis", ["PRelu"], slope_is_not_by_channel,
-              "ncnn applies the slopes along axis 1, whatever their shape.", lowered=True),
+        limits.SLOPE_AXIS,
         Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,
               "pnnx needs the bias of a LayerNormalization.", lowered=True),
-        SPARSE_INITIALIZER,
+        limits.SPARSE_INITIALIZER,
     ),
 )
 # fmt: on

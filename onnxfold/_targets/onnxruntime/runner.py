@@ -1,4 +1,4 @@
-"""onnxruntime as it is deployed: with its optimiser on."""
+"""Runs a model in onnxruntime as it is deployed, with its optimiser on."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -7,6 +7,7 @@ from ..op_table import table_named
 from ..target import Limit, Target
 from . import lowerings
 
+# These rules would hide the patterns that onnxruntime's tools look for.
 _HIDE_PATTERNS = (
     # Its Attention starts from the scale between the MatMuls, and the mask's two Unsqueezes.
     *("fuse-distant-scale", "merge-operand-scales", "merge-views"),
@@ -20,14 +21,13 @@ _HIDE_PATTERNS = (
 
 
 def _ends_group_norm_otherwise(reshape: Node) -> bool:
-    norm = reshape.inputs[0].made_by("InstanceNormalization")
-    grouping = norm and norm.inputs[0].made_by("Reshape")
+    source = lowerings.grouped_input(reshape)
     # While its operands are being rewritten, the facts of its output are those of the last sweep.
     given = reshape.inputs[1].fact.known_elements, reshape.output.fact.shape
-    if not grouping or (grouping.inputs[0].fact.shape or ()) not in given:
+    if source is None or (source.fact.shape or ()) not in given:
         return False
     shape = reshape.inputs[1].made_by("Shape")
-    return shape is None or shape.inputs[0] is not grouping.inputs[0]
+    return shape is None or shape.inputs[0] is not source
 
 
 # fmt: off

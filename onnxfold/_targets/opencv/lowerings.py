@@ -11,9 +11,8 @@ def constant_factor_last(b: Patch, node: Node) -> Value | None:
     """In a product of two tensors and a number, the number comes last."""
     for outer, inner in (node.inputs, node.inputs[::-1]):
         if product := inner.made_only_by("Mul"):
-            *others, last = sorted(
-                [outer, *product.inputs], key=lambda each: scalar(each) is not None
-            )
+            factors = [outer, *product.inputs]
+            *others, last = sorted(factors, key=lambda each: scalar(each) is not None)
             return b.Mul(b.Mul(*others), last) if scalar(last) is not None else None
     return None
 

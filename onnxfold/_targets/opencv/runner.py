@@ -1,4 +1,4 @@
-"""The dnn module of OpenCV 5."""
+"""Runs a model in the dnn module of OpenCV 5."""
 
 import sys
 from collections.abc import Sequence

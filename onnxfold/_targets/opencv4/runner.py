@@ -1,4 +1,4 @@
-"""The dnn module of OpenCV 4, whose tensors all hold floats."""
+"""Runs a model in the dnn module of OpenCV 4, whose tensors all hold floats."""
 
 from collections.abc import Sequence
 

@@ -70,7 +70,7 @@ def _joins_input_in_place(node: Node) -> bool:
 def _pads_other_axes(node: Node) -> bool:
     pads = operand_ints(node, "pads") or ()
     is_spatial = len(pads) == 8 and not any(pads[:2] + pads[4:6])
-    return node.attribute("mode", "constant") != "constant" and not is_spatial
+    return node.attribute("mode") != "constant" and not is_spatial
 
 
 def _counts_padding(node: Node) -> bool:
@@ -80,7 +80,7 @@ def _counts_padding(node: Node) -> bool:
 
 def _pads_less_than_it_dilates(node: Node) -> bool:
     pairs = zip(node.attribute("pads", ()), node.attribute("dilations", ()) * 2, strict=False)
-    return node.attribute("group", 1) != 1 and any(pad in range(1, step) for pad, step in pairs)
+    return node.attribute("group") != 1 and any(pad in range(1, step) for pad, step in pairs)
 
 
 def _repeats_constant_matrices(node: Node) -> bool:
@@ -107,7 +107,7 @@ def _leaves_out_coordinates(node: Node) -> bool:
 def _is_plain_gru(node: Node) -> bool:
     return (
         node.attribute("linear_before_reset") == 1
-        and node.attribute("direction", "forward") == "forward"
+        and node.attribute("direction") == "forward"
         and not node.attribute("layout")
         and all(each.absent or each.tensor is not None for each in node.inputs[1:])
         and not any(each.users for each in node.outputs[1:])

@@ -1,4 +1,4 @@
-"""OpenVINO, on its CPU device."""
+"""Runs a model on OpenVINO's CPU device."""
 
 import sys
 from collections.abc import Sequence
@@ -10,8 +10,6 @@ from ..._base.options import Feed
 from ..runner import Run
 
 INSTALL = "pip install 'onnxfold[openvino]'"
-
-
 # Left to itself it computes in bfloat16 where the processor has that.
 _SETTINGS = {"INFERENCE_PRECISION_HINT": "f32"}
 
@@ -31,7 +29,7 @@ def load(path: str, feed: Feed, outputs: Sequence[str]) -> Run:
     core = openvino.Core()
     model = core.read_model(path)
     # It drops the inputs that nothing reads, and gives the others the names of their copies too.
-    names = [next(name for name in feed if name in port.names) for port in model.inputs]
+    names = [next(name for name in feed if name in each.names) for each in model.inputs]
     model.reshape({name: openvino.PartialShape([*feed[name].shape]) for name in names})
     request = core.compile_model(model, "CPU", _SETTINGS).create_infer_request()
 

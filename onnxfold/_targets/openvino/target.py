@@ -2,15 +2,8 @@
 
 from ..._graph import Node
 from ..._rewrite.profile import Violation
-from ..fixes import MAKE_CONSTANT, NO_IF, RUN_ONNXFOLD
-from ..limits import (
-    SPARSE_INITIALIZER,
-    TENSOR_LIST_LOOP,
-    TRAINING_DROPOUT,
-    attribute_in,
-    branch_ranks_differ,
-    not_foldable,
-)
+from .. import limits
+from ..fixes import MAKE_CONSTANT, RUN_ONNXFOLD
 from ..op_table import table_named
 from ..target import Limit, Target
 
@@ -28,7 +21,7 @@ def _carries_empty_constant(node: Node) -> bool:
 
 def _has_partial_block(node: Node) -> bool:
     shape, block = node.inputs[0].fact.static_shape, node.attribute("block_size")
-    return bool(shape and block and shape[node.attribute("axis", 1) % len(shape)] % block)
+    return bool(shape and block and shape[node.attribute("axis") % len(shape)] % block)
 
 
 # fmt: off
@@ -38,8 +31,7 @@ TARGET = Target(
     model_limits=(
         Violation("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
                   RUN_ONNXFOLD, sure=False),
-        Violation("local-function", "OpenVINO may not expand local functions.", RUN_ONNXFOLD,
-                  sure=False),
+        limits.LOCAL_FUNCTION,
     ),
     limits=(
         Limit("loop-passes-input", ["Loop"], _passes_input_on,
@@ -48,21 +40,19 @@ TARGET = Target(
         Limit("empty-constant", ["If", "Loop"], _carries_empty_constant,
               "OpenVINO reads an empty constant as a scalar, and may give wrong results.",
               "Write the constant as a ConstantOfShape.", sure=False, lowered=True),
-        Limit("if-ranks", ["If"], branch_ranks_differ,
-              "OpenVINO needs the same rank from both branches.", NO_IF),
-        Limit("computed-axes", ["Unsqueeze"], not_foldable(1),
+        limits.IF_RANKS,
+        Limit("computed-axes", ["Unsqueeze"], limits.not_foldable(1),
               "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
-        Limit("computed-axes", ["Slice"], not_foldable(3),
+        Limit("computed-axes", ["Slice"], limits.not_foldable(3),
               "OpenVINO needs the axes as constants.", MAKE_CONSTANT),
         Limit("scale-by-channel", ["QLinearConv"], lambda node: node.inputs[4].fact.size != 1,
               "OpenVINO takes a QLinearConv only with one scale for all weights.", lowered=True),
         Limit("partial-block", ["DequantizeLinear"], _has_partial_block,
               "OpenVINO needs the axis to be a whole number of blocks.", lowered=True),
-        Limit("pad-mode", ["Pad"], attribute_in("mode", "wrap"),
-              "OpenVINO has no mode 'wrap'.", lowered=True),
-        SPARSE_INITIALIZER,
-        TENSOR_LIST_LOOP,
-        TRAINING_DROPOUT,
+        limits.WRAPPING_PAD,
+        limits.SPARSE_INITIALIZER,
+        limits.TENSOR_LIST_LOOP,
+        limits.TRAINING_DROPOUT,
     ),
 )
 # fmt: on

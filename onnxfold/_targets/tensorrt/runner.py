@@ -1,4 +1,4 @@
-"""TensorRT's parser and builder, which need a GPU. The engine is built, but not run."""
+"""Parses and builds a model with TensorRT, which needs a GPU. The engine is not run."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def load(path: str, feed: Feed, outputs: Sequence[str]) -> None:
 
 
 def build(trt: Any, path: str, feed: Feed, with_plugins: bool = False) -> None:
-    """For the one profile that `feed` has. TensorRT-RTX has the same interface."""
+    """Build an engine for the shapes of `feed`. `trt` is TensorRT or TensorRT-RTX."""
     errors: list[str] = []
 
     class Logger(trt.ILogger):  # type: ignore[misc]
@@ -42,13 +42,13 @@ def build(trt: Any, path: str, feed: Feed, with_plugins: bool = False) -> None:
         raise RuntimeError(f"{node}: {reason}" if node else reason)
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
     for position in range(network.num_inputs):
-        port = network.get_input(position)
-        if port.is_shape_tensor:
-            values = feed[port.name].ravel().tolist()
-            profile.set_shape_input(port.name, values, values, values)
-        elif -1 in tuple(port.shape):
-            shape = feed[port.name].shape
-            profile.set_shape(port.name, shape, shape, shape)
+        tensor = network.get_input(position)
+        if tensor.is_shape_tensor:
+            values = feed[tensor.name].ravel().tolist()
+            profile.set_shape_input(tensor.name, values, values, values)
+        elif -1 in tuple(tensor.shape):
+            shape = feed[tensor.name].shape
+            profile.set_shape(tensor.name, shape, shape, shape)
     config.add_optimization_profile(profile)
     if builder.build_serialized_network(network, config) is None:
         raise RuntimeError(f"The builder refuses it: {_first_reason(errors)}")

@@ -1,4 +1,4 @@
-"""TensorRT-RTX, which parses and builds without a GPU."""
+"""Parses and builds a model with TensorRT-RTX, which needs no GPU for that."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,7 @@ def load(path: str, feed: Feed, outputs: Sequence[str]) -> None:
 
 
 def _bindings() -> Any:
-    """These two suffice, without the CUDA runtime that the package `tensorrt_rtx` pulls in."""
+    """Import the bindings alone, since the package `tensorrt_rtx` also needs the CUDA runtime."""
     # isort: off
     import tensorrt_rtx_libs  # noqa: F401  (loads what the bindings link to)
     import tensorrt_rtx_bindings

@@ -33,7 +33,7 @@ TARGET = Target(
     limits=(*PARSER, *SEEN_ON_RTX, *(replace(each, sure=False) for each in GRID_MODES)),
     model_limits=(
         Violation("zero-dimension", "TensorRT reads a dimension of 0 as empty, not as any size.",
-                  RUN_ONNXFOLD, sure=True),
+                  RUN_ONNXFOLD),
         Violation("shared-name",
                   "Two of its dimensions have one name, so TensorRT runs only if they are equal.",
                   "If they may differ, export them under two names.", sure=False),

@@ -1,4 +1,4 @@
-"""tract, with an input fact for each input."""
+"""Runs a model in tract, with a fact for each input."""
 
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -32,7 +32,7 @@ def load(path: str, feed: Feed, outputs: Sequence[str]) -> Run:
 
 
 def _fact(array: Any) -> str:
-    """Such as "1,3,f32"."""
+    """Spell the shape and the type as tract does, such as "1,3,f32"."""
     dtype = array.dtype
     spelled = "bool" if dtype == np.bool_ else f"{dtype.kind}{8 * dtype.itemsize}"
     return "".join(f"{size}," for size in array.shape) + spelled

@@ -1,4 +1,4 @@
-"""TVM, through the ONNX front end of Relax."""
+"""Compiles a model with the ONNX front end of TVM's Relax, and runs it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +9,6 @@ from ..._base.options import Feed
 from ..runner import Run
 
 INSTALL = "pip install 'onnxfold[tvm]'"
-
-
 _UNOPTIMIZED = {"kind": "llvm", "opt-level": 0}  # it is run once, so compiling is what takes time
 
 

@@ -2,19 +2,10 @@
 
 from ..._dims import Source
 from ..._graph import EXIT, Node, Value, dtypes
-from ..._rewrite.profile import Violation
 from ..._rewrite.queries import only_user
 from ..._rewrite.rules import ANY_OP, RuleSet
-from ..fixes import MAKE_CONSTANT, NO_IF, PIN
-from ..limits import (
-    SHAPE_OPERANDS,
-    SPARSE_INITIALIZER,
-    at_least_for,
-    branch_ranks_differ,
-    branch_sizes_differ,
-    shape_is_data,
-    size_source,
-)
+from .. import limits
+from ..fixes import MAKE_CONSTANT, NO_IF
 from ..op_table import table_named
 from ..target import Limit, Target
 from . import lowerings
@@ -63,26 +54,23 @@ def _count_is_read(node: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("tvm"),
-    wanted_opset=at_least_for({"Resize": 13, "Upsample": 13}),
+    wanted_opset=limits.at_least_for({"Resize": 13, "Upsample": 13}),
     lowerings=RuleSet.of(lowerings),
     opts_in=("raise-transpose-rank",),
-    model_limits=(
-        Violation("dynamic-input", "TVM fails on much arithmetic with unknown sizes.", PIN,
-                  sure=False),
-    ),
+    model_limits=(limits.UNPINNED,),
     limits=(
         Limit("if-outputs", ["If"], lambda node: len(node.outputs) > 1,
               "TVM fails on an If with several outputs.", NO_IF, lowered=True),
-        Limit("if-ranks", ["If"], branch_ranks_differ,
-              "TVM needs the same rank from both branches.", NO_IF),
-        Limit("if-sizes", ["If"], branch_sizes_differ,
+        limits.IF_RANKS,
+        Limit("if-sizes", ["If"], limits.branch_sizes_differ,
               "TVM loses the shape if the branches differ in it.", NO_IF, sure=False, lowered=True),
         Limit("shape-as-tensor", [ANY_OP], _reads_shape,
               "TVM lets only a few ops, such as Gather and Reshape, read the output of Shape."),
-        Limit("shape-from-data", SHAPE_OPERANDS.keys() - {"Tile", "Resize"}, shape_is_data,
-              "TVM cannot take a shape from the elements of a tensor.", MAKE_CONSTANT,
-              lowered=True),
-        Limit("expand-by-data", ["Expand"], lambda node: size_source(node.inputs[0]) == Source.DATA,
+        Limit("shape-from-data", limits.SHAPE_OPERANDS.keys() - {"Tile", "Resize"},
+              limits.shape_is_data, "TVM cannot take a shape from the elements of a tensor.",
+              MAKE_CONSTANT, lowered=True),
+        Limit("expand-by-data", ["Expand"],
+              lambda node: limits.size_source(node.inputs[0]) == Source.DATA,
               "TVM cannot expand a tensor whose size depends on data.", lowered=True),
         Limit("scales-and-sizes", ["Resize"], _has_scales_and_sizes,
               "TVM refuses empty scales beside the sizes.", "Simplify with --opset 13 or later.",
@@ -95,7 +83,7 @@ TARGET = Target(
               lowered=True),
         Limit("box-count", ["NonMaxSuppression"], _count_is_read,
               "TVM takes the number of selected boxes to be that of all boxes.", lowered=True),
-        SPARSE_INITIALIZER,
+        limits.SPARSE_INITIALIZER,
     ),
 )
 # fmt: on

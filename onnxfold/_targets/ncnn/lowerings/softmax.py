@@ -45,7 +45,7 @@ def zero_nan_rows_by_shrink(b: Patch, node: Node) -> Value | None:
 
 
 def _zeroed_softmax(b: Patch, node: Node) -> Node:
-    """Gives the Softmax along the last axis, of which this Where zeroes a part."""
+    """Return the Softmax along the last axis, of which this Where zeroes a part."""
     _, zero, weights = node.inputs
     softmax = weights.made_by("Softmax")
     if not softmax or scalar(zero) != 0 or zero.fact.rank > weights.fact.rank:
@@ -61,7 +61,7 @@ def _finds_nan(condition: Value, softmax: Node) -> bool:
 
 
 def _finds_masked_rows(condition: Value, bias: Value) -> bool:
-    """Tells whether the condition is that the largest bias of a row is minus infinity."""
+    """Say whether the condition is that the largest bias of a row is minus infinity."""
     test = condition.made_by("Equal")
     if not test or scalar(test.inputs[1]) != -np.inf or condition.fact.rank != bias.fact.rank:
         return False
@@ -72,7 +72,7 @@ def _finds_masked_rows(condition: Value, bias: Value) -> bool:
 
 
 def _bias_and_scores(b: Patch, total: Value) -> list[Value]:
-    """Gives the term that masks, which layers share, and then any finite one."""
+    """Return the term that masks, which layers share, and then any finite one."""
     if add := total.made_by("Add"):
         for bias, scores in (add.inputs, add.inputs[::-1]):
             if bias.fact.rank and b.ranges.of(scores).within(-_HARMLESS, _HARMLESS):

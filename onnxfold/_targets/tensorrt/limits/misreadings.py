@@ -56,7 +56,7 @@ def _attribute_limits() -> Iterator[Limit]:
 
 def _may_start_in_padding(pool: Node) -> Violation | None:
     """TensorRT keeps a last window that holds only padding, and so gives one element more."""
-    if not pool.attribute("ceil_mode") or pool.attribute("auto_pad", "").startswith("SAME"):
+    if not pool.attribute("ceil_mode") or pool.attribute("auto_pad").startswith("SAME"):
         return None
     for axis in windows(pool, pool.attribute("kernel_shape")):
         if isinstance(axis.length, int) and isinstance(axis.room, int):
@@ -72,7 +72,7 @@ def _may_start_in_padding(pool: Node) -> Violation | None:
 def _crops_otherwise(node: Node) -> bool:
     """Beside auto_pad, TensorRT reads no other size. Without it, it crops an odd row at the end."""
     wanted, extras = node.attribute("output_shape"), node.attribute("output_padding", ())
-    mode = node.attribute("auto_pad", "NOTSET")
+    mode = node.attribute("auto_pad")
     if not wanted and mode == "NOTSET":
         return False
     with suppress(Unknown):
@@ -109,7 +109,7 @@ def _has_short_block(node: Node) -> bool:
 
 def _interpolates_as_tensorflow(node: Node) -> bool:
     is_shifted = node.attribute("coordinate_transformation_mode") == "tf_half_pixel_for_nn"
-    return bool(is_shifted and node.attribute("mode", "nearest") != "nearest")
+    return bool(is_shifted and node.attribute("mode") != "nearest")
 
 
 # fmt: off

@@ -86,7 +86,7 @@ def _keeps_too_many(node: Node) -> bool:
 
 def _resizes_early_axes(node: Node) -> bool:
     """Sizes that cannot be compared are taken to stay, as the parser takes them."""
-    count = _RESIZED_AXES.get(node.attribute("mode", "nearest"))
+    count = _RESIZED_AXES.get(node.attribute("mode"))
     before, after = node.inputs[0].fact.shape, node.output.fact.shape
     if count is None or before is None or after is None:
         return False
@@ -194,7 +194,7 @@ PARSER = (
           "TensorRT needs the rank of every value, and so a static length of the shape."),
     Limit("dynamic-eye", ["EyeLike"], lambda node: _needs_static(node.inputs[0]),
           "TensorRT needs a static input shape."),
-    Limit("pool-norm", ["LpPool"], lambda node: node.attribute("p", 2) not in (1, 2),
+    Limit("pool-norm", ["LpPool"], lambda node: node.attribute("p") not in (1, 2),
           "TensorRT's LpPool has only p = 1 and p = 2.", lowered=True),
     Limit("pool-window", POOLING_OPS, _window_too_large,
           f"TensorRT pools fewer than {_MAX_WINDOW:,} elements at once."),

@@ -1,16 +1,17 @@
 """If, Loop and Scan in the forms that TensorRT builds."""
 
 from ...._graph import Loop, Node, Scan, Value, copy_node, dtypes, integers
+from ...._graph.op_kinds import RECURRENT_OPS
 from ...._rewrite.patch import Patch
 from ...._rewrite.rules import Proposal, lowering
 from ...._transforms.lower.branches import run_both_branches
 
-_HEAVY_OPS = ("Conv", "Gemm", "GRU", "LSTM", "MatMul", "RNN")
+_HEAVY_OPS = RECURRENT_OPS | {"Conv", "Gemm", "MatMul"}
 _NO_LIMIT = 2**31 - 1
 
 
 def has_no_limit(loop: Node) -> bool:
-    """Exporters write a while loop with no number of trips, or with the largest integer."""
+    """Exporters write a while loop with no trip count, or with the largest integer."""
     limit = loop.input(0)
     return limit is None or bool(limit.tensor and (limit.tensor.array() >= _NO_LIMIT).any())
 
@@ -19,10 +20,9 @@ def has_no_limit(loop: Node) -> bool:
 def spell_out_condition(b: Patch, node: Node) -> list[Value] | None:
     """A Loop with no condition, whose body never asks to stop, has the condition true."""
     loop = Loop(node)
-    passes_it_on = loop.condition_after is loop.condition_before
-    if loop.initial_condition or not (
-        passes_it_on or loop.condition_after.fact.known_elements == (1,)
-    ):
+    result = loop.condition_after
+    never_stops = result is loop.condition_before or result.fact.known_elements == (1,)
+    if loop.initial_condition or not never_stops:
         return None
     twin = copy_node(node, {})
     twin.set_inputs([node.inputs[0], b.constant(True), *node.inputs[2:]])
@@ -32,7 +32,7 @@ def spell_out_condition(b: Patch, node: Node) -> list[Value] | None:
 
 @lowering("Loop")
 def carry_own_counter(b: Patch, node: Node) -> list[Value] | None:
-    """The body of a while loop counts its trips in a carried value."""
+    """The body of a while loop counts its iterations in a carried value."""
     if not has_no_limit(node):
         return None
     twin, counter = Loop(copy_node(node, {})), Value()

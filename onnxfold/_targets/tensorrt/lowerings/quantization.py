@@ -36,7 +36,7 @@ def _zero_point_of_each(node: Node) -> dtypes.Array:
     points = given.constant.array().astype(np.int16) if given else np.zeros(1, np.int16)
     if points.size == 1:
         return points.reshape(())
-    axis = node.attribute("axis", 1)
+    axis = node.attribute("axis")
     if block := node.attribute("block_size"):
         return np.asarray(points.take(np.arange(data.shape[axis]) // block, axis))
     return points.reshape(-1, *[1] * (len(data.shape[axis:]) - 1))
