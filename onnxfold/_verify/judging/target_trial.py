@@ -11,11 +11,11 @@ from ..._base.options import Feed, Options
 from ..._graph import Model, Node, Value, dtypes, extract, is_random
 from ..._graph.op_kinds import SHAPE_OPS
 from ..._report.results import TargetTrial
-from ..._runtime import RunError, Session
+from ..._runtime import RunError
 from ..._shapes import Propagator, declare_facts
 from ..._storage import Layout
 from ..running.copies import by_name
-from ..running.runnable import Outputs
+from ..running.runnable import Outputs, Runnable
 from ..running.target_runtime import Runtime
 from .gaps import measure_in_target
 from .reference import Example
@@ -32,7 +32,7 @@ def try_in(
     trial = partial(TargetTrial, version=runtime.version)
     examples = [each for each in examples if _shapes(each.feed) == _shapes(examples[0].feed)]
     feeds = [{v.name: each.feed[v.name] for v in model.inputs} for each in examples]
-    names = [port.name for port in model.graph.declared_outputs]
+    names = [output.name for output in model.graph.declared_outputs]
     layout.save(path := runtime.folder / "model.onnx")
     stage, message, runs = runtime.attempt(path, feeds, names, _SECONDS)
     if stage == "built":
@@ -78,10 +78,10 @@ def _first_wrong_node(
         Layout(start).save(path := runtime.folder / "start.onnx")
         given = {value.name: feed[value.name] for value in start.inputs}
         try:
-            expected = Session(path, libraries=libraries).run(given, _SECONDS)
+            (expected,) = Runnable(start, libraries, path).run([given])
         except RunError:
             return None
-        names = [port.name for port in start.graph.declared_outputs]
+        names = [output.name for output in start.graph.declared_outputs]
         runs = runtime.attempt(path, [given], names, _SECONDS).outputs
         return bool(_disagreement(names, expected, runs[0], tolerance)) if runs else None
 

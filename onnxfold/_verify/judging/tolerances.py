@@ -1,4 +1,4 @@
-"""Every number that says how far two results may be apart. docs/verification.md lists them."""
+"""Every number that says how far two results may be apart."""
 
 from typing import NamedTuple
 

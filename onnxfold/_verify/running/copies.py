@@ -64,9 +64,9 @@ def _widen(graph: Graph, narrow: int, b: Builder) -> None:
         value.fact = value.fact._replace(dtype=dtypes.FLOAT)
     for value in graph.inputs:
         value.declared = value.declared and _widened_type(value.declared, narrow)
-    for port in graph.declared_outputs:
-        if port.HasField("type"):
-            port.type.CopyFrom(_widened_type(port.type, narrow))
+    for output in graph.declared_outputs:
+        if output.HasField("type"):
+            output.type.CopyFrom(_widened_type(output.type, narrow))
     for node in (*graph, graph.exit):
         for value in dict.fromkeys(node.inputs):
             held = value.tensor or value.stored

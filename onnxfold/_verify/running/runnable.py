@@ -52,7 +52,7 @@ class Runnable:
 
     @property
     def output_names(self) -> list[str]:
-        return [port.name for port in self.model.graph.declared_outputs]
+        return [output.name for output in self.model.graph.declared_outputs]
 
     @cached_property
     def is_random(self) -> bool:

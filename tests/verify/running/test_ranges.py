@@ -4,6 +4,7 @@ import numpy as np
 from transforms.precision.helpers import BRANCHES, LOOP, A, X, between_layers, convert, stayed
 
 import onnxfold
+from onnxfold._verify.running import heavy_models
 
 
 def test_ranges_come_from_the_test_data():
@@ -26,3 +27,13 @@ def test_ranges_are_measured_over_every_iteration():
     for feed, overflows in ((short, False), (long, True)):
         result = onnxfold.simplify(model, float16=True, test_data=feed, verify=False)
         assert (stayed(result).get("Tanh") == "overflow") == overflows
+
+
+def test_a_heavy_model_is_measured_in_slices_with_the_same_result(monkeypatch):
+    model, loud = between_layers(BRANCHES, ", bool c"), {"x": X * 3e4, "c": np.array(False)}
+    options = {"float16": True, "verify": False, "test_data": loud}
+    whole = onnxfold.simplify(model, **options).report.float16
+    monkeypatch.setattr(heavy_models, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(heavy_models, "SLICE_BYTES", A.nbytes)
+    assert onnxfold.simplify(model, **options).report.float16 == whole
+    assert {"overflow", "not-reached"} <= {group.cause for group in whole.stayed}
