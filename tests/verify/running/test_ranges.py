@@ -36,4 +36,4 @@ def test_a_heavy_model_is_measured_in_slices_with_the_same_result(monkeypatch):
     monkeypatch.setattr(heavy_models, "WHOLE_BYTES", 0)
     monkeypatch.setattr(heavy_models, "SLICE_BYTES", A.nbytes)
     assert onnxfold.simplify(model, **options).report.float16 == whole
-    assert {"overflow", "not-reached"} <= {group.cause for group in whole.stayed}
+    assert [group.cause for group in whole.stayed] == ["overflow"]
