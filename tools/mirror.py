@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
-
 
 def mirror_of(source):
     """Return the path of the tests of a source file or folder, relative to the project's root."""

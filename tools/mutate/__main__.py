@@ -1,11 +1,21 @@
 """Drop or flip each guard of the rewrites, and see whether a test notices.
 
+    python -m tools.mutate onnxfold/_transforms/simplify/slices.py   # one file, in seconds
+    python -m tools.mutate                                           # every rewrite
     python -m tools.mutate [--unreached] [--again FILE] [SOURCE ...] [-- PYTEST_ARGUMENT ...]
+
+A source file or folder is tried against the tests that mirror it, unless others are given after
+`--`. `--unreached` only lists the guards that stop no test. `--again` takes the output of an
+earlier run, and tries only the guards that it lists.
+
+A guard that survives needs a near miss, or should be deleted. If no test can tell it from its
+absence, say why in a comment at the end of its line, or alone on the line above:
+
+    if not patch.swaps:  # untestable: only a shortcut
 
 mutmut leaves out decorated functions, which every rule is, and cosmic-ray starts the suite anew
 for each mutant. Here the tests run once, to learn which of them each guard stopped. Then each
-mutant runs only those, in a fork. `--unreached` stops after the first step. `--again` takes
-the output of an earlier run, and tries only the guards that it lists.
+mutant runs only those, in a fork.
 """
 
 import argparse
@@ -24,6 +34,7 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
+from ..mirror import mirror_of
 from .guards import HOOK, Guard, Instrumenter
 
 REWRITES = [Path("onnxfold/_transforms"), *Path("onnxfold/_targets").glob("*/lowerings*")]
@@ -31,10 +42,9 @@ REWRITES = [Path("onnxfold/_transforms"), *Path("onnxfold/_targets").glob("*/low
 LEFT_OUT = [
     *("properties/test_random_graphs.py", "properties/test_shape_rules.py"),
     *("properties/test_dims.py", "properties/test_reader.py"),
-    *("properties/test_converted_node_cases.py", "test_node_cases.py", "test_real_models.py"),
-    *("hook/test_in_place.py", "hook/test_workers.py", "test_packaging.py", "test_docs.py"),
-    *("report/test_results.py", "report/test_page.py"),
-    "targets/test_real_models.py",
+    *("properties/test_converted_node_cases.py", "properties/test_node_cases.py"),
+    *("test_real_models.py", "targets/test_real_models.py", "test_packaging.py", "test_docs.py"),
+    *("cli", "hook", "report", "runtime", "storage"),
 ]
 UNREACHED = "(no test gets here)"
 GOAL = 0.95
@@ -50,6 +60,7 @@ class Mutation:
         self._listed = again and set(map(_identity, again.read_text("utf-8").splitlines()))
         self.guards: list[Guard] = []
         self.survivors: list[Guard] = []
+        self.explained: list[Guard] = []  # those that survive, and whose source says why
         self._witnesses = defaultdict(set)  # for each guard, the tests that a mutant would change
         self._test = self._mutant = None
         self._instrument({file.resolve() for s in sources for file in (s, *s.rglob("*.py"))})
@@ -57,8 +68,9 @@ class Mutation:
     def _instrument(self, files: set[Path]) -> None:
         load, compiled = SourceFileLoader.get_code, {}
         for file in sorted(file for file in files if file.is_file()):
-            instrumenter = Instrumenter(file.relative_to(Path.cwd()), self.guards)
-            tree = instrumenter.visit(ast.parse(file.read_text("utf-8")))
+            text = file.read_text("utf-8")
+            instrumenter = Instrumenter(file.relative_to(Path.cwd()), text, self.guards)
+            tree = instrumenter.visit(ast.parse(text))
             compiled[file] = compile(tree, file, "exec")
         SourceFileLoader.get_code = lambda loader, name: (
             compiled.get(Path(loader.path).resolve()) or load(loader, name)
@@ -83,7 +95,11 @@ class Mutation:
             if self._listed and _identity(str(guard)) not in self._listed:
                 continue
             tests = sorted(self._witnesses[number] & seconds.keys(), key=seconds.get)
-            if not self._is_caught(number, _varied(tests)):
+            if self._is_caught(number, _varied(tests)):
+                continue
+            if guard.is_explained:
+                self.explained.append(guard)
+            else:
                 self.survivors.append(guard)
                 print(guard, "" if tests else UNREACHED, flush=True)
         return True
@@ -117,15 +133,29 @@ def _varied(tests: list[pytest.Item]) -> list[pytest.Item]:
     return sorted(tests, key=turn.get)[:MAX_TESTS]
 
 
+def tests_of(source: Path) -> list[Path]:
+    """Return the source's mirror, and those of the files beside it that import it."""
+    importing = re.compile(rf"^from \.{source.stem} import", re.MULTILINE)
+    users = (f for f in source.parent.glob("*.py") if importing.search(f.read_text("utf-8")))
+    mirrors = [path for path in map(mirror_of, (source, *sorted(users))) if path.exists()]
+    return mirrors or [mirror_of(source.parent)]
+
+
 def main(arguments: list[str]) -> int:
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", nargs="*", type=Path, default=REWRITES)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("sources", nargs="*", type=Path)
     parser.add_argument("--unreached", action="store_true")
     parser.add_argument("--again", type=Path)
     asked = parser.parse_args(arguments[:split])
-    mutation = Mutation(asked.sources, not asked.unreached, asked.again)
-    tests = arguments[split + 1 :] or [f"--ignore=tests/{name}" for name in LEFT_OUT]
+    sources = [Path(os.path.relpath(source)) for source in asked.sources]
+    if missing := [source for source in sources if not source.exists()]:
+        parser.error(f"There is no source {missing[0]}.")
+    mutation = Mutation(sources or REWRITES, not asked.unreached, asked.again)
+    mirrors = sorted({str(path) for source in sources for path in tests_of(source)})
+    tests = arguments[split + 1 :] or mirrors or [f"--ignore=tests/{name}" for name in LEFT_OUT]
     if pytest.main(["-qq", "--tb=no", "-p", "no:cacheprovider", *tests], plugins=[mutation]):
         return 2
     if not mutation.runs_mutants:
@@ -134,13 +164,10 @@ def main(arguments: list[str]) -> int:
     if asked.again:
         print(f"Of {len(mutation.guards)} guards, {len(mutation.survivors)} listed ones survive.")
         return 0
-    for verb, is_flip in (("dropped", False), ("flipped", True)):
-        made, missed = (
-            sum((guard.passing is None) == is_flip for guard in guards)
-            for guards in (mutation.guards, mutation.survivors)
-        )
-        print(f"{made - missed} of {made} {verb} guards were caught.")
-    share = 1 - len(mutation.survivors) / len(mutation.guards)
+    total, explained = len(mutation.guards), len(mutation.explained)
+    caught = total - explained - len(mutation.survivors)
+    share = (caught + explained) / total if total else 1.0
+    print(f"Of {total} guards, {caught} were caught and {explained} are explained.")
     print(f"That is {share:.1%}; the goal is {GOAL:.0%}.")
     return int(share < GOAL)
 

@@ -1,10 +1,12 @@
 """Finding the conditions in source code, and wrapping each so that it can be switched off."""
 
 import ast
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 HOOK = "__guard__"
+_EXPLANATION = re.compile(r"# untestable: \S")
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Guard:
     line: int
     text: str
     passing: bool | None  # the value that lets the rewrite go on; None if there is no telling
+    is_explained: bool  # a comment says why no test can tell it from its absence
 
     def __str__(self) -> str:
         verb = "flipped" if self.passing is None else "dropped"
@@ -22,8 +25,8 @@ class Guard:
 class Instrumenter(ast.NodeTransformer):
     """Turns each condition `c` into `__guard__(number, c)`, and lists it under that number."""
 
-    def __init__(self, path: Path, guards: list[Guard]) -> None:
-        self._path, self._guards = path, guards
+    def __init__(self, path: Path, text: str, guards: list[Guard]) -> None:
+        self._path, self._lines, self._guards = path, text.split("\n"), guards
 
     def visit_If(self, node: ast.If) -> ast.If:
         if ast.unparse(node.test) == "TYPE_CHECKING":
@@ -56,14 +59,21 @@ class Instrumenter(ast.NodeTransformer):
         if negated and passing is not None and isinstance(test.operand, ast.BoolOp):
             test.operand = self._wrap(test.operand, not passing)
             return test
-        self._guards.append(Guard(self._path, test.lineno, ast.unparse(test), passing))
+        explained = self._is_explained(test)
+        self._guards.append(Guard(self._path, test.lineno, ast.unparse(test), passing, explained))
         call = ast.Call(ast.Name(HOOK, ast.Load()), [ast.Constant(len(self._guards) - 1), test], [])
         return ast.fix_missing_locations(ast.copy_location(call, test))
+
+    def _is_explained(self, test: ast.expr) -> bool:
+        above, own = self._lines[test.lineno - 2], self._lines[test.lineno - 1 : test.end_lineno]
+        return bool(_EXPLANATION.match(above.strip())) or any(map(_EXPLANATION.search, own))
 
 
 def _refuses(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Return):
         return statement.value is None or _is_nothing(statement.value)
+    if isinstance(statement, ast.Expr):
+        return ast.unparse(statement).startswith("b.decline(")
     return isinstance(statement, ast.Raise | ast.Continue)
 
 
