@@ -8,7 +8,7 @@ LOWER_BOUNDS = $(subst >=,==,$(shell $(PYTHON) -c \
 INSTALL_ALONE = $(BIN)/python -m pip install --quiet --no-deps
 OPENCV4 = opencv-python-headless>=4.10,<5
 
-.PHONY: demo test test-long test-oldest mutate lint bench clean
+.PHONY: demo test test-quick test-long test-oldest mutate lint bench clean
 
 demo: $(VENV)/.has-product
 	mkdir -p build
@@ -16,6 +16,9 @@ demo: $(VENV)/.has-product
 
 test: $(VENV)/.has-$(EXTRAS)
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+test-quick: $(VENV)/.has-$(EXTRAS)
+	$(BIN)/python -m pytest -q -n auto -m "not slow" $(ARGS)
 
 test-long: $(VENV)/.has-$(EXTRAS)
 	HYPOTHESIS_PROFILE=long $(BIN)/python -m pytest -q -n auto tests/properties

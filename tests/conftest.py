@@ -1,9 +1,10 @@
-"""Makes a test of each of a file's CASES (see cases.py), and sets up Hypothesis.
+"""Makes a test of each of a file's CASES (see cases.py), and marks the slow tests.
 
 Hypothesis runs the same few examples each time; HYPOTHESIS_PROFILE=long runs many more.
 """
 
 import os
+from pathlib import Path
 
 import onnx
 import pytest
@@ -13,6 +14,12 @@ from onnxfold._rewrite import mistakes
 
 pytest.register_assert_rewrite("cases", "helpers")
 mistakes.STRICT = True
+
+# `make test-quick` runs these and all CASES. The rest start processes, run real models or search.
+QUICK = [
+    *("analysis", "base", "graph", "rewrite", "shapes", "transforms"),
+    *("test_architecture.py", "test_cases.py"),
+]
 
 for name, examples in (("quick", 100), ("long", 3000)):
     settings.register_profile(
@@ -34,7 +41,14 @@ def pytest_pycollect_makeitem(collector, name, obj):
     return None
 
 
+def pytest_itemcollected(item):
+    top = item.path.relative_to(Path(__file__).parent).parts[0]
+    if top not in QUICK and not item.get_closest_marker("case"):
+        item.add_marker("slow")
+
+
 def _test_of(case, collector):
+    @pytest.mark.case
     def test():
         if case.opset > onnx.defs.onnx_opset_version():
             pytest.skip("onnx is too old")

@@ -1,12 +1,17 @@
 """The node test cases of the onnx package, and what the tests that use them share."""
 
+import os
+import pickle
 import warnings
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
+BUILD = Path(__file__).parent.parent / "build"
 
 
 class Case(NamedTuple):
@@ -18,7 +23,17 @@ class Case(NamedTuple):
 
 @cache
 def all_cases():
-    """Generating them takes seconds, so it is not done while tests are collected."""
+    """Return the cases. Generating them is slow, so a file keeps them for other processes."""
+    path = BUILD / f"node-cases-onnx{onnx.__version__}-numpy{np.__version__}.pickle"
+    if not path.exists():
+        BUILD.mkdir(exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(pickle.dumps(_generate()))
+        partial.replace(path)
+    return pickle.loads(path.read_bytes())
+
+
+def _generate():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         from onnx.backend.test.case.node import collect_testcases

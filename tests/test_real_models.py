@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import onnx
 import pytest
@@ -14,7 +16,9 @@ PINS = {
 }
 
 
-def simplified(name, pinned):
+@cache
+def simplified(name, *, pinned):
+    """Simplify and verify a fixture, once for all the tests that look at it."""
     result = onnxfold.simplify(FIXTURES / f"{name}.onnx", **(PINS[name] if pinned else {}))
     assert (result.report.verification.verdict, result.report.undone) == ("verified", ())
     return result.model
@@ -23,7 +27,7 @@ def simplified(name, pinned):
 @pytest.mark.parametrize("pinned", [False, True])
 @pytest.mark.parametrize("name", PINS)
 def test_the_result_is_valid_verified_and_final(name, pinned):
-    model = simplified(name, pinned)
+    model = simplified(name, pinned=pinned)
     onnx.checker.check_model(model, full_check=True)
     assert (
         onnxfold.simplify(model, verify=False).model.SerializeToString()
@@ -46,7 +50,7 @@ def test_resnet_loses_its_gather_with_a_dynamic_batch():
 
 @pytest.mark.parametrize("pinned", [False, True])
 def test_mask_rcnn_works_for_any_number_of_detections(pinned):
-    model, original = simplified("mask_rcnn", pinned), onnx.load(FIXTURES / "mask_rcnn.onnx")
+    model, original = simplified("mask_rcnn", pinned=pinned), onnx.load(FIXTURES / "mask_rcnn.onnx")
     noise = np.random.default_rng(0).random((3, 120, 160), np.float32)
     feeds = [{"image": noise * scale} for scale in (0, 0.3, 1)]
     counts = [len(run(model, **feed)[0]) for feed in feeds]

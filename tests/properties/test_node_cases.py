@@ -35,7 +35,7 @@ def test_no_fact_contradicts_a_real_output(cases, symbolic, constant):
 
     claiming = sum(map(bool, outcomes(cases, check)))
     print(f"\n{len(cases)} cases checked, {claiming} with sizes or elements inferred")
-    assert claiming > 0.7 * len(cases) > 700
+    assert claiming > 0.83 * len(cases) > 700
 
 
 def test_sizes_that_are_left_to_onnx_hold_with_any_one_size_unknown(cases):
@@ -76,7 +76,7 @@ def test_folded_constants_are_the_expected_outputs(cases):
 
     folded = sum(outcomes(cases, check))
     print(f"\n{folded} of {len(cases)} cases folded to constants")
-    assert folded > len(cases) / 2
+    assert folded > 0.76 * len(cases)
 
 
 def test_nearly_every_shape_rule_meets_a_case(cases):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import parse, run
+from helpers import parse, session
 
 from onnxfold._rewrite.ranges import Ranges
 from onnxfold._shapes import Propagator
@@ -68,8 +68,9 @@ def test_range_holds_what_is_computed(formula):
             tables = {"first": np.float32(first), "second": np.float32(second)}
             model = parse(text, 23, gain=np.float32([1, -2, 3, 4]), **tables)
             low, high, may_be_nan = range_of_output(model)
+            loaded = session(model)
             for i, j in zip(picks, random.permutation(picks), strict=True):
-                (y,) = run(model, i=i, j=j)
+                (y,) = loaded.run(None, {"i": i, "j": j})
                 assert may_be_nan or not np.isnan(y).any(), tables
                 numbers = y[~np.isnan(y)].astype(float)
                 near = np.isclose(numbers, low, 1e-5) | np.isclose(numbers, high, 1e-5)
