@@ -6,6 +6,7 @@ Hypothesis runs the same few examples each time; HYPOTHESIS_PROFILE=long runs ma
 import os
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,7 +18,7 @@ mistakes.STRICT = True
 
 # `make test-quick` runs these and all CASES. The rest start processes, run real models or search.
 QUICK = [
-    *("analysis", "base", "graph", "rewrite", "shapes", "transforms"),
+    *("analysis", "graph", "rewrite", "shapes", "transforms"),
     *("test_architecture.py", "test_cases.py"),
 ]
 
@@ -53,6 +54,7 @@ def _test_of(case, collector):
         if case.opset > onnx.defs.onnx_opset_version():
             pytest.skip("onnx is too old")
         print(case.text)  # shown if it fails
-        case.check()
+        with np.errstate(all="ignore"):  # onnx's evaluator is given infinities on purpose
+            case.check()
 
     return pytest.Function.from_parent(collector, name=str(case), callobj=test)

@@ -54,6 +54,7 @@ TABLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_range_holds_what_is_computed(formula):
     """Each operand is picked out of a table, so only its range is known."""

@@ -319,6 +319,7 @@ CASES = [
 # fmt: on
 
 
+@pytest.mark.slow
 def test_a_decoding_step_keeps_one_node_for_each_layer():
     model = onnxfold.simplify(FIXTURES / "qwen_kv_cache.onnx", opset=23, strict=True).model
     counts = op_counts(model)
