@@ -51,7 +51,7 @@ def test_values_as_people_write_them(kind, text, expected, tmp_path, monkeypatch
         ("float", {"v": "absent.npy"}, "Cannot read absent.npy"),
         ("float", {"w": 1}, "no input 'w'.*'v'"),
         ("seq(float[1])", {"v": 1}, "no tensor"),
-        ("float", ["v=1"], "mapping"),
+        ("float", [1], "mapping"),
     ],
 )
 def test_a_value_that_does_not_fit_is_refused(kind, given, message):
