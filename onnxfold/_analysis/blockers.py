@@ -75,7 +75,9 @@ def _is_only_appended_to(name: str, model: Model) -> bool:
     return all(user.op in ("Concat", "Shape") for user in users)
 
 
-def with_cures(given: Sequence[Blocker], left: Sequence[Blocker]) -> Iterator[Blocker]:
+def mark_fixed_by_simplifying(
+    given: Sequence[Blocker], left: Sequence[Blocker]
+) -> Iterator[Blocker]:
     """Mark the blockers of a file that are not among those `left` after simplifying."""
     had = {(b.rule, b.op, b.node) for b in given}
     stays = {(b.rule, b.op, b.node) for b in left}

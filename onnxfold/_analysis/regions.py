@@ -7,11 +7,12 @@ from typing import Literal
 
 from .._dims import symbols_of
 from .._graph import Model, Node, dtypes
+from .._graph.op_kinds import SHAPE_OPS
 from .._report.results import Region
 from .._report.wording import quoted
 from .tracing import INPUTS, STATIC, Cause, Trace, is_unknown
 
-_NO_CURE = ""  # the model is made that way, and only a target can tell whether that matters
+_NO_FIX = ""  # the model is made that way, and only a target can tell whether that matters
 _SELECTIONS = {
     "NonZero": "How many elements are not zero depends on the data.",
     "NonMaxSuppression": "How many boxes are kept depends on the data.",
@@ -36,20 +37,20 @@ def find_regions(model: Model, trace: Trace) -> tuple[Region, ...]:
         for node in nodes:
             reached |= reach.get(node, 0)
         first = cause.origins[0]
-        reason, cure = _input_advice(nodes) if number == INPUTS else _advice(cause)
+        reason, fix = _input_advice(nodes) if number == INPUTS else _advice(cause)
         regions.append(
             Region(
                 cause=cause.kind,
                 op=first.op_type if isinstance(first, Node) else None,
                 origins=tuple(o.label if isinstance(o, Node) else o.name for o in cause.origins),
                 reason=reason,
-                cure=cure,
+                cure=fix,
                 pin_removes=_pin_removes(cause),
                 nodes=len(nodes),
                 outputs=tuple(
                     p.name for i, p in enumerate(model.graph.declared_outputs) if reached >> i & 1
                 ),
-                shape_nodes=tuple(node.label for node in nodes if node.op in ("Shape", "Size")),
+                shape_nodes=tuple(node.label for node in nodes if node.op in SHAPE_OPS),
                 spans=tuple(spans[number]),
             )
         )
@@ -84,14 +85,14 @@ def _pin_removes(cause: Cause) -> Literal["yes", "maybe", "no"]:
 
 def _input_advice(nodes: Sequence[Node]) -> tuple[str, str]:
     reason = "The sizes of the inputs are not pinned."
-    cure = "Pin them with --input-shape or --dim."
+    fix = "Pin them with --input-shape or --dim."
     if casts := [node.label for node in _narrowing_casts(nodes)]:
         reason += (
             f" Cast {quoted(casts, 1)} cannot be followed, since a size of no known bound might "
             "not fit the new type."
         )
-        cure += " To stay dynamic and fold more, bound them with --max-dim, such as 4096."
-    return reason, cure
+        fix += " To stay dynamic and fold more, bound them with --max-dim, such as 4096."
+    return reason, fix
 
 
 def _narrowing_casts(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -106,7 +107,7 @@ def _narrowing_casts(nodes: Sequence[Node]) -> Iterator[Node]:
 def _advice(cause: Cause) -> tuple[str, str]:
     first = cause.origins[0]
     if not isinstance(first, Node):
-        return "The shapes inside a sequence, map or optional are not followed.", _NO_CURE
+        return "The shapes inside a sequence, map or optional are not followed.", _NO_FIX
     if cause.kind == "unknown-op":
         return (
             "onnxfold does not know this op, so it cannot tell the shapes of its outputs.",
@@ -114,12 +115,15 @@ def _advice(cause: Cause) -> tuple[str, str]:
         )
     if cause.kind == "data":
         read = "Its sizes are read from the elements of a tensor."
-        return _SELECTIONS.get(first.op, read), _NO_CURE
-    cure = "A pin may decide it: inspect again with one." if cause.follows_inputs else _NO_CURE
+        return _SELECTIONS.get(first.op, read), _NO_FIX
+    fix = "A pin may decide it: inspect again with one." if cause.follows_inputs else _NO_FIX
     if first.op == "If":
-        return "Its branches are not known to give the same shapes.", cure
+        return "Its branches are not known to give the same shapes.", fix
     if cause.kind == "control-flow":
-        return "Its number of trips, or the shape of what it makes, is known only in a run.", cure
+        return (
+            "Its number of iterations, or the shape of what it makes, is known only in a run.",
+            fix,
+        )
     if any(value.fact.container is not None for value in first.outputs):
-        return "The shapes inside a sequence, map or optional are not followed.", cure
-    return "Its operands are known, but onnxfold did not work out its sizes.", cure
+        return "The shapes inside a sequence, map or optional are not followed.", fix
+    return "Its operands are known, but onnxfold did not work out its sizes.", fix

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from .._dims import Dim, Symbol, symbols_of
 from .._graph import Graph, Model, Node, Value, is_random, schema, static
-from .._graph.op_kinds import DATA_SIZED_OPS, REDUCTION_OPS
+from .._graph.op_kinds import DATA_SIZED_OPS, REDUCTION_OPS, SHAPE_OPS
 
 STATIC, INPUTS = 0, 1
 DATA = sys.maxsize  # of elements only: they are real data, not arithmetic on sizes
@@ -92,14 +92,14 @@ class Trace:
                 elements = self._elements_made_by(node)
                 fresh = self._has_fresh_sizes(node.outputs)
                 cause = self._explain(node, incoming, around) if fresh else incoming
-            region = STATIC if node.op in ("Shape", "Size") else incoming
+            region = STATIC if node.op in SHAPE_OPS else incoming
             for value in node.outputs:
                 if value.users:
                     region = max(region, self._record(value, cause, elements))
             self.nodes[node] = region
 
     def _elements_made_by(self, node: Node) -> int:
-        if node.op in ("Shape", "Size"):
+        if node.op in SHAPE_OPS:
             return self.shape(node.inputs[0])
         if not node.is_standard or is_random(node):
             return DATA

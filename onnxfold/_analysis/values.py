@@ -37,7 +37,7 @@ def _sharpened(fact: Fact, hint: Fact) -> Fact:
     return fact.with_shape(theirs if isinstance(theirs, int) else ours for ours, theirs in pairs)
 
 
-class Listing:
+class ValueListing:
     """`sizes` tells where each made-up name first appears."""
 
     def __init__(self, model: Model, names: Container[str]) -> None:

@@ -21,36 +21,3 @@ from .expr import (
 )
 from .functions import broadcast, ceildiv, divide_exactly, floordiv, maximum, minimum, truncdiv
 from .order import at_most, equal, learn_at_least, less, nonnegative
-
-__all__ = [
-    "MAX_SIZE",
-    "Atom",
-    "Call",
-    "Dim",
-    "Expr",
-    "Source",
-    "Symbol",
-    "all_terms",
-    "arguments_of",
-    "at_most",
-    "bounds",
-    "broadcast",
-    "ceildiv",
-    "complexity",
-    "divide_exactly",
-    "equal",
-    "evaluate",
-    "floordiv",
-    "learn_at_least",
-    "less",
-    "maximum",
-    "minimum",
-    "nonnegative",
-    "polynomial",
-    "product",
-    "source_of",
-    "substitute",
-    "symbols_of",
-    "total",
-    "truncdiv",
-]

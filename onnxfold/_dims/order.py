@@ -4,7 +4,7 @@ import math
 
 from .expr import Call, Dim, Expr, all_terms, bounds
 
-_PROOF_DEPTH = 3
+_PROOF_DEPTH = 3  # calls opened within each other; each multiplies the cases to prove
 
 
 def learn_at_least(dim: Dim, low: int) -> None:

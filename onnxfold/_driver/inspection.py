@@ -3,13 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from .._analysis.conditions import deciding_values, with_value_cures
-from .._analysis.cost import multiply_adds
 from .._analysis.declarations import value_names
+from .._analysis.fixes import deciding_values, with_value_fixes
 from .._analysis.regions import unknown_ops
-from .._analysis.summary import summarize
+from .._analysis.summary import multiply_adds, summarize
 from .._analysis.tracing import Trace
-from .._analysis.values import Listing, infer_with_hints
+from .._analysis.values import ValueListing, infer_with_hints
 from .._base.errors import OptionError
 from .._base.options import Options
 from .._report.results import Blocker, Findings, Inspection
@@ -30,7 +29,7 @@ def inspect_model(given: ModelLike, options: Options, progress: phases.Progress)
     found = with_pins(findings_of(work), work, of_the_file=True)
     repaired = work.prepared(Journal())
     infer_with_hints(repaired, phases.propagator(repaired, options), work.model)
-    listing = Listing(repaired, value_names(work.stored.proto.graph))
+    listing = ValueListing(repaired, value_names(work.stored.proto.graph))
     found = replace(found, unknown_ops=unknown_ops(repaired), blockers=_as_given(found, work))
     return Inspection(
         given=replace(work.before, multiply_adds=multiply_adds(repaired)),
@@ -48,7 +47,7 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     options = work.options
     if options.target is None:
         return ()
-    from .._analysis.blockers import model_blockers, node_blockers, with_cures
+    from .._analysis.blockers import mark_fixed_by_simplifying, model_blockers, node_blockers
     from .._targets import target_named
 
     runtime, model, journal = target_named(options.target), work.stored.read(), Journal()
@@ -66,4 +65,6 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
         *model_blockers(model, runtime, work.stored.proto),
         *node_blockers(model, Trace(model), runtime),
     ]
-    return with_value_cures(with_cures(blockers, left.blockers), deciding_values(model))
+    return with_value_fixes(
+        mark_fixed_by_simplifying(blockers, left.blockers), deciding_values(model)
+    )

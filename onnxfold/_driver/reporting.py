@@ -6,8 +6,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from .. import __version__
-from .._analysis.conditions import deciding_values, value_flags, with_value_cures
 from .._analysis.declarations import cuttable_names, zeroed_inputs
+from .._analysis.fixes import deciding_values, value_flags, with_value_fixes
 from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.summary import summarize
 from .._analysis.tracing import Trace
@@ -72,7 +72,7 @@ def findings_of(work: Simplification) -> Findings:
     )
     if target:
         from .._analysis.blockers import model_blockers, node_blockers
-        from .._analysis.cuts import cut_before
+        from .._analysis.fixes import cut_before
         from .._targets import target_named
 
         runtime, nodes = target_named(target), list(trace.nodes)
@@ -82,7 +82,7 @@ def findings_of(work: Simplification) -> Findings:
             found,
             target=target,
             target_basis=runtime.table.basis.format(version=runtime.table.version),
-            blockers=(*model_blockers(model, runtime), *with_value_cures(blockers, deciding)),
+            blockers=(*model_blockers(model, runtime), *with_value_fixes(blockers, deciding)),
             cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
         )
     return found

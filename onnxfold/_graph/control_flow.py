@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 from onnx import ValueInfoProto
 
 from .core import Graph, Node, Value
+from .editing import prune
 from .fact import Unknown
-from .surgery import prune
 
 _T = TypeVar("_T")
 
@@ -139,8 +139,6 @@ class _Iterating:
     def _layout(self, side: str, count: int) -> tuple[Sequence[int], list[bool]]:
         axes = self.node.attribute(f"scan_{side}_axes") or [0] * count
         directions = self.node.attribute(f"scan_{side}_directions") or [0] * count
-        if len(axes) != count or len(directions) != count:
-            raise Unknown(f"the Scan has not one axis and direction for each scan {side}")
         return axes, list(map(bool, directions))
 
 
@@ -183,12 +181,22 @@ class Scan(_Iterating):
     The Scan of opset 8, which scans a batch and has one more input, counts as malformed.
     """
 
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        counts = {
+            "input": node.attribute("num_scan_inputs"),
+            "output": len(node.outputs) - self._state_count,
+        }
+        if counts["input"] < 1:
+            raise Unknown("the Scan has no scan input")
+        for side, count in counts.items():
+            if any(len(listed) != count for listed in self._layout(side, count)):
+                raise Unknown(f"the Scan lacks an axis or a direction for some scan {side}")
+
     @property
     def scan_inputs(self) -> list[ScanInput]:
         """The inputs after the states."""
         stacks, items = self.node.inputs[self._state_count :], self.body.inputs[self._state_count :]
-        if not stacks:
-            raise Unknown("the Scan has no scan input")
         return list(map(ScanInput, stacks, items, *self._layout("input", len(stacks))))
 
 
@@ -200,10 +208,10 @@ def _insert_output(node: Node, position: int) -> Value:
 
 
 def _insert_result(graph: Graph, position: int, value: Value) -> None:
-    outputs, ports = list(graph.outputs), list(graph.declared_outputs)
+    outputs, declared = list(graph.outputs), list(graph.declared_outputs)
     outputs.insert(position, value)
-    ports.insert(position, ValueInfoProto())
-    graph.set_outputs(outputs, ports)
+    declared.insert(position, ValueInfoProto())
+    graph.set_outputs(outputs, declared)
 
 
 def _drop_results(graph: Graph, positions: Collection[int]) -> None:

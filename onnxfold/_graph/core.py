@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from onnx import FunctionProto, GraphProto, ModelProto, SparseTensorProto, TypeProto, ValueInfoProto
 
@@ -17,7 +17,6 @@ from .._dims import Source
 from .fact import Fact, Unknown
 from .schemas import constant_defaults
 from .tensor import Tensor
-from .ties import InputAxis, Ties
 
 EXIT = "<exit>"
 _NOTHING_KNOWN = Fact()
@@ -227,6 +226,30 @@ class Node:
         return f"{self.op_type} '{self.label}'"
 
 
+InputAxis: TypeAlias = tuple[Value, int]
+
+
+@dataclass
+class Ties:
+    """What a graph demands of the dynamic dimensions of the model's inputs, if it is to run."""
+
+    # For an axis that equals others, the one that stands for them all.
+    equal: dict[InputAxis, InputAxis] = field(default_factory=dict)
+    # Pairs whose second is 1 or equals the first, so that they broadcast to the first.
+    absorbs: set[tuple[InputAxis, InputAxis]] = field(default_factory=set)
+
+    def first(self, axis: InputAxis) -> InputAxis:
+        return self.equal.get(axis, axis)
+
+    def join(self, one: InputAxis, other: InputAxis) -> bool:
+        """Note that two axes are equal, and say whether that is new."""
+        kept, gone = self.first(one), self.first(other)
+        if kept != gone:
+            followers = [axis for axis, first in self.equal.items() if first == gone]
+            self.equal |= dict.fromkeys([gone, *followers], kept)
+        return kept != gone
+
+
 class Graph:
     """Nodes in topological order, as a ring that passes through `exit`."""
 
@@ -256,9 +279,11 @@ class Graph:
         parent = self.parent
         return [*parent.ancestry(), self] if parent else [self]
 
-    def set_outputs(self, values: Sequence[Value], ports: Sequence[ValueInfoProto] = ()) -> None:
+    def set_outputs(self, values: Sequence[Value], declared: Sequence[ValueInfoProto] = ()) -> None:
         self.exit.set_inputs(values)
-        self.declared_outputs = list(ports) or [ValueInfoProto(name=value.name) for value in values]
+        self.declared_outputs = list(declared) or [
+            ValueInfoProto(name=value.name) for value in values
+        ]
 
     def insert(self, node: Node, before: Node | None = None) -> Node:
         """Add a node, or move one here; by default at the end."""

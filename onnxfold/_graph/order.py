@@ -1,8 +1,9 @@
 """Topological order."""
 
+from collections.abc import Container, Iterable
+
 from .._base.errors import ModelError
-from .core import Graph, Node
-from .surgery import ancestors
+from .core import Graph, Node, Value
 
 
 def sort(graph: Graph) -> bool:
@@ -30,3 +31,21 @@ def _first_misplaced(nodes: list[Node]) -> Node | None:
                 return node
         ahead.remove(node)
     return None
+
+
+def ancestors(values: Iterable[Value], within: Container[Node]) -> list[Node]:
+    """The nodes of `within` that `values` are computed by, in an order in which they can run."""
+    ordered: dict[Node, None] = {}
+    entered: set[Node] = set()
+    stack = [value.producer for value in values][::-1]
+    while stack:
+        node = stack[-1]
+        if node is None or node not in within:
+            stack.pop()
+        elif node in entered:
+            ordered[node] = None
+            stack.pop()
+        else:
+            entered.add(node)
+            stack += [v.producer for v in node.reads()[::-1] if v.producer not in entered]
+    return list(ordered)

@@ -36,11 +36,6 @@ OPERAND_SLOTS: dict[str, dict[str, _Slot]] = {
 }
 
 
-def operand_names(op: str) -> list[str]:
-    """The parameters that are attributes in old opsets and inputs in new ones."""
-    return list(OPERAND_SLOTS.get(op, ()))
-
-
 def operand(node: Node, name: str) -> Value | None:
     """A parameter that is an attribute in old opsets and an input in new ones."""
     slot = OPERAND_SLOTS[node.op][name]

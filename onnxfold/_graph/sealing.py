@@ -15,8 +15,8 @@ def seal(model: Model) -> None:
     _name_values(graphs)
     for graph in graphs:
         _make_unique([node for node in graph if node.name], set())
-        for port, value in zip(graph.declared_outputs, graph.outputs, strict=True):
-            port.name = value.name
+        for info, value in zip(graph.declared_outputs, graph.outputs, strict=True):
+            info.name = value.name
     if model.header.ir_version < 4 and any(graph.constants for graph in graphs):
         model.header.ir_version = 4  # before it, every initializer had to be an input
 
@@ -27,15 +27,15 @@ def _bind_outputs(graph: Graph, opset: int) -> None:
     bound: set[Value] = set()
     by_name: dict[str, Value] = {}  # a model may list one output twice
     outputs: list[Value] = []
-    for port, value in zip(graph.declared_outputs, graph.outputs, strict=True):
-        if is_main and port.name in by_name:
-            value = by_name[port.name]
-        elif value in bound or not _can_bear(value, port.name, graph):
+    for info, value in zip(graph.declared_outputs, graph.outputs, strict=True):
+        if is_main and info.name in by_name:
+            value = by_name[info.name]
+        elif value in bound or not _can_bear(value, info.name, graph):
             value = _stand_in(value, graph) if is_main or can_relay(value, opset) else value
         if is_main or not value.name:
-            value.name = port.name
+            value.name = info.name
         bound.add(value)
-        by_name[port.name] = value
+        by_name[info.name] = value
         outputs.append(value)
     graph.exit.set_inputs(outputs)
 

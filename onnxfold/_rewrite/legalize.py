@@ -10,7 +10,7 @@ from .patch import Patch, Swap
 from .profile import Violation
 from .rules import Rule, RuleSet
 
-_MAX_DEPTH = 4  # lowerings of what lowerings wrote
+_MAX_NESTING = 4  # lowerings of what lowerings wrote; the search branches at each level
 
 
 def legalize(gate: Gate, lowerings: RuleSet, *, required: bool = False) -> bool:
@@ -59,7 +59,7 @@ def _legalize_within(
     gate: Gate, lowerings: RuleSet, patch: Patch, path: tuple[tuple[str, str], ...]
 ) -> set[Violation]:
     """Lower the new nodes of a patch on trial, and return the violations that are left."""
-    for node in to_be_judged(patch) if len(path) < _MAX_DEPTH else ():
+    for node in to_be_judged(patch) if len(path) < _MAX_NESTING else ():
         if node.graph and (violations := gate.profile.violations(node)):
             for _, inner in _lowered_forms(gate, lowerings, node, violations, path):
                 if _stays_within(inner, patch):

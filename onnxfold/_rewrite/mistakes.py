@@ -5,7 +5,7 @@ from functools import cache
 
 from onnx import defs
 
-from .._graph import Fact, Model, inconsistencies, operand_names
+from .._graph import OPERAND_SLOTS, Fact, Model, inconsistencies
 
 STRICT = False
 
@@ -43,7 +43,9 @@ def check_spelling(op: str, parameters: Iterable[str]) -> None:
 def _parameters_by_op() -> dict[str, set[str]]:
     known: dict[str, set[str]] = {}
     for found in defs.get_all_schemas_with_history():
-        known.setdefault(found.name, set(operand_names(found.name))).update(found.attributes)
+        known.setdefault(found.name, set(OPERAND_SLOTS.get(found.name, ()))).update(
+            found.attributes
+        )
     return known
 
 

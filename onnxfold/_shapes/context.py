@@ -1,8 +1,9 @@
-"""What shape rules share during one sweep: new symbols, and the assumptions in use."""
+"""The table of shape rules, and what they share in a sweep: new symbols and assumptions."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
+from typing import TypeAlias, TypeVar
 
 from .._dims import (
     MAX_SIZE,
@@ -19,7 +20,8 @@ from .._dims import (
     source_of,
     symbols_of,
 )
-from .._graph import Fact, Graph, InputAxis, Node, Shape, dtypes, is_random
+from .._graph import Fact, Graph, InputAxis, Node, Shape, Unknown, dtypes, is_random
+from .._graph.op_kinds import SHAPE_OPS
 from .non_empty import NonEmptyData
 
 MAX_COMPLEXITY = 60  # beyond it an expression costs more than it proves
@@ -174,9 +176,9 @@ class Context:
     def source_of_inputs(self) -> Source:
         """What the elements of the node's outputs depend on."""
         node = self.node
-        if node.op != node.op_type or node.subgraphs or is_random(node):
+        if not node.is_standard or node.subgraphs or is_random(node):
             return Source.DATA
-        if node.op in ("Shape", "Size") and (shape := node.inputs[0].fact.shape) is not None:
+        if node.op in SHAPE_OPS and (shape := node.inputs[0].fact.shape) is not None:
             return source_of(shape)
         source = Source.CONSTANTS
         for value in node.inputs:
@@ -187,3 +189,39 @@ class Context:
     def _next_name(self) -> str:
         self.symbols_made += 1
         return f"?{self.symbols_made}"
+
+
+ShapeRule: TypeAlias = Callable[[Node, Context], Fact | Sequence[Fact]]
+"""Gives the facts of a node's outputs, or raises Unknown or Contradiction."""
+
+_Rule = TypeVar("_Rule", bound=ShapeRule)
+
+SHAPE_RULES: dict[str, ShapeRule] = {}
+
+
+def shape_rule(*ops: str) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
+        SHAPE_RULES.update(dict.fromkeys(ops, rule))
+        return rule
+
+    return register
+
+
+def foreign_rule(domain: str, *ops: str) -> Callable[[ShapeRule], ShapeRule]:
+    """For ops outside the standard domain, whose nodes no schema has checked."""
+
+    def register(rule: ShapeRule) -> ShapeRule:
+        @shape_rule(*(f"{domain}::{op}" for op in ops))
+        def guarded(node: Node, context: Context) -> Fact | Sequence[Fact]:
+            try:
+                return rule(node, context)
+            except (IndexError, TypeError, ValueError):
+                raise Unknown from None
+
+        return rule
+
+    return register
+
+
+class LeftToOnnx(Exception):  # noqa: N818
+    """Raised by a rule for a rare form of its op, which onnx's inference gets right."""

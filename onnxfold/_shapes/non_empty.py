@@ -19,9 +19,10 @@ from .._dims import (
     source_of,
 )
 from .._graph import Node, Shape
+from .._graph.op_kinds import POOLING_OPS
 
 # The sizes that these give have no formula where runtimes disagree, but they cut nothing out.
-_RESAMPLING_OPS = ("MaxPool", "AveragePool", "LpPool", "Resize", "Upsample", "ConvTranspose")
+_RESAMPLING_OPS = POOLING_OPS | {"ConvTranspose", "Resize", "Upsample"}
 
 
 class NonEmptyData:

@@ -6,11 +6,10 @@ from .._base.limits import MAX_RANK
 from .._dims import Source
 from .._graph import Fact, Graph, Model, Node, Unknown, Value, dtypes
 from . import control_flow, ops  # noqa: F401  (ops registers the rules)
-from .context import Assumption, Context, Contradiction
+from .context import SHAPE_RULES, Assumption, Context, Contradiction, LeftToOnnx
 from .control_flow import Visit
 from .fallback import SIZED_BY_ONNX, fact_from_type, infer_with_onnx, type_only
 from .inputs import seed_inputs, stored_fact, tied_within
-from .registry import SHAPE_RULES, LeftToOnnx
 
 _NAMED_ELEMENTS = 16  # up to here, the unknown elements of an integer tensor get symbols
 _INDEX_TYPES = (dtypes.INT32, dtypes.INT64, dtypes.BOOL)

@@ -12,8 +12,8 @@ from .inputs import name_of, named_axes
 def declare_facts(model: Model, name_sizes: bool = True) -> None:
     """Replace every declared type by what is known. Inner sizes share a name only if equal."""
     namer = _Namer(model, name_sizes)
-    for port, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
-        _declare_model_output(port, namer.by_names(value.fact), namer)
+    for info, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
+        _declare_model_output(info, namer.by_names(value.fact), namer)
     for graph in model.graph.graphs():
         for node in graph:
             for value in node.outputs:
@@ -23,8 +23,8 @@ def declare_facts(model: Model, name_sizes: bool = True) -> None:
         for value in graph.inputs:
             known = with_denotations(namer.type_of(value.fact), value.declared)
             value.declared = known or value.declared
-        for port, value in zip(graph.declared_outputs, graph.outputs, strict=True):
-            _declare_subgraph_output(port, value, namer)
+        for info, value in zip(graph.declared_outputs, graph.outputs, strict=True):
+            _declare_subgraph_output(info, value, namer)
 
 
 class _Namer:
@@ -42,8 +42,8 @@ class _Namer:
             self._namesakes |= dict.fromkeys(symbols_of(others), first)
         self._of_inputs = set(self._names)
         self._taken = set(self._names.values())
-        for port, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
-            names = map(name_of, port.type.tensor_type.shape.dim)
+        for info, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
+            names = map(name_of, info.type.tensor_type.shape.dim)
             for size, wish in zip(self.by_names(value.fact).shape or (), names, strict=False):
                 if wish and isinstance(size, Expr) and size not in self._names:
                     needs_no_variant = wish in self._taken and self._formula(size)
@@ -103,17 +103,17 @@ class _Namer:
         return str(size)
 
 
-def _declare_model_output(port: ValueInfoProto, fact: Fact, namer: _Namer) -> None:
+def _declare_model_output(info: ValueInfoProto, fact: Fact, namer: _Namer) -> None:
     if fact.container is not None:
-        if not port.HasField("type"):  # we know only its kind, which cannot be stale
-            port.type.CopyFrom(fact.container)
+        if not info.HasField("type"):  # we know only its kind, which cannot be stale
+            info.type.CopyFrom(fact.container)
         return
-    known = with_denotations(namer.type_of(fact), port.type)
+    known = with_denotations(namer.type_of(fact), info.type)
     if known is not None and fact.shape is not None:
-        port.type.CopyFrom(known)
+        info.type.CopyFrom(known)
         return
     # The checker demands a rank, so the declared one stays, with names that equal no other.
-    tensor = port.type.tensor_type
+    tensor = info.type.tensor_type
     for dim in tensor.shape.dim:
         if name := name_of(dim):
             dim.dim_param = namer.reserve(name)
@@ -123,10 +123,10 @@ def _declare_model_output(port: ValueInfoProto, fact: Fact, namer: _Namer) -> No
         tensor.elem_type = fact.dtype
 
 
-def _declare_subgraph_output(port: ValueInfoProto, value: Value, namer: _Namer) -> None:
-    if (known := with_denotations(namer.type_of(value.fact), port.type)) is not None:
-        port.type.CopyFrom(known)
-    elif port.type.HasField("tensor_type"):
-        port.type.tensor_type.ClearField("shape")
-        if not port.type.tensor_type.elem_type:
-            port.ClearField("type")
+def _declare_subgraph_output(info: ValueInfoProto, value: Value, namer: _Namer) -> None:
+    if (known := with_denotations(namer.type_of(value.fact), info.type)) is not None:
+        info.type.CopyFrom(known)
+    elif info.type.HasField("tensor_type"):
+        info.type.tensor_type.ClearField("shape")
+        if not info.type.tensor_type.elem_type:
+            info.ClearField("type")

@@ -20,7 +20,7 @@ class _Missing(Exception):  # noqa: N818
 
 
 class Ranges:
-    """Works out a value's range when it is first asked for. Rules have one as `patch.ranges`."""
+    """Works out a value's range when it is first asked for. Rules have one as `b.ranges`."""
 
     def __init__(self, opset: int) -> None:
         self.opset = opset

@@ -52,7 +52,7 @@ def range_of_tensor(tensor: Tensor) -> Range:
     return Range(low, high, has_nan) if low <= high else Range(0, 0, has_nan)
 
 
-def bounded(value: Value, ranges: Ranges) -> Range:
+def without_infinity(value: Value, ranges: Ranges) -> Range:
     """Gives up if the value may be infinite. Rules ask this of data before they read a weight."""
     if (found := ranges.of(value)).magnitude == math.inf:
         raise Unknown
@@ -214,7 +214,7 @@ def power(node: Node, ranges: Ranges) -> Range:
 @range_rule(*_SATURATING)
 def saturating(node: Node, ranges: Ranges) -> Range:
     data = ranges.of(node.inputs[0])
-    if node.op == "HardSigmoid" and not node.attribute("alpha", 0.2):
+    if node.op == "HardSigmoid" and not node.attribute("alpha"):
         raise Unknown
     return _SATURATING[node.op]._replace(may_be_nan=data.may_be_nan)
 
@@ -227,15 +227,15 @@ def within_one(node: Node, ranges: Ranges) -> Range:
 @range_rule("Gelu", "Swish", "HardSwish", "Mish")
 def gated(node: Node, ranges: Ranges) -> Range:
     """Each multiplies its input by a number from 0 to 1."""
-    data = bounded(node.inputs[0], ranges)
+    data = without_infinity(node.inputs[0], ranges)
     return data.times(Range(0, 2))  # Gelu's kernels double first, and halve last
 
 
 @range_rule("LeakyRelu", "PRelu")
 def leaky(node: Node, ranges: Ranges) -> Range:
-    data = bounded(node.inputs[0], ranges)
+    data = without_infinity(node.inputs[0], ranges)
     given = node.input(1)
-    slope = ranges.of(given) if given else exactly(node.attribute("alpha", 0.01))
+    slope = ranges.of(given) if given else exactly(node.attribute("alpha"))
     return data.maximum(ZERO).union(data.minimum(ZERO).times(slope))
 
 

@@ -8,11 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._dims import MAX_SIZE, Dim, bounds, product
-from ..._graph import Node, Unknown, Value, dtypes, einsum_labels, is_training
+from ..._graph import (
+    Node,
+    Shape,
+    Unknown,
+    Value,
+    bounded_recursion,
+    dtypes,
+    einsum_labels,
+    is_training,
+)
 from ..._graph.op_kinds import VIEW_OPS
 from ..._shapes import reduced_axes
 from ..queries import either_order, is_over_last_axis, scalar
-from .elementwise import bounded, exactly, range_rule
+from .elementwise import exactly, range_rule, without_infinity
 from .intervals import ANYTHING, LARGEST, ONE, Range
 from .masks import lowest_peak
 
@@ -43,7 +52,9 @@ def _reduced_count(node: Node) -> Dim:
 
 @range_rule("ReduceSum")
 def summed(node: Node, ranges: Ranges) -> Range:
-    return _sum(bounded(node.inputs[0], ranges), _reduced_count(node), node.output.fact.dtype)
+    return _sum(
+        without_infinity(node.inputs[0], ranges), _reduced_count(node), node.output.fact.dtype
+    )
 
 
 @range_rule("CumSum")
@@ -51,7 +62,9 @@ def running_sum(node: Node, ranges: Ranges) -> Range:
     data, axis = node.inputs[0].fact, scalar(node.inputs[1])
     if axis is None:
         raise Unknown
-    return _sum(bounded(node.inputs[0], ranges), data.dims[data.axis(int(axis))], data.dtype)
+    return _sum(
+        without_infinity(node.inputs[0], ranges), data.dims[data.axis(int(axis))], data.dtype
+    )
 
 
 @range_rule("ReduceMean", "GlobalAveragePool")
@@ -97,7 +110,7 @@ def _products(node: Node, count: Dim, ranges: Ranges) -> Range:
     """The sums of `count` products of the first two inputs."""
     # Weights are read last, and cached keys, of which nothing is known, first.
     first, second = sorted(node.inputs[1::-1], key=lambda value: value.tensor is not None)
-    terms = bounded(first, ranges).times(bounded(second, ranges))
+    terms = without_infinity(first, ranges).times(without_infinity(second, ranges))
     return _sum(terms, count, node.output.fact.dtype)
 
 
@@ -115,7 +128,7 @@ def _by_rows(node: Node, inner: tuple[Dim, ...], ranges: Ranges) -> Range:
     """Rows of known weight give a far better bound than their largest elements do."""
     count = min(bounds(size)[1] for size in inner)
     found, (left, right) = _products(node, count, ranges), node.inputs[:2]
-    if (weight := _weight_of_rows(left, ranges)) == math.inf:
+    if (weight := _weight_of_rows(left, left.fact.dims[-1:], ranges)) == math.inf:
         return found
     terms = ranges.of(right).times(Range(-1 if ranges.of(left).low < 0 else 0, 1))
     other = _sum(terms, count, node.output.fact.dtype, weight * _rounding(count, left.fact.dtype))
@@ -123,23 +136,23 @@ def _by_rows(node: Node, inner: tuple[Dim, ...], ranges: Ranges) -> Range:
     return min(found, other, key=lambda each: each.magnitude)
 
 
-def _weight_of_rows(value: Value, ranges: Ranges) -> float:
-    """A bound on the sum of the absolute values in a row, after a Softmax or a normalisation."""
-    length = value.fact.dims[-1:]
-    while (node := value.producer) and not node.kept and value.fact.dims[-1:] == length:
-        if node.op == "Softmax" and is_over_last_axis(node, ranges.opset):
-            return 1
-        if node.op in ("LayerNormalization", "RMSNormalization") and value is node.output:
-            if value.fact.axis(node.attribute("axis", -1)) != value.fact.rank - 1:
-                break
-            parameters = ranges.each(*(each for each in node.inputs[1:] if not each.absent))
-            return bounds(length[0])[1] * sum(each.magnitude for each in parameters)
-        if node.op in VIEW_OPS or (node.op == "Cast" and value.fact.dtype in dtypes.FLOATS):
-            value = node.inputs[0]
-        elif node.op == "Where" and scalar(node.inputs[1]) == 0:
-            value = node.inputs[2]
-        else:
-            break
+@bounded_recursion
+def _weight_of_rows(value: Value, length: Shape, ranges: Ranges) -> float:
+    """Bound the sum of the absolute values in a row, after a Softmax or a normalisation."""
+    node = value.producer
+    if node is None or node.kept or value.fact.dims[-1:] != length:
+        return math.inf
+    if node.op == "Softmax" and is_over_last_axis(node, ranges.opset):
+        return 1
+    if node.op in ("LayerNormalization", "RMSNormalization") and value is node.output:
+        if value.fact.axis(node.attribute("axis")) != value.fact.rank - 1:
+            return math.inf
+        parameters = ranges.each(*(each for each in node.inputs[1:] if not each.absent))
+        return bounds(length[0])[1] * sum(each.magnitude for each in parameters)
+    if node.op in VIEW_OPS or (node.op == "Cast" and value.fact.dtype in dtypes.FLOATS):
+        return _weight_of_rows(node.inputs[0], length, ranges)
+    if node.op == "Where" and scalar(node.inputs[1]) == 0:
+        return _weight_of_rows(node.inputs[2], length, ranges)
     return math.inf
 
 
@@ -259,7 +272,7 @@ def normalization(node: Node, ranges: Ranges) -> Range:
 
 @range_rule("BatchNormalization")
 def batch_normalization(node: Node, ranges: Ranges) -> Range:
-    data = bounded(node.inputs[0], ranges)
+    data = without_infinity(node.inputs[0], ranges)
     scale, bias, centre, variance = ranges.each(*node.inputs[1:])
     variance = variance.plus(exactly(node.attribute("epsilon")))
     if is_training(node) or not variance.within(_SMALLEST_EPSILON, math.inf):
@@ -269,7 +282,7 @@ def batch_normalization(node: Node, ranges: Ranges) -> Range:
 
 @range_rule("RotaryEmbedding")
 def rotated(node: Node, ranges: Ranges) -> Range:
-    data = bounded(node.inputs[0], ranges)
+    data = without_infinity(node.inputs[0], ranges)
     cosine, sine = (each.absolute() for each in ranges.each(*node.inputs[1:3]))
     factor = cosine.plus(sine).union(ONE)
     return data.times(factor.union(factor.negated()))
@@ -277,14 +290,14 @@ def rotated(node: Node, ranges: Ranges) -> Range:
 
 def attention_scores(node: Node, ranges: Ranges) -> Range:
     """The range of the scores within an Attention, before any mask."""
-    terms = _with_cache(node, 1, ranges).times(bounded(node.inputs[0], ranges))
+    terms = _with_cache(node, 1, ranges).times(without_infinity(node.inputs[0], ranges))
     dtype, width = node.inputs[0].fact.dtype, node.inputs[0].fact.dims[-1]
     return _sum(terms, width, dtype).times(exactly(node.attribute("scale") or 1))
 
 
 def _with_cache(attention: Node, position: int, ranges: Ranges) -> Range:
     parts = (attention.input(position + 3), attention.inputs[position])
-    return Range.union(*(bounded(each, ranges) for each in parts if each))
+    return Range.union(*(without_infinity(each, ranges) for each in parts if each))
 
 
 @range_rule("Attention")

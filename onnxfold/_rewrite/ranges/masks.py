@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._dims import nonnegative
-from ..._graph import Node, Unknown, Value
+from ..._graph import Node, Unknown, Value, bounded_recursion
 from ..._graph.op_kinds import VIEW_OPS
 from ..queries import either_order, is_filled_with
 from .intervals import ZERO, Range
@@ -18,18 +18,17 @@ from .progressions import Progression, comparison
 if TYPE_CHECKING:
     from . import Ranges
 
-_MAX_DEPTH = 8  # beyond it, nothing is proved
 
-
-def margin(condition: Value, depth: int = _MAX_DEPTH) -> Progression:
+@bounded_recursion
+def margin(condition: Value) -> Progression:
     """A progression that is not negative just where the condition holds."""
     node = condition.producer
-    if node is None or node.kept or not depth:
+    if node is None or node.kept:
         raise Unknown
     if node.op in (*VIEW_OPS, "Expand"):
-        return margin(node.inputs[0], depth - 1).passed_through(node)
+        return margin(node.inputs[0]).passed_through(node)
     if node.op == "Not":
-        return margin(node.inputs[0], depth - 1).negated()
+        return margin(node.inputs[0]).negated()
     if node.op in ("Trilu", "Cast"):
         return _triangle_of_ones(condition if node.op == "Trilu" else node.inputs[0])
     if node.op == "Equal" and is_filled_with(node.inputs[1], 0):
@@ -38,15 +37,16 @@ def margin(condition: Value, depth: int = _MAX_DEPTH) -> Progression:
     return comparison(node)
 
 
-def bias_margin(bias: Value, ranges: Ranges, depth: int = _MAX_DEPTH) -> tuple[Progression, Range]:
+@bounded_recursion
+def bias_margin(bias: Value, ranges: Ranges) -> tuple[Progression, Range]:
     """A progression that is not negative where the bias is 0, and its range elsewhere."""
     node = bias.made_by(*VIEW_OPS, "Expand", "Where", "Trilu")
-    if node is None or not depth:
+    if node is None:
         raise Unknown
     if node.op == "Trilu":
         return _triangle(node).negated(), ranges.of(node.inputs[0])
     if node.op != "Where":
-        shown, rest = bias_margin(node.inputs[0], ranges, depth - 1)
+        shown, rest = bias_margin(node.inputs[0], ranges)
         return shown.passed_through(node), rest
     holds, (yes, no) = _condition_of(node), ranges.each(*node.inputs[1:])
     if ZERO not in (yes, no):
@@ -76,15 +76,16 @@ def _triangle(node: Node) -> Progression:
     return lower.times(-1) if node.attribute("upper", 1) else lower
 
 
-def lowest_peak(scores: Value, ranges: Ranges, depth: int = _MAX_DEPTH) -> float:
+def lowest_peak(scores: Value, ranges: Ranges) -> float:
     """A number that some element of each row reaches, or is NaN. Rows lie along the last axis."""
     peak = -math.inf
     with suppress(Unknown):
-        peak = _peak_by_producer(scores, ranges, depth)
+        peak = _peak_by_producer(scores, ranges)
     return max(ranges.of(scores).low, peak)
 
 
-def _peak_by_producer(scores: Value, ranges: Ranges, depth: int) -> float:
+@bounded_recursion
+def _peak_by_producer(scores: Value, ranges: Ranges) -> float:
     if scores.tensor and scores.tensor.size and not ranges.of(scores).may_be_nan:
         return float(np.atleast_1d(scores.tensor.array()).max(-1).min())
     if node := scores.made_by("Where"):
@@ -95,9 +96,9 @@ def _peak_by_producer(scores: Value, ranges: Ranges, depth: int) -> float:
         if _holds_for_first_key(condition):
             return yes
         return no if _holds_for_first_key(condition.negated()) else -math.inf
-    if depth and (node := scores.made_by("Add")):
+    if node := scores.made_by("Add"):
         sums = (
-            Range(lowest_peak(one, ranges, depth - 1), math.inf).plus(ranges.of(other))
+            Range(lowest_peak(one, ranges), math.inf).plus(ranges.of(other))
             for one, other in either_order(node)
         )
         return max(each.stored_as(scores.fact.dtype).low for each in sums)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._dims import Dim
-from ..._graph import Array, Node, Shape, Unknown, Value, dtypes
+from ..._graph import Array, Node, Shape, Unknown, Value, bounded_recursion, dtypes
 from ..._graph.op_kinds import VIEW_OPS
 
-_MAX_DEPTH = 10
 # Each holds where `sign * (left - right) + offset` is not negative.
 _COMPARISONS = {
     "GreaterOrEqual": (1, 0),
@@ -58,10 +57,11 @@ def without_ones(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
-def progression(value: Value, depth: int = _MAX_DEPTH) -> Progression:
+@bounded_recursion
+def progression(value: Value) -> Progression:
     """Raises Unknown for any other tensor. Narrower integers than int64 might wrap around."""
     fact = value.fact
-    if fact.dtype != dtypes.INT64 or not depth:
+    if fact.dtype != dtypes.INT64:
         raise Unknown
     if fact.size == 1:
         return Progression(fact.elements[0], (0,) * fact.rank)
@@ -71,12 +71,12 @@ def progression(value: Value, depth: int = _MAX_DEPTH) -> Progression:
         start, _, step = (each.fact.elements[0] for each in node.inputs)
         return Progression(start, (step,))
     if node := value.made_by(*VIEW_OPS, "Expand"):
-        return progression(node.inputs[0], depth - 1).passed_through(node)
+        return progression(node.inputs[0]).passed_through(node)
     if node := value.made_by("Add", "Sub"):
-        left, right = _operands(node, depth)
+        left, right = _operands(node)
         return left.plus(right if node.op == "Add" else right.times(-1))
     if node := value.made_by("Mul"):
-        left, right = _operands(node, depth)
+        left, right = _operands(node)
         for factor, other in ((left, right), (right, left)):
             if not any(factor.steps):
                 return other.times(factor.start)
@@ -87,7 +87,7 @@ def comparison(node: Node) -> Progression:
     """A progression that is not negative just where the comparison holds."""
     if node.op not in _COMPARISONS:
         raise Unknown
-    left, right = _operands(node, _MAX_DEPTH)
+    left, right = _operands(node)
     return left.plus(right.times(-1)).times(*_COMPARISONS[node.op])
 
 
@@ -103,19 +103,20 @@ def coordinates(indices: Value) -> list[Progression]:
     return [Progression(start, steps[:-1]) for start, steps in columns]
 
 
-def counter_behind(value: Value, length: Dim, depth: int = _MAX_DEPTH) -> Value | None:
+@bounded_recursion
+def counter_behind(value: Value, length: Dim) -> Value | None:
     """The vector 0, 1, ..., `length` - 1, if the value is computed from it."""
     if node := value.made_by("Range"):
         counts = value.fact.dims == (length,) and progression(value) == (0, (1,))
         return value if counts else None
-    node = value.made_by(*VIEW_OPS, "Expand", "Add", "Mul", "Concat") if depth else None
-    found = (counter_behind(each, length, depth - 1) for each in (node.inputs if node else ()))
+    node = value.made_by(*VIEW_OPS, "Expand", "Add", "Mul", "Concat")
+    found = (counter_behind(each, length) for each in (node.inputs if node else ()))
     return next(filter(None, found), None)
 
 
-def _operands(node: Node, depth: int) -> list[Progression]:
+def _operands(node: Node) -> list[Progression]:
     result = node.output.fact.dims
-    return [progression(each, depth - 1).broadcast(each.fact.dims, result) for each in node.inputs]
+    return [progression(each).broadcast(each.fact.dims, result) for each in node.inputs]
 
 
 def _of_array(array: Array) -> Progression:

@@ -14,18 +14,3 @@ from . import (
     spatial,
     views,
 )
-
-__all__ = [
-    "arithmetic",
-    "attention",
-    "contrib",
-    "elementwise",
-    "generators",
-    "indexing",
-    "layout",
-    "linear",
-    "ml",
-    "reductions",
-    "spatial",
-    "views",
-]

@@ -24,9 +24,8 @@ from ..._dims import (
     truncdiv,
 )
 from ..._graph import Fact, Node, Value, dtypes, integers
-from ..context import MAX_COMPLEXITY, Context
+from ..context import MAX_COMPLEXITY, Context, shape_rule
 from ..elements import as_array, is_small
-from ..registry import shape_rule
 
 _Function = Any  # from elements to an element, or to None if that is not known
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from ..._dims import Dim, floordiv
 from ..._graph import Fact, Node, Shape, Unknown
-from ..context import Context
-from ..registry import shape_rule
+from ..context import Context, shape_rule
 
 
 @shape_rule("Attention")

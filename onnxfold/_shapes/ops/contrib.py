@@ -7,8 +7,7 @@ from functools import partial
 
 from ..._dims import floordiv
 from ..._graph import Fact, Node, Shape, Unknown, dtypes, integers
-from ..context import Context
-from ..registry import foreign_rule
+from ..context import Context, foreign_rule
 from .elementwise import like_first_input
 from .layout import joined
 from .linear import gemm, gemm_shape, product_shape

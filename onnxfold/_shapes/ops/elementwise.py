@@ -2,8 +2,7 @@
 
 from ..._graph import Fact, Node, Unknown, dtypes
 from ..._graph.op_kinds import SOFTMAX_OPS, UNARY_OPS
-from ..context import Context
-from ..registry import LeftToOnnx, shape_rule
+from ..context import Context, LeftToOnnx, shape_rule
 
 # These change the type, or have their elements followed in `arithmetic.py`.
 _OWN_RULE = {"Abs", "Cast", "Ceil", "Floor", "IsInf", "IsNaN", "Neg", "Not", "Relu", "Round"}

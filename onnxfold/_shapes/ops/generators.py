@@ -4,11 +4,10 @@ import numpy as np
 
 from ..._dims import ceildiv, maximum, product
 from ..._graph import Fact, Node, dtypes, from_front, integers, static
-from ..context import Context
+from ..context import Context, shape_rule
 from ..elements import is_small
-from ..registry import shape_rule
 from .arithmetic import with_elements
-from .layout import vector
+from .layout import sizes_in
 
 
 @shape_rule("Shape")
@@ -29,7 +28,7 @@ def size(node: Node, context: Context) -> Fact:
 @shape_rule("ConstantOfShape")
 def constant_of_shape(node: Node, context: Context) -> Fact:
     fill = Fact.of(value) if (value := node.attribute("value")) else Fact(dtypes.FLOAT)
-    result = fill.with_shape(map(context.size, vector(node.inputs[0].fact, context)))
+    result = fill.with_shape(map(context.size, sizes_in(node.inputs[0].fact, context)))
     if fill.known_elements and fill.size == 1 and is_small(result.shape):
         return result._replace(known_elements=fill.known_elements * (result.size or 0))
     return result
@@ -55,7 +54,7 @@ def range_(node: Node, context: Context) -> Fact:
 def one_hot(node: Node, context: Context) -> Fact:
     indices, depth, values = (value.fact for value in node.inputs)
     sizes = list(indices.dims)
-    axis = from_front(node.attribute("axis", -1), indices.rank + 1)
+    axis = from_front(node.attribute("axis"), indices.rank + 1)
     sizes.insert(
         axis, context.size(depth.known_elements[0]) if depth.known_elements else context.fresh()
     )

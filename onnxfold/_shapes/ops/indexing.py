@@ -15,10 +15,9 @@ from ..._dims import (
     source_of,
 )
 from ..._graph import Array, Fact, Node, Unknown, dtypes, integers, operand, operand_ints, static
-from ..context import Context, Contradiction
+from ..context import Context, Contradiction, shape_rule
 from ..elements import rearranged
-from ..registry import shape_rule
-from .layout import vector
+from .layout import sizes_in
 
 TO_THE_END = 2**63 - 1
 _INT32_MAX = 2**31 - 1
@@ -78,7 +77,7 @@ def _backwards(index: Dim, length: Dim, lowest: int) -> Dim | None:
 def cuts(node: Node, context: Context) -> dict[int, Cut]:
     """A Slice's cuts by axis."""
     starts, ends, steps = (
-        vector(value.fact, context) if (value := operand(node, name)) else None
+        sizes_in(value.fact, context) if (value := operand(node, name)) else None
         for name in ("starts", "ends", "steps")
     )
     assert starts is not None
@@ -150,9 +149,9 @@ def top_k(node: Node, context: Context) -> list[Fact]:
     data, count = node.inputs[0].fact, operand(node, "k")
     if count is None or count.fact.size != 1:
         raise Unknown
-    axis = data.axis(node.attribute("axis", -1))
+    axis = data.axis(node.attribute("axis"))
     shape = list(data.dims)
-    shape[axis] = kept = context.size(vector(count.fact, context)[0])
+    shape[axis] = kept = context.size(sizes_in(count.fact, context)[0])
     if static((kept, data.dims[axis])) and not nonnegative(data.dims[axis] - kept):
         raise Contradiction(f"it takes the top {kept} of only {data.dims[axis]}")
     return [data.with_shape(shape), Fact(dtypes.INT64, tuple(shape))]

@@ -5,25 +5,10 @@ import itertools
 import numpy as np
 
 from ..._base.limits import MAX_RANK
-from ..._dims import (
-    Dim,
-    ceildiv,
-    floordiv,
-    total,
-)
-from ..._graph import (
-    Fact,
-    Node,
-    Unknown,
-    integers,
-    operand,
-    operand_dims,
-    operand_ints,
-    static,
-)
-from ..context import Context, Contradiction, require_rank
+from ..._dims import Dim, ceildiv, floordiv, total
+from ..._graph import Fact, Node, Unknown, integers, operand, operand_dims, operand_ints, static
+from ..context import Context, Contradiction, require_rank, shape_rule
 from ..elements import as_array, rearranged
-from ..registry import shape_rule
 
 
 def permutation(node: Node) -> tuple[int, ...]:
@@ -36,7 +21,7 @@ def permutation(node: Node) -> tuple[int, ...]:
     return order
 
 
-def vector(fact: Fact, context: Context) -> tuple[Dim, ...]:
+def sizes_in(fact: Fact, context: Context) -> tuple[Dim, ...]:
     """The elements of a tensor of sizes, or new names for them if only their count is known."""
     if fact.known_elements is not None:
         return fact.known_elements
@@ -76,10 +61,10 @@ def joined(parts: list[Fact], axis: int, context: Context) -> Fact:
 
 def split_sizes(node: Node, context: Context) -> tuple[Dim, ...]:
     data, count = node.inputs[0].fact, len(node.outputs)
-    length = data.dims[data.axis(node.attribute("axis", 0))]
+    length = data.dims[data.axis(node.attribute("axis"))]
     if (given := operand(node, "split")) and given.fact.size != 0:
         known = given.tensor and operand_dims(node, "split")
-        return tuple(map(context.size, known or vector(given.fact, context)))
+        return tuple(map(context.size, known or sizes_in(given.fact, context)))
     if "num_outputs" not in node.attributes:
         if isinstance(length, int) and length % count:
             raise Contradiction(f"{length} does not split into {count} equal parts")
@@ -108,7 +93,7 @@ def split(node: Node, context: Context) -> list[Fact]:
 @shape_rule("Expand")
 def expand(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
-    target = tuple(map(context.size, vector(node.inputs[1].fact, context)))
+    target = tuple(map(context.size, sizes_in(node.inputs[1].fact, context)))
     shape = context.broadcast(data.dims, target)
     return rearranged(shape, lambda x: np.broadcast_to(x, integers(shape)), data)
 
@@ -116,7 +101,7 @@ def expand(node: Node, context: Context) -> Fact:
 @shape_rule("Tile")
 def tile(node: Node, context: Context) -> Fact:
     data = node.inputs[0].fact
-    repeats = tuple(map(context.size, vector(node.inputs[1].fact, context)))
+    repeats = tuple(map(context.size, sizes_in(node.inputs[1].fact, context)))
     if len(repeats) != data.rank:
         raise Unknown
     shape = (context.size(size * times) for size, times in zip(data.dims, repeats, strict=True))
@@ -128,7 +113,7 @@ def padding(node: Node, context: Context) -> list[tuple[Dim, Dim]]:
     data = node.inputs[0].fact
     if (amounts := operand(node, "pads")) is None:
         raise Unknown
-    pads = node.attribute("pads") or vector(amounts.fact, context)
+    pads = node.attribute("pads") or sizes_in(amounts.fact, context)
     axes = [data.axis(axis) for axis in operand_ints(node, "axes") or range(data.rank)]
     if len(pads) != 2 * len(axes) or len(set(axes)) != len(axes):
         raise Unknown

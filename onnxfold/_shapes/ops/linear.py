@@ -1,8 +1,8 @@
 """Matrix products and recurrent layers."""
 
 from ..._graph import Fact, Node, Shape, Unknown, dtypes, einsum_labels
-from ..context import Context, require_rank
-from ..registry import shape_rule
+from ..._graph.op_kinds import RECURRENT_OPS
+from ..context import Context, require_rank, shape_rule
 
 
 @shape_rule("QLinearMatMul")
@@ -55,7 +55,7 @@ def einsum(node: Node, context: Context) -> Fact:
     return node.inputs[0].fact.with_shape(sizes[label][0] for label in output)
 
 
-@shape_rule("RNN", "GRU", "LSTM")
+@shape_rule(*RECURRENT_OPS)
 def recurrent(node: Node, context: Context) -> list[Fact]:
     data, weights, recurrence = (value.fact for value in node.inputs[:3])
     for fact in (data, weights, recurrence):

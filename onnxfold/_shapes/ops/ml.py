@@ -2,8 +2,7 @@
 
 from ..._dims import Dim, product
 from ..._graph import Fact, Node, Unknown, dtypes, integers
-from ..context import Context
-from ..registry import foreign_rule
+from ..context import Context, foreign_rule
 from .elementwise import like_first_input
 
 _ML = "ai.onnx.ml"

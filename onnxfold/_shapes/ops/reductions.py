@@ -6,9 +6,8 @@ from functools import reduce
 from ..._dims import Dim, maximum, minimum, product, total
 from ..._graph import Fact, Node, Shape, dtypes, operand_ints
 from ..._graph.op_kinds import REDUCTION_OPS
-from ..context import Context
+from ..context import Context, shape_rule
 from ..elements import as_array
-from ..registry import shape_rule
 from .arithmetic import with_elements
 
 _OVER_INTEGERS: dict[str, Callable[[Iterable[Dim]], Dim]] = {
@@ -29,7 +28,7 @@ def reduced_axes(node: Node) -> list[int]:
 
 def _collapsed(node: Node, axes: Sequence[int]) -> Shape:
     sizes = enumerate(node.inputs[0].fact.dims)
-    if node.attribute("keepdims", 1):
+    if node.attribute("keepdims"):
         return tuple(1 if axis in axes else size for axis, size in sizes)
     return tuple(size for axis, size in sizes if axis not in axes)
 

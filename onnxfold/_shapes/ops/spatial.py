@@ -9,9 +9,9 @@ import numpy as np
 
 from ..._dims import Dim, bounds, ceildiv, floordiv, minimum, nonnegative
 from ..._graph import Fact, Node, Shape, Unknown, dtypes, integers, operand, static
-from ..context import Context, Contradiction, require_rank
-from ..registry import shape_rule
-from .layout import vector
+from ..._graph.op_kinds import POOLING_OPS
+from ..context import Context, Contradiction, require_rank, shape_rule
+from .layout import sizes_in
 
 
 class Window(NamedTuple):
@@ -113,7 +113,7 @@ def _spread(node: Node, window: Window, extra: int, context: Context) -> Dim:
     return context.fresh()  # runtimes disagree
 
 
-@shape_rule("MaxPool", "AveragePool", "LpPool")
+@shape_rule(*POOLING_OPS)
 def pool(node: Node, context: Context) -> list[Fact]:
     data, kernel = node.inputs[0].fact, node.attribute("kernel_shape")
     sizes = [_pooled(node, window, context) for window in windows(node, kernel)]
@@ -150,7 +150,7 @@ def resize(node: Node, context: Context) -> Fact:
     axes = [data.axis(axis) for axis in node.attribute("axes") or range(data.rank)]
     lengths = [data.dims[axis] for axis in axes]
     if (target := node.input(3)) and target.fact.size != 0:
-        sizes = list(vector(target.fact, context))
+        sizes = list(sizes_in(target.fact, context))
         if node.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
             sizes = _in_proportion(node, lengths, sizes, context)
     elif scales and scales.tensor and scales.fact.size == len(axes):
@@ -204,7 +204,7 @@ def roi_pool(node: Node, context: Context) -> Fact:
     count = regions.shape[0] if regions.shape else context.fresh()
     channels = data.shape[1] if data.shape and data.rank == 4 else context.fresh()
     sizes = node.attribute("pooled_shape") or (
-        node.attribute(name, 1) for name in ("output_height", "output_width")
+        node.attribute(name) for name in ("output_height", "output_width")
     )
     return data.with_shape((count, channels, *map(context.size, sizes)))
 

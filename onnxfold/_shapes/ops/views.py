@@ -1,32 +1,15 @@
 """Ops that change the shape, and keep the elements in their order."""
 
-from ..._dims import (
-    Dim,
-    divide_exactly,
-    equal,
-    floordiv,
-    nonnegative,
-    product,
-    source_of,
-)
-from ..._graph import (
-    Fact,
-    Node,
-    Shape,
-    Unknown,
-    from_front,
-    operand_ints,
-    static,
-)
-from ..context import Context, Contradiction
+from ..._dims import Dim, divide_exactly, equal, floordiv, nonnegative, product, source_of
+from ..._graph import Fact, Node, Shape, Unknown, from_front, operand_ints, static
+from ..context import Context, Contradiction, shape_rule
 from ..elements import reshaped
-from ..registry import shape_rule
-from .layout import vector
+from .layout import sizes_in
 
 
 @shape_rule("Reshape")
 def reshape(node: Node, context: Context) -> Fact:
-    data, target = node.inputs[0].fact, vector(node.inputs[1].fact, context)
+    data, target = node.inputs[0].fact, sizes_in(node.inputs[1].fact, context)
     copies_zeros = not node.attribute("allowzero")
     sizes = [
         _reshaped_axis(data, axis, size, copies_zeros, context) for axis, size in enumerate(target)

@@ -1,11 +1,13 @@
-"""Removing and copying parts of graphs."""
+"""Removing nodes, and copying them: alone, as a graph, or as a model of their own."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from onnx import GraphProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, ValueInfoProto, helper
 
-from .core import Graph, Node, Value
+from .core import Graph, Model, Node, Value
+from .protos import without
+from .sealing import seal
 
 
 def remove(node: Node) -> list[Value]:
@@ -32,15 +34,6 @@ def prune(nodes: Iterable[Node | None]) -> None:
                 break
         else:
             pending += [value.producer for value in remove(node)]
-
-
-def replace(node: Node, values: Sequence[Value]) -> None:
-    """Have the users of a node's outputs read `values`. Nameless ones take over the names."""
-    for old, new in zip(node.outputs, values, strict=False):
-        if not old.absent:
-            inherit(new, old)
-            old.replace_with(new)
-    prune([node, *(value.producer for value in values)])
 
 
 def inherit(new: Value, old: Value) -> None:
@@ -73,8 +66,10 @@ def copy_graph(graph: Graph, renamed: dict[Value, Value]) -> Graph:
     twin.stored = [renamed[value] for value in graph.stored]
     for node in graph:
         twin.insert(copy_node(node, renamed))
-    ports = [ValueInfoProto.FromString(port.SerializeToString()) for port in graph.declared_outputs]
-    twin.set_outputs([renamed.get(value, value) for value in graph.outputs], ports)
+    declared = [
+        ValueInfoProto.FromString(info.SerializeToString()) for info in graph.declared_outputs
+    ]
+    twin.set_outputs([renamed.get(value, value) for value in graph.outputs], declared)
     return twin
 
 
@@ -85,19 +80,52 @@ def _copy_value(value: Value, renamed: dict[Value, Value]) -> Value:
     return twin
 
 
-def ancestors(values: Iterable[Value], within: Container[Node]) -> list[Node]:
-    """The nodes of `within` that `values` are computed by, in an order in which they can run."""
-    ordered: dict[Node, None] = {}
-    entered: set[Node] = set()
-    stack = [value.producer for value in values][::-1]
-    while stack:
-        node = stack[-1]
-        if node is None or node not in within:
-            stack.pop()
-        elif node in entered:
-            ordered[node] = None
-            stack.pop()
-        else:
-            entered.add(node)
-            stack += [v.producer for v in node.reads()[::-1] if v.producer not in entered]
-    return list(ordered)
+def extract(
+    nodes: Iterable[Node],
+    inputs: Mapping[str, Value],
+    outputs: Mapping[str, Value],
+    header: ModelProto,
+) -> Model:
+    """A sealed copy of `nodes`, which must be in order, with inputs and outputs of these names.
+
+    Whatever else the nodes read must be an initializer.
+    """
+    graph, renamed = Graph(), dict[Value, Value]()
+    for name, value in inputs.items():
+        twin, fact = Value(name), value.fact
+        sizes = [dim if isinstance(dim, int) else None for dim in fact.shape or ()]
+        shape = None if fact.shape is None else sizes
+        twin.declared = fact.container or helper.make_tensor_type_proto(fact.dtype, shape)
+        twin.fact, renamed[value] = fact, twin
+        graph.inputs.append(twin)
+
+    def adopt(values: Iterable[Value]) -> None:
+        for value in values:
+            if value not in renamed:
+                renamed[value] = twin = Value(value.name, value.tensor)
+                twin.absent, twin.stored = value.absent, value.stored
+                if twin.stored is not None:
+                    graph.stored.append(twin)
+
+    for node in nodes:
+        adopt(node.reads())
+        graph.insert(copy_node(node, renamed))
+    adopt(outputs.values())
+    declared = [ValueInfoProto(name=name) for name in outputs]
+    graph.set_outputs([renamed[value] for value in outputs.values()], declared)
+    model = Model(without(header), graph)
+    forget_inner_shapes(model)
+    seal(model)
+    return model
+
+
+def forget_inner_shapes(model: Model) -> None:
+    """Drop the declared shapes, which may be stale, so that a runtime works them out itself."""
+    for node in model.graph.walk():
+        for value in node.outputs:
+            value.declared = None
+    for info in model.graph.declared_outputs:
+        if info.type.HasField("tensor_type"):
+            info.type.tensor_type.ClearField("shape")
+            if not info.type.tensor_type.elem_type:
+                info.ClearField("type")
