@@ -7,7 +7,7 @@ from .._shapes import PINNED_ZERO
 
 
 def zeroed_inputs(graph: GraphProto) -> list[str]:
-    """Those with a dimension written as 0, by which old exporters mean any size."""
+    """Name the inputs with a dimension written as 0, by which old exporters mean any size."""
     return [
         value.name
         for value in graph.input
@@ -19,16 +19,16 @@ def zeroed_inputs(graph: GraphProto) -> list[str]:
 
 
 def names_inner_sizes(graph: GraphProto) -> bool:
-    """Whether value_info names a size. tf2onnx's unk__N stands for no name."""
+    """Say whether value_info names a size. tf2onnx's unk__N stands for no name."""
     dims = (dim for value in graph.value_info for dim in value.type.tensor_type.shape.dim)
     return any(dim.dim_param and not str(dim.dim_param).startswith("unk__") for dim in dims)
 
 
 def cuttable_names(graph: GraphProto) -> set[str]:
-    """Those of the main graph: simplifying may lift others into it, but a cut comes first."""
+    """Name the main graph's values. Simplifying may lift others into it, but a cut is earlier."""
     return {name for node in graph.node for name in node.output}
 
 
 def value_names(graph: GraphProto) -> set[str]:
-    """Of the values that the file's own nodes make."""
+    """Name the values that the file's own nodes make."""
     return {name for node in walk_protos(graph.node) for name in node.output}

@@ -11,7 +11,7 @@ from .._verify.judging.tolerances import Tolerance
 
 
 def interface_differences(first: Summary, second: Summary) -> Iterator[tuple[str, bool]]:
-    """A sentence for each, and whether it keeps the two from being compared."""
+    """Yield a sentence for each difference, and whether it rules out comparing the two."""
     yield from _port_differences("input", first.inputs, second.inputs)
     yield from _port_differences("output", first.outputs, second.outputs)
     if first.opset != second.opset:
@@ -47,7 +47,7 @@ def op_differences(first: Summary, second: Summary) -> dict[str, tuple[int, int]
 
 
 def first_difference(reference: Reference, second: Model, tolerance: Tolerance) -> str | None:
-    """The earliest value that both models name and disagree on, for the input that parted them."""
+    """Name the first value that both models have and disagree on, on the input that failed."""
     if reference.failed_example is None:
         return None
     ours, theirs = _tensors(reference.original.model), _tensors(second)

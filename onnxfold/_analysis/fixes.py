@@ -14,7 +14,7 @@ _STEPS = VIEW_OPS | {"Cast", "Equal", "Gather", "Identity", "Not"}
 
 
 def deciding_values(model: Model) -> dict[str, str]:
-    """For each If whose condition is a plain input, NAME=VALUE with a value that decides it."""
+    """Give, for each If whose condition is a plain input, a NAME=VALUE that decides it."""
     inputs = set(model.inputs)
     ifs = (node for node in model.graph.walk() if node.op == "If")
     return {node.label: found for node in ifs if (found := _deciding(node, inputs))}
@@ -28,6 +28,8 @@ def value_flags(deciding: Mapping[str, str]) -> tuple[str, ...]:
 def with_value_fixes(
     blockers: Iterable[Blocker], deciding: Mapping[str, str]
 ) -> tuple[Blocker, ...]:
+    """Advise `--input-value` for each blocker at an If that a plain input decides."""
+
     def with_flag(blocker: Blocker) -> Blocker:
         flag = command_line(["--input-value", deciding[blocker.node]])
         return replace(blocker, cure=f"Fix its condition, as with {flag}. {blocker.cure}")
@@ -58,7 +60,7 @@ def _deciding(branch: Node, inputs: set[Value]) -> str | None:
 def cut_before(
     blocked: Collection[Node], model: Model, trace: Trace, names: Container[str]
 ) -> tuple[str, ...]:
-    """The last real data that none of the nodes has a part in, among values with these names."""
+    """Name the last values of real data, among `names`, in which no blocked node has a part."""
     lost: dict[Node, None] = {}
     for node in model.graph if blocked else ():
         holds_one = any(inner in blocked for inner in node.walk())
@@ -86,6 +88,6 @@ def cut_before(
 
 
 def _can_be_output(value: Value) -> bool:
-    """The checker demands a rank, and the command line splits names at commas."""
+    """Say whether it has the rank that the checker demands, and a name that a flag can take."""
     spellable = "," not in value.name and not value.name.startswith("-")
     return spellable and value.fact.shape is not None

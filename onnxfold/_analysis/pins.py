@@ -15,7 +15,7 @@ _USUAL_LIMIT = 224
 
 
 def example_pins(model: Model, facts: Propagator) -> Iterator[Pins]:
-    """Shapes for the dynamic inputs of known rank, those that people would try coming first."""
+    """Yield shapes for the dynamic inputs of known rank, first those that people would try."""
     dynamic = [v for v in model.inputs if v.fact.shape and v.fact.static_shape is None]
     if not dynamic:
         return
@@ -32,7 +32,7 @@ def example_pins(model: Model, facts: Propagator) -> Iterator[Pins]:
 
 
 def pin_flags(pins: Pins) -> tuple[str, ...]:
-    """One flag for each input, since a name may hold any separator."""
+    """Spell one flag for each input, since a name may hold any separator."""
     words = []
     for name, shape in pins.items():
         words += ["--input-shape", f"{name}:{','.join(map(str, shape))}"]

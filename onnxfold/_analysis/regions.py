@@ -22,6 +22,7 @@ _SELECTIONS = {
 
 
 def find_regions(model: Model, trace: Trace) -> tuple[Region, ...]:
+    """Group the nodes that stay dynamic by their cause."""
     members: dict[int, list[Node]] = defaultdict(list)
     spans: dict[int, list[tuple[int, int]]] = defaultdict(list)
     position = 0
@@ -58,13 +59,13 @@ def find_regions(model: Model, trace: Trace) -> tuple[Region, ...]:
 
 
 def unknown_ops(model: Model) -> tuple[str, ...]:
-    """Each once, as "domain::op" or, in the standard domain, "op"."""
+    """Name each unknown op once, as "domain::op" or, in the standard domain, as "op"."""
     odd = (node for node in model.graph.walk() if not node.is_standard)
     return tuple(dict.fromkeys(n.op.removeprefix("::") for n in odd if is_unknown(n, model)))
 
 
 def outputs_reached(model: Model) -> dict[Node, int]:
-    """For each live node, a bit for each output that is computed from it."""
+    """Give each live node a bit for each output that is computed from it."""
     reach: dict[Node, int] = {}
     for index, value in enumerate(model.graph.outputs):
         if value.producer:

@@ -55,7 +55,7 @@ def _parameters(model: Model) -> int:
 
 
 def multiply_adds(model: Model) -> int | str | None:
-    """A number, or a formula in the inputs' dimensions. None if it depends on more than those."""
+    """Count them as a number or a formula in the inputs' dimensions, or else return None."""
     try:
         count = _of_graph(model.graph)
     except (Unknown, *UNFORESEEN):
@@ -67,14 +67,14 @@ def multiply_adds(model: Model) -> int | str | None:
 
 
 def _of_graph(graph: Graph) -> Dim:
-    """Layers repeat, so each product is worked out once."""
+    """Count a graph's multiply-adds. Layers repeat, so each product is worked out once."""
     counted = (node for node in graph if node.op_type in _FACTORS or node.subgraphs)
     layers = Counter(_FACTORS.get(node.op_type, _nested)(node) for node in counted)
     return total(product(factors) * times for factors, times in layers.items())
 
 
 def _nested(node: Node) -> tuple[Dim, ...]:
-    """An If counts as its dearer branch."""
+    """Count the subgraphs of a node. An If counts as its dearer branch."""
     inner = [_of_graph(graph) for graph in node.subgraphs]
     if node.op == "If":
         return (maximum(*inner),)

@@ -36,13 +36,15 @@ _FIRST_SIZING_INPUT = dict.fromkeys(
 
 @dataclass
 class Cause:
+    """The reason why some sizes are not known, and the nodes or inputs at which they start."""
+
     kind: Kind
     origins: list[Node | Value]
     follows_inputs: bool = False  # it may go once the inputs' sizes are known
 
 
 def is_unknown(node: Node, model: Model) -> bool:
-    """Whether no opset that the model imports defines the node."""
+    """Say whether no opset that the model imports defines the node."""
     if node.is_standard or node.domain in ("", "ai.onnx"):
         return not node.is_standard
     versions = (entry.version for entry in model.header.opset_import if entry.domain == node.domain)
@@ -50,7 +52,7 @@ def is_unknown(node: Node, model: Model) -> bool:
 
 
 class Trace:
-    """`nodes` lists the model's nodes in order, each with the cause that keeps it dynamic."""
+    """Finds the causes. `nodes` lists the nodes in order, each with the cause of its sizes."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -71,13 +73,15 @@ class Trace:
         self._graph(model.graph, STATIC)
 
     def shape(self, value: Value) -> int:
+        """Return the number of the cause that keeps a value's shape unknown."""
         return self._shapes.get(value, STATIC)
 
     def elements(self, value: Value) -> int:
+        """Return the number of the cause that keeps its elements unknown, or DATA."""
         return self._elements.get(value, STATIC if value.tensor or value.absent else DATA)
 
     def depends_on_data(self, value: Value) -> bool:
-        """Whether the elements do, rather than on input sizes or on sizes that went unproven."""
+        """Say whether the elements depend on data, not just on input sizes or unproven ones."""
         cause = self.elements(value)
         return cause == DATA or (cause > INPUTS and self.causes[cause].kind == "data")
 
@@ -106,7 +110,7 @@ class Trace:
         return max(map(self.elements, node.inputs), default=STATIC)
 
     def _explain(self, node: Node, incoming: int, around: int) -> int:
-        """The cause of sizes that appear at this node for the first time."""
+        """Return the cause of sizes that appear at this node for the first time."""
         parent = max(incoming, around)
         if is_unknown(node, self._model):
             return self._start("unknown-op", node, parent)
@@ -122,7 +126,7 @@ class Trace:
         return cause
 
     def _control_flow(self, node: Node, incoming: int, around: int) -> tuple[int, int]:
-        """The causes of the outputs' new sizes, and of their elements."""
+        """Return the causes of the outputs' new sizes, and of their elements."""
         parent = max(incoming, around)
         control = self.elements(node.inputs[0]) if node.op in ("If", "Loop") else DATA
         fresh = self._has_fresh_sizes(node.outputs)
@@ -149,7 +153,7 @@ class Trace:
     def _start(
         self, kind: Kind, origin: Node | Value, parent: int, follows_inputs: bool = False
     ) -> int:
-        """A new cause, unless the origin repeats its parent's op or that of a sibling."""
+        """Start a new cause, unless the origin repeats its parent's op or that of a sibling."""
         op = origin.op if isinstance(origin, Node) else ""
         key = (kind if kind == "unknown-op" else f"{kind} {op}", parent)
         if key not in self._siblings:
@@ -163,7 +167,7 @@ class Trace:
         return any(value.users and self._shape_cause(value) is None for value in values)
 
     def _shape_cause(self, value: Value) -> int | None:
-        """None if the rank is unknown, or some size has no cause yet."""
+        """Return the shape's cause, or None if its rank is unknown or a size has none yet."""
         shape = value.fact.shape
         if shape is None:
             return None
@@ -175,7 +179,7 @@ class Trace:
         return cause
 
     def _record(self, value: Value, new_sizes: int, elements: int) -> int:
-        """Record the value's causes, given those of whatever is new in it. Returns its region."""
+        """Record the value's causes, given those of what is new in it, and return its region."""
         symbols, fact = self._symbols, value.fact
         if (shape := self._shape_cause(value)) is None:
             for symbol in symbols_of(fact.shape or ()):

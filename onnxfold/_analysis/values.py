@@ -38,7 +38,7 @@ def _sharpened(fact: Fact, hint: Fact) -> Fact:
 
 
 class ValueListing:
-    """`sizes` tells where each made-up name first appears."""
+    """Lists the named values. `sizes` tells at which node each new symbol first appears."""
 
     def __init__(self, model: Model, names: Container[str]) -> None:
         self.values: list[NamedValue] = []

@@ -42,7 +42,7 @@ def substitute(dim: Dim, values: Mapping[Atom, Dim]) -> Dim:
 
 
 def evaluate(dim: Dim, values: Mapping[Symbol, int]) -> int:
-    """The integer that `dim` is when its symbols have these values."""
+    """Return the integer that `dim` is when its symbols have these values."""
 
     known: dict[Atom, int] = {}  # expressions share their calls, which may nest deeply
 

@@ -66,7 +66,7 @@ class Symbol(Atom):
 
 
 class Call(Atom):
-    """floordiv, min, max or broadcast of other dimensions, or a product too long to expand."""
+    """An atom for a floordiv, min, max or broadcast, or for a product too long to expand."""
 
     __slots__ = ("arguments", "function")
 
@@ -96,7 +96,7 @@ class Expr:
 
     @property
     def atom(self) -> Atom | None:
-        """The atom that this is nothing more than."""
+        """The one atom of an expression that is nothing else, or None."""
         monomial, factor = self.terms[0]
         if self.constant or len(self.terms) > 1:
             return None
@@ -159,7 +159,7 @@ Terms: TypeAlias = tuple[tuple[Monomial, int], ...]
 
 
 def polynomial(terms: Iterable[tuple[Monomial, int]]) -> Dim:
-    """The normal form of a sum: like terms joined, highest degree first, then oldest atom."""
+    """Put a sum in normal form: like terms joined, highest degree first, then oldest atom."""
     sums: dict[Monomial, int] = {}
     for monomial, factor in terms:
         sums[monomial] = sums.get(monomial, 0) + factor
@@ -169,13 +169,13 @@ def polynomial(terms: Iterable[tuple[Monomial, int]]) -> Dim:
 
 
 def all_terms(dim: Dim) -> Terms:
-    """The terms, with the constant as a last one of no atoms."""
+    """Return the terms, with the constant as a last one of no atoms."""
     terms, constant = ((), dim) if isinstance(dim, int) else (dim.terms, dim.constant)
     return (*terms, ((), constant)) if constant else terms
 
 
 def call(function: str, arguments: tuple[Dim, ...], low: int, high: int) -> Dim:
-    """The one atom that stands for this call."""
+    """Return the one atom that stands for this call."""
     host = next(part for part in arguments if isinstance(part, Expr)).terms[0][0][0]
     key = (function, arguments)
     if key not in host.calls:
@@ -184,13 +184,13 @@ def call(function: str, arguments: tuple[Dim, ...], low: int, high: int) -> Dim:
 
 
 def arguments_of(dim: Dim, function: str) -> tuple[Dim, ...]:
-    """The arguments if `dim` is just a call of `function`, else none."""
+    """Return the arguments if `dim` is just a call of `function`, else none."""
     atom = None if isinstance(dim, int) else dim.atom
     return atom.arguments if isinstance(atom, Call) and atom.function == function else ()
 
 
 def bounds(dim: Dim) -> tuple[int, int]:
-    """An interval that holds every value of `dim`."""
+    """Return an interval that holds every value of `dim`."""
     if isinstance(dim, int):
         return dim, dim
     low = high = 0
@@ -217,7 +217,7 @@ def total(dims: Iterable[Dim]) -> Dim:
 
 
 def complexity(dim: Dim) -> int:
-    """How long the expression is when written out."""
+    """Count the atoms that the expression has when it is written out."""
     return 0 if isinstance(dim, int) else sum(atom.complexity for atom in dim.atoms())
 
 
@@ -227,5 +227,6 @@ def symbols_of(dims: Iterable[Dim]) -> frozenset[Symbol]:
 
 
 def source_of(dims: Iterable[Dim]) -> Source:
+    """Say what the dimensions depend on, taken together."""
     sources = (atom.source for dim in dims if isinstance(dim, Expr) for atom in dim.atoms())
     return max(sources, default=Source.CONSTANTS)

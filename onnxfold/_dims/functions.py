@@ -10,7 +10,7 @@ _MAX_QUOTIENT_TERMS = 64  # a long division can run for ages before it leaves a 
 
 
 def divide_exactly(dividend: Dim, divisor: Dim) -> Dim | None:
-    """The polynomial that gives `dividend` when multiplied by `divisor`, if one is found."""
+    """Find the polynomial that gives `dividend` when multiplied by `divisor`, or else None."""
     if divisor == 0:
         return None
     lead_atoms, lead_factor = all_terms(divisor)[0]
@@ -29,7 +29,7 @@ def divide_exactly(dividend: Dim, divisor: Dim) -> Dim | None:
 
 
 def floordiv(dividend: Dim, divisor: Dim) -> Dim:
-    """Python's `//`. The caller knows that the divisor is not zero, and positive if symbolic."""
+    """Divide as Python's `//` does. The divisor must not be 0, and be positive if symbolic."""
     if isinstance(divisor, int):
         if isinstance(dividend, int):
             return dividend // divisor
@@ -63,12 +63,12 @@ def _proper_fraction(dividend: Expr, divisor: int) -> Dim:
 
 
 def ceildiv(dividend: Dim, divisor: int) -> Dim:
-    """For a positive divisor."""
+    """Divide by a positive number, and round up."""
     return floordiv(dividend + (divisor - 1), divisor)
 
 
 def truncdiv(dividend: Dim, divisor: Dim) -> Dim | None:
-    """Division that rounds towards zero; None where the signs are not known."""
+    """Divide and round towards zero, or return None where the signs are not known."""
     if divisor == 0:
         return None
     if (quotient := divide_exactly(dividend, divisor)) is not None:
@@ -106,7 +106,7 @@ def _extreme(function: str, left: Dim, right: Dim) -> Dim:
 
 
 def broadcast(left: Dim, right: Dim) -> Dim:
-    """The size of two axes broadcast together, given that they do broadcast."""
+    """Return the size of two axes broadcast together, given that they do broadcast."""
     if left == right or right == 1:
         return left
     if left == 1 or isinstance(right, int):

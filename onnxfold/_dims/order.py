@@ -24,7 +24,7 @@ def learn_at_least(dim: Dim, low: int) -> None:
 
 
 def nonnegative(dim: Dim, depth: int = _PROOF_DEPTH) -> bool:
-    """Whether `dim >= 0` can be proved, by interval or by opening the calls within it."""
+    """Say whether `dim >= 0` can be proved, by interval or by opening the calls within it."""
     low, high = bounds(dim)
     if low >= 0 or high < 0:
         return low >= 0
@@ -69,5 +69,5 @@ def equal(left: Dim, right: Dim) -> bool | None:
 
 
 def common_factor(dim: Dim) -> int:
-    """The largest integer that divides every term."""
+    """Return the largest integer that divides every term."""
     return math.gcd(*(factor for _, factor in all_terms(dim)))

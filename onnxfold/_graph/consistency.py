@@ -6,7 +6,7 @@ from .core import Graph, Node, Value
 
 
 def inconsistencies(graph: Graph, outer: frozenset[Value] = frozenset()) -> Iterator[str]:
-    """Yields a sentence for each broken link, and for each value that is read where it is not made.
+    """Yield a sentence for each broken link, and for each value that is read where it is not made.
 
     `outer` holds the values of the enclosing graphs that this one may read.
     """

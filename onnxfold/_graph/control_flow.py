@@ -60,13 +60,13 @@ class If:
         return list(zip(self.then_branch.outputs, self.else_branch.outputs, strict=True))
 
     def add_output(self, if_true: Value, if_false: Value) -> Value:
-        """Adds a last output, and returns it."""
+        """Add a last output, and return it."""
         for branch, value in zip(self.branches, (if_true, if_false), strict=True):
             _insert_result(branch, len(branch.outputs), value)
         return _insert_output(self.node, len(self.node.outputs))
 
     def drop_outputs(self, positions: Collection[int]) -> None:
-        """Removes these outputs of the node, and the nodes that only they need."""
+        """Remove these outputs of the node, and the nodes that only they need."""
         for branch in self.node.subgraphs:
             _drop_results(branch, positions)
         self.node.outputs = _without(self.node.outputs, positions)
@@ -111,7 +111,7 @@ class _Iterating:
         return list(map(ScanOutput, stacks, items, *self._layout("output", len(stacks))))
 
     def add_state(self, initial: Value, before: Value, after: Value) -> Value:
-        """Adds a last state and returns its final value. `before` is a new value for the body."""
+        """Add a last state and return its final value. `before` is a new value for the body."""
         position, inputs = self._state_count, list(self.node.inputs)
         inputs.insert(self._leading_inputs + position, initial)
         self.node.set_inputs(inputs)
@@ -122,7 +122,7 @@ class _Iterating:
         return final
 
     def drop_outputs(self, positions: Collection[int]) -> None:
-        """Removes these states and scan outputs, and the nodes that only they need.
+        """Remove these states and scan outputs, and the nodes that only they need.
 
         No other node of the body may read a state that goes.
         """
@@ -170,7 +170,7 @@ class Loop(_Iterating):
         return self.body.outputs[0]
 
     def add_scan_output(self, item: Value) -> Value:
-        """Adds a last output that stacks a value of the body, and returns it."""
+        """Add a last output that stacks a value of the body, and return it."""
         _insert_result(self.body, len(self.body.outputs), item)
         return _insert_output(self.node, len(self.node.outputs))
 

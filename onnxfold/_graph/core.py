@@ -54,41 +54,44 @@ class Value:
 
     @classmethod
     def omitted(cls) -> Value:
+        """Make a stand-in for an optional input or output that is left out."""
         value = cls()
         value.absent, value.source = True, Source.CONSTANTS
         return value
 
     @property
     def constant(self) -> Tensor:
+        """The tensor of a constant. For any other value it raises Unknown."""
         if self.tensor is None:
             raise Unknown
         return self.tensor
 
     @property
     def number(self) -> float:
-        """The element of a constant that has just one, or else Unknown."""
+        """The element of a constant that has just one. For any other value it raises Unknown."""
         if self.constant.size != 1:
             raise Unknown
         return float(self.constant.array().item())
 
     @property
     def node(self) -> Node:
-        """The producer, or else Unknown."""
+        """The producer. For an input or a constant it raises Unknown."""
         if self.producer is None:
             raise Unknown
         return self.producer
 
     def made_by(self, *ops: str) -> Node | None:
-        """The producer, if it is one of `ops` and rules may look through it."""
+        """Return the producer, if it is one of `ops` and rules may look through it."""
         node = self.producer
         return node if node and node.op in ops and not node.kept else None
 
     def made_only_by(self, *ops: str) -> Node | None:
-        """Like `made_by`, for a value that has one user, in the producer's own graph."""
+        """Do as `made_by`, but only if the value has one user, in the producer's own graph."""
         node = self.made_by(*ops) if len(self.users) == 1 else None
         return node if node and next(iter(self.users)).graph is node.graph else None
 
     def replace_with(self, other: Value) -> None:
+        """Have every user read another value."""
         for user in list(self.users):
             user.replace_input(self, other)
 
@@ -160,16 +163,16 @@ class Node:
 
     @property
     def label(self) -> str:
-        """How messages name this node."""
+        """The name by which messages call this node."""
         return self.name or next((v.name for v in self.outputs if v.name), self.op_type)
 
     def input(self, index: int) -> Value | None:
-        """An optional input."""
+        """Return an optional input, or None if it is left out."""
         given = index < len(self.inputs) and not self.inputs[index].absent
         return self.inputs[index] if given else None
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        """The attribute as it is written, or else `default`, or else the schema's default.
+        """Return the attribute as it is written, or else `default`, or else the schema's default.
 
         A default that depends on the opset, as a Softmax's axis does, counts as none, and so does
         a list. `attributes` holds only what is written.
@@ -203,7 +206,7 @@ class Node:
             self._positions[new].append(position)
 
     def captures(self) -> list[Value]:
-        """The outer values and constants that its subgraphs read."""
+        """Return the outer values and constants that its subgraphs read."""
         read: dict[Value, None] = {}
         for graph in self.subgraphs:
             own = {*graph.inputs, *graph.stored}
@@ -213,11 +216,11 @@ class Node:
         return list(read)
 
     def reads(self) -> list[Value]:
-        """Its inputs and captures."""
+        """Return its inputs and its captures."""
         return self.inputs + self.captures() if self.subgraphs else self.inputs
 
     def walk(self) -> Iterator[Node]:
-        """This node and all that are nested in it."""
+        """Yield this node and all that are nested in it."""
         yield self
         for graph in self.subgraphs:
             yield from graph.walk()
@@ -239,6 +242,7 @@ class Ties:
     absorbs: set[tuple[InputAxis, InputAxis]] = field(default_factory=set)
 
     def first(self, axis: InputAxis) -> InputAxis:
+        """Return the axis that stands for all that equal this one."""
         return self.equal.get(axis, axis)
 
     def join(self, one: InputAxis, other: InputAxis) -> bool:
@@ -251,7 +255,7 @@ class Ties:
 
 
 class Graph:
-    """Nodes in topological order, as a ring that passes through `exit`."""
+    """A list of nodes in topological order, kept as a ring that passes through `exit`."""
 
     def __init__(self, header: GraphProto | None = None) -> None:
         self.header = GraphProto(name="graph") if header is None else header  # name and metadata
@@ -275,11 +279,12 @@ class Graph:
         return self.owner.graph if self.owner else None
 
     def ancestry(self) -> list[Graph]:
-        """The enclosing graphs from the outermost, and this one."""
+        """Return the enclosing graphs from the outermost, and this one."""
         parent = self.parent
         return [*parent.ancestry(), self] if parent else [self]
 
     def set_outputs(self, values: Sequence[Value], declared: Sequence[ValueInfoProto] = ()) -> None:
+        """Set the outputs, and the name and type that are declared for each."""
         self.exit.set_inputs(values)
         self.declared_outputs = list(declared) or [
             ValueInfoProto(name=value.name) for value in values
@@ -300,7 +305,7 @@ class Graph:
         node.graph = None
 
     def __iter__(self) -> Iterator[Node]:
-        """The nodes that are here now, less those removed before their turn."""
+        """Yield the nodes that are here now, but for those that are removed before their turn."""
         nodes, node = [], self.exit.next
         while node is not self.exit:
             nodes.append(node)
@@ -308,14 +313,14 @@ class Graph:
         return (node for node in nodes if node.graph is self)
 
     def walk(self) -> Iterator[Node]:
-        """Every node, each followed by those of its subgraphs."""
+        """Yield every node, each followed by those of its subgraphs."""
         for node in self:
             yield node
             for graph in node.subgraphs:
                 yield from graph.walk()
 
     def graphs(self) -> Iterator[Graph]:
-        """This graph and all that are nested in it, outer ones first."""
+        """Yield this graph and all that are nested in it, outer ones first."""
         yield self
         owners, node = [], self.exit.next
         while node is not self.exit:
@@ -328,7 +333,7 @@ class Graph:
 
 @dataclass
 class Model:
-    """`header` is the ModelProto less its graph: opsets, metadata and local functions."""
+    """A graph with its `header`: the rest of the ModelProto, such as opsets and functions."""
 
     header: ModelProto
     graph: Graph

@@ -44,7 +44,7 @@ _PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "floa
 
 
 def checked(dtype: int) -> int:
-    """A number from a file as an element type, or UNKNOWN if it names none."""
+    """Take a number from a file as an element type, or as UNKNOWN if it names none."""
     return dtype if dtype in ALL else UNKNOWN
 
 
@@ -76,7 +76,7 @@ def byte_size(dtype: int, count: int) -> int:
 
 
 def holds_all(wide: int, narrow: int) -> bool:
-    """Whether every value of `narrow` survives a Cast to `wide`."""
+    """Say whether every value of `narrow` survives a Cast to `wide`."""
     if wide == narrow:
         return True
     if narrow in FLOATS:

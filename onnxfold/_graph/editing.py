@@ -37,12 +37,13 @@ def prune(nodes: Iterable[Node | None]) -> None:
 
 
 def inherit(new: Value, old: Value) -> None:
+    """Give a nameless value the name, the metadata and the declared type of the old one."""
     if not new.name:
         new.name, new.metadata, new.declared = old.name, old.metadata, old.declared
 
 
 def copy_node(node: Node, renamed: dict[Value, Value]) -> Node:
-    """A copy that reads what `renamed` maps its inputs to. The outputs are added to the map."""
+    """Copy a node, with its inputs mapped by `renamed`. Its outputs are added to that map."""
 
     def copy_attribute(attribute: Any) -> Any:
         if isinstance(attribute, tuple):
@@ -86,7 +87,7 @@ def extract(
     outputs: Mapping[str, Value],
     header: ModelProto,
 ) -> Model:
-    """A sealed copy of `nodes`, which must be in order, with inputs and outputs of these names.
+    """Copy nodes, which must be in order, into a sealed model with these inputs and outputs.
 
     Whatever else the nodes read must be an initializer.
     """

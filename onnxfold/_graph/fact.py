@@ -20,12 +20,14 @@ MAX_AXES = 32  # of a tensor with known_elements; numpy iterates over no more
 
 
 class Unknown(Exception):  # noqa: N818
-    """Raised on asking for what is not known. Drivers catch it, so rules need not check."""
+    """Something that is needed is not known. Raising it gives up a rule, and may say why."""
 
 
 class Fact(NamedTuple):
-    """`known_elements` lists the elements, row by row, of a small tensor that holds integers.
+    """The element type and the shape of a value, as far as they are proved.
 
+    `known_elements` lists the elements, row by row, of a small tensor that holds integers.
+    `dims`, `rank` and `elements` raise Unknown where `shape` or `known_elements` is None.
     Sequences, maps and optionals have only a `container` type.
     """
 
@@ -75,14 +77,15 @@ class Fact(NamedTuple):
         return None if size is None or not self.dtype else dtypes.byte_size(self.dtype, size)
 
     def axis(self, axis: int) -> int:
-        """An axis of this tensor, counted from the front."""
+        """Count an axis of this tensor from the front."""
         return from_front(axis, self.rank)
 
     def with_shape(self, shape: Iterable[Dim]) -> Fact:
+        """Return the fact of a tensor of this type, with another shape and unknown elements."""
         return Fact(self.dtype, tuple(shape))
 
     def as_tensor(self) -> Tensor | None:
-        """The constant that this is, if all of it is known."""
+        """Return the constant that this is, if all of it is known."""
         shape = self.static_shape
         numbers = () if shape and 0 in shape else static(self.known_elements)
         if shape is None or numbers is None or self.dtype not in dtypes.NATIVE:
@@ -97,7 +100,7 @@ class Fact(NamedTuple):
 
 
 def static(dims: tuple[Dim, ...] | None) -> tuple[int, ...] | None:
-    """The same numbers, if none is symbolic."""
+    """Return the same numbers if none is symbolic, or else None."""
     if dims is None:
         return None
     for dim in dims:
@@ -107,7 +110,7 @@ def static(dims: tuple[Dim, ...] | None) -> tuple[int, ...] | None:
 
 
 def integers(dims: tuple[Dim, ...] | None) -> tuple[int, ...]:
-    """Like `static`, for callers that cannot go on otherwise."""
+    """Return the same numbers if none is symbolic, or else raise Unknown."""
     numbers = static(dims)
     if numbers is None:
         raise Unknown
@@ -115,13 +118,14 @@ def integers(dims: tuple[Dim, ...] | None) -> tuple[int, ...]:
 
 
 def from_front(axis: int, rank: int) -> int:
+    """Count an axis from the front, or raise Unknown if it is out of range."""
     if axis < -rank or axis >= rank:
         raise Unknown
     return axis % rank
 
 
 def _whole_numbers(tensor: Tensor) -> tuple[int, ...] | None:
-    """Floats count as integers only from +0 up, which keeps -0 out of the algebra."""
+    """Read floats as integers, but only from +0 up, which keeps -0 out of the algebra."""
     array = tensor.array().ravel()
     limit = dtypes.EXACT_RANGES[tensor.dtype][1]
     numbers = array.tolist()

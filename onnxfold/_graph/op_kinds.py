@@ -92,21 +92,21 @@ _MAYBE_IMPURE = RANDOM_OPS | {"BatchNormalization", "Dropout"}
 
 
 def is_random(node: Node) -> bool:
-    """Whether two runs on the same inputs may differ."""
+    """Say whether two runs on the same inputs may differ."""
     if node.op == "Dropout" and (training := node.input(2)):
         return training.fact.known_elements != (0,)
     return node.op in RANDOM_OPS
 
 
 def is_training(node: Node) -> bool:
-    """Whether the node is a BatchNormalization that may update its mean and variance in place."""
+    """Say whether it is a BatchNormalization that may update its statistics in place."""
     return node.op == "BatchNormalization" and bool(
         node.attribute("training_mode") or not all(value.absent for value in node.outputs[1:])
     )
 
 
 def is_pure(node: Node) -> bool:
-    """Whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
+    """Say whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
     if node.kept or not node.is_standard or node.op in QUANTIZATION_OPS:
         return False
     if node.op in _MAYBE_IMPURE and (is_random(node) or is_training(node)):

@@ -34,7 +34,7 @@ def _first_misplaced(nodes: list[Node]) -> Node | None:
 
 
 def ancestors(values: Iterable[Value], within: Container[Node]) -> list[Node]:
-    """The nodes of `within` that `values` are computed by, in an order in which they can run."""
+    """List the nodes of `within` that compute `values`, in an order in which they can run."""
     ordered: dict[Node, None] = {}
     entered: set[Node] = set()
     stack = [value.producer for value in values][::-1]

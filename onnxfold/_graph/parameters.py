@@ -37,7 +37,7 @@ OPERAND_SLOTS: dict[str, dict[str, _Slot]] = {
 
 
 def operand(node: Node, name: str) -> Value | None:
-    """A parameter that is an attribute in old opsets and an input in new ones."""
+    """Read a parameter that is an attribute in old opsets and an input in new ones."""
     slot = OPERAND_SLOTS[node.op][name]
     if name in node.attributes:
         dtype = slot.dtype or node.inputs[0].fact.dtype or dtypes.FLOAT
@@ -46,7 +46,7 @@ def operand(node: Node, name: str) -> Value | None:
 
 
 def operand_dims(node: Node, name: str) -> tuple[Dim, ...] | None:
-    """The integers of such a parameter: None if it is left out, Unknown if they are not known."""
+    """Read the integers of an `operand`: None if it is left out, Unknown if not known."""
     if (attribute := node.attributes.get(name)) is not None:
         return attribute if isinstance(attribute, tuple) else (attribute,)
     value = node.input(OPERAND_SLOTS[node.op][name].position)
@@ -59,6 +59,7 @@ def operand_dims(node: Node, name: str) -> tuple[Dim, ...] | None:
 
 
 def operand_ints(node: Node, name: str) -> tuple[int, ...] | None:
+    """Do as `operand_dims`, but raise Unknown if any of them is symbolic."""
     dims = operand_dims(node, name)
     return None if dims is None else integers(dims)
 
@@ -66,7 +67,7 @@ def operand_ints(node: Node, name: str) -> tuple[int, ...] | None:
 def make_node(
     op: str, inputs: Sequence[Value], parameters: dict[str, Any], opset: int, outputs: int = 1
 ) -> Node:
-    """A node with each parameter as the attribute or input that the opset wants.
+    """Make a node with each parameter as the attribute or the input that the opset wants.
 
     Raises Unknown if the opset cannot say it. Parameters of None are left out.
     """
@@ -95,7 +96,7 @@ def make_node(
 
 
 def softmax_axes(node: Node, opset: int) -> list[int]:
-    """The axes that a Softmax, LogSoftmax or Hardmax normalises over, counted from the front."""
+    """List the axes that a Softmax, LogSoftmax or Hardmax normalises, counted from the front."""
     data = node.inputs[0].fact
     if opset >= 13:
         return [data.axis(node.attribute("axis", -1))]
@@ -103,7 +104,7 @@ def softmax_axes(node: Node, opset: int) -> list[int]:
 
 
 def einsum_labels(node: Node) -> tuple[list[list[str]], list[str]]:
-    """A label for each axis of each input of an Einsum, and for each axis of its output.
+    """Label each axis of each input of an Einsum, and each axis of its output.
 
     The axes under `...` broadcast from the back, so they are labelled "0", "1"... from the last.
     """

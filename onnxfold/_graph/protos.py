@@ -10,7 +10,7 @@ _M = TypeVar("_M", bound=Message)
 
 
 def without(message: _M, *fields: str) -> _M:
-    """A copy that lacks some fields, made without copying those."""
+    """Copy a message but for some fields, without ever copying those."""
     kept = {field.name: value for field, value in message.ListFields() if field.name not in fields}
     try:
         return type(message)(**kept)
@@ -23,7 +23,7 @@ def without(message: _M, *fields: str) -> _M:
 
 
 def walk_protos(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    """Each node, and after it those of its subgraphs."""
+    """Yield each node, and after it those of its subgraphs."""
     for node in nodes:
         yield node
         for attribute in node.attribute:
@@ -32,7 +32,7 @@ def walk_protos(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
 
 
 def attribute_kind(proto: AttributeProto) -> int:
-    """The attribute's type. The oldest files leave it to be told by the field that is set."""
+    """Return the attribute's type, which in the oldest files only the field in use tells."""
     if proto.type:
         return int(proto.type)
     fields = ("f", "i", "s", "t", "g", "floats", "ints", "strings", "tensors", "graphs")

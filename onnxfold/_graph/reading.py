@@ -46,6 +46,8 @@ def read_model(proto: ModelProto, locate: Locate) -> Model:
 
 
 class Reader:
+    """Turns protos into graphs, and lists in `repairs` the defects that it puts right."""
+
     def __init__(self, opset: int, locate: Locate, functions: Iterable[tuple[str, str]]) -> None:
         self.opset, self.locate, self.functions = opset, locate, set(functions)
         self.repairs: list[str] = []

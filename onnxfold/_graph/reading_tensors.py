@@ -47,7 +47,7 @@ def read_sparse(proto: SparseTensorProto, locate: Locate) -> SparseTensorProto:
 
 
 def load_external_data(message: Message, locate: Locate) -> None:
-    """For the parts of a model that are written back as protos, far from the old data files."""
+    """Inline the external tensors of a proto that will be written back as it is."""
     if not isinstance(message, TensorProto):
         for field, value in message.ListFields():
             if field.message_type:
@@ -70,7 +70,7 @@ def _check_type(proto: TensorProto, shape: tuple[int, ...]) -> None:
 
 
 def _typed_data(proto: TensorProto) -> bytes:
-    """The raw bytes of a tensor that lists its elements in float_data or the like."""
+    """Return the raw bytes of a tensor that lists its elements in float_data or the like."""
     try:
         data = Tensor.of(numpy_helper.to_array(proto), proto.data_type).data
     except (ValueError, TypeError, OverflowError, MemoryError):

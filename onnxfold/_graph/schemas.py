@@ -18,6 +18,7 @@ _NEW_BEHAVIOUR = ("coordinate_transformation_mode", "nearest_mode")
 
 @cache
 def schema(op_type: str, opset: int, domain: str = "") -> defs.OpSchema | None:
+    """Return the op's schema in this opset, or None if the opset lacks it."""
     try:
         return defs.get_schema(op_type, opset, domain)
     except (defs.SchemaError, TypeError):
@@ -25,13 +26,13 @@ def schema(op_type: str, opset: int, domain: str = "") -> defs.OpSchema | None:
 
 
 def type_string(dtype: int) -> str:
-    """A tensor's type as schemas spell it."""
+    """Spell a tensor's type as schemas do."""
     spelled = {"float32": "float", "float64": "double"}.get(dtypes.name(dtype), dtypes.name(dtype))
     return f"tensor({spelled})"
 
 
 def formal_at(formals: Sequence[Formal], position: int) -> Formal:
-    """The schema's parameter for an input or an output. The last stands for all further ones."""
+    """Return the schema's parameter at a position. The last stands for all further ones."""
     return formals[min(position, len(formals) - 1)]
 
 
@@ -43,7 +44,7 @@ def attribute_names(op: str, opset: int) -> frozenset[str]:
 
 @cache
 def attribute_defaults(op: str, opset: int) -> dict[str, Default]:
-    """The attributes that may be spelled out or left out to the same effect."""
+    """Return the attributes that may be written or left out to the same effect."""
     found = schema(op, opset)
     protos = (attribute.default_value for attribute in found.attributes.values()) if found else ()
     defaults: dict[str, Default] = {}
@@ -59,7 +60,7 @@ def attribute_defaults(op: str, opset: int) -> dict[str, Default]:
 
 @cache
 def constant_defaults(op: str) -> dict[str, Default]:
-    """The defaults that hold in every opset that has the attribute, up to the newest."""
+    """Return the defaults that hold in every opset that has the attribute, up to the newest."""
     opset = defs.onnx_opset_version()
     defaults = {k: v for k, v in attribute_defaults(op, opset).items() if k not in _NEW_BEHAVIOUR}
     while opset >= OLDEST_OPSET and (found := schema(op, opset)):
@@ -77,7 +78,7 @@ def fits_schema(
     absent_outputs: tuple[bool, ...],
     attributes: tuple[tuple[str, int], ...],
 ) -> bool:
-    """Whether a node is what its name says, so that rules can rely on its form."""
+    """Say whether a node is what its name says, so that rules can rely on its form."""
     found = schema(op, opset)
     if found is None:
         return False

@@ -7,7 +7,7 @@ from .tensor import SMALL_BYTES
 
 
 def seal(model: Model) -> None:
-    """Call this after the last edit and before encoding. A second call changes nothing."""
+    """Make a model fit to encode, after the last change. A second call changes nothing."""
     graphs = list(model.graph.graphs())
     for graph in graphs:
         _bind_outputs(graph, model.opset)
@@ -41,7 +41,7 @@ def _bind_outputs(graph: Graph, opset: int) -> None:
 
 
 def can_relay(value: Value, opset: int) -> bool:
-    """Whether this opset's Identity takes the value, which an output may need it to."""
+    """Say whether this opset's Identity takes the value, which an output may need it to."""
     container = value.fact.container
     return container is None or opset >= (14 if container.HasField("sequence_type") else 16)
 
@@ -90,7 +90,7 @@ def _place_constants(graphs: list[Graph]) -> None:
 
 
 def _order_by_first_use(graph: Graph) -> None:
-    """So that the order does not depend on which constants were copied from other graphs."""
+    """Sort the constants, so that their order does not depend on which ones were copied."""
     own = set(graph.constants)
     read = (value for node in (*graph, graph.exit) for value in node.inputs if value in own)
     graph.constants = list(dict.fromkeys((*read, *graph.constants)))

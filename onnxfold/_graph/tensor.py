@@ -22,7 +22,7 @@ _SAMPLE = 64
 
 
 def is_possible(shape: Sequence[int]) -> bool:
-    """Whether an array can have this shape. Even an empty one needs strides that fit 64 bits."""
+    """Say whether an array can have this shape. Even an empty one needs 64-bit strides."""
     if len(shape) > MAX_RANK or min(shape, default=0) < 0:
         return False
     return math.prod(filter(None, shape)) < 2**59
@@ -33,7 +33,7 @@ class Readable(Protocol):
 
 
 class Extent(NamedTuple):
-    """Bytes that are still in a file."""
+    """A range of bytes that are still in a file."""
 
     file: Readable
     offset: int
@@ -56,7 +56,7 @@ class Tensor:
 
     @classmethod
     def of(cls, values: Any, dtype: int | None = None) -> Tensor:
-        """From an array, a number or nested lists."""
+        """Make a tensor from an array, a number or nested lists."""
         array = np.asarray(values, dtypes.to_numpy(dtype) if dtype else None)
         dtype = dtype or dtypes.from_numpy(array.dtype)
         if dtype == dtypes.STRING:
@@ -80,7 +80,7 @@ class Tensor:
         return self.data.length if isinstance(self.data, Extent) else len(self.data)
 
     def read(self, start: int = 0, length: int | None = None) -> bytes:
-        """Some or all of the raw bytes."""
+        """Read some or all of the raw bytes."""
         assert not isinstance(self.data, list)
         length = self.nbytes - start if length is None else min(length, self.nbytes - start)
         if isinstance(self.data, Extent):
@@ -91,7 +91,7 @@ class Tensor:
         return (self.read(start, _CHUNK) for start in range(0, self.nbytes, _CHUNK))
 
     def checked_chunks(self) -> Iterator[bytes]:
-        """Like `chunks`, but the first reading sets the checksum, and each later one must match."""
+        """Yield the chunks. The first reading sets the checksum, which later ones must match."""
         checksum = 0
         for chunk in self.chunks():
             checksum = zlib.crc32(chunk, checksum)
@@ -111,7 +111,7 @@ class Tensor:
         return self._checksum
 
     def array(self) -> Array:
-        """The elements, read-only. Weights are read anew each time, so that none stays."""
+        """Read the elements into a read-only array, anew each time so that no weight stays."""
         if isinstance(self.data, list):
             texts = [text.decode(errors="surrogateescape") for text in self.data]
             return np.array(texts, object).reshape(self.shape)
@@ -133,7 +133,7 @@ class Tensor:
         return twin
 
     def is_filled_with(self, number: float) -> bool:
-        """Whether there are elements and each equals `number`. Stops reading at the first miss."""
+        """Say whether there are elements and each equals `number`. It stops at the first miss."""
         if self.dtype not in dtypes.NATIVE or not self.size:
             return False
         stored = dtypes.to_numpy(self.dtype).newbyteorder("<")
@@ -142,7 +142,7 @@ class Tensor:
         return all((np.frombuffer(chunk, stored) == number).all() for chunk in self.chunks())
 
     def extremes(self) -> tuple[float, float, bool]:
-        """The least and the greatest number of a native type, and whether there is a NaN."""
+        """Return the least and the greatest number of a native type, and whether there is a NaN."""
         if self._extremes is None:
             low, high, has_nan = math.inf, -math.inf, False
             stored = dtypes.to_numpy(self.dtype).newbyteorder("<")
@@ -155,7 +155,7 @@ class Tensor:
         return self._extremes
 
     def fingerprint(self) -> Hashable:
-        """Equal for equal tensors. For small ones the reverse holds too."""
+        """Return a key that equal tensors share. Small ones that share it are equal."""
         if self._fingerprint is None:
             if isinstance(self.data, list):
                 sample: Hashable = tuple(self.data)

@@ -27,7 +27,7 @@ Through: TypeAlias = Container[str] | Callable[[Node], object]
 def reachable(
     starts: Iterable[_Item], step: Callable[[_Item], Iterable[_Item]], *, bounded: bool = True
 ) -> Iterator[_Item]:
-    """Yields the starts and all that `step` leads to from them, each once, and as it goes.
+    """Yield the starts and all that `step` leads to from them, each once, and as it goes.
 
     An item is a value, a node, or a tuple of one and whatever the walk has to carry along.
     """
@@ -45,7 +45,7 @@ def reachable(
 
 
 def upstream(values: Iterable[Value], through: Through, *, bounded: bool = True) -> Iterator[Value]:
-    """Yields the values, and all that they are computed from by the nodes that it may pass."""
+    """Yield the values, and all that they are computed from by the nodes that it may pass."""
 
     def earlier(value: Value) -> list[Value]:
         node = value.producer
@@ -57,7 +57,7 @@ def upstream(values: Iterable[Value], through: Through, *, bounded: bool = True)
 def downstream(
     values: Iterable[Value], through: Through, *, bounded: bool = True
 ) -> Iterator[Value]:
-    """Yields the values, and all that is computed from them by the nodes that it may pass.
+    """Yield the values, and all that is computed from them by the nodes that it may pass.
 
     It follows a value into a subgraph that reads it, but does not come out of one.
     """
@@ -69,7 +69,7 @@ def downstream(
 
 
 def behind(value: Value, through: Through) -> Value:
-    """Follows first inputs back through the nodes that it may pass, and returns where it stops."""
+    """Follow first inputs back through the nodes that it may pass, and return where it stops."""
     for _ in range(MAX_WALK + 1):
         node = value.producer
         if node is None or not _passes(node, through):
@@ -79,7 +79,7 @@ def behind(value: Value, through: Through) -> Value:
 
 
 def bounded_recursion(analysis: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Makes a recursive function raise Unknown once it has called itself `MAX_WALK` times.
+    """Make a recursive function raise Unknown once it has called itself `MAX_WALK` times.
 
     Calls are counted, not depth, so that a function that branches cannot take exponential time.
     """

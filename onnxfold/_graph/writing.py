@@ -10,7 +10,7 @@ from .tensor import Tensor
 
 
 def node_proto(node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> NodeProto:
-    """The node less its subgraphs, with these names for its inputs and outputs."""
+    """Write the node without its subgraphs, and with these names for its inputs and outputs."""
     proto = NodeProto(op_type=node.op_type, input=inputs, output=outputs)
     if node.name:
         proto.name = node.name
@@ -28,7 +28,7 @@ def node_proto(node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> Nod
 
 
 def _drop_stale_sharding(node: NodeProto) -> None:
-    """A sharding spec names an input or output of its node, which a rewrite may have replaced."""
+    """Drop the sharding specs of inputs and outputs that a rewrite has replaced."""
     for placement in node.device_configurations:
         for spec in list(placement.sharding_spec):
             if spec.tensor_name not in (*node.input, *node.output):
@@ -51,7 +51,7 @@ def tensor_proto(tensor: Tensor, name: str = "") -> TensorProto:
 
 
 def with_denotations(known: TypeProto | None, declared: TypeProto | None) -> TypeProto | None:
-    """A type with the meanings, such as IMAGE or DATA_BATCH, that an older one gave its parts."""
+    """Give a type the meanings, such as IMAGE or DATA_BATCH, that an older one gave its parts."""
     if known is None or declared is None:
         return known
     meanings = [dim.denotation for dim in declared.tensor_type.shape.dim]
@@ -67,7 +67,7 @@ def with_denotations(known: TypeProto | None, declared: TypeProto | None) -> Typ
 
 
 def constant_info(value: Value) -> ValueInfoProto | None:
-    """The value_info of a constant, if it tells more than the tensor does."""
+    """Return the value_info of a constant, if it tells more than the tensor does."""
     if value.declared is None and not value.metadata:
         return None
     plain = helper.make_tensor_type_proto(value.constant.dtype, value.constant.shape)

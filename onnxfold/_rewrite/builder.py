@@ -55,7 +55,7 @@ class Builder:
         return partial(self.add, op)
 
     def add(self, op: str, *inputs: Any, **parameters: Any) -> Value:
-        """Adds a node and returns its output. `b.Relu(x)` is short for `b.add("Relu", x)`.
+        """Add a node and return its output. `b.Relu(x)` is short for `b.add("Relu", x)`.
 
         An input is a Value, None to leave it out, or numbers, which take the type that the op
         needs. A parameter becomes an attribute or an input, as the opset has it, and None leaves it
@@ -64,14 +64,14 @@ class Builder:
         return self.add_many(op, 1, *inputs, **parameters)[0]
 
     def add_many(self, op: str, outputs: int, *inputs: Any, **parameters: Any) -> list[Value]:
-        """Does as `add`, for a node with several outputs."""
+        """Do as `add`, for a node with several outputs."""
         check_spelling(op, parameters)
         values = [self._input(op, inputs, position) for position in range(len(inputs))]
         node = self.insert(make_node(op, values, parameters, self.opset, outputs))
         return list(map(self._folded, node.outputs))
 
     def remake(self, node: Node, *inputs: Value, op: str = "", **changes: Any) -> Node:
-        """Adds a node with the name of this one, and other inputs. None removes an attribute."""
+        """Add a node with the name of this one, and other inputs. None removes an attribute."""
         if op or node.is_standard:
             check_spelling(op or node.op, (k for k, v in changes.items() if v is not None))
         attributes = {k: v for k, v in (node.attributes | changes).items() if v is not None}
@@ -87,7 +87,7 @@ class Builder:
         return self.insert(twin)
 
     def insert(self, node: Node) -> Node:
-        """Adds a node as it is. One with subgraphs keeps the facts that it has."""
+        """Add a node as it is. One with subgraphs keeps the facts that it has."""
         assert self.anchor.graph
         self.added.append(self.anchor.graph.insert(node, before=self.anchor))
         if self._facts and not node.subgraphs:
@@ -95,14 +95,14 @@ class Builder:
         return node
 
     def within(self, graph: Graph) -> Self:
-        """Returns a builder for the end of a subgraph whose node this one is going to add."""
+        """Return a builder for the end of a subgraph whose node this one is going to add."""
         inner = copy(self)
         inner.anchor, inner.added = graph.exit, []
         return inner
 
     @contextmanager
     def without_folding(self) -> Iterator[None]:
-        """Keeps known results as nodes, for when the node is the point or the facts will change."""
+        """Keep known results as nodes, for when the node is the point or the facts will change."""
         folds, self._folds = self._folds, False
         try:
             yield
@@ -114,7 +114,7 @@ class Builder:
         return value if known is None else Value(tensor=known)
 
     def _input(self, op: str, inputs: Sequence[Any], position: int) -> Value:
-        """Numbers take the type of an input that must match them, or else int64 or float32."""
+        """Make an input. Numbers take the type of one that must match, or int64 or float32."""
         given = inputs[position]
         if given is None:
             return Value.omitted()
@@ -131,37 +131,37 @@ class Builder:
     # Constants
 
     def constant(self, numbers: Any, dtype: int | None = None, name: str = "") -> Value:
-        """Makes a constant, by default of the type that numpy gives the numbers."""
+        """Make a constant, by default of the type that numpy gives the numbers."""
         tensor = Tensor.of(numbers, dtype)
         return Value(name, self._spill.keep(tensor) if self._spill else tensor)
 
     def constant_like(self, numbers: Any, value: Value) -> Value:
-        """Makes a constant of the same type as a value."""
+        """Make a constant of the same type as a value."""
         if not value.fact.dtype:
             raise Unknown("a type is not known")
         return self.constant(numbers, value.fact.dtype)
 
     def ints(self, numbers: int | Sequence[int]) -> Value:
-        """Makes a constant of int64."""
+        """Make a constant of int64."""
         return self.constant(numbers, dtypes.INT64)
 
     # Sizes. Each is a vector of one int64, and a constant if it is known.
 
     def size_of(self, value: Value, axis: int) -> Value:
-        """Gives the size of one axis."""
+        """Give the size of one axis."""
         return self.Gather(self.Shape(value), [value.fact.axis(axis)])
 
     def product_of(self, sizes: Sequence[Value]) -> Value:
-        """Multiplies sizes. The product of none is 1."""
+        """Multiply sizes. The product of none is 1."""
         return reduce(self.Mul, sizes) if sizes else self.ints([1])
 
     def vector(self, sizes: Sequence[int | Value]) -> Value:
-        """Joins numbers and vectors into one vector, such as a shape."""
+        """Join numbers and vectors into one vector, such as a shape."""
         parts = [self.ints([size]) if isinstance(size, int) else size for size in sizes]
         return self.Concat(*parts, axis=0) if parts else self.ints([])
 
     def positions(self, value: Value, axis: int) -> Value:
-        """Gives the vector 0, 1, 2... that is as long as one axis."""
+        """Give the vector 0, 1, 2... that is as long as one axis."""
         size = value.fact.dims[axis]
         if isinstance(size, int):
             return self.constant(np.arange(size), dtypes.INT64)
@@ -170,25 +170,25 @@ class Builder:
     # Types and layouts
 
     def cast(self, value: Value, dtype: int) -> Value:
-        """Gives the value in this type."""
+        """Give the value in this type."""
         if not dtype:
             raise Unknown("a type is not known")
         return value if value.fact.dtype == dtype else self.Cast(value, to=dtype)
 
     def unsqueeze(self, value: Value, axes: Sequence[int]) -> Value:
-        """Gives the value with new axes of size 1, of which there may be none."""
+        """Give the value with new axes of size 1, of which there may be none."""
         return self.Unsqueeze(value, axes=axes) if axes else value
 
     def transpose(self, value: Value, order: Sequence[int]) -> Value:
-        """Gives the value with its axes in this order, which they may already have."""
+        """Give the value with its axes in this order, which they may already have."""
         return value if list(order) == sorted(order) else self.Transpose(value, perm=order)
 
     def stack(self, items: Sequence[Value], axis: int = 0) -> Value:
-        """Joins values of one shape along a new axis."""
+        """Join values of one shape along a new axis."""
         return self.Concat(*[self.Unsqueeze(item, axes=[axis]) for item in items], axis=axis)
 
     def view(self, data: Value, shape: Shape, target: Value | None = None) -> Value:
-        """Gives the data in a shape of facts by one node at most, of whichever op can say it.
+        """Give the data in a shape of facts by one node at most, of whichever op can say it.
 
         `target` is the shape operand of some Reshape, which is used if no constant will do.
         """
@@ -210,7 +210,7 @@ class Builder:
         return self.Reshape(data, target)
 
     def reshape(self, data: Value, sizes: Value | Sequence[int]) -> Value:
-        """Gives the data in these sizes by Reshape. A 0 is a size here, and copies none.
+        """Give the data in these sizes by Reshape. A 0 is a size here, and copies none.
 
         With numbers for sizes, the data is taken from before any views that led to it.
         """
@@ -245,7 +245,7 @@ class Builder:
         return self.Reshape(self.Expand(column, self.Mul(has_elements, [1] * rank)), target)
 
     def _may_be_misread(self, data: Value, axis: int, size: Dim) -> bool:
-        """Whether a size may be 0 while the data's own, which Reshape would then copy, is not."""
+        """Say whether a size may be 0 while the data's, which Reshape would copy, is not."""
         shape = data.fact.shape or ()
         if axis < len(shape):
             if shape[axis] == size or (size != 0 and divide_exactly(shape[axis], size) is not None):
@@ -254,7 +254,7 @@ class Builder:
 
 
 def _plain_type(numbers: Any) -> int | None:
-    """The type for Python's numbers, or None for an array, which has its own."""
+    """Return the type for Python's numbers, or None for an array, which has its own."""
     if isinstance(numbers, list | tuple | range):
         return _plain_type(numbers[0]) if numbers else dtypes.INT64
     return {bool: dtypes.BOOL, int: dtypes.INT64, float: dtypes.FLOAT}.get(type(numbers))

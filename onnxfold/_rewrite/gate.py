@@ -19,7 +19,7 @@ _MAX_NODES_CHECKED = 20_000  # by one gate, in the tests
 
 
 class Gate:
-    """Good for one sweep, as its facts are.
+    """Commits patches. It is good for one sweep, as its facts are.
 
     New nodes must be legal. With `minds_neighbours` the nodes around them must stay so too, or
     tidying would undo a lowering.
@@ -47,6 +47,7 @@ class Gate:
         self._nodes_checked = 0
 
     def patch(self, node: Node) -> Patch:
+        """Make an empty patch, whose nodes will go in front of this one."""
         return Patch(self._workspace, node)
 
     def commit(self, name: str, patch: Patch, *, required: bool = False) -> bool:
@@ -55,6 +56,7 @@ class Gate:
         return self.commit_checked(name, patch, required) if acceptable else _refuse(patch)
 
     def commit_checked(self, name: str, patch: Patch, required: bool) -> bool:
+        """Commit a patch whose types and legality the caller has checked."""
         if not (required or self._spend_fuel()):
             return _refuse(patch)
         if not self.journal.admit(name, patch.node, required):
@@ -94,7 +96,7 @@ class Gate:
         return None
 
     def propose(self, rule: Rule, patch: Patch) -> bool:
-        """Has a rule fill in an empty patch. If the rule does not apply, it is empty again."""
+        """Have a rule fill in an empty patch. If the rule does not apply, it is empty again."""
         proposal = None
         try:
             proposal = rule.propose(patch, patch.node)
@@ -134,16 +136,18 @@ class Gate:
         return len(self.journal) > done
 
     def apply_everywhere(self, rules: RuleSet, *, required: bool = False) -> bool:
+        """Try the rules on every node in one sweep, and say whether anything changed."""
         return self.sweep(lambda node: self.apply(rules, node, required=required))
 
     def may_touch(self, node: Node) -> bool:
+        """Say whether rules may replace the node."""
         for value in node.outputs:
             if value.fact.container is not None and must_stay(value, self.profile.opset):
                 return False
         return not node.kept
 
     def agrees(self, name: str, patch: Patch) -> bool:
-        """Whether each new value has the type and the known sizes of the old."""
+        """Say whether each new value has the type and the known sizes of the old."""
         for old, new, _ in patch.swaps:
             if not new.absent and mistakes.disagree(old.fact, new.fact):
                 mistakes.report(f"At {patch.node}, '{name}' gives {new.fact} for {old.fact}.")
@@ -151,7 +155,7 @@ class Gate:
         return True
 
     def _stays_legal(self, patch: Patch) -> bool:
-        """A patch may carry over a violation to the nodes that it displaces, but raise none."""
+        """Say whether a patch has no violations but those of the nodes that it displaces."""
         if not patch.added and not self._minds_neighbours:
             return True
         violations = self.profile.violations
@@ -171,13 +175,13 @@ class Gate:
         return {each for node in nodes for each in self.profile.violations(node)}
 
     def _check_graph(self, name: str) -> None:
-        """Checks a large graph only after its first few changes, or that would be quadratic."""
+        """Check a large graph only after its first few changes, or that would be quadratic."""
         if self._nodes_checked < _MAX_NODES_CHECKED:
             self._nodes_checked += sum(1 for _ in self.model.graph.walk())
             mistakes.check_graph(self.model, f"'{name}'")
 
     def _spend_fuel(self) -> bool:
-        """Rules that undo each other stop here. Most sweeps end before the graph is counted."""
+        """Pay for a step, to stop rules that undo each other. The graph is counted late."""
         if not self._fuel and not self._refuelled:
             self._fuel = FUEL_PER_NODE * sum(1 for _ in self.model.graph.walk())
             self._refuelled = True
@@ -189,7 +193,7 @@ class Gate:
 
 
 def to_be_judged(patch: Patch) -> list[Node]:
-    """The nodes that a patch answers for: not the moved, the unused, or those that will fold."""
+    """List the nodes that a patch answers for: not the moved, the unused, or those that fold."""
     if not patch.added:
         return []
     needed = {swap.new for swap in patch.swaps}
@@ -202,7 +206,7 @@ def to_be_judged(patch: Patch) -> list[Node]:
 
 
 def will_fold(node: Node) -> bool:
-    """Quantised weights are constant too, but they stay as they are."""
+    """Say whether constant folding will remove the node. Quantised weights stay."""
     if not node.outputs or node.output.source != Source.CONSTANTS:
         return False
     return node.op not in QUANTIZATION_OPS

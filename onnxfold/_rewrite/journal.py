@@ -28,8 +28,9 @@ class Lowered(NamedTuple):
 
 
 class Journal:
-    """`skip` holds names and single steps. `limit` ends rewriting early, for bisecting.
+    """Records the rewrites of a run, and may refuse some.
 
+    `skip` holds names and single steps. `limit` ends rewriting early, for bisecting.
     Neither touches the `required` steps, such as repairs, without which there is no valid model.
     """
 
@@ -47,10 +48,11 @@ class Journal:
         return len(self.steps) + len(self.required)
 
     def allows(self, name: str) -> bool:
+        """Say whether a rule of this name may still take a step."""
         return name not in self.skip and len(self.steps) != self.limit
 
     def admit(self, name: str, node: Node, required: bool = False) -> Step | None:
-        """The step, if the rewrite may go ahead. It is then counted as done."""
+        """Count a step as done and return it, if the rewrite may go ahead."""
         key = (name, node.op_type, node.label)
         step = Step(*key, self._repeats.get(key, 0))
         if not required and (not self.allows(name) or step in self.skip):

@@ -23,13 +23,13 @@ def report(mistake: str) -> None:
 
 
 def check_graph(model: Model, change: str) -> None:
-    """Reports a graph that a change in place has left inconsistent."""
+    """Report a graph that a change in place has left inconsistent."""
     if STRICT and (fault := next(inconsistencies(model.graph), None)):
         report(f"After {change}, the graph is inconsistent. {fault}")
 
 
 def check_spelling(op: str, parameters: Iterable[str]) -> None:
-    """An op or an attribute that this opset lacks is no mistake, unless every opset does."""
+    """Refuse an op or an attribute that no opset has. One that this opset lacks is fine."""
     if not STRICT:
         return
     known = _parameters_by_op().get(op)
@@ -50,7 +50,7 @@ def _parameters_by_op() -> dict[str, set[str]]:
 
 
 def disagree(old: Fact, new: Fact) -> bool:
-    """Whether two facts cannot be of one value. Symbols may differ and still be equal."""
+    """Say whether two facts cannot be of one value. Symbols may differ and still be equal."""
     if old.dtype != new.dtype:
         is_tensor, is_container = old.dtype or new.dtype, old.container or new.container
         return bool((old.dtype and new.dtype) or (is_tensor and is_container))

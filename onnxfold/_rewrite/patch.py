@@ -28,7 +28,7 @@ GROWTH_PER_NODE = 16 * KIB  # how much larger the file may get for each node tha
 
 
 class Workspace(NamedTuple):
-    """What all the patches of one sweep share."""
+    """The things that all the patches of one sweep share."""
 
     facts: Propagator
     profile: Profile
@@ -39,6 +39,8 @@ class Workspace(NamedTuple):
 
 
 class Swap(NamedTuple):
+    """Says that a user, or every user, is to read a new value for an old one."""
+
     old: Value
     new: Value
     user: Node | None = None  # None for all
@@ -67,12 +69,12 @@ class Patch(Builder):
     # Copying from subgraphs
 
     def move_out(self, inner: Node, renamed: dict[Value, Value]) -> Node:
-        """A copy of a subgraph's node. It was there before, so it need not be legal."""
+        """Add a copy of a subgraph's node. It was there before, so it need not be legal."""
         self.moved.append(self.insert(copy_node(inner, renamed)))
         return self.moved[-1]
 
     def inline(self, graph: Graph, inputs: Sequence[Value] = ()) -> list[Value]:
-        """The outputs of a copy of a subgraph's nodes."""
+        """Add a copy of a subgraph's nodes, and return its outputs."""
         if graph.stored or any(node.kept for node in graph.walk()):
             raise Unknown
         renamed = dict(zip(graph.inputs, inputs, strict=True))
@@ -83,12 +85,12 @@ class Patch(Builder):
     # Saying what changes
 
     def replace(self, node: Node, values: Sequence[Value]) -> None:
-        """These stand in for the outputs of the anchor, or of a node after it."""
+        """Have these values stand in for the outputs of the anchor, or of a node after it."""
         pairs = zip(node.outputs, values, strict=False)
         self.swaps += [Swap(old, new) for old, new in pairs if not old.absent]
 
     def replace_earlier(self, old: Value, new: Value) -> None:
-        """For a value that is made before the anchor: only its users after that read `new`."""
+        """Replace a value that is made before the anchor, but only for its users after that."""
         before, node = set[Node](), old.producer
         if node is None or node.graph is not self.anchor.graph:
             raise Unknown
@@ -98,22 +100,23 @@ class Patch(Builder):
         self.swaps += [Swap(old, new, user) for user in old.users if user not in before]
 
     def rewire(self, user: Node, old: Value, new: Value) -> None:
+        """Have one user read a new value for an old one."""
         self.swaps.append(Swap(old, new, user))
 
     def then(self, action: Callable[[], object]) -> None:
-        """A change in place that values cannot say, made only if the patch is committed."""
+        """Make a change in place, which values cannot express, if the patch is committed."""
         self.actions.append(action)
 
     def assume(self, assumption: Assumption) -> None:
-        """Has the report list an assumption, if the patch is committed."""
+        """Have the report list an assumption, if the patch is committed."""
         self.assumptions.add(assumption)
 
     def warn(self, warning: str) -> None:
-        """Has the report give a warning, if the patch is committed."""
+        """Have the report give a warning, if the patch is committed."""
         self.warnings.append(warning)
 
     def decline(self, reason: str) -> NoReturn:
-        """Gives up the rule, or one match of its pattern. The journal keeps the reason."""
+        """Give up the rule, or one match of its pattern. The journal keeps the reason."""
         raise Declined(reason)
 
     # Asking
@@ -124,7 +127,7 @@ class Patch(Builder):
         return self._facts.cannot_run
 
     def may_rewrite(self, weight: Value) -> bool:
-        """Whether a changed copy of a constant leaves the file about its size."""
+        """Say whether a changed copy of a constant leaves the file about its size."""
         return len(weight.users) == 1 or weight.constant.nbytes <= self.growth
 
     def must_stay(self, value: Value) -> bool:
@@ -137,12 +140,12 @@ class Patch(Builder):
         return not (self.added or self.swaps or self.actions or self.assumptions or self.warnings)
 
     def rewired(self) -> list[Node]:
-        """The nodes that will read other values."""
+        """Return the nodes that will read other values."""
         users = (each for old, _, user in self.swaps for each in ([user] if user else old.users))
         return list(dict.fromkeys(users))
 
     def displaced(self) -> set[Node]:
-        """The nodes that made the old values, and those that only they read."""
+        """Return the nodes that made the old values, and those that only they read."""
         pending = [swap.old.producer for swap in self.swaps if swap.old.producer]
         gone = set(pending)
         while pending:
@@ -155,7 +158,7 @@ class Patch(Builder):
 
     @contextmanager
     def on_trial(self) -> Iterator[None]:
-        """For a while the users read the new values."""
+        """Have the users read the new values for a while."""
         inputs = {user: list(user.inputs) for user in self.rewired()}
         self._swap()
         try:
@@ -165,7 +168,7 @@ class Patch(Builder):
                 user.set_inputs(values)
 
     def apply(self) -> None:
-        """Afterwards `added` holds the new nodes that are in use."""
+        """Make the change. Afterwards `added` holds the new nodes that are in use."""
         for old, new, user in self.swaps:
             if old.producer or user is None:
                 inherit(new, old)
@@ -180,6 +183,7 @@ class Patch(Builder):
         self.added = [node for node in self.added if node.graph]
 
     def discard(self) -> None:
+        """Take the new nodes out again, and leave the patch empty."""
         prune(self.added)
         self.added, self.moved, self.swaps, self.actions = [], [], [], []
         self.anchor, self.assumptions, self.warnings = self.node, set(), []
@@ -193,5 +197,5 @@ class Patch(Builder):
 
 
 def must_stay(value: Value, opset: int) -> bool:
-    """Whether a value is an output that no Identity could stand in for."""
+    """Say whether a value is an output that no Identity could stand in for."""
     return not can_relay(value, opset) and any(user.op == EXIT for user in value.users)

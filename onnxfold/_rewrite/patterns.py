@@ -31,11 +31,11 @@ class Pattern:
     input_ops: frozenset[str] = frozenset()  # one of these makes some input of its node
 
     def named(self, variable: Var) -> Pattern:
-        """The same pattern, whose value the rule gets as this variable."""
+        """Return the same pattern, whose value the rule then gets as this variable."""
         return _Named(self, variable)
 
     def bind(self, value: Value, reader: Node | None, bound: _Bound) -> Iterator[None]:
-        """Yields once for each way in which the value fits, while `bound` holds all the parts."""
+        """Yield once for each way in which the value fits, while `bound` holds all the parts."""
         if self in bound:
             if bound[self] is value:
                 yield
@@ -217,7 +217,7 @@ class Formula:
         self.pattern = function(**self.variables)
 
     def matches(self, value: Value) -> Iterator[dict[str, Value]]:
-        """Yields the variables' values for each way in which the value fits.
+        """Yield the variables' values for each way in which the value fits.
 
         A variable is missing if it occurs only in alternatives that were not taken.
         """
@@ -227,14 +227,14 @@ class Formula:
                 yield {name: bound[each] for name, each in self.variables.items() if each in bound}
 
     def match(self, value: Value) -> dict[str, Value] | None:
-        """The first of `matches`."""
+        """Return the first of `matches`."""
         return next(self.matches(value), None)
 
 
 def rewrite(
     function: Callable[..., Pattern], *, needs: Sequence[str] = (), since: int = 0
 ) -> Callable[[Callable[..., Proposal]], Rule]:
-    """Makes a rule that is called with each match of a formula, until it gives a result.
+    """Make a rule that is called with each match of a formula, until it gives a result.
 
     The rule takes the builder, and then by name the variables that it needs: each is a Value, or
     None if it occurs only in alternatives that were not taken. `b.node` is the last node.
@@ -276,7 +276,7 @@ def _reads_one_of(node: Node, ops: frozenset[str]) -> bool:
 
 
 def _leaves_nothing_behind(bound: _Bound, root: Value) -> bool:
-    """Whether the inner nodes go with the root, but for those that are marked as shared."""
+    """Say whether the inner nodes go with the root, but for those that are marked as shared."""
     made = {value for part, value in bound.items() if isinstance(part, _Op)}
     shared = {value for part, value in bound.items() if isinstance(part, Shared)}
     operands = {v for part, v in bound.items() if isinstance(part, Var) and not part.names_a_part}

@@ -24,6 +24,8 @@ class Violation:
 
 
 class Table(Protocol):
+    """Says which nodes a target, or another opset, does not take."""
+
     def violations(self, node: Node) -> Iterable[Violation]:
         """Judge one node by its facts, without its subgraphs. It may be a graph's exit."""
 

@@ -7,7 +7,7 @@ from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS
 
 
 def scalar(value: Value | None) -> float | None:
-    """The number in a constant of one element."""
+    """Return the number in a constant of one element, or else None."""
     tensor = value.tensor if value else None
     if tensor is None or tensor.size != 1 or tensor.dtype not in dtypes.NATIVE:
         return None
@@ -16,7 +16,7 @@ def scalar(value: Value | None) -> float | None:
 
 
 def is_filled_with(value: Value, number: float) -> bool:
-    """Whether every element is proved to be exactly `number`, however many there are."""
+    """Say whether every element is proved to be exactly `number`, however many there are."""
 
     def copied_from(value: Value) -> list[Value]:
         if node := value.made_by("Concat"):
@@ -36,13 +36,13 @@ def is_filled_with(value: Value, number: float) -> bool:
 
 
 def fill_of(node: Node) -> Tensor:
-    """The element of a ConstantOfShape."""
+    """Return the element of a ConstantOfShape."""
     fill: Tensor = node.attribute("value") or Tensor.of(0, dtypes.FLOAT)
     return fill.reshaped(()) if fill.size == 1 else fill
 
 
 def either_order(node: Node) -> Iterator[tuple[Value, Value]]:
-    """The two operands, and the two swapped if the op does not mind."""
+    """Yield the two operands, and then the two swapped if the op does not mind."""
     if len(node.inputs) == 2:
         left, right = node.inputs
         yield left, right
@@ -51,7 +51,7 @@ def either_order(node: Node) -> Iterator[tuple[Value, Value]]:
 
 
 def with_scalar(node: Node | None) -> tuple[Value, float] | None:
-    """The data and the number of `data op number`, where the number adds no axes."""
+    """Return the data and the number of `data op number`, where the number adds no axes."""
     for data, other in either_order(node) if node else ():
         number = scalar(other)
         if number is not None and other.fact.rank <= len(data.fact.shape or ()):
@@ -60,14 +60,16 @@ def with_scalar(node: Node | None) -> tuple[Value, float] | None:
 
 
 def is_unused(value: Value) -> bool:
+    """Say whether nothing reads an output, or it is left out."""
     return value.absent or not value.users
 
 
 def only_user(value: Value, *ops: str) -> Node | None:
+    """Return the value's one user, if it is one of `ops` and rules may change it."""
     users = list(value.users)
     return users[0] if len(users) == 1 and users[0].op in ops and not users[0].kept else None
 
 
 def is_over_last_axis(softmax: Node, opset: int) -> bool:
-    """Whether a Softmax normalises over the last axis and no other."""
+    """Say whether a Softmax normalises over the last axis and no other."""
     return softmax_axes(softmax, opset) == [softmax.inputs[0].fact.rank - 1]

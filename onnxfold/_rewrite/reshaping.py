@@ -6,7 +6,7 @@ from .._shapes import Context
 
 
 def reshape_target(old: Shape, new: Shape, context: Context) -> tuple[Dim, ...]:
-    """A target that reshapes `old` to `new`, with 0 and -1 for as many unknowns as can be."""
+    """Find a target from `old` to `new`, with 0 and -1 for as many unknowns as can be."""
     target = [
         0 if size == _at(old, axis) and (size == 0 or not isinstance(size, int)) else size
         for axis, size in enumerate(new)
@@ -24,7 +24,7 @@ def reshape_target(old: Shape, new: Shape, context: Context) -> tuple[Dim, ...]:
 
 
 def is_target_for(target: tuple[Dim, ...], old: Shape, new: Shape, context: Context) -> bool:
-    """Whether a target that was meant for other data also reshapes `old` to `new`."""
+    """Say whether a target that was meant for other data also reshapes `old` to `new`."""
 
     def gives_size(axis: int, entry: Dim) -> bool:
         size = new[axis]
@@ -38,7 +38,7 @@ def is_target_for(target: tuple[Dim, ...], old: Shape, new: Shape, context: Cont
 
 
 def extra_ones(short: Shape, long: Shape) -> list[int]:
-    """The axes of size 1 that `long` has beyond `short`, if that is all the difference."""
+    """Return the axes of size 1 that `long` has beyond `short`, if that is all the difference."""
     axes: list[int] = []
     for axis, size in enumerate(long):
         if size != _at(short, axis - len(axes)):

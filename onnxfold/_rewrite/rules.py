@@ -22,6 +22,8 @@ None means "does not apply". So do `b.decline(reason)` and Unknown, which can sa
 
 @dataclass(frozen=True)
 class Rule:
+    """A named way to replace a node, which `rule`, `lowering` and `rewrite` make of a function."""
+
     name: str
     summary: str
     ops: tuple[str, ...]  # of the nodes that it is tried on
@@ -37,7 +39,7 @@ class Rule:
 def rule(
     *ops: str, needs: Sequence[str] = (), since: int = 0, provisional: bool = False
 ) -> Callable[[Propose], Rule]:
-    """A rule for nodes of these ops. Users see its name and its docstring's first line."""
+    """Make a rule for nodes of these ops. Users see its name and its docstring's first line."""
 
     def make(propose: Propose) -> Rule:
         name = propose.__name__.replace("_", "-")
@@ -51,7 +53,7 @@ lowering = rule  # the same thing, but tried only on nodes that are illegal
 
 
 class RuleSet:
-    """Rules in the order in which they are tried. Of two with one name, the first counts."""
+    """Holds rules in the order in which they are tried. Of two with one name, the first counts."""
 
     def __init__(self, rules: Iterable[Rule] = ()) -> None:
         self._by_name: dict[str, Rule] = {}
@@ -61,7 +63,7 @@ class RuleSet:
 
     @classmethod
     def of(cls, *sources: ModuleType | Rule) -> RuleSet:
-        """These rules, and those that these modules define, from the top of each."""
+        """Gather these rules, and those that these modules define, from the top of each."""
         return cls(each for source in sources for each in _rules_in(source))
 
     def __add__(self, other: RuleSet) -> RuleSet:
@@ -77,10 +79,11 @@ class RuleSet:
         return self._by_name[name]
 
     def without(self, names: Collection[object]) -> RuleSet:
-        """Less these rules, and less those that would leave a mess without them."""
+        """Leave out these rules, and those that need them for tidying up."""
         return RuleSet(r for r in self if not any(name in names for name in (r.name, *r.needs)))
 
     def at(self, opset: int) -> RuleSet:
+        """Keep only the rules that can apply in this opset."""
         return RuleSet(each for each in self if each.since <= opset)
 
     def for_op(self, op: str) -> list[Rule]:

@@ -48,7 +48,7 @@ def _joined_axis(node: Node, view: Value) -> int | None:
 
 
 def _axes_after(node: Node, view: Value, axes: _Axes) -> _Axes | None:
-    """None if the node makes something new of the value."""
+    """Follow the axes through a node, or return None if it makes something new of the value."""
     if node.op in _ARITHMETIC:
         return axes
     if node.inputs[0] is not view or _joined_axis(node, view) is not None:

@@ -28,7 +28,7 @@ MAX_COMPLEXITY = 60  # beyond it an expression costs more than it proves
 
 
 class Assumption(Enum):
-    """The name of a member is its id in reports; the value is what users read."""
+    """Something that a proof takes as given. Reports show a member's name and its text."""
 
     ORIGINAL_RUNS = "The original model runs on the input."
     NAMED_DIMENSIONS = "A pin holds for the other input dimensions of the same name."
@@ -54,6 +54,8 @@ def require_rank(fact: Fact, rank: int) -> None:
 
 
 class Context:
+    """Makes new symbols, and records what the nodes that were inferred demand and assume."""
+
     node: Node  # the one being inferred
 
     def __init__(self, opset: int, allow_empty: bool) -> None:
@@ -72,7 +74,7 @@ class Context:
         self.symbols_made = 0
 
     def fresh(self, source: Source | None = None, *, low: int = 0, high: Dim = MAX_SIZE) -> Dim:
-        """A new size, which by default depends on whatever the node's inputs depend on."""
+        """Make a new size, which by default depends on whatever the node's inputs depend on."""
         source = max(self.source_of_inputs() if source is None else source, Source.INPUT_SIZES)
         most = max(low, min(bounds(high)[1], MAX_SIZE))
         return Symbol(self._next_name(), source, low=low, high=most, origin=self.node).as_dim()
@@ -81,28 +83,28 @@ class Context:
         return tuple(self.fresh() for _ in range(rank))
 
     def fresh_element(self, dtype: int, source: Source | None = None) -> Dim:
-        """A name for one unknown element of an integer tensor."""
+        """Make a symbol for one unknown element of an integer tensor."""
         low, high = dtypes.INTEGER_RANGES.get(dtype, dtypes.INTEGER_RANGES[dtypes.INT64])
         source = max(self.source_of_inputs() if source is None else source, Source.INPUT_SIZES)
         name = self._next_name()
         return Symbol(name, source, low=low, high=high, origin=self.node, is_size=False).as_dim()
 
     def function_of(self, name: Hashable, *dims: Dim) -> Dim:
-        """A size that the algebra cannot express, but which is equal for equal arguments."""
+        """Name a size that the algebra cannot express, but which is equal for equal arguments."""
         key = (name, dims)
         if key not in self._named:
             self._named[key] = self.fresh(source_of(dims))
         return self._named[key]
 
     def chosen(self, choice: Hashable, *options: Dim) -> Dim:
-        """The size that a choice at run time picks."""
+        """Name the size that a choice at run time picks."""
         key = ("chosen", choice, options)
         if key not in self._named:
             self._named[key] = self.fresh()
         return self._named[key]
 
     def size(self, dim: Dim) -> Dim:
-        """`dim` as the size of an axis, where a negative one would stop the model."""
+        """Take `dim` as the size of an axis, where a negative one would stop the model."""
         if isinstance(dim, int):
             if dim < 0 or dim >= 2**63:
                 raise Contradiction(f"an axis would have the size {dim}")
@@ -119,7 +121,7 @@ class Context:
             learn_at_least(dim, at_least)
 
     def same(self, left: Dim, right: Dim, what: str) -> Dim:
-        """The better name for two sizes that must be equal."""
+        """Note that two sizes must be equal, and return the simpler one."""
         if left == right:
             return left
         if isinstance(left, int) and isinstance(right, int):
@@ -156,7 +158,7 @@ class Context:
         return self.size(broadcast(left, right))
 
     def is_nonzero(self, size: Dim, reshaped: Shape) -> bool:
-        """Whether a size is not 0, for a Reshape of data with the shape `reshaped`."""
+        """Say whether a size is not 0, for a Reshape of data with the shape `reshaped`."""
         if equal(size, 0) is False:
             return True
         if self.allow_empty or isinstance(size, int):
@@ -167,14 +169,14 @@ class Context:
         return False
 
     def note_same_elements(self, old: Shape, new: Shape) -> None:
-        """The node only regroups elements, so it gives some if it gets some."""
+        """Note that the node only regroups elements, so that it gives some if it gets some."""
         if self.has_twin_names:
             self._note_equation(product(old), product(new))
         if self.always_runs and not self.allow_empty:
             self._emptiness.carry_over(old, new)
 
     def source_of_inputs(self) -> Source:
-        """What the elements of the node's outputs depend on."""
+        """Say what the elements of the node's outputs depend on."""
         node = self.node
         if not node.is_standard or node.subgraphs or is_random(node):
             return Source.DATA
@@ -200,6 +202,8 @@ SHAPE_RULES: dict[str, ShapeRule] = {}
 
 
 def shape_rule(*ops: str) -> Callable[[_Rule], _Rule]:
+    """Register a function that gives the facts of these standard ops' outputs."""
+
     def register(rule: _Rule) -> _Rule:
         SHAPE_RULES.update(dict.fromkeys(ops, rule))
         return rule
@@ -208,7 +212,7 @@ def shape_rule(*ops: str) -> Callable[[_Rule], _Rule]:
 
 
 def foreign_rule(domain: str, *ops: str) -> Callable[[ShapeRule], ShapeRule]:
-    """For ops outside the standard domain, whose nodes no schema has checked."""
+    """Register a shape rule for ops of another domain, whose nodes no schema has checked."""
 
     def register(rule: ShapeRule) -> ShapeRule:
         @shape_rule(*(f"{domain}::{op}" for op in ops))
@@ -224,4 +228,4 @@ def foreign_rule(domain: str, *ops: str) -> Callable[[ShapeRule], ShapeRule]:
 
 
 class LeftToOnnx(Exception):  # noqa: N818
-    """Raised by a rule for a rare form of its op, which onnx's inference gets right."""
+    """A rule leaves a rare form of its op to onnx's inference, which gets it right."""

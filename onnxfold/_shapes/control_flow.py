@@ -39,7 +39,7 @@ def infer_if(node: Node, context: Context, visit: Visit) -> list[Fact]:
 
 
 def must_enter(node: Node, graphs: Container[Graph]) -> bool:
-    """Whether every run of an If or a Loop runs one of these subgraphs."""
+    """Say whether every run of an If or a Loop runs one of these subgraphs."""
     if not all(graph in graphs for graph in node.subgraphs):
         return False
     count = trip_count(node) if node.op == "Loop" else None
@@ -70,7 +70,7 @@ def infer_loop(node: Node, context: Context, visit: Visit, guess: Visit) -> list
 
 
 def trip_count(loop: Node) -> Dim | None:
-    """How often a Loop runs, if that is known before it starts."""
+    """Return the number of a Loop's iterations, if that is known before it starts."""
     limit, condition = loop.input(0), loop.input(1)
     starts = condition.fact.known_elements if condition else (1,)
     most = limit.fact.known_elements[0] if limit and limit.fact.known_elements else None
@@ -122,7 +122,7 @@ def infer_other(node: Node, visit: Visit) -> NoReturn:
 
 
 def _declared_unit_shape(value: Value) -> tuple[int, ...]:
-    """onnxruntime gives the counter and the condition the rank that the body declares."""
+    """Return the shape that onnxruntime gives the counter or the condition, as declared."""
     return (1,) if value.declared and len(value.declared.tensor_type.shape.dim) == 1 else ()
 
 
@@ -170,7 +170,7 @@ def _carried_facts(loop: Loop | Scan, context: Context, guess: Visit) -> list[Fa
 
 
 def _first_serial() -> int:
-    """Symbols made from now on have greater serials, which is how inner ones are told."""
+    """Return a number below the serials of all later symbols, by which inner ones are told."""
     return Symbol("").serial
 
 
@@ -179,7 +179,7 @@ def _is_inner(size: Dim, first: int) -> bool:
 
 
 def _outside(fact: Fact, first: int, context: Context) -> Fact:
-    """A fact without the symbols of a subgraph, which mean nothing outside it."""
+    """Replace a subgraph's symbols in a fact by new ones, as they mean nothing outside it."""
     if fact.shape is None:
         return fact
     return fact.with_shape(context.fresh() if _is_inner(d, first) else d for d in fact.shape)

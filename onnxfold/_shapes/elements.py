@@ -16,6 +16,7 @@ def as_array(fact: Fact) -> Array:
 
 
 def is_small(shape: tuple[Dim, ...] | None) -> bool:
+    """Say whether the elements of a tensor of this shape are followed."""
     sizes = static(shape)
     if sizes is None or 0 in sizes:
         return False
@@ -25,7 +26,7 @@ def is_small(shape: tuple[Dim, ...] | None) -> bool:
 def rearranged(
     shape: Iterable[Dim], move: Callable[..., object], data: Fact, *others: Fact
 ) -> Fact:
-    """A fact of this shape, whose contents are `move` of those of the given facts, if known."""
+    """Make a fact of this shape, whose elements are `move` of those of the given facts."""
     result = data.with_shape(shape)
     facts = (data, *others)
     if all(fact.known_elements is not None for fact in facts) and is_small(result.shape):
@@ -35,7 +36,7 @@ def rearranged(
 
 
 def reshaped(data: Fact, shape: Iterable[Dim]) -> Fact:
-    """The same elements in the same order."""
+    """Make a fact of this shape, with the same elements in the same order."""
     shape = tuple(shape)
     return Fact(
         data.dtype, shape, data.known_elements if data.known_elements and is_small(shape) else None

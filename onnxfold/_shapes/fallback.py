@@ -23,7 +23,7 @@ SIZED_BY_ONNX = frozenset(
 
 
 def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[Fact]:
-    """Symbolic sizes travel as names, so those that an op passes on are recognised."""
+    """Ask onnx for the facts. Symbolic sizes travel as names, and are recognised after."""
     names: dict[Dim, str] = {}
     outputs = [f"o{index}" for index in range(len(node.outputs))]
     inferred = _inferred_types(node, domain_version, names)
@@ -35,14 +35,14 @@ def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[F
 
 
 def onnx_refuses(node: Node, opset: int, hidden: Collection[Value] = ()) -> bool:
-    """Whether onnx's inference fails on the inputs' facts, if it sees no shape of `hidden`."""
+    """Say whether onnx's inference fails on the inputs' facts, if it sees no shape of `hidden`."""
     return _inferred_types(node, opset, {}, hidden) is None
 
 
 def _inferred_types(
     node: Node, version: int, names: dict[Dim, str], hidden: Collection[Value] = ()
 ) -> dict[str, TypeProto] | None:
-    """Empty if onnx cannot be asked, and None if it finds fault with the node."""
+    """Return onnx's types: none if it cannot be asked, and None if it refuses the node."""
     found = schema(node.op_type, version, node.domain)
     given = {f"i{index}": value for index, value in enumerate(node.inputs) if not value.absent}
     if found is None or node.subgraphs:
@@ -80,7 +80,7 @@ def _type_of(fact: Fact, names: dict[Dim, str]) -> TypeProto:
 
 
 def fact_from_type(proto: TypeProto | None, context: Context, sizes: dict[str, Dim]) -> Fact:
-    """A type as a fact. Names that are not in `sizes` are independent unknowns."""
+    """Turn a type into a fact. Names that are not in `sizes` are independent unknowns."""
     if proto is None or not proto.HasField("tensor_type"):
         return type_only(proto)
     tensor = proto.tensor_type
@@ -93,7 +93,7 @@ def fact_from_type(proto: TypeProto | None, context: Context, sizes: dict[str, D
 
 
 def type_only(proto: TypeProto | None) -> Fact:
-    """What a type says, less every shape in it."""
+    """Turn a type into a fact, without any of the shapes in it."""
     kind = None if proto is None else proto.WhichOneof("value")
     if proto is None or kind is None:
         return Fact()

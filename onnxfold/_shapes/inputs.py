@@ -17,7 +17,7 @@ PINNED_ZERO = "EMPTY"
 
 
 def declared_dims(value: Value) -> list[int | str | None] | None:
-    """Each dimension as a size, a name, or None for an independent unknown."""
+    """List each dimension as a size, a name, or None for an independent unknown."""
     if value.declared is None or not value.declared.tensor_type.HasField("shape"):
         return None
     return [_size_or_name(dim) for dim in value.declared.tensor_type.shape.dim]
@@ -30,13 +30,13 @@ def _size_or_name(dim: TensorShapeProto.Dimension) -> int | str | None:
 
 
 def name_of(dim: TensorShapeProto.Dimension) -> str | None:
-    """The name of a dimension, unless it is one of the ways to write "unknown"."""
+    """Return the name of a dimension, unless it is one of the ways to write "unknown"."""
     name: object = dim.dim_param  # protobuf gives bytes for what is not UTF-8
     return name if isinstance(name, str) and name not in ("", "?", "0", "-1") else None
 
 
 def named_axes(model: Model) -> dict[str, list[InputAxis]]:
-    """The axes of the inputs, by the name of their dimension."""
+    """Return the axes of the inputs, by the name of their dimension."""
     found = defaultdict(list)
     for value in model.graph.inputs:
         for axis, dim in enumerate(declared_dims(value) or ()):
@@ -85,7 +85,7 @@ def seed_inputs(model: Model, context: Context, max_dim: int | None, trust_names
 
 @contextmanager
 def tied_within(graph: Graph, model: Model, context: Context) -> Iterator[None]:
-    """While a subgraph is inferred, the model's inputs have the sizes that it demands."""
+    """Give the model's inputs the sizes that a subgraph demands, while that is inferred."""
     before = {value: value.fact for value in model.graph.inputs if value.fact.shape}
     absorbs = context.absorbs
     equal = {_size(axis): _size(first) for axis, first in graph.ties.equal.items()}
@@ -110,7 +110,7 @@ def _size(axis: InputAxis) -> Dim:
 
 
 def stored_fact(value: Value) -> Fact:
-    """Of an initializer that is no constant."""
+    """Return the fact of an initializer that is not a constant."""
     stored = value.stored
     assert stored is not None
     if isinstance(stored, Tensor):

@@ -26,13 +26,15 @@ _RESAMPLING_OPS = POOLING_OPS | {"ConvTranspose", "Resize", "Upsample"}
 
 
 class NonEmptyData:
+    """Proves sizes not to be 0, given that no input dimension is."""
+
     def __init__(self) -> None:
         self._nonzero: set[Atom] = set()  # on every run
         self._remembered: set[Shape] = set()
         self._regrouped: set[Dim] = set()  # sizes of reshaped data that was not empty
 
     def rules_out_zero(self, size: Dim, reshaped: Shape, remember: bool) -> bool:
-        """Whether `size` cannot be 0 if data of the shape `reshaped` has elements.
+        """Say whether `size` cannot be 0 if data of the shape `reshaped` has elements.
 
         `remember` keeps what that says of the inputs, which is right if the Reshape always runs.
         """
@@ -46,7 +48,7 @@ class NonEmptyData:
         return equal(size, 0) is False or self._has_positive_term(size)
 
     def carry_over(self, old: Shape, new: Shape) -> None:
-        """Data of the shape `old` takes the shape `new` on every run."""
+        """Note that data of the shape `old` takes the shape `new` on every run."""
         self._remember(old)
         unproven = [size for size in new if isinstance(size, Expr) and size not in old]
         if unproven and source_of(old) <= Source.INPUT_SIZES:
@@ -62,7 +64,7 @@ class NonEmptyData:
                 self._nonzero.update(factor.atoms())
 
     def _has_positive_term(self, size: Dim) -> bool:
-        """`past + sequence` is not 0 once an earlier Reshape took `sequence` not to be."""
+        """Say whether a sum such as `past + sequence` has a term that is known not to be 0."""
         terms = all_terms(size)
         if any(factor < 0 or any(atom.low < 0 for atom in atoms) for atoms, factor in terms):
             return False
@@ -74,7 +76,7 @@ class NonEmptyData:
         return [size for size in shape if isinstance(size, Expr) and self._least(size) > 0]
 
     def _least(self, size: Dim) -> int:
-        """A lower bound that holds if no input dimension is 0."""
+        """Return a lower bound that holds if no input dimension is 0."""
         if isinstance(size, int):
             return size
         known = max(bounds(size)[0], 1) if size in self._regrouped else bounds(size)[0]

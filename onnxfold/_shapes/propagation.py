@@ -18,7 +18,7 @@ _RECALLED = frozenset({"Reshape", "Concat", "Gather", "Transpose", "MatMul"})
 
 
 class Propagator:
-    """One sweep's worth of inference. Symbols are not shared between sweeps."""
+    """Infers the facts of one sweep. Symbols are not shared between sweeps."""
 
     def __init__(
         self,
@@ -81,14 +81,14 @@ class Propagator:
                 self._name_elements(value)
 
     def infer_proposal(self, node: Node) -> None:
-        """For a node that the model may never get, so that nothing is learned from its running."""
+        """Infer a node that the model may never get, and learn nothing from its running."""
         graph, node.graph = node.graph, None
         always_runs, self.context.always_runs = self.context.always_runs, False
         self.infer(node)
         node.graph, self.context.always_runs = graph, always_runs
 
     def _recalled(self, node: Node, context: Context) -> Fact | Sequence[Fact]:
-        """Layers repeat their shapes. What took no new symbol holds for the next node alike."""
+        """Reuse the result for a like node, if that took no new symbol. Layers repeat."""
         key = (node.op, *node.attributes.items(), *[value.fact[:3] for value in node.inputs])
         if (found := self._results.get(key)) is None:
             symbols = context.symbols_made
@@ -133,7 +133,7 @@ class Propagator:
         return infer_with_onnx(node, context, self._versions.get(node.domain, 0))
 
     def _types_and_ranks(self, node: Node) -> list[Fact]:
-        """Where our rule gives up, onnx's sizes are no more to be trusted than ours."""
+        """Take only types and ranks from onnx: its sizes are no safer where ours give up."""
         return [
             fact.with_shape(self.context.fresh_shape(fact.rank))
             if fact.shape is not None and node.op != "Squeeze"
@@ -154,7 +154,7 @@ class Propagator:
         value.fact = declared if value.fact.shape is None else declared.with_shape(value.fact.dims)
 
     def _name_elements(self, value: Value) -> None:
-        """With a name, an unknown size is at least known to equal itself wherever it goes."""
+        """Give unknown integers symbols, so that each is at least known to equal itself."""
         fact = value.fact
         if fact.dtype not in _INDEX_TYPES or value.source == Source.CONSTANTS:
             return

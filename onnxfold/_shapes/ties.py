@@ -61,13 +61,13 @@ def assume_ties(
 
 
 def _gaps(left: Dim, right: Dim) -> Iterator[Dim]:
-    """The differences between the sizes that broadcast to these two."""
+    """Return the differences between the sizes that broadcast to these two."""
     for one in arguments_of(left, "broadcast") or [left]:
         yield from (one - other for other in arguments_of(right, "broadcast") or [right])
 
 
 def _cancel(one: Symbol, other: Symbol, size: Dim) -> bool:
-    """Whether a size changes with two symbols only while they differ, as a - b and n * a / b do."""
+    """Say whether a size changes with two symbols only while they differ, as a - b and a / b do."""
 
     def at(first: int, second: int) -> int:
         return evaluate(size, dict.fromkeys(symbols_of([size]), 720) | {one: first, other: second})
@@ -93,12 +93,12 @@ def forget_ties(model: Model) -> bool:
 
 
 def _is_outside_loops(graph: Graph) -> bool:
-    """The shapes in a loop's body start as guesses, from which nothing may be concluded."""
+    """Say whether no loop encloses a graph. A body's shapes are guesses, and prove nothing."""
     return all(each.owner is None or each.owner.op == "If" for each in graph.ancestry())
 
 
 def _note(ties: Ties, one: Atom, other: Atom, context: Context) -> bool:
-    """`one` is an input's dimension, and `other` is one too, or a broadcast of some."""
+    """Tie an input's dimension to another, or to a broadcast of some, and say if that is new."""
     parts = other.arguments if isinstance(other, Call) else (other.as_dim(),)
     symbols = [part.atom for part in parts if isinstance(part, Expr)]
     axes = [context.input_axes[each] for each in symbols if each in context.input_axes]
@@ -117,7 +117,7 @@ def _note(ties: Ties, one: Atom, other: Atom, context: Context) -> bool:
 def _equal_atoms(
     equations: Iterable[tuple[Dim, Dim]], context: Context
 ) -> Iterator[tuple[Atom, Atom]]:
-    """The input dimensions that equal another, or a broadcast, if all these equations hold."""
+    """Yield the input dimensions that equal another, or a broadcast, if the equations hold."""
 
     def is_unknown(atom: Atom) -> bool:
         is_broadcast = isinstance(atom, Call) and atom.function == "broadcast"

@@ -28,7 +28,7 @@ def declare_facts(model: Model, name_sizes: bool = True) -> None:
 
 
 class _Namer:
-    """A size is named as an input names it, or else an output, or else by its formula."""
+    """Names a size as an input does, or else as an output does, or else by its formula."""
 
     def __init__(self, model: Model, name_sizes: bool) -> None:
         self._name_sizes = name_sizes
@@ -60,7 +60,7 @@ class _Namer:
         return fact._replace(shape=tuple(substitute(size, self._namesakes) for size in fact.shape))
 
     def reserve(self, name: str) -> str:
-        """The name, or a numbered variant if a size that may differ already has it."""
+        """Take the name, or a numbered variant if a size that may differ already has it."""
         stem, number = re.sub(r"\W+", "_", name), 1
         while name in self._taken:
             name, number = f"{stem}_{number}", number + 1
@@ -94,7 +94,7 @@ class _Namer:
         return self._names[size]
 
     def _formula(self, size: Expr) -> str:
-        """The size spelled in the inputs' names, if it is a plain sum of their products."""
+        """Spell the size in the inputs' names, if it is a plain sum of their products."""
         for atom in size.atoms():
             if not isinstance(atom, Symbol) or atom.as_dim() not in self._of_inputs:
                 return ""

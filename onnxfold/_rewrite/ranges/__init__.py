@@ -38,11 +38,11 @@ class Ranges:
         return [self._known[value] for value in values]
 
     def share(self, known: Value, equal: Value) -> None:
-        """Gives a new value the range of an equal one, which its own nodes do not show."""
+        """Give a new value the range of an equal one, which its own nodes do not show."""
         self._known[equal] = self.of(known)
 
     def _walk(self, pending: list[Value]) -> None:
-        """A rule that lacks a range is tried again once that is known, so nothing recurses."""
+        """Work out ranges without recursion: a rule that lacks one is tried again later."""
         self._is_walking = True
         try:
             while pending:

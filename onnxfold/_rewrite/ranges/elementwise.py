@@ -53,7 +53,7 @@ def range_of_tensor(tensor: Tensor) -> Range:
 
 
 def without_infinity(value: Value, ranges: Ranges) -> Range:
-    """Gives up if the value may be infinite. Rules ask this of data before they read a weight."""
+    """Return a value's range, or give up if it may be infinite, before any weight is read."""
     if (found := ranges.of(value)).magnitude == math.inf:
         raise Unknown
     return found

@@ -33,7 +33,7 @@ class Range(NamedTuple):
         return not self.may_be_nan and self.magnitude < math.inf
 
     def within(self, low: float, high: float) -> bool:
-        """Whether each element is a number from `low` to `high`."""
+        """Say whether each element is a number from `low` to `high`."""
         return not self.may_be_nan and low <= self.low and self.high <= high
 
     def includes(self, number: float) -> bool:
@@ -44,7 +44,7 @@ class Range(NamedTuple):
         return Range(min(lows), max(highs), any(nans))
 
     def stored_as(self, dtype: int) -> Range:
-        """The range once a type has rounded the elements, or wrapped them around."""
+        """Return the range once a type has rounded the elements, or wrapped them around."""
         if dtype in dtypes.FLOATS:
             with np.errstate(over="ignore"):
                 ends = np.array(self[:2], np.float64).astype(dtypes.to_numpy(dtype))
@@ -55,6 +55,7 @@ class Range(NamedTuple):
         return whole
 
     def mapped(self, increasing: Callable[[float], float]) -> Range:
+        """Apply an increasing function."""
         with np.errstate(all="ignore"):
             low, high = (float(increasing(float(end))) for end in self[:2])
         return Range(low, high, self.may_be_nan)
@@ -86,7 +87,7 @@ class Range(NamedTuple):
         return _spanning([a / b for a in self[:2] for b in other[:2]], may_be_nan)
 
     def maximum(self, other: Range) -> Range:
-        """Runtimes differ on whether NaN wins, so either operand may come through."""
+        """Take the maximum. Runtimes differ on whether NaN wins, so either may come through."""
         low = max(-math.inf if each.may_be_nan else each.low for each in (self, other))
         return Range(low, max(self.high, other.high), self.may_be_nan or other.may_be_nan)
 

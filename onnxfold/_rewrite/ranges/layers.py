@@ -32,14 +32,14 @@ _SMALLEST_EPSILON = float(np.finfo(np.float32).tiny)  # a smaller one may be flu
 
 
 def _rounding(count: Dim, dtype: int) -> float:
-    """The factor by which rounding can grow a sum of `count` terms. No length makes it over 2."""
+    """Return the factor by which rounding can grow a sum of `count` terms, which is at most 2."""
     if dtype not in dtypes.FLOATS:
         return 1
     return min(2, 1 + (bounds(count)[1] + 8) * float(np.finfo(dtypes.to_numpy(dtype)).eps))
 
 
 def _sum(terms: Range, count: Dim, dtype: int, weight: float | None = None) -> Range:
-    """The range of a sum of `count` terms, with factors that add up to `weight` if it has any."""
+    """Bound a sum of `count` terms, with factors that add up to `weight` if it has any."""
     weight = bounds(count)[1] if weight is None else weight
     total = terms.times(Range(0, weight * _rounding(count, dtype))).stored_as(dtype)
     return total if total.magnitude < math.inf else ANYTHING
@@ -107,7 +107,7 @@ def pooled(node: Node, ranges: Ranges) -> Range:
 
 
 def _products(node: Node, count: Dim, ranges: Ranges) -> Range:
-    """The sums of `count` products of the first two inputs."""
+    """Bound the sums of `count` products of the first two inputs."""
     # Weights are read last, and cached keys, of which nothing is known, first.
     first, second = sorted(node.inputs[1::-1], key=lambda value: value.tensor is not None)
     terms = without_infinity(first, ranges).times(without_infinity(second, ranges))
@@ -125,7 +125,7 @@ def matrix_product(node: Node, ranges: Ranges) -> Range:
 
 
 def _by_rows(node: Node, inner: tuple[Dim, ...], ranges: Ranges) -> Range:
-    """Rows of known weight give a far better bound than their largest elements do."""
+    """Bound a matrix product. The sum of a row, if known, bounds it far better than its peak."""
     count = min(bounds(size)[1] for size in inner)
     found, (left, right) = _products(node, count, ranges), node.inputs[:2]
     if (weight := _weight_of_rows(left, left.fact.dims[-1:], ranges)) == math.inf:
@@ -193,7 +193,7 @@ def softmax(node: Node, ranges: Ranges) -> Range:
 
 
 def may_lack_finite_peak(softmax: Node, ranges: Ranges) -> bool:
-    """Whether the largest score of a row may be infinite, which makes its weights NaN."""
+    """Say whether the largest score of a row may be infinite, which makes its weights NaN."""
     scores = ranges.of(softmax.inputs[0])
     if scores.high == math.inf or scores.low > -math.inf:
         return scores.high == math.inf
@@ -227,7 +227,7 @@ def divided(node: Node, ranges: Ranges) -> Range:
 
 
 def _normalized(data: Value, variance: Value, ranges: Ranges) -> Range | None:
-    """The range of `data / sqrt(variance)`, if the variance is `mean(data²) + ε`."""
+    """Return the range of `data / sqrt(variance)`, if the variance is `mean(data²) + ε`."""
     padded = variance.made_by("Add")
     if padded is None or data.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         return None
@@ -248,7 +248,10 @@ def _is_square(value: Value, of: Value) -> bool:
 
 
 def _standard_scores(data: Range, count: Dim) -> Range:
-    """No element exceeds the root of the sum of squares. If that overflows, they become 0."""
+    """Bound normalised data: no element exceeds the root of the sum of squares.
+
+    If that sum overflows, they become 0.
+    """
     largest = math.sqrt(bounds(count)[1]) * _rounding(count, dtypes.FLOAT)
     return Range(-largest if data.low < 0 else 0, largest, not data.is_finite)
 
@@ -289,7 +292,7 @@ def rotated(node: Node, ranges: Ranges) -> Range:
 
 
 def attention_scores(node: Node, ranges: Ranges) -> Range:
-    """The range of the scores within an Attention, before any mask."""
+    """Return the range of the scores within an Attention, before any mask."""
     terms = _with_cache(node, 1, ranges).times(without_infinity(node.inputs[0], ranges))
     dtype, width = node.inputs[0].fact.dtype, node.inputs[0].fact.dims[-1]
     return _sum(terms, width, dtype).times(exactly(node.attribute("scale") or 1))

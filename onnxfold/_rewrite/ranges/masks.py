@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @bounded_recursion
 def margin(condition: Value) -> Progression:
-    """A progression that is not negative just where the condition holds."""
+    """Return a progression that is not negative just where the condition holds."""
     node = condition.producer
     if node is None or node.kept:
         raise Unknown
@@ -39,7 +39,7 @@ def margin(condition: Value) -> Progression:
 
 @bounded_recursion
 def bias_margin(bias: Value, ranges: Ranges) -> tuple[Progression, Range]:
-    """A progression that is not negative where the bias is 0, and its range elsewhere."""
+    """Return a progression that is not negative where the bias is 0, and its range elsewhere."""
     node = bias.made_by(*VIEW_OPS, "Expand", "Where", "Trilu")
     if node is None:
         raise Unknown
@@ -67,7 +67,7 @@ def _triangle_of_ones(value: Value) -> Progression:
 
 
 def _triangle(node: Node) -> Progression:
-    """Where a Trilu keeps its data."""
+    """Return a progression that is not negative just where a Trilu keeps its data."""
     diagonal, dims = node.input(1), node.output.fact.dims
     if len(dims) < 2:
         raise Unknown
@@ -77,7 +77,7 @@ def _triangle(node: Node) -> Progression:
 
 
 def lowest_peak(scores: Value, ranges: Ranges) -> float:
-    """A number that some element of each row reaches, or is NaN. Rows lie along the last axis."""
+    """Return a number that each row along the last axis reaches, if it has no NaN."""
     peak = -math.inf
     with suppress(Unknown):
         peak = _peak_by_producer(scores, ranges)

@@ -31,11 +31,11 @@ class Progression(NamedTuple):
         return Progression(self.start + other.start, steps)
 
     def negated(self) -> "Progression":
-        """Not negative just where this one is."""
+        """Return a progression that is not negative just where this one is negative."""
         return self.times(-1, plus=-1)
 
     def broadcast(self, old: Shape, new: Shape) -> "Progression":
-        """A symbolic size may turn out to be 1, so an axis that counts must keep its size."""
+        """Broadcast it. An axis that counts must keep its size, as a symbol may turn out 1."""
         kept = zip(reversed(self.steps), reversed(old), reversed(new), strict=False)
         if any(step != 0 and before != after for step, before, after in kept):
             raise Unknown
@@ -48,7 +48,7 @@ class Progression(NamedTuple):
         return Progression(self.start, tuple(0 if size == 1 else next(steps) for size in new))
 
     def passed_through(self, node: Node) -> "Progression":
-        """As the output of a view or an Expand has it."""
+        """Return the progression of the output of a view or an Expand that reads this one."""
         shapes = node.inputs[0].fact.dims, node.output.fact.dims
         return self.broadcast(*shapes) if node.op == "Expand" else self.viewed(*shapes)
 
@@ -59,7 +59,7 @@ def without_ones(shape: Shape) -> Shape:
 
 @bounded_recursion
 def progression(value: Value) -> Progression:
-    """Raises Unknown for any other tensor. Narrower integers than int64 might wrap around."""
+    """Find how an int64 tensor counts, or raise Unknown. Narrower integers might wrap around."""
     fact = value.fact
     if fact.dtype != dtypes.INT64:
         raise Unknown
@@ -84,7 +84,7 @@ def progression(value: Value) -> Progression:
 
 
 def comparison(node: Node) -> Progression:
-    """A progression that is not negative just where the comparison holds."""
+    """Return a progression that is not negative just where the comparison holds."""
     if node.op not in _COMPARISONS:
         raise Unknown
     left, right = _operands(node)
@@ -92,7 +92,7 @@ def comparison(node: Node) -> Progression:
 
 
 def coordinates(indices: Value) -> list[Progression]:
-    """The index into each axis, for the indices of a GatherND or ScatterND."""
+    """Return the index into each axis, for the indices of a GatherND or ScatterND."""
     if indices.tensor:
         return [_of_array(column) for column in np.moveaxis(indices.tensor.array(), -1, 0)]
     joined = indices.made_by("Concat")
@@ -105,7 +105,7 @@ def coordinates(indices: Value) -> list[Progression]:
 
 @bounded_recursion
 def counter_behind(value: Value, length: Dim) -> Value | None:
-    """The vector 0, 1, ..., `length` - 1, if the value is computed from it."""
+    """Return the vector 0, 1, ..., `length` - 1, if the value is computed from it."""
     if node := value.made_by("Range"):
         counts = value.fact.dims == (length,) and progression(value) == (0, (1,))
         return value if counts else None

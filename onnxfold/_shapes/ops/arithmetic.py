@@ -45,7 +45,7 @@ def _choose(condition: Dim, yes: Dim, no: Dim) -> Dim | None:
 
 
 def _logical(neutral: int, left: Dim, right: Dim) -> Dim | None:
-    """And, for which true is neutral, or Or, for which false is."""
+    """Compute And, for which true is neutral, or Or, for which false is."""
     if left in (neutral, right):
         return right
     if right == neutral:
@@ -153,7 +153,7 @@ def cast(node: Node, context: Context) -> Fact:
 
 
 def _rounded(value: Value, up: bool) -> list[Dim] | None:
-    """The floor or ceiling of a float that is an exact size over, or times, a constant."""
+    """Return the floor or ceiling of a float that is an exact size over, or times, a constant."""
     node = value.made_by("Div", "Mul")
     if node is None or value.fact.dtype not in dtypes.FLOATS:
         return None
@@ -172,7 +172,7 @@ def _rounded(value: Value, up: bool) -> list[Dim] | None:
 
 
 def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) -> Fact:
-    """`fact` with those elements that its type holds exactly; the others get new names."""
+    """Give a fact those elements that its type holds exactly, and symbols for the others."""
     exact = [e if e is not None and fits(e, fact.dtype) else None for e in elements]
     if all(element is None for element in exact) or (None in exact and fact.dtype in dtypes.FLOATS):
         return fact
@@ -181,7 +181,7 @@ def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) 
 
 
 def fits(number: Dim, dtype: int) -> bool:
-    """Whether the type holds the number exactly, whatever its symbols are."""
+    """Say whether the type holds the number exactly, whatever its symbols are."""
     if dtype not in dtypes.EXACT_RANGES or complexity(number) > MAX_COMPLEXITY:
         return False
     (low, high), (least, most) = bounds(number), dtypes.EXACT_RANGES[dtype]
@@ -193,7 +193,7 @@ def fits(number: Dim, dtype: int) -> bool:
 
 
 def _counts_elements(number: Dim) -> bool:
-    """Sizes count elements that exist, so their plain sums and products fit 64 bits."""
+    """Say whether this is a plain sum of products of sizes, which counts real elements."""
     if isinstance(number, int):
         return False
     if not all(symbol.is_size for symbol in symbols_of([number])):

@@ -41,7 +41,7 @@ def _same_rows(one: Sequence[Dim], other: Sequence[Dim], what: str, context: Con
 
 
 def _by_head(node: Node, position: int, attribute: str) -> Shape:
-    """An input's batch, heads, length and width of a head, whichever way it is packed."""
+    """Return an input's batch, heads, length and width of a head, however it is packed."""
     dims = node.inputs[position].fact.dims
     if len(dims) == 4:
         return dims

@@ -24,14 +24,14 @@ _INT32_MAX = 2**31 - 1
 
 
 class Cut(NamedTuple):
-    """What a Slice does to one axis."""
+    """The bounds and the step of a Slice along one axis."""
 
     start: Dim
     end: Dim
     step: Dim = 1
 
     def span(self, length: Dim) -> tuple[Dim, Dim] | None:
-        """The first index and the count, or None where a sign is not known."""
+        """Return the first index and the count, or None where a sign is not known."""
         start, end, step = self
         if not isinstance(step, int) or not step:
             return None
@@ -53,7 +53,7 @@ class Cut(NamedTuple):
 
 
 def _forwards(index: Dim, length: Dim) -> Dim | None:
-    """An index counted from the front and clamped to [0, length]."""
+    """Count an index from the front, and clamp it to [0, length]."""
     if isinstance(index, int) and abs(index) > MAX_SIZE:
         return length if index > 0 else 0
     if nonnegative(index):
@@ -64,7 +64,7 @@ def _forwards(index: Dim, length: Dim) -> Dim | None:
 
 
 def _backwards(index: Dim, length: Dim, lowest: int) -> Dim | None:
-    """An index counted from the front and clamped to [lowest, length - 1]; -1 on an empty axis."""
+    """Count an index from the front, and clamp it to [lowest, length - 1], or -1 if empty."""
     if isinstance(index, int) and abs(index) > MAX_SIZE:
         return length - 1 if index > 0 else minimum(lowest, length - 1)
     if nonnegative(index):
@@ -75,7 +75,7 @@ def _backwards(index: Dim, length: Dim, lowest: int) -> Dim | None:
 
 
 def cuts(node: Node, context: Context) -> dict[int, Cut]:
-    """A Slice's cuts by axis."""
+    """Return a Slice's cuts by axis."""
     starts, ends, steps = (
         sizes_in(value.fact, context) if (value := operand(node, name)) else None
         for name in ("starts", "ends", "steps")

@@ -12,7 +12,7 @@ from ..elements import as_array, rearranged
 
 
 def permutation(node: Node) -> tuple[int, ...]:
-    """The order of a Transpose."""
+    """Return the order of a Transpose."""
     order: tuple[int, ...] | None = node.attribute("perm")
     if order is None:
         return tuple(reversed(range(node.inputs[0].fact.rank)))
@@ -22,7 +22,7 @@ def permutation(node: Node) -> tuple[int, ...]:
 
 
 def sizes_in(fact: Fact, context: Context) -> tuple[Dim, ...]:
-    """The elements of a tensor of sizes, or new names for them if only their count is known."""
+    """Return the elements of a tensor of sizes, or symbols if only their count is known."""
     if fact.known_elements is not None:
         return fact.known_elements
     if fact.size is None or fact.size > MAX_RANK:
@@ -109,7 +109,7 @@ def tile(node: Node, context: Context) -> Fact:
 
 
 def padding(node: Node, context: Context) -> list[tuple[Dim, Dim]]:
-    """What a Pad adds before and after each axis of its data."""
+    """List what a Pad adds before and after each axis of its data."""
     data = node.inputs[0].fact
     if (amounts := operand(node, "pads")) is None:
         raise Unknown

@@ -9,7 +9,7 @@ _ML = "ai.onnx.ml"
 
 
 def _rows(node: Node) -> Dim:
-    """A vector is one sample."""
+    """Count the samples. A vector is one sample."""
     data = node.inputs[0].fact
     if data.rank not in (1, 2):
         raise Unknown
@@ -21,7 +21,7 @@ def _table(node: Node, columns: Dim) -> Fact:
 
 
 def _length(node: Node, *names: str) -> int:
-    """Of whichever of these lists the node has."""
+    """Return the length of whichever of these lists the node has."""
     lists = (node.attribute(name) for name in names)
     return sum(len(each) for each in lists if isinstance(each, tuple))
 

@@ -20,6 +20,7 @@ _MAX_REDUCED = 8  # a product of sums doubles in length with each factor
 
 
 def reduced_axes(node: Node) -> list[int]:
+    """List the axes that a reduction collapses, counted from the front."""
     data = node.inputs[0].fact
     if axes := operand_ints(node, "axes"):
         return sorted({data.axis(axis) for axis in axes})

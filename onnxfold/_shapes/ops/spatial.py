@@ -15,7 +15,7 @@ from .layout import sizes_in
 
 
 class Window(NamedTuple):
-    """How a kernel moves along one axis."""
+    """The way that a kernel moves along one axis."""
 
     length: Dim
     kernel: int
@@ -104,7 +104,7 @@ def conv_transpose(node: Node, context: Context) -> Fact:
 
 
 def _spread(node: Node, window: Window, extra: int, context: Context) -> Dim:
-    """The size of an axis after a ConvTranspose."""
+    """Return the size of an axis after a ConvTranspose."""
     if not _pads_to_same(node):
         full = (window.length - 1) * window.stride + window.reach + extra
         return full - window.before - window.after
@@ -122,7 +122,7 @@ def pool(node: Node, context: Context) -> list[Fact]:
 
 
 def _pooled(node: Node, window: Window, context: Context) -> Dim:
-    """The size of a pooled axis. Where runtimes disagree, it only gets a name."""
+    """Return the size of a pooled axis. Where runtimes disagree, it only gets a name."""
     mode, rounds_up = node.attribute("auto_pad", "NOTSET"), node.attribute("ceil_mode", 0)
     if _pads_to_same(node):
         if window.dilation == 1:
@@ -169,7 +169,7 @@ def resize(node: Node, context: Context) -> Fact:
 def _in_proportion(
     node: Node, lengths: list[Dim], limits: list[Dim], context: Context
 ) -> list[Dim]:
-    """The sizes after one scale for all axes, where float32 and exact arithmetic agree."""
+    """Return the sizes after one scale for all axes, where float32 and exact arithmetic agree."""
     if len(limits) != len(lengths):
         raise Unknown
     if min(node.attribute("axes") or (0,)) < 0:  # onnxruntime leaves such an axis as it is
@@ -186,7 +186,7 @@ def _in_proportion(
 
 
 def _scaled(length: Dim, factor: float, context: Context) -> Dim:
-    """The specification's product is exact, and onnxruntime's is rounded to float32."""
+    """Scale a length, where the specification's exact product and float32 agree."""
     if not (factor > 0 and factor < 2**20):  # NaN is neither
         raise Unknown
     top, bottom = factor.as_integer_ratio()

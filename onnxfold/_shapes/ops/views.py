@@ -34,7 +34,7 @@ def reshape(node: Node, context: Context) -> Fact:
 def _reshaped_axis(
     data: Fact, axis: int, size: Dim, copies_zeros: bool, context: Context
 ) -> Dim | None:
-    """The size that an entry of the target gives, unless that depends on the other entries."""
+    """Return the size that an entry of the target gives, unless the other entries decide it."""
     copied = data.shape[axis] if data.shape is not None and axis < data.rank else None
     if size == copied:
         return size
@@ -52,7 +52,7 @@ def _reshaped_axis(
 
 
 def _leftover(shape: Shape, others: list[Dim], copies_zeros: bool, context: Context) -> Dim | None:
-    """What -1 stands for."""
+    """Work out the size that -1 stands for."""
     top, bottom = list(shape), []
     for size in others:
         if size == 0:
@@ -80,7 +80,7 @@ def flatten(node: Node, context: Context) -> Fact:
 
 
 def squeezed_axes(node: Node) -> list[int]:
-    """The axes that a Squeeze removes."""
+    """Return the axes that a Squeeze removes."""
     data, axes = node.inputs[0].fact, operand_ints(node, "axes")
     if axes:
         return sorted({data.axis(axis) for axis in axes})
@@ -100,7 +100,7 @@ def squeeze(node: Node, context: Context) -> Fact:
 
 
 def unsqueezed_axes(node: Node) -> list[int]:
-    """The axes of an Unsqueeze's result that are new."""
+    """Return the axes of an Unsqueeze's result that are new."""
     given = operand_ints(node, "axes") or ()
     axes = {from_front(axis, node.inputs[0].fact.rank + len(given)) for axis in given}
     if len(axes) != len(given):
