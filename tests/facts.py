@@ -1,11 +1,17 @@
 """Inferring a model's facts, and holding them to the values that a run really gives."""
 
 import numpy as np
+from helpers import model_of
 
 from onnxfold._dims import Symbol, bounds, evaluate, symbols_of
 from onnxfold._graph import dtypes
 from onnxfold._shapes import Propagator
 from onnxfold._storage import StoredModel
+
+
+def graph_of(inputs, body, opset=17):
+    """Read a graph from text, with no facts but those of its constants."""
+    return StoredModel(model_of(inputs, body, opset)).read().graph
 
 
 def inferred(proto, **options):

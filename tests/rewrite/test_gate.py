@@ -1,12 +1,16 @@
 """What the gate lets through, with rules and tables made for the purpose."""
 
 import pytest
+from facts import inferred
 from helpers import Refusing, checked, ops, parse
 
 import onnxfold
 from onnxfold._driver.plan import Plan
 from onnxfold._rewrite import mistakes
+from onnxfold._rewrite.gate import Gate
+from onnxfold._rewrite.journal import Journal
 from onnxfold._rewrite.rules import RuleSet, lowering, rule
+from onnxfold._shapes import Assumption
 
 RELU = "(float[2,3] x) => (float[2,3] y) { r = Relu(x) y = Tanh(r) }"
 
@@ -138,3 +142,35 @@ def test_tidying_makes_no_user_illegal():
 def test_repairs_are_counted_with_the_rewrites():
     model = parse("(float[2] x) => (float[2] y) { y = Scale<scale = 2.0>(x) }")
     assert onnxfold.simplify(model).report.rewrites == {"replace-removed-op": 1}
+
+
+def test_a_change_in_place_that_breaks_the_graph_fails_a_test():
+    def reorder(b, node):
+        b.then(lambda: node.graph.insert(node))
+        return []
+
+    with pytest.raises(mistakes.RuleError, match="After 'reorder', the graph is inconsistent"):
+        by_rule("Relu", reorder)
+
+
+@pytest.mark.parametrize("applies", [True, False])
+def test_only_a_committed_patch_warns_and_assumes(applies):
+    def propose(b, node):
+        b.warn("Mind this.")
+        b.assume(Assumption.MAX_DIMENSION)
+        return b.Max(node.inputs[0], 0) if applies else None
+
+    report = by_rule("Relu", propose).report
+    assert ("Mind this." in report.warnings) == ("max-dimension" in report.assumptions) == applies
+
+
+def test_the_journal_keeps_why_a_rule_declined():
+    @rule("Relu")
+    def fussy(b, node):
+        b.Abs(node.inputs[0])
+        return b.decline("it is not float16")
+
+    gate = Gate(inferred(parse(RELU)), Journal())
+    assert not gate.apply_everywhere(RuleSet.of(fussy))
+    assert gate.journal.declined == {("fussy", "r"): "it is not float16"}
+    assert [node.op for node in gate.model.graph] == ["Relu", "Tanh"]

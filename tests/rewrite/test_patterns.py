@@ -81,3 +81,21 @@ def test_work_is_not_moved_into_a_subgraph():
         z = If(c) <then_branch = t () => (float[2] u) { b = Abs(a)  u = Where(n, a, b) },
                    else_branch = e () => (float[2] v) { v = Neg(a) }> }"""
     miss("swap-negated-where", "the Not is outside the branch", text).check()
+
+
+def test_a_rule_gets_the_variables_that_it_names_and_may_decline_one_match():
+    seen = []
+
+    @rewrite(lambda x, y, inner, unused: op.Abs(x).named(inner) + y | op.Sub(unused, y))
+    def probe(b, inner, x, unused):
+        seen.append((x.name, inner.name, unused))
+        return b.decline("not this way round")
+
+    text = "(float[2] a, float[2] b) => (float[2] z) { p = Abs(a) q = Abs(b) z = Add(p, q) }"
+    checked(parse(text), plan=Plan(17, RuleSet.of(probe)))
+    assert seen[:2] == [("a", "p", None), ("b", "q", None)]
+
+
+def test_a_misspelt_variable_is_an_error_at_once():
+    with pytest.raises(TypeError, match="no variable 'z'"):
+        rewrite(lambda x: -x)(lambda b, z: z)

@@ -2,6 +2,8 @@ import numpy as np
 from cases import hit, miss
 from helpers import graph, ints
 
+from onnxfold._graph import MAX_WALK
+
 
 def conjunction(condition, shape="N"):
     return f"""(bool[{shape}] m, float[N] x) => (bool[N] y) <int64 i0 = {{0}}, int64 i1 = {{1}},
@@ -25,7 +27,7 @@ def guarded(scores, axis=-1, opset=17, kind="float"):
 CAUSAL = "d = LessOrEqual(j, i)  b = Where(d, zero, hide)  m = Add(s, b)"
 
 
-def chain(step, length=12):
+def chain(step, length=MAX_WALK):
     """From v0 to v, each link by `step`."""
     links = (f"v{n + 1} = {step % f'v{n}'}" for n in range(length))
     return f"{' '.join(links)}   v = Identity(v{length})"
@@ -76,8 +78,8 @@ CASES = [
             "zero": np.int32(0)}, **UNFOLDED),
     miss("drop-true-condition", "the comparison is too many nodes away",
         graph("bool[N] x",
-            COUNTING + " t0 = Not(g) " + " ".join(f"t{n + 1} = Not(t{n})" for n in range(11))
-            + " y = And(x, t11)"), skip=["drop-double-negation"], sizes=[(2,)]),
+            f"{COUNTING} v0 = Not(g) {chain('Not(%s)', 2 * MAX_WALK - 1)} y = And(x, v)"),
+        skip=["drop-double-negation"], sizes=[(2,)]),
     miss("drop-true-condition", "a Where picks false",
         graph("bool[N] x",
             COUNTING + """ f = ConstantOfShape<value = float[1] {-1e5}>(s)
