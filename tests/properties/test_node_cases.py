@@ -3,6 +3,7 @@
 `pytest tests/properties/test_node_cases.py -s` prints the coverage.
 """
 
+import numpy as np
 import onnx
 import pytest
 from facts import assert_true_facts, inferred
@@ -12,7 +13,7 @@ from onnx import numpy_helper
 from shapes.test_propagation import LEFT_TO_ONNX
 
 import onnxfold
-from onnxfold._graph import is_pure
+from onnxfold._graph import is_pure, op_kinds
 from onnxfold._shapes import SHAPE_RULES
 from onnxfold._shapes.fallback import SIZED_BY_ONNX
 from onnxfold._storage import StoredModel
@@ -86,3 +87,33 @@ def test_nearly_every_shape_rule_meets_a_case(cases):
     print(f"\n{len(standard)} ops: {len(own)} with own rules, {len(standard - own)} left to onnx")
     print(f"rules without a case: {sorted(own - met)}")
     assert len(own - met) <= 5
+
+
+def _elements(*arrays):
+    return [each for array in arrays for each in np.ravel(array).tolist()]
+
+
+def _are_among(made, allowed):
+    return {each for each in _elements(*made) if each == each} <= set(allowed)  # all but NaN
+
+
+KINDS = {
+    "VIEW_OPS": lambda given, made: _elements(*made) == _elements(given[0]),
+    "REORDERING_OPS": lambda given, made: sorted(_elements(*made)) == sorted(_elements(given[0])),
+    "MOVING_OPS": lambda given, made: _are_among(made, _elements(given[0])),
+    "SELECTING_OPS": lambda given, made: _are_among(made, _elements(0, *given)),
+    "UNARY_OPS": lambda given, made: given[0].shape == made[0].shape,
+    "BROADCASTING_OPS": lambda given, made: np.broadcast(*given).shape == made[0].shape,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_ops_of_a_kind_have_the_property_that_it_states(kind):
+    ops, tried = getattr(op_kinds, kind), set()
+    for case in all_cases():
+        node, *others = case.model.graph.node
+        given = [case.feed.get(name) for name in node.input if name]
+        if not others and node.op_type in ops and isinstance(given[0], np.ndarray):
+            assert KINDS[kind](given, case.outputs), case.name
+            tried.add(node.op_type)
+    assert ops - tried <= {"Swish"}  # which an older onnx lacks
