@@ -107,7 +107,7 @@ def is_training(node: Node) -> bool:
 
 def is_pure(node: Node) -> bool:
     """Say whether the node may be evaluated ahead of time, merged with its twin, or repeated."""
-    if node.kept or not node.is_standard or node.op in QUANTIZATION_OPS:
+    if node.kept or node.op != node.op_type or node.op in QUANTIZATION_OPS:
         return False
     if node.op in _MAYBE_IMPURE and (is_random(node) or is_training(node)):
         return False

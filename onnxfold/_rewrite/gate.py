@@ -108,7 +108,9 @@ class Gate:
         except mistakes.UNFORESEEN as error:
             mistakes.report(f"At {patch.node}, '{rule.name}' raises {error!r}.")
         if proposal is None:
-            return False if patch.is_empty else _refuse(patch)
+            if patch.added or patch.swaps or patch.actions or patch.assumptions or patch.warnings:
+                patch.discard()
+            return False
         extra, patch.swaps = patch.swaps, []
         patch.replace(patch.node, [proposal] if isinstance(proposal, Value) else proposal)
         patch.swaps += extra
@@ -117,7 +119,7 @@ class Gate:
     def sweep(self, rewrite: Callable[[Node], Iterable[Node] | None]) -> bool:
         """Infer each node, then offer it to `rewrite`, which returns what it added.
 
-        Subgraphs come before their node, and a graph's exit comes last. Says if anything changed.
+        Subgraphs come before their node, and a graph's exit comes last. Say if anything changed.
         """
 
         def visit(graph: Graph) -> None:
@@ -160,7 +162,7 @@ class Gate:
             return True
         violations = self.profile.violations
         raised = {each for node in to_be_judged(patch) for each in violations(node)}
-        if raised and not raised <= self._violations_to(patch.displaced()):
+        if raised and not raised <= self._violations_of(patch.displaced()):
             return False
         if not self._minds_neighbours:
             return True
@@ -171,7 +173,7 @@ class Gate:
             pairs = zip(around, before, strict=True)
             return all(had.issuperset(violations(node)) for node, had in pairs)
 
-    def _violations_to(self, nodes: Iterable[Node]) -> set[Violation]:
+    def _violations_of(self, nodes: Iterable[Node]) -> set[Violation]:
         return {each for node in nodes for each in self.profile.violations(node)}
 
     def _check_graph(self, name: str) -> None:

@@ -135,10 +135,6 @@ class Patch(Builder):
 
     # For the gate
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.added or self.swaps or self.actions or self.assumptions or self.warnings)
-
     def rewired(self) -> list[Node]:
         """Return the nodes that will read other values."""
         users = (each for old, _, user in self.swaps for each in ([user] if user else old.users))

@@ -249,7 +249,10 @@ def rewrite(
 
         @wraps(replace)
         def propose(b: Patch, node: Node) -> Proposal:
-            if input_ops and not _reads_one_of(node, input_ops):
+            for value in node.inputs:
+                if not input_ops or (value.producer and value.producer.op in input_ops):
+                    break
+            else:
                 return None  # most nodes end here, before any search
             declined = None
             for found in formula.matches(node.output):
@@ -266,13 +269,6 @@ def rewrite(
         return rule(*formula.pattern.ops, needs=needs, since=since)(propose)
 
     return make
-
-
-def _reads_one_of(node: Node, ops: frozenset[str]) -> bool:
-    for value in node.inputs:  # noqa: SIM110  (a generator is slower, and every node comes here)
-        if value.producer and value.producer.op in ops:
-            return True
-    return False
 
 
 def _leaves_nothing_behind(bound: _Bound, root: Value) -> bool:

@@ -178,7 +178,7 @@ class Context:
     def source_of_inputs(self) -> Source:
         """Say what the elements of the node's outputs depend on."""
         node = self.node
-        if not node.is_standard or node.subgraphs or is_random(node):
+        if node.op != node.op_type or node.subgraphs or is_random(node):
             return Source.DATA
         if node.op in SHAPE_OPS and (shape := node.inputs[0].fact.shape) is not None:
             return source_of(shape)

@@ -90,15 +90,9 @@ def quantized_attention(node: Node, context: Context) -> Fact:
     return bias.with_shape((batch, length, floordiv(weights.dims[1], 3)))
 
 
-@contrib_rule("FusedGemm")
-def fused_gemm(node: Node, context: Context) -> Fact:
-    return gemm(node, context)
-
-
-@contrib_rule("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "RotaryEmbedding")
-@contrib_rule("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")
-def pointwise(node: Node, context: Context) -> Fact:
-    return like_first_input(node, context)
+contrib_rule("FusedGemm")(gemm)
+contrib_rule("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "RotaryEmbedding")(like_first_input)
+contrib_rule("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")(like_first_input)
 
 
 @foreign_rule("", "LayerNormalization", "SimplifiedLayerNormalization")

@@ -26,9 +26,7 @@ def _length(node: Node, *names: str) -> int:
     return sum(len(each) for each in lists if isinstance(each, tuple))
 
 
-@foreign_rule(_ML, "Imputer", "Binarizer")
-def same_type(node: Node, context: Context) -> Fact:
-    return like_first_input(node, context)
+foreign_rule(_ML, "Imputer", "Binarizer")(like_first_input)
 
 
 @foreign_rule(_ML, "Scaler", "Normalizer")
