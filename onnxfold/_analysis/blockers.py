@@ -32,9 +32,9 @@ def node_blockers(model: Model, trace: Trace, target: Target) -> Iterator[Blocke
         yield _blocker(violation, "outputs")
 
 
-def _blocker(violation: Violation, subject: str, sure: bool = True) -> Blocker:
+def _blocker(violation: Violation, name: str, sure: bool = True) -> Blocker:
     sure = sure and violation.sure
-    return Blocker(violation.id, None, subject, violation.reason, violation.fix, sure)
+    return Blocker(violation.id, None, name, violation.reason, violation.fix, sure)
 
 
 def model_blockers(
@@ -48,7 +48,7 @@ def model_blockers(
         yield Blocker("opset", None, f"opset {model.opset}", reason, fix, sure=False)
     declared = ModelProto() if written is None else written
     functions = (*declared.functions, *model.header.functions)
-    subjects = {
+    offenders = {
         "dynamic-input": [value.name for value in model.inputs if value.fact.static_shape is None],
         "zero-dimension": zeroed_inputs(declared.graph),
         "named-sizes": ["value_info"] if names_inner_sizes(declared.graph) else [],
@@ -56,7 +56,7 @@ def model_blockers(
         "local-function": list(dict.fromkeys(function.name for function in functions)),
     }
     for limit in target.model_limits:
-        for name in subjects[limit.id]:
+        for name in offenders[limit.id]:
             is_meant = limit.id == "zero-dimension" and _is_only_appended_to(name, model)
             yield _blocker(limit, name, sure=not is_meant)
 

@@ -20,7 +20,7 @@ def summarize(model: Model, nbytes: int, has_facts: bool = False) -> Summary:
     ops = Counter(node.op_type for node in nodes)
     del ops["Constant"]
     inputs = (_port_of(value.name, value.declared, is_input=True) for value in model.inputs)
-    outputs = (_port_of(port.name, port.type) for port in model.graph.declared_outputs)
+    outputs = (_port_of(info.name, info.type) for info in model.graph.declared_outputs)
     values = (value for node in nodes for value in node.outputs)
     return Summary(
         nodes=ops.total(),

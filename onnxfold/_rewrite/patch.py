@@ -141,7 +141,10 @@ class Patch(Builder):
         return list(dict.fromkeys(users))
 
     def displaced(self) -> set[Node]:
-        """Return the nodes that made the old values, and those that only they read."""
+        """Return the nodes that made the old values, and those that only they read.
+
+        This is no plain walk: a node goes only once all its users have gone.
+        """
         pending = [swap.old.producer for swap in self.swaps if swap.old.producer]
         gone = set(pending)
         while pending:

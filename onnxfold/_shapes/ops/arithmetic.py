@@ -176,8 +176,8 @@ def with_elements(fact: Fact, elements: Sequence[Dim | None], context: Context) 
     exact = [e if e is not None and fits(e, fact.dtype) else None for e in elements]
     if all(element is None for element in exact) or (None in exact and fact.dtype in dtypes.FLOATS):
         return fact
-    contents = (context.fresh_element(fact.dtype) if e is None else e for e in exact)
-    return fact._replace(known_elements=tuple(contents))
+    named = (context.fresh_element(fact.dtype) if e is None else e for e in exact)
+    return fact._replace(known_elements=tuple(named))
 
 
 def fits(number: Dim, dtype: int) -> bool:
