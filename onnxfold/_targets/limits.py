@@ -11,7 +11,7 @@ from .._graph import Array, If, Model, Node, Tensor, Unknown, Value, downstream
 from .._rewrite.profile import Violation
 from .._rewrite.rules import ANY_OP
 from .._transforms.lower.low_rank import sizes_of
-from .._transforms.lower.resize_forms import sample_places
+from .._transforms.lower.resize import sample_places
 from .fixes import NO_IF, PIN, RUN_ONNXFOLD
 from .target import Limit, Test
 from .traits import reads_elements, source

@@ -3,7 +3,7 @@
 from ..._graph import Node, dtypes
 from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
 from ..._rewrite.rules import RuleSet
-from ..._transforms.lower.spellings import spell_out_defaults
+from ..._transforms.lower.defaults import spell_out_defaults
 from .. import limits
 from ..fixes import TRY_IT
 from ..op_table import table_named

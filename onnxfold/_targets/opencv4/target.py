@@ -4,7 +4,17 @@ from ..._dims import Source, product
 from ..._graph import Node, Value, bounded_recursion, dtypes, operand_ints
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS
 from ..._rewrite.rules import ANY_OP, RuleSet
-from ..._transforms.lower import float_masks, lookups, padding, slicing, spellings, unit_axes
+from ..._transforms.lower import (
+    convolutions,
+    defaults,
+    float_masks,
+    gathers,
+    pools,
+    products,
+    reductions,
+    slices,
+)
+from ..._transforms.lower.pads import pad_as_gather
 from ..fixes import TRY_IT
 from ..limits import (
     NEAREST_ROUNDING,
@@ -129,11 +139,12 @@ TARGET = Target(
     wanted_opset=with_plain_softmax,
     lowerings=RuleSet.of(
         float_masks.logic_in_floats, float_masks.select_by_maximum, float_masks.select_by_shrink,
-        lookups.look_up_rows, padding, lowerings, constant_factor_last, subtract_negated,
-        spellings.spell_out_axes, spellings.spell_out_defaults,
-        unit_axes.vector_as_row, unit_axes.multiply_vector_as_row,
-        slicing.one_axis_at_a_time, slicing.first_axis_in_a_row,
-        slicing.pad_as_gather, slicing.fixed_places_as_gather,
+        gathers.look_up_rows, convolutions.spell_out_padding, pools.pad_before_average,
+        convolutions.add_unit_height, lowerings, constant_factor_last, subtract_negated,
+        defaults.spell_out_axes, defaults.spell_out_defaults,
+        reductions.vector_as_row, products.multiply_vector_as_row,
+        slices.one_axis_at_a_time, slices.first_axis_in_a_row,
+        pad_as_gather, gathers.fixed_places_as_gather,
     ),
     limits=(
         Limit("constant-bool", [ANY_OP], _reads_constant_bool,

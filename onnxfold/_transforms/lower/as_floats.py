@@ -1,25 +1,27 @@
-"""Booleans and integers computed anew as floats, for runtimes that compute in floats alone."""
+"""Computing booleans and integers anew as floats, for runtimes that compute in floats alone."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
 
 from ..._base.limits import MAX_LOWERED_ELEMENTS
-from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._graph import Graph, Node, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
-from .integer_tables import clipped, is_nonzero, rows_indexed
 from .low_rank import sizes_of
-from .non_finite import LARGEST, is_number, sign_or_zero
 
 _MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
 _COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _MAX_TRACED = 64  # nodes behind one mask
 _EXACT = 2**24  # float32 holds every integer up to here
+LARGEST = float(np.finfo(np.float32).max)
+LIFT = 2.0**126  # it takes the smallest normal float32 to 1
+
 
 _Lookup: TypeAlias = Callable[[Patch, Value], Value]
 """Gives floats for an integer input that are not equal to it, but that its reader takes alike."""
@@ -177,3 +179,73 @@ def _lookup_to_compare(kind: str, left: Value, right: Value) -> _Lookup | None:
         return is_nonzero
     tells_negatives_from_zero = low < 0 or (low == 0 and (kind == "Equal" or right.tensor is None))
     return None if tells_negatives_from_zero else partial(clipped, top=high + 1)
+
+
+def looked_up(b: Patch, table: Value, indices: Value) -> Value:
+    """Gathers rows of a table, with a matrix for the table and one for the indices."""
+    (rows, *rest), front = sizes_of(table), indices.fact.dims
+    if indices.fact.rank != 2:
+        indices = b.reshape(indices, [1, prod(sizes_of(indices))])
+    found = b.Gather(b.reshape(table, [rows, prod(rest)]), indices)
+    if len(front) == 2 and len(rest) == 1:
+        return found
+    return b.reshape(found, [*integers(front), *rest])
+
+
+def is_nonzero(b: Patch, x: Value) -> Value:
+    """Gives 0 for 0, and 1 for any other integer."""
+    places = b.Abs(b.Clip(x, -1, 1))
+    return looked_up(b, b.constant([0, 1], dtypes.FLOAT), places)
+
+
+def clipped(b: Patch, x: Value, top: int) -> Value:
+    """Gives any integer as the nearest float from 0 to `top`."""
+    if top >= min(MAX_LOWERED_ELEMENTS, dtypes.INTEGER_RANGES[x.fact.dtype][1]):
+        raise Unknown
+    places = b.Min(b.Max(x, 0), top)  # ncnn's Clip takes negative integers to the top
+    return looked_up(b, b.constant(np.arange(top + 1), dtypes.FLOAT), places)
+
+
+def rows_indexed(value: Value, graph: Graph | None) -> int | None:
+    """Gives the rows of the shortest table in which this graph looks up all of these integers."""
+    return min(_lengths(value, graph), default=None)
+
+
+def _lengths(value: Value, graph: Graph | None) -> Iterator[int]:
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        for user in (user for user in value.users if user.graph is graph):
+            if user.op == "Gather" and user.inputs[1] is value:
+                if (table := user.inputs[0].tensor) and table.size:
+                    yield table.shape[user.inputs[0].fact.axis(user.attribute("axis", 0))]
+            elif user.op in VIEW_OPS and user.inputs[0] is value:
+                pending.append(user.output)
+            elif user.op == "Add" and value.fact.size == 1:  # an offset, and positions from 0
+                if any(each.tensor and 0 in each.tensor.array() for each in user.inputs):
+                    pending.append(user.output)
+
+
+def minus_infinity_at(b: Patch, mask: Value) -> Value:
+    """Gives minus infinity where the mask is 1, and 0 where it is 0."""
+    lowest = b.Mul(mask, -LARGEST)
+    return b.Add(lowest, lowest)  # it overflows, since 0 times infinity would be NaN
+
+
+def is_number(b: Patch, x: Value) -> Value:
+    """Gives 0 for NaN, and 1 for all else."""
+    return b.Min(b.Shrink(b.Add(b.Abs(x), 1.0)), 1.0)
+
+
+def nan_to_zero(b: Patch, x: Value) -> Value:
+    """Gives 0 for NaN, and keeps every normal float and both infinities."""
+    large = b.Shrink(x)
+    small = b.Shrink(b.Mul(b.Sub(x, large), LIFT))
+    return b.Add(large, b.Mul(small, 1 / LIFT))
+
+
+def sign_or_zero(b: Patch, x: Value) -> Value:
+    """Gives the sign, and 0 for NaN."""
+    if not b.ranges.of(x).may_be_nan:
+        return b.Sign(x)
+    return b.Sign(b.Shrink(b.Add(b.Sign(x), x)))  # the sum is NaN, whatever Sign makes of one

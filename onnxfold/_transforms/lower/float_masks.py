@@ -6,8 +6,7 @@ from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_filled_with
 from ..._rewrite.rules import lowering
-from .as_floats import Floats
-from .non_finite import LARGEST, is_number, minus_infinity_at, nan_to_zero
+from .as_floats import LARGEST, Floats, is_number, minus_infinity_at, nan_to_zero
 
 
 @lowering("And", "Or", "Xor", "Cast", "Concat", "Equal", "Gather")

@@ -1,11 +1,12 @@
-"""Ops that move or pick elements, in plainer ones or without their newer attributes."""
+"""Lowerings of the ops that measure, fill, repeat or rearrange a tensor."""
 
-import numpy as np
-
-from ..._graph import Node, Value, dtypes, integers, operand, operand_ints
+from ..._graph import Node, Tensor, Value, dtypes, integers
 from ..._rewrite.patch import Patch
+from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import lowering
 from ..._shapes import TO_THE_END
+from .low_rank import sizes_of
+from .slices import MAX_PARTS, join
 
 
 @lowering("Trilu")
@@ -39,62 +40,6 @@ def reshape_without_allowzero(b: Patch, node: Node) -> Value | None:
     return b.reshape(*node.inputs) if node.attribute("allowzero") else None
 
 
-@lowering("Split")
-def spell_out_split(b: Patch, node: Node) -> list[Value] | None:
-    """A Split into `num_outputs` parts is given their sizes."""
-    if operand(node, "split"):
-        return None
-    x = node.inputs[0]
-    axis, count = x.fact.axis(node.attribute("axis")), len(node.outputs)
-    size = b.size_of(x, axis)
-    part = b.Div(b.Add(size, count - 1), count)
-    sizes = b.vector([*[part] * (count - 1), b.Sub(size, b.Mul(part, count - 1))])
-    return b.add_many("Split", count, x, split=sizes, axis=axis)
-
-
-@lowering("Split")
-def split_as_slices(b: Patch, node: Node) -> list[Value] | None:
-    """A Split of given sizes is a Slice for each part."""
-    if (sizes := operand(node, "split")) is None:
-        return None
-    x = node.inputs[0]
-    axis, start, parts = x.fact.axis(node.attribute("axis")), b.ints([0]), []
-    for index in range(len(node.outputs)):
-        end = b.Add(start, b.Gather(sizes, [index]))
-        parts.append(b.Slice(x, starts=start, ends=end, axes=[axis]))
-        start = end
-    return parts
-
-
-@lowering("Pad")
-def pad_every_axis(b: Patch, node: Node) -> Value | None:
-    """A Pad with `axes` is given pads for every axis."""
-    if (given := operand_ints(node, "axes")) is None:
-        return None
-    x, pads = node.inputs[:2]
-    axes = [x.fact.axis(axis) for axis in given]
-    places = [*axes, *(axis + x.fact.rank for axis in axes)]
-    full = spread(b, pads, places, b.ints([0] * 2 * x.fact.rank))
-    return b.remake(node, x, full, *node.inputs[2:3]).output
-
-
-@lowering("Pad")
-def wrap_as_gather(b: Patch, node: Node) -> Value | None:
-    """A Pad that wraps around is a Gather along each padded axis."""
-    if node.attribute("mode") != "wrap" or node.input(3):
-        return None
-    x = node.inputs[0]
-    pads, rank = integers(node.inputs[1].fact.known_elements), x.fact.rank
-    if min(pads) < 0:
-        return None
-    for axis in range(rank):
-        before, after = pads[axis], pads[axis + rank]
-        if before or after:
-            size = b.Gather(b.Shape(x), axis)
-            x = b.Gather(x, b.Mod(b.Range(-before, b.Add(size, after), 1), size), axis=axis)
-    return x
-
-
 @lowering("DepthToSpace")
 def expand_depth_to_space(b: Patch, node: Node) -> Value:
     """DepthToSpace is a Transpose between two Reshapes."""
@@ -122,10 +67,52 @@ def expand_space_to_depth(b: Patch, node: Node) -> Value:
     return b.reshape(b.Transpose(blocks, perm=order), b.vector(joined))
 
 
-def spread(b: Patch, given: Value, places: list[int], defaults: Value) -> Value:
-    """The vector `defaults`, with the elements of `given` in these places."""
-    (count,) = integers(defaults.fact.shape)
-    picks = [count + places.index(place) if place in places else place for place in range(count)]
-    if given.tensor and defaults.tensor:  # a further lowering may need it to be constant at once
-        return b.constant(np.concatenate([defaults.tensor.array(), given.tensor.array()])[picks])
-    return b.Gather(b.Concat(defaults, given, axis=0), picks)
+@lowering("Range")
+def range_as_nonzero(b: Patch, node: Node) -> Value | None:
+    """A Range of integers is made from the places of as many ones."""
+    start, limit, delta = node.inputs
+    if start.fact.dtype not in (dtypes.INT32, dtypes.INT64):
+        return None
+    (step,) = integers(delta.fact.known_elements)
+    span = b.Sub(limit, start) if step > 0 else b.Sub(start, limit)
+    count = b.cast(b.Max(b.Div(b.Add(span, abs(step) - 1), abs(step)), 0), dtypes.INT64)
+    ones = b.ConstantOfShape(b.Reshape(count, [1]), value=Tensor.of([1], dtypes.FLOAT))
+    places = b.cast(b.Squeeze(b.NonZero(ones), axes=[0]), start.fact.dtype)
+    return b.Add(b.Mul(places, delta), start)
+
+
+@lowering("ConstantOfShape")
+def fill_as_expand(b: Patch, node: Node) -> Value:
+    """ConstantOfShape is an Expand of its value."""
+    return b.Expand(Value(tensor=fill_of(node)), node.inputs[0])
+
+
+@lowering("Expand")
+def expand_as_tile(b: Patch, node: Node) -> Value | None:
+    """An Expand is a Tile, where each axis is known to be 1 or to keep its size."""
+    x, shape = node.inputs
+    rank, (given,) = node.output.fact.rank, integers(shape.fact.shape)
+    x = b.unsqueeze(x, range(rank - x.fact.rank))
+    repeats = []
+    for axis, (size, wanted) in enumerate(zip(x.fact.dims, node.output.fact.dims, strict=True)):
+        if size == wanted:
+            repeats.append(b.ints([1]))
+        elif size == 1:
+            repeats.append(b.Gather(shape, [axis - rank + given]))
+        else:
+            return None
+    return b.Tile(x, b.Concat(*repeats, axis=0)) if repeats else x
+
+
+@lowering("Tile", "Expand")
+def repeat_by_concat(b: Patch, node: Node) -> Value | None:
+    """A Tile or an Expand joins copies of its data along each axis that grows."""
+    x, result = node.inputs[0], sizes_of(node.output)
+    sizes = (1,) * (len(result) - x.fact.rank) + sizes_of(x)
+    counts = [new // old for new, old in zip(result, sizes, strict=True)]
+    if max(counts, default=1) > MAX_PARTS:
+        return None
+    x = b.reshape(x, sizes)
+    for axis, count in enumerate(counts):
+        x = join(b, [x] * count, axis)
+    return x

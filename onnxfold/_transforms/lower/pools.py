@@ -1,4 +1,4 @@
-"""Pools as Slices, one for each place in the window."""
+"""Lowerings of pools."""
 
 import itertools
 import math
@@ -12,8 +12,45 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import lowering
 from ..._shapes import TO_THE_END
+from ..._shapes.ops.spatial import windows
 
 _MAX_WINDOW = 64
+
+
+@lowering("AveragePool", "LpPool", "MaxPool")
+def pool_without_ceil_mode(b: Patch, node: Node) -> list[Value] | None:
+    """A pool that rounds up is one that rounds down, with more padding at the end."""
+    if not node.attribute("ceil_mode") or node.attribute("auto_pad") != "NOTSET":
+        return None
+    axes = list(windows(node, node.attribute("kernel_shape")))
+    if node.attribute("count_include_pad") or any(axis.dilation > 1 for axis in axes):
+        return None  # more padding would change the mean, or be larger than the kernel
+    # No window starts in the padding.
+    ends = (min(axis.after + axis.stride, axis.reach) - 1 for axis in axes)
+    pads = (*(axis.before for axis in axes), *ends)
+    return b.remake(node, *node.inputs, ceil_mode=None, pads=pads).outputs
+
+
+@lowering("AveragePool")
+def pad_before_average(b: Patch, node: Node) -> Value | None:
+    """An average is taken over data that is padded first, and scaled where padding is left out."""
+    x, pads = node.inputs[0], node.attribute("pads")
+    if not pads or node.attribute("ceil_mode") or set(node.attribute("dilations", ())) - {1}:
+        return None
+    if node.attribute("auto_pad") != "NOTSET":
+        return None  # old exporters write both, and then the pads do not count
+    half = len(pads) // 2
+    padded = b.Pad(x, pads=[0, 0, *pads[:half], 0, 0, *pads[half:]], mode="constant")
+    average = b.remake(node, padded, pads=None, count_include_pad=None).output
+    if node.attribute("count_include_pad"):
+        return average
+    scale, strides = np.ones(()), node.attribute("strides", (1,) * half)
+    for axis, kernel in enumerate(node.attribute("kernel_shape")):
+        old, new = integers((x.fact.dims[2 + axis], node.output.fact.dims[2 + axis]))
+        starts = np.arange(new) * strides[axis] - pads[axis]
+        counts = np.minimum(starts + kernel, old) - np.maximum(starts, 0)
+        scale = np.multiply.outer(scale, kernel / counts)
+    return b.Mul(average, scale)
 
 
 @lowering("MaxPool", "LayerNormalization")

@@ -1,12 +1,38 @@
-"""Other forms of products and transforms."""
+"""Lowerings of products of matrices: Gemm, MatMul, Einsum and DFT."""
+
+from collections.abc import Collection
 
 import numpy as np
 
+from ..._dims import equal
 from ..._graph import Node, Value, dtypes, from_front, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from ..simplify.einsums import Term, arranged, parsed
 
 _MAX_DFT_LENGTH = 2048  # its two matrices then take 32 MiB
+
+
+@lowering("Gemm")
+def gemm_as_matmul(b: Patch, node: Node) -> Value:
+    """Gemm is `alpha * MatMul(a, b) + beta * c`."""
+    left, right = node.inputs[:2]
+    left = b.Transpose(left) if node.attribute("transA") else left
+    right = b.Transpose(right) if node.attribute("transB") else right
+    y = b.Mul(b.MatMul(left, right), node.attribute("alpha"))
+    if (bias := node.input(2)) and (beta := node.attribute("beta")):
+        return b.Add(y, b.Mul(bias, beta))
+    return y
+
+
+@lowering("MatMul")
+def multiply_vector_as_row(b: Patch, node: Node) -> Value | None:
+    """A vector times matrices is a row times matrices."""
+    vector, matrices = node.inputs
+    if vector.fact.rank != 1 or matrices.fact.rank < 2:
+        return None
+    rows = b.MatMul(b.Unsqueeze(vector, axes=[0]), matrices)
+    return b.Squeeze(rows, axes=[matrices.fact.rank - 2])
 
 
 @lowering("MatMul")
@@ -18,19 +44,6 @@ def integer_product_as_sum(b: Patch, node: Node) -> Value | None:
     rows = b.Unsqueeze(left, axes=[left.fact.rank])
     terms = b.Mul(rows, b.Unsqueeze(right, axes=[right.fact.rank - 2]))
     return b.ReduceSum(terms, axes=[terms.fact.rank - 2], keepdims=0)
-
-
-@lowering("ConvTranspose")
-def stride_before_dilation(b: Patch, node: Node) -> Value | None:
-    """A ConvTranspose is one that only spreads its data by the strides, and one with no strides."""
-    data, weights = node.inputs[:2]
-    if node.attribute("auto_pad") != "NOTSET" or node.attribute("output_shape"):
-        return None
-    (channels,), axes = integers(weights.fact.dims[:1]), weights.fact.rank - 2
-    ones = b.constant_like(np.ones((channels, 1, *[1] * axes)), data)
-    moved = {name: node.attribute(name) for name in ("strides", "output_padding")}
-    spread = b.ConvTranspose(data, ones, group=channels, **moved)
-    return b.remake(node, spread, *node.inputs[1:], strides=None, output_padding=None).output
 
 
 @lowering("DFT")
@@ -67,12 +80,70 @@ def _given_or(value: Value | None, default: int) -> int:
     return integers(value.fact.known_elements)[0] if value else default
 
 
-@lowering("ScatterND")
-def scatter_rows_as_elements(b: Patch, node: Node) -> Value | None:
-    """A ScatterND of a list of rows is a ScatterElements, which more runtimes can reduce with."""
-    data, indices, updates = node.inputs
-    if indices.fact.dims[1:] != (1,):
+@lowering("Einsum")
+def expand_einsum(b: Patch, node: Node) -> Value | None:
+    """An Einsum that takes no diagonal multiplies its operands in turn, by MatMul or Mul."""
+    terms, wanted = parsed(node)
+    if any(len(set(term.labels)) < len(term.labels) for term in terms):
         return None
-    column = b.Reshape(indices, [-1] + [1] * (data.fact.rank - 1))
-    places = b.Expand(column, b.Shape(updates))
-    return b.ScatterElements(data, places, updates, reduction=node.attributes.get("reduction"))
+    result, *rest = terms
+    while rest:
+        other = rest.pop(0)
+        needed = {*wanted, *(label for term in rest for label in term.labels)}
+        left = _summed(b, result, {*needed, *other.labels})
+        right = _summed(b, other, {*needed, *result.labels})
+        result = _product(b, left, right, needed)
+    return arranged(b, _summed(b, result, wanted), wanted)
+
+
+def _summed(b: Patch, term: Term, kept: Collection[str]) -> Term:
+    axes = [axis for axis, label in enumerate(term.labels) if label not in kept]
+    value = b.ReduceSum(term.value, axes=axes, keepdims=0) if axes else term.value
+    return Term(value, [label for label in term.labels if label in kept])
+
+
+def _product(b: Patch, left: Term, right: Term, needed: Collection[str]) -> Term:
+    shared = [label for label in left.labels if label in right.labels]
+    inner = [label for label in shared if label not in needed]
+    batch = [label for label in shared if label in needed]
+    rows = [label for label in left.labels if label not in shared]
+    columns = [label for label in right.labels if label not in shared]
+    if not inner or any(_is_broadcast(left, right, label) for label in inner):
+        labels = left.labels + columns
+        product = b.Mul(arranged(b, left, labels), arranged(b, right, labels))
+        return _summed(b, Term(product, labels), needed)
+    left, right = _stretched(b, left, right, inner), _stretched(b, right, left, inner)
+    matrices = (
+        _matrices(b, left, batch, rows, inner),
+        _matrices(b, right, batch, inner, columns),
+    )
+    product = b.MatMul(*matrices)
+    sizes = [
+        *(b.size_of(product, axis) for axis in range(len(batch))),
+        *(left.size(b, label) for label in rows),
+        *(right.size(b, label) for label in columns),
+    ]
+    return Term(b.reshape(product, b.vector(sizes)), batch + rows + columns)
+
+
+def _is_broadcast(left: Term, right: Term, label: str) -> bool:
+    return [left.dim(label), right.dim(label)].count(1) == 1
+
+
+def _stretched(b: Patch, term: Term, other: Term, inner: list[str]) -> Term:
+    """Einsum broadcasts a summed axis whose size turns out to be 1, and MatMul does not."""
+    doubtful = [
+        label
+        for label in inner
+        if term.dim(label) != other.dim(label) and equal(term.dim(label), 1) is not False
+    ]
+    if not doubtful:
+        return term
+    sizes = [other.size(b, label) if label in doubtful else 1 for label in term.labels]
+    return Term(b.Expand(term.value, b.vector(sizes)), term.labels)
+
+
+def _matrices(b: Patch, term: Term, batch: list[str], rows: list[str], columns: list[str]) -> Value:
+    groups = [*([label] for label in batch), rows, columns]
+    sizes = [b.product_of([term.size(b, label) for label in group]) for group in groups]
+    return b.reshape(arranged(b, term, batch + rows + columns), b.vector(sizes))

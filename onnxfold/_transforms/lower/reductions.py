@@ -1,6 +1,7 @@
-"""Reductions that are a ReduceSum with something before or after it."""
+"""Lowerings of reductions, and of the other ops that compare along an axis."""
 
 from ..._graph import Node, Value, dtypes
+from ..._graph.op_kinds import REDUCTION_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._shapes import reduced_axes
@@ -31,3 +32,42 @@ def reduce_booleans_as_floats(b: Patch, node: Node) -> Value | None:
     counted = b.Cast(x if node.op == "ReduceMax" else b.Not(x), to=dtypes.FLOAT)
     count = b.ReduceSum(counted, axes=list(axes), keepdims=node.attribute("keepdims"))
     return b.Greater(count, 0) if node.op == "ReduceMax" else b.Less(count, 1)
+
+
+@lowering(*REDUCTION_OPS)
+def reduce_scalar_as_vector(b: Patch, node: Node) -> Value | None:
+    """A reduction of a scalar is that of a vector of one element."""
+    if node.inputs[0].fact.rank:
+        return None
+    return b.add(node.op, b.Unsqueeze(node.inputs[0], axes=[0]), keepdims=0)
+
+
+@lowering("ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "Softmax")
+def vector_as_row(b: Patch, node: Node) -> Value | None:
+    """An op along a vector is the same along the row of a matrix."""
+    if node.inputs[0].fact.rank != 1:
+        return None
+    row = b.Unsqueeze(node.inputs[0], axes=[0])
+    return b.Squeeze(b.remake(node, row, axis=1).output, axes=[0])
+
+
+@lowering("ArgMax", "ArgMin")
+def last_index_by_reversing(b: Patch, node: Node) -> Value | None:
+    """The last of equal extremes is the first along the reversed axis."""
+    if not node.attribute("select_last_index"):
+        return None
+    x = node.inputs[0]
+    axis = x.fact.axis(node.attribute("axis"))
+    last = b.Sub(b.Gather(b.Shape(x), axis), 1)
+    backwards = b.Gather(x, b.Sub(last, b.positions(x, axis)), axis=axis)
+    return b.Sub(last, b.remake(node, backwards, select_last_index=None).output)
+
+
+@lowering("TopK")
+def smallest_by_negating(b: Patch, node: Node) -> list[Value] | None:
+    """The smallest floats are the largest of their negatives."""
+    x, *count = node.inputs
+    if node.attribute("largest") or x.fact.dtype not in dtypes.FLOATS:
+        return None
+    values, indices = b.remake(node, b.Neg(x), *count, largest=None).outputs
+    return [b.Neg(values), indices]

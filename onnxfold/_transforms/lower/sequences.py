@@ -5,7 +5,7 @@ from ..._graph import Graph, Node, Unknown, Value, from_front
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..simplify.control_flow import may_copy
-from .loop_states import stack_of_appended, trips_moved_to
+from .loops import stack_of_appended, trips_moved_to
 
 
 def _stack_of(b: Patch, sequence: Value) -> Value:

@@ -24,5 +24,19 @@ CASES = [
     hit("expand-attention", "a scale and a mask",
         """(float[b,2,n,4] q, float[b,2,m,4] k, float[b,2,m,3] v, float[n,m] mask)
             => (float[b,2,n,3] y) { y = Attention<scale = 0.3>(q, k, v, mask) }""", 23),
+
+    hit("expand-rotary-embedding", "tables with no positions",
+        graph("float[1,1,2,4] x", "y = RotaryEmbedding(x, c, s)"), 23,
+        {"c": (1, 2, 2), "s": (1, 2, 2)},
+        illegal=lambda node: node.op == "RotaryEmbedding" or node.output.fact.size == 0),
+    *(
+        hit("expand-rotary-embedding", f"{attributes} on {shape}",
+            f"""(float[{shape}] x, int64[b,n] p) => (float[{shape}] y) {{
+                y = RotaryEmbedding<{attributes}, rotary_embedding_dim = {turned}>(x, c, s,
+                    p) }}""",
+            23, {"c": (20, turned // 2), "s": (20, turned // 2)})
+        for attributes in ["num_heads = 2", "num_heads = 2, interleaved = 1"]
+        for shape, turned in [("b,2,n,8", 8), ("b,n,16", 4)]
+    ),
 ]
 # fmt: on

@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
-from helpers import graph
-from transforms.lower.models import AS_GIVEN, fed, unary
+from helpers import graph, ints
+from transforms.lower.models import AS_GIVEN, fed, of_shape, unary
 
 X = "float[2,4] x"
 
@@ -11,12 +11,19 @@ def having(attribute):
 
 
 ALLOWING_ZERO = "(float[n,m] x, int64[2] s) => (float[?,?] y) { y = Reshape<allowzero = 1>(x, s) }"
-TWO_PARTS = "(float[n] x) => (float[?] a, float[?] b) { a, b = Split<num_outputs = 2>(x) }"
-GIVEN_PARTS = "(float[5] x) => (float[?] a, float[?] b) { a, b = Split(x, s) }"
 
 
 def blocks(mode):
     return unary(f'DepthToSpace<blocksize = 2, mode = "{mode}">(x)', "n,8,h,w")
+
+
+INTEGER_RANGE = "(int64 a, int64 b) => (int64[?] y) { y = Range(a, b, d) }"
+
+INTEGER_RANGE_FEEDS = [
+    {"a": np.array(a), "b": np.array(b)} for a, b in ((0, 7), (6, -1), (2, 2), (1, 7))
+]
+
+EXPANDED = "(float[n,1] x, float[k,n,m] z) => (float[?,?,?] y) { s = Shape(z) y = Expand(x, s) }"
 
 
 # fmt: off
@@ -52,29 +59,29 @@ CASES = [
         ALLOWING_ZERO.replace("= 1", "= 0"), sizes=[(1, 1)],
         feeds=[{"x": np.ones((2, 3), np.float32), "s": np.array([0, 3])}]),
 
-    hit("spell-out-split", "num_outputs of a dynamic axis",
-        TWO_PARTS, 18, illegal=having("num_outputs"), sizes=[(5,), (4,)]),
-    miss("spell-out-split", "it has sizes already", GIVEN_PARTS, weights={"s": [1, 4]}),
-
-    hit("split-as-slices", "given sizes", GIVEN_PARTS, weights={"s": [1, 4]}, left="Slice Slice"),
-    miss("split-as-slices", "no sizes are given", TWO_PARTS, 18),
-
-    hit("pad-every-axis", "two axes out of order",
-        unary("Pad(x, p, v, a)", "n,3,4"), 18,
-        {"p": [1, 2, 3, 0], "a": [-1, 0], "v": np.float32(7)},
-        illegal=lambda node: node.op == "Pad" and node.input(3)),
-    miss("pad-every-axis", "it has no axes", unary("Pad(x, [1,0,0,2])"), 18),
-
-    hit("wrap-as-gather", "both axes wrap",
-        unary('Pad<mode = "wrap">(x, p)'), 19, {"p": [1, 2, 0, 3]}),
-    miss("wrap-as-gather", "axes", graph(X, 'y = Pad<mode = "wrap">(x, [1,0,1,0], , [1,0])'), 19),
-    miss("wrap-as-gather", "a negative pad",
-        unary('Pad<mode = "wrap">(x, p)'), 19, {"p": [1, -1, 0, 3]}),
-    miss("wrap-as-gather", "the mode is constant", unary("Pad(x, p)"), 19, {"p": [1, 2, 0, 3]}),
-
     hit("expand-depth-to-space", "DCR", blocks("DCR")),
     hit("expand-depth-to-space", "CRD", blocks("CRD")),
 
     hit("expand-space-to-depth", "blocks of 2", unary("SpaceToDepth<blocksize = 2>(x)", "n,3,4,6")),
+
+    hit("range-as-nonzero", "upwards", INTEGER_RANGE, weights={"d": 3}, feeds=INTEGER_RANGE_FEEDS),
+    hit("range-as-nonzero", "downwards",
+        INTEGER_RANGE, weights={"d": -2}, feeds=INTEGER_RANGE_FEEDS),
+    miss("range-as-nonzero", "floats",
+        INTEGER_RANGE.replace("int64", "float"), weights={"d": np.float32(3)}),
+
+    hit("fill-as-expand", "an int32 fill",
+        """(float[n,m] x) => (int32[?,?] y) { s = Shape(x)
+            y = ConstantOfShape<value = int32[1] {7}>(s) }""", left="Shape Expand"),
+
+    hit("expand-as-tile", "a size of 1 and a new axis", EXPANDED.replace("n,", "3,")),
+    miss("expand-as-tile", "a dynamic size may be 1",
+        EXPANDED.replace("[n,1]", "[n,j]").replace("n,", "3,")),
+
+    hit("repeat-by-concat", "a Tile", of_shape("y = Tile(x, n)"), weights=ints(n=[2, 1, 3])),
+    hit("repeat-by-concat", "an Expand",
+        of_shape("y = Expand(x, n)", "7,1"), weights=ints(n=[2, 1, 3])),
+    miss("repeat-by-concat", "too many copies",
+        of_shape("y = Tile(x, n)"), weights=ints(n=[65, 1, 1])),
 ]
 # fmt: on

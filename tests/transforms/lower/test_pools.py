@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph
-from transforms.lower.models import AS_GIVEN, image
+from transforms.lower.models import AS_GIVEN, image, of_rank
 
 
 def pool(op, attributes, **more):
@@ -25,10 +25,39 @@ UNPOOLED = image(
     """p, i = MaxPool<kernel_shape = [3, 2], strides = [2, 2]>(x)
         y = MaxUnpool<kernel_shape = [3, 2], strides = [2, 2]>(p, i%s)"""
 )
+
 TOKENS = "float[1,2,4] x"
 
 STRIDED_POOL = """(float[1,1,%s] x) => (float[1,1,?] y) {
     y = MaxPool<kernel_shape = [2], dilations = [2], strides = [2]>(x) }"""
+
+IMAGE = "float[1,2,H,W] x"
+
+
+def declared(inputs, body, outputs="float[?,?,?,?] y"):
+    return f"({inputs}) => ({outputs}) {{ {body} }}"
+
+
+def has(*names):
+    return lambda node: not node.attributes.keys().isdisjoint(names)
+
+
+def averaged(more):
+    return declared(IMAGE, f"y = AveragePool<kernel_shape = [2, 2], strides = [2, 2], {more}>(x)")
+
+
+CHANNELS = "float[1,2,6,7] x"
+
+
+def padded_average_node(attributes):
+    return f"AveragePool<kernel_shape = [3, 2], pads = [1, 0, 1, 1], {attributes}>"
+
+
+def having(name):
+    return {"illegal": lambda node: bool(node.attribute(name))}
+
+
+SMALL_IMAGE = "float[1,1,4,4] x"
 
 
 # fmt: off
@@ -84,5 +113,49 @@ CASES = [
         pool("LpPool", "p = 3", x="float16[1,2,7,6]", outputs="float16[?,?,?,?] y"), 19),
     miss("norm-pool-by-average", "AveragePool has no dilations yet",
         pool("LpPool", "dilations = [2, 1]"), 18),
+
+    *(
+        hit("pool-without-ceil-mode", f"{op}, kernel {kernel}, stride {stride}, pad {pad}",
+            declared(IMAGE,
+                f"""y = {op}<kernel_shape = [{kernel}, 2], strides = [{stride}, 2],
+                    pads = [{pad}, 0, {pad}, 1], ceil_mode = 1>(x)"""),
+            19, illegal=has("ceil_mode"), sizes=[(n, n + 1) for n in range(2, 8)])
+        for op in ["MaxPool", "AveragePool", "LpPool"]
+        for kernel, stride, pad in [(2, 2, 1), (1, 2, 0), (3, 2, 0), (3, 3, 2)]
+    ),
+    miss("pool-without-ceil-mode", "the padding is counted",
+        averaged("ceil_mode = 1, count_include_pad = 1, pads = [1, 1, 1, 1]"), 19,
+        illegal=has("ceil_mode"), sizes=[(5, 6)]),
+    miss("pool-without-ceil-mode", "dilations",
+        averaged("ceil_mode = 1, dilations = [2, 2]"), 19, illegal=has("ceil_mode"),
+        sizes=[(5, 6)]),
+    miss("pool-without-ceil-mode", "auto_pad",
+        averaged('ceil_mode = 1, auto_pad = "SAME_UPPER"'), 19, illegal=has("ceil_mode"),
+        sizes=[(5, 6)]),
+    miss("pool-without-ceil-mode", "ceil_mode is off",
+        averaged("ceil_mode = 0"), 19, illegal=has("ceil_mode"), sizes=[(5, 6)]),
+
+    hit("pad-before-average", "the padding is counted",
+        of_rank(f"y = {padded_average_node('count_include_pad = 1')}(x)", CHANNELS, 4), 19,
+        illegal=has("pads")),
+    hit("pad-before-average", "the padding is not counted",
+        of_rank(f"y = {padded_average_node('strides = [2, 1]')}(x)", CHANNELS, 4), 19,
+        illegal=has("pads")),
+    miss("pad-before-average", "ceil_mode",
+        of_rank(f"y = {padded_average_node('strides = [2, 2], ceil_mode = 1')}(x)", CHANNELS, 4),
+        19, illegal=has("pads")),
+    miss("pad-before-average", "dilations",
+        of_rank(f"y = {padded_average_node('dilations = [2, 1]')}(x)", CHANNELS, 4), 19,
+        illegal=has("pads")),
+    miss("pad-before-average", "a dilated signal",
+        graph("float[1,1,6] x",
+            "y = AveragePool<kernel_shape = [2], dilations = [2], pads = [1,1]>(x)"), 19,
+        **AS_GIVEN),
+    miss("pad-before-average", "auto_pad",
+        graph(TOKENS,
+            'y = AveragePool<kernel_shape = [3], auto_pad = "SAME_UPPER", pads = [0,0]>(x)'),
+        **having("pads")),
+    miss("pad-before-average", "no pads",
+        graph(SMALL_IMAGE, "y = AveragePool<kernel_shape = [2,2]>(x)")),
 ]
 # fmt: on

@@ -1,27 +1,35 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph
-from transforms.lower.models import image
-
-PADS = "pads = [1, 0, 0, 2]"
+from transforms.lower.models import at_input, image
 
 
 def fourier(attributes, parts, length=""):
     return image(f"y = DFT<{attributes}>(x{length})", f"float[N,6,4,{parts}]")
 
 
-def has_both(node):
-    return node.attribute("strides") and node.attribute("dilations")
-
-
-DECONVOLVED = image(
-    "y = ConvTranspose<strides = [2, 3], dilations = [2, 1], group = 2, %s>(x, w, b)"
-)
-DECONVOLVED_OPTIONS = {"weights": {"w": (2, 2, 3, 3), "b": (4,)}, "illegal": has_both}
 INTEGER_PRODUCT = "({0}[N,2,3] x, {0}[{1}] w) => ({0}[{2}] y) {{ y = MatMul(x, w) }}".format
 
-SCATTERED_ROWS = """(float[2,3] x, int64[N,%d] i, float[N%s] u) => (float[2,3] y) {
-    y = ScatterND<reduction = "add">(x, i, u) }"""
+
+def einsum(equation, shapes, rank):
+    names = [f"x{index}" for index in range(len(shapes))]
+    inputs = ", ".join(
+        (f"float[{shape}] {name}" for name, shape in zip(names, shapes, strict=True))
+    )
+    call = f"""Einsum<equation = "{equation}">({", ".join(names)})"""
+    return f"({inputs}) => (float[{','.join('?' * rank)}] y) {{ y = {call} }}"
+
+
+def summed_over(own, right):
+    return f"""(float[2,{own},4] x, float[2,{right}] w) => (float[2,4] y) {{
+        y = Einsum<equation = "bnd,bn->bd">(x, w) }}"""
+
+
+def has_rank(rank, *ops):
+    return lambda node: node.op in ops and len(node.inputs[0].fact.dims) == rank
+
+
+VECTOR_TIMES_MATRICES = "(float[4] x, float[N,4,3] w) => (float[N,3] y) { y = MatMul(x, w) }"
 
 
 # fmt: off
@@ -30,13 +38,6 @@ CASES = [
         INTEGER_PRODUCT("int32", "3,4", "N,2,4"), left={"MatMul": 0}),
     miss("integer-product-as-sum", "a vector", INTEGER_PRODUCT("int32", "3", "N,2")),
     miss("integer-product-as-sum", "floats", INTEGER_PRODUCT("float", "3,4", "N,2,4")),
-
-    hit("stride-before-dilation", "with pads and an output_padding",
-        DECONVOLVED % f"{PADS}, output_padding = [1, 2]", **DECONVOLVED_OPTIONS),
-    miss("stride-before-dilation", "auto_pad",
-        DECONVOLVED % 'auto_pad = "SAME_UPPER"', **DECONVOLVED_OPTIONS),
-    miss("stride-before-dilation", "an output_shape",
-        DECONVOLVED % "output_shape = [15, 17]", **DECONVOLVED_OPTIONS),
 
     hit("fourier-as-matmul", "a one-sided real signal",
         fourier("onesided = 1", 1), weights={"k": np.array(8)}),
@@ -49,7 +50,47 @@ CASES = [
     miss("fourier-as-matmul", "a one-sided inverse",
         graph("float[1,3,2] x", "y = DFT<inverse = 1, onesided = 1>(x)"), runs=False),
 
-    hit("scatter-rows-as-elements", "whole rows", SCATTERED_ROWS % (1, ",3")),
-    miss("scatter-rows-as-elements", "two coordinates", SCATTERED_ROWS % (2, "")),
+    hit("expand-einsum", "attention scores",
+        einsum("bhqd,bhkd->bhqk", ["n,2,q,4", "n,2,k,4"], 4), left={"Einsum": 0}),
+    hit("expand-einsum", "two summed axes and a transposed output",
+        einsum("bqhd,hdo->obq", ["n,q,2,3", "2,3,5"], 3), left={"Einsum": 0}),
+    hit("expand-einsum", "an ellipsis that broadcasts",
+        einsum("...ij,...jk->...ki", ["n,1,2,3", "1,4,3,2"], 4), left={"Einsum": 0}),
+    hit("expand-einsum", "an outer product", einsum("i,j->ji", ["n", "m"], 2), left={"Einsum": 0}),
+    hit("expand-einsum", "three operands",
+        einsum("ij,jk,kl->i", ["n,2", "2,3", "3,4"], 1), left={"Einsum": 0}),
+    hit("expand-einsum", "the summed axis broadcasts",
+        einsum("ij,ij->i", ["n,1", "n,3"], 1), left={"Einsum": 0}),
+    hit("expand-einsum", "one operand and no output", einsum("ba", ["n,3"], 2), left={"Einsum": 0}),
+    hit("expand-einsum", "both summed sizes may be 1",
+        summed_over("N", "M"), sizes=[(3, 3), (3, 1), (1, 3)], left={"Expand": 2}),
+    hit("expand-einsum", "one summed size may be 1",
+        summed_over("3", "M"), sizes=[(3, 3), (3, 1), (1, 3)], left={"Expand": 1}),
+    hit("expand-einsum", "known summed sizes",
+        summed_over("3", "3"), sizes=[(3, 3), (3, 1), (1, 3)], left={"Expand": 0}),
+    miss("expand-einsum", "a diagonal stays an einsum",
+        '(float[3,3] x) => (float[3] y) { y = Einsum<equation = "ii->i">(x) }'),
+
+    hit("gemm-as-matmul", "transA, alpha and beta",
+        """(float[3,3] x) => (float[3,3] y) {
+            y = Gemm<transA = 1, alpha = 2.0, beta = 0.5>(x, w, c) }""",
+        weights={"w": (3, 3), "c": (3,), "n": np.float32([np.nan])}),
+    hit("gemm-as-matmul", "transB and no bias",
+        "(float[3,3] x) => (float[3,3] y) { y = Gemm<transB = 1>(x, w) }",
+        weights={"w": (3, 3), "c": (3,), "n": np.float32([np.nan])}),
+    hit("gemm-as-matmul", "a beta of 0 drops a NaN",
+        "(float[3,3] x) => (float[3,3] y) { y = Gemm<beta = 0.0>(x, w, n) }",
+        weights={"w": (3, 3), "c": (3,), "n": np.float32([np.nan])}),
+
+    hit("multiply-vector-as-row", "a vector times matrices",
+        VECTOR_TIMES_MATRICES, illegal=has_rank(1, "MatMul")),
+    miss("multiply-vector-as-row", "two vectors",
+        VECTOR_TIMES_MATRICES.replace("N,4,3", "4").replace("[N,3]", "")),
+    miss("multiply-vector-as-row", "a row times matrices",
+        VECTOR_TIMES_MATRICES.replace("[4]", "[1,4]").replace("N,3", "N,1,3")),
+    miss("multiply-vector-as-row", "a row times a weight",
+        graph("float[1,4] x", "y = MatMul(x, w)"), weights={"w": (4, 2)}, **at_input("MatMul")),
+    miss("multiply-vector-as-row", "a vector times itself",
+        graph("float[4] x", "y = MatMul(x, x)"), **at_input("MatMul")),
 ]
 # fmt: on

@@ -1,7 +1,18 @@
 """The lowerings that only ncnn needs, and the order in which it tries all that it asks for."""
 
 from ...._rewrite.rules import RuleSet
-from ...._transforms.lower import float_masks, lookups, low_rank, padding, slicing, spellings
+from ...._transforms.lower import (
+    arithmetic,
+    convolutions,
+    defaults,
+    float_masks,
+    gathers,
+    layout,
+    low_rank,
+    pads,
+    pools,
+    slices,
+)
 from . import operators, softmax
 
 LOWERINGS = RuleSet.of(
@@ -9,13 +20,24 @@ LOWERINGS = RuleSet.of(
     softmax,
     float_masks.select_by_maximum,
     float_masks.select_by_shrink,
-    lookups,
-    padding,
-    spellings.extremes_in_pairs,
-    spellings.power_as_products,
+    gathers.look_up_by_matmul,
+    gathers.look_up_rows,
+    convolutions.spell_out_padding,
+    pools.pad_before_average,
+    convolutions.add_unit_height,
+    arithmetic.extremes_in_pairs,
+    arithmetic.power_as_products,
     operators,
-    spellings.spell_out_axes,
+    defaults.spell_out_axes,
     low_rank.broadcast_at_low_rank,
-    slicing,
+    gathers.strided_gather_by_reshape,
+    gathers.gather_by_matmul,
+    gathers.gather_as_slices,
+    gathers.fixed_places_as_gather,
+    slices.one_axis_at_a_time,
+    pads.concat_as_pad,
+    layout.repeat_by_concat,
+    slices.first_axis_in_a_row,
+    pads.pad_as_gather,
     low_rank,
 )

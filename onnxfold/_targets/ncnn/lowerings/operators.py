@@ -7,7 +7,7 @@ from ...._graph import Node, Value, dtypes
 from ...._graph.op_kinds import BROADCASTING_OPS
 from ...._rewrite.patch import Patch
 from ...._rewrite.rules import Proposal, lowering
-from ...._transforms.lower.integer_tables import looked_up, rows_indexed
+from ...._transforms.lower.as_floats import looked_up, rows_indexed
 from ...._transforms.lower.low_rank import sizes_of, working_axis
 
 

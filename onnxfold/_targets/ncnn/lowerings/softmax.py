@@ -8,7 +8,7 @@ from ...._graph import Node, Unknown, Value, dtypes
 from ...._rewrite.patch import Patch
 from ...._rewrite.queries import is_over_last_axis, scalar
 from ...._rewrite.rules import lowering
-from ...._transforms.lower.non_finite import LARGEST, LIFT, is_number, minus_infinity_at
+from ...._transforms.lower.as_floats import LARGEST, LIFT, is_number, minus_infinity_at
 
 _HARMLESS = 2.0**100  # no finite float32 overflows when this is added to it
 

@@ -8,8 +8,7 @@ import numpy as np
 from ...._dims import divide_exactly
 from ...._graph import Node, Value, dtypes, integers
 from ...._rewrite.patch import Patch
-from ..attention import scaled
-from ..rotary import join_heads, split_heads
+from ..attention import join_heads, scaled, split_heads
 from .declaring import contrib_lowering, is_set, plus, standard
 
 SWAP_HEADS_AND_LENGTH = (0, 2, 1, 3)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...._graph import Array, Node, Value, dtypes
 from ...._rewrite.patch import Patch
-from ..dequantized import centred, dequantized, dynamic_levels, quantized, rounded
+from ..quantization import centred, dequantized, dynamic_levels, quantized, rounded
 from .declaring import contrib_lowering, plus
 
 _POOL = "auto_pad ceil_mode count_include_pad kernel_shape pads strides"

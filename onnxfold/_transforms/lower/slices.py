@@ -1,0 +1,149 @@
+"""Lowerings of Slice and Split."""
+
+from itertools import accumulate, pairwise
+from math import prod
+
+import numpy as np
+
+from ..._graph import (
+    Node,
+    Unknown,
+    Value,
+    dtypes,
+    integers,
+    operand,
+    operand_ints,
+)
+from ..._rewrite.patch import Patch
+from ..._rewrite.rules import lowering
+from .low_rank import sizes_of, working_axis
+
+MAX_PARTS = 64
+
+
+@lowering("Split")
+def spell_out_split(b: Patch, node: Node) -> list[Value] | None:
+    """A Split into `num_outputs` parts is given their sizes."""
+    if operand(node, "split"):
+        return None
+    x = node.inputs[0]
+    axis, count = x.fact.axis(node.attribute("axis")), len(node.outputs)
+    size = b.size_of(x, axis)
+    part = b.Div(b.Add(size, count - 1), count)
+    sizes = b.vector([*[part] * (count - 1), b.Sub(size, b.Mul(part, count - 1))])
+    return b.add_many("Split", count, x, split=sizes, axis=axis)
+
+
+@lowering("Split")
+def split_as_slices(b: Patch, node: Node) -> list[Value] | None:
+    """A Split of given sizes is a Slice for each part."""
+    if (sizes := operand(node, "split")) is None:
+        return None
+    x = node.inputs[0]
+    axis, start, parts = x.fact.axis(node.attribute("axis")), b.ints([0]), []
+    for index in range(len(node.outputs)):
+        end = b.Add(start, b.Gather(sizes, [index]))
+        parts.append(b.Slice(x, starts=start, ends=end, axes=[axis]))
+        start = end
+    return parts
+
+
+@lowering("Slice")
+def steps_as_gather(b: Patch, node: Node) -> Value | None:
+    """A Slice with steps is a Gather along each axis that it steps over, if that size is known."""
+    steps = operand_ints(node, "steps") or ()
+    if set(steps) <= {1}:
+        return None
+    x = node.inputs[0]
+    starts, ends = (integers(value.fact.known_elements) for value in node.inputs[1:3])
+    axes = operand_ints(node, "axes") or range(len(steps))
+    for axis, start, end, step in zip(map(x.fact.axis, axes), starts, ends, steps, strict=False):
+        if step == 1:
+            x = b.Slice(x, starts=[start], ends=[end], axes=[axis])
+        else:
+            # The result's size is not known where runtimes disagree on the end.
+            size, _ = integers((x.fact.dims[axis], node.output.fact.dims[axis]))
+            first = max(start, -size)  # ONNX clamps it to the first element, even going backwards
+            x = b.Gather(x, np.arange(size, dtype=np.int64)[first:end:step], axis=axis)
+    return x
+
+
+@lowering("Slice")
+def slice_by_mask(b: Patch, node: Node) -> Value | None:
+    """A Slice whose bounds or sizes are computed gathers the positions within the bounds."""
+    data = node.inputs[0]
+    if set(operand_ints(node, "steps") or ()) - {1} or node.output.fact.static_shape is not None:
+        return None
+    starts, ends = operand(node, "starts"), operand(node, "ends")
+    assert starts is not None
+    assert ends is not None
+    for index, axis in enumerate(operand_ints(node, "axes") or range(*integers(ends.fact.shape))):
+        places, size = b.positions(data, axis), b.size_of(data, axis)
+        start, end = (_from_front(b, b.Gather(each, [index]), size) for each in (starts, ends))
+        within = b.And(b.Not(b.Greater(start, places)), b.Greater(end, places))
+        data = b.Gather(data, b.Squeeze(b.NonZero(within), axes=[0]), axis=axis)
+    return data
+
+
+def _from_front(b: Patch, bound: Value, size: Value) -> Value:
+    bound = b.cast(bound, dtypes.INT64)
+    return b.Add(bound, b.Mul(b.cast(b.Greater(0, bound), dtypes.INT64), size))
+
+
+@lowering("Slice", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd", "ReduceSum")
+def one_axis_at_a_time(b: Patch, node: Node) -> Value | None:
+    """A Slice or a reduction of floats along several axes is one along each in turn."""
+    x = node.inputs[0]
+    axes = [x.fact.axis(axis) for axis in operand_ints(node, "axes") or ()]
+    if len(axes) < 2 or x.fact.dtype not in dtypes.FLOATS:
+        return None
+    if node.op != "Slice":
+        for axis in sorted(axes, reverse=True):
+            x = b.add(node.op, x, axes=[axis], keepdims=node.attribute("keepdims", 1))
+        return x
+    given = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
+    for index in range(len(axes)):
+        x = b.Slice(x, **{name: each and [each[index]] for name, each in given.items()})
+    return x
+
+
+@lowering("Concat", "Slice", "Split")
+def first_axis_in_a_row(b: Patch, node: Node) -> list[Value] | None:
+    """Joining or cutting along the first axis is the same on the data laid out in one row."""
+    if working_axis(node, b.opset):
+        return None
+    data = node.inputs if node.op == "Concat" else node.inputs[:1]
+    rows = [b.reshape(value, [1, prod(sizes_of(value))]) for value in data]
+    shapes = [sizes_of(value) for value in node.outputs]
+    if node.op == "Concat":
+        return [b.reshape(join(b, rows, 1), shapes[0])]
+    start = _first_element(node) if node.op == "Slice" else 0
+    bounds = pairwise(accumulate(map(prod, shapes), initial=start))
+    pairs = zip(bounds, shapes, strict=True)
+    return [b.reshape(cut(b, rows[0], 1, *ends), shape) for ends, shape in pairs]
+
+
+def _first_element(cut: Node) -> int:
+    """Of a Slice along the first axis."""
+    if operand_ints(cut, "steps") not in (None, (1,)):
+        raise Unknown
+    rows, *rest = sizes_of(cut.inputs[0])
+    (start,) = operand_ints(cut, "starts") or ()
+    return range(rows)[start:].start * prod(rest)
+
+
+def cut(b: Patch, data: Value, axis: int, start: int, end: int) -> Value:
+    if end - start == data.fact.dims[axis]:
+        return data
+    return b.Slice(data, starts=[start], ends=[end], axes=[axis])
+
+
+def join(b: Patch, parts: list[Value], axis: int) -> Value:
+    return b.Concat(*parts, axis=axis) if parts[1:] else parts[0]
+
+
+def from_the_front(b: Patch, indices: Value, data: Value, axis: int) -> Value:
+    """As int64, with the size of the axis added to those that are negative."""
+    indices = b.cast(indices, dtypes.INT64)
+    is_negative = b.Cast(b.Less(indices, 0), to=dtypes.INT64)
+    return b.Add(indices, b.Mul(is_negative, b.Gather(b.Shape(data), axis)))

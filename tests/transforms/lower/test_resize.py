@@ -1,0 +1,166 @@
+import numpy as np
+from cases import hit, miss
+from helpers import graph
+from transforms.lower.models import at_input, image
+
+
+def having(attribute):
+    return lambda node: attribute in node.attributes
+
+
+RESIZE_AXES = "(float[n,2,4,6] x) => (float[?,?,?,?] y) { y = Resize<axes = [3, -2]>(x, , s) }"
+IMAGE = "float[1,1,4,4] x"
+LINEAR = 'mode = "linear"'
+NONE = {"e": np.zeros(0, np.float32)}
+
+
+def resize(attributes, dtype="float"):
+    return f"({dtype}[n,2,4,6] x) => ({dtype}[?,?,?,?] y) {{ y = Resize<{attributes}>(x, , s) }}"
+
+
+WITHIN = 'keep_aspect_ratio_policy = "not_larger"'
+
+
+def resized_by(attributes, *numbers, x="float[N,2,7,6]"):
+    """Floats are scales, and integers sizes."""
+    k = np.array(numbers, np.float32 if isinstance(numbers[-1], float) else np.int64)
+    operands = "none, k" if k.dtype.kind == "f" else "none, none, k"
+    text = image(f"y = Resize<{attributes}>(x, {operands})", x, f"{x.partition('[')[0]}[?,?,?,?] y")
+    return {"text": text, "weights": {"k": k, "none": np.zeros(0, np.float32)}}
+
+
+def is_unusual(node):
+    return node.attribute("coordinate_transformation_mode", "half_pixel") != "half_pixel"
+
+
+TENSORFLOW = 'coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "%s"'
+SYMMETRIC = 'mode = "linear", coordinate_transformation_mode = "half_pixel_symmetric"'
+COORDINATES = "coordinate_transformation_mode"
+
+
+def is_early(node):
+    return node.op == "Resize" and node.inputs[2].constant.array()[1] != 1
+
+
+def cropping_resize():
+    case = resized_by('coordinate_transformation_mode = "tf_crop_and_resize"', 1, 2, 3, 1.0)
+    case["text"] = case["text"].replace("none", "region")
+    case["weights"]["region"] = np.float32([0, 0, 0.2, 0, 1, 1, 0.9, 1])
+    return case
+
+
+CROP = f'{COORDINATES} = "tf_crop_and_resize", extrapolation_value = 7.5'
+X = "float[2,4] x"
+
+
+# fmt: off
+CASES = [
+    hit("resize-every-axis", "by scales",
+        RESIZE_AXES, 18, {"s": np.float32([2, 1.5])}, illegal=having("axes")),
+    hit("resize-every-axis", "by sizes",
+        RESIZE_AXES.replace(", s)", ", , s)"), 18, {"s": [5, 7]}, illegal=having("axes")),
+    miss("resize-every-axis", "the aspect ratio is kept",
+        RESIZE_AXES.replace(", s)", ", , s)")
+        .replace("<", '<keep_aspect_ratio_policy = "not_larger", '), 18, {"s": [5, 7]},
+        illegal=having("axes")),
+
+    hit("linear-resize-as-gathers", "a scale that leaves one size as it is",
+        graph(IMAGE, f"y = Resize<{LINEAR}>(x, , [1,1,1.2,2])")),
+    hit("linear-resize-as-gathers", "by sizes",
+        graph(IMAGE, f"y = Resize<{LINEAR}>(x, , , [1,1,3,7])")),
+    hit("linear-resize-as-gathers", "by sizes at opset 11",
+        graph(IMAGE, f"y = Resize<{LINEAR}>(x, e, e, [1,1,3,7])"), 11, NONE),
+    *(
+        hit("linear-resize-as-gathers", coordinates,
+            resize(f'mode = "linear", coordinate_transformation_mode = "{coordinates}"'), 19,
+            {"s": np.float32([1, 1, 0.25, 2.5])})
+        for coordinates in ["half_pixel", "pytorch_half_pixel", "half_pixel_symmetric",
+            "asymmetric", "align_corners"]
+    ),
+    miss("linear-resize-as-gathers", "the scales leave every size as it is",
+        graph(IMAGE, f"y = Resize<{LINEAR}>(x, , [1,1,1.2,1.2])")),
+    miss("linear-resize-as-gathers", "opset 10",
+        graph(IMAGE, f"y = Resize<{LINEAR}>(x, [1,1,2,2.0])"), 10),
+    miss("linear-resize-as-gathers", "axes",
+        graph(IMAGE, f"y = Resize<{LINEAR}, axes = [3,2]>(x, , [2,1.5])"), 18),
+    miss("linear-resize-as-gathers", "the aspect ratio is kept",
+        graph("float[4,6] x", f"y = Resize<{LINEAR}, {WITHIN}>(x, , , [5,9])"), 18),
+    miss("linear-resize-as-gathers", "cubic",
+        resize('mode = "cubic"'), 19, {"s": np.float32([1, 1, 0.5, 2])}),
+    miss("linear-resize-as-gathers", "antialias",
+        resize('mode = "linear", antialias = 1'), 19, {"s": np.float32([1, 1, 0.5, 2])}),
+    miss("linear-resize-as-gathers", "bytes",
+        resize('mode = "linear"', "uint8"), 19, {"s": np.float32([1, 1, 0.5, 2])}),
+
+    hit("resize-by-half-pixels", "tf_half_pixel_for_nn that rounds down",
+        **resized_by(TENSORFLOW % "floor", 1, 1, 1.5, 0.5), opset=11, illegal=is_unusual),
+    hit("resize-by-half-pixels", "half_pixel_symmetric by whole scales",
+        **resized_by(SYMMETRIC, 1, 1, 2, 3.0), opset=19, illegal=is_unusual),
+    miss("resize-by-half-pixels", "tf_half_pixel_for_nn that rounds up",
+        **resized_by(TENSORFLOW % "ceil", 1, 1, 1.5, 0.5), opset=11, illegal=is_unusual),
+    miss("resize-by-half-pixels", "tf_half_pixel_for_nn that is linear",
+        **resized_by(TENSORFLOW % "floor" + ', mode = "linear"', 1, 1, 2, 2.0), opset=11,
+        illegal=is_unusual),
+    miss("resize-by-half-pixels", "align_corners",
+        **resized_by(SYMMETRIC.replace("half_pixel_symmetric", "align_corners"), 1, 1, 2, 3.0),
+        opset=19, illegal=is_unusual),
+    miss("resize-by-half-pixels", "half_pixel_symmetric by sizes",
+        **resized_by(SYMMETRIC, 2, 2, 14, 12), opset=19, illegal=is_unusual),
+    miss("resize-by-half-pixels", "half_pixel_symmetric by a fraction",
+        **resized_by(SYMMETRIC, 1, 1, 2, 1.3), opset=19, illegal=is_unusual),
+    miss("resize-by-half-pixels", "a linear tf_half_pixel_for_nn of known sizes",
+        graph(IMAGE,
+            f"""y = Resize<{LINEAR}, {COORDINATES} = "tf_half_pixel_for_nn",
+                nearest_mode = "floor">(x, e, [1,1,2,2.0])"""),
+        11, NONE, illegal=lambda node: node.attribute("nearest_mode") == "floor"),
+
+    hit("resize-last-axes", "the channels are resized",
+        **resized_by('mode = "linear"', 1, 2, 3, 1.0), illegal=is_early,
+        left="Transpose Resize Transpose"),
+    miss("resize-last-axes", "the last axis is resized",
+        **resized_by('mode = "nearest"', 1, 2, 1, 3.0), illegal=is_early),
+    miss("resize-last-axes", "it crops",
+        **cropping_resize(), illegal=lambda node: node.inputs[:1] == node.graph.inputs),
+    miss("resize-last-axes", "by sizes",
+        graph(IMAGE, "y = Resize(x, , , [1,2,4,4])"), **at_input("Resize")),
+    miss("resize-last-axes", "by sizes at opset 11",
+        graph(IMAGE, "y = Resize(x, e, e, [1,2,4,4])"), 11, NONE, **at_input("Resize")),
+    miss("resize-last-axes", "axes",
+        graph(IMAGE, "y = Resize<axes = [2,3]>(x, , [2,1.0])"), 18, **at_input("Resize")),
+    miss("resize-last-axes", "it crops one axis",
+        graph(IMAGE, f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,0.5,1], [1,1,2,1.0])"),
+        **at_input("Resize")),
+
+    hit("resize-by-measured-weights", "linear with antialias",
+        **resized_by('mode = "linear", antialias = 1', 1, 1, 0.5, 0.7), opset=19),
+    hit("resize-by-measured-weights", "cubic with antialias",
+        **resized_by('mode = "cubic", antialias = 1', 1, 2, 3, 9, x="float[1,2,7,6]"), opset=19),
+    hit("resize-by-measured-weights", "half_pixel_symmetric",
+        **resized_by(SYMMETRIC, 1, 1, 1.2, 1.3), opset=19),
+    hit("resize-by-measured-weights", "nearest integers",
+        **resized_by('mode = "nearest"', 1, 1, 2.5, 0.5, x="int32[N,2,7,6]"), opset=19),
+    miss("resize-by-measured-weights", "a scale leaves its size as it is",
+        **resized_by(SYMMETRIC, 1, 1, 1.1, 1.3), opset=19, skip=["resize-every-axis"]),
+    miss("resize-by-measured-weights", "axes",
+        **resized_by("axes = [3, 2]", 2, 3.0), opset=19, skip=["resize-every-axis"]),
+    miss("resize-by-measured-weights", "the aspect ratio is kept",
+        **resized_by('keep_aspect_ratio_policy = "not_larger"', 2, 4, 14, 20, x="float[1,2,7,6]"),
+        opset=19, skip=["resize-every-axis"]),
+    miss("resize-by-measured-weights", "linear integers",
+        **resized_by('mode = "linear"', 1, 1, 2, 2.0, x="int32[1,2,7,6]"), opset=19,
+        skip=["resize-every-axis"]),
+    miss("resize-by-measured-weights", "a dynamic size",
+        **resized_by('mode = "linear"', 1, 1, 2, 2.0, x="float[1,2,H,6]"), opset=19,
+        skip=["resize-every-axis"]),
+    miss("resize-by-measured-weights", "the axis is too long to measure",
+        **resized_by('mode = "linear"', 1, 1, 1, 0.5, x="float[1,1,1,5000]"), opset=19,
+        skip=["resize-every-axis"]),
+    miss("resize-by-measured-weights", "it crops", **cropping_resize()),
+    miss("resize-by-measured-weights", "it crops to given sizes",
+        graph(IMAGE, f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,0.5,1], , [1,1,4,4])")),
+    miss("resize-by-measured-weights", "axes with sizes",
+        graph(X, "y = Resize<axes = [0,1]>(x, , , [3,6])"), 18),
+    miss("resize-by-measured-weights", "the aspect ratio of a matrix is kept",
+        graph(X, f"y = Resize<{WITHIN}>(x, , , [5,9])"), 18),
+]
+# fmt: on
