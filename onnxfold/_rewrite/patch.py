@@ -6,16 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from .._base.limits import KIB
 from .._graph import (
     EXIT,
     Graph,
+    Loop,
     Node,
     Unknown,
     Value,
     can_relay,
     copy_node,
     inherit,
+    integers,
     prune,
 )
 from .._shapes import Assumption, Propagator
@@ -81,6 +85,16 @@ class Patch(Builder):
         for node in graph:
             self.move_out(node, renamed)
         return [renamed.get(value, value) for value in graph.outputs]
+
+    def inline_iteration(
+        self, loop: Loop, index: int, states: Sequence[Value]
+    ) -> tuple[Value, list[Value], list[Value]]:
+        """Add one iteration of a Loop, and return its condition, its states and its scan items."""
+        counter = np.full(integers(loop.counter.fact.shape), index, np.int64)
+        goes_on = np.full(integers(loop.condition_before.fact.shape), True)
+        inputs = [self.constant(counter), self.constant(goes_on), *states]
+        condition, *results = self.inline(loop.body, inputs)
+        return condition, results[: len(states)], results[len(states) :]
 
     # Saying what changes
 

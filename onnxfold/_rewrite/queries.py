@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._graph import Node, Tensor, Unknown, Value, dtypes, reachable, softmax_axes
+from .._graph import Graph, Node, Tensor, Unknown, Value, dtypes, is_random, reachable, softmax_axes
 from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS
 
 
@@ -73,3 +73,11 @@ def only_user(value: Value, *ops: str) -> Node | None:
 def is_over_last_axis(softmax: Node, opset: int) -> bool:
     """Say whether a Softmax normalises over the last axis and no other."""
     return softmax_axes(softmax, opset) == [softmax.inputs[0].fact.rank - 1]
+
+
+def may_copy(body: Graph) -> bool:
+    """Say whether a subgraph may be repeated.
+
+    Copies of a random op would repeat its numbers, and an unknown op may keep a state.
+    """
+    return all(inner.is_standard and not is_random(inner) for inner in body.walk())

@@ -1,7 +1,9 @@
-"""How to say one shape in terms of another, in the operand of a Reshape or an Unsqueeze."""
+"""How to say one shape in terms of another, in the parameters of Reshape and its like."""
+
+from collections.abc import Sequence
 
 from .._dims import Dim
-from .._graph import Shape, Unknown
+from .._graph import Node, Shape, Unknown, Value
 from .._shapes import Context
 
 
@@ -46,6 +48,23 @@ def extra_ones(short: Shape, long: Shape) -> list[int]:
                 return []
             axes.append(axis)
     return axes if len(long) - len(axes) == len(short) else []
+
+
+def target_of(node: Node) -> Value | None:
+    """Return the shape operand of a Reshape, for `Builder.view`, or None for any other op."""
+    return node.inputs[1] if node.op == "Reshape" else None
+
+
+def expand_target(old: Shape, target: tuple[Dim, ...]) -> tuple[Dim, ...]:
+    """Return an Expand's target with 1 for each dynamic size that the data has already."""
+    own = (None,) * len(target) + old
+    pairs = zip(target, own[len(own) - len(target) :], strict=True)
+    return tuple(1 if size == has and not isinstance(size, int) else size for size, has in pairs)
+
+
+def inverse(order: Sequence[int]) -> tuple[int, ...]:
+    """Return the permutation that undoes this one."""
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
 def _at(shape: Shape, axis: int) -> Dim | None:

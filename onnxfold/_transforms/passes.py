@@ -1,4 +1,4 @@
-"""The names of the whole-graph passes. Rules name themselves."""
+"""The names of the whole-graph passes, and of the rules that others rely on."""
 
 INLINE_FUNCTIONS = "inline-functions"
 FOLLOW_BATCH = "follow-batch"
@@ -28,3 +28,5 @@ PASSES = {
 EDITS = {
     FOLLOW_BATCH: "A number in place of a static size is followed through the graph, and proved.",
 }
+# These rules remove a Transpose or a view that was put next to its opposite.
+CANCELLING = ("merge-transposes", "drop-idle-transpose", "merge-views")

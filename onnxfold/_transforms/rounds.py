@@ -14,9 +14,9 @@ from .._rewrite.rules import RuleSet
 from .._shapes import Propagator, forget_ties, note_ties
 from .._storage import Spill
 from .fold.folding import Folder
-from .simplify.dead_code import remove_dead_code
+from .simplify.redundancy import remove_dead_code
 from .simplify.shape_chains import rebuild_shape_chains
-from .simplify.siblings import split_siblings
+from .simplify.slices import split_siblings
 from .simplify.sweep import Sweep
 from .simplify.transposed_regions import relayout_regions
 

@@ -10,7 +10,6 @@ from . import (
     groups,
     linear,
     normalization,
-    packed_scales,
     rotary,
     rotary_pairs,
     scales,
@@ -34,9 +33,9 @@ _WRITERS = {
     "Swish": ("fuse-swish",),
 }
 # These run with the simplifications.
-FUSIONS = RuleSet.of(
-    activations, normalization, groups, affine, scales, packed_scales, linear, windows
-).without({rule.name for rule in LAYERS})
+FUSIONS = RuleSet.of(activations, normalization, groups, affine, scales, linear, windows).without(
+    {rule.name for rule in LAYERS}
+)
 
 
 def unasked_layers(model: Model) -> RuleSet:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from ..._dims import at_most, product
 from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
 from ..._graph.op_kinds import QUANTIZATION_OPS
+from ..._rewrite.einsums import Term, arranged, as_product, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Var, op, rewrite
 from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
 from ..._rewrite.ranges.intervals import ANYTHING, LARGEST
-from ..simplify.einsums import Term, arranged, as_product, parsed
-from ..simplify.shared_nans import nan_can_matter
+from ..._rewrite.ranges.shared_nans import nan_can_matter
 from . import nan_guards
 from .attention_masks import (
     absorbs,

@@ -14,7 +14,7 @@ from ..._rewrite.ranges.layers import attention_scores
 from ..._rewrite.ranges.masks import bias_margin, margin
 from ..._rewrite.ranges.progressions import Progression
 from ..._rewrite.rules import rule
-from ..simplify.transposes import CANCELLING
+from ..passes import CANCELLING
 from .attention_masks import outweighs
 from .nan_guards import guard_after, guarded
 

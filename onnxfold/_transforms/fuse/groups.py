@@ -6,8 +6,8 @@ from ..._graph import Value, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Pattern, Shared, Var, op, rewrite
-from ..simplify.transposes import CANCELLING, inverse
-from ..simplify.views import target_of
+from ..._rewrite.reshaping import inverse, target_of
+from ..passes import CANCELLING
 from .normalization import NORM_TYPES, epsilon_of, standardized, standardized_axes, with_gain
 
 

@@ -8,8 +8,8 @@ from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Var, op, rewrite
 from ..._rewrite.queries import with_scalar
+from ..._rewrite.slices import as_slice
 from ..._shapes import cuts
-from ..simplify.slices import run_of
 
 _MAX_DEPTH = 8
 
@@ -47,11 +47,11 @@ def fuse_rotary_halves(
 
 def _whole_of(b: Patch, first: Value, second: Value, joining: Node) -> Value:
     """What these are the halves of, along the last axis, on which a Concat joins them again."""
-    run, last = run_of(b, first), first.fact.rank - 1
+    run, last = as_slice(b, first), first.fact.rank - 1
     if run is None or first.fact.axis(joining.attribute("axis")) != last:
         raise Unknown
     data, half = run.data, run.length
-    if run != (data, last, 0, half) or run_of(b, second) != (data, last, half, half):
+    if run != (data, last, 0, half) or as_slice(b, second) != (data, last, half, half):
         raise Unknown
     if data.fact.dims[last] != 2 * half:
         raise Unknown
@@ -139,13 +139,13 @@ def fuse_partial_rotation(
     b: Patch, first: Value, joined: Value | None, rotation: Value, leading: Value, rest: Value
 ) -> Value | None:
     """RotaryEmbedding itself passes on the features that it does not rotate."""
-    run, layer, part = run_of(b, first), rotation.node, first.fact.dims
+    run, layer, part = as_slice(b, first), rotation.node, first.fact.dims
     if run is None or len(part) != 4 or leading.fact.dims != part:
         return None
     data, dims = run.data, run.data.fact.dims
     if b.node.output.fact.dims != dims or run != (data, 3, 0, part[3]):
         return None
-    if run_of(b, rest) != (data, 3, part[3], dims[3] - part[3]):
+    if as_slice(b, rest) != (data, 3, part[3], dims[3] - part[3]):
         return None
     if joined:
         by_head = (*part[:2], part[2] * part[3])

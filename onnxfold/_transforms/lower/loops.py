@@ -16,10 +16,9 @@ from ..._graph import (
     remove,
 )
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import only_user
+from ..._rewrite.queries import may_copy, only_user
 from ..._rewrite.rules import lowering
 from ..._shapes import trip_count
-from ..simplify.control_flow import may_copy, write_trip
 
 MAX_UNROLLED_NODES = 20_000
 
@@ -159,7 +158,7 @@ def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
     last = integers(loop.limit.fact.known_elements)[0] if loop.limit else None
     carried, rows = [state.initial for state in loop.states], []
     for trip in range(_most_trips(body)):
-        goes_on, carried, items = write_trip(b, loop, trip, carried)
+        goes_on, carried, items = b.inline_iteration(loop, trip, carried)
         rows.append(items)
         if trip + 1 == last:
             break

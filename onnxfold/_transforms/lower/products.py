@@ -6,9 +6,9 @@ import numpy as np
 
 from ..._dims import equal
 from ..._graph import Node, Value, dtypes, from_front, integers
+from ..._rewrite.einsums import Term, arranged, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from ..simplify.einsums import Term, arranged, parsed
 
 _MAX_DFT_LENGTH = 2048  # its two matrices then take 32 MiB
 

@@ -3,8 +3,8 @@
 from ..._dims import nonnegative
 from ..._graph import Graph, Node, Unknown, Value, from_front
 from ..._rewrite.patch import Patch
+from ..._rewrite.queries import may_copy
 from ..._rewrite.rules import lowering
-from ..simplify.control_flow import may_copy
 from .loops import stack_of_appended, trips_moved_to
 
 

@@ -1,18 +1,11 @@
 """Expand and ConstantOfShape, where broadcasting does their work."""
 
-from ..._dims import Dim
 from ..._graph import Node, Shape, Value, static
 from ..._graph.op_kinds import BROADCASTING_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import fill_of
+from ..._rewrite.reshaping import expand_target
 from ..._rewrite.rules import rule
-
-
-def expand_target(old: Shape, target: tuple[Dim, ...]) -> tuple[Dim, ...]:
-    """An Expand's target with 1 for each unknown size that the data has already."""
-    own = (None,) * len(target) + old
-    pairs = zip(target, own[len(own) - len(target) :], strict=True)
-    return tuple(1 if size == has and not isinstance(size, int) else size for size, has in pairs)
 
 
 @rule("Expand")

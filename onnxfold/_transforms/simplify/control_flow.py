@@ -1,7 +1,5 @@
 """If, Loop and Scan. A rule changes a copy of the node, so that it can be turned down."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..._dims import nonnegative
@@ -19,12 +17,11 @@ from ..._graph import (
     dtypes,
     integers,
     is_pure,
-    is_random,
     remove,
 )
 from ..._graph.op_kinds import UNARY_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import is_unused
+from ..._rewrite.queries import is_unused, may_copy
 from ..._rewrite.rules import rule
 from ..._shapes import trip_count
 
@@ -102,26 +99,9 @@ def unroll_loop(b: Patch, node: Node) -> list[Value] | None:
         return None
     carried, rows = [state.initial for state in loop.states], []
     for trip in range(trips):
-        _, carried, items = write_trip(b, loop, trip, carried)
+        _, carried, items = b.inline_iteration(loop, trip, carried)
         rows.append(items)
     return carried + [b.stack(column) for column in zip(*rows, strict=True)]
-
-
-def may_copy(body: Graph) -> bool:
-    """Copies of a random op would repeat its numbers, and an unknown op may keep a state."""
-    return all(inner.is_standard and not is_random(inner) for inner in body.walk())
-
-
-def write_trip(
-    b: Patch, loop: Loop, trip: int, carried: Sequence[Value]
-) -> tuple[Value, list[Value], list[Value]]:
-    """A copy of a Loop's body: its condition, what it carries on, and its items to stack."""
-    counter, condition = (
-        integers(value.fact.shape) for value in (loop.counter, loop.condition_before)
-    )
-    step, going = np.full(counter, trip, np.int64), np.full(condition, True)
-    goes_on, *results = b.inline(loop.body, [b.constant(step), b.constant(going), *carried])
-    return goes_on, results[: len(carried)], results[len(carried) :]
 
 
 def _unrolled_size(loop: Loop, trips: int) -> int:

@@ -5,7 +5,7 @@ from ..._graph.op_kinds import ELEMENTWISE_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import rule
 from ..._shapes import permutation, squeezed_axes, unsqueezed_axes
-from .transposes import CANCELLING
+from ..passes import CANCELLING
 from .views import is_view
 
 _MAX_REGION = 24

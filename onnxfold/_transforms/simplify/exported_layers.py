@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._dims import product
 from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._rewrite.einsums import as_product, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Number, Pattern, Var, op, rewrite
 from ..._rewrite.queries import is_unused
@@ -87,3 +88,17 @@ def sum_into_mean(b: Patch, x: Value, total: Value, count: Value) -> Value | Non
         return None
     keepdims = total.node.attributes.get("keepdims")
     return b.ReduceMean(x, axes=axes, keepdims=keepdims)
+
+
+@rule("Einsum")
+def einsum_into_matmul(b: Patch, node: Node) -> Value | None:
+    """An Einsum is a MatMul, if only constants have to be transposed for it."""
+    terms, wanted = parsed(node)
+    if len(terms) != 2 or node.output.fact.dtype not in dtypes.FLOATS:
+        return None
+    left, right = terms[::-1] if set(wanted[-1:]) <= set(terms[0].labels) else terms
+    product = as_product(b, left, right, wanted, like=wanted)
+    moved = [t.value for t, new in zip((left, right), product, strict=False) if new is not t.value]
+    if not all(value.tensor and b.may_rewrite(value) for value in moved):
+        return None
+    return b.MatMul(product.left, product.right)

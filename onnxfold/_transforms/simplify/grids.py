@@ -11,8 +11,8 @@ from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.ranges.progressions import coordinates, counter_behind, progression, without_ones
 from ..._rewrite.rules import rule
+from ..._rewrite.slices import as_slice
 from ..._shapes import TO_THE_END, permutation
-from .slices import run_of
 
 _MIN_WINDOWS = 3  # fewer are not worth a table of indices
 _MAX_CUTS = 4  # more out of one Concat are likely windows, which go as a whole
@@ -142,7 +142,7 @@ def cut_within_part(b: Patch, node: Node) -> Value | None:
     if node.op == "Gather" and node.inputs[1].fact.rank == 0:
         axis = joined.output.fact.axis(node.attribute("axis", 0))
         (start,), length = integers(node.inputs[1].fact.known_elements), 1
-    elif node.op == "Slice" and (run := run_of(b, node.output)):
+    elif node.op == "Slice" and (run := as_slice(b, node.output)):
         axis, (start, length) = run.axis, integers((run.start, run.length))
     else:
         return None
@@ -169,7 +169,7 @@ def windows_into_gather(b: Patch, node: Node) -> Value | None:
         return None
     rank = node.output.fact.rank
     windows, orders = zip(*(_before_transpose(value) for value in node.inputs), strict=True)
-    runs = [run for each in windows if each.made_only_by("Slice") and (run := run_of(b, each))]
+    runs = [run for each in windows if each.made_only_by("Slice") and (run := as_slice(b, each))]
     if len(runs) < len(windows) or len(set(orders)) > 1:
         return None
     if len({(run.data, run.axis, run.length) for run in runs}) > 1:

@@ -10,8 +10,8 @@ from ..._rewrite.patterns import Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import is_filled_with, is_over_last_axis
 from ..._rewrite.ranges.layers import may_lack_finite_peak
 from ..._rewrite.ranges.masks import margin
+from ..._rewrite.ranges.shared_nans import nan_can_matter
 from .broadcasts import spans
-from .shared_nans import nan_can_matter
 
 _MAX_DEPTH = 8
 

@@ -5,7 +5,7 @@ from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import either_order, is_filled_with, is_unused
 from ..._rewrite.rules import rule
-from ..._shapes import padding, permutation
+from ..._shapes import padding, permutation, reduced_axes
 
 _NEUTRAL = {"Add": 0, "Sub": 0, "Or": 0, "Xor": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1}
 
@@ -141,3 +141,13 @@ def drop_full_gather(b: Patch, node: Node) -> Value | None:
         return data if (start, step) == ((0,), (1,)) else None
     positions = indices.constant.array().tolist()
     return data if positions == list(range(len(positions))) else None
+
+
+@rule("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax")
+def drop_unit_reduction(b: Patch, node: Node) -> Value | None:
+    """Reducing axes of size 1 at most removes them."""
+    data, axes = node.inputs[0], reduced_axes(node)
+    if any(data.fact.dims[axis] != 1 for axis in axes):
+        return None
+    keeps_shape = not axes or node.attribute("keepdims")
+    return data if keeps_shape else b.Squeeze(data, axes=axes)

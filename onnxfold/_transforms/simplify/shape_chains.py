@@ -18,10 +18,9 @@ from ..._graph import (
 )
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
-from ..._rewrite.reshaping import reshape_target
+from ..._rewrite.reshaping import expand_target, reshape_target
 from ..._shapes import Context
 from ..passes import SHAPE_CHAINS
-from .broadcasts import expand_target
 from .chain_plans import Planner, Sizes, Term, cheapest
 
 _MAX_DEPTH = 48

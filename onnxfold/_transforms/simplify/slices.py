@@ -2,60 +2,16 @@
 
 from collections import Counter
 from itertools import accumulate
-from typing import NamedTuple
 
 from ..._dims import Dim, nonnegative
 from ..._graph import Node, Unknown, Value, integers, static
+from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused, only_user
 from ..._rewrite.rules import rule
-from ..._shapes import TO_THE_END, Cut, cuts, squeezed_axes, unsqueezed_axes
-
-
-class Run(NamedTuple):
-    """A stretch of one axis of a value."""
-
-    data: Value
-    axis: int
-    start: Dim
-    length: Dim
-
-
-def run_of(b: Patch, value: Value) -> Run | None:
-    """The stretch that `value` is, if a Slice, Split or Gather cut it out and kept the rank."""
-    node = value.made_by("Slice", "Split", "Gather")
-    if node is None:
-        return None
-    data = node.inputs[0]
-    if node.op == "Slice":
-        (axis, cut), *others = _real_cuts(b, node).items() or [(0, Cut(0, TO_THE_END))]
-        span = cut.span(data.fact.dims[axis])
-        return Run(data, axis, *span) if span and cut.step == 1 and not others else None
-    axis = data.fact.axis(node.attribute("axis", 0))
-    if node.op == "Split":
-        if node not in b.memo:
-            b.memo[node] = dict(zip(node.outputs, _starts(node.outputs, axis), strict=True))
-        return Run(data, axis, b.memo[node][value], value.fact.dims[axis])
-    indices = static(node.inputs[1].fact.known_elements)
-    if not indices or node.inputs[1].fact.rank != 1 or indices[0] < 0:
-        return None
-    in_a_row = list(indices) == list(range(indices[0], indices[0] + len(indices)))
-    return Run(data, axis, indices[0], len(indices)) if in_a_row else None
-
-
-def _starts(parts: list[Value], axis: int) -> list[Dim]:
-    lengths: list[Dim] = [0, *(part.fact.dims[axis] for part in parts[:-1])]
-    return list(accumulate(lengths))
-
-
-def _real_cuts(b: Patch, node: Node) -> dict[int, Cut]:
-    """A Slice's cuts, less those that keep the whole axis."""
-    dims = node.inputs[0].fact.dims
-    return {
-        axis: cut
-        for axis, cut in cuts(node, b.context).items()
-        if not (cut.step == 1 and cut.span(dims[axis]) == (0, dims[axis]))
-    }
+from ..._rewrite.slices import as_slice, part_starts, partial_cuts
+from ..._shapes import TO_THE_END, Cut, squeezed_axes, unsqueezed_axes
+from ..passes import SIBLING_SLICES
 
 
 def _slice(b: Patch, data: Value, by_axis: dict[int, Cut]) -> Value:
@@ -67,7 +23,7 @@ def _slice(b: Patch, data: Value, by_axis: dict[int, Cut]) -> Value:
 @rule("Slice")
 def drop_full_slice(b: Patch, node: Node) -> Value | None:
     """A Slice that keeps all of every axis goes."""
-    return None if _real_cuts(b, node) else node.inputs[0]
+    return None if partial_cuts(b, node) else node.inputs[0]
 
 
 @rule("Slice")
@@ -75,7 +31,7 @@ def constant_slice_bounds(b: Patch, node: Node) -> Value | None:
     """Computed Slice bounds that lie a fixed way from either end become constants."""
     if all(value.absent or value.tensor for value in node.inputs[1:]):
         return None
-    data, by_axis = node.inputs[0], _real_cuts(b, node)
+    data, by_axis = node.inputs[0], partial_cuts(b, node)
     if not by_axis or not all(nonnegative(cut.step) for cut in by_axis.values()):
         return None
     dims = data.fact.dims
@@ -98,8 +54,8 @@ def merge_slices(b: Patch, outer: Node) -> Value | None:
     inner = outer.inputs[0].made_only_by("Slice")
     if inner is None:
         return None
-    data, merged = inner.inputs[0], _real_cuts(b, inner)
-    for axis, cut in _real_cuts(b, outer).items():
+    data, merged = inner.inputs[0], partial_cuts(b, inner)
+    for axis, cut in partial_cuts(b, outer).items():
         length = data.fact.dims[axis]
         merged[axis] = _chained(merged[axis], cut, length) if axis in merged else cut
     return _slice(b, data, merged) if merged else data
@@ -125,12 +81,12 @@ def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
 def pick_from_concat(b: Patch, node: Node) -> Value | None:
     """Cutting one part out of a Concat gives that part."""
     joined = node.inputs[0].made_by("Concat")
-    if joined is None or (run := run_of(b, node.output)) is None:
+    if joined is None or (run := as_slice(b, node.output)) is None:
         return None
     if run.axis != joined.output.fact.axis(joined.attribute("axis")):
         return None
     if joined not in b.memo:  # of parts with one start, all but the last are empty
-        b.memo[joined] = {at: i for i, at in enumerate(_starts(joined.inputs, run.axis))}
+        b.memo[joined] = {at: i for i, at in enumerate(part_starts(joined.inputs, run.axis))}
     if (position := b.memo[joined].get(run.start)) is None:
         return None
     part = joined.inputs[position]
@@ -167,14 +123,14 @@ def rejoin_parts(b: Patch, node: Node) -> Value | None:
     """Joining neighbouring parts of a value in order gives the value, or one Slice of it."""
     split = node.inputs[0].made_by("Split")
     is_whole_split = split and split.outputs == node.inputs
-    if (first := run_of(b, node.inputs[0])) is None:
+    if (first := as_slice(b, node.inputs[0])) is None:
         return None
     data, axis, start, length = first
     if axis != data.fact.axis(node.attribute("axis")):
         return None
     end = data.fact.dims[axis] if is_whole_split else start + length
     for value in [] if is_whole_split else node.inputs[1:]:
-        run = run_of(b, value)
+        run = as_slice(b, value)
         if run is None or run[:3] != (data, axis, end):
             return None
         end += run.length
@@ -190,13 +146,13 @@ def squeeze_into_gather(b: Patch, node: Node) -> Value | None:
     if cut is None or len(axes := squeezed_axes(node)) != 1:
         return None
     data, (axis,) = cut.inputs[0], axes
-    if cut.op == "Slice" and list(by_axis := _real_cuts(b, cut)) == [axis]:
+    if cut.op == "Slice" and list(by_axis := partial_cuts(b, cut)) == [axis]:
         # The Squeeze runs only if one element was cut, so the first is there to be gathered.
         (start,) = integers((by_axis[axis].start,))
         is_last = start == -1 and b.opset >= 11  # no index was negative before
         if by_axis[axis].step == 1 and (start >= 0 or is_last):
             return b.Gather(data, b.ints(start), axis=axis)
-    run = run_of(b, cut.output)
+    run = as_slice(b, cut.output)
     if run is None or run.axis != axis or run.length != 1:
         return None
     return b.Gather(data, b.ints(*integers((run.start,))), axis=axis)
@@ -251,3 +207,33 @@ def unbind_by_gathers(b: Patch, node: Node) -> list[Value] | None:
             return None
     picked = (b.Gather(data, b.ints(i), axis=axis) for i in range(len(node.outputs)))
     return [b.Unsqueeze(value, axes=[axis]) for value in picked]
+
+
+def split_siblings(gate: Gate) -> None:
+    for inner in list(gate.model.graph.graphs()):
+        families: dict[tuple[Value, int], dict[tuple[int, ...], Node]] = {}
+        for node in inner:
+            if node.op in ("Slice", "Gather") and node.output.fact.known_elements is None:
+                try:
+                    run = as_slice(gate.patch(node), node.output)
+                except Unknown:
+                    continue
+                if run and (span := static((run.start, run.length))) and span[1]:
+                    families.setdefault((run.data, run.axis), {}).setdefault(span, node)
+        for (_, axis), family in families.items():
+            if len(family) > 1:
+                _split(family, axis, gate)
+
+
+def _split(family: dict[tuple[int, ...], Node], axis: int, gate: Gate) -> None:
+    first, spans = next(iter(family.values())), sorted(family)
+    data, sizes = first.inputs[0], [length for _, length in spans]
+    ends = list(accumulate(sizes, initial=0))
+    if [start for start, _ in spans] != ends[:-1] or ends[-1] != data.fact.dims[axis]:
+        return
+    if data.tensor is None:
+        patch = gate.patch(first)
+        parts = patch.add_many("Split", len(sizes), data, split=sizes, axis=axis)
+        for span, part in zip(spans, parts, strict=True):
+            patch.replace(family[span], [part])
+        gate.commit(SIBLING_SLICES, patch)

@@ -5,7 +5,7 @@ from ..._rewrite.gate import Gate
 from ..._rewrite.rules import RuleSet
 from ..fold.folding import Folder
 from ..passes import DUPLICATE_NODES, FOLD_SHAPES
-from .duplicates import Duplicates
+from .redundancy import Duplicates
 
 _CHAIN_OPS = frozenset({"Gather", "Unsqueeze", "Concat", "Slice", "Squeeze", "Reshape"})
 

@@ -9,9 +9,9 @@ from ..._graph import Node, Unknown, Value, integers, operand
 from ..._graph.op_kinds import ELEMENTWISE_OPS, REDUCTION_OPS
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
+from ..._rewrite.reshaping import inverse
 from ..._shapes import padding, permutation, reduced_axes
-from ..passes import TRANSPOSED_REGIONS
-from .transposes import CANCELLING, inverse
+from ..passes import CANCELLING, TRANSPOSED_REGIONS
 
 
 def relayout_regions(gate: Gate) -> None:

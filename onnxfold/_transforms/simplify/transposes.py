@@ -1,19 +1,15 @@
 """Transposes."""
 
-from collections.abc import Sequence
-
 from ..._dims import product
 from ..._graph import Node, Shape, Value
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
+from ..._rewrite.reshaping import inverse, target_of
 from ..._rewrite.rules import rule
 from ..._shapes import permutation
-from .views import target_of
 
 _USUAL_RANK = 4  # mobile runtimes take no more
 _MAX_RANK = 6  # the others are slow beyond it, or refuse
-# What removes a Transpose or a view that was put next to its opposite.
-CANCELLING = ("merge-transposes", "drop-idle-transpose", "merge-views")
 
 
 @rule("Transpose")
@@ -85,8 +81,3 @@ def _groups(fine: Shape, coarse: Shape, max_rank: int) -> list[list[int]] | None
         groups.append(list(range(start, axis)))
     groups[-1] += range(axis, len(fine))
     return groups if all(size == 1 for size in fine[axis:]) else None
-
-
-def inverse(order: Sequence[int]) -> tuple[int, ...]:
-    """The permutation that undoes this one."""
-    return tuple(sorted(range(len(order)), key=order.__getitem__))

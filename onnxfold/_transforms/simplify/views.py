@@ -2,9 +2,9 @@
 
 from ..._dims import equal, product
 from ..._graph import SMALL_BYTES, Node, Value, integers, static
-from ..._graph.op_kinds import VIEW_OPS
+from ..._graph.op_kinds import REDUCTION_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
-from ..._rewrite.reshaping import reshape_target
+from ..._rewrite.reshaping import reshape_target, target_of
 from ..._rewrite.rules import rule
 from ..._shapes import permutation, unsqueezed_axes
 
@@ -26,8 +26,15 @@ def is_view(node: Node) -> bool:
     return node.op == "Expand" or old[node.inputs[0].fact.axis(node.attribute("axis", 0))] == 1
 
 
-def target_of(node: Node) -> Value | None:
-    return node.inputs[1] if node.op == "Reshape" else None
+@rule(*VIEW_OPS)
+def toggle_keepdims(b: Patch, node: Node) -> Value | None:
+    """A reduction can itself keep or drop the axes that the next node restores or removes."""
+    reduction = node.inputs[0].made_only_by(*REDUCTION_OPS, "ArgMax", "ArgMin")
+    if reduction is None:
+        return None
+    keeps = reduction.attribute("keepdims")
+    toggled = b.remake(reduction, *reduction.inputs, keepdims=int(not keeps)).output
+    return toggled if toggled.fact.dims == node.output.fact.dims else None
 
 
 @rule(*VIEW_OPS)

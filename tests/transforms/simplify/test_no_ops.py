@@ -118,6 +118,13 @@ CASES = [
         skip=["fold-shapes", "fold-constants"]),
     miss("drop-full-gather", "two indices are swapped",
         through("t = Gather<axis = 1>(x, i)"), weights={"i": np.array([0, 1, 3, 2])}),
+
+    hit("drop-unit-reduction", "a mean over an axis of 1",
+        through("t = ReduceMean<axes = [1]>(x)", "N,1"), left="Tanh"),
+    miss("drop-unit-reduction", "the axis is dynamic",
+        through("t = ReduceMean<axes = [0]>(x)", "N,1", "1,1")),
+    miss("drop-unit-reduction", "a norm changes the sign",
+        through("t = ReduceL2<axes = [1]>(x)", "N,1")),
 ]
 # fmt: on
 

@@ -32,6 +32,12 @@ UNBIND = """(float[N,2] x) => (float[N] y, float[%s] z) <int64[1] k = {1}> {
     a, b = Split<axis = 1>(x)   y = Squeeze(a, k)   z = %s }"""
 
 
+NO_CHAINS = {"skip": ["shape-chains"]}
+
+SIBLING_SLICES = """(float[N,5] x) => (float[N,A] y, float[N,B] z) {
+    y = Slice(x, m, e, k) z = Slice(x, s, n, k) }"""
+
+
 # fmt: off
 CASES = [
     hit("drop-full-slice", "from 0 to the largest end",
@@ -173,6 +179,21 @@ CASES = [
         graph("float[3,2] x", "unread, b = Split(x, [2,1]) y = Squeeze(b, [0])"),
         skip=["squeeze-into-gather"]),
     miss("unbind-by-gathers", "one part is not squeezed", UNBIND % ("N,1", "Neg(b)")),
+
+    hit("sibling-slices", "two Slices part an axis",
+        SIBLING_SLICES, weights=ints(m=[2], n=[2], s=[0], e=[END], k=[1]), left="Split"),
+    miss("sibling-slices", "the end is left over",
+        graph("float[5] x", "y = Slice(x, [0], [2]) z = Slice(x, [2], [4])")),
+    miss("sibling-slices", "the Slices overlap",
+        graph("float[5] x", "y = Slice(x, [0], [2]) z = Slice(x, [1], [4])")),
+    miss("sibling-slices", "one Slice is empty",
+        graph("float[4] x", "y = Slice(x, [0], [4]) z = Slice(x, [4], [4])"),
+        skip=["fold-shapes", "drop-full-slice"]),
+    miss("sibling-slices", "it is a shape chain",
+        graph("float[N,M] x", "s = Shape(x) y = Slice(s, [0], [1]) z = Slice(s, [1], [2])"),
+        **NO_CHAINS),
+    miss("sibling-slices", "the Slices overlap in one column",
+        SIBLING_SLICES, weights=ints(m=[2], n=[3], s=[0], e=[END], k=[1])),
 ]
 # fmt: on
 
@@ -219,3 +240,7 @@ def test_a_slice_behind_the_longest_step():
         <int64[1] zero = {0}, int64[1] one = {1}, int64[1] end = {9223372036854775807}> {
         a = Slice(x, one, end, zero, end)  y = Slice(a, one, end, zero) }"""
     assert len(simplified(text).graph.node) == 1
+
+
+def test_a_split_is_no_sibling_of_a_slice():
+    assert left_of("float[4] x", "y, unread = Split(x) z = Slice(x, [2], [4])") == "Split Slice"

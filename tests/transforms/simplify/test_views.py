@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import constants, graph, ops, simplified
-from transforms.simplify.models import left_of, result_of
+from transforms.simplify.models import left_of, result_of, through
 
 X = "float[N,4] x"
 WIDE = np.ones((80, 80), np.float32)
@@ -30,6 +30,9 @@ def regrouped(node):
 REGROUPED_WEIGHTS = {"rows": np.int64([1, 4, 9]), "groups": np.int64([1, 2, 18]), "k": (2,)}
 NO_CHAINS = {"skip": ["shape-chains"]}
 RAISED = "s = Shape(x) k = Gather(s, [2]) m = Gather(s, [1]) a = Unsqueeze(x, [0])"
+
+
+KEEPDIMS_BODY = "r = ReduceMax<axes = [1], keepdims = 0>(x) t = Unsqueeze(r, a)"
 
 
 # fmt: off
@@ -137,6 +140,11 @@ CASES = [
         graph("float[N,M] x, float[K,L] w",
             """s = Shape(x) t = Shape(w) a = Unsqueeze(s, [0]) b = Unsqueeze(t, [0])
                 y = Concat<axis = 0>(a, b)"""), **NO_CHAINS),
+
+    hit("toggle-keepdims", "an Unsqueeze restores the axis",
+        through(KEEPDIMS_BODY, "N,4", "N,1", "int64[1] a = {1}"), left="ReduceMax Tanh"),
+    miss("toggle-keepdims", "the Unsqueeze adds another axis",
+        through(KEEPDIMS_BODY, "N,4", "1,N", "int64[1] a = {0}")),
 ]
 # fmt: on
 

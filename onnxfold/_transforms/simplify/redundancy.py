@@ -1,13 +1,14 @@
-"""Finding what has been computed or stored before."""
+"""Removing work that is not needed: dead code, common subexpressions and duplicate weights."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 from onnx import AttributeProto
 
-from ..._graph import SMALL_BYTES, Graph, Node, Tensor, Value, attribute_defaults, is_pure
+from ..._graph import SMALL_BYTES, Graph, Node, Tensor, Value, attribute_defaults, is_pure, prune
 from ..._rewrite.gate import Gate
-from ..passes import DUPLICATE_WEIGHTS
+from ..passes import DEAD_CODE, DUPLICATE_WEIGHTS
 
 _COMMUTATIVE = frozenset({"Add", "Mul", "And", "Or", "Xor", "Equal"})
 
@@ -83,3 +84,16 @@ def _frozen(attribute: Any) -> Hashable:
     if isinstance(attribute, AttributeProto):
         return bytes(attribute.SerializeToString())
     return repr(attribute)  # which tells 0.0 from -0.0
+
+
+def remove_dead_code(gate: Gate) -> None:
+    """Rewrites tidy up after themselves, so this is for what was dead in the file."""
+    for node in list(gate.model.graph.walk()):
+        if node.graph and not node.kept and not any(value.users for value in node.outputs):
+            gate.change(DEAD_CODE, node, partial(prune, [node]))
+    for graph in gate.model.graph.graphs():
+        graph.stored = [
+            value
+            for value in graph.stored
+            if value.users or value in graph.inputs or isinstance(value.stored, Tensor)
+        ]

@@ -1,6 +1,6 @@
 import numpy as np
 from cases import hit, miss
-from helpers import branches, graph, simplified
+from helpers import branches, constants, graph, simplified
 from transforms.simplify.models import left_of, result_of
 
 TWO_LEAKY_RELUS = """(float[N] x) => (float[N] y) {
@@ -10,10 +10,12 @@ TWO_WEIGHTS = "(float[N,40] x) => (float[N,40] y) { t = MatMul(x, a) s = Sin(t) 
 X = "float[N,4] x"
 WIDE = np.ones((80, 80), np.float32)
 NO_CHAINS = {"skip": ["shape-chains"]}
-
 EYE = np.eye(40, dtype=np.float32)
 NEARLY_EYE = EYE.copy()
 NEARLY_EYE[9, 30] = 1
+
+
+SPARE_PRODUCT = "(float[N,4] x) => (float[N,4] y%s) { y = Neg(x) d = MatMul(x, w) }"
 
 
 # fmt: off
@@ -65,6 +67,17 @@ CASES = [
     miss("duplicate-weights", "it is skipped",
         graph("float[80] x", "y = MatMul(x, v) z = MatMul(w, x)"), weights={"v": WIDE, "w": WIDE},
         skip=["duplicate-weights"]),
+
+    hit("dead-code", "a node reaches no output",
+        SPARE_PRODUCT % "", weights={"w": (4, 4)}, left="Neg"),
+    hit("dead-code", "an unread If",
+        graph(X + ", bool c",
+            "idle = If(c) " + branches("t = Neg(x) u = Abs(x)", "t = Exp(x)") + " y = Neg(x)"),
+        left="Neg"),
+    miss("dead-code", "the node is an output",
+        SPARE_PRODUCT % ", float[N,4] d", weights={"w": (4, 4)}),
+    miss("dead-code", "the node is kept", graph(X, "idle = Exp(x) y = Neg(x)"), keep=["idle"]),
+    miss("dead-code", "the node is read", graph(X, "e = Exp(x) y = Neg(e)")),
 ]
 # fmt: on
 
@@ -112,3 +125,13 @@ def test_twins_are_merged():
 
 def test_a_constant_that_has_no_twin_is_folded():
     assert left_of("float[2] x", "e = Exp(w) y = Add(x, e)", weights={"w": (2,)}) == "Add"
+
+
+def test_the_weights_of_dead_nodes_go_with_them():
+    text = "(float[N,4] x) => (float[N,4] y%s) { y = Neg(x) d = MatMul(x, w) }"
+    assert not constants(simplified(text % "", weights={"w": (4, 4)}))
+
+
+def test_a_dead_chain_is_removed_without_counting_its_links_twice():
+    body = "idle = If(c) " + branches("t = Neg(x) u = Abs(x)", "t = Exp(x)") + " y = Neg(x)"
+    assert result_of("float x, bool c", body).report.rewrites == {"dead-code": 1}

@@ -10,8 +10,8 @@ from contextlib import suppress
 from ..._dims import product
 from ..._graph import Node, Unknown, Value, operand_ints
 from ..._graph.op_kinds import VIEW_OPS
-from ..._rewrite.ranges import Ranges
 from ..._shapes import permutation
+from . import Ranges
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg", "Tanh")
 _CUTS = ("Split", "Slice", "Gather")
