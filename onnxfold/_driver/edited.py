@@ -17,7 +17,7 @@ from .._report.wording import some
 from .._rewrite.journal import Journal
 from .._runtime import RunError
 from .._storage import Layout, StoredModel
-from .._transforms.surgery.changes import Change, Reading
+from .._transforms.surgery.changes import Change, SizePlan
 from .._transforms.surgery.editor import Edits
 from .._verify.running.runnable import Run
 from .._verify.verifier import Verifier
@@ -107,7 +107,7 @@ def _compare_at_old_lengths(
 ) -> list[str]:
     """Compare the original with the result, or with its dynamic form if the result is pinned."""
     batch, lengths, _, rewrote = edits.followed
-    is_free = all(isinstance(each.size, str) for each in Reading(batch, lengths).changes)
+    is_free = all(isinstance(each.size, str) for each in SizePlan(batch, lengths).changes)
     has_new_values = any(change.among(edits.values).axes for change in lengths)
     if has_new_values or not (is_free or rewrote):
         return []
@@ -146,7 +146,7 @@ def _prepared(
 ) -> tuple[Model, Edits]:
     """Read the model and make all the edits, but with no other new static sizes than these."""
     model = stored.read()
-    return model, phases.prepare(model, stored, options, Journal(), Reading(None, lengths))
+    return model, phases.prepare(model, stored, options, Journal(), SizePlan(None, lengths))
 
 
 def _finish(model: Model, options: Options) -> None:

@@ -18,7 +18,7 @@ from .._transforms.repair.imports import import_missing_domains
 from .._transforms.repair.nodes import repair_nodes
 from .._transforms.repair.old_opsets import upgrade_old_opset
 from .._transforms.rounds import Progress, Rewriter, propagator
-from .._transforms.surgery.changes import Reading
+from .._transforms.surgery.changes import SizePlan
 from .._transforms.surgery.editor import Editor, Edits
 from .._transforms.surgery.keeping import mark_kept
 from .plan import Plan, calls_to_keep, plan_for
@@ -31,7 +31,7 @@ def prepare(
     stored: StoredModel,
     options: Options,
     journal: Journal,
-    only: Reading | None = None,
+    only: SizePlan | None = None,
 ) -> Edits:
     """Make it the model that the user means: repaired and edited, but not yet simplified.
 

@@ -1,4 +1,4 @@
-"""Static sizes of the inputs that the user changes or frees."""
+"""Static sizes of the inputs that the user changes or makes dynamic."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from ..._base.errors import ShapeError
 from ..._graph import Model, Node, Value, without
+from ..._rewrite.gate import Gate
+from ..._rewrite.patch import Patch
 from ..._shapes import PINNED_ZERO
 
 Pin = int | str | None  # a size, a name, or "as it is"
@@ -42,8 +44,8 @@ class Change(NamedTuple):
         return f"axis {axis} of '{name}' from {self.was} to {self.size!r}"
 
 
-class Reading(NamedTuple):
-    """Which of the changes is taken for the batch. The others are lengths."""
+class SizePlan(NamedTuple):
+    """Says which of the changes is taken for the batch. The others are lengths."""
 
     batch: Change | None = None
     lengths: tuple[Change, ...] = ()
@@ -62,7 +64,7 @@ class Followed(NamedTuple):
     rewrote_lengths: bool = False  # whether any node had one of them baked in
 
 
-def readings_of(changes: Sequence[Change]) -> list[Reading]:
+def plans_for(changes: Sequence[Change]) -> list[SizePlan]:
     """List the ways to take the changes, the likeliest first.
 
     A size of 1 on a first axis, or under a name, can only be a batch: taken as a length, its rows
@@ -75,7 +77,7 @@ def readings_of(changes: Sequence[Change]) -> list[Reading]:
             f"Cannot change both {leading[0]} and {leading[1]}, as only one batch is followed. "
             "Give them one size or name, or change the second in another run."
         )
-    all_lengths = Reading(None, tuple(changes))
+    all_lengths = SizePlan(None, tuple(changes))
     if ones:
         return [_with_batch((leading or ones)[0], changes)]
     if first := next(filter(_leads, possible), None):
@@ -91,12 +93,12 @@ def _may_be_batch(change: Change) -> bool:
     return change.size != 0 and (change.is_named or _leads(change))
 
 
-def _with_batch(batch: Change, changes: Sequence[Change]) -> Reading:
+def _with_batch(batch: Change, changes: Sequence[Change]) -> SizePlan:
     """Take the first of its axes in each input for the batch."""
     first = {(name, axis) for name, axis in dict(reversed(batch.axes)).items()}
     rest = batch._replace(axes=tuple(each for each in batch.axes if each not in first))
     lengths = (rest if each is batch else each for each in changes)
-    return Reading(
+    return SizePlan(
         batch._replace(axes=tuple(each for each in batch.axes if each in first)),
         tuple(each for each in lengths if each.axes),
     )
@@ -113,11 +115,20 @@ def joined(changes: Iterable[Change]) -> list[Change]:
 class BlockedError(Exception):
     """A node stands in the way of a change."""
 
-    def __init__(self, node: Node, reason: str) -> None:
-        super().__init__(f"{node} {reason}")
+    def __init__(self, obstacle: Node | str, reason: str) -> None:
+        super().__init__(f"{obstacle} {reason}")
+
+
+def commit(gate: Gate, name: str, patch: Patch) -> None:
+    """Commit a patch that a change of size needs, or raise BlockedError."""
+    if patch.node.kept:
+        raise BlockedError(patch.node, "would have to change, but is to be kept")
+    if not gate.commit(name, patch, required=True):  # untestable: only a faulty patch is refused
+        raise BlockedError(patch.node, "could not be rewritten")
 
 
 def declare_sizes(value: Value, sizes: Mapping[int, Pin]) -> None:
+    """Write sizes into an input's declaration, in a copy, as it may be the caller's."""
     assert value.declared
     value.declared = without(value.declared)
     shape = value.declared.tensor_type.shape

@@ -8,51 +8,44 @@ from ..._base.errors import OptionError
 from ..._base.suggestions import suggest
 from ..._base.wildcards import matching
 from ..._dims import Dim
-from ..._graph import Graph, Value, prune
+from ..._graph import Graph, Model, Value, prune
 from ..._report.wording import quoted
-from ..._rewrite.gate import Gate
+from ..._rewrite.journal import Journal
 from ..._shapes import declared_dims
+from . import edit
 
 
-def cut_outputs(gate: Gate, names: Sequence[str]) -> None:
+def cut_outputs(model: Model, names: Sequence[str], journal: Journal) -> None:
     """End the model at these values. Inputs that only the lost part read go with it."""
-    graph = gate.model.graph
-    chosen, read = _values_named(graph, names), _read_inputs(graph)
-
-    def cut() -> None:
-        _end_at(graph, chosen)
-        _drop_unread(graph, read)
-
-    gate.change("cut-outputs", graph.exit, cut, required=True)
+    read = _read_inputs(model.graph)
+    _end_at(model, names, journal)
+    _drop_unread(model.graph, read)
 
 
-def drop_outputs(gate: Gate, patterns: Sequence[str]) -> None:
-    """The inputs all stay, so that callers go on feeding the model as before."""
-    graph = gate.model.graph
-    names = [port.name for port in graph.declared_outputs]
+def drop_outputs(model: Model, patterns: Sequence[str], journal: Journal) -> None:
+    """Drop these outputs. The inputs all stay, so that callers feed the model as before."""
+    names = left = [output.name for output in model.graph.declared_outputs]
     for pattern in patterns:
         matches = matching(pattern, names)
-        left = [name for name in names if name not in matches]
-        if not left or not matching(pattern, [port.name for port in graph.declared_outputs]):
+        left = [name for name in left if name not in matches]
+        if not matches or not left:
             raise OptionError(
                 f"The output '{pattern}' cannot be dropped. Name some, but not all, of: "
-                f"{suggest(pattern, (port.name for port in graph.declared_outputs))}."
+                f"{suggest(pattern, names)}."
             )
-        names = left
-    chosen = _values_named(graph, names)
-    gate.change("cut-outputs", graph.exit, lambda: _end_at(graph, chosen), required=True)
+    _end_at(model, left, journal)
 
 
-def cut_inputs(gate: Gate, names: Sequence[str], shaped: Collection[str]) -> None:
-    """Start the model at these values. Those that are `shaped` will get a shape from the user."""
-    graph = gate.model.graph
-    gate.facts.infer_graph(graph)
+def cut_inputs(
+    model: Model, names: Sequence[str], shaped: Collection[str], journal: Journal
+) -> None:
+    """Start the model at these values, which must have facts. The user shapes the `shaped`."""
+    graph = model.graph
     chosen, read = _values_named(graph, names), _read_inputs(graph)
     sizes = _named_sizes(graph)
     new = {old: _input_for(old, sizes, shaped) for old in chosen if old not in graph.inputs}
     inputs = [new.get(value, value) for value in chosen]
-
-    def cut() -> None:
+    with edit("cut-inputs", model, journal):
         for old, value in new.items():
             old.replace_with(value)
             old.name = ""
@@ -60,26 +53,20 @@ def cut_inputs(gate: Gate, names: Sequence[str], shaped: Collection[str]) -> Non
         prune(list(graph))
         graph.inputs = [*inputs, *(value for value in graph.inputs if value not in inputs)]
         _drop_unread(graph, read.difference(inputs))
-
-    gate.change("cut-inputs", graph.exit, cut, required=True)
-    for value in (value for value in new.values() if not value.users):
-        raise OptionError(
-            f"No output depends on '{value.name}' once the model is cut. Leave it out."
-        )
-    if rest := [value.name for value in gate.model.inputs if value not in inputs]:
-        gate.journal.warnings.append(f"The model still has {quoted(rest)} among its inputs.")
+    if unread := [value.name for value in new.values() if not value.users]:
+        raise OptionError(f"No output depends on '{unread[0]}' after the cut. Leave it out.")
+    if rest := [value.name for value in model.inputs if value not in inputs]:
+        journal.warnings.append(f"The model still has {quoted(rest)} among its inputs.")
 
 
 def _values_named(graph: Graph, names: Sequence[str]) -> list[Value]:
     values = {v.name: v for node in graph for v in (*node.inputs, *node.outputs) if not v.absent}
     values |= {value.name: value for value in graph.inputs}
-    values |= {
-        port.name: value for port, value in zip(graph.declared_outputs, graph.outputs, strict=True)
-    }
-    for name in (name for name in names if name not in values):
+    values |= zip((each.name for each in graph.declared_outputs), graph.outputs, strict=True)
+    if missing := [name for name in names if name not in values]:
         raise OptionError(
-            f"The main graph has no value '{name}' to cut at. Some of its values: "
-            f"{suggest(name, values, most=5)}. `onnxfold inspect MODEL --nodes` lists them all."
+            f"The main graph has no value '{missing[0]}' to cut at. Some of its values: "
+            f"{suggest(missing[0], values, most=5)}. `onnxfold inspect MODEL --nodes` lists them."
         )
     return [values[name] for name in dict.fromkeys(names)]
 
@@ -92,12 +79,14 @@ def _drop_unread(graph: Graph, among: Collection[Value]) -> None:
     graph.inputs = [value for value in graph.inputs if value.users or value not in among]
 
 
-def _end_at(graph: Graph, chosen: list[Value]) -> None:
-    ports = {port.name: port for port in graph.declared_outputs}
-    graph.set_outputs(
-        chosen, [ports.get(v.name) or ValueInfoProto(name=v.name, type=v.declared) for v in chosen]
-    )
-    prune(list(graph))
+def _end_at(model: Model, names: Sequence[str], journal: Journal) -> None:
+    graph = model.graph
+    chosen = _values_named(graph, names)
+    old = {each.name: each for each in graph.declared_outputs}
+    declared = [old.get(v.name) or ValueInfoProto(name=v.name, type=v.declared) for v in chosen]
+    with edit("cut-outputs", model, journal):
+        graph.set_outputs(chosen, declared)
+        prune(list(graph))
 
 
 def _named_sizes(graph: Graph) -> dict[Dim, str]:
@@ -110,7 +99,7 @@ def _named_sizes(graph: Graph) -> dict[Dim, str]:
 
 
 def _input_for(old: Value, names: dict[Dim, str], shaped: Collection[str]) -> Value:
-    """Typed from the facts. Sizes share a name only if they are equal."""
+    """Make an input of a value's type and shape. Only equal sizes share a name."""
     fact, value = old.fact, Value(old.name)
     if fact.container is not None:
         value.declared = TypeProto.FromString(fact.container.SerializeToString())
@@ -132,7 +121,7 @@ def _input_for(old: Value, names: dict[Dim, str], shaped: Collection[str]) -> Va
 
 
 def _fold_sizes(graph: Graph) -> None:
-    """So that the lost part is not kept only for its known sizes."""
+    """Fold known sizes, so that the part before the cut does not stay only for them."""
     for node in graph:
         if node.op in ("Shape", "Size") and (known := node.output.fact.as_tensor()):
             node.output.replace_with(Value(node.output.name, known))

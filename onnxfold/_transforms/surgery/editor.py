@@ -8,15 +8,14 @@ from ..._base.errors import ShapeError
 from ..._base.options import Options
 from ..._graph import Array, Model
 from ..._report.wording import quoted
-from ..._rewrite.gate import Gate
 from ..._rewrite.journal import Journal
 from ..._shapes import declared_dims
 from ..passes import FOLLOW_BATCH
 from ..rounds import propagator
-from .changes import Change, Followed, Reading, joined, readings_of
+from .changes import Change, Followed, SizePlan, joined, plans_for
 from .cuts import cut_inputs, cut_outputs, drop_outputs
 from .interface import dimension_names, freeze_initializers, pin_inputs
-from .notes import strip_notes
+from .metadata import strip_metadata
 from .renaming import rename
 from .values import arrays_for, drop_defaults, fix_inputs
 
@@ -25,7 +24,7 @@ _T = TypeVar("_T")
 
 @dataclass
 class Edits:
-    """How the file is to be fed and read, to give what the edited model should."""
+    """Tells verification how to feed and read the original, to get the edited model's results."""
 
     values: dict[str, Array] = field(default_factory=dict)  # of the inputs that are gone
     followed: Followed = field(default_factory=Followed)
@@ -35,7 +34,7 @@ class Edits:
 
 
 class Editor:
-    """Options speak of the file's names. Pins may also use those that renaming will give."""
+    """Makes the edits. Options use the file's names, and pins also those that renaming gives."""
 
     def __init__(self, model: Model, options: Options, journal: Journal) -> None:
         self._model, self._options, self._journal = model, options, journal
@@ -54,13 +53,13 @@ class Editor:
             freeze_initializers(self._model, self._journal, is_asked=keep is False)
 
     def pin_inputs(self) -> None:
-        """Pin their shapes, and then their values, whose shapes are pins too."""
+        """Pin the inputs' shapes, and then their values, whose shapes are pins too."""
         model, edits = self._model, self.edits
-        self._note(pin_inputs(model, self._shapes, self._sizes, self._journal))
+        self._postpone(pin_inputs(model, self._shapes, self._sizes, self._journal))
         if not self._options.input_values:
             return
         # A value has the new lengths, but the old batch, as all rows share it.
-        lengths = readings_of(self._changes)[0].lengths
+        lengths = plans_for(self._changes)[0].lengths
         for change in lengths:
             change.declare(model)
         edits.values = arrays_for(model, self._options.input_values)
@@ -68,20 +67,22 @@ class Editor:
         for change in lengths:
             change.declare_old_size(model)
         waiting = {name for change in lengths for name, _ in change.axes}
-        fix_inputs(self._gate(), {n: a for n, a in edits.values.items() if n not in waiting})
+        ready = {name: array for name, array in edits.values.items() if name not in waiting}
+        fix_inputs(model, ready, self._journal)
 
     def cut_outputs(self) -> None:
         if self._options.outputs:
-            cut_outputs(self._gate(), self._options.outputs)
+            cut_outputs(self._model, self._options.outputs, self._journal)
         elif self._options.unused_outputs:
-            drop_outputs(self._gate(), self._options.unused_outputs)
+            drop_outputs(self._model, self._options.unused_outputs, self._journal)
 
     def cut_inputs(self) -> None:
         if not self._options.inputs:
             return
-        cut_inputs(self._gate(), self._options.inputs, shaped=self._inner_shapes)
+        propagator(self._model, self._options).infer_graph(self._model.graph)
+        cut_inputs(self._model, self._options.inputs, self._inner_shapes, self._journal)
         earlier = self._changes
-        self._note(pin_inputs(self._model, self._inner_shapes, {}, self._journal))
+        self._postpone(pin_inputs(self._model, self._inner_shapes, {}, self._journal))
         left = {(each.was, each.size) for each in self._pending()}
         if lost := [each for each in earlier if (each.was, each.size) not in left]:
             raise ShapeError(
@@ -89,19 +90,19 @@ class Editor:
                 "Give the new inputs' shapes instead."
             )
 
-    def change_sizes(self, only: Reading | None = None) -> None:
+    def change_sizes(self, only: SizePlan | None = None) -> None:
         """Follow the changes of static sizes, or else `only` these, which may be none."""
         model, edits = self._model, self.edits
-        readings = readings_of(self._pending()) if only is None else [only]
-        if not readings[0].changes:
+        plans = plans_for(self._pending()) if only is None else [only]
+        if not plans[0].changes:
             return
-        from .following import follow
+        from .following import follow  # few runs need it
 
-        edits.followed = follow(model, readings, edits.values, self._options, self._journal)
+        edits.followed = follow(model, plans, edits.values, self._options, self._journal)
         if batch := edits.followed.batch:
             self._warn_of_shared_inputs(batch)
 
-    def _note(self, changes: list[Change]) -> None:
+    def _postpone(self, changes: list[Change]) -> None:
         """Keep the changes for later, but for those that are to be written with no proof."""
         skips = FOLLOW_BATCH in self._options.skip
         unproved = [each for each in changes if skips and not each.is_named]
@@ -126,13 +127,10 @@ class Editor:
         if self._options.rename:
             before = {value: value.name for value in self._model.inputs}
             given = {each.size for each in self._changes if isinstance(each.size, str)}
-            rename(self._gate(), self._options.rename, erased=self._dims | given)
+            rename(self._model, self._options.rename, self._dims | given, self._journal)
             self.edits.former_names = {value.name: name for value, name in before.items()}
         if self._options.strip_metadata:
-            strip_notes(self._gate())
-
-    def _gate(self) -> Gate:
-        return Gate(propagator(self._model, self._options), self._journal)
+            strip_metadata(self._model, self._journal)
 
     def _by_former_name(self, given: Mapping[str, _T], known: set[str]) -> dict[str, _T]:
         renames = self._options.rename.items()

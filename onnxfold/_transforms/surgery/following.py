@@ -6,54 +6,52 @@ from ..._base.errors import ShapeError
 from ..._base.options import Options
 from ..._graph import Array, Graph, Model, copy_graph, remove
 from ..._report.wording import some
-from ..._rewrite.gate import Gate
 from ..._rewrite.journal import Journal
 from ..._shapes import equate
 from ..passes import FOLLOW_BATCH
-from ..rounds import propagator
 from .batch import follow_batch
-from .changes import BlockedError, Change, Followed, Reading
+from .changes import BlockedError, Change, Followed, SizePlan
 from .lengths import follow_lengths
 from .values import fix_inputs
 
 
 def follow(
     model: Model,
-    readings: Sequence[Reading],
+    plans: Sequence[SizePlan],
     values: Mapping[str, Array],
     options: Options,
     journal: Journal,
 ) -> Followed:
-    """Make the changes by the first reading that can be proved, or else raise ShapeError.
+    """Make the changes by the first plan that can be proved, or else raise ShapeError.
 
     The `values` of inputs are fixed on the way, as they have the new lengths but the old batch.
     """
     errors = []
-    for reading in readings:
+    for plan in plans:
         untouched, scratch = copy_graph(model.graph, {}), Journal(options.skip)
         try:
-            followed = _follow(model, reading, values, options, scratch)
+            followed = _follow(model, plan, values, options, scratch)
         except BlockedError as error:
             errors.append(error)
             _discard(model.graph)
             model.graph = untouched
             continue
         _discard(untouched)
-        for change in reading.changes:
+        for change in plan.changes:
             equate(model, list(change.axes_in(model)))
         journal.required += [*scratch.steps, *scratch.required]
         journal.assumptions |= scratch.assumptions
         journal.warnings += scratch.warnings
         return followed
-    raise ShapeError(_refusal(readings[0].changes, errors[0]))
+    raise ShapeError(_refusal(plans[0].changes, errors[0]))
 
 
 def _follow(
-    model: Model, reading: Reading, values: Mapping[str, Array], options: Options, journal: Journal
+    model: Model, plan: SizePlan, values: Mapping[str, Array], options: Options, journal: Journal
 ) -> Followed:
-    batch, lengths = reading
-    rewrote = follow_lengths(model, lengths, journal) if lengths else False
-    fix_inputs(Gate(propagator(model, options), journal), values)
+    batch, lengths = plan
+    rewrote = bool(lengths) and follow_lengths(model, lengths, journal)
+    fix_inputs(model, values, journal)
     if batch is None or not any(batch.axes_in(model)):
         return Followed(None, lengths, rewrote_lengths=rewrote)
     return Followed(batch, lengths, follow_batch(model, batch, options, journal), rewrote)
@@ -67,6 +65,6 @@ def _refusal(changes: Sequence[Change], error: BlockedError) -> str:
 
 
 def _discard(graph: Graph) -> None:
-    """Remove its nodes, so that the constants, which both graphs read, forget it."""
+    """Remove a graph's nodes, so that the constants, which both graphs read, forget it."""
     for node in (*graph, graph.exit):
         remove(node)

@@ -12,6 +12,7 @@ from ..._graph import Fact, Model, Tensor, Value
 from ..._report.wording import quoted
 from ..._rewrite.journal import Journal
 from ..._shapes import Assumption, declared_dims
+from . import edit
 from .changes import Change, Pin, declare_sizes, joined
 
 Pins = dict[Value, list[Pin]]
@@ -31,27 +32,29 @@ def freeze_initializers(model: Model, journal: Journal, is_asked: bool) -> None:
     """
     for graph in model.graph.graphs():
         listed = set(graph.inputs) & set(graph.stored)
-        if graph.owner and not _are_last(listed, graph.inputs):
+        last = graph.inputs[len(graph.inputs) - len(listed) :]
+        if not listed or (graph.owner and listed != set(last)):  # a body's inputs go by position
             continue
-        if listed and not (graph.owner or is_asked or _lists_weights(model, listed)):
+        if not (graph.owner or is_asked or _lists_weights(model, listed)):
             names = [value.name for value in graph.inputs if value in listed]
             journal.warnings.append(
                 f"The inputs with a default stay inputs: {quoted(names)}. If they are never fed, "
                 "--no-keep-initializer-inputs makes constants of them."
             )
             continue
-        for value in listed:
-            if isinstance(value.stored, Tensor):
-                value.tensor, value.stored = value.stored, None
-                graph.constants.append(value)
-                value.fact, value.source = Fact.of(value.tensor), Source.CONSTANTS
-            journal.assumptions.add(Assumption.CONSTANT_INITIALIZERS)
-        graph.inputs = [value for value in graph.inputs if value not in listed]
-        graph.stored = [value for value in graph.stored if value.stored is not None]
+        journal.assumptions.add(Assumption.CONSTANT_INITIALIZERS)
+        with edit("freeze-initializers", model, journal):
+            for value in listed:
+                if isinstance(value.stored, Tensor):
+                    value.tensor, value.stored = value.stored, None
+                    graph.constants.append(value)
+                    value.fact, value.source = Fact.of(value.tensor), Source.CONSTANTS
+            graph.inputs = [value for value in graph.inputs if value not in listed]
+            graph.stored = [value for value in graph.stored if value.stored is not None]
 
 
 def _lists_weights(model: Model, listed: set[Value]) -> bool:
-    """Whether the exporter listed every weight as an input, as IR version 3 demanded of it."""
+    """Say whether the exporter listed every weight as an input, as IR version 3 demanded of it."""
     if model.header.ir_version < 4:
         return True
     graph = model.graph
@@ -63,10 +66,6 @@ def _lists_weights(model: Model, listed: set[Value]) -> bool:
 def _is_weight(value: Value) -> bool:
     places = ((user, index) for user in value.users for index in _WEIGHT_INPUTS.get(user.op, ()))
     return any(user.input(index) is value for user, index in places)
-
-
-def _are_last(listed: set[Value], inputs: list[Value]) -> bool:
-    return listed == set(inputs[len(inputs) - len(listed) :])
 
 
 def resolve_pins(model: Model, shapes: Shapes) -> Pins:
@@ -112,6 +111,8 @@ def pin_inputs(
                 journal.assumptions.add(Assumption.NAMED_DIMENSIONS)
             new[axis] = None if pin is None else _sized(pin, sizes)
         declare_sizes(value, new)
+        if list(new.values()) != dims:
+            journal.admit("pin-input", model.graph.exit, required=True)
     return changes
 
 
@@ -123,8 +124,8 @@ def _sized(pin: int | str, sizes: Mapping[str, int]) -> int | str:
     return sizes.get(pin, pin) if isinstance(pin, str) else pin
 
 
-def _changes(pins: Pins) -> list[tuple[Value, int, Pin, Pin]]:
-    """Each axis that is given, with what it was and what it is to be."""
+def _pinned_axes(pins: Pins) -> list[tuple[Value, int, Pin, Pin]]:
+    """List each axis that is given, with what it was and what it is to be."""
     return [
         (value, axis, dims[axis] if dims else None, pin)
         for value, shape in pins.items()
@@ -135,7 +136,7 @@ def _changes(pins: Pins) -> list[tuple[Value, int, Pin, Pin]]:
 
 def _check_names(model: Model, pins: Pins, sizes: Mapping[str, int]) -> None:
     names = dimension_names(model.inputs)
-    for value, _, was, pin in _changes(pins):
+    for value, _, was, pin in _pinned_axes(pins):
         if isinstance(pin, str):
             names.add(pin)
             if isinstance(was, str) and pin != was:
@@ -148,15 +149,15 @@ def _check_names(model: Model, pins: Pins, sizes: Mapping[str, int]) -> None:
                 f"The dimension '{was}' is pinned to {sizes[was]} by name, but to {pin} in "
                 f"the shape of '{value.name}'. Make the two agree."
             )
-    for name in sizes.keys() - names:
+    if unknown := [name for name in sizes if name not in names]:
         raise ShapeError(
-            f"No input has a dimension named '{name}'. "
-            f"The named dimensions are: {suggest(name, sorted(names))}."
+            f"No input has a dimension named '{unknown[0]}'. "
+            f"The named dimensions are: {suggest(unknown[0], sorted(names))}."
         )
 
 
 def _warn_of_static_sizes(pins: Pins, journal: Journal) -> None:
-    stay = (v.name for v, _, was, pin in _changes(pins) if pin is None and isinstance(was, int))
+    stay = (v.name for v, _, was, pin in _pinned_axes(pins) if pin is None and isinstance(was, int))
     if names := list(dict.fromkeys(stay)):
         journal.warnings.append(
             f"A ? leaves a static size of {quoted(names)} as it is. To make it dynamic, "
@@ -165,9 +166,9 @@ def _warn_of_static_sizes(pins: Pins, journal: Journal) -> None:
 
 
 def _carried_over(pins: Pins) -> dict[Pin, int]:
-    """The size of each named dimension that the shapes pin, where they agree on it."""
+    """Return the size of each named dimension that the shapes pin, where they agree on it."""
     found: dict[str, set[int]] = defaultdict(set)
-    for _, _, was, pin in _changes(pins):
+    for _, _, was, pin in _pinned_axes(pins):
         if isinstance(was, str) and isinstance(pin, int):
             found[was].add(pin)
     return {name: sizes.pop() for name, sizes in found.items() if len(sizes) == 1}
@@ -176,6 +177,6 @@ def _carried_over(pins: Pins) -> dict[Pin, int]:
 def _static_changes(pins: Pins, sizes: Mapping[str, int]) -> list[Change]:
     return joined(
         Change(((value.name, axis),), was, _sized(pin, sizes), isinstance(pin, str))
-        for value, axis, was, pin in _changes(pins)
+        for value, axis, was, pin in _pinned_axes(pins)
         if isinstance(was, int) and pin is not None and _sized(pin, sizes) != was
     )

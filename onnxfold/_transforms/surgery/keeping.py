@@ -10,7 +10,7 @@ def mark_kept(model: Model, patterns: Sequence[str]) -> set[str]:
     """Mark what matches by name or op type, and return the patterns that matched something."""
     annotated = _annotated_names(model)
     matched: set[str] = set()
-    if not patterns and not annotated:
+    if not patterns and not annotated:  # untestable: only a shortcut
         return matched
 
     def matches(*names: str) -> bool:
@@ -22,9 +22,8 @@ def mark_kept(model: Model, patterns: Sequence[str]) -> set[str]:
         for value in (*graph.inputs, *graph.stored):
             matches(value.name)  # these stay anyway
         for value in graph.constants:
-            if value.tensor is not None and matches(
-                value.name, graph.constant_nodes.get(value, "")
-            ):
+            node_name = graph.constant_nodes.get(value, "")
+            if value.tensor is not None and matches(value.name, node_name):
                 value.stored, value.tensor = value.tensor, None
                 graph.stored.append(value)
         for node in graph:
@@ -35,8 +34,8 @@ def mark_kept(model: Model, patterns: Sequence[str]) -> set[str]:
 
 
 def _annotated_names(model: Model) -> set[str]:
-    """The values that quantisation annotations refer to, which would dangle without them."""
+    """Return the values that quantisation annotations refer to, which would dangle without them."""
     names = set()
-    for note in model.graph.header.quantization_annotation:
-        names |= {note.tensor_name, *(entry.value for entry in note.quant_parameter_tensor_names)}
+    for each in model.graph.header.quantization_annotation:
+        names |= {each.tensor_name, *(entry.value for entry in each.quant_parameter_tensor_names)}
     return names

@@ -1,4 +1,4 @@
-"""New names for inputs, outputs and dimensions."""
+"""Renaming inputs, outputs and dimensions."""
 
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
@@ -7,63 +7,64 @@ from onnx import TensorShapeProto, TypeProto
 
 from ..._base.errors import OptionError
 from ..._base.suggestions import suggest
-from ..._graph import Graph, without
-from ..._rewrite.gate import Gate
+from ..._graph import Graph, Model, without
+from ..._rewrite.journal import Journal
 from ..._shapes import equate, named_axes
+from . import edit
 
 
-def rename(gate: Gate, names: Mapping[str, str], erased: Container[str]) -> None:
-    """All at once, so two may swap. An inner value that has a new name already makes way.
+def rename(
+    model: Model, names: Mapping[str, str], erased: Container[str], journal: Journal
+) -> None:
+    """Rename all at once, so that two may swap. An inner value gives up a name that is taken.
 
     `erased` holds the dimensions that other edits may have removed.
     """
-    graph = gate.model.graph
-    ports = dict.fromkeys(
-        [*(v.name for v in graph.inputs), *(port.name for port in graph.declared_outputs)]
-    )
+    graph = model.graph
+    outputs = [output.name for output in graph.declared_outputs]
+    interface = dict.fromkeys([*(value.name for value in graph.inputs), *outputs])
     dims = dict.fromkeys(dim.dim_param for dim in _dimensions(graph) if dim.dim_param)
     for old in names:
-        if old not in ports | dims and old not in erased:
+        if old not in interface | dims and old not in erased:
             raise OptionError(
                 f"There is no input, output or dimension '{old}' to rename. "
-                f"The names are: {suggest(old, ports | dims)}."
+                f"The names are: {suggest(old, interface | dims)}."
             )
-    for name, count in Counter(names.get(old, old) for old in ports).items():
+    for name, count in Counter(names.get(old, old) for old in interface).items():
         if count > 1:
             raise OptionError(
                 f"Two inputs or outputs would be named '{name}'. Choose another name."
             )
-    new_names = Counter(names.get(old, old) for old in named_axes(gate.model))
-    gate.change("rename", graph.exit, lambda: _rename(graph, names), required=True)
-    for name, axes in named_axes(gate.model).items():
+    new_names = Counter(names.get(old, old) for old in named_axes(model))
+    with edit("rename", model, journal):
+        _rename(graph, names)
+    for name, axes in named_axes(model).items():
         if new_names[name] > 1:
-            equate(gate.model, axes)
+            equate(model, axes)
 
 
 def _rename(graph: Graph, names: Mapping[str, str]) -> None:
     for value in graph.inputs:  # their types may belong to the caller's model
         value.declared = value.declared and without(value.declared)
-    graph.declared_outputs = [without(port) for port in graph.declared_outputs]
+    graph.declared_outputs = [without(output) for output in graph.declared_outputs]
     for dim in _dimensions(graph):
         if dim.dim_param in names:
             dim.dim_param = names[dim.dim_param]
     pairs = zip(graph.declared_outputs, graph.outputs, strict=True)
-    values = {*graph.inputs, *(value for port, value in pairs if value.name == port.name)}
+    values = {*graph.inputs, *(value for output, value in pairs if value.name == output.name)}
     renamed = names.keys() & {value.name for value in values}
     for value in values:
         value.name = names.get(value.name, value.name)
-    for port in graph.declared_outputs:
-        port.name = names.get(port.name, port.name)
-    for note in graph.header.quantization_annotation:
-        if note.tensor_name in renamed:
-            note.tensor_name = names[note.tensor_name]
+    for output in graph.declared_outputs:
+        output.name = names.get(output.name, output.name)
+    for annotation in graph.header.quantization_annotation:
+        if annotation.tensor_name in renamed:
+            annotation.tensor_name = names[annotation.tensor_name]
 
 
 def _dimensions(graph: Graph) -> Iterator[TensorShapeProto.Dimension]:
-    for declared in (
-        *(v.declared for v in graph.inputs),
-        *(port.type for port in graph.declared_outputs),
-    ):
+    inputs = [value.declared for value in graph.inputs]
+    for declared in (*inputs, *(output.type for output in graph.declared_outputs)):
         yield from _dimensions_in(declared or TypeProto())
 
 

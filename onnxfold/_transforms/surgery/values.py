@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Mapping
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,8 +10,9 @@ from ..._base.errors import OptionError
 from ..._base.value_text import read_array
 from ..._base.wildcards import by_name
 from ..._graph import Array, Model, Tensor, Value, dtypes, static
-from ..._rewrite.gate import Gate
+from ..._rewrite.journal import Journal
 from ..._shapes import declared_dims
+from . import edit
 
 
 def drop_defaults(model: Model, names: Collection[str]) -> None:
@@ -25,23 +25,22 @@ def drop_defaults(model: Model, names: Collection[str]) -> None:
 
 
 def arrays_for(model: Model, given: Mapping[str, Any]) -> dict[str, Array]:
-    """By input, in its type and shape."""
+    """Convert each given value to the type and the shape of its input."""
     inputs = {value.name: value for value in model.inputs}
     chosen = by_name(given, inputs, "input").items()
     return {name: _shaped(_typed(each, inputs[name]), inputs[name]) for name, each in chosen}
 
 
-def fix_inputs(gate: Gate, arrays: Mapping[str, Array]) -> None:
-    model = gate.model
-    for value in [value for value in model.inputs if value.name in arrays]:
-        constant = Value(value.name, Tensor.of(arrays[value.name], _dtype(value)))
-        patch = gate.patch(model.graph.exit)
-        for user in value.users:
-            patch.rewire(user, value, constant)
-        patch.then(partial(model.graph.inputs.remove, value))
-        patch.then(partial(model.graph.constants.append, constant))
-        if not gate.commit("fix-input", patch, required=True):
-            _refuse(value, "does not fit it")
+def fix_inputs(model: Model, arrays: Mapping[str, Array], journal: Journal) -> None:
+    """Replace inputs by constants."""
+    for value in model.inputs:
+        if value.name in arrays:
+            with edit("fix-input", model, journal):
+                array = _shaped(arrays[value.name], value)  # its shape may have changed since
+                constant = Value(value.name, Tensor.of(array, _dtype(value)))
+                value.replace_with(constant)
+                model.graph.inputs.remove(value)
+                model.graph.constants.append(constant)
 
 
 def _dtype(value: Value) -> int:
@@ -52,11 +51,10 @@ def _dtype(value: Value) -> int:
 
 
 def _typed(given: Any, value: Value) -> Array:
-    """Floats may be rounded. Nothing else may change."""
+    """Convert to the input's type. Floats may be rounded, but nothing else may change."""
     dtype = _dtype(value)
-    if isinstance(given, os.PathLike) or (
-        isinstance(given, str) and given.lower().endswith(".npy")
-    ):
+    is_npy = isinstance(given, str) and given.lower().endswith(".npy")
+    if is_npy or isinstance(given, os.PathLike):
         given = read_array(given)
     try:
         array = np.asarray(given)
@@ -78,7 +76,7 @@ def _typed(given: Any, value: Value) -> Array:
 
 
 def _shaped(array: Array, value: Value) -> Array:
-    """A static input may be filled from one number, or from a flat list."""
+    """Check the shape. A static input may be filled from one number, or from a flat list."""
     dims = declared_dims(value)
     if dims is None:
         return array
@@ -95,7 +93,8 @@ def _shaped(array: Array, value: Value) -> Array:
     return array
 
 
-def _refuse(value: Value, fault: str, cure: str = "Give one that fits the input.") -> NoReturn:
-    dims = ", ".join("?" if dim is None else str(dim) for dim in declared_dims(value) or ())
-    kind = f"{dtypes.name(_dtype(value))}[{dims}]"
-    raise OptionError(f"The value for the input '{value.name}', {kind}, {fault}. {cure}")
+def _refuse(value: Value, fault: str, fix: str = "Give one that fits the input.") -> NoReturn:
+    kind = dtypes.name(_dtype(value))
+    if (dims := declared_dims(value)) is not None:
+        kind += f"[{', '.join('?' if dim is None else str(dim) for dim in dims)}]"
+    raise OptionError(f"The value for the input '{value.name}', {kind}, {fault}. {fix}")

@@ -60,8 +60,8 @@ def test_a_value_that_does_not_fit_is_refused(kind, given, message):
 
 
 def test_verification_would_see_a_value_that_was_fixed_wrongly(monkeypatch):
-    def fix_the_opposite(gate, arrays):
-        fix_inputs(gate, {name: ~array for name, array in arrays.items()})
+    def fix_the_opposite(model, arrays, journal):
+        fix_inputs(model, {name: ~array for name, array in arrays.items()}, journal)
 
     monkeypatch.setattr("onnxfold._transforms.surgery.editor.fix_inputs", fix_the_opposite)
     with pytest.raises(onnxfold.VerificationError):

@@ -1,29 +1,31 @@
-"""Proving that the rows of a batch stay apart, from the inputs to the outputs."""
+"""Proving that no node mixes the rows of a batch, from the inputs to the outputs."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import repeat
 
 from ...._graph import EXIT, Graph, Node, Unknown, Value, is_random
+from ...._graph.op_kinds import VIEW_OPS
 from ...._shapes import Context
 from ..changes import BlockedError
-from . import layers  # noqa: F401  (it registers tracks)
-from .rows import VIEWS, Rows, placements
-from .tracks import TRACKS, Track
+from .independent_axes import INDEPENDENT_AXES, Axis
+from .placement import BatchAxis, placements
 
 _MAX_RETRIES = 64  # with other placements, for one node that stands in the way
 
 
-class Proof:
-    """Raises BlockedError, or else knows the `rows` of each value that has the batch."""
+class BatchProof:
+    """Finds where the batch lies in each value that has it, or raises BlockedError."""
 
     def __init__(
         self, graph: Graph, axes: Mapping[Value, int], batch: int, context: Context
     ) -> None:
         self.graph, self.batch, self._context = graph, batch, context
-        self.rows = {value: Rows(axis) for value, axis in axes.items()}
-        self.tracks: dict[Node, Track] = {}
+        self.rows = {value: BatchAxis(axis) for value, axis in axes.items()}
+        self.axes: dict[Node, Axis] = {}
         self._nodes = [*graph, graph.exit]
         self._order = {node: index for index, node in enumerate(self._nodes)}
-        self._untried: dict[Node, list[Rows]] = {}
+        self._untried: dict[Node, list[BatchAxis]] = {}
         self._search()
 
     def _search(self) -> None:
@@ -51,7 +53,7 @@ class Proof:
                 value = view.inputs[0]
 
     def _visit(self, node: Node) -> None:
-        if is_random(node):
+        if any(map(is_random, node.walk())):
             raise BlockedError(node, "draws random numbers for the old size")
         if not any(value in self.rows for value in node.reads()) or node.op == "Shape":
             return
@@ -59,12 +61,12 @@ class Proof:
         try:
             if node.op == EXIT:
                 self._check_outputs()
-            elif node.op in VIEWS:
+            elif node.op in VIEW_OPS:
                 self._place(node)
             else:
                 self._follow(node)
         except Unknown:
-            raise BlockedError(node, "is not known to keep the rows apart") from None
+            raise BlockedError(node, "is not known to keep the rows of the batch apart") from None
 
     def _place(self, view: Node) -> None:
         if any(value in self.rows for value in view.inputs[1:]):
@@ -75,39 +77,38 @@ class Proof:
         self.rows[view.output], *self._untried[view] = found
 
     def _follow(self, node: Node) -> None:
-        if node.op not in TRACKS:
+        if node.op not in INDEPENDENT_AXES:
             raise Unknown
         given = {at: self.rows[v] for at, v in enumerate(node.inputs) if v in self.rows}
         axes = {at: rows.axis for at, rows in given.items()}.items()
-        tracks = TRACKS[node.op](node, self._context)
-        track = next((track for track in tracks if axes <= track.inputs.items()), None)
-        if track is None or len({rows.outer for rows in given.values()}) > 1:
+        choices = INDEPENDENT_AXES[node.op](node, self._context)
+        along = next((each for each in choices if axes <= each.inputs.items()), None)
+        if along is None or len({rows.outer for rows in given.values()}) > 1:
             raise BlockedError(node, "works across the rows")
-        places = (track.output,) * len(node.outputs) if type(track.output) is int else track.output
-        assert isinstance(places, tuple)
+        places = repeat(along.output) if isinstance(along.output, int) else along.output
         made = {v: axis for v, axis in zip(node.outputs, places, strict=False) if v.users}
         sizes = {value.fact.dims[axis] for value, axis in made.items()}
-        for at, axis in track.inputs.items():
+        for at, axis in along.inputs.items():
             value = node.input(at)
-            if value and (at in given or not is_shared(value, axis, at in track.broadcasts)):
+            if value and (at in given or not is_shared(value, axis, at in along.broadcasts)):
                 sizes.add(value.fact.dims[axis])
         if len(sizes) > 1:
             raise BlockedError(node, "gives the batch's axis another size")
         latest = max(given.values(), key=lambda rows: self._order[rows.view] if rows.view else -1)
         for value, axis in made.items():
-            self.rows[value] = Rows(axis, latest.outer, latest.view, latest.as_written)
-        self.tracks[node] = track
+            self.rows[value] = replace(latest, axis=axis)
+        self.axes[node] = along
 
     def _check_outputs(self) -> None:
         """The batch may share an output's axis only if it leads, and the exporter left it open."""
-        for port, value in zip(self.graph.declared_outputs, self.graph.outputs, strict=True):
+        for declared, value in zip(self.graph.declared_outputs, self.graph.outputs, strict=True):
             rows = self.rows.get(value)
             if rows and rows.view and value.fact.dims[rows.axis] != self.batch:
-                if not rows.as_written or rows != Rows(0):
-                    reason = f"leaves the output '{port.name}' no axis for the batch"
+                if not rows.as_written or rows != BatchAxis(0):
+                    reason = f"leaves the output '{declared.name}' no axis for the batch"
                     raise BlockedError(rows.view, reason)
 
 
 def is_shared(value: Value, axis: int, broadcasts: bool) -> bool:
-    """Whether a value without the batch serves any number of rows as it is."""
+    """Say whether a value without the batch serves any number of rows as it is."""
     return broadcasts and value.fact.dims[axis] == 1

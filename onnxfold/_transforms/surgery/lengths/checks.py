@@ -1,109 +1,50 @@
-"""For each op, the ways in which it can hold an old size that its shape rule does not show."""
+"""The ops that may read a varying shape, and how each can hide an old size from its shape rule.
+
+A check raises BlockedError or Unknown, unless the node takes any size.
+"""
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
-from ...._dims import Dim, Source, all_terms, product
-from ...._graph import Node, Unknown, Value, dtypes, operand, operand_dims
-from ...._graph.op_kinds import REDUCTION_OPS, UNARY_OPS
-from ...._shapes import Context, cuts, reduced_axes, squeezed_axes
+from ...._dims import Dim, Source, all_terms
+from ...._graph import Loop, Node, Unknown, Value, dtypes, operand, operand_dims
+from ...._graph.op_kinds import POOLING_OPS, RECURRENT_OPS, REDUCTION_OPS, SHAPE_OPS, SOFTMAX_OPS
+from ...._shapes import Context, cuts, squeezed_axes
+from .. import ops
 from ..changes import BlockedError
+from ..ops import contrib
 from .sizes import Axis, Sizes
 
-Check = Callable[[Node, Sizes, Context], None]
-_CHECKS: dict[str, Check] = {}
+CHECKS = ops.ByOp[Callable[[Node, Sizes, Context], None]]()
+_checks = CHECKS.register
 
 _ENDLESS = 10**8  # exporters write "to the end" as this or more
-_TELLING_SIZE = 32  # smaller floats are everywhere, as scales and strides
 
 
-def _contrib(*ops: str) -> list[str]:
-    return [f"com.microsoft::{op}" for op in ops]
-
-
-def _checks(*ops: str) -> Callable[[Check], Check]:
-    def register(function: Check) -> Check:
-        _CHECKS.update(dict.fromkeys(ops, function))
-        return function
-
-    return register
-
-
-def check(node: Node, sizes: Sizes, context: Context) -> None:
-    """Raise BlockedError or Unknown, unless a node that reads a varying shape takes any."""
-    if node.op not in _CHECKS:
-        raise Unknown
-    _CHECKS[node.op](node, sizes, context)
-
-
-def check_constants(node: Node, sizes: Sizes) -> None:
-    """Raise BlockedError for a constant that may hold an old size, though no shape shows it."""
-    if node.op in ("Mul", "Div", "Mod") and node.output.source == Source.DATA:
-        _check_factor(node, sizes)
-    elif node.op in ("Gather", "GatherElements", "GatherND") and node.inputs[1] in sizes.positions:
-        _check_table(node, sizes)
-
-
-def _check_table(node: Node, sizes: Sizes) -> None:
-    """A detector looks its anchors up by the positions of the best scores."""
-    table = node.inputs[0].fact
-    picked = table.dims if node.op == "GatherND" else [table.dims[node.attribute("axis", 0)]]
-    for size in picked:
-        if isinstance(size, int) and sizes.was_some_size(size):
-            raise BlockedError(node, f"looks positions up in a table of the old size, {size}")
-
-
-def _check_factor(node: Node, sizes: Sizes) -> None:
-    """Such a constant is in `index % width`, and in a sum over its count."""
-    for value, other in (node.inputs, node.inputs[::-1]):
-        if value.tensor is None or value.tensor.size > 4:
-            continue
-        if value.fact.dtype in dtypes.FLOATS:
-            suspects: list[Dim] = [was for was in sizes.changed.values() if was >= _TELLING_SIZE]
-        else:
-            suspects = [each.was for each in sizes.first_axes.values() if each.was not in (1, 2)]
-        if (total := other.made_by("ReduceSum")) and sizes.has_varying_shape(total.inputs[0]):
-            axes = sizes.varying_axes(total.inputs[0])
-            if not axes.keys().isdisjoint(summed := reduced_axes(total)):
-                suspects.append(product(sizes.old_shape(total.inputs[0])[a] for a in summed))
-        numbers = value.tensor.array().astype(float)
-        for was in suspects:
-            if isinstance(was, int) and np.isclose([numbers / was, numbers * was], 1, 1e-4).any():
-                raise BlockedError(node, f"reads a constant that may be the old size, {was}")
-
-
-@_checks(*UNARY_OPS, *REDUCTION_OPS, "CastLike", "Clip", "Dropout", "Identity")
-@_checks("Shape", "Size", "CumSum")
-@_checks("Softmax", "LogSoftmax", "Hardmax", "LpNormalization", "LRN", "MeanVarianceNormalization")
-@_checks("ArgMax", "ArgMin", "Transpose", "Unsqueeze", "Flatten", "Concat", "Pad", "Tile", "Trilu")
+@_checks(*ops.POINTWISE, *ops.GLOBAL_POOLS, *POOLING_OPS, *REDUCTION_OPS, *SHAPE_OPS, *SOFTMAX_OPS)
+@_checks("CumSum", "LpNormalization", "LRN", "MeanVarianceNormalization")
+@_checks("ArgMax", "ArgMin", "Transpose", "Unsqueeze", "Flatten", "Pad", "Tile", "Trilu")
 @_checks("Conv", "ConvInteger", "QLinearConv", "DepthToSpace", "SpaceToDepth", "STFT", "EyeLike")
-@_checks("AveragePool", "MaxPool", "LpPool", "GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
 @_checks("MatMul", "MatMulInteger", "QLinearMatMul", "Gemm", "Einsum", "DynamicQuantizeLinear")
 @_checks("RandomNormalLike", "RandomUniformLike", "Bernoulli", "NonZero", "Unique", "OneHot")
-@_checks("Reshape", "Expand", "Upsample", "If", "RoiAlign", "MaxRoiPool")
-@_checks(*_contrib("FusedConv", "FusedGemm", "FusedMatMul", "DynamicQuantizeMatMul", "QGemm"))
-@_checks(*_contrib("MatMulIntegerToFloat", "Gelu", "QuickGelu", "QLinearAdd", "QLinearMul"))
-@_checks(*_contrib("QLinearConcat", "QLinearWhere", "QLinearGlobalAveragePool", "QLinearSigmoid"))
-@_checks(*_contrib("QLinearLeakyRelu", "QLinearSoftmax", "EmbedLayerNormalization"))
-def _shown_by_its_shapes(node: Node, sizes: Sizes, context: Context) -> None:
-    """Its shape rule tells which sizes must be equal, or the sweep reads its constants."""
+@_checks("Reshape", "Expand", "Upsample", "If")
+@_checks(*contrib("FusedConv", "FusedGemm", "FusedMatMul", "DynamicQuantizeMatMul", "QGemm"))
+@_checks(*contrib("MatMulIntegerToFloat", "Gelu", "QuickGelu", "QLinearAdd", "QLinearMul"))
+@_checks(*contrib("QLinearConcat", "QLinearWhere", "QLinearGlobalAveragePool", "QLinearSigmoid"))
+@_checks(*contrib("QLinearLeakyRelu", "QLinearSoftmax", "EmbedLayerNormalization"))
+def _hides_nothing(node: Node, sizes: Sizes, context: Context) -> None:
+    """Its shape rule tells which sizes must be equal, or another file reads its constants."""
 
 
-@_checks("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Max", "Min", "Mean", "Sum", "Where")
-@_checks("And", "Or", "Xor", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "PRelu")
-@_checks("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-@_checks("LayerNormalization", "RMSNormalization", "::LayerNormalization")
-@_checks("::SimplifiedLayerNormalization", *_contrib("BiasGelu", "FastGelu"))
-@_checks(*_contrib("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"))
+@_checks(*ops.BROADCASTING, *ops.LAYER_NORMS, *contrib("BiasGelu", "FastGelu"))
+@_checks(*contrib("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"))
 def _broadcasting(node: Node, sizes: Sizes, context: Context) -> None:
     """At an old length of 1, a table with a row for each position looks like a bias."""
     given = [value for value in node.inputs if not value.absent]
     shape = context.broadcast(*(value.fact.dims for value in given))
     ones = [len(shape) - axis for axis, size in enumerate(shape) if sizes.changed.get(size) == 1]
-    for value in given if ones else ():
+    for value in given:
         is_table = value.source == Source.CONSTANTS and value.fact.size != 1
-        if is_table and value.fact.rank >= min(ones):
+        if is_table and any(value.fact.rank >= rank for rank in ones):
             raise BlockedError(node, "reads a constant that may be for the first position alone")
 
 
@@ -112,16 +53,14 @@ def _by_channel(node: Node, sizes: Sizes, context: Context) -> None:
     _needs_fixed(node, sizes, [1])
 
 
-@_checks(*_contrib("MatMulNBits", "MatMulBnb4"))
+@_checks(*contrib("MatMulNBits", "MatMulBnb4"))
 def _packed_weights(node: Node, sizes: Sizes, context: Context) -> None:
     _needs_fixed(node, sizes, [-1])
 
 
-@_checks("QuantizeLinear", "DequantizeLinear", *_contrib("QuantizeLinear", "DequantizeLinear"))
+@_checks("QuantizeLinear", "DequantizeLinear", *contrib("QuantizeLinear", "DequantizeLinear"))
 def _quantization(node: Node, sizes: Sizes, context: Context) -> None:
-    if node.attribute("block_size"):
-        raise Unknown
-    _needs_fixed(node, sizes, [] if node.inputs[1].fact.size == 1 else [node.attribute("axis", 1)])
+    _needs_fixed(node, sizes, ops.scaled_axes(node))
 
 
 @_checks("Squeeze")
@@ -132,61 +71,75 @@ def _squeeze(node: Node, sizes: Sizes, context: Context) -> None:
 @_checks("ConvTranspose")
 def _conv_transpose(node: Node, sizes: Sizes, context: Context) -> None:
     if node.attribute("output_shape"):
-        raise BlockedError(node, "has the shape of its output baked in")
+        raise BlockedError(node, "has the shape of its output as a constant")
 
 
 @_checks("Resize")
 def _resize(node: Node, sizes: Sizes, context: Context) -> None:
-    if (target := node.input(3)) and target.fact.size != 0:
-        if node.attribute("keep_aspect_ratio_policy") != "stretch":
-            raise Unknown
-        if target.fact.known_elements is None:
-            raise Unknown
+    if ops.resize_sizes_are_given(node) and node.inputs[3].fact.known_elements is None:
+        raise Unknown
+
+
+@_checks("Concat")
+def _concat(node: Node, sizes: Sizes, context: Context) -> None:
+    """A constant part as long as the data was may be a folded `zeros_like`."""
+    axis = node.attribute("axis")
+    old = {each.was for value in node.inputs if (each := _varying_axis(value, sizes, axis))}
+    for value in node.inputs:
+        if not sizes.is_computed(value) and value.fact.dims[axis] in old & sizes.distinctive:
+            raise _made_for_the_old_size(node, value)
 
 
 @_checks("GridSample")
 def _grid_sample(node: Node, sizes: Sizes, context: Context) -> None:
-    if not sizes.is_computed(node.inputs[1]):
-        raise BlockedError(node, "has a constant grid, which may have been made for the old size")
+    """Even a computed grid may have the old size, from a constant one or from an AffineGrid."""
+    data, grid = node.inputs
+    old = {axis.was for axis in sizes.varying_axes(data).values()}
+    fixed = {size for size in grid.fact.dims[1:-1] if isinstance(size, int)}
+    if not sizes.is_computed(grid) or old & fixed:
+        raise _made_for_the_old_size(node, grid)
 
 
-@_checks("RNN", "GRU", "LSTM", *_contrib("DynamicQuantizeLSTM"))
-def _recurrent(node: Node, sizes: Sizes, context: Context) -> None:
-    if (lengths := node.input(4)) and not sizes.is_computed(lengths):
-        raise BlockedError(node, "has the lengths of its sequences baked in")
-
-
-@_checks("ReverseSequence")
-def _reverse(node: Node, sizes: Sizes, context: Context) -> None:
-    if not sizes.is_computed(node.inputs[1]):
-        raise BlockedError(node, "has the lengths of its sequences baked in")
+@_checks("ReverseSequence", "RoiAlign", "MaxRoiPool")
+@_checks(*RECURRENT_OPS, *contrib("DynamicQuantizeLSTM"))
+def _with_lengths_or_boxes(node: Node, sizes: Sizes, context: Context) -> None:
+    given = node.input(1 if node.op in ("ReverseSequence", "RoiAlign", "MaxRoiPool") else 4)
+    if given and not sizes.is_computed(given):
+        raise _made_for_the_old_size(node, given)
 
 
 @_checks("Loop")
 def _loop(node: Node, sizes: Sizes, context: Context) -> None:
-    """Its count, or a bound that it carries or reads, may be the old length."""
+    """A constant number of iterations, or a bound that the body reads, may be the old length."""
+    loop = Loop(node)
+    limit = loop.limit
+    if limit and not sizes.is_computed(limit):
+        (count,) = limit.fact.elements
+        is_endless = isinstance(count, int) and count >= _ENDLESS
+        if sizes.was_some_size(count) or (loop.counter.users and not is_endless):
+            raise BlockedError(node, f"has {count} iterations, which may come from the old size")
     for value in node.reads():
         if value.fact.dtype in (dtypes.INT32, dtypes.INT64) and value.fact.size == 1:
-            (number,) = value.fact.known_elements or (None,)
-            is_count = value is node.inputs[0] and not sizes.is_computed(value)
-            if (is_count or number != 1) and sizes.was_some_size(number):
-                raise BlockedError(node, f"reads a constant that may be the old size, {number}")
+            (number,) = value.fact.known_elements or (1,)
+            if number != 1 and (sizes.was_some_size(number) or number + 1 in sizes.distinctive):
+                raise BlockedError(node, f"reads {number}, which may come from the old size")
 
 
 @_checks("Attention", "RotaryEmbedding", "NonMaxSuppression", "Compress", "Scan")
-@_checks(*_contrib("Attention", "QAttention", "MultiHeadAttention", "RotaryEmbedding"))
+@_checks(*contrib("Attention", "QAttention", "MultiHeadAttention", "RotaryEmbedding"))
 def _no_table_of_the_old_size(node: Node, sizes: Sizes, context: Context) -> None:
-    """Their shape rules do not compare the operands, of which a mask or a table may be baked."""
+    """Their shape rules do not compare the operands, such as a constant mask or length."""
     given = [value for value in node.inputs if not value.absent]
     old = {each.was for value in given for each in sizes.varying_axes(value).values()}
-    for value in (value for value in given if not sizes.is_computed(value)):
-        if not old.isdisjoint(value.fact.dims):
-            raise BlockedError(node, f"reads '{value.name}', which may be made for the old size")
+    for value in given:
+        lengths = sizes.distinctive.intersection(value.fact.known_elements or ())
+        if not sizes.is_computed(value) and old.intersection((*value.fact.dims, *lengths)):
+            raise _made_for_the_old_size(node, value)
 
 
 @_checks("TopK")
 def _top_k(node: Node, sizes: Sizes, context: Context) -> None:
-    axis = _varying_axis(node, sizes, node.attribute("axis", -1))
+    axis = _varying_axis(node.inputs[0], sizes, node.attribute("axis"))
     if axis and operand_dims(node, "k") == (axis.was,):
         raise BlockedError(node, f"takes the top {axis.was}, which may mean all or that many")
 
@@ -196,6 +149,9 @@ def _split(node: Node, sizes: Sizes, context: Context) -> None:
     parts = operand(node, "split")
     if parts and parts.fact.size != 0 and not sizes.is_computed(parts):
         _needs_fixed(node, sizes, [node.attribute("axis")])
+    axis = _varying_axis(node.inputs[0], sizes, node.attribute("axis"))
+    if axis and axis.was == len(node.outputs):
+        raise BlockedError(node, f"makes {axis.was} parts, which may mean one for each position")
 
 
 @_checks("Slice")
@@ -203,7 +159,7 @@ def _slice(node: Node, sizes: Sizes, context: Context) -> None:
     varying = sizes.varying_axes(node.inputs[0])
     for axis, cut in cuts(node, context).items():
         if axis in varying:
-            _check_positions(node, varying[axis], (cut.start, cut.end))
+            _check_positions(node, sizes, varying[axis], (cut.start, cut.end))
 
 
 @_checks("Gather", "GatherElements", "ScatterElements", "Scatter")
@@ -212,15 +168,13 @@ def _indexing(node: Node, sizes: Sizes, context: Context) -> None:
     if sizes.is_computed(indices):
         return
     if node.op != "Gather":
-        raise _baked_indices(node)
-    if axis := _varying_axis(node, sizes, node.attribute("axis")):
-        if indices.fact.known_elements is None or (
-            axis.was != 1 and len(indices.fact.elements) > 1
-        ):
-            raise _baked_indices(node)
+        raise _made_for_the_old_size(node, indices)
+    if axis := _varying_axis(node.inputs[0], sizes, node.attribute("axis")):
+        if axis.was != 1 and indices.fact.size != 1:
+            raise _made_for_the_old_size(node, indices)
         if axis.was in (1, 2) and axis.was - 1 in indices.fact.elements:
             raise BlockedError(node, f"picks position {axis.was - 1}, which may mean the last")
-        _check_positions(node, axis, indices.fact.elements)
+        _check_positions(node, sizes, axis, indices.fact.elements)
 
 
 @_checks("GatherND", "ScatterND")
@@ -230,35 +184,36 @@ def _indexing_by_rows(node: Node, sizes: Sizes, context: Context) -> None:
     if not isinstance(depth, int):
         raise Unknown
     if not sizes.is_computed(indices) and min(sizes.varying_axes(data), default=0) < depth:
-        raise _baked_indices(node)
+        raise _made_for_the_old_size(node, indices)
 
 
-def _baked_indices(node: Node) -> BlockedError:
-    return BlockedError(node, "has constant indices, which may have been made for the old size")
+def _made_for_the_old_size(node: Node, value: Value) -> BlockedError:
+    return BlockedError(node, f"reads '{value.name}', which may have been made for the old size")
 
 
-def _varying_axis(node: Node, sizes: Sizes, axis: int) -> Axis | None:
-    data: Value = node.inputs[0]
+def _varying_axis(data: Value, sizes: Sizes, axis: int) -> Axis | None:
     return sizes.varying_axes(data).get(data.fact.axis(axis))
 
 
 def _needs_fixed(node: Node, sizes: Sizes, axes: Iterable[int]) -> None:
     for axis in axes:
-        if found := _varying_axis(node, sizes, axis):
+        if found := _varying_axis(node.inputs[0], sizes, axis):
             raise BlockedError(node, f"is made for the size {found.was} on its axis {axis}")
 
 
-def _check_positions(node: Node, axis: Axis, positions: Iterable[Dim]) -> None:
-    """A constant position must be at an end, or within tokens that the graph put there.
+def _check_positions(node: Node, sizes: Sizes, axis: Axis, positions: Iterable[Dim]) -> None:
+    """Refuse a constant position that may have been computed from an old size.
 
-    Any other may have been computed from the old size, as the bounds of a centre crop are. One
-    that counts from the end was written so by the author, unless it reaches the middle.
+    From the front, only 0, 1 and a few tokens that the graph added are safe. From the end, a count
+    is the author's own, unless it reaches the middle or is an old size, as in `x[-length:]`.
     """
-    tokens = max(1, dict(all_terms(axis.size)).get((), 0))
+    tokens = dict(all_terms(axis.size)).get((), 0)
     old = axis.was if isinstance(axis.was, int) else _ENDLESS
+    last_safe = min(max(1, min(tokens, old - tokens - 2)), old - 1)
     for position in positions:
         if not isinstance(position, int) or position in (0, -1) or abs(position) >= _ENDLESS:
             continue
-        if position >= min(tokens + 1, old) or -position * 2 >= old:
+        is_old_length = -position in sizes.distinctive or -position == old - tokens
+        if position > last_safe or -position * 2 >= old or is_old_length:
             reason = f"has the position {position}, which may be fixed or may follow the size"
             raise BlockedError(node, f"{reason} {axis.was}")

@@ -1,27 +1,29 @@
-"""Reading a Reshape's baked target: a size that varies stays in the axis that it went into."""
+"""Following a size through a Reshape's constant target: it stays in the axis that it went into."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 from operator import mul
 
-from ...._dims import Dim, divide_exactly, floordiv, product
-from ...._graph import Node, Unknown, Value, integers
+from ...._dims import Dim, divide_exactly, floordiv, product, symbols_of
+from ...._graph import Node, Shape, Unknown, Value, integers
 from ...._rewrite.gate import Gate
 from ..changes import BlockedError
 from .sizes import Axis, Sizes, rewrite_entries
 
-Merged = dict[Dim, tuple[Axis, ...] | None]  # from these axes in order; None if that is not known
+# For a size, the axes that were merged into it, in order, or None if they are not known.
+Merged = dict[Dim, tuple[Axis, ...] | None]
 
 
 class Reshapes:
+    """Rewrites targets, and remembers for each value which sizes were merged on the way."""
+
     def __init__(self, gate: Gate, sizes: Sizes) -> None:
         self._gate, self._sizes = gate, sizes
-        # For each value, the sizes that were merged on the way to it.
         self._merged: dict[Value, Merged] = defaultdict(dict)
 
     def follow(self, node: Node) -> None:
-        """Have the entries of the target that hold a varying size compute it."""
+        """Rewrite the constant entries of the target that hold a varying size, to compute it."""
         sizes, data, target = self._sizes, node.inputs[0].fact.dims, node.inputs[1].fact.elements
         if not node.attribute("allowzero"):
             target = tuple(data[i] if t == 0 and i < len(data) else t for i, t in enumerate(target))
@@ -42,20 +44,32 @@ class Reshapes:
                 continue  # it is still to be proved that it stays 1
             if len(places) == 1 and places[0] not in free:
                 baked[places[0]].append(factor)
-            elif len(places) != 1 and not computed.intersection(places or computed):
-                # Of a height times a width in no known order, either may be the -1.
-                if _is_product(factor.size) or free.isdisjoint(places):
-                    raise BlockedError(node, f"splits the size {factor.was} in a baked way")
+            elif computed.intersection(places or computed):
+                self._check_computed(node, factor, target, places or computed)
+            # Of a height times a width in no known order, either may be the -1.
+            elif len(places) != 1 and (_is_product(factor.size) or free.isdisjoint(places)):
+                raise BlockedError(node, f"splits the size {factor.was} into constant parts")
         if not baked:
             return
-        if computed - used or any(layout.may_trade(i, j) for i in baked for j in free - computed):
-            raise BlockedError(node, "has a baked target that can be read in two ways")
+        if computed - used or any(
+            layout.may_grow_instead(i, j) for i in baked for j in free - computed
+        ):
+            raise BlockedError(node, "has a constant target that can mean two things")
         entries = {
-            index: (self._rest(target[index], factors), factors) for index, factors in baked.items()
+            index: (_cofactor(target[index], factors), factors) for index, factors in baked.items()
         }
         rewrite_entries(self._gate, node, 1, entries)
 
-    def note(self, node: Node) -> None:
+    def _check_computed(
+        self, node: Node, factor: Axis, target: Shape, places: Collection[int]
+    ) -> None:
+        """Refuse entries computed from other sizes only, if a -1 elsewhere would hide the fault."""
+        entries = [target[index] for index in places]
+        needed = self._sizes.changed.keys() & {each.as_dim() for each in symbols_of([factor.size])}
+        if -1 in target and -1 not in entries and not needed <= self._sizes.roots(*entries):
+            raise BlockedError(node, f"computes its target without the size {factor.was}")
+
+    def remember_merges(self, node: Node) -> None:
         """Remember what each size was merged from, so that it can be split again."""
         for value in filter(self._sizes.has_varying_shape, node.outputs):
             merged = self._merged[value] = self._inherited(node)
@@ -67,7 +81,7 @@ class Reshapes:
                         merged[axis.size] = None
 
     def _inherited(self, node: Node) -> Merged:
-        """What the inputs agree on. Those that have a size now go before those that once had."""
+        """Return what the inputs agree on. If some still have a size, only those count."""
         found: Merged = {}
         for size in {size for value in node.inputs for size in self._merged[value]}:
             have = [value for value in node.inputs if size in (value.fact.shape or ())]
@@ -77,7 +91,7 @@ class Reshapes:
         return found
 
     def _parts(self, node: Node, axis: Axis) -> tuple[Axis, ...] | None:
-        """The axes that a view merged into this one."""
+        """Return the axes that a view merged into this one."""
         layout = _Layout(self._factors(node.inputs[0]), self._sizes.old_shape(node.output))
         parts = tuple(part for part in layout.parts_of(axis.axis) if part.size != 1)
         return parts if product(part.size for part in parts) == axis.size else None
@@ -88,16 +102,9 @@ class Reshapes:
             part for axis in self._sizes.axes(value) for part in merged.get(axis.size) or [axis]
         ]
 
-    @staticmethod
-    def _rest(entry: Dim, factors: Sequence[Axis]) -> int:
-        rest = divide_exactly(entry, product(integers(tuple(each.was for each in factors))))
-        if not isinstance(rest, int):
-            raise Unknown
-        return rest
-
 
 class _Layout:
-    """The factors of a Reshape's data beside the axes of its result, all at the old sizes."""
+    """Lines up the factors of a Reshape's data with the axes of its result, at the old sizes."""
 
     def __init__(self, factors: Sequence[Axis], shape: Sequence[Dim]) -> None:
         self.factors, self._shape = factors, shape
@@ -106,7 +113,7 @@ class _Layout:
         self._made = list(accumulate(shape, mul, initial=one))
 
     def places(self, position: int) -> list[int]:
-        """The axes of the result that a factor goes into; none if that cannot be told."""
+        """List the axes of the result that a factor goes into, or none if that cannot be told."""
         start, end = self._given[position : position + 2]
         axes = range(len(self._shape))
         if start == end:
@@ -122,7 +129,7 @@ class _Layout:
         ]
 
     def parts_of(self, axis: int) -> Iterator[Axis]:
-        """The factors that go into an axis of the result, or its share of a fixed one."""
+        """Yield the factors that go into an axis of the result, or its share of a fixed one."""
         for position, factor in enumerate(self.factors):
             places = self.places(position)
             if places == [axis]:
@@ -133,8 +140,8 @@ class _Layout:
                 share = floordiv(end, start)
                 yield factor._replace(size=share, was=share)
 
-    def may_trade(self, baked: int, open_axis: int) -> bool:
-        """Whether a -1 may be meant to take up what a baked axis would grow by."""
+    def may_grow_instead(self, baked: int, open_axis: int) -> bool:
+        """Say whether a -1 may be meant to grow in place of an axis with a constant size."""
         low, high = sorted((baked, open_axis))
         between = self._made[low + 1 : high + 1]
         if self._shape[open_axis] == 1 and open_axis > 0 and len(set(between)) == 1:
@@ -142,7 +149,7 @@ class _Layout:
         return set(between).isdisjoint(self._given)
 
     def open_place_of_one(self, position: int, open_axis: int) -> list[int]:
-        """The -1, if a size of 1 lies there and no other 1 of the result can be that size."""
+        """Return the axis of the -1, if a size of 1 lies there and can be no other 1."""
         start = self._given[position]
         before, after = self._made[open_axis : open_axis + 2]
         ones = sum(size == 1 for axis, size in enumerate(self._shape) if axis != open_axis)
@@ -158,6 +165,14 @@ class _Layout:
         given = [at for at, f in enumerate(self.factors) if (f.was, self._given[at]) == (1, start)]
         made = [at for at, size in enumerate(self._shape) if (size, self._made[at]) == (1, start)]
         return [made[given.index(position)]] if len(given) == len(made) else []
+
+
+def _cofactor(entry: Dim, factors: Sequence[Axis]) -> int:
+    """Divide an entry of a target by the old sizes that went into it."""
+    rest = divide_exactly(entry, product(integers(tuple(each.was for each in factors))))
+    if not isinstance(rest, int):
+        raise Unknown
+    return rest
 
 
 def _divides(divisor: Dim, dividend: Dim) -> bool:

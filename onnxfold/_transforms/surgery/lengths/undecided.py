@@ -1,19 +1,19 @@
-"""Constants that may be fixed sizes or baked lengths, and are decided by what they meet later.
+"""Constants that may be fixed sizes or old lengths, and are decided by what they meet later.
 
-These are the sizes of a Resize or an Expand, and the kernel of a pool that covers the whole input.
+These are the sizes of a Resize, an Expand or a Tile, and a kernel that pools the whole input.
 """
 
 from collections import defaultdict
 from typing import NamedTuple
 
 from ...._dims import Dim, Expr, Source, Symbol, product
-from ...._graph import Node
+from ...._graph import Node, reachable
+from ...._graph.op_kinds import POOLING_OPS
 from ...._rewrite.gate import Gate
-from ..changes import BlockedError
-from .sizes import Axis, Product, Sizes, commit, patch_for, rewrite_entries, set_size
+from ..changes import BlockedError, commit
+from .sizes import FOLLOW_LENGTH, Axis, Product, Sizes, patch_for, rewrite_entries, set_size
 
-_POOLS = ("AveragePool", "MaxPool", "LpPool")
-_TARGETS = {"Resize": 3, "Expand": 1}  # the position of the input with the sizes
+_TARGETS = {"Resize": 3, "Expand": 1, "Tile": 1}  # the position of the input with the sizes
 
 
 class _Entry(NamedTuple):
@@ -24,7 +24,7 @@ class _Entry(NamedTuple):
 
 
 class Undecided:
-    """Each such constant gives its axis a symbol of its own, until `decide` is called."""
+    """Gives the axis that each such constant sets a symbol of its own, until `decide` is called."""
 
     def __init__(self, gate: Gate, sizes: Sizes) -> None:
         self._gate, self._sizes = gate, sizes
@@ -32,25 +32,23 @@ class Undecided:
         self._fixed: set[Dim] = set()
         self._equal: dict[Dim, list[Dim]] = defaultdict(list)
 
-    def open(self, node: Node) -> None:
+    def add(self, node: Node) -> None:
         """Give symbols to the axes of a node's result that such constants set."""
-        if node.op in _POOLS and self._sizes.has_varying_shape(node.inputs[0]):
+        if node.op in POOLING_OPS and self._sizes.has_varying_shape(node.inputs[0]):
             found = self._covered_axes(node)
         elif node.op in _TARGETS and node.inputs[0].source > Source.CONSTANTS:
             found = self._set_axes(node)
         else:
             return
         for position, axis in found.items():
-            size, was = (
-                Symbol("undecided", low=1).as_dim(),
-                self._sizes.old_shape(node.output)[axis],
-            )
+            size = Symbol("undecided", low=1).as_dim()
+            was = self._sizes.old_shape(node.output)[axis]
             self._entries[size] = _Entry(node, position, was, frozenset(self._sizes.first_axes))
             self._sizes.add_root(size)
             set_size(node.output, axis, size)
 
     def match(self, node: Node, left: Dim, right: Dim) -> None:
-        """Note that a node needs two sizes to be equal, or to broadcast."""
+        """Record that a node needs two sizes to be equal, or to broadcast."""
         for one, other in ((left, right), (right, left)):
             roots, was = self._sizes.roots(one), self._was(one)
             meets_more = was == 1 and self._was(other) != 1
@@ -62,8 +60,8 @@ class Undecided:
             elif one in self._entries and was == self._was(other):
                 self._equal[one].append(other)
 
-    def needs_one(self, node: Node) -> None:
-        """Fix the undecided sizes of 1 that a view has no room for, other than as a batch."""
+    def fix_dropped_ones(self, node: Node) -> None:
+        """Decide that a size stays 1 if a view drops it, or could only put it into the batch."""
         data = node.inputs[0]
         if node.op == "Reshape":
             target = node.inputs[1].fact.elements
@@ -76,37 +74,36 @@ class Undecided:
                 set_size(data, axis.axis, 1)
 
     def decide(self) -> None:
-        """Rewrite each node by the one reading under which the model takes any size."""
+        """Rewrite each node for the one meaning under which the model takes any size."""
         by_node: dict[Node, list[Dim]] = defaultdict(list)
         for size, entry in self._entries.items():
             by_node[entry.node].append(size)
         for node, sizes in by_node.items():
-            followed = {self._entries[size].position: self._reading(size) for size in sizes}
+            followed = {self._entries[size].position: self._axis_to_follow(size) for size in sizes}
             entries: dict[int, Product] = {at: (1, [a]) for at, a in followed.items() if a}
-            if node.op in _POOLS:
-                self._pool_all(node, is_fixed=not entries)
+            if node.op in POOLING_OPS:
+                self._make_global(node, is_fixed=not entries)
             elif entries:
                 rewrite_entries(self._gate, node, _TARGETS[node.op], entries)
 
-    def _reading(self, size: Dim) -> Axis | None:
-        """The axis whose size it must have, or None if it must stay as it is."""
-        entry, alike = self._entries[size], [size]
-        for each in alike:
-            alike += [other for other in self._equal[each] if other not in alike]
+    def _axis_to_follow(self, size: Dim) -> Axis | None:
+        """Return the axis whose size it must have, or None if it must stay as it is."""
+        entry = self._entries[size]
+        alike = list(reachable([size], self._equal.__getitem__, bounded=False))
         varying = [each for each in alike if self._sizes.roots(each) - self._entries.keys()]
         if not varying and not self._fixed.isdisjoint(alike):
             return None
         readable = [each for each in varying if each in entry.readable]
         if readable and self._fixed.isdisjoint(alike):
             return self._sizes.first_axes[readable[0]]
-        raise _two_readings(entry.node)
+        raise _ambiguous(entry.node)
 
     def _was(self, size: Dim) -> Dim | None:
         axis = self._sizes.first_axes.get(size)
         return size if isinstance(size, int) else axis and axis.was
 
     def _set_axes(self, node: Node) -> dict[int, int]:
-        """The axes that a constant of a Resize or an Expand sets, by its position."""
+        """Map each position in a node's constant sizes to the axis that it sets."""
         target, sizes = node.input(_TARGETS[node.op]), self._sizes
         if target is None or target.fact.size == 0 or node.output.fact.shape is None:
             return {}
@@ -120,9 +117,11 @@ class Undecided:
             for position, (axis, size) in enumerate(zip(listed, target.fact.elements, strict=True))
             if isinstance(size, int) and size == node.output.fact.dims[axis] != given[axis]
             if sizes.roots(given[axis]) or sizes.was_some_size(size)
+            if node.op != "Tile" or size in sizes.distinctive  # pairs are tiled everywhere
         }
 
     def _covered_axes(self, node: Node) -> dict[int, int]:
+        """Map each position in a pool's kernel that covers a varying axis to that axis."""
         kernel, count = node.attribute("kernel_shape"), node.output.fact.rank - 2
         pads = node.attribute("pads") or (0,) * 2 * count
         old = self._sizes.old_shape(node.output)
@@ -133,18 +132,18 @@ class Undecided:
             if not any(pads[axis - 2 :: count])
         }
 
-    def _pool_all(self, node: Node, is_fixed: bool) -> None:
+    def _make_global(self, node: Node, is_fixed: bool) -> None:
         data = node.inputs[0]
         covers_all = self._sizes.old_shape(data)[2:] == node.attribute("kernel_shape")
         is_plain = product(self._sizes.old_shape(node.output)[2:]) == 1 and not any(
             (*node.attribute("pads", ()), *(value.users for value in node.outputs[1:]))
         )
         if not (is_fixed and covers_all and is_plain):
-            raise _two_readings(node)
+            raise _ambiguous(node)
         patch = patch_for(self._gate, node)
         order = {"p": node.attributes.get("p")} if node.op == "LpPool" else {}
         patch.replace(node, [patch.add(f"Global{node.op}", data, **order)])
-        commit(self._gate, patch)
+        commit(self._gate, FOLLOW_LENGTH, patch)
 
 
 def follow_expand(node: Node, sizes: Sizes, gate: Gate) -> None:
@@ -160,7 +159,7 @@ def follow_expand(node: Node, sizes: Sizes, gate: Gate) -> None:
         rewrite_entries(gate, node, 1, entries)
 
 
-def _two_readings(node: Node) -> BlockedError:
-    if node.op in _POOLS:
+def _ambiguous(node: Node) -> BlockedError:
+    if node.op in POOLING_OPS:
         return BlockedError(node, "has the old size as its kernel, which may be global or a window")
     return BlockedError(node, "has constant sizes, which may be fixed or may follow the input's")

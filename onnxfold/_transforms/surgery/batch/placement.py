@@ -6,12 +6,10 @@ from ...._dims import Dim, divide_exactly, product
 from ...._graph import Node, Unknown, operand_ints, static
 from ...._shapes import squeezed_axes, unsqueezed_axes
 
-VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
-
 
 @dataclass(frozen=True)
-class Rows:
-    """The axis counts as [outer, batch, inner]. On an axis of its own, both others are 1."""
+class BatchAxis:
+    """The axis that has the batch, as [outer, batch, inner]. If it is alone, both others are 1."""
 
     axis: int
     outer: Dim = 1
@@ -19,13 +17,13 @@ class Rows:
     as_written: bool = field(default=True, compare=False)  # that view would put it there itself
 
 
-def ahead_of(rows: Rows, dims: tuple[Dim, ...]) -> Dim:
-    """How many times the batch comes round, reading the elements in order."""
+def ahead_of(rows: BatchAxis, dims: tuple[Dim, ...]) -> Dim:
+    """Multiply the sizes that come before the batch in the order of the elements."""
     return product(dims[: rows.axis]) * rows.outer
 
 
-def placements(view: Node, rows: Rows, batch: int) -> list[Rows]:
-    """Where the batch may lie in a view's result, the likeliest first.
+def placements(view: Node, rows: BatchAxis, batch: int) -> list[BatchAxis]:
+    """List where the batch may lie in a view's result, the likeliest first.
 
     A batch of 1 takes no room, so the shapes do not tell. It may even have been moved, by a
     Transpose that an earlier simplifier wrote as a Reshape.
@@ -42,20 +40,20 @@ def placements(view: Node, rows: Rows, batch: int) -> list[Rows]:
         outer = divide_exactly(ahead, before)
         if outer is not None and divide_exactly(size, outer * batch) is not None:
             rank = 0 if size == batch else 1 if (axis, outer) == (written, 1) else 3
-            ranked.append((rank, Rows(axis, outer, view, axis == written)))
+            ranked.append((rank, BatchAxis(axis, outer, view, axis == written)))
         elif (size, batch) == (1, 1) and _can_move(given, rows, before):
-            ranked.append((2, Rows(axis, 1, view, as_written=False)))
+            ranked.append((2, BatchAxis(axis, 1, view, as_written=False)))
     ranked.sort(key=lambda each: (each[0], _is_unexpected(each[1], rows), each[1].outer != 1))
     return [found for _, found in ranked]
 
 
-def _is_unexpected(found: Rows, before: Rows) -> bool:
+def _is_unexpected(found: BatchAxis, before: BatchAxis) -> bool:
     assert found.view
     return found.axis != before.axis if found.view.op == "Reshape" else not found.as_written
 
 
-def order_for(dims: tuple[Dim, ...], rows: Rows, ahead: Dim) -> list[int] | None:
-    """The Transpose that puts this many elements ahead of a batch of 1, if one does."""
+def order_for(dims: tuple[Dim, ...], rows: BatchAxis, ahead: Dim) -> list[int] | None:
+    """Return the Transpose that puts this many elements ahead of a batch of 1, if one does."""
     others = [axis for axis in range(len(dims)) if axis != rows.axis]
     for place in range(len(dims)):
         if dims[rows.axis] == 1 and product(dims[axis] for axis in others[:place]) == ahead:
@@ -63,7 +61,7 @@ def order_for(dims: tuple[Dim, ...], rows: Rows, ahead: Dim) -> list[int] | None
     return None
 
 
-def _can_move(dims: tuple[Dim, ...], rows: Rows, end: Dim) -> bool:
+def _can_move(dims: tuple[Dim, ...], rows: BatchAxis, end: Dim) -> bool:
     start = ahead_of(rows, dims)
     if static(dims) is None:
         return (start, end) == (product(dims), 1) or order_for(dims, rows, end) is not None
@@ -71,9 +69,9 @@ def _can_move(dims: tuple[Dim, ...], rows: Rows, end: Dim) -> bool:
 
 
 def _axis_as_written(view: Node, axis: int) -> int | None:
-    """The axis that would take up a larger batch, if the node were left as it is."""
+    """Return the axis that would take up a larger batch, if the node were left as it is."""
     if view.op == "Flatten":
-        return int(axis >= len(view.inputs[0].fact.dims[: view.attribute("axis", 1)]))
+        return int(axis >= len(view.inputs[0].fact.dims[: view.attribute("axis")]))
     if view.op == "Unsqueeze":
         new = unsqueezed_axes(view)
         return [each for each in range(view.output.fact.rank) if each not in new][axis]

@@ -1,4 +1,6 @@
-"""Heights, widths and lengths, changed or freed. Each result is held to an export at its size."""
+"""Heights, widths and lengths, changed or made dynamic, and compared with an export of that size."""
+
+# ruff: noqa: E501  (a row reads best on one line)
 
 import numpy as np
 import onnx
@@ -70,6 +72,10 @@ FOLLOWED = {
         "m = ReduceMax<axes = [2]>(x) e = Expand(m, s) y = Concat<axis = 1>(e, x)",
         lambda h, w: {"s": [1, 2, h, w]},
     ),
+    "tiled to meet it": (
+        "m = ReduceMax<axes = [2]>(x) e = Tile(m, s) y = Concat<axis = 1>(e, x)",
+        lambda h, w: {"s": [1, 1, h, 1]},
+    ),
     **{
         f"a pool of all, {flat}": (
             f"p = AveragePool<kernel_shape = [H, W]>(x) f = {flat} y = Gemm(f, w)",
@@ -135,59 +141,108 @@ LOOP = """y = Loop(n, , x) <body = b (int64 i, bool go, float[] a) => (bool on, 
 BRANCH = """m = ReduceSum<keepdims = 0>(x) b = Cast<to = 9>(m) y = If(b) <
     then_branch = a () => (float[] p) { p = Reshape(x, s) },
     else_branch = b () => (float[] q) { q = Reshape(x, s) }>"""
-REFUSED = [
-    ("MatMul", image("f = Reshape(x, s) y = MatMul(f, w)", s=[-1, 48], w=(48, 2))),
-    ("Add", image("y = Add(x, positions)", positions=(1, 2, 4, 6))),
-    ("Add", image("y = Add(x, positions)", 1, positions=(1, 2, 1, 1))),
-    ("Concat", image("y = Concat<axis = 1>(x, grid)", grid=(1, 2, 4, 6))),
-    ("PRelu", image("y = PRelu(x, slope)", slope=(4, 6))),
-    ("LayerNormalization", image("y = LayerNormalization(x, w)", w=(6,))),
-    ("Reshape", image("y = Reshape(x, s)", s=[1, 2, 2, 2, 3, 2])),  # two windows, or windows of two
-    ("Reshape", image("y = Reshape(x, s)", s=[1, 2, 4, -1, 6])),
-    ("Reshape", image(f"{CONV} y = Reshape(c, s)", s=[-1, 48])),
-    ("Reshape", image("y = Reshape(x, s)", 1, s=[1, 2, 6])),
-    ("Reshape", image("y = Reshape(x, s)", 1, s=[1, 1, -1])),
-    (
-        "Reshape",
-        image(
-            """t = Transpose<perm = [0, 1, 3, 2]>(x) a = Reshape(x, s) b = Reshape(t, s)
-            c = Add(a, b) y = Reshape(c, u)""",
-            4, 4, s=[1, 2, -1], u=[1, 2, 4, -1],
-        ),
+CACHED = "c = Concat<axis = 2>(cache, x)"
+CACHE = {"cache": (1, 2, 10, 6)}
+COLUMN = "i = ArgMax<axis = 3>(x)"
+# For each, the op that the message names, and the model.
+REFUSED = {
+    "weights for the old size": (
+        "MatMul", image("f = Reshape(x, s) y = MatMul(f, w)", s=[-1, 48], w=(48, 2))
     ),
-    ("Reshape", image(BRANCH, s=[1, 2, 24])),
-    ("Squeeze", image("y = Squeeze(x, a)", 1, a=[2])),
-    ("Resize", image("y = Resize(x, , , s)", s=[1, 2, 8, 12])),
-    ("Resize", image("y = Resize(x, , , s)", s=[1, 2, 4, 6])),
-    ("Expand", image("m = ReduceMax<axes = [2]>(x) y = Expand(m, s)", s=[1, 1, 4, 1])),
-    ("AveragePool", image("y = AveragePool<kernel_shape = [4, 6]>(x)")),
-    ("MaxPool", image("p = MaxPool<kernel_shape = [4, 6]>(x) y = Reshape(p, s)", s=[1, -1])),
-    ("ConvTranspose", image("y = ConvTranspose<output_shape = [5, 7]>(x, w)", w=(2, 2, 2, 2))),
-    ("Slice", image("y = Slice(x, a, b, c)", a=[0], b=[4], c=[2])),
-    ("Slice", image("y = Slice(x, a, b, c)", a=[2], b=[END], c=[2])),
-    ("Slice", image("y = Slice(x, a, b, c)", a=[-2], b=[END], c=[2])),
-    ("Split", image("y, z = Split<axis = 2>(x, s)", s=[1, 3])),
-    ("Gather", image("y = Gather<axis = 2>(x, i)", i=np.int64(3))),
-    ("Gather", image("y = Gather<axis = 2>(x, i)", 1, i=np.int64(0))),
-    ("Gather", image("y = Gather<axis = 2>(x, i)", i=[1, 0])),
-    ("GatherND", image("y = GatherND(x, i)", i=[0, 1, 3])),
-    ("GatherElements", image("y = GatherElements(x, i)", i=np.zeros((1, 2, 4, 6), np.int64))),
-    ("Gather", image("i = ArgMax<axis = 3>(x) y = Gather(anchors, i)", anchors=(6, 4))),
-    ("TopK", image("y, i = TopK(x, n)", n=[6])),
-    ("GridSample", image("y = GridSample(x, grid)", grid=(1, 4, 6, 2))),
-    ("Div", image("t = ReduceSum(x, a) y = Div(t, n)", a=[2, 3], n=np.float32(24))),
-    ("Mul", image("m = ReduceMax(x) y = Mul(m, n)", 32, n=np.float32(32))),
-    ("Mod", image("i = ArgMax<axis = 3>(x) m = Mod(i, n) y = Cast<to = 1>(m)", n=np.int64(6))),
-    ("Loop", image(LOOP, n=np.int64(4))),
-    ("Magic", image("y = vendor.Magic(x)")),
-]  # fmt: skip
+    "a position embedding": ("Add", image("y = Add(x, positions)", positions=(1, 2, 4, 6))),
+    "a table for one position": ("Add", image("y = Add(x, positions)", 1, positions=(1, 2, 1, 1))),
+    "a constant grid": ("Concat", image("y = Concat<axis = 1>(x, grid)", grid=(1, 2, 4, 6))),
+    "a constant part as long": ("Concat", image("y = Concat<axis = 2>(x, z)", z=(1, 2, 4, 6))),
+    "a slope for each pixel": ("PRelu", image("y = PRelu(x, slope)", slope=(4, 6))),
+    "a scale for each column": ("LayerNormalization", image("y = LayerNormalization(x, w)", w=(6,))),
+    "two windows, or windows of two": ("Reshape", image("y = Reshape(x, [1,2,2,2,3,2])")),
+    "a -1 of 1 next to the size": ("Reshape", image("y = Reshape(x, [1,2,4,-1,6])")),
+    "a -1 that may grow instead": ("Reshape", image(f"{CONV} y = Reshape(c, [-1,48])")),
+    "a 1 with no place": ("Reshape", image("y = Reshape(x, [1,2,6])", 1)),
+    "a 1 with two places": ("Reshape", image("y = Reshape(x, [1,1,-1])", 1)),
+    "merged in two orders": ("Reshape", image(
+        """t = Transpose<perm = [0, 1, 3, 2]>(x) a = Reshape(x, s) b = Reshape(t, s)
+        c = Add(a, b) y = Reshape(c, [1,2,4,-1])""", 4, 4, s=[1, 2, -1],
+    )),
+    "an entry computed from only one size": ("Reshape", image(
+        "h = Shape<start = 2, end = 3>(x) n = Mul(h, [6]) s = Concat<axis = 0>([-1], n) "
+        "y = Reshape(x, s)"
+    )),
+    "a target computed from only one size": ("Reshape", image(
+        "w = Shape<start = 3>(x) s = Concat<axis = 0>(w, [-1,4]) y = Reshape(x, s)"
+    )),
+    "a target in a branch": ("Reshape", image(BRANCH, s=[1, 2, 24])),
+    "the axis is squeezed": ("Squeeze", image("y = Squeeze(x, [2])", 1)),
+    "resized to twice the size": ("Resize", image("y = Resize(x, , , [1,2,8,12])")),
+    "resized to the same size": ("Resize", image("y = Resize(x, , , [1,2,4,6])")),
+    "scaled from 1 to the size": (
+        "Resize", image("g = GlobalMaxPool(x) y = Resize(g, , [1.0,1.0,4.0,6.0])")
+    ),
+    "expanded to the size": ("Expand", image("m = ReduceMax<axes = [2]>(x) y = Expand(m, [4,1])")),
+    "tiled to the size": ("Tile", image("m = ReduceMax<axes = [2]>(x) y = Tile(m, [1,1,4,1])")),
+    "a pool that may be a window": ("AveragePool", image("y = AveragePool<kernel_shape = [4, 6]>(x)")),
+    "a pool that a -1 leaves open": (
+        "MaxPool", image("p = MaxPool<kernel_shape = [4, 6]>(x) y = Reshape(p, [1,-1])")
+    ),
+    "a constant output shape": (
+        "ConvTranspose", image("y = ConvTranspose<output_shape = [5, 7]>(x, w)", w=(2, 2, 2, 2))
+    ),
+    "a slice up to the size": ("Slice", image("y = Slice(x, [0], [4], [2])")),
+    "a slice from the middle": ("Slice", image("y = Slice(x, [2], [END], [2])")),
+    "half from the end": ("Slice", image("y = Slice(x, [-2], [END], [2])")),
+    "the new rows of a cache": ("Slice", image(f"{CACHED} y = Slice(c, [-4], [END], [2])", **CACHE)),
+    "a crop within long pads": (
+        "Slice", image("p = Pad(x, [0,0,3,0,0,0,3,0]) y = Slice(p, [0], [4], [2])")
+    ),
+    "the last row before many tokens": (
+        "Gather", image("c = Concat<axis = 2>(x, cache) y = Gather<axis = 2>(c, 3)", **CACHE)
+    ),
+    "constant parts": ("Split", image("y, z = Split<axis = 2>(x, [1,3])")),
+    "a part for each row": ("Split", image("y, a, b, c = Split<axis = 2>(x)")),
+    "the last row by its number": ("Gather", image("y = Gather<axis = 2>(x, 3)")),
+    "the only row": ("Gather", image("y = Gather<axis = 2>(x, 0)", 1)),
+    "several constant indices": ("Gather", image("y = Gather<axis = 2>(x, [1,0])")),
+    "constant coordinates": ("GatherND", image("y = GatherND(x, [0,1,3])")),
+    "a table of indices": (
+        "GatherElements", image("y = GatherElements(x, i)", i=np.zeros((1, 2, 4, 6), np.int64))
+    ),
+    "anchors by position": ("Gather", image(f"{COLUMN} y = Gather(anchors, i)", anchors=(6, 4))),
+    "the top of all": ("TopK", image("y, i = TopK(x, [6])")),
+    "a constant sampling grid": ("GridSample", image("y = GridSample(x, grid)", grid=(1, 3, 3, 2))),
+    "a computed grid of the old size": (
+        "GridSample", image("m = ReduceMax(x) g = Mul(grid, m) y = GridSample(x, g)", grid=(1, 4, 6, 2))
+    ),
+    "constant boxes": ("RoiAlign", image("y = RoiAlign(x, b, [0])", b=np.float32([[0, 0, 6, 4]]))),
+    "a sum over its count": ("Div", image("t = ReduceSum(x, [2,3]) y = Div(t, 24.0)")),
+    "a count behind a view and a Cast": (
+        "Div", image("t = ReduceSum(x, [2,3]) f = Flatten(t) n = Cast<to = 1>(24) y = Div(f, n)")
+    ),
+    "an unbiased count": ("Div", image("t = ReduceSumSquare(x, [2,3]) y = Div(t, 23.0)", opset=18)),
+    "a large size as a factor": ("Mul", image("m = ReduceMax(x) y = Mul(m, 32.0)", 32)),
+    "a large size as a bound": ("Clip", image("m = ReduceMax(x) y = Clip(m, 0.0, 32.0)", 32)),
+    "the size as an integer factor": ("Mul", image("c = Cast<to = 7>(x) y = Mul(c, 6)")),
+    "a position modulo the size": ("Mod", image(f"{COLUMN} y = Mod(i, 6)")),
+    "a position over the size": ("Div", image(f"{COLUMN} f = Cast<to = 1>(i) y = Div(f, 6.0)")),
+    "a position up to the last": ("Min", image(f"{COLUMN} y = Min(i, 5)")),
+    "a position from the last": ("Sub", image(f"{COLUMN} y = Sub(5, i)")),
+    "a position as one-hot": ("OneHot", image(f"{COLUMN} y = OneHot(i, 6, [0.0,1.0])")),
+    "an iteration for each row": ("Loop", image(LOOP, n=np.int64(4))),
+    "a constant count whose counter is read": (
+        "Loop", image(LOOP.replace("Tanh(a)", "Trilu(a, i)"), n=np.int64(2))
+    ),
+    "anchors as an output": ("the output", image("r = Relu(x) y = Neg(boxes)", boxes=(6, 4))),
+    "an unknown op": ("Magic", image("y = vendor.Magic(x)")),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("size", [["h", "w"], [8, 12]])
-@pytest.mark.parametrize(("op", "model"), REFUSED)
-def test_a_constant_with_no_reading_or_two_is_refused(op, model, size):
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_constant_with_no_meaning_or_two_is_refused(name, size):
+    op, model = REFUSED[name]
     if dims(model.graph.input[0])[2] == 1:  # a name on it would mark a batch
         size = [8, size[1]]
+    if "cache" in {each.name for each in model.graph.initializer}:  # which holds the width
+        size = [size[0], 6]
     with pytest.raises(onnxfold.ShapeError, match=f"axis 2 of 'x'.*: {op} '.*Export the model"):
         onnxfold.simplify(model, {"x": [1, 2, *size]}, verify=False)
 
@@ -241,7 +296,7 @@ def test_verification_says_what_it_compared(shape, options, sentence):
 
 
 @pytest.mark.parametrize("size", [["h", "w"], [8, 12]])
-def test_verification_would_see_a_wrong_reading(monkeypatch, size):
+def test_verification_would_see_a_wrong_target(monkeypatch, size):
     def swapped(gate, node, position, entries):
         rewrite(gate, node, position, dict(zip(entries, reversed(entries.values()), strict=True)))
 

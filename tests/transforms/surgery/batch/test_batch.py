@@ -18,7 +18,7 @@ from helpers import (
 )
 
 import onnxfold
-from onnxfold._transforms.surgery.batch.tracks import TRACKS
+from onnxfold._transforms.surgery.batch.independent_axes import INDEPENDENT_AXES
 
 
 def ints(*numbers):
@@ -378,7 +378,7 @@ def test_verification_goes_row_by_row(model, options):
 
 
 def test_verification_would_see_a_wrong_proof(monkeypatch):
-    monkeypatch.setitem(TRACKS, "ReduceMean", TRACKS["Relu"])
+    monkeypatch.setitem(INDEPENDENT_AXES, "ReduceMean", INDEPENDENT_AXES["Relu"])
     with pytest.raises(onnxfold.VerificationError):
         with_batch(MIXED["ReduceMean"], "batch", verify=True)
 
