@@ -12,9 +12,8 @@ from .._storage import StoredModel
 from .._transforms.convert.ir_version import set_ir_version
 from .._transforms.fuse.attention_sizes import NamedAxis, fuse_with_attention
 from .._transforms.portability import make_portable
-from .._transforms.repair.declarations import note_malformed_types
+from .._transforms.repair.declarations import import_missing_domains, report_malformed_types
 from .._transforms.repair.functions import inline_functions
-from .._transforms.repair.imports import import_missing_domains
 from .._transforms.repair.nodes import repair_nodes
 from .._transforms.repair.old_opsets import upgrade_old_opset
 from .._transforms.rounds import Progress, Rewriter, propagator
@@ -39,7 +38,7 @@ def prepare(
     """
     editor = Editor(model, options, journal)
     editor.freeze_weights()
-    note_malformed_types(model)
+    report_malformed_types(model)
     editor.pin_inputs()
     matched = mark_kept(model, options.keep)
     check_graph(model, "pinning and keeping")

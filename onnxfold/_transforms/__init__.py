@@ -1,1 +1,1 @@
-"""What is done to graphs, a folder for each phase."""
+"""The changes that are made to graphs, with a folder for each phase."""

@@ -1,4 +1,4 @@
-"""Which rules there are, and which of them run unasked."""
+"""Which rules there are, and which of them run by default."""
 
 from collections.abc import Collection
 
@@ -15,11 +15,12 @@ OPT_IN = RuleSet.of(drop_zero_state, flatten_into_gemm, raise_transpose_rank, gr
 
 
 def rules_with(opted_in: Collection[str]) -> RuleSet:
+    """Return the default rules, and these of the opt-in ones."""
     return (SIMPLIFICATIONS + FUSIONS).without({rule.name for rule in OPT_IN} - set(opted_in))
 
 
 DEFAULT_RULES = rules_with(())
-# The summary of each, by name.
+# The summary of each rule, by its name.
 RULES = {rule.name: rule.summary for rule in SIMPLIFICATIONS + FUSIONS + LAYERS}
 
 

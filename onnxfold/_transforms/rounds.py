@@ -34,7 +34,7 @@ def propagator(model: Model, options: Options, trust_names: bool = False) -> Pro
 
 
 class Rewriter:
-    """Works on one model in place. After each method, every value has its fact."""
+    """Rewrites one model in place. After each method, every value has its fact."""
 
     last_gate: Gate  # the one that those facts belong to
 
@@ -53,7 +53,7 @@ class Rewriter:
         return Rewriter(self.model, self.options, self.journal, self._progress)
 
     def gate(self, *more_tables: Table, minds_neighbours: bool = False) -> Gate:
-        """With fresh facts, which its first sweep fills in."""
+        """Make a gate with fresh facts, which its first sweep fills in."""
         self.last_gate = Gate(
             propagator(self.model, self.options),
             self.journal,
@@ -65,7 +65,7 @@ class Rewriter:
         return self.last_gate
 
     def simplify(self, rules: RuleSet, *more_tables: Table, minds_neighbours: bool = False) -> None:
-        """One round does nearly all. Later ones find what its folds and lost users allow."""
+        """Fold constants and apply the rules, in rounds, until nothing changes."""
         rules = rules.without(self.journal.skip).at(self.model.opset)
         folder = Folder(self.model.opset, self.options.fold_limit)
         for number in range(MAX_ROUNDS):
@@ -80,6 +80,7 @@ class Rewriter:
         self.gate().facts.infer_graph(self.model.graph)
 
     def fuse(self, layers: RuleSet, tidying: RuleSet) -> None:
+        """Fuse layers, and tidy up if there were any."""
         layers = layers.without(self.journal.skip).at(self.model.opset)
         if layers and self.gate().apply_everywhere(layers):
             self.simplify(tidying + layers)
@@ -87,7 +88,7 @@ class Rewriter:
     def lower(
         self, lowerings: RuleSet, tidying: RuleSet, *more_tables: Table, required: bool = False
     ) -> None:
-        """Cure what the tables object to, and tidy up with legal results only."""
+        """Lower the nodes that violate the tables, and tidy up with legal results only."""
         lowerings = lowerings.without(() if required else self.journal.skip)
         for _ in range(MAX_LOWERING_ROUNDS if lowerings else 0):
             self._progress("Lowering")

@@ -1,13 +1,11 @@
 """The definitions that onnx itself gives of some ops, for those with no lowering of ours."""
 
-from collections import ChainMap
-
 from onnx import FunctionProto, TypeProto, defs, helper
 
-from ..._graph import Graph, Node, Reader, Unknown, Value, node_proto, schema, walk_protos
+from ..._graph import Node, Reader, Unknown, Value, node_proto, schema
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from ..repair.functions import bind_attributes
+from ..repair.functions import read_body
 
 # Not AffineGrid: with aligned corners, its body gives NaN for an axis of size 1.
 _OPS = (
@@ -25,14 +23,9 @@ def expand_function_body(b: Patch, node: Node) -> list[Value]:
     if found is None:  # another lowering wrote an op that this opset lacks
         raise Unknown
     function = _body(node, found, b.opset)
-    given = {name: each.default_value for name, each in found.attributes.items()}
-    given = {name: default for name, default in given.items() if default.type}
-    given |= {attribute.name: attribute for attribute in node_proto(node, [], []).attribute}
-    for proto in walk_protos(function.node):
-        bind_attributes(proto, given)
-    arguments = [*node.inputs, *(Value.omitted() for _ in function.input)]
-    scope, body = ChainMap({}, dict(zip(function.input, arguments, strict=False))), Graph()
-    Reader(b.opset, _nowhere, ()).nodes(function.node, body, scope)
+    defaults = {name: each.default_value for name, each in found.attributes.items()}
+    defaults = {name: default for name, default in defaults.items() if default.type}
+    body, scope = read_body(node, function, defaults, Reader(b.opset, _nowhere, ()))
     for value in scope.maps[0].values():
         value.name = ""
     for inner in list(body):

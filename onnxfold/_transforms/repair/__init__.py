@@ -1,1 +1,1 @@
-"""Putting right what old and careless exporters wrote."""
+"""Repairs of what old or faulty exporters wrote."""

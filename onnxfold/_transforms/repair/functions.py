@@ -1,7 +1,7 @@
 """Inlining a model's local functions."""
 
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeAlias
 
@@ -32,7 +32,7 @@ _Key: TypeAlias = tuple[str, str, str]  # domain, name, overload
 def inline_functions(
     gate: Gate, locate: Locate, keeps: Callable[[Node], bool], *, required: bool = False
 ) -> None:
-    """`required` holds while bisecting, for a conversion, but yields to `--skip`."""
+    """Replace each call by its body. If that is `required`, only `--skip` can stop it."""
     model = gate.model
     functions = {(f.domain, f.name, f.overload): f for f in model.header.functions}
     if not functions or INLINE_FUNCTIONS in gate.journal.skip:
@@ -64,11 +64,7 @@ def inline_functions(
 
 
 def _key(node: Node) -> _Key:
-    overload = (
-        NodeProto.FromString(node.metadata).overload
-        if node.metadata and not node.is_standard
-        else ""
-    )
+    overload = "" if node.is_standard else NodeProto.FromString(node.metadata).overload
     return node.domain, node.op_type, overload
 
 
@@ -90,7 +86,7 @@ def _inlined_size(
 
 
 def _can_inline(call: Node, function: FunctionProto, model: Model) -> bool:
-    """The body must mean in the model's opsets what it means in its own."""
+    """Say whether the call fits, and the body means the same in the model's opsets."""
     if call.kept or call.subgraphs or not model.opset:
         return False
     if len(call.inputs) > len(function.input) or len(call.outputs) > len(function.output):
@@ -103,21 +99,32 @@ def _can_inline(call: Node, function: FunctionProto, model: Model) -> bool:
         domain = node.domain.removeprefix("ai.onnx")
         versions = {own.get(domain), ours.get(domain)} - {None}
         schemas = [schema(node.op_type, version, node.domain) for version in versions]
-        if len(versions) > 1 and len({found and found.since_version for found in schemas}) > 1:
+        if len({found and found.since_version for found in schemas}) > 1:
             return False
     return True
 
 
-def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
-    given = {a.name: a for a in (*function.attribute_proto, *node_proto(call, [], []).attribute)}
+def read_body(
+    call: Node, function: FunctionProto, defaults: Mapping[str, AttributeProto], reader: Reader
+) -> tuple[Graph, ChainMap[str, Value]]:
+    """Read a function's nodes with the inputs and the attributes of a call.
+
+    The values come back by name. Those that the body makes are in the first map.
+    """
+    given = {**defaults, **{each.name: each for each in node_proto(call, [], []).attribute}}
     protos = [without(node) for node in function.node]
     for proto in list(walk_protos(protos)):
-        bind_attributes(proto, given)
+        _bind_attributes(proto, given)
     arguments = [*call.inputs, *(Value.omitted() for _ in function.input)]
-    outer = ChainMap(dict(zip(function.input, arguments, strict=False)))
-    body, scope = Graph(), outer.new_child()
+    body, scope = Graph(), ChainMap({}, dict(zip(function.input, arguments, strict=False)))
     reader.nodes(protos, body, scope)
     sort(body)
+    return body, scope
+
+
+def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
+    defaults = {each.name: each for each in function.attribute_proto}
+    body, scope = read_body(call, function, defaults, reader)
     for name, value in scope.maps[0].items():
         value.name = f"{call.label}/{name}"
     for old, name in zip(call.outputs, function.output, strict=False):
@@ -137,7 +144,7 @@ def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
     return added
 
 
-def bind_attributes(node: NodeProto, given: dict[str, AttributeProto]) -> None:
+def _bind_attributes(node: NodeProto, given: dict[str, AttributeProto]) -> None:
     for attribute in list(node.attribute):
         name, reference = attribute.name, attribute.ref_attr_name
         if reference in given:
@@ -149,9 +156,8 @@ def bind_attributes(node: NodeProto, given: dict[str, AttributeProto]) -> None:
 
 def _forget_functions(model: Model) -> None:
     header = model.header
-    idle = (
-        {f.domain for f in header.functions} - {node.domain for node in model.graph.walk()} - {""}
-    )
+    used = {"", *(node.domain for node in model.graph.walk())}
+    idle = {function.domain for function in header.functions} - used
     imports = [without(entry) for entry in header.opset_import if entry.domain not in idle]
     header.ClearField("functions")
     header.ClearField("opset_import")

@@ -5,36 +5,17 @@ onnx's converter gets the old broadcasting by axis wrong, and fails on dynamic d
 
 from functools import partial
 
+from onnx import TensorProto
+
 from ..._base.errors import ModelError
-from ..._graph import (
-    OLDEST_OPSET,
-    Graph,
-    Model,
-    Node,
-    Tensor,
-    Unknown,
-    Value,
-    dtypes,
-    make_node,
-    schema,
-)
+from ..._graph import OLDEST_OPSET, Graph, Model, Node, Unknown, schema
+from ..._rewrite.builder import Builder
 from ..._rewrite.gate import Gate
 from ..._rewrite.journal import Journal
 from ..._shapes import Propagator
 
-_BROADCAST_BY_AXIS = (
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Pow",
-    "And",
-    "Or",
-    "Xor",
-    "Equal",
-    "Less",
-    "Greater",
-)
+# Before opset 7, these broadcast their second input from an `axis` on.
+_BY_AXIS = {"Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"}
 
 
 def upgrade_old_opset(model: Model, journal: Journal) -> None:
@@ -54,7 +35,7 @@ def upgrade_old_opset(model: Model, journal: Journal) -> None:
         for node in graph:
             if schema(node.op_type, old) and node.domain in ("", "ai.onnx"):
                 try:
-                    upgrade = partial(_upgrade, node, old, facts)
+                    upgrade = partial(_upgrade, Builder(node, OLDEST_OPSET, facts), node, old)
                     gate.change("upgrade-old-opset", node, upgrade, required=True)
                 except Unknown:
                     raise ModelError(
@@ -67,16 +48,16 @@ def upgrade_old_opset(model: Model, journal: Journal) -> None:
     model.repairs.append(f"Raised the opset from {old} to {OLDEST_OPSET}.")
 
 
-def _upgrade(node: Node, old: int, facts: Propagator) -> None:
+def _upgrade(b: Builder, node: Node, old: int) -> None:
     op, attributes = node.op, node.attributes
     attributes.pop("consumed_inputs", None)
-    if op in _BROADCAST_BY_AXIS:
+    if op in _BY_AXIS:
         axis = attributes.pop("axis", None)
         if attributes.pop("broadcast", 0) and axis is not None:
-            _align(node, 1, node.inputs[0].fact.axis(axis), facts)
+            _align(b, node, node.inputs[0].fact.axis(axis))
     elif op == "PRelu":
         if node.inputs[1].fact.rank == 1:  # the slopes were per channel
-            _align(node, 1, 1, facts)
+            _align(b, node, 1)
     elif op in ("BatchNormalization", "Dropout"):
         # From opset 7 the outputs that are asked for tell training from inference.
         is_training = not attributes.pop("is_test", 0)
@@ -89,41 +70,27 @@ def _upgrade(node: Node, old: int, facts: Propagator) -> None:
     elif op in ("RNN", "GRU", "LSTM"):
         attributes.pop("output_sequence", None)
     elif op == "Reshape" and "shape" in attributes:
-        shape = Value(tensor=Tensor.of(attributes.pop("shape"), dtypes.INT64))
-        node.set_inputs([node.inputs[0], shape])
+        node.set_inputs([node.inputs[0], b.ints(attributes.pop("shape"))])
     elif op == "Concat":
         attributes.setdefault("axis", 1)
     elif op == "Cast" and isinstance(attributes["to"], str):
-        attributes["to"] = _dtype_named(attributes["to"])
+        if (name := attributes["to"].upper()) not in TensorProto.DataType.keys():  # noqa: SIM118
+            raise Unknown
+        attributes["to"] = TensorProto.DataType.Value(name)
     elif op == "Pad" and "paddings" in attributes:
         attributes["pads"] = attributes.pop("paddings")
     elif op == "Upsample":
-        attributes["scales"] = (
-            1.0,
-            1.0,
-            attributes.pop("height_scale"),
-            attributes.pop("width_scale"),
-        )
+        scales = attributes.pop("height_scale"), attributes.pop("width_scale")
+        attributes["scales"] = (1.0, 1.0, *scales)
         attributes["mode"] = attributes.get("mode", "nearest").replace("bilinear", "linear")
     elif (op == "Tile" and old < 6) or (op == "Split" and len(node.inputs) > 1):
         raise Unknown
 
 
-def _align(node: Node, position: int, axis: int, facts: Propagator) -> None:
-    """Line an operand up from `axis` on, where today's broadcasting lines it up at the end."""
-    operand = node.inputs[position]
-    spare = node.inputs[0].fact.rank - axis - operand.fact.rank
-    if spare > 0 and operand.fact.rank:
-        axes = range(operand.fact.rank, operand.fact.rank + spare)
-        assert node.graph
-        raised = make_node("Unsqueeze", [operand], {"axes": axes}, OLDEST_OPSET)
-        facts.infer(node.graph.insert(raised, before=node))
-        node.set_inputs([node.inputs[0], raised.output])
-
-
-def _dtype_named(name: str) -> int:
-    spelled = {"float": "float32", "double": "float64"}.get(name.lower(), name.lower())
-    for dtype in dtypes.ALL:
-        if dtypes.name(dtype) == spelled:
-            return dtype
-    raise Unknown
+def _align(b: Builder, node: Node, axis: int) -> None:
+    """Line the second input up from `axis` on. Today's broadcasting lines it up at the end."""
+    data, operand = node.inputs
+    if operand.fact.rank:
+        with b.without_folding():  # an edit may yet change the shapes
+            raised = b.unsqueeze(operand, range(operand.fact.rank, data.fact.rank - axis))
+        node.set_inputs([data, raised])

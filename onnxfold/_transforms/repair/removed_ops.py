@@ -24,11 +24,11 @@ def replace_removed_op(b: Patch, node: Node) -> Value | None:
 
 
 def was_removed(node: Node, opset: int) -> bool:
-    """A user's plugin may share a name, but hardly the attributes too."""
-    if node.op_type not in REMOVED_OPS or node.domain not in ("", "ai.onnx"):
-        return False
+    """Tell the removed op from a plugin, which may share its name but hardly its attributes."""
     _, attributes = REMOVED_OPS[node.op_type]
-    if len(node.outputs) != 1 or node.attributes.keys() - attributes.split():
+    if node.domain not in ("", "ai.onnx") or len(node.outputs) != 1:
+        return False
+    if node.attributes.keys() - attributes.split():
         return False
     if node.op_type == "ThresholdedRelu":
         return opset < 10
@@ -38,7 +38,7 @@ def was_removed(node: Node, opset: int) -> bool:
 def _apply(b: Patch, op: str, data: Value, numbers: Any) -> Value:
     if data.fact.dtype not in dtypes.FLOATS:
         raise Unknown
-    return b.add(op, data, b.constant(numbers, data.fact.dtype))
+    return b.add(op, data, b.constant_like(numbers, data))
 
 
 def _affine(b: Patch, node: Node) -> Value:
@@ -53,8 +53,7 @@ def _scale(b: Patch, node: Node) -> Value:
 
 def _image_scaler(b: Patch, node: Node) -> Value:
     bias = np.reshape(node.attribute("bias", 0.0), (-1, 1, 1))
-    with b.without_folding():  # an edit may yet change the shapes
-        return _apply(b, "Add", _scale(b, node), bias)
+    return _apply(b, "Add", _scale(b, node), bias)
 
 
 def _scaled(op: str) -> _Replace:
@@ -69,7 +68,7 @@ def _thresholded_relu(b: Patch, node: Node) -> Value:
     data = node.inputs[0]
     above = _apply(b, "Greater", data, node.attribute("alpha", 1.0))
     if b.opset >= 9:
-        return b.Where(above, data, b.constant(0, data.fact.dtype))
+        return b.Where(above, data, b.constant_like(0, data))
     # Clipped first, or -inf times 0 would give NaN.
     kept = b.Clip(data, min=min(node.attribute("alpha", 1.0), 0.0), max=float("inf"))
     return b.Mul(kept, b.Cast(above, to=data.fact.dtype))
@@ -98,7 +97,7 @@ def _fill_shape(b: Patch, node: Node) -> Value:
     as_shape = node.attribute("input_as_shape")
     shape = b.Cast(given, to=dtypes.INT64) if as_shape else b.Shape(given)
     extra = node.attribute("extra_shape")
-    return b.Concat(shape, b.ints(extra), axis=0) if extra else shape
+    return b.Concat(shape, extra, axis=0) if extra else shape
 
 
 def _constant_fill(b: Patch, node: Node) -> Value:

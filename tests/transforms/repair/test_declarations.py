@@ -40,3 +40,17 @@ def test_a_declared_sequence_lacks_no_element_type():
     model = parse("""(float[2] x, int64 i) => (float[2] y) <seq(float[2]) q>
         { q = SequenceConstruct(x, x) y = SequenceAt(q, i) }""")
     assert not checked(model).report.repairs
+
+
+@pytest.mark.parametrize(
+    ("node", "version"),
+    [
+        ("com.microsoft.Gelu(x)", 1),
+        ("ai.onnx.ml.LabelEncoder<keys_floats = [0.0], values_floats = [1.0]>(x)", 2),
+    ],
+)
+def test_a_domain_that_is_not_imported(node, version):
+    broken, right = (parse(f"(float[N] x) => (float[N] y) {{ y = {node} }}") for _ in range(2))
+    del broken.opset_import[1:], right.opset_import[1:]
+    right.opset_import.add(domain=right.graph.node[0].domain, version=version)
+    assert assert_repaired_to(broken, right, "Imported").opset_import == right.opset_import
