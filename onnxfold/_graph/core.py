@@ -240,6 +240,8 @@ class Ties:
     equal: dict[InputAxis, InputAxis] = field(default_factory=dict)
     # Pairs whose second is 1 or equals the first, so that they broadcast to the first.
     absorbs: set[tuple[InputAxis, InputAxis]] = field(default_factory=set)
+    # Axes of which at least one is not empty, such as a cache's length and the new tokens'.
+    not_all_empty: set[frozenset[InputAxis]] = field(default_factory=set)
 
     def first(self, axis: InputAxis) -> InputAxis:
         """Return the axis that stands for all that equal this one."""

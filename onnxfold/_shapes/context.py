@@ -68,6 +68,7 @@ class Context:
         self.input_axes: dict[Atom, InputAxis] = {}
         self.has_twin_names = False  # whether two of those have one name
         self.absorbs: set[tuple[Dim, Dim]] = set()  # pairs that broadcast to the first
+        self.maybe_zero: set[Dim] = set()  # the sizes for which that doubt has cost a fact
         self.always_runs = True  # False inside a branch or a loop body
         self._named: dict[Hashable, Dim] = {}
         self._emptiness = NonEmptyData()
@@ -161,7 +162,10 @@ class Context:
         """Say whether a size is not 0, for a Reshape of data with the shape `reshaped`."""
         if equal(size, 0) is False:
             return True
-        if self.allow_empty or isinstance(size, int):
+        if isinstance(size, int):
+            return False
+        if self.allow_empty:
+            self.maybe_zero.add(size)
             return False
         if self._emptiness.rules_out_zero(size, reshaped, remember=self.always_runs):
             self.assumptions.add(Assumption.NON_EMPTY)

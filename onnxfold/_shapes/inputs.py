@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from onnx import TensorShapeProto
 
-from .._dims import MAX_SIZE, Dim, Source, Symbol
+from .._dims import MAX_SIZE, Dim, Source, Symbol, learn_at_least, total
 from .._graph import Fact, Graph, InputAxis, Model, Tensor, Ties, Value
 from .caches import concatenated_axes
 from .context import Assumption, Context
@@ -79,6 +79,8 @@ def seed_inputs(model: Model, context: Context, max_dim: int | None, trust_names
         value.fact = value.fact.with_shape(shape)
     context.has_twin_names = len(set(map(str, context.input_axes))) < len(context.input_axes)
     context.absorbs = _absorbing(model.graph.ties)
+    for axes in model.graph.ties.not_all_empty:
+        learn_at_least(total(set(map(_size, axes))), 1)
     if max_dim and symbols:
         context.assumptions.add(Assumption.MAX_DIMENSION)
 

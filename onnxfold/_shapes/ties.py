@@ -16,25 +16,36 @@ from .._dims import (
     Symbol,
     arguments_of,
     divide_exactly,
+    equal,
     evaluate,
     substitute,
     symbols_of,
+    total,
 )
 from .._graph import Graph, InputAxis, Model, Ties, Value
 from .context import Context
 
 
-def note_ties(context: Context) -> bool:
+def note_ties(model: Model, context: Context) -> bool:
     """Record the ties that an inference has shown, and say whether any is new."""
-    if not context.has_twin_names:
-        return False
     news = [
         _note(graph.ties, one, other, context)
         for graph, equations in context.equations.items()
-        if _is_outside_loops(graph)
+        if context.has_twin_names and _is_outside_loops(graph)
         for one, other in _equal_atoms(equations, context)
     ]
-    return any(news)
+    return _note_not_empty(model.graph.ties, context) or any(news)
+
+
+def _note_not_empty(ties: Ties, context: Context) -> bool:
+    """Keep what a later node has shown of a size, for the earlier nodes of the next inference."""
+    known = len(ties.not_all_empty)
+    for size in context.maybe_zero:
+        symbols = symbols_of([size])
+        is_sum = size == total(symbol.as_dim() for symbol in symbols)
+        if is_sum and symbols <= context.input_axes.keys() and equal(size, 0) is False:
+            ties.not_all_empty.add(frozenset(context.input_axes[each] for each in symbols))
+    return len(ties.not_all_empty) > known
 
 
 def assume_ties(

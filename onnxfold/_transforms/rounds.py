@@ -102,7 +102,7 @@ class Rewriter:
         while knew_more:
             facts = self.gate().facts
             facts.infer_graph(self.model.graph)
-            knew_more = note_ties(facts.context)
+            knew_more = note_ties(self.model, facts.context)
 
     def _one_round(self, gate: Gate, rules: RuleSet, folder: Folder) -> bool:
         self._round += 1
@@ -120,7 +120,7 @@ class Rewriter:
         if len(journal) == done:  # it counts nodes, so it waits until the rest is done
             relayout_regions(gate)
         journal.assumptions |= gate.facts.context.assumptions
-        return note_ties(gate.facts.context) or len(journal) > done
+        return note_ties(self.model, gate.facts.context) or len(journal) > done
 
     def _report_contradiction(self, facts: Propagator) -> None:
         if (found := facts.contradiction) is None:

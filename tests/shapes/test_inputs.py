@@ -42,6 +42,18 @@ def test_a_tie_in_a_branch_holds_only_there():
     assert "Sub" in ops(checked(model, feeds).model)
 
 
+@pytest.mark.parametrize(("target", "is_merged"), [("b, h, d, n", True), ("b, n, h, d", False)])
+def test_a_later_node_shows_that_a_size_is_not_zero(target, is_merged):
+    """A 0 in a Reshape's target copies the data's axis, so it cannot stand beyond the rank."""
+    model = parse(f"""(float[B,2,N,3] x) => (float[?,?,?,?] y)
+        <int64[1] h = {{2}}, int64[1] d = {{3}}, int64[1] rest = {{-1}}> {{
+        b = Shape<end = 1>(x)  n = Shape<start = 2, end = 3>(x)
+        s = Concat<axis = 0>(rest, n, d)  r = Reshape(x, s)  t = Transpose<perm = [0, 2, 1]>(r)
+        u = Concat<axis = 0>({target})  y = Reshape(t, u) }}""")
+    feeds = [ones(x=(b, 2, n, 3)) for b in (0, 2) for n in (0, 5)]
+    assert (ops(checked(model, feeds).model) == ["Transpose"]) == is_merged
+
+
 def test_one_new_name_for_two_dimensions_is_a_promise():
     model = parse(f"(float[N] a, float[M] b) => (int64[1] y) {{ {GAP} }}")
     assert ops(checked(model, rename={"M": "N"}).model) == []

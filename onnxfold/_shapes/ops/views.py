@@ -46,6 +46,8 @@ def _reshaped_axis(
         return context.size(size)
     if data.shape is None:
         return None
+    if copied is None:
+        context.learn(size, at_least=1)  # a 0 would copy an axis that the data lacks
     # A 0 at run time copies the data's size, which does no harm if that is 0 too.
     harmless = copied is None or divide_exactly(copied, size) is not None
     return context.size(size) if harmless or context.is_nonzero(size, data.shape) else None
