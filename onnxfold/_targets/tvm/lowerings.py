@@ -7,6 +7,7 @@ from ..._graph import Node, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
 
+LEAST_SCORE = -1  # TVM selects only boxes that score more
 _MAX_BOXES = 2**16
 
 
@@ -16,6 +17,14 @@ def drop_empty_operands(b: Patch, node: Node) -> Proposal:
     data, *rest = node.inputs
     given = (Value.omitted() if each.fact.size == 0 else each for each in rest)
     return b.remake(node, data, *given).output if b.opset >= 13 else None
+
+
+@lowering("NonMaxSuppression")
+def spell_out_score_threshold(b: Patch, node: Node) -> Value | None:
+    """NonMaxSuppression gets a score threshold that every score is proved to pass."""
+    if len(node.inputs) != 4 or b.ranges.of(node.inputs[1]).low <= LEAST_SCORE:
+        return None
+    return b.remake(node, *node.inputs, b.constant_like([LEAST_SCORE], node.inputs[1])).output
 
 
 @lowering("NonMaxSuppression")

@@ -2,7 +2,7 @@
 
 from ..._dims import Source
 from ..._graph import EXIT, Node, Value, dtypes
-from ..._rewrite.queries import only_user
+from ..._rewrite.queries import only_user, scalar
 from ..._rewrite.rules import ANY_OP, RuleSet
 from .. import limits
 from ..fixes import MAKE_CONSTANT, NO_IF
@@ -43,6 +43,17 @@ def _limit_exceeds_int32(node: Node) -> bool:
     return any(type(n) is int and n > dtypes.INTEGER_RANGES[dtypes.INT32][1] for n in limits or ())
 
 
+def _has_unread_threshold(node: Node) -> bool:
+    overlap, least_score = node.input(3), node.input(4)
+    is_computed = any(each and each.tensor is None for each in (overlap, least_score))
+    return is_computed or overlap is None or scalar(overlap) == 0
+
+
+def _admits_low_scores(node: Node) -> bool:
+    least_score = node.input(4)
+    return least_score is None or least_score.number < lowerings.LEAST_SCORE
+
+
 def _count_is_read(node: Node) -> bool:
     """Through a Gather and a Concat the true count survives, and a Slice then ends its use."""
     gather = only_user(node.output, "Gather")
@@ -81,6 +92,12 @@ TARGET = Target(
         Limit("box-limit", ["NonMaxSuppression"], _limit_exceeds_int32,
               "TVM needs the limit on the boxes to fit 32 bits.", "Export with a lower limit.",
               lowered=True),
+        Limit("box-thresholds", ["NonMaxSuppression"], _has_unread_threshold,
+              "TVM needs constant thresholds, and an IoU threshold above 0.", MAKE_CONSTANT),
+        Limit("low-scores", ["NonMaxSuppression"], _admits_low_scores,
+              "TVM drops the boxes that score -1 or less, and without a threshold 0 or less.",
+              "Export with a Sigmoid on the scores, or with a score threshold.",
+              sure=False, lowered=True),
         Limit("box-count", ["NonMaxSuppression"], _count_is_read,
               "TVM takes the number of selected boxes to be that of all boxes.", lowered=True),
         limits.SPARSE_INITIALIZER,

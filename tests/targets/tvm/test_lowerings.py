@@ -23,6 +23,15 @@ def selected(boxes, limits=", most, overlap"):
             n = NonMaxSuppression(b, s{limits})   y = Neg(n) }}"""
 
 
+def scored(scores, threshold=""):
+    nodes = f"t = {scores}  y = NonMaxSuppression(b, t, [9], [0.5]{threshold})"
+    return graph("float[1,5,4] b, float[1,1,5] s", nodes)
+
+
+def lacks_a_threshold(node):
+    return node.op == "NonMaxSuppression" and len(node.inputs) < 5
+
+
 SELECTED_OPTIONS = {
     "weights": {"most": np.int64([2**63 - 1]), "overlap": np.float32([0.1])},
     "illegal": selects_unseen,
@@ -34,6 +43,12 @@ CASES = [
         EMPTY_OPERANDS, 13, EMPTY_OPERANDS_WEIGHTS, illegal=has_scales),
     miss("drop-empty-operands", "they are required before opset 13",
         EMPTY_OPERANDS, 11, EMPTY_OPERANDS_WEIGHTS, illegal=has_scales),
+
+    hit("spell-out-score-threshold", "scores from 0",
+        scored("Relu(s)"), illegal=lacks_a_threshold),
+    miss("spell-out-score-threshold", "a score may be -1",
+         scored("Tanh(s)"), illegal=lacks_a_threshold),
+    miss("spell-out-score-threshold", "it has a threshold", scored("Relu(s)", ", [0.5]")),
 
     hit("recount-boxes", "a known number of boxes",
         selected(9), **SELECTED_OPTIONS, left={"NonZero": 1}),

@@ -2,7 +2,7 @@ import numpy as np
 from helpers import parse
 from targets.checks import BRANCH_RANKS, BRANCH_SIZES, LimitTests, model_of
 
-SELECTS = "n = NonMaxSuppression(boxes, scores, k)"
+SELECTS = "n = NonMaxSuppression(boxes, scores, k, half, half)"
 
 
 class TestLimits(LimitTests):
@@ -19,13 +19,21 @@ class TestLimits(LimitTests):
             'y = Resize<mode = "linear">(image, , k)', k=np.float32([1, 1, 1.4, 1.4])
         ),
         "box-limit": model_of(f"{SELECTS}  y = Neg(n)", k=np.int64([2**40])),
+        "low-scores": model_of("s = Relu(scores)  y = NonMaxSuppression(boxes, s, nine, half)"),
         "box-count": model_of(f"{SELECTS}  y = Neg(n)", k=np.int64([3])),
         "shape-from-data": "s = Add(pair, two)  y = ConstantOfShape(s)",
         "expand-by-data": model_of("n = NonZero(v)  y = Expand(n, k)", k=np.int64([2, 1])),
     }
     reported = {
+        "box-thresholds": "y = NonMaxSuppression(boxes, scores, nine)",
         "if-ranks": BRANCH_RANKS,
         "shape-as-tensor": "n = NonZero(v)  s = Shape(n)  y = Add(s, pair)",
     }
     # A few, since each model is compiled.
-    failing = ("scales-and-sizes", "fractional-size", "shape-from-data", "expand-by-data")
+    failing = (
+        "scales-and-sizes",
+        "fractional-size",
+        "shape-from-data",
+        "expand-by-data",
+        "low-scores",
+    )
