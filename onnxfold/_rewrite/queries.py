@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .._graph import Graph, Node, Tensor, Unknown, Value, dtypes, is_random, reachable, softmax_axes
-from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS
+from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS, QUANTIZATION_OPS
 
 
 def scalar(value: Value | None) -> float | None:
@@ -68,6 +68,11 @@ def only_user(value: Value, *ops: str) -> Node | None:
     """Return the value's one user, if it is one of `ops` and rules may change it."""
     users = list(value.users)
     return users[0] if len(users) == 1 and users[0].op in ops and not users[0].kept else None
+
+
+def is_quantized(layer: Node) -> bool:
+    """Say whether it reads a quantised value. Runtimes find such layers by the ops around them."""
+    return any(value.producer and value.producer.op in QUANTIZATION_OPS for value in layer.inputs)
 
 
 def is_over_last_axis(softmax: Node, opset: int) -> bool:

@@ -62,6 +62,11 @@ def expand_target(old: Shape, target: tuple[Dim, ...]) -> tuple[Dim, ...]:
     return tuple(1 if size == has and not isinstance(size, int) else size for size, has in pairs)
 
 
+def padded_shape(value: Value, rank: int) -> Shape:
+    """Return a value's shape with as many 1s in front as broadcasting to this rank gives it."""
+    return (1,) * (rank - value.fact.rank) + value.fact.dims
+
+
 def inverse(order: Sequence[int]) -> tuple[int, ...]:
     """Return the permutation that undoes this one."""
     return tuple(sorted(range(len(order)), key=order.__getitem__))

@@ -28,7 +28,7 @@ def as_slice(b: Patch, value: Value) -> AxisSlice | None:
         (axis, cut), *others = partial_cuts(b, node).items() or [(0, Cut(0, TO_THE_END))]
         span = cut.span(data.fact.dims[axis])
         return AxisSlice(data, axis, *span) if span and cut.step == 1 and not others else None
-    axis = data.fact.axis(node.attribute("axis", 0))
+    axis = data.fact.axis(node.attribute("axis"))
     if node.op == "Split":
         if node not in b.memo:
             b.memo[node] = dict(zip(node.outputs, part_starts(node.outputs, axis), strict=True))

@@ -13,7 +13,7 @@ from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
 from .._shapes import Propagator, forget_ties, note_ties
 from .._storage import Spill
-from .fold.folding import Folder
+from .fold.folding import ConstantFolder
 from .simplify.redundancy import remove_dead_code
 from .simplify.shape_chains import rebuild_shape_chains
 from .simplify.slices import split_siblings
@@ -67,7 +67,7 @@ class Rewriter:
     def simplify(self, rules: RuleSet, *more_tables: Table, minds_neighbours: bool = False) -> None:
         """Fold constants and apply the rules, in rounds, until nothing changes."""
         rules = rules.without(self.journal.skip).at(self.model.opset)
-        folder = Folder(self.model.opset, self.options.fold_limit)
+        folder = ConstantFolder(self.model.opset, self.options.fold_limit)
         for number in range(MAX_ROUNDS):
             gate = self.gate(*more_tables, minds_neighbours=minds_neighbours)
             if number == 0:
@@ -104,7 +104,7 @@ class Rewriter:
             facts.infer_graph(self.model.graph)
             knew_more = note_ties(self.model, facts.context)
 
-    def _one_round(self, gate: Gate, rules: RuleSet, folder: Folder) -> bool:
+    def _one_round(self, gate: Gate, rules: RuleSet, folder: ConstantFolder) -> bool:
         self._round += 1
         self._progress(f"Simplifying, round {self._round}")
         journal, done = self.journal, len(self.journal)

@@ -8,56 +8,58 @@ import math
 from contextlib import suppress
 
 from ..._dims import product
-from ..._graph import Node, Unknown, Value, operand_ints
+from ..._graph import Node, Unknown, Value, bounded_recursion, operand_ints, reachable
 from ..._graph.op_kinds import VIEW_OPS
 from ..._shapes import permutation
 from . import Ranges
 
-_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Neg", "Tanh")
 _CUTS = ("Split", "Slice", "Gather")
+_TRACKED_OPS = VIEW_OPS | {*_CUTS, "MatMul", "Transpose"}  # `_axis_before` follows their axes
+# With finite operands and a finite result, these make no NaN of their own.
+_CARRYING_OPS = _TRACKED_OPS | {
+    *("Add", "Concat", "Div", "Mul", "Neg", "RotaryEmbedding", "Sub", "Tanh", "Where"),
+}
 
 
 def nan_can_matter(scores: Value, values: Value, ranges: Ranges) -> bool:
-    """Whether a score may be NaN although its item's product with `values` is not all NaN."""
+    """Say whether a score may be NaN although its item's product with `values` is not all NaN."""
     if not ranges.of(scores).may_be_nan:
         return False
     with suppress(Unknown):
-        source = _projected_input(values)
+        source = _projected_input(values, 0, values.fact.rank - 2)
         if scores.fact.rank == values.fact.rank and scores.fact.dims[0] == values.fact.dims[0]:
-            return not _has_only_nans_of(source, scores, ranges)
-    return True
-
-
-def _projected_input(values: Value) -> Value:
-    """The [batch, positions, features] input of the MatMul that gives the values."""
-    batch, position = 0, values.fact.rank - 2
-    while node := values.made_by(*VIEW_OPS, *_CUTS, "Transpose", "Add", "Mul", "MatMul"):
-        data = next((each for each in node.inputs if each.tensor is None), node.inputs[0])
-        batch, position = (_axis_before(node, data, axis) for axis in (batch, position))
-        if node.op == "MatMul":
-            if (batch, position, data.fact.rank) == (0, 1, 3):
-                return data
-            break
-        values = data
-    raise Unknown
-
-
-def _has_only_nans_of(source: Value, scores: Value, ranges: Ranges) -> bool:
-    """Whether each NaN among the scores comes from one in the same item of `source`."""
-    pending, seen = [(scores, 0)], {(source, 0)}
-    while pending:
-        value, batch = pending.pop()
-        node = value.made_by(
-            *(*VIEW_OPS, *_CUTS, *_ARITHMETIC),
-            *("Transpose", "Concat", "Where", "MatMul", "RotaryEmbedding"),
-        )
-        if node is None or _may_make_nan(node, ranges):
+            _check_nans_come_from(source, scores, ranges)
             return False
-        carriers = (each for each in node.inputs if not each.absent and ranges.of(each).may_be_nan)
-        earlier = {(each, _axis_before(node, each, batch)) for each in carriers}
-        pending += earlier - seen
-        seen |= earlier
     return True
+
+
+@bounded_recursion
+def _projected_input(values: Value, batch: int, position: int) -> Value:
+    """Return the [batch, positions, features] input of the MatMul that gives the values."""
+    if (node := values.made_by(*_TRACKED_OPS, "Add", "Mul")) is None:
+        raise Unknown
+    data = next((each for each in node.inputs if each.tensor is None), node.inputs[0])
+    batch, position = (_axis_before(node, data, axis) for axis in (batch, position))
+    if node.op != "MatMul":
+        return _projected_input(data, batch, position)
+    if (batch, position, data.fact.rank) != (0, 1, 3):
+        raise Unknown
+    return data
+
+
+def _check_nans_come_from(source: Value, scores: Value, ranges: Ranges) -> None:
+    """Raise Unknown unless each NaN of the scores comes from one in the same item of `source`."""
+
+    def carriers(item: tuple[Value, int]) -> list[tuple[Value, int]]:
+        if item == (source, 0):
+            return []
+        node = item[0].made_by(*_CARRYING_OPS)
+        if node is None or _may_make_nan(node, ranges):
+            raise Unknown
+        inputs = (each for each in node.inputs if not each.absent and ranges.of(each).may_be_nan)
+        return [(each, _axis_before(node, each, item[1])) for each in inputs]
+
+    list(reachable([(scores, 0)], carriers))
 
 
 def _may_make_nan(node: Node, ranges: Ranges) -> bool:
@@ -68,7 +70,7 @@ def _may_make_nan(node: Node, ranges: Ranges) -> bool:
 
 
 def _axis_before(node: Node, operand: Value, axis: int) -> int:
-    """The operand's axis that an axis of the result runs along, index for index."""
+    """Return the operand's axis that an axis of the result runs along, index for index."""
     old, new = operand.fact.dims, node.output.fact.dims
     found = axis + len(old) - len(new)  # as in broadcasting
     if node.op == "Transpose":
@@ -90,7 +92,7 @@ def _axis_before(node: Node, operand: Value, axis: int) -> int:
 
 
 def _axis_beside_cut(node: Node, operand: Value, axis: int) -> int:
-    given = operand_ints(node, "axes") if node.op == "Slice" else [node.attribute("axis", 0)]
+    given = operand_ints(node, "axes") if node.op == "Slice" else [node.attribute("axis")]
     if not given or (node.op == "Gather" and node.inputs[1].fact.rank):
         raise Unknown
     cut = [operand.fact.axis(each) for each in given]

@@ -1,1 +1,1 @@
-"""Evaluating what is constant."""
+"""Constant folding: evaluating the nodes that read only constants."""

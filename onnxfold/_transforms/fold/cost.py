@@ -1,4 +1,4 @@
-"""Upper bounds on what a constant node takes to run, known beforehand.
+"""Upper bounds on the time and memory that a constant node takes to run, known beforehand.
 
 A running kernel cannot be stopped, and a limit by the clock would make results differ between runs.
 """
@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._base.limits import MAX_EVALUATED_TRIPS
-from ..._graph import Node, Unknown, Value, dtypes, einsum_labels, schema
+from ..._graph import Loop, Node, Unknown, Value, dtypes, einsum_labels, integers, schema
+from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
 from ..._shapes import trip_count
 
 _NEWEST_REVIEWED_OPSET = 29  # an op that came later is taken to be quadratic
@@ -28,14 +29,14 @@ UNBOUNDED = Cost(math.inf, math.inf)
 
 
 def cost_of(node: Node, text_length: int) -> Cost:
-    """No string that the node reads or makes is longer than `text_length`."""
+    """Bound a node's cost, given that no string that it reads or makes is over `text_length`."""
     try:
-        return _cost(node, text_length, trips=1)
+        return _cost(node, text_length, iterations=1)
     except (Unknown, OverflowError):
         return UNBOUNDED
 
 
-def _cost(node: Node, text_length: int, trips: int) -> Cost:
+def _cost(node: Node, text_length: int, iterations: int) -> Cost:
     values = [value for value in (*node.inputs, *node.outputs) if not value.absent]
     has_text = any(value.fact.dtype == dtypes.STRING for value in values)
     text_bytes = _BYTES_PER_TEXT + text_length
@@ -49,32 +50,32 @@ def _cost(node: Node, text_length: int, trips: int) -> Cost:
     if has_text:
         steps *= text_bytes
         memory += text_bytes * sum(_size(value) for value in node.inputs if not value.absent)
-    own_trips = _trips(node)
-    if trips * own_trips > MAX_EVALUATED_TRIPS:
+    own_iterations = _iterations(node)
+    if iterations * own_iterations > MAX_EVALUATED_TRIPS:
         raise Unknown
     for inner in (each for graph in node.subgraphs for each in graph):
-        if inner.op == "StringConcat":  # each trip could double a string
+        if inner.op == "StringConcat":  # each iteration could double a string
             raise Unknown
-        body = _cost(inner, text_length, trips * own_trips)
-        steps, memory = steps + own_trips * body.steps, memory + body.memory
+        body = _cost(inner, text_length, iterations * own_iterations)
+        steps, memory = steps + own_iterations * body.steps, memory + body.memory
     return Cost(_STEPS_TO_START + steps, memory)
 
 
 def _kernel_cost(node: Node) -> Cost:
-    """Beyond one pass over the inputs and outputs."""
+    """Bound the cost beyond one pass over the inputs and outputs."""
     if node.op in _KERNELS:
         return _KERNELS[node.op](node)
     return Cost(0, 0) if schema(node.op, _NEWEST_REVIEWED_OPSET) else _quadratic(node)
 
 
-def _trips(node: Node) -> int:
+def _iterations(node: Node) -> int:
     if node.op == "Scan":
         return max(max(_dims(value), default=1) for value in node.inputs if not value.absent)
     if node.op != "Loop":
         return 1
     count = trip_count(node)
-    if count is None and (limit := node.input(0)) and limit.fact.known_elements:
-        count = limit.fact.known_elements[0]
+    if count is None and (limit := Loop(node).limit):
+        count = max(integers(limit.fact.elements), default=None)
     if not isinstance(count, int):
         raise Unknown
     return max(count, 1)
@@ -87,17 +88,12 @@ def _width(dtype: int, text_bytes: int = _BYTES_PER_TEXT) -> int:
 
 
 def _size(value: Value) -> int:
-    if value.fact.size is None:
-        raise Unknown
-    return value.fact.size
+    return math.prod(integers(value.fact.shape))
 
 
 def _dims(value: Value) -> list[int]:
-    """With 1 for 0, since a kernel may still loop over the other axes of an empty tensor."""
-    shape = value.fact.static_shape
-    if shape is None:
-        raise Unknown
-    return [max(dim, 1) for dim in shape]
+    """Return the shape with 1 for 0, since a kernel may still loop over an empty tensor's axes."""
+    return [max(dim, 1) for dim in integers(value.fact.shape)]
 
 
 def _count(value: Value) -> int:
@@ -120,21 +116,21 @@ def _matrix_product(node: Node) -> Cost:
 
 
 def _convolution(node: Node) -> Cost:
-    """onnxruntime may first lay every window out as a column of a matrix."""
+    """Allow for onnxruntime, which may first lay every window out as a column of a matrix."""
     data, weights = node.inputs[:2]
     places = _dims(data if node.op == "ConvTranspose" else node.output)
     columns = math.prod(places[2:]) * math.prod(_dims(weights)[1:])
     products = columns * math.prod(places[:2])
-    return Cost(products, columns * _width(data.fact.dtype) * node.attribute("group", 1))
+    return Cost(products, columns * _width(data.fact.dtype) * node.attribute("group"))
 
 
 def _pool(node: Node) -> Cost:
-    window = math.prod(max(size, 1) for size in node.attribute("kernel_shape", ()))
+    window = math.prod(max(size, 1) for size in node.attribute("kernel_shape"))
     return Cost(_count(node.output) * window, 0)
 
 
 def _einsum(node: Node) -> Cost:
-    """A step for each combination of its letters; with three operands, perhaps as many values."""
+    """Count a step for each combination of labels, and with three operands a value for each too."""
     terms, _ = einsum_labels(node)
     sizes: dict[str, int] = {}
     for labels, value in zip(terms, node.inputs, strict=True):
@@ -153,13 +149,13 @@ def _recurrent(node: Node) -> Cost:
 
 
 def _fourier(node: Node) -> Cost:
-    """Taken to be the plain sum, as it is in some versions unless the length is a power of two."""
+    """Assume the quadratic sum, which onnxruntime may use unless the length is a power of two."""
     count = _largest(node)
     return Cost(count * max(_dims(node.inputs[0]) + _dims(node.output)), 64 * count)
 
 
 def _resize(node: Node) -> Cost:
-    """Antialiasing weighs whole rows, and resizes one axis at a time."""
+    """Allow for antialiasing, which weighs whole rows and resizes one axis at a time."""
     widest = math.prod(map(max, _dims(node.inputs[0]), _dims(node.output)))
     if node.attribute("antialias"):
         return Cost(64 * widest, 16 * widest)
@@ -171,20 +167,18 @@ def _quadratic(node: Node) -> Cost:
 
 
 def _roi_align(node: Node) -> Cost:
-    """Without a sampling ratio, the number of samples follows the size of the boxes."""
-    boxes = node.inputs[1].tensor
-    if boxes is None:
-        raise Unknown
-    extent = 2 * float(abs(boxes.array()).max(initial=0)) * abs(node.attribute("spatial_scale", 1))
+    """Count the samples, which without a sampling ratio follow the size of the boxes."""
+    boxes = node.inputs[1].constant.array()
+    extent = 2 * float(abs(boxes).max(initial=0)) * abs(node.attribute("spatial_scale"))
     if not math.isfinite(extent):
         raise Unknown
-    samples = _count(node.output) * max(node.attribute("sampling_ratio", 0), extent + 1) ** 2
+    samples = _count(node.output) * max(node.attribute("sampling_ratio"), extent + 1) ** 2
     return Cost(4 * samples, 48 * samples)
 
 
-def _grams(node: Node) -> Cost:
-    skips = max(node.attribute("max_skip_count", 0), 0) + 1
-    return Cost(_largest(node) * skips * max(node.attribute("max_gram_length", 1), 1), 0)
+def _n_grams(node: Node) -> Cost:
+    skips = max(node.attribute("max_skip_count"), 0) + 1
+    return Cost(_largest(node) * skips * max(node.attribute("max_gram_length"), 1), 0)
 
 
 def _non_zero(node: Node) -> Cost:
@@ -201,28 +195,33 @@ def _each_input_element(steps: int, memory: int) -> Callable[[Node], Cost]:
     return lambda node: Cost(steps * _count(node.inputs[0]), memory * _count(node.inputs[0]))
 
 
+def _variadic(node: Node) -> Cost:
+    return Cost(len(node.inputs) * _count(node.output), 0)
+
+
+def _local_response(node: Node) -> Cost:
+    window_elements = _largest(node) * abs(node.attribute("size"))
+    return Cost(8 * window_elements, 8 * window_elements)
+
+
+_QUADRATIC_OPS = ("Attention", "CausalConvWithState", "GroupedMatMul", "LinearAttention")
 _KERNELS: dict[str, Callable[[Node], Cost]] = {
-    op: estimate
-    for ops, estimate in {
-        "MatMul MatMulInteger Gemm": _matrix_product,
-        "Conv ConvInteger ConvTranspose DeformConv": _convolution,
-        "AveragePool LpPool MaxPool": _pool,
-        "Einsum": _einsum,
-        "GRU LSTM RNN": _recurrent,
-        "DFT STFT": _fourier,
-        "Resize Upsample": _resize,
-        "RoiAlign": _roi_align,
-        "TfIdfVectorizer": _grams,
-        "TopK": _each_input_element(_STEPS_PER_SORTED, 8),
-        "GridSample": lambda node: Cost(64 * _count(node.output), 0),
-        "Det": lambda node: Cost(_largest(node) * max(_dims(node.inputs[0]), default=1), 0),
-        "LRN": lambda node: Cost(*[8 * _largest(node) * abs(node.attribute("size", 1))] * 2),
-        "Max Mean Min Sum": lambda node: Cost(len(node.inputs) * _count(node.output), 0),
-        "Attention CausalConvWithState GroupedMatMul LinearAttention": _quadratic,
-        "MaxRoiPool MelWeightMatrix": _quadratic,
-        "ImageDecoder": lambda _: UNBOUNDED,
-    }.items()
-    for op in ops.split()
+    **dict.fromkeys(("MatMul", "MatMulInteger", "Gemm"), _matrix_product),
+    **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "DeformConv"), _convolution),
+    **dict.fromkeys(POOLING_OPS, _pool),
+    **dict.fromkeys(RECURRENT_OPS, _recurrent),
+    **dict.fromkeys(("DFT", "STFT"), _fourier),
+    **dict.fromkeys(("Resize", "Upsample"), _resize),
+    **dict.fromkeys(("Max", "Mean", "Min", "Sum"), _variadic),
+    **dict.fromkeys((*_QUADRATIC_OPS, "MaxRoiPool", "MelWeightMatrix"), _quadratic),
+    "Det": lambda node: Cost(_largest(node) * max(_dims(node.inputs[0]), default=1), 0),
+    "Einsum": _einsum,
+    "GridSample": lambda node: Cost(64 * _count(node.output), 0),
+    "ImageDecoder": lambda _: UNBOUNDED,
+    "LRN": _local_response,
+    "RoiAlign": _roi_align,
+    "TfIdfVectorizer": _n_grams,
+    "TopK": _each_input_element(_STEPS_PER_SORTED, 8),
 }
 # The size of any other op's result must be known.
 _SIZED_BY_DATA: dict[str, Callable[[Node], Cost]] = {

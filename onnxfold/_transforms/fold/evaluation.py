@@ -18,6 +18,7 @@ from ..._graph import (
     dtypes,
     extract,
     schema,
+    upstream,
 )
 from ..._runtime import CRASH_ON_EMPTY, RunError, RunTimeoutError, Session
 from ..._storage import to_bytes
@@ -32,7 +33,7 @@ _SECONDS = 20.0
 
 
 def may_crash(node: Node) -> bool:
-    """Whether the kernel might end the process rather than report an error."""
+    """Say whether onnxruntime's kernel might end the process rather than report an error."""
     if node.op in CRASH_ON_EMPTY:
         return not all(value.fact.size for value in node.inputs)
     if node.op == "GatherND":  # loading infers its shape, which reads out of bounds
@@ -57,21 +58,18 @@ class Evaluator:
         self._steps_left: float = MAX_EVALUATED_STEPS
 
     def evaluate(self, targets: Sequence[Node], constant: Mapping[Node, Cost]) -> Results:
-        """Each target with its outputs, or None if it cannot be run.
+        """Yield each target with its outputs, or with None if it cannot be run.
 
         `constant` holds what they need. The caller may fold each result before asking for the next.
         """
         batch: list[Node] = []
-        size, counted = 0, set[Node]()
+        size, counted = 0, set[Node | None]()
         for node in targets:
             batch.append(node)
-            pending = [node]
-            while pending:
-                each = pending.pop()
-                if each in constant and each not in counted:
-                    counted.add(each)
-                    size += sum(v.tensor.nbytes for v in each.inputs if v.tensor)
-                    pending += [value.producer for value in each.inputs if value.producer]
+            # Each node is passed once for all the targets, so the walk needs no bound.
+            read = list(upstream(node.outputs, lambda each: each not in counted, bounded=False))
+            counted.update(value.producer for value in read)
+            size += sum(value.tensor.nbytes for value in read if value.tensor)
             size += sum(value.fact.nbytes or 0 for value in node.outputs)
             if size >= _BATCH_BYTES:
                 yield from self._run_or_halve(batch, constant)
@@ -104,16 +102,16 @@ class Evaluator:
         read = {value for node in nodes for value in node.reads() if value.tensor}
         allowed = allowance(sum(value.constant.nbytes for value in read))
         steps = sum(cost.steps for cost in costs)
-        unearned = max(steps - (allowed.steps - MAX_EVALUATED_STEPS), 0)
-        if unearned > self._steps_left:
+        from_budget = max(steps - (allowed.steps - MAX_EVALUATED_STEPS), 0)
+        if from_budget > self._steps_left:
             raise RunError("It takes too long.")
         if sum(cost.memory for cost in costs) > allowed.memory:
             raise RunError("It takes too much memory.")
-        self._steps_left -= unearned
+        self._steps_left -= from_budget
 
 
 def allowance(stored_bytes: int) -> Cost:
-    """The most that nodes may take which read so much. Large weights earn work in proportion."""
+    """Return the most that nodes may cost which read so many bytes. Large weights allow more."""
     return Cost(
         MAX_EVALUATED_STEPS + _STEPS_PER_STORED_BYTE * stored_bytes,
         MAX_EVALUATED_MEMORY + _MEMORY_PER_STORED_BYTE * stored_bytes,
@@ -121,15 +119,15 @@ def allowance(stored_bytes: int) -> Cost:
 
 
 def _run_one_by_one(nodes: list[Node], wanted: list[Value], opset: int) -> dict[Value, Tensor]:
-    """So that each narrow result is rounded before the next node reads it."""
+    """Run each node by itself, so that a narrow result is rounded before the next reads it."""
     known: dict[Value, Tensor] = {}
     for node in nodes:
         outputs = [value for value in node.outputs if not value.absent]
         if has_narrow_type(node):
             copy = widened(node, [known.get(value, value.tensor) for value in node.inputs])
             wide = _run([copy], copy.outputs, opset)
-            for value, twin in zip(node.outputs, copy.outputs, strict=True):
-                known[value] = narrowed(wide[twin], value.fact.dtype)
+            for value, wide_value in zip(node.outputs, copy.outputs, strict=True):
+                known[value] = narrowed(wide[wide_value], value.fact.dtype)
         else:
             known |= _run([node], outputs, opset, known)
     return {value: known[value] for value in wanted}
@@ -158,11 +156,12 @@ def _run(
 
 def _is_weight(value: Value) -> bool:
     tensor = value.tensor
+    # untestable: a small constant gives the same result whether it is fed or stored
     return tensor is not None and tensor.nbytes > SMALL_BYTES and tensor.dtype in dtypes.NATIVE
 
 
 def _header(nodes: list[Node], opset: int) -> ModelProto:
-    """With the oldest opset that means the same, since the model's may be too new to run."""
+    """Use the oldest opset that means the same, since the model's may be too new to run."""
     schemas = {schema(inner.op, opset) for node in nodes for inner in node.walk()}
     needed = max([OLDEST_OPSET, *(found.since_version for found in schemas if found)])
     imports = [helper.make_opsetid("", needed)]

@@ -12,12 +12,12 @@ _MAX_GROWTH = 4 * MIB
 
 
 def worth_storing(waiting: Collection[Node], limit: int | None) -> list[Node]:
-    """Those of the constant nodes to fold. `limit` is the growth allowed, if the user gave one."""
+    """List the constant nodes to fold. `limit` is the growth allowed, if the user gave one."""
     return [node for group in _groups(waiting) for node in _worthwhile(group, waiting, limit)]
 
 
 def _groups(waiting: Collection[Node]) -> list[list[Node]]:
-    """The waiting nodes, in order, joined by the values and the weights that they share."""
+    """Group the waiting nodes, in order, by the values and the weights that they share."""
     leader: dict[Node | Value, Node | Value] = {}
 
     def find(item: Node | Value) -> Node | Value:
@@ -38,7 +38,7 @@ def _groups(waiting: Collection[Node]) -> list[list[Node]]:
 
 
 def _worthwhile(group: list[Node], waiting: Collection[Node], limit: int | None) -> list[Node]:
-    """The nodes whose outputs to store: the group's results, or smaller values before them."""
+    """List the nodes whose outputs to store: the group's results, or smaller values before them."""
     members = {inner for node in group for inner in node.walk()}
     needed = {n for n in group if any(not members.issuperset(v.users) for v in n.outputs)}
     if sum(map(_bytes_of, needed)) - _freed(group) <= _allowance(group, limit):
@@ -47,8 +47,11 @@ def _worthwhile(group: list[Node], waiting: Collection[Node], limit: int | None)
     for node in reversed(group):
         if node not in needed:
             continue
-        cone = ancestors(node.outputs, waiting) if _bytes_of(node) <= ceiling else []
-        if cone and _bytes_of(node) - _freed(_exclusive(cone)) <= _allowance(cone, limit):
+        # untestable: only a shortcut
+        subgraph = ancestors(node.outputs, waiting) if _bytes_of(node) <= ceiling else []
+        if subgraph and _bytes_of(node) - _freed(_exclusive(subgraph)) <= _allowance(
+            subgraph, limit
+        ):
             chosen.append(node)
         else:
             needed.update(value.producer for value in node.reads() if value.producer)
@@ -68,7 +71,7 @@ def _bytes_of(node: Node) -> int:
 
 
 def stored_size(value: Value) -> int | None:
-    """In bytes. Strings are taken to be as long as the longest that they are made from."""
+    """Return the size in bytes. A string counts as long as the longest that it is made from."""
     if value.fact.dtype != dtypes.STRING or value.fact.size is None or value.producer is None:
         return value.fact.nbytes
     sources = (each.tensor.data for each in value.producer.inputs if each.tensor)
@@ -76,17 +79,17 @@ def stored_size(value: Value) -> int | None:
     return value.fact.size * (2 + max(lengths, default=USUAL_TEXT))
 
 
-def _exclusive(cone: list[Node]) -> list[Node]:
-    """Those nodes of a cone that go with its last one."""
-    gone = {cone[-1]}
-    for node in reversed(cone):
+def _exclusive(subgraph: list[Node]) -> list[Node]:
+    """List the ancestors that nothing else needs, and the node itself, which comes last."""
+    gone = {subgraph[-1]}
+    for node in reversed(subgraph):
         if all(gone.issuperset(value.users) for value in node.outputs):
             gone.add(node)
     return list(gone)
 
 
 def _freed(nodes: Iterable[Node]) -> int:
-    """The size of the constants that only these nodes read."""
+    """Return the size of the constants that only these nodes read."""
     members = {inner for node in nodes for inner in node.walk()}
     read = {value for node in members for value in node.inputs if value.tensor}
     return sum(value.constant.nbytes for value in read if members.issuperset(value.users))

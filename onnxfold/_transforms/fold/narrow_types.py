@@ -7,23 +7,17 @@ gives just what the node itself would.
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import TensorProto
 
 from ..._graph import Fact, Node, Tensor, Value, dtypes
 from ..._graph.dtypes import Array
+from ..._graph.op_kinds import COMPARISON_OPS, SELECTING_OPS
 from ..._runtime import RunError
 
 _NARROW = frozenset(
     dtype for dtype in dtypes.ALL - dtypes.NATIVE - {dtypes.STRING} if dtypes.bits(dtype) <= 16
 )
 _CASTS = frozenset({"Cast", "CastLike"})
-_NEVER_ROUND = frozenset({
-    "Abs", "Ceil", "Clip", "Compress", "Concat", "ConstantOfShape", "DepthToSpace", "Equal",
-    "Expand", "Flatten", "Floor", "Gather", "GatherElements", "GatherND", "Greater",
-    "GreaterOrEqual", "Identity", "Less", "LessOrEqual", "Max", "Min", "Neg", "Pad", "Relu",
-    "Reshape", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu",
-    "Unsqueeze", "Where",
-})  # fmt: skip
+_NEVER_ROUND = SELECTING_OPS | COMPARISON_OPS | {"Abs", "Ceil", "ConstantOfShape", "Floor", "Neg"}
 # float32 has more than twice the digits of bfloat16, so for these, rounding twice is harmless.
 _ROUND_ONCE = frozenset({"Add", "Div", "Mul", "Reciprocal", "Sqrt", "Sub"})
 
@@ -41,7 +35,7 @@ def has_runnable_types(node: Node) -> bool:
 
 
 def widened(node: Node, inputs: Sequence[Tensor | None]) -> Node:
-    """A loose copy of the node, on these constants, with float32 for each narrow type."""
+    """Copy the node outside any graph, on these constants, with float32 for each narrow type."""
     values = [Value(tensor=_widen(tensor)) if tensor else Value.omitted() for tensor in inputs]
     attributes = {
         name: _widen(value) if isinstance(value, Tensor) else value
@@ -53,20 +47,20 @@ def widened(node: Node, inputs: Sequence[Tensor | None]) -> Node:
             types = [values[0].fact.dtype]
         op, values, attributes = "Cast", values[:1], {"to": types[0]}
     copy = Node(op, values, len(node.outputs), attributes)
-    for twin, dtype in zip(copy.outputs, types, strict=True):
-        twin.fact = Fact(dtype, None)
+    for output, dtype in zip(copy.outputs, types, strict=True):
+        output.fact = Fact(dtype, None)
     return copy
 
 
 def narrowed(tensor: Tensor, dtype: int) -> Tensor:
-    """A result of the widened node, as the type that the node itself gives."""
+    """Convert a result of the widened node to the type that the node itself gives."""
     if dtype not in _NARROW:
         return tensor
     exact = tensor.array()
     with np.errstate(all="ignore"):
         single = exact.astype(np.float32)
         narrow = single.astype(dtypes.to_numpy(dtype))
-        if dtype == TensorProto.BFLOAT16:  # every runtime rounds it to the nearest even
+        if dtype == dtypes.BFLOAT16:  # every runtime rounds it to the nearest even
             is_right = _same(single.astype(exact.dtype), exact)
         else:  # how these round and saturate depends on attributes, opsets and runtimes
             is_right = _same(narrow.astype(np.float32).astype(exact.dtype), exact)

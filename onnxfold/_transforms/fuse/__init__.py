@@ -1,4 +1,4 @@
-"""Rules that make one op of several."""
+"""Fusions: rules that replace several nodes by one."""
 
 from ..._graph import Model
 from ..._rewrite.rules import RuleSet
@@ -39,11 +39,13 @@ FUSIONS = RuleSet.of(activations, normalization, groups, affine, scales, linear,
 
 
 def unasked_layers(model: Model) -> RuleSet:
-    """Some runtimes read an opset but lack these ops, so only those that the model has are safe.
+    """Return the fusions of layers that run with neither an opset nor a target given.
 
-    TensorRT takes an export's Attention, but none that has the caches.
+    Some runtimes read an opset but lack its newer ops, so only those that the model has are safe.
+    TensorRT takes an exported Attention, but none that has the caches.
     """
     layers = LAYERS.at(model.opset)
+    # untestable: the condition is only a shortcut
     present = {node.op for node in model.graph.walk()} if layers else set()
     new = [name for op, names in _WRITERS.items() if op not in present for name in names]
     return layers.without([*new, "fuse-attention-cache"])

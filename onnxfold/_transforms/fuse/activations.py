@@ -1,8 +1,8 @@
-"""Activations that exporters spell out."""
+"""Fusing the activations that exporters write as formulas."""
 
 import math
 
-from ..._graph import Node, Value, dtypes, operand
+from ..._graph import Node, Value, dtypes, operand, softmax_axes
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Number, Pattern, Var, op, rewrite
 from ..._rewrite.queries import scalar, with_scalar
@@ -32,8 +32,10 @@ def _hard_sigmoid(x: Var, y: Var, clip: Var) -> Pattern:
 @rewrite(_hard_sigmoid)
 def fuse_hard_sigmoid(b: Patch, x: Value, y: Value | None, clip: Value) -> Value | None:
     """Clip(x + 3, 0, 6) / 6 is HardSigmoid, also within a product."""
-    if x.fact.dtype not in _CLAMP_TYPES or _limits(clip.node) != (0, 6):
+    if _limits(clip.node) != (0, 6):
         return None
+    if x.fact.dtype not in _CLAMP_TYPES:
+        b.decline("onnxruntime has HardSigmoid only for float32 and float16")
     gate = b.HardSigmoid(x, alpha=1 / 6, beta=0.5)
     return b.Mul(y, gate) if y else gate
 
@@ -47,10 +49,10 @@ def fuse_hard_swish(b: Patch, x: Value) -> Value | None:
 @rewrite(lambda x, slope: x * op.Sigmoid(x | Number(slope) * x), since=24)
 def fuse_swish(b: Patch, x: Value, slope: Value | None) -> Value | None:
     """x * Sigmoid(x), also with a slope, is Swish from opset 24."""
-    if x.fact.dtype == dtypes.DOUBLE:  # the attribute would round the slope to float32
-        return None
-    if b.opset > 24:  # onnxruntime 1.32 loads it in no later one
-        return None
+    if x.fact.dtype == dtypes.DOUBLE:
+        b.decline("its attribute would round a float64 slope")
+    if b.opset > 24:
+        b.decline("onnxruntime 1.32 loads Swish in no opset after 24")
     return b.Swish(x, alpha=slope.number if slope else None)
 
 
@@ -66,14 +68,14 @@ def fuse_softmax(b: Patch, x: Value, peak: Value, total: Value) -> Value | None:
     axes = reduced_axes(total.node)
     if len(axes) != 1 or reduced_axes(peak.node) != axes:
         return None
-    # An older Softmax works on all the axes from its own on.
-    if b.opset < 13 and axes != [x.fact.rank - 1]:
-        return None
-    return b.Softmax(x, axis=axes[0])
+    softmax = b.Softmax(x, axis=axes[0])
+    if softmax_axes(softmax.node, b.opset) != axes:
+        b.decline("before opset 13, Softmax also normalises all the later axes")
+    return softmax
 
 
 def _limits(node: Node) -> tuple[float, float] | None:
-    """The constant bounds between which a Relu, Clip, Min or Max holds its data."""
+    """Return the constant bounds between which a Relu, Clip, Min or Max holds its data."""
     if node.op == "Relu":
         return 0, math.inf
     if node.op == "Clip":
@@ -108,7 +110,7 @@ def merge_clamps(b: Patch, outer: Node) -> Value | None:
 
 
 def _clamped(node: Node) -> Value:
-    found = with_scalar(node) if node.op in ("Min", "Max") else None
+    found = with_scalar(node)
     return found[0] if found else node.inputs[0]
 
 

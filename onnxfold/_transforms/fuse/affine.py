@@ -1,4 +1,4 @@
-"""Scaling and shifting by constants, folded into the weights of the layer before."""
+"""Folding a constant scale and shift into the weights of the layer before them."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,12 @@ import numpy as np
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers, is_training
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Pattern, Var, op, rewrite
+from ..._rewrite.reshaping import padded_shape
 
 WEIGHTED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
 # A bias this many times the result's scale cancels, and float16 then keeps under 1% accuracy.
 _MAX_FLOAT16_BIAS = 8
+_FLOAT16_CANCELS = "the bias is so large that float16 would round the result away"
 
 
 class Affine(NamedTuple):
@@ -22,15 +24,15 @@ class Affine(NamedTuple):
 
 @rewrite(lambda weighted: op.BatchNormalization(op[WEIGHTED_OPS](...).named(weighted), ...))
 def fuse_batch_norm(b: Patch, weighted: Value) -> Value | None:
-    """BatchNormalization goes into the weights of the convolution or matrix product before it."""
+    """BatchNormalization is folded into the weights of the convolution or product before it."""
     node, layer = b.node, weighted.node
-    if not _is_inference(node) or _channel_axis(layer) != 1:
+    if is_training(node) or _channel_axis(layer) != 1:
         return None
     gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
     with np.errstate(all="ignore"):
-        scale = gain / np.sqrt(variance + node.attribute("epsilon", 1e-5))
+        scale = gain / np.sqrt(variance + node.attribute("epsilon"))
         if _cancels_in_float16(layer, mean * scale, abs(gain) + abs(bias)):
-            return None
+            b.decline(_FLOAT16_CANCELS)
         return absorb(b, layer, Affine(scale, bias - mean * scale))
 
 
@@ -41,7 +43,7 @@ def _scaled_or_shifted(weighted: Var, constant: Var) -> Pattern:
 
 @rewrite(_scaled_or_shifted)
 def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | None:
-    """A constant Mul or Add for each channel goes into the weights of the layer before it."""
+    """A constant Mul or Add for each channel is folded into the weights of the layer before it."""
     node, layer = b.node, weighted.node
     if layer.op == "MatMul" and node.op == "Add":
         return None  # that is a Gemm, with no weight to change
@@ -53,19 +55,21 @@ def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | 
             affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
         else:
             affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
-        return None if _bias_dwarfs_float16_weights(layer, affine) else absorb(b, layer, affine)
+        if _bias_dwarfs_float16_weights(layer, affine):
+            b.decline(_FLOAT16_CANCELS)
+        return absorb(b, layer, affine)
 
 
 def _cancels_in_float16(layer: Node, bias: Array, result_scale: Array) -> bool:
-    """Rounding new weights and a new bias costs a share of the bias, not of the result."""
+    """Say whether rounding the new bias to float16 would cost too much of a smaller result."""
     if layer.output.fact.dtype != dtypes.FLOAT16:
         return False
     return bool(abs(bias).max(initial=0) > _MAX_FLOAT16_BIAS * result_scale.max(initial=0))
 
 
 def _bias_dwarfs_float16_weights(layer: Node, affine: Affine) -> bool:
-    """With no statistics at hand, the result's scale is what the weights make of unit noise."""
-    if layer.output.fact.dtype != dtypes.FLOAT16:
+    """Do the same without statistics, by what the weights would make of unit noise."""
+    if layer.output.fact.dtype != dtypes.FLOAT16:  # untestable: it only saves reading the weights
         return False
     weights = layer.inputs[1].constant.array().astype(np.float32)
     spread = np.sqrt(np.square(weights).sum() / _channel_count(layer))
@@ -75,18 +79,16 @@ def _bias_dwarfs_float16_weights(layer: Node, affine: Affine) -> bool:
     return _cancels_in_float16(layer, bias, spread * abs(affine.scale))
 
 
-def _is_inference(norm: Node) -> bool:
-    return not is_training(norm) and norm.attribute("spatial", 1)
-
-
 def _channel_axis(layer: Node) -> int:
     return layer.output.fact.rank - 1 if layer.op == "MatMul" else 1
 
 
 def _channel_count(layer: Node) -> int:
-    if layer.output.fact.rank < 2:
-        raise Unknown
-    return integers((layer.output.fact.dims[_channel_axis(layer)],))[0]
+    dims = layer.output.fact.dims
+    count = dims[_channel_axis(layer)] if len(dims) > 1 else None
+    if not isinstance(count, int) or count < 1:
+        raise Unknown("the number of channels is not known")
+    return count
 
 
 def _channels(value: Value, layer: Node) -> Array:
@@ -96,24 +98,21 @@ def _channels(value: Value, layer: Node) -> Array:
 
 
 def _along_channels(operand: Value, layer: Node) -> Array:
-    shape = (1,) * (layer.output.fact.rank - operand.fact.rank) + operand.fact.dims
-    if len(shape) < 2:
-        raise Unknown
-    size = operand.fact.size
-    if size != shape[_channel_axis(layer)] or size not in (1, _channel_count(layer)):
-        raise Unknown
+    shape = padded_shape(operand, layer.output.fact.rank)
+    if len(shape) < 2 or operand.fact.size != shape[_channel_axis(layer)]:
+        raise Unknown("the constant varies along another axis than the channels")
     return operand.constant.array().astype(np.float64).ravel()
 
 
 def absorb(b: Patch, layer: Node, affine: Affine) -> Value | None:
-    """The layer with new weights. Quantised weights are no constants, so they are never touched."""
+    """Give the layer with new weights. Quantised weights are no constants, so they never change."""
     data, weight = layer.inputs[:2]
     scale, shift = (np.broadcast_to(part, _channel_count(layer)) for part in affine)
     if weight.tensor is None or weight.fact.dtype not in dtypes.FLOATS:
-        return None
+        b.decline("the weight is not a constant of floats")
     if layer.op == "MatMul" and (weight.fact.rank != 2 or (shift.any() and data.fact.rank != 2)):
         return None
-    if layer.op == "BatchNormalization" and not _is_inference(layer):
+    if is_training(layer):
         return None
     if (scale != 1).any():
         weight = scaled_weight(b, weight, _spread(scale, layer))
@@ -135,11 +134,11 @@ def _shifted_bias(b: Patch, layer: Node, affine: Affine) -> Value:
 
 
 def _spread(scale: Array, layer: Node) -> Array:
-    """The channels' factors, laid out to broadcast against the layer's weight."""
+    """Lay out the channels' factors to broadcast against the layer's weight."""
     shape = integers(layer.inputs[1].fact.shape)
     if layer.op == "ConvTranspose":  # [input channels, output channels of one group, ...]
-        groups = layer.attribute("group", 1)
-        if groups < 1 or shape[0] % groups:
+        groups = layer.attribute("group")
+        if shape[0] % groups:
             raise Unknown
         by_input = np.repeat(scale.reshape(groups, -1), shape[0] // groups, axis=0)
         return by_input.reshape(*by_input.shape, *[1] * (len(shape) - 2))
@@ -149,17 +148,18 @@ def _spread(scale: Array, layer: Node) -> Array:
 
 
 def scaled_weight(b: Patch, weight: Value, factors: Array) -> Value:
+    """Give a constant times some factors, if its type holds the products well."""
     if not b.may_rewrite(weight):
-        raise Unknown
+        raise Unknown("the weight is shared, and a copy would pass the fold limit")
     array = weight.constant.array()
     scaled = array * factors.astype(np.promote_types(array.dtype, np.float32))
     if weight.fact.dtype == dtypes.FLOAT16 and _underflows(scaled, factors):
-        raise Unknown
+        raise Unknown("the new weights would be too small for float16")
     return finite_weight(b, scaled, weight)
 
 
 def _underflows(scaled: Array, factors: Array) -> bool:
-    """Whether some channel's weights have become too small for float16 to hold them well."""
+    """Say whether some channel's weights have become too small for float16 to hold them well."""
     shape = (1,) * (scaled.ndim - factors.ndim) + factors.shape
     within_channel = tuple(axis for axis, size in enumerate(shape) if size == 1)
     lost = np.abs(scaled.astype(np.float16) - scaled).sum(within_channel)
@@ -167,7 +167,8 @@ def _underflows(scaled: Array, factors: Array) -> bool:
 
 
 def finite_weight(b: Patch, array: Array, like: Value, suffix: str = "") -> Value:
+    """Store an array with the type of the constant that it replaces, and a name like its own."""
     stored = array.astype(dtypes.to_numpy(like.fact.dtype), copy=False)
     if not np.isfinite(stored).all():
-        raise Unknown
+        raise Unknown("the new weights would not be finite")
     return b.constant(stored, name=f"{like.name.removesuffix('_fused')}{suffix}_fused")

@@ -1,15 +1,14 @@
-"""softmax(QKᵀ + mask) V as Attention, in the forms that onnxruntime's kernel takes."""
+"""Fusing softmax(QKᵀ + mask) V into Attention, in the forms that onnxruntime's kernel takes."""
 
 import math
 from collections.abc import Sequence
 
 from ..._dims import at_most, product
 from ..._graph import Node, Shape, Unknown, Value, dtypes, integers
-from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.einsums import Term, arranged, as_product, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Var, op, rewrite
-from ..._rewrite.queries import scalar
+from ..._rewrite.queries import is_over_last_axis, is_quantized, scalar
 from ..._rewrite.ranges import Range
 from ..._rewrite.ranges.intervals import ANYTHING, LARGEST
 from ..._rewrite.ranges.shared_nans import nan_can_matter
@@ -23,7 +22,7 @@ from .attention_masks import (
     summed,
     without_filled_keys,
 )
-from .scores import Bias, Scores, read_scores, without_factor
+from .attention_scores import Bias, Scores, read_scores, without_factor
 
 
 def _guarded(weights: Pattern) -> Pattern:
@@ -43,89 +42,89 @@ def fuse_attention(
     b: Patch, scores: Value, softmax: Value, guard: Value | None, weights: Value, values: Value
 ) -> Value | None:
     """softmax(QKᵀ + mask) V is Attention from opset 23."""
-    layer, fact, read = softmax.node, scores.fact, read_scores(scores)
-    if read is None or fact.rank < 3 or fact.axis(layer.attribute("axis", -1)) != fact.rank - 1:
+    layer, fact, steps = softmax.node, scores.fact, read_scores(scores)
+    if steps is None or fact.rank < 3 or not is_over_last_axis(layer, b.opset):
         return None
     if fact.dtype not in (dtypes.FLOAT, dtypes.FLOAT16) or values.fact.dtype != fact.dtype:
-        return None
+        b.decline("the scores and the values are not both float32 or both float16")
     if values.fact.rank < 2:
         return None
-    # Runtimes find their low-precision kernels by the ops around these.
-    if any(value.made_by(*QUANTIZATION_OPS) for value in (*read.product.inputs, values)):
-        return None
-    q, k, factor = _queries_and_keys(b, read.product)
+    if is_quantized(steps.product) or is_quantized(b.node):
+        b.decline("an operand is quantised")
+    q, k, factor = _queries_and_keys(b, steps.product)
     v, labels = _values(b, b.node, weights, values)
-    # Unless the lengths are known to agree, a mask may have broadcast a single key.
     if k.fact.dims[-2] not in (fact.dims[-1], v.fact.dims[-2]):
-        return None
-    if read.is_reshaped and (read.is_broadcast or fact.dims[:-1] != q.fact.dims[:-1]):
+        b.decline("a mask may broadcast a single key")
+    if steps.is_reshaped and (steps.is_broadcast or fact.dims[:-1] != q.fact.dims[:-1]):
         return None
     is_guarded = guard is not None
-    sizes = _range_of_scores(b, read, scores, values) if is_guarded or read.biases else ANYTHING
-    biases, k = _fills_as_biases(b, read, sizes, (q, k, v))
+    score_range = (
+        _range_of_scores(b, steps, scores, values) if is_guarded or steps.biases else ANYTHING
+    )
+    biases, k = _fills_as_biases(b, steps, score_range, (q, k, v))
     bias = summed(b, biases)
-    if not read.is_reshaped:
-        q, k, v = _broadcast(b, q, k, v, read.biases)
+    if not steps.is_reshaped:
+        q, k, v = _broadcast(b, q, k, v, steps.biases)
     result = (*q.fact.dims[:-1], v.fact.dims[-1])
-    batch = _batch_of(read, q)
+    batch = _batch_of(steps, q)
     q, k, v = _by_head(b, q, k, v, batch)
     inputs = [q, k, v]
     if bias:
-        inputs.append(laid_out(b, as_mask(b, bias, sizes, is_guarded), batch, q, k))
+        inputs.append(laid_out(b, as_mask(b, bias, score_range, is_guarded), batch, q, k))
     is_widened = layer.output.fact.dtype != fact.dtype
     attended = b.Attention(
         *inputs,
-        scale=read.scale * factor,
-        softcap=read.softcap,
+        scale=steps.scale * factor,
+        softcap=steps.softcap,
         softmax_precision=dtypes.FLOAT if is_widened else None,
     )
-    if is_guarded and not _is_nan_only_if_masked(b, sizes, bias, fact.dtype):
+    if is_guarded and not _is_nan_only_if_masked(b, score_range, bias, fact.dtype):
         attended = nan_guards.guarded(b, b.added[-1])
     attended = b.view(attended, result)
     return arranged(b, Term(attended, labels), parsed(b.node)[1]) if labels else attended
 
 
-def _range_of_scores(b: Patch, read: Scores, scores: Value, values: Value) -> Range:
-    """Before any bias, and without a NaN that makes the result NaN whatever is done about it."""
-    whole = b.ranges.of(read.unbiased)
-    is_plain = b.node.op == "MatMul" and read.unbiased.fact.dims == scores.fact.dims
-    if is_plain and not nan_can_matter(read.unbiased, values, b.ranges):
+def _range_of_scores(b: Patch, steps: Scores, scores: Value, values: Value) -> Range:
+    """Bound the scores before any bias. A NaN that makes the result NaN anyway does not count."""
+    whole = b.ranges.of(steps.unbiased)
+    is_plain = b.node.op == "MatMul" and steps.unbiased.fact.dims == scores.fact.dims
+    if is_plain and not nan_can_matter(steps.unbiased, values, b.ranges):
         return whole._replace(may_be_nan=False)
     return whole
 
 
 def _is_nan_only_if_masked(b: Patch, scores: Range, bias: Value | None, dtype: int) -> bool:
-    """Whether only a wholly masked row has NaN for weights. Attention guards that by itself."""
+    """Say whether only a wholly masked row gets NaN weights, which Attention zeroes by itself."""
     if scores.may_be_nan or not absorbs(LARGEST[dtype], scores, dtype):
         return False
     return bias is None or b.ranges.of(bias).within(-math.inf, LARGEST[dtype])
 
 
 def _fills_as_biases(
-    b: Patch, read: Scores, scores: Range, operands: tuple[Value, Value, Value]
+    b: Patch, steps: Scores, scores: Range, operands: tuple[Value, Value, Value]
 ) -> tuple[list[Bias], Value]:
-    """Attention can only add to its scores. These biases and keys give the same weights."""
+    """Return biases and keys that give the same weights, since Attention can only add to scores."""
     (q, k, v), biases = operands, []
-    for bias in read.biases:
+    for bias in steps.biases:
         if bias.condition is None:
             biases.append(bias)
-        elif fill := added_fill(b, bias, len(read.biases) == 1, scores):
+        elif fill := added_fill(b, bias, len(steps.biases) == 1, scores):
             biases.append(bias._replace(value=fill))
-        elif read.is_reshaped:
-            raise Unknown
+        elif steps.is_reshaped:
+            raise Unknown("a mask replaces reshaped scores that are not proved finite")
         else:
             # A query that is not finite makes the scores of zeroed keys NaN, and so its row.
-            is_nan_anyway = scalar(bias.value) == -math.inf and not read.softcap
+            is_nan_anyway = scalar(bias.value) == -math.inf and not steps.softcap
             is_bounded = b.ranges.of(q).magnitude < math.inf
             if not is_nan_anyway and (not is_bounded or nan_can_matter(q, v, b.ranges)):
-                raise Unknown
+                raise Unknown("a mask replaces scores that are not proved finite")
             k = without_filled_keys(b, k, bias)
             biases.append(bias)
     return biases, k
 
 
 def _broadcast(b: Patch, q: Value, k: Value, v: Value, biases: Sequence[Bias]) -> list[Value]:
-    """With the batch and the number of queries that broadcasting gave, as Attention does none."""
+    """Expand the operands to the batch and queries that broadcasting gave. Attention does none."""
     rank, masks = q.fact.rank, [value for bias in biases for value in bias.operands]
     if v.fact.rank != rank:
         raise Unknown
@@ -137,35 +136,33 @@ def _broadcast(b: Patch, q: Value, k: Value, v: Value, biases: Sequence[Bias]) -
 
 
 def _expanded(b: Patch, value: Value, like: Value, axis: int) -> Value:
-    """For a dynamic size that may be 1 where the other is not. `axis` counts from the end."""
+    """Expand a dynamic size that may be 1 where the other is not. `axis` counts from the end."""
     size = value.fact.dims[axis]
     if like.fact.rank < -axis or like.fact.dims[axis] in (1, size):
         return value
     if isinstance(size, int):
         if size == 1:
-            raise Unknown  # it would be copied on every run
+            raise Unknown("an operand of size 1 would be copied on every run")
         return value
     target = b.Concat(b.size_of(like, axis), [1] * (-axis - 1), axis=0)
     expanded = b.Expand(value, target)
     return value if expanded.fact.dims == value.fact.dims else expanded
 
 
-def _batch_of(read: Scores, q: Value) -> Shape:
-    """The axes before queries and keys, as far as any bias tells them apart."""
+def _batch_of(steps: Scores, q: Value) -> Shape:
+    """Return the axes before queries and keys, split as finely as any bias needs them."""
     own = q.fact.dims[:-2]
-    if not read.is_reshaped:
-        if any(bias.batch[1:] != own[1:] for bias in read.biases):
-            raise Unknown
+    if not steps.is_reshaped:
         return own
-    batch = max((own, *(bias.batch for bias in read.biases)), key=len)
-    for bias in read.biases:
+    batch = max((own, *(bias.batch for bias in steps.biases)), key=len)
+    for bias in steps.biases:
         for value in bias.operands:
             check_alignment(value, bias.batch, batch)
     return batch
 
 
 def _queries_and_keys(b: Patch, node: Node) -> tuple[Value, Value, float]:
-    """Each with a row for each position, and the product of their constant factors."""
+    """Give both with a row for each position, and the product of their constant factors."""
     if len(node.inputs) != 2:
         raise Unknown
     (q, first), (k, second) = map(without_factor, node.inputs)
@@ -181,7 +178,7 @@ def _queries_and_keys(b: Patch, node: Node) -> tuple[Value, Value, float]:
 
 
 def _values(b: Patch, node: Node, weights: Value, values: Value) -> tuple[Value, list[str]]:
-    """With a row for each position. For an Einsum, also the labels of the product."""
+    """Give the values with a row for each position, and for an Einsum the product's labels."""
     if node.op == "MatMul":
         return values, []
     terms, wanted = parsed(node)
@@ -193,10 +190,10 @@ def _values(b: Patch, node: Node, weights: Value, values: Value) -> tuple[Value,
 
 
 def _by_head(b: Patch, q: Value, k: Value, v: Value, batch: Shape) -> list[Value]:
-    """With four axes: the first of `batch`, all its others as heads, positions and features."""
+    """Give each four axes: the first of `batch`, its others as heads, positions, features."""
     own, shared = q.fact.dims[:-2], k.fact.dims[:-2]
     if v.fact.dims[:-2] != shared:
-        raise Unknown
+        raise Unknown("the keys and the values differ in their batch or heads")
     heads = kv_heads = integers((product(batch[1:]),))[0]
     if shared != own:  # neighbouring heads may share their keys and values
         split = next(axis for axis in range(len(own)) if own[axis] != shared[axis])
@@ -206,10 +203,10 @@ def _by_head(b: Patch, q: Value, k: Value, v: Value, batch: Shape) -> list[Value
     shapes = [
         (batch[0], n, *x.fact.dims[-2:]) for x, n in ((q, heads), (k, kv_heads), (v, kv_heads))
     ]
-    # The kernel refuses empty operands. Keys that include the queries' own positions have some.
+    # Keys that include the queries' own positions are not empty.
     cached = at_most(shapes[0][2], shapes[1][2])
     if not _has_elements(b, shapes[0]) or not (cached or _has_elements(b, shapes[1])):
-        raise Unknown
+        raise Unknown("an operand may be empty, which onnxruntime's kernel refuses")
     return [b.view(value, shape) for value, shape in zip((q, k, v), shapes, strict=True)]
 
 

@@ -1,4 +1,7 @@
-"""One mask for Attention that does what the biases and fills of the scores did."""
+"""Building the one mask of an Attention from the biases and fills of the scores.
+
+A fill is a number that a Where puts in the place of masked scores, as `masked_fill` does.
+"""
 
 import math
 
@@ -12,24 +15,25 @@ from ..._rewrite.queries import scalar
 from ..._rewrite.ranges import Range
 from ..._rewrite.ranges.intervals import LARGEST
 from ..._rewrite.ranges.masks import lowest_peak
-from .scores import Bias
+from ..._rewrite.reshaping import padded_shape
+from .attention_scores import Bias
 
 _UNDERFLOW = 128  # a score this far below another gets a weight of exactly 0
 _COARSE_FLOAT16 = 256  # added to a bias beyond it, a float16 score loses its fraction
 
 
 def outweighs(bias: float, scores: Range) -> bool:
-    """Whether this bias gives its key a weight of 0, beside a key that has no bias."""
-    return scores.magnitude < math.inf and bias + 2 * scores.magnitude + _UNDERFLOW < 0
+    """Say whether this bias gives its key a weight of 0, beside a key that has no bias."""
+    return 2 * scores.magnitude + _UNDERFLOW < -bias
 
 
 def absorbs(bias: float, scores: Range, dtype: int) -> bool:
-    """Whether adding a score to this bias leaves it as it is."""
+    """Say whether this bias is so large that adding a score to it is rounded away."""
     return scores.magnitude < abs(bias) * float(np.finfo(dtypes.to_numpy(dtype)).eps) / 8
 
 
 def added_fill(b: Patch, bias: Bias, is_alone: bool, scores: Range) -> Value | None:
-    """A number that gives the same weights if it is added to scores, rather than put for them.
+    """Return a number that gives the same weights as the fill when it is added to the scores.
 
     There is none for a score that is NaN or infinite, which a fill hides and a sum does not.
     """
@@ -44,19 +48,20 @@ def added_fill(b: Patch, bias: Bias, is_alone: bool, scores: Range) -> Value | N
 
 
 def without_filled_keys(b: Patch, keys: Value, bias: Bias) -> Value:
-    """Zeros for the keys that a fill hides from all queries, so that it can be added."""
+    """Zero the keys that a fill hides from all queries, so that the fill can be added instead."""
     condition = bias.condition
-    if condition is None or bias.batch[1:] != keys.fact.dims[1:-2]:
+    assert condition
+    if bias.batch[1:] != keys.fact.dims[1:-2]:
         raise Unknown
-    *batch, queries, length = (1,) * (2 - condition.fact.rank) + condition.fact.dims
+    *batch, queries, length = padded_shape(condition, 2)
     if queries != 1:
-        raise Unknown
+        raise Unknown("a mask that varies by query replaces scores that are not proved finite")
     sides = (0, keys) if bias.fills_where else (keys, 0)
     return b.Where(b.view(condition, (*batch, length, 1)), *sides)
 
 
 def summed(b: Patch, biases: list[Bias]) -> Value | None:
-    """One bias for them all."""
+    """Combine the biases into one."""
     total = None
     for bias in biases:
         if bias.condition:
@@ -73,7 +78,7 @@ def _filled(b: Patch, bias: Bias, kept: Value | None) -> Value:
 
 
 def check_alignment(value: Value, old: Shape, new: Shape) -> None:
-    """The scores may have been reshaped, but not along the axes that a bias varies on."""
+    """Raise Unknown if the scores were reshaped along the axes that a bias varies on."""
     sizes = value.fact.dims[:-2]
     varying = next((len(sizes) - axis for axis, size in enumerate(sizes) if size != 1), 0)
     if old[len(old) - varying :] != new[len(new) - varying :]:
@@ -86,7 +91,7 @@ def _zero_or_minus_infinity(shown: Var, hidden: Var) -> Pattern:
 
 
 def as_mask(b: Patch, bias: Value, scores: Range, is_guarded: bool) -> Value:
-    """A mask with which Attention gives wholly masked rows what Softmax gave them.
+    """Give a mask with which Attention treats wholly masked rows as the Softmax did.
 
     Attention gives zeros for a row of -inf, as a guard against NaN does. onnxruntime also gives
     zeros for a row of the lowest finite number, where Softmax weighs all keys alike. And it adds
@@ -112,9 +117,10 @@ def as_mask(b: Patch, bias: Value, scores: Range, is_guarded: bool) -> Value:
 
 
 def laid_out(b: Patch, mask: Value, batch: Shape, queries: Value, keys: Value) -> Value:
-    """With one axis for the heads. onnxruntime broadcasts neither over queries nor over keys."""
-    dims = (1,) * (len(batch) + 2 - mask.fact.rank) + mask.fact.dims
+    """Give the mask one axis of heads. onnxruntime does not broadcast it over queries or keys."""
+    dims = padded_shape(mask, len(batch) + 2)
     heads = dims[1:-2]
+    # untestable: an Expand to the same heads would be tidied away
     if product(heads) != 1 and heads != batch[1:]:
         mask = b.Expand(mask, [*integers(batch[1:]), 1, 1])
         heads = batch[1:]

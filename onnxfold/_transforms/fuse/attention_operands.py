@@ -1,11 +1,11 @@
-"""Work on its operands that Attention can do itself."""
+"""Moving into Attention the work on its operands that it can do itself."""
 
 import math
 
 import numpy as np
 
 from ..._dims import Dim, product
-from ..._graph import Array, Node, Unknown, Value, dtypes, integers
+from ..._graph import Array, Node, Unknown, Value, bounded_recursion, dtypes, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Formula, Pattern, Shared, Var, op
@@ -13,6 +13,7 @@ from ..._rewrite.ranges.intervals import LARGEST
 from ..._rewrite.ranges.layers import attention_scores
 from ..._rewrite.ranges.masks import bias_margin, margin
 from ..._rewrite.ranges.progressions import Progression
+from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from ..passes import CANCELLING
 from .attention_masks import outweighs
@@ -22,7 +23,7 @@ SWAP_HEADS = (0, 2, 1, 3)  # between [batch, heads, positions, features] and pos
 
 
 def _check_plain(node: Node) -> None:
-    """Lengths, windows and the scores as an output all depend on how the operands are given."""
+    """Raise Unknown for key lengths, windows or a scores output, which depend on the operands."""
     has_window = any(name.endswith("window_size") for name in node.attributes)
     if has_window or len(node.inputs) > 6 or len(node.outputs) > 3:
         raise Unknown
@@ -57,12 +58,12 @@ def _repeated(x: Var, repetition: Var) -> Pattern:
 
 
 def _before_repetition(b: Patch, value: Value, heads: Dim) -> tuple[Value, int]:
-    """The value with each head once, and how many that leaves."""
+    """Give the value with each head once, and the number of heads that this leaves."""
     found = _repeated.match(value)
     if found is None:
         raise Unknown
     after, dims = found["repetition"].fact.dims, value.fact.dims
-    before = (1,) * (len(after) - found["x"].fact.rank) + found["x"].fact.dims
+    before = padded_shape(found["x"], len(after))
     grown = [axis for axis in range(len(after)) if before[axis] != after[axis]]
     if len(grown) != 1 or before[grown[0]] != 1:
         raise Unknown
@@ -121,7 +122,7 @@ def fuse_causal_mask(b: Patch, node: Node) -> list[Value] | None:
         # For `is_causal`, onnxruntime adds no less than the lowest finite number.
         highest = max(_bias_of_later_keys(b, mask, earlier), -LARGEST.get(q.fact.dtype, 0))
         if not outweighs(highest, attention_scores(node, b.ranges)):
-            return None
+            b.decline("a score may be large enough to overcome the mask")
     return b.remake(node, q, k, v, Value.omitted(), *node.inputs[4:], is_causal=1).outputs
 
 
@@ -141,7 +142,7 @@ def _shows_earlier_keys(mask: Value, earlier: Dim) -> bool:
 
 
 def _bias_of_later_keys(b: Patch, mask: Value, earlier: Dim) -> float:
-    """The highest of them, if the earlier keys have none."""
+    """Return the highest bias of a later key, or raise Unknown if an earlier key has any."""
     if b.ranges.of(mask).may_be_nan:
         raise Unknown
     if mask.tensor:
@@ -157,7 +158,7 @@ def _bias_of_later_keys(b: Patch, mask: Value, earlier: Dim) -> float:
 
 @rule("Attention", since=23, needs=CANCELLING)
 def fuse_head_split(b: Patch, node: Node) -> list[Value] | None:
-    """Attention parts its operands into heads itself, and joins the heads of its result."""
+    """Attention splits its operands into heads itself, and merges the heads of its result."""
     _check_plain(node)
     if node.inputs[0].fact.rank != 4 or (len(node.outputs) > 1 and not node.input(4)):
         return None
@@ -165,13 +166,13 @@ def fuse_head_split(b: Patch, node: Node) -> list[Value] | None:
     operands = [_heads_joined(b, value) for value in node.inputs[:3]]
     packed = b.remake(node, *operands, *node.inputs[3:], q_num_heads=heads, kv_num_heads=kv_heads)
     if guard := guard_after(b, node):  # it would stand between Transposes that cancel
-        b.replace(guard, [_heads_parted(b, guarded(b, packed), node)])
-    return [_heads_parted(b, packed.output, node), *packed.outputs[1:]]
+        b.replace(guard, [_heads_split(b, guarded(b, packed), node)])
+    return [_heads_split(b, packed.output, node), *packed.outputs[1:]]
 
 
-def _heads_parted(b: Patch, joined: Value, like: Node) -> Value:
-    parted = b.view(joined, tuple(like.output.fact.dims[axis] for axis in SWAP_HEADS))
-    return b.Transpose(parted, perm=SWAP_HEADS)
+def _heads_split(b: Patch, joined: Value, like: Node) -> Value:
+    by_head = b.view(joined, tuple(like.output.fact.dims[axis] for axis in SWAP_HEADS))
+    return b.Transpose(by_head, perm=SWAP_HEADS)
 
 
 @Formula
@@ -186,8 +187,9 @@ def _unpacked(x: Var, index: Var) -> Pattern:
     return Shared(op.Gather(parts, Constant(index), axis=0))
 
 
+@bounded_recursion
 def _heads_joined(b: Patch, value: Value) -> Value:
-    """[batch, positions, heads * features], if that is where the value came from."""
+    """Give the value as [batch, positions, heads * features], if it was computed from that."""
     batch, heads, positions, features = value.fact.dims
     (width,) = integers((heads * features,))
     if rotation := value.made_only_by("RotaryEmbedding"):

@@ -1,4 +1,4 @@
-"""Fusing Attention that the user has asked for, although it takes fewer sizes than its formula.
+"""Fusing the Attention that a user has asked for, although it takes fewer sizes than its formula.
 
 The op refuses an empty batch, and operands whose batches or lengths only broadcast. An export shows
 its attention only once those cases are ruled out, so that comes first.
@@ -16,7 +16,7 @@ NamedAxis = tuple[str, int]
 
 
 class NothingFused(Exception):  # noqa: N818
-    """Sizes of these input axes were ruled out in vain. Start again, and leave them alone."""
+    """Sizes of these input axes were ruled out for nothing. Start again, and leave them alone."""
 
     def __init__(self, axes: set[NamedAxis]) -> None:
         self.axes = axes
@@ -25,14 +25,16 @@ class NothingFused(Exception):  # noqa: N818
 def fuse_with_attention(
     rewriter: Rewriter, layers: RuleSet, tidying: RuleSet, left_alone: Collection[NamedAxis]
 ) -> None:
+    """Fuse the layers, assuming of the inputs' sizes what Attention needs."""
     model, journal = rewriter.model, rewriter.journal
 
     def allowed(axes: Iterable[InputAxis]) -> set[InputAxis]:
         return {(value, axis) for value, axis in axes if (value.name, axis) not in left_alone}
 
+    # untestable: the search for scores is only a shortcut
     if rewriter.options.allow_empty is None and any(map(_scores_of, model.graph.walk())):
         Propagator(model, allow_empty=False).infer_graph(model.graph)
-        model.never_empty = allowed(_always_attended(model.graph, model))
+        model.never_empty = allowed(_axes_of_every_run(model.graph, model))
         rewriter.simplify(tidying)
     rewriter.fuse(layers, tidying)
     tied: set[InputAxis] = set()
@@ -47,33 +49,35 @@ def fuse_with_attention(
         rewriter.fuse(layers, tidying)
     if model.never_empty or tied:
         journal.assumptions.add(Assumption.ATTENTION_SIZES)
-        _check_need(model, tied, is_complete=journal.limit is None)
+        _check_axes_were_needed(model, tied, is_complete=journal.limit is None)
 
 
-def _check_need(model: Model, tied: set[InputAxis], is_complete: bool) -> None:
+def _check_axes_were_needed(model: Model, tied: set[InputAxis], is_complete: bool) -> None:
     attentions = (node for node in model.graph.walk() if node.op == "Attention")
     operands = [value for node in attentions for value in node.inputs]
-    names = {symbol.name for value in operands for symbol in symbols_of(value.fact.shape or ())}
+    shapes = filter(None, (value.fact.shape for value in operands))
+    names = {symbol.name for shape in shapes for symbol in symbols_of(shape)}
     axes = (*model.never_empty, *tied)
-    in_vain = {
+    needless = {
         (value.name, axis) for value, axis in axes if str(value.fact.dims[axis]) not in names
     }
-    if in_vain and is_complete:
-        raise NothingFused(in_vain)
+    if needless and is_complete:
+        raise NothingFused(needless)
 
 
 def _scores_of(node: Node) -> list[Value]:
-    """The input of a Softmax that may be attention's."""
-    could_be = node.op == "Softmax" and len(node.inputs[0].fact.shape or ()) >= 3
-    return node.inputs if could_be else []
+    """Return the input of a Softmax that may be attention's, or else nothing."""
+    shape = node.inputs[0].fact.shape if node.op == "Softmax" else None
+    # untestable: axes that no Attention needs are given back in the end
+    return node.inputs if shape is not None and len(shape) >= 3 else []
 
 
-def _always_attended(graph: Graph, model: Model) -> set[InputAxis]:
-    """The axes that shape some scores on each run of a graph. A cache may be empty all the same."""
+def _axes_of_every_run(graph: Graph, model: Model) -> set[InputAxis]:
+    """Return the input axes that size some scores on every run. A cache may still be empty."""
     found: set[InputAxis] = set()
     for node in graph:
         if node.op == "If":
-            found |= set.intersection(*(_always_attended(each, model) for each in node.subgraphs))
+            found |= set.intersection(*(_axes_of_every_run(each, model) for each in node.subgraphs))
         found.update(_axes_in(_scores_of(node), model, up_to=Source.INPUT_SIZES))
     return found
 
@@ -81,6 +85,8 @@ def _always_attended(graph: Graph, model: Model) -> set[InputAxis]:
 def _axes_in(values: list[Value], model: Model, up_to: Source = Source.DATA) -> Iterator[InputAxis]:
     symbols = symbols_of(size for value in values for size in value.fact.dims)
     sizes = {symbol.as_dim() for symbol in symbols if symbol.source <= up_to}
-    for value in model.inputs if sizes else ():
-        shape = enumerate(value.fact.shape or ())
-        yield from ((value, axis) for axis, size in shape if size in sizes)
+    if not sizes:  # untestable: only a shortcut
+        return
+    for value in model.inputs:
+        if shape := value.fact.shape:
+            yield from ((value, axis) for axis, size in enumerate(shape) if size in sizes)

@@ -1,4 +1,4 @@
-"""GroupNormalization."""
+"""Fusing GroupNormalization, for the targets that ask for it."""
 
 import numpy as np
 

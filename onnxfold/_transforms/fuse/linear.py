@@ -1,25 +1,20 @@
-"""MatMul and Gemm."""
+"""Fusing and merging linear layers: MatMul and Gemm."""
 
 import math
 from typing import Any
 
 from ..._dims import product
 from ..._graph import Array, Node, Unknown, Value, dtypes, integers
-from ..._graph.op_kinds import QUANTIZATION_OPS, VIEW_OPS
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Pattern, Shared, Var, op, rewrite
-from ..._rewrite.queries import only_user
+from ..._rewrite.queries import is_quantized, only_user
 from ..._shapes import permutation
 from .affine import finite_weight
 
 
-def _is_quantised(layer: Node) -> bool:
-    """Runtimes find their low-precision kernels by the ops around these."""
-    return any(v.producer and v.producer.op in QUANTIZATION_OPS for v in layer.inputs)
-
-
 def _could_be_gemm(layer: Node) -> bool:
-    return layer.output.fact.dtype in dtypes.FLOATS and not _is_quantised(layer)
+    return layer.output.fact.dtype in dtypes.FLOATS and not is_quantized(layer)
 
 
 @rewrite(lambda matmul, bias: op.MatMul(...).named(matmul) + bias)
@@ -45,6 +40,7 @@ def flatten_into_gemm(
     layer = projection.node
     if data.fact.rank < 3 or not _could_be_gemm(layer):
         return None
+    # untestable: the shape rule of Gemm refuses another rank too
     if weight.fact.rank != 2 or bias.fact.dims != weight.fact.dims[1:]:
         return None
     *batch, width = data.fact.dims
@@ -90,7 +86,7 @@ def unflatten_gemm(b: Patch, data: Value, flat: Value, on_rows: Value) -> Value 
     """Flattening for a Gemm and restoring the shape after it is a MatMul and an Add."""
     layer = on_rows.node
     matrix, shift = layer.inputs[1], layer.input(2)
-    if data.fact.rank < 2 or matrix.fact.rank != 2 or _is_quantised(layer):
+    if data.fact.rank < 2 or matrix.fact.rank != 2 or is_quantized(layer):
         return None
     *batch, width = data.fact.dims
     if flat.fact.dims != (product(batch), width):
@@ -131,14 +127,14 @@ def merge_linear_layers(
         return None
     (rows, middle), (_, columns) = _matrix_shape(first), _matrix_shape(second)
     if rows * columns >= middle * (rows + columns):
-        return None
+        b.decline("the product of the weights would be no smaller")
     if not b.may_rewrite(weight) or not b.may_rewrite(second_weight):
         return None
     shift, last_shift = first_bias or first.input(2), second.input(2)
     if shift and shift.fact.dims != (middle,):
         return None
     if b.ranges.of(x).magnitude == math.inf:
-        return None  # two sums make NaN of an infinity that one lets through
+        b.decline("the input may be infinite, of which two products make NaN and one may not")
     right = _matrix(second)
     merged = finite_weight(b, _matrix(first) @ right, second_weight)
     result = b.remake(second, x, merged, op="MatMul", **dict.fromkeys(second.attributes))
@@ -159,6 +155,6 @@ def _matrix_shape(layer: Node) -> tuple[int, ...]:
 
 
 def _matrix(layer: Node) -> Array:
-    """Its weight, with a row for each input."""
+    """Return a layer's weight, with a row for each input feature."""
     array = layer.inputs[1].constant.array()
     return array.T if layer.attribute("transB") else array

@@ -1,4 +1,4 @@
-"""A guard that turns NaN among attention's weights into 0, carried to the result of Attention.
+"""Moving the Where that turns NaN among attention's weights into 0 behind the fused Attention.
 
 Softmax makes a row NaN as a whole. The guard gives that row zeros times the values, which is 0,
 or NaN for a feature that some value is not finite in. Any other NaN of the result has such a
@@ -10,7 +10,7 @@ import numpy as np
 from ..._graph import Node, Value, integers, operand_ints
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Formula, Pattern, Var, op
-from ..._rewrite.queries import is_filled_with
+from ..._rewrite.queries import scalar
 
 
 @Formula
@@ -20,7 +20,7 @@ def _zeros_times_values(values: Var, zeros: Var, heads: Var) -> Pattern:
 
 
 def guarded(b: Patch, attention: Node) -> Value:
-    """The result of an Attention, as if NaN among its weights had been turned into 0."""
+    """Give the result of an Attention, as if NaN among its weights had been turned into 0."""
     result, given = attention.output, _all_values(attention)
     is_nan = b.IsNaN(result)
     if b.ranges.of(given).is_finite:
@@ -40,7 +40,7 @@ def _all_values(attention: Node) -> Value:
 
 
 def _sharing(attention: Node) -> tuple[int, list[int]]:
-    """The result's axis of heads, and the values' index along it. None is listed if they agree."""
+    """Return the result's axis of heads, and the values' index along it if they share heads."""
     dims = attention.output.fact.dims
     if len(dims) == 4:
         axis, (count, shared) = 1, integers((dims[1], attention.inputs[2].fact.dims[1]))
@@ -53,27 +53,33 @@ def _sharing(attention: Node) -> tuple[int, list[int]]:
     return axis, np.repeat(indices, count // shared, axis=0).ravel().tolist()
 
 
+@Formula
+def _guard(result: Var, filler: Var) -> Pattern:
+    return op.Where(op.IsNaN(result), filler, result)
+
+
 def guard_after(b: Patch, attention: Node) -> Node | None:
-    """The Where that `guarded` wrote after an Attention, if nothing else reads the result."""
+    """Return the Where that `guarded` wrote after an Attention, if no other reads the result."""
     result = attention.output
-    where = next((user for user in result.users if user.op == "Where" and not user.kept), None)
-    test = where and where.inputs[0].made_only_by("IsNaN")
-    if not where or not test or result.users.keys() != {where, test}:
+    where = next((user for user in result.users if user.op == "Where"), None)
+    if where is None or where.graph is not attention.graph or len(result.users) > 2:
         return None
-    if where.inputs[2] is not result or where.graph is not attention.graph:
-        return None
-    filler, given = where.inputs[1], _all_values(attention)
+    found = _guard.match(where.output)
+    return where if found and _is_filler(b, found["filler"], attention) else None
+
+
+def _is_filler(b: Patch, filler: Value, attention: Node) -> bool:
+    """Say whether this is what `guarded` puts in the place of NaN."""
+    given = _all_values(attention)
     if filler.tensor:
-        is_zero = filler.fact.shape == () and is_filled_with(filler, 0)
-        return where if is_zero and b.ranges.of(given).is_finite else None
-    axis, picks = _sharing(attention)
+        return filler.fact.shape == () and scalar(filler) == 0 and b.ranges.of(given).is_finite
     found = _zeros_times_values.match(filler)
     if not found or found["values"] is not given:
-        return None
+        return False
     if operand_ints(found["zeros"].node, "axes") != (-2,):
-        return None
-    if not picks:
-        return None if "heads" in found else where
-    if "heads" not in found or filler.node.attribute("axis") != axis:
-        return None
-    return where if found["heads"].constant.array().tolist() == picks else None
+        return False
+    axis, picks = _sharing(attention)
+    if "heads" not in found:
+        return not picks
+    gathered = (filler.node.attribute("axis"), found["heads"].constant.array().tolist())
+    return gathered == (axis, picks)

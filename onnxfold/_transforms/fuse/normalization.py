@@ -1,4 +1,4 @@
-"""Normalisations that exporters spell out."""
+"""Fusing the normalisations that exporters write as formulas."""
 
 import math
 
@@ -9,6 +9,7 @@ from ..._graph import Node, Shape, Unknown, Value, dtypes, integers, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Number, Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import only_user
+from ..._rewrite.reshaping import padded_shape
 from ..._shapes import permutation, reduced_axes
 
 # These ops work in float32, which is less than float64 asks for.
@@ -30,7 +31,7 @@ def _mean(of: Pattern) -> Pattern:
 
 
 def _over_root(top: Pattern, variance: Pattern, epsilon: Var, gain: Var) -> Pattern:
-    """top / sqrt(variance + ε). Flax gives the gain to the inverse root before it is applied."""
+    """Match top / sqrt(variance + ε). Flax multiplies the inverse root by the gain first."""
     padded, factor = variance + Number(epsilon) | variance, Constant(gain)
     deviation = op.Sqrt(padded)
     inverse = 1 / deviation | padded**-0.5
@@ -38,7 +39,7 @@ def _over_root(top: Pattern, variance: Pattern, epsilon: Var, gain: Var) -> Patt
 
 
 def standardized(x: Var, mean: Var, mean_square: Var, epsilon: Var, gain: Var) -> Pattern:
-    """(x - mean) / sqrt(variance + ε). `mean_square` is that of `x - mean`, or of `x` itself."""
+    """Match (x - mean) / sqrt(variance + ε). `mean_square` is of `x - mean`, or of `x` itself."""
     centre = Shared(_mean(x)).named(mean)
     centred = Shared(x - centre)
     spread = _mean(centred**2).named(mean_square)
@@ -56,8 +57,8 @@ def fuse_normalization(
     if static(x.fact.dims[axis:]) is not None:
         return _over_last_axes(b, "LayerNormalization", x, axis, epsilon, gain)
     if axis != 2:
-        return None
-    channels = _affordable(b, x.fact.dims[1:2], gain)
+        b.decline("the normalised axes have dynamic sizes")
+    channels = _scale_shape(b, x.fact.dims[1:2], gain)
     ones, zeros = np.ones(channels), np.zeros(channels)
     normed = b.InstanceNormalization(x, ones, zeros, epsilon=epsilon_of(epsilon))
     return with_gain(b, normed, gain)
@@ -77,7 +78,7 @@ def fuse_rms_normalization(
 
 
 def standardized_axes(mean: Value, mean_square: Value) -> list[int]:
-    """The axes of the mean, which the variance must share."""
+    """Return the axes of the mean, which the variance must share."""
     axes = reduced_axes(mean.node)
     if reduced_axes(mean_square.node) != axes:
         raise Unknown
@@ -85,17 +86,18 @@ def standardized_axes(mean: Value, mean_square: Value) -> list[int]:
 
 
 def _first_axis(value: Value, axes: list[int]) -> int:
-    """Of a mean over the last axes."""
-    data = value.fact
-    if data.dtype not in NORM_TYPES or not axes or axes != list(range(axes[0], data.rank)):
-        raise Unknown
+    """Return the first axis of a mean that is over all the axes from there on."""
+    if value.fact.dtype not in NORM_TYPES:
+        raise Unknown("the data is neither float32 nor float16")
+    if not axes or axes != list(range(axes[0], value.fact.rank)):
+        raise Unknown("the mean is not over the last axes")
     return axes[0]
 
 
 def _over_last_axes(
     b: Patch, name: str, x: Value, axis: int, epsilon: Value | None, gain: Value | None
 ) -> Value:
-    ones = np.ones(_affordable(b, x.fact.dims[axis:], gain))
+    ones = np.ones(_scale_shape(b, x.fact.dims[axis:], gain))
     normed = b.add(
         name, x, b.constant_like(ones, x), axis=axis - x.fact.rank, epsilon=epsilon_of(epsilon)
     )
@@ -110,15 +112,15 @@ def with_gain(b: Patch, normed: Value, gain: Value | None) -> Value:
     return b.Mul(normed, gain) if gain else normed
 
 
-def _affordable(b: Patch, dims: Shape, gain: Value | None) -> tuple[int, ...]:
-    """The shape of a scale of ones, if it is small or the model's own is about to replace it."""
+def _scale_shape(b: Patch, dims: Shape, gain: Value | None) -> tuple[int, ...]:
+    """Return the shape of a scale of ones, if it is small or the model's own will replace it."""
     shape, count = integers(dims), math.prod(integers(dims))
     cast = only_user(b.node.output, "Cast")
     scaling = only_user((cast or b.node).output, "Mul")
     gains = [gain] if gain else scaling.inputs if scaling else []
     replaced = any(value.tensor and value.tensor.size == count for value in gains)
     if not count or not (replaced or 4 * count <= b.growth):
-        raise Unknown
+        raise Unknown("a scale of ones would be empty, or pass the fold limit")
     return shape
 
 
@@ -140,7 +142,7 @@ def fuse_norm_parameters(
         if len(shape) != 1:  # its elements would have to be transposed too
             return None
         laid_out = tuple(laid_out[axis] for axis in permutation(transposed.node))
-    if (1,) * (rank - operand.fact.rank) + operand.fact.dims != laid_out:
+    if padded_shape(operand, rank) != laid_out:
         return None
     if operand.fact.shape != shape:
         operand = Value(tensor=operand.constant.reshaped(shape))
@@ -174,5 +176,5 @@ def fuse_norm_casts(b: Patch, x: Value, norm: Value) -> Value | None:
     with np.errstate(over="ignore"):
         narrow = [array.astype(np.float16) for array in wide]
     if not all(map(np.array_equal, wide, narrow)):
-        return None
+        b.decline("float16 would round the scale or the bias")
     return b.remake(layer, x, *map(b.constant, narrow)).output

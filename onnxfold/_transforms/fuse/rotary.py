@@ -1,31 +1,28 @@
-"""Rotary position embeddings."""
+"""Fusing rotary position embeddings that rotate the two halves of the features."""
 
 import numpy as np
 
 from ..._dims import Dim
-from ..._graph import Node, Unknown, Value, integers
+from ..._graph import Unknown, Value, bounded_recursion, integers
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Var, op, rewrite
 from ..._rewrite.queries import with_scalar
+from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.slices import as_slice
 from ..._shapes import cuts
 
-_MAX_DEPTH = 8
 
-
-def _rotated_by_half_turn(
-    x: Var, first: Var, second: Var, cos: Var, sin: Var, half_turn: Var
-) -> Pattern:
-    return x * cos + op.Concat(-second, first).named(half_turn) * sin
+def _rotated_by_half_turn(x: Var, first: Var, second: Var, cos: Var, sin: Var) -> Pattern:
+    return x * cos + op.Concat(-second, first) * sin
 
 
 @rewrite(_rotated_by_half_turn, since=23)
 def fuse_rotary_embedding(
-    b: Patch, x: Value, first: Value, second: Value, cos: Value, sin: Value, half_turn: Value
+    b: Patch, x: Value, first: Value, second: Value, cos: Value, sin: Value
 ) -> Value | None:
     """x * cos + rotate_half(x) * sin is RotaryEmbedding from opset 23."""
-    if _whole_of(b, first, second, half_turn.node) is not x:
+    if _whole_of(b, first, second) is not x:
         return None
     if any(table.fact.dims[-1:] != x.fact.dims[-1:] for table in (cos, sin)):
         return None
@@ -41,36 +38,37 @@ def fuse_rotary_halves(
     b: Patch, first: Value, second: Value, cos: Value, sin: Value
 ) -> Value | None:
     """Rotating the two halves of the features apart, as JAX's models do, is RotaryEmbedding too."""
-    data = _whole_of(b, first, second, b.node)
+    data = _whole_of(b, first, second)
     return rotated(b, data, cos, sin)
 
 
-def _whole_of(b: Patch, first: Value, second: Value, joining: Node) -> Value:
-    """What these are the halves of, along the last axis, on which a Concat joins them again."""
-    run, last = as_slice(b, first), first.fact.rank - 1
-    if run is None or first.fact.axis(joining.attribute("axis")) != last:
+def _whole_of(b: Patch, first: Value, second: Value) -> Value:
+    """Return the value whose last axis these are the two halves of."""
+    piece, last = as_slice(b, first), first.fact.rank - 1
+    if piece is None:
         raise Unknown
-    data, half = run.data, run.length
-    if run != (data, last, 0, half) or as_slice(b, second) != (data, last, half, half):
+    data, half = piece.data, piece.length
+    if piece != (data, last, 0, half) or as_slice(b, second) != (data, last, half, half):
         raise Unknown
     if data.fact.dims[last] != 2 * half:
         raise Unknown
     return data
 
 
-def _half_of(b: Patch, table: Value, depth: int = _MAX_DEPTH) -> Value:
-    """The first half of the last axis, where the second is known to repeat it."""
+@bounded_recursion
+def _half_of(b: Patch, table: Value) -> Value:
+    """Give the first half of the last axis, if the second is proved to repeat it."""
     *rows, width = table.fact.dims
     (half,) = integers((width,))
     half //= 2
     if table.tensor:
         array = table.tensor.array()
         if not np.array_equal(array[..., :half], array[..., half:]):
-            raise Unknown
+            raise Unknown("the two halves of the angles differ")
         return b.constant(array[..., :half])
     node = table.made_by("Concat", "Cos", "Sin", "Cast", "Mul", "Gather", "Slice", *VIEW_OPS)
-    if node is None or not depth:
-        raise Unknown
+    if node is None:
+        raise Unknown("the two halves of the angles are not proved equal")
     data = node.inputs[0]
     if node.op == "Concat":
         if node.inputs != [data, data] or data.fact.dims[-1] != half:
@@ -79,10 +77,10 @@ def _half_of(b: Patch, table: Value, depth: int = _MAX_DEPTH) -> Value:
     if node.op == "Mul":
         if (scaled := with_scalar(node)) is None:
             raise Unknown
-        return b.Mul(_half_of(b, scaled[0], depth - 1), scaled[1])
+        return b.Mul(_half_of(b, scaled[0]), scaled[1])
     if data.fact.dims[-1:] != (width,) or _picks_features(b, table):
         raise Unknown
-    inner = _half_of(b, data, depth - 1)
+    inner = _half_of(b, data)
     if node.op in VIEW_OPS:
         return b.view(inner, (*rows, half))
     return b.remake(node, inner, *node.inputs[1:]).output
@@ -91,7 +89,7 @@ def _half_of(b: Patch, table: Value, depth: int = _MAX_DEPTH) -> Value:
 def _picks_features(b: Patch, table: Value) -> bool:
     if node := table.made_by("Gather"):
         data = node.inputs[0].fact
-        return data.axis(node.attribute("axis", 0)) == data.rank - 1
+        return data.axis(node.attribute("axis")) == data.rank - 1
     if node := table.made_by("Slice"):
         return table.fact.rank - 1 in cuts(node, b.context)
     return False
@@ -100,11 +98,12 @@ def _picks_features(b: Patch, table: Value) -> bool:
 def rotated(
     b: Patch, data: Value, cos: Value, sin: Value, interleaved: int | None = None
 ) -> Value | None:
-    """The heads are on whichever of the two middle axes the angles do not vary along."""
+    """Give a RotaryEmbedding. The heads are the middle axis that the angles do not vary along."""
     dims = data.fact.dims
+    # Halves that were joined along another axis than the last give a result of another shape.
     if len(dims) != 4 or b.node.output.fact.dims != dims or cos.fact.dims != sin.fact.dims:
         return None
-    angles = (1,) * (4 - cos.fact.rank) + cos.fact.dims
+    angles = padded_shape(cos, 4)
     if 2 * angles[3] != dims[3]:
         return None
     if angles[1:3] == (1, dims[2]):
@@ -120,7 +119,7 @@ def rotated(
 
 
 def _for_each_row(b: Patch, table: Value, data: Value, positions: Dim) -> Value:
-    """[batch, positions, features]. onnxruntime does not broadcast over the batch."""
+    """Give a table as [batch, positions, features], since onnxruntime does not broadcast it."""
     batch = table.fact.dims[0] if table.fact.rank == 4 else 1
     table = b.view(table, (batch, positions, *(table.fact.dims[-1:] or [1])))
     if batch == data.fact.dims[0]:
@@ -128,22 +127,22 @@ def _for_each_row(b: Patch, table: Value, data: Value, positions: Dim) -> Value:
     return b.Expand(table, b.Concat(b.size_of(data, 0), [1, 1], axis=0))
 
 
-def _partly_rotated(first: Var, joined: Var, rotation: Var, leading: Var, rest: Var) -> Pattern:
+def _partly_rotated(first: Var, joined: Var, rotation: Var, rest: Var) -> Pattern:
     data = op.Reshape(first, ...).named(joined) | first
     layer = op.RotaryEmbedding(data, ..., rotary_embedding_dim=0).named(rotation)
-    return op.Concat((layer | op.Reshape(layer, ...)).named(leading), rest)
+    return op.Concat(layer | op.Reshape(layer, ...), rest)
 
 
 @rewrite(_partly_rotated, since=23)
 def fuse_partial_rotation(
-    b: Patch, first: Value, joined: Value | None, rotation: Value, leading: Value, rest: Value
+    b: Patch, first: Value, joined: Value | None, rotation: Value, rest: Value
 ) -> Value | None:
     """RotaryEmbedding itself passes on the features that it does not rotate."""
-    run, layer, part = as_slice(b, first), rotation.node, first.fact.dims
-    if run is None or len(part) != 4 or leading.fact.dims != part:
+    piece, layer, part = as_slice(b, first), rotation.node, first.fact.dims
+    if piece is None or len(part) != 4:
         return None
-    data, dims = run.data, run.data.fact.dims
-    if b.node.output.fact.dims != dims or run != (data, 3, 0, part[3]):
+    data, dims = piece.data, piece.data.fact.dims
+    if b.node.output.fact.dims != dims or piece != (data, 3, 0, part[3]):
         return None
     if as_slice(b, rest) != (data, 3, part[3], dims[3] - part[3]):
         return None

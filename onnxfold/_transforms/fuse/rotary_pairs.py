@@ -1,4 +1,4 @@
-"""Rotary position embeddings that rotate neighbouring features, as GPT-J and Meta's Llama do."""
+"""Fusing rotary embeddings that rotate neighbouring features, as GPT-J and Meta's Llama do."""
 
 import numpy as np
 
@@ -15,23 +15,14 @@ def _interleaved(first: Pattern, second: Pattern, stacked: Var) -> Pattern:
     return op.Reshape(stack.named(stacked), ...)
 
 
-def _rotated_pairs(
-    x: Var, even: Var, odd: Var, cos: Var, sin: Var, stacked: Var, turned: Var
-) -> Pattern:
-    by_turning = x * cos + _interleaved(-odd, even, stacked).named(turned) * sin
+def _rotated_pairs(x: Var, even: Var, odd: Var, cos: Var, sin: Var, stacked: Var) -> Pattern:
+    by_turning = x * cos + _interleaved(-odd, even, stacked) * sin
     return by_turning | _interleaved(even * cos - odd * sin, odd * cos + even * sin, stacked)
 
 
 @rewrite(_rotated_pairs, since=23)
 def fuse_rotary_pairs(
-    b: Patch,
-    x: Value | None,
-    even: Value,
-    odd: Value,
-    cos: Value,
-    sin: Value,
-    stacked: Value,
-    turned: Value | None,
+    b: Patch, x: Value | None, even: Value, odd: Value, cos: Value, sin: Value, stacked: Value
 ) -> Value | None:
     """Rotating each pair of neighbouring features is an interleaved RotaryEmbedding."""
     if even.fact.rank != 4:
@@ -44,11 +35,10 @@ def fuse_rotary_pairs(
         return None
     if stack.output.fact.dims[-1] != 2:
         return None
-    dims = (*even.fact.dims[:-1], 2 * even.fact.dims[-1])
-    if not turned:
+    if x is None:
+        dims = (*even.fact.dims[:-1], 2 * even.fact.dims[-1])
         return rotated(b, b.view(data, dims), cos, sin, interleaved=1)
-    if turned.fact.dims != dims:
-        return None
+    # The turned pairs are as many as the data, so they broadcast to its shape only by having it.
     cosines, sines = (_each_once(b, table) for table in (cos, sin))
     return rotated(b, data, cosines, sines, interleaved=1)
 
@@ -57,16 +47,12 @@ _picked = Formula(lambda source, index: op.Gather(source, Constant(index)))
 
 
 def _source(b: Patch, value: Value, offset: int) -> Value:
-    """What the value is every second element of, from `offset` on."""
+    """Return the value that this one is every second element of, from `offset` on."""
     *rows, half = value.fact.dims
     if found := _picked.match(value):
-        pairs, axis = found["source"], value.node.attribute("axis", 0)
-        is_last = pairs.fact.axis(axis) == len(rows) + 1
-        if (
-            is_last
-            and pairs.fact.dims == (*rows, half, 2)
-            and found["index"].fact.known_elements == (offset,)
-        ):
+        pairs, index = found["source"], found["index"].fact.known_elements
+        is_last = pairs.fact.axis(value.node.attribute("axis")) == len(rows) + 1
+        if is_last and pairs.fact.dims == (*rows, half, 2) and index == (offset,):
             return pairs
     elif node := value.made_by("Slice"):
         data, cut = node.inputs[0], cuts(node, b.context)
@@ -82,7 +68,7 @@ def _doubled(source: Var, doubling: Var) -> Pattern:
 
 
 def _each_once(b: Patch, table: Value) -> Value:
-    """For a table in which each element stands twice in a row."""
+    """Give every second element of a table in which each stands twice in a row."""
     if table.tensor:
         array = np.atleast_1d(table.tensor.array())
         if not np.array_equal(array[..., ::2], array[..., 1::2]):
@@ -90,7 +76,7 @@ def _each_once(b: Patch, table: Value) -> Value:
         return b.constant(array[..., ::2])
     found = _doubled.match(table)
     if found is None:
-        raise Unknown
+        raise Unknown("the angles of a pair are not proved equal")
     rows, half = table.fact.dims[:-1], found["source"].fact.dims[found["source"].fact.axis(-2)]
     if (found["source"].fact.dims, table.fact.dims) != ((*rows, half, 1), (*rows, half * 2)):
         raise Unknown

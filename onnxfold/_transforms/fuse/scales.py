@@ -1,33 +1,33 @@
-"""Constant factors that can be joined, or handed to the weights of a layer nearby."""
+"""Merging constant factors, and folding them into the weights of a layer nearby."""
 
 import numpy as np
 
 from ..._dims import Source
-from ..._graph import Array, Node, Unknown, Value, dtypes, integers
+from ..._graph import Array, Node, Unknown, Value, bounded_recursion, dtypes, integers, reachable
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Number, Pattern, Var, op, rewrite
 from ..._rewrite.queries import either_order, only_user, with_scalar
+from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
 
-_MODEST = 2.0**12  # factors within it cannot push ordinary values out of float32's range
-_SMALL_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
-MAX_DISTANCE = 8
+_MAX_FACTOR = 2.0**12  # factors within it cannot push ordinary values out of float32's range
+_MAX_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
 
 
 def _scaling(node: Node) -> tuple[Value, float]:
-    """The data and the factor of a Mul or Div by a number."""
+    """Return the data and the factor of a Mul or Div by a number."""
     if (found := with_scalar(node)) is None:
         raise Unknown
-    return found[0], modest_factor(node, found[1], found[0])
+    return found[0], _movable_factor(node, found[1], found[0])
 
 
-def modest_factor(node: Node, number: float, data: Value) -> float:
-    """What a Mul or Div by the number multiplies by, where moving that factor is harmless."""
+def _movable_factor(node: Node, number: float, data: Value) -> float:
+    """Return what a Mul or Div by the number multiplies by, if moving that factor is harmless."""
     if data.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         raise Unknown
-    if not 1 / _MODEST <= abs(number) <= _MODEST:
+    if not 1 / _MAX_FACTOR <= abs(number) <= _MAX_FACTOR:
         raise Unknown
     # Arithmetic on sizes often ends in Floor, where the last bit counts.
     if data.source != Source.DATA:
@@ -37,25 +37,27 @@ def modest_factor(node: Node, number: float, data: Value) -> float:
 
 @rule("Mul", "Div")
 def fuse_distant_scale(b: Patch, node: Node) -> Value | None:
-    """A constant factor, such as attention's, passes back through reshaping into the weights."""
-    return _with_factor(b, *_scaling(node), MAX_DISTANCE)
+    """A constant factor, such as attention's, is folded back through reshaping into the weights."""
+    return _with_factor(b, *_scaling(node))
 
 
-def _with_factor(b: Patch, value: Value, factor: float, distance: int) -> Value | None:
-    """`value` times `factor`, by changing weights alone."""
+@bounded_recursion
+def _with_factor(b: Patch, value: Value, factor: float) -> Value | None:
+    """Give `value` times `factor`, by changing weights alone."""
     node = value.made_only_by(*WEIGHTED_OPS, *VIEW_OPS, "Transpose", "Add")
-    if node is None or not distance:
+    if node is None:
         return None
     if node.op in WEIGHTED_OPS and node.inputs[1].tensor:
         return absorb(b, node, Affine(np.array(factor), np.zeros(())))
     if node.op == "Add":
         for data, bias in either_order(node):
-            if bias.tensor and (product := _with_factor(b, data, factor, distance - 1)):
+            # untestable: `scaled_weight` refuses any other bias too, but later
+            if bias.tensor and (product := _with_factor(b, data, factor)):
                 return b.remake(node, product, scaled_weight(b, bias, np.array(factor))).output
         return None
     passes_through = node.op == "MatMul" or node.op not in WEIGHTED_OPS
     if passes_through and node.inputs[0] not in node.inputs[1:]:
-        if scaled := _with_factor(b, node.inputs[0], factor, distance - 1):
+        if scaled := _with_factor(b, node.inputs[0], factor):
             return b.remake(node, scaled, *node.inputs[1:]).output
     return None
 
@@ -72,7 +74,7 @@ def merge_constant_factors(
 ) -> Value | None:
     """A number and another constant factor in a row are one factor."""
     step = by_number.node if by_number else b.node
-    factor = modest_factor(step, number.number, x)
+    factor = _movable_factor(step, number.number, x)
     return b.Mul(x, scaled_weight(b, constant, np.array(factor)))
 
 
@@ -88,7 +90,7 @@ def merge_operand_scales(b: Patch) -> Value | None:
     lambda data, operand: op.Conv(op["Mul", "Div", "Add", "Sub"](data, Constant(operand)), ...)
 )
 def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
-    """A constant Mul before a Conv goes into its weights, and an Add too if it does not pad."""
+    """A constant Mul before a Conv is folded into its weights; so is an Add if it does not pad."""
     node, step = b.node, b.node.inputs[0].node
     if node.output.fact.dtype != dtypes.FLOAT:
         return None
@@ -96,17 +98,16 @@ def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
     numbers = _for_each_tap(operand, node)
     if data.fact.dims != step.output.fact.dims:
         return None
-    # Runtimes find a spelled-out Gelu by its last factor, which must stay where it is.
     if data.made_by("Mul") and (numbers == 0.5).all():
-        return None
+        b.decline("the factor may end a Gelu, which runtimes find by it")
     if step.op in ("Mul", "Div"):
-        if not ((abs(numbers) >= 1 / _MODEST) & (abs(numbers) <= _MODEST)).all():
+        if not ((abs(numbers) >= 1 / _MAX_FACTOR) & (abs(numbers) <= _MAX_FACTOR)).all():
             return None
         weight = scaled_weight(b, weight, numbers if step.op == "Mul" else 1 / numbers)
         return b.remake(node, data, weight, *node.inputs[2:]).output
-    pads = any(node.attribute("pads", ())) or node.attribute("auto_pad", "").startswith("SAME")
-    if pads or not (abs(numbers) <= _SMALL_SHIFT).all():
-        return None
+    pads = any(node.attribute("pads", ())) or node.attribute("auto_pad").startswith("SAME")
+    if pads or not (abs(numbers) <= _MAX_SHIFT).all():
+        b.decline("the Conv pads, or the shift is so large that its sums would lose digits")
     shifts = (weight.constant.array() * numbers).reshape(len(numbers), -1).sum(1, np.float64)
     old = bias.constant.array() if bias else 0
     total = old + shifts if step.op == "Add" else old - shifts
@@ -114,18 +115,17 @@ def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
 
 
 def _for_each_tap(operand: Value, conv: Node) -> Array:
-    """A number for each input channel, laid out to broadcast against the Conv's weight."""
+    """Lay out a number for each input channel to broadcast against the Conv's weight."""
     filters, width, *kernel = integers(conv.inputs[1].fact.shape)
     groups = conv.attribute("group")
-    shape = (1,) * (2 + len(kernel) - operand.fact.rank) + operand.fact.dims
+    shape = padded_shape(operand, 2 + len(kernel))
     if operand.fact.size != shape[1] or shape[1] not in (1, groups * width):
         raise Unknown
     if groups < 1 or not filters or filters % groups:
         raise Unknown
     by_group = np.broadcast_to(operand.constant.array().ravel(), groups * width).reshape(groups, -1)
-    return np.repeat(by_group, filters // groups, axis=0).reshape(
-        filters, width, *[1] * len(kernel)
-    )
+    by_filter = np.repeat(by_group, filters // groups, axis=0)
+    return by_filter.reshape(filters, width, *[1] * len(kernel))
 
 
 def _split_projection(x: Var, weight: Var, bias: Var, matmul: Var) -> Pattern:
@@ -137,7 +137,7 @@ def _split_projection(x: Var, weight: Var, bias: Var, matmul: Var) -> Pattern:
 def fuse_packed_scale(
     b: Patch, x: Value, weight: Value, bias: Value | None, matmul: Value
 ) -> list[Value] | None:
-    """A constant factor on one part of a packed projection goes into that part's weights."""
+    """A constant factor on one part of a packed QKV projection is folded into its weights."""
     split, projection = b.node, b.node.inputs[0]
     packed = projection.fact
     if packed.axis(split.attribute("axis")) != packed.rank - 1:
@@ -157,15 +157,18 @@ def fuse_packed_scale(
 
 
 def _first_scaling(parts: list[Value], packed: Value) -> tuple[Node, Array]:
-    """The nodes ahead have no facts yet, so the packed value stands in for them."""
-    for index, value in enumerate(parts):
-        for _ in range(MAX_DISTANCE):
-            if (layout := only_user(value, *VIEW_OPS, "Transpose")) is None:
-                break
-            value = layout.output
+    """Return the first Mul or Div by a number on a part, and a factor for each of the parts."""
+    for index, part in enumerate(parts):
+        *_, value = reachable([part], _after_layout_change)
         step = only_user(value, "Mul", "Div")
-        if step and (found := with_scalar(step)):
+        if step and (found := with_scalar(step)):  # untestable: the first only narrows a type
             factors = np.ones(len(parts))
-            factors[index] = modest_factor(step, found[1], packed)
+            # The nodes ahead have no facts yet, so the packed value stands in for them.
+            factors[index] = _movable_factor(step, found[1], packed)
             return step, factors
     raise Unknown
+
+
+def _after_layout_change(value: Value) -> list[Value]:
+    node = only_user(value, *VIEW_OPS, "Transpose")
+    return node.outputs if node else []

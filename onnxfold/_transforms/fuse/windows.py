@@ -1,4 +1,4 @@
-"""The padding of convolutions and pools."""
+"""Fusing a Pad into the convolution or pool after it, and settling a pool's `ceil_mode`."""
 
 from ..._dims import nonnegative
 from ..._graph import Node, Unknown, Value, integers, operand
@@ -10,9 +10,9 @@ from ..._shapes import padding
 
 
 def _merged_pads(b: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
-    """The data before the Pad, the number padded with, and the window op's new `pads`."""
+    """Return the data before the Pad, the number padded with, and the next node's new `pads`."""
     node, pad = b.node, b.node.inputs[0].node
-    if node.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
+    if node.attribute("auto_pad") not in ("NOTSET", "VALID"):
         raise Unknown
     data, widths = pad.inputs[0], padding(pad, b.context)
     extra = integers(tuple(pair[side] for side in (0, 1) for pair in widths[2:]))
@@ -30,7 +30,7 @@ def fuse_pad_into_conv(b: Patch) -> Value | None:
     """Padding with zeros is what Conv's own `pads` do."""
     node, (data, fill, pads) = b.node, _merged_pads(b)
     if fill != 0:
-        return None
+        b.decline("the Pad adds something other than zeros")
     return b.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
 
 
@@ -57,15 +57,13 @@ def fuse_pad_into_pool(b: Patch) -> list[Value] | None:
 
 @rule("AveragePool", "MaxPool")
 def settle_ceil_mode(b: Patch, node: Node) -> list[Value] | None:
-    """Where `ceil_mode` drops a last window, which converters miscount, plain padding says it."""
-    if not node.attribute("ceil_mode") or node.attribute("auto_pad", "").startswith("SAME"):
+    """Where `ceil_mode` drops a last window, which converters miscount, padding replaces it."""
+    if not node.attribute("ceil_mode") or node.attribute("auto_pad").startswith("SAME"):
         return None
     lengths, counts = (integers(v.fact.dims[2:]) for v in (node.inputs[0], node.output))
     rank, kernel = len(lengths), node.attribute("kernel_shape")
-    strides, pads = (
-        node.attribute("strides") or (1,) * rank,
-        node.attribute("pads") or (0,) * 2 * rank,
-    )
+    strides = node.attribute("strides") or (1,) * rank
+    pads = node.attribute("pads") or (0,) * 2 * rank
     if set(node.attribute("dilations", ())) - {1}:
         return None
     # How far the last window reaches past the padding; below 0, it stops short.

@@ -1,4 +1,4 @@
-"""Rules and passes that leave a smaller, plainer graph."""
+"""Rules and passes that remove nodes, or replace them by fewer or simpler ones."""
 
 from ..._rewrite.rules import RuleSet
 from . import (

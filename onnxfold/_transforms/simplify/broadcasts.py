@@ -1,4 +1,4 @@
-"""Expand and ConstantOfShape, where broadcasting does their work."""
+"""Removing Expand and ConstantOfShape where broadcasting does their work."""
 
 from ..._graph import Node, Shape, Value, static
 from ..._graph.op_kinds import BROADCASTING_OPS
@@ -27,13 +27,13 @@ def drop_expand_before_broadcast(b: Patch, node: Node) -> Value | None:
             inputs[index] = (
                 maker.inputs[0] if maker.op == "Expand" else Value(tensor=fill_of(maker))
             )
-            if spans([each.fact.dims for each in inputs], node.output.fact.dims):
+            if broadcast_reaches([each.fact.dims for each in inputs], node.output.fact.dims):
                 return b.remake(node, *inputs).output
     return None
 
 
-def spans(shapes: list[Shape], result: Shape) -> bool:
-    """Whether each size of `result` is surely there in one of the shapes."""
+def broadcast_reaches(shapes: list[Shape], result: Shape) -> bool:
+    """Say whether each size of `result` is proved to be there in one of the shapes."""
     return all(
         any(len(shape) >= back and shape[-back] == size for shape in shapes)
         for back, size in enumerate(reversed(result), 1)
@@ -45,6 +45,8 @@ def merge_expands(b: Patch, outer: Node) -> Value | None:
     """An Expand need not come before one that reaches the whole shape."""
     data, target = outer.inputs
     inner = data.made_by("Expand")
-    if inner and spans([inner.inputs[0].fact.dims, target.fact.elements], outer.output.fact.dims):
+    if inner and broadcast_reaches(
+        [inner.inputs[0].fact.dims, target.fact.elements], outer.output.fact.dims
+    ):
         return b.remake(outer, inner.inputs[0], target).output
     return None

@@ -1,4 +1,4 @@
-"""Casts."""
+"""Removing and merging Casts."""
 
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
@@ -7,11 +7,13 @@ from ..._rewrite.rules import rule
 
 @rule("Cast")
 def drop_idle_cast(b: Patch, node: Node) -> Value | None:
-    """A Cast to the type that the value has goes."""
+    """A Cast to the type that the value already has is removed."""
     data = node.inputs[0]
     # A Cast among the 8-bit floats may still saturate.
-    idle = data.fact.dtype == node.attribute("to") and "float8" not in dtypes.name(data.fact.dtype)
-    return data if idle else None
+    is_no_op = data.fact.dtype == node.attribute("to") and "float8" not in dtypes.name(
+        data.fact.dtype
+    )
+    return data if is_no_op else None
 
 
 @rule("CastLike")

@@ -1,4 +1,4 @@
-"""The cheapest way to compute a tensor of sizes from what is at hand."""
+"""Planning the cheapest way to compute a tensor of sizes from the values that exist already."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..._dims import Call, Dim, Expr, all_terms, complexity, nonnegative, polynomial
-from ..._graph import Fact, Graph, Node, Shape, Tensor, Value, dtypes, static
+from ..._graph import Fact, Graph, Node, Shape, Tensor, Value, dtypes, integers, static
 from ..._shapes import fits
 
 _MAX_HOLDERS = 12  # of each size, to choose from
@@ -16,7 +16,7 @@ _MAX_COMPLEXITY = 6  # longer expressions are left to the nodes that compute the
 
 
 class Sizes(NamedTuple):
-    """What a term computes."""
+    """The elements, the shape and the type of a small tensor of sizes."""
 
     elements: tuple[Dim, ...]
     shape: Shape
@@ -45,10 +45,11 @@ class Term:
     extra_cost: int = 0  # nodes that would stay only to be measured by this one
 
     def missing(self) -> list[Term]:
-        """The terms that would have to be added, in order."""
+        """List the terms that would have to be added, in order."""
         found: dict[Term, None] = {}
 
         def collect(term: Term) -> None:
+            # untestable: the last condition is only a shortcut
             if term.op and term.graph is None and term not in found:
                 for part in term.inputs:
                     collect(part)
@@ -63,7 +64,7 @@ class Term:
 
 
 def constant(sizes: Sizes) -> Term:
-    tensor = Tensor.of(sizes.elements, sizes.dtype).reshaped(static(sizes.shape) or ())
+    tensor = Tensor.of(sizes.elements, sizes.dtype).reshaped(integers(sizes.shape))
     return Term(sizes, value=Value(tensor=tensor))
 
 
@@ -74,42 +75,48 @@ class Planner:
         self._opset = opset
         self.scope: list[Graph] = []
         self._computed: dict[Sizes, Term] = {}
-        self._holders: dict[Dim, list[Term]] = {}  # computed tensors that have this element
+        self._holders: dict[Dim, list[tuple[Sizes, Term]]] = {}  # the terms with this element
         self._tensors: dict[Shape, tuple[Value, Graph]] = {}
         self._shapes: dict[Dim, list[Shape]] = {}
         self._plans: dict[Sizes, Term | None] = {}
 
     def offer_tensor(self, value: Value) -> None:
+        """Note a tensor whose dynamic sizes a Shape node could read."""
         shape = value.fact.shape
-        known = shape is not None and self._tensors.get(shape)
-        if shape is None or (known and known[1] in self.scope) or static(shape) is not None:
+        if shape is None or static(shape) is not None:  # untestable: the second is a shortcut
+            return
+        if shape not in self._tensors:
+            for size in {size for size in shape if isinstance(size, Expr)}:
+                self._shapes.setdefault(size, []).append(shape)
+        elif self._tensors[shape][1] in self.scope:
             return
         self._tensors[shape] = value, self.scope[-1]
         self._plans.clear()
-        for size in {size for size in shape if isinstance(size, Expr)} if not known else ():
-            self._shapes.setdefault(size, []).append(shape)
 
     def offer(self, term: Term) -> None:
-        """From here on `term` costs nothing."""
+        """Note that a term is computed, so that from here on it costs nothing."""
         term.graph = self.scope[-1]
         self._plans.clear()
-        if term.sizes and not self.at_hand(term.sizes):
+        assert term.sizes
+        if not self.available(term.sizes):
             self._computed[term.sizes] = term
             for element in {e for e in term.sizes.elements if isinstance(e, Expr)}:
-                self._holders.setdefault(element, []).append(term)
+                self._holders.setdefault(element, []).append((term.sizes, term))
 
     def leave_graph(self) -> None:
         self.scope.pop()
         self._plans.clear()
 
-    def at_hand(self, sizes: Sizes) -> Term | None:
+    def available(self, sizes: Sizes) -> Term | None:
+        """Return a term in scope that already computes these sizes."""
         term = self._computed.get(sizes)
         return term if term and term.graph in self.scope else None
 
     def plan(self, sizes: Sizes) -> Term | None:
+        """Return the cheapest term that computes these sizes, if there is any."""
         if static(sizes.elements) is not None:
             return constant(sizes)
-        if term := self.at_hand(sizes):
+        if term := self.available(sizes):
             return term
         if sizes not in self._plans:
             self._plans[sizes] = None  # no plan may rest on itself
@@ -135,9 +142,8 @@ class Planner:
             yield self._joined(sizes) if len(sizes.elements) > 1 else self._calculated(sizes)
 
     def _from_holders(self, sizes: Sizes) -> Iterator[Term]:
-        for holder in self._holders.get(_first_unknown(sizes), ())[-_MAX_HOLDERS:]:
-            held = holder.sizes
-            if held is None or holder.graph not in self.scope:
+        for held, holder in self._holders.get(_first_unknown(sizes), ())[-_MAX_HOLDERS:]:
+            if holder.graph not in self.scope:
                 continue
             if held[:2] == sizes[:2]:
                 yield Term(sizes, "Cast", [holder], {"to": sizes.dtype})
@@ -155,7 +161,7 @@ class Planner:
             if graph not in self.scope or not set(elements) <= set(shape):
                 continue
             tensor = Term(None, value=value)
-            whole = self.at_hand(Sizes.vector(shape)) or Term(
+            whole = self.available(Sizes.vector(shape)) or Term(
                 Sizes.vector(shape), "Shape", [tensor]
             )
             if whole.sizes == sizes:
@@ -167,7 +173,7 @@ class Planner:
             yield _picked(sizes, whole, shape)
 
     def _joined(self, sizes: Sizes) -> Term | None:
-        """A Concat of the longest pieces that can each be had by one or two nodes."""
+        """Plan a Concat of the longest pieces that one or two nodes can each give."""
         pieces, rest = [], sizes.elements
         while rest:
             if isinstance(rest[0], int):
@@ -181,12 +187,13 @@ class Planner:
 
     def _is_readable(self, elements: tuple[Dim, ...]) -> bool:
         sizes = Sizes.vector(elements)
-        if self.at_hand(sizes):
+        if self.available(sizes):
             return True
         options = itertools.chain(self._from_holders(sizes), self._from_shapes(sizes))
         return not isinstance(elements[-1], int) and any(options)
 
     def _calculated(self, sizes: Sizes) -> Term | None:
+        """Plan one size as the last arithmetic op of its expression."""
         (size,) = sizes.elements
         if complexity(size) > _MAX_COMPLEXITY:
             return None
@@ -198,7 +205,7 @@ class Planner:
 
 
 def cheapest(*options: Term | None) -> Term | None:
-    """The first of the cheapest."""
+    """Return the cheapest option, and of equals the first."""
     return min(filter(None, options), key=Term.cost, default=None)
 
 

@@ -1,14 +1,13 @@
-"""Changes of layout that elementwise work does not need."""
+"""Cancelling changes of layout that only elementwise ops stand between."""
 
-from ..._graph import Node, Shape, Unknown, Value, ancestors, integers
+from ..._graph import MAX_WALK, Node, Shape, Unknown, Value, ancestors, integers
 from ..._graph.op_kinds import ELEMENTWISE_OPS
 from ..._rewrite.patch import Patch
+from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from ..._shapes import permutation, squeezed_axes, unsqueezed_axes
 from ..passes import CANCELLING
 from .views import is_view
-
-_MAX_REGION = 24
 
 
 @rule("Transpose", "Squeeze", "Unsqueeze", needs=CANCELLING)
@@ -22,9 +21,9 @@ def cancel_layout_across_elementwise(b: Patch, node: Node) -> Value | None:
         v for inner in region for v in inner.inputs if v.producer not in inside
     )
     leaves = [value for value in operands if _has_layout(value, node)]
-    if 1 + sum(_saving(b, leaf, node, inside) for leaf in leaves) <= 0:
+    if 1 + sum(_nodes_saved(b, leaf, node, inside) for leaf in leaves) <= 0:
         return None
-    made = {leaf: _relaid(b, leaf, node) for leaf in leaves}
+    made = {leaf: _with_layout_changed(b, leaf, node) for leaf in leaves}
     for inner in region:
         made[inner.output] = b.remake(inner, *(made.get(v, v) for v in inner.inputs)).output
     result = made[node.inputs[0]]
@@ -32,11 +31,16 @@ def cancel_layout_across_elementwise(b: Patch, node: Node) -> Value | None:
 
 
 def _region(node: Node) -> list[Node]:
-    """The elementwise nodes whose results reach nothing but `node`, in order."""
+    """List in order the elementwise nodes whose results reach nothing but `node`.
+
+    A node joins only once all its users have, which `upstream` cannot say. At the bound, the
+    region is merely smaller.
+    """
     inside, pending = {node}, [node.inputs[0]]
-    while pending and len(inside) <= _MAX_REGION:
+    while pending and len(inside) <= MAX_WALK:
         value = pending.pop()
         maker = value.made_by(*ELEMENTWISE_OPS)
+        # untestable: passing a node twice would only take longer
         if maker and maker not in inside and maker.graph is node.graph:
             if inside.issuperset(value.users) and value.fact.rank == node.inputs[0].fact.rank:
                 inside.add(maker)
@@ -45,15 +49,15 @@ def _region(node: Node) -> list[Node]:
 
 
 def _has_layout(value: Value, node: Node) -> bool:
-    """A single number broadcasts the same before and after `node`, unless it would add axes."""
+    """Say whether an operand must change too. One number need not, unless it would add axes."""
     if value.absent:
         return False
     lesser_rank = min(node.inputs[0].fact.rank, node.output.fact.rank)
     return value.fact.size != 1 or value.fact.rank > lesser_rank
 
 
-def _saving(b: Patch, leaf: Value, node: Node, inside: set[Node]) -> int:
-    """The nodes that go, less those that come, if `node` is done to `leaf` instead."""
+def _nodes_saved(b: Patch, leaf: Value, node: Node, inside: set[Node]) -> int:
+    """Count the nodes that go, less those that come, if `node` is applied to `leaf` instead."""
     if leaf.tensor is not None and b.may_rewrite(leaf):
         return 0
     maker = leaf.producer
@@ -63,14 +67,14 @@ def _saving(b: Patch, leaf: Value, node: Node, inside: set[Node]) -> int:
         order = [permutation(maker)[axis] for axis in permutation(node)]
         cancels = order == sorted(order)
     elif node.op != "Transpose" and is_view(maker):
-        cancels = maker.inputs[0].fact.dims == _changed(leaf.fact.dims, node)
+        cancels = maker.inputs[0].fact.dims == _changed_shape(leaf.fact.dims, node)
     else:
         return -1
-    return inside.issuperset(leaf.users) - (not cancels)
+    return int(inside.issuperset(leaf.users)) - int(not cancels)
 
 
-def _changed(shape: Shape, node: Node) -> Shape:
-    """What `node` does to a shape of its input's rank."""
+def _changed_shape(shape: Shape, node: Node) -> Shape:
+    """Return what `node` makes of a shape of its input's rank."""
     if node.op == "Transpose":
         return tuple(shape[axis] for axis in permutation(node))
     if node.op == "Squeeze":
@@ -84,12 +88,12 @@ def _changed(shape: Shape, node: Node) -> Shape:
     return tuple(sizes)
 
 
-def _relaid(b: Patch, leaf: Value, node: Node) -> Value:
+def _with_layout_changed(b: Patch, leaf: Value, node: Node) -> Value:
     if leaf.tensor is not None:
-        padded = (1,) * (node.inputs[0].fact.rank - leaf.fact.rank) + leaf.tensor.shape
+        padded = integers(padded_shape(leaf, node.inputs[0].fact.rank))
         array = leaf.tensor.array().reshape(padded)
         array = array.transpose(permutation(node)) if node.op == "Transpose" else array
-        return b.constant(array.reshape(integers(_changed(padded, node))), leaf.fact.dtype)
+        return b.constant(array.reshape(integers(_changed_shape(padded, node))), leaf.fact.dtype)
     if node.op == "Transpose":
         return b.Transpose(leaf, perm=permutation(node))
     axes = squeezed_axes(node) if node.op == "Squeeze" else unsqueezed_axes(node)

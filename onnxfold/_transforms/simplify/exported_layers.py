@@ -46,7 +46,7 @@ def unfold_instance_norm_batch(
 
 
 def _one_period(b: Patch, vector: Value, length: int) -> Value:
-    """What a vector repeats."""
+    """Return the first `length` elements of a vector that only repeats them."""
     tile = vector.made_by("Tile")
     if tile and tile.inputs[0].fact.dims == (length,):
         return tile.inputs[0]
@@ -73,7 +73,7 @@ def transpose_quantized_weight(
     value = b.constant(weight.constant.array().transpose(order), weight.fact.dtype)
     for step in steps:
         per_axis = step.inputs[1].fact.size != 1
-        axis = order.index(weight.fact.axis(step.attribute("axis", 1))) if per_axis else None
+        axis = order.index(weight.fact.axis(step.attribute("axis"))) if per_axis else None
         value = b.remake(step, value, *step.inputs[1:], axis=axis).output
     return value
 

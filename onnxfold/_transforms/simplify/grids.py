@@ -1,4 +1,4 @@
-"""Gathers and scatters whose indices are a regular grid, and so say no more than a Slice."""
+"""Gathers and scatters whose indices are a regular grid, and so do no more than a Slice."""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -15,7 +15,7 @@ from ..._rewrite.slices import as_slice
 from ..._shapes import TO_THE_END, permutation
 
 _MIN_WINDOWS = 3  # fewer are not worth a table of indices
-_MAX_CUTS = 4  # more out of one Concat are likely windows, which go as a whole
+_MAX_CUTS = 4  # more Slices of one Concat are likely windows, which become one Gather
 
 
 @rule("Gather")
@@ -55,7 +55,7 @@ def drop_ordered_gather_nd(b: Patch, node: Node) -> Value | None:
 
 
 def _box(indices: Value) -> tuple[Shape, Shape]:
-    """The starts and lengths of the box that the indices list, each element once and in order."""
+    """Return the starts and lengths of the box that the indices list, in order and once each."""
     grid, columns = indices.fact.dims[:-1], coordinates(indices)
     counting = [axis for axis, size in enumerate(grid) if size != 1]
     lengths: list[Dim] = []
@@ -72,7 +72,7 @@ def _box(indices: Value) -> tuple[Shape, Shape]:
 
 
 def _shorter_axis(data: Value, lengths: Shape) -> int | None:
-    """The one axis, if any, that a box does not span."""
+    """Return the one axis that a box does not span, or None if it spans all."""
     pairs = zip(lengths, data.fact.dims, strict=False)
     axes = [axis for axis, (length, size) in enumerate(pairs) if length != size]
     if len(axes) > 1:
@@ -81,6 +81,7 @@ def _shorter_axis(data: Value, lengths: Shape) -> int | None:
 
 
 def _leading_part(b: Patch, data: Value, lengths: Shape, indices: Value) -> Value:
+    """Give the box of these lengths at the origin of the data."""
     if (axis := _shorter_axis(data, lengths)) is None:
         return data
     length = lengths[axis]
@@ -96,7 +97,7 @@ def _leading_part(b: Patch, data: Value, lengths: Shape, indices: Value) -> Valu
 
 @rule("ScatterND")
 def scatter_into_concat(b: Patch, node: Node) -> Value | None:
-    """Assigning to a stretch of one axis is a Concat of the update and Slices of the rest."""
+    """Assigning to a slice of one axis is a Concat of the update and Slices of the rest."""
     data, indices, updates = node.inputs
     if node.attribute("reduction") != "none":
         return None
@@ -121,6 +122,7 @@ def scatter_into_concat(b: Patch, node: Node) -> Value | None:
 
 
 def _spliced(b: Patch, data: Value, update: Value, axis: int, start: int) -> Value:
+    """Give the data with the update in its place, from `start` on."""
     parts, (end,) = [update], integers((start + update.fact.dims[axis],))
     if start:
         parts.insert(0, b.Slice(data, starts=[0], ends=[start], axes=[axis]))
@@ -131,19 +133,17 @@ def _spliced(b: Patch, data: Value, update: Value, axis: int, start: int) -> Val
 
 @rule("Slice", "Gather")
 def cut_within_part(b: Patch, node: Node) -> Value | None:
-    """A cut out of a Concat reads just the part that it lies in, or the parts that it spans."""
+    """A Slice or Gather of a Concat reads just the inputs that it lies in."""
     joined = node.inputs[0].made_by("Concat")
-    if (
-        joined is None or node.inputs[0].fact.known_elements is not None
-    ):  # shape chains go as a whole
+    if joined is None or len(joined.output.users) > _MAX_CUTS:
         return None
-    if len(joined.output.users) > _MAX_CUTS:
+    if joined.output.fact.known_elements is not None:  # shape chains are rebuilt as a whole
         return None
     if node.op == "Gather" and node.inputs[1].fact.rank == 0:
-        axis = joined.output.fact.axis(node.attribute("axis", 0))
+        axis = joined.output.fact.axis(node.attribute("axis"))
         (start,), length = integers(node.inputs[1].fact.known_elements), 1
-    elif node.op == "Slice" and (run := as_slice(b, node.output)):
-        axis, (start, length) = run.axis, integers((run.start, run.length))
+    elif node.op == "Slice" and (piece := as_slice(b, node.output)):
+        axis, (start, length) = piece.axis, integers((piece.start, piece.length))
     else:
         return None
     if axis != joined.output.fact.axis(joined.attribute("axis")) or start < 0:
@@ -169,13 +169,15 @@ def windows_into_gather(b: Patch, node: Node) -> Value | None:
         return None
     rank = node.output.fact.rank
     windows, orders = zip(*(_before_transpose(value) for value in node.inputs), strict=True)
-    runs = [run for each in windows if each.made_only_by("Slice") and (run := as_slice(b, each))]
-    if len(runs) < len(windows) or len(set(orders)) > 1:
+    pieces = [
+        piece for each in windows if each.made_only_by("Slice") and (piece := as_slice(b, each))
+    ]
+    if len(pieces) < len(windows) or len(set(orders)) > 1:
         return None
-    if len({(run.data, run.axis, run.length) for run in runs}) > 1:
+    if len({(piece.data, piece.axis, piece.length) for piece in pieces}) > 1:
         return None
-    data, axis = runs[0].data, runs[0].axis
-    length, *starts = integers((runs[0].length, *(run.start for run in runs)))
+    data, axis = pieces[0].data, pieces[0].axis
+    length, *starts = integers((pieces[0].length, *(piece.start for piece in pieces)))
     if 8 * length > b.growth:
         return None
     table = b.constant(np.add.outer(starts, np.arange(length)), dtypes.INT64)

@@ -1,9 +1,9 @@
-"""What exporters write around attention's masks."""
+"""Simplifying what exporters write around attention's masks."""
 
 from contextlib import suppress
 
 from ..._dims import nonnegative
-from ..._graph import Unknown, Value
+from ..._graph import Unknown, Value, behind
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Shared, Var, op, rewrite
@@ -11,16 +11,11 @@ from ..._rewrite.queries import is_filled_with, is_over_last_axis
 from ..._rewrite.ranges.layers import may_lack_finite_peak
 from ..._rewrite.ranges.masks import margin
 from ..._rewrite.ranges.shared_nans import nan_can_matter
-from .broadcasts import spans
-
-_MAX_DEPTH = 8
+from .broadcasts import broadcast_reaches
 
 
 def _is_all_true(value: Value) -> bool:
-    for _ in range(_MAX_DEPTH):
-        if (node := value.made_by(*VIEW_OPS, "Expand")) is None:
-            break
-        value = node.inputs[0]
+    value = behind(value, VIEW_OPS | {"Expand"})
     cast = value.made_by("Cast")
     if is_filled_with(cast.inputs[0] if cast else value, 1):
         return True
@@ -32,7 +27,7 @@ def _is_all_true(value: Value) -> bool:
 
 @rewrite(lambda mask, other: op.And(mask, other))
 def drop_true_condition(b: Patch, mask: Value, other: Value) -> Value | None:
-    """An And with a condition that holds everywhere goes, unless it broadcasts the other."""
+    """An And with a condition that is true everywhere is removed, unless it broadcasts."""
     keeps_shape = mask.fact.dims == b.node.output.fact.dims
     return mask if keeps_shape and _is_all_true(other) else None
 
@@ -48,7 +43,7 @@ def drop_mask_broadcast(
 ) -> Value | None:
     """A mask need not be broadcast to sizes that the scores have."""
     shapes = [each.fact.dims for each in (scores, mask, yes, no)]
-    if not spans(shapes, b.node.output.fact.dims):
+    if not broadcast_reaches(shapes, b.node.output.fact.dims):
         return None
     if other and not _is_all_true(other):
         return None
@@ -66,14 +61,14 @@ def _guarded(scores: Var, weights: Var, guard: Var, other: Var, values: Var) -> 
 def drop_nan_guard(
     b: Patch, scores: Value, weights: Value, guard: Value, values: Value | None
 ) -> Value | None:
-    """A guard after a Softmax goes if no NaN arises, or if the result is then NaN anyway."""
+    """Replacing NaN after a Softmax is dropped if none arises, or if the result is NaN anyway."""
     if weights.fact.dims != guard.fact.dims:
         return None
     if not values:
         return None if b.ranges.of(weights).may_be_nan else weights
     softmax = weights.node
     if not is_over_last_axis(softmax, b.opset) or may_lack_finite_peak(softmax, b.ranges):
-        return None
+        b.decline("a row of the scores may be wholly masked, or hold infinity")
     if nan_can_matter(scores, values, b.ranges):
-        return None
+        b.decline("a score may be NaN")
     return b.remake(b.node, weights, values).output

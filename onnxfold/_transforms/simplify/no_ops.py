@@ -1,7 +1,7 @@
-"""Nodes, and parts of nodes, that do nothing."""
+"""Removing nodes, and inputs of nodes, that do nothing."""
 
 from ..._graph import Node, Value, dtypes, is_random
-from ..._graph.op_kinds import VIEW_OPS
+from ..._graph.op_kinds import RECURRENT_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import either_order, is_filled_with, is_unused
 from ..._rewrite.rules import rule
@@ -12,7 +12,7 @@ _NEUTRAL = {"Add": 0, "Sub": 0, "Or": 0, "Xor": 0, "Mul": 1, "Div": 1, "Pow": 1,
 
 @rule("Identity")
 def drop_identity(b: Patch, node: Node) -> Value | None:
-    """Identity passes its input on."""
+    """An Identity is removed, unless an output needs it."""
     data, graph = node.inputs[0], node.graph
     assert graph
     if graph.owner is None and node.output.users.keys() == {graph.exit}:
@@ -23,13 +23,13 @@ def drop_identity(b: Patch, node: Node) -> Value | None:
 
 @rule("Dropout")
 def drop_idle_dropout(b: Patch, node: Node) -> Value | None:
-    """Outside training, Dropout passes its input on."""
+    """A Dropout that is not training is removed."""
     return node.inputs[0] if not is_random(node) and all(map(is_unused, node.outputs[1:])) else None
 
 
 @rule(*VIEW_OPS, "Expand", "Tile")
 def drop_same_shape(b: Patch, node: Node) -> Value | None:
-    """A Reshape, Expand or the like that keeps the shape keeps everything."""
+    """A Reshape, Expand or the like that keeps the shape is removed."""
     data = node.inputs[0]
     return data if data.fact.dims == node.output.fact.dims else None
 
@@ -43,7 +43,7 @@ def drop_single_part(b: Patch, node: Node) -> Value | None:
 
 @rule("Concat")
 def drop_empty_parts(b: Patch, node: Node) -> Value | None:
-    """Parts of no length add nothing to a Concat."""
+    """Empty inputs of a Concat are removed."""
     axis = node.output.fact.axis(node.attribute("axis"))
     parts = [part for part in node.inputs if part.fact.dims[axis] != 0]
     return b.remake(node, *parts).output if 0 < len(parts) < len(node.inputs) else None
@@ -51,23 +51,23 @@ def drop_empty_parts(b: Patch, node: Node) -> Value | None:
 
 @rule("Transpose")
 def drop_idle_transpose(b: Patch, node: Node) -> Value | None:
-    """A Transpose that moves no axis goes."""
+    """A Transpose that moves no axis is removed."""
     order = permutation(node)
     return node.inputs[0] if list(order) == sorted(order) else None
 
 
 @rule("Pad")
 def drop_empty_pad(b: Patch, node: Node) -> Value | None:
-    """A Pad of no width goes."""
+    """A Pad that adds nothing is removed."""
     return node.inputs[0] if all(pair == (0, 0) for pair in padding(node, b.context)) else None
 
 
 @rule("MaxPool", "AveragePool")
 def drop_unit_pool(b: Patch, node: Node) -> Value | None:
-    """A pool whose windows are single elements, none skipped, goes."""
+    """A pool with a kernel and strides of 1 is removed."""
     steps = (*node.attribute("kernel_shape"), *node.attribute("strides", ()))
-    idle = set(steps) == {1} and not any(node.attribute("pads", ()))
-    if not idle or not all(map(is_unused, node.outputs[1:])):
+    is_no_op = set(steps) == {1} and not any(node.attribute("pads", ()))
+    if not is_no_op or not all(map(is_unused, node.outputs[1:])):
         return None
     # onnxruntime's MaxPool turns NaN and -inf into the lowest finite number.
     passes_all = node.op == "AveragePool" or b.ranges.of(node.inputs[0]).is_finite
@@ -76,7 +76,7 @@ def drop_unit_pool(b: Patch, node: Node) -> Value | None:
 
 @rule("Resize", "Upsample")
 def drop_idle_resize(b: Patch, node: Node) -> Value | None:
-    """A Resize by one, or to the size that the data has, goes."""
+    """A Resize by a scale of 1, or to the size that the data has, is removed."""
     data, last = node.inputs[0], node.inputs[-1]
     shifts = node.attribute("coordinate_transformation_mode", "").startswith("tf_")
     if shifts or data.fact.dims != node.output.fact.dims or last is data:
@@ -86,7 +86,7 @@ def drop_idle_resize(b: Patch, node: Node) -> Value | None:
 
 @rule(*_NEUTRAL)
 def drop_neutral_operand(b: Patch, node: Node) -> Value | None:
-    """Exactly x + 0, x * 1 and their kin are x, unless the operand broadcasts it."""
+    """x + 0, x * 1 and the like are x, unless the constant broadcasts it."""
     for data, other in either_order(node):
         if is_filled_with(other, _NEUTRAL[node.op]) and (
             other.fact.shape == () or data.fact.dims == node.output.fact.dims
@@ -110,7 +110,7 @@ def drop_double_negation(b: Patch, node: Node) -> Value | None:
 
 @rule("Where")
 def drop_settled_where(b: Patch, node: Node) -> Value | None:
-    """A Where whose condition is the same everywhere picks one side."""
+    """A Where whose condition is the same everywhere is replaced by that side."""
     condition, *sides = node.inputs
     for side, truth in zip(sides, (1, 0), strict=True):
         if is_filled_with(condition, truth) and side.fact.dims == node.output.fact.dims:
@@ -118,7 +118,7 @@ def drop_settled_where(b: Patch, node: Node) -> Value | None:
     return None
 
 
-@rule("RNN", "GRU", "LSTM")
+@rule(*RECURRENT_OPS)
 def drop_zero_state(b: Patch, node: Node) -> list[Value] | None:
     """An initial state of zeros is what a recurrent layer starts with anyway."""
     states = [value for value in node.inputs[5:7] if not value.absent]
@@ -145,7 +145,7 @@ def drop_full_gather(b: Patch, node: Node) -> Value | None:
 
 @rule("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax")
 def drop_unit_reduction(b: Patch, node: Node) -> Value | None:
-    """Reducing axes of size 1 at most removes them."""
+    """A reduction over axes of size 1 is a Squeeze, or nothing."""
     data, axes = node.inputs[0], reduced_axes(node)
     if any(data.fact.dims[axis] != 1 for axis in axes):
         return None

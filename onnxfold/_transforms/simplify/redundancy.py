@@ -7,10 +7,11 @@ from typing import Any
 from onnx import AttributeProto
 
 from ..._graph import SMALL_BYTES, Graph, Node, Tensor, Value, attribute_defaults, is_pure, prune
+from ..._graph.op_kinds import COMMUTATIVE_OPS
 from ..._rewrite.gate import Gate
 from ..passes import DEAD_CODE, DUPLICATE_WEIGHTS
 
-_COMMUTATIVE = frozenset({"Add", "Mul", "And", "Or", "Xor", "Equal"})
+_COMMUTATIVE = COMMUTATIVE_OPS - {"Max", "Min"}  # their order may decide between 0 and -0
 
 
 class Duplicates:
@@ -45,8 +46,9 @@ class Duplicates:
             patch.rewire(user, weight, equal)
         return self._gate.commit(DUPLICATE_WEIGHTS, patch)
 
-    def earlier_twin(self, node: Node, scope: list[Graph]) -> list[Value] | None:
-        """Values in scope that equal the node's outputs. Without any, the node is remembered."""
+    def earlier_outputs(self, node: Node, scope: list[Graph]) -> list[Value] | None:
+        """Return values in scope that equal the node's outputs, or else remember the node."""
+        # untestable: no two subgraphs have one key, so the first is only a shortcut
         if node.subgraphs or not is_pure(node) or node.op == "Identity":
             return None
         if len(node.outputs) == 1 and (fact := node.output.fact).known_elements:
@@ -56,9 +58,9 @@ class Duplicates:
                 return first.outputs
             self._values[key] = node
         key = self._key(node)
-        twin = self._nodes.get(key)
-        if twin and twin.graph in scope:
-            return twin.outputs
+        earlier = self._nodes.get(key)
+        if earlier and earlier.graph in scope:
+            return earlier.outputs
         self._nodes[key] = node
         return None
 
@@ -87,7 +89,7 @@ def _frozen(attribute: Any) -> Hashable:
 
 
 def remove_dead_code(gate: Gate) -> None:
-    """Rewrites tidy up after themselves, so this is for what was dead in the file."""
+    """Remove what was dead in the file. Rewrites remove what they leave unused themselves."""
     for node in list(gate.model.graph.walk()):
         if node.graph and not node.kept and not any(value.users for value in node.outputs):
             gate.change(DEAD_CODE, node, partial(prune, [node]))

@@ -1,6 +1,6 @@
-"""Sequence ops with known positions, as ops on tensors. TensorRT takes none of them."""
+"""Replacing sequence ops with known positions by ops on tensors, which more runtimes take."""
 
-from ..._graph import Node, Unknown, Value, dtypes, from_front, integers
+from ..._graph import Node, Unknown, Value, dtypes, from_front, integers, reachable
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import only_user
 from ..._rewrite.rules import rule
@@ -26,7 +26,7 @@ def _position(value: Value) -> int:
 @rule("SplitToSequence")
 def split_to_known_sequence(b: Patch, node: Node) -> Value | None:
     """SplitToSequence into a known number of parts is a Split."""
-    if not all(_will_go(user) for user in node.output.users):
+    if not all(_is_removable(user) for user in node.output.users):
         return None
     data, split = node.inputs[0], node.input(1)
     axis = data.fact.axis(node.attribute("axis"))
@@ -34,6 +34,7 @@ def split_to_known_sequence(b: Patch, node: Node) -> Value | None:
         (count,), sizes = integers(split.fact.shape), split
     else:
         (length,), step = integers((data.fact.dims[axis],)), _position(split) if split else 1
+        # untestable: the second only saves building the list
         if step < 1 or length > _MAX_ITEMS * step:
             return None
         lengths = [min(step, length - start) for start in range(0, length, step)]
@@ -51,8 +52,8 @@ def split_to_known_sequence(b: Patch, node: Node) -> Value | None:
     return b.SequenceConstruct(*parts)
 
 
-def _will_go(user: Node) -> bool:
-    """Whether a user of a sequence will go once the items are known."""
+def _is_removable(user: Node) -> bool:
+    """Say whether a rule will remove this user of a sequence once the items are known."""
     if user.op == "SequenceAt":
         return user.inputs[1].tensor is not None
     return user.op in ("SequenceLength", "ConcatFromSequence", *_EDITS)
@@ -64,31 +65,32 @@ def edit_known_sequence(b: Patch, node: Node) -> Value | None:
     following = only_user(node.output, *_EDITS)
     if following and following.graph is node.graph and _has_constant_position(following):
         return None  # the last of a chain does them all at once
-    edits = [node]
-    while (earlier := edits[-1].inputs[0].made_only_by(*_EDITS)) and _has_constant_position(
-        earlier
-    ):
-        edits.append(earlier)
-    first = _items(edits[-1].inputs[0])
-    if len(first) > _MAX_ITEMS:
+    edits = list(reachable([node], _earlier_edit, bounded=False))  # once for each chain
+    items = list(_items(edits[-1].inputs[0]))
+    if len(items) > _MAX_ITEMS:
         return None
-    items = list(first)
     for edit in reversed(edits):
-        where = _where(edit)
+        position = _position_input(edit)
         if edit.op == "SequenceErase":
-            del items[from_front(_position(where) if where else -1, len(items))]
+            del items[from_front(_position(position) if position else -1, len(items))]
         else:
-            items.insert(_position(where) if where else len(items), edit.inputs[1])
+            items.insert(_position(position) if position else len(items), edit.inputs[1])
     return b.SequenceConstruct(*items) if items else None
 
 
-def _where(edit: Node) -> Value | None:
+def _earlier_edit(edit: Node) -> list[Node]:
+    earlier = edit.inputs[0].made_only_by(*_EDITS)
+    # untestable: without the second, a chain would only take quadratic time
+    return [earlier] if earlier and _has_constant_position(earlier) else []
+
+
+def _position_input(edit: Node) -> Value | None:
     return edit.input(1 if edit.op == "SequenceErase" else 2)
 
 
 def _has_constant_position(edit: Node) -> bool:
-    where = _where(edit)
-    return where is None or where.tensor is not None
+    position = _position_input(edit)
+    return position is None or position.tensor is not None
 
 
 @rule("SequenceAt")
@@ -101,7 +103,7 @@ def read_known_sequence(b: Patch, node: Node) -> Value | None:
         return items[from_front(_position(position), len(items))]
     if split.input(1) or position.fact.rank:
         return None
-    if split.attribute("keepdims", 1):
+    if split.attribute("keepdims"):
         position = b.Unsqueeze(position, axes=[0])
     return b.Gather(split.inputs[0], position, axis=split.attribute("axis"))
 

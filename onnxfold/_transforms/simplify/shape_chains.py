@@ -16,6 +16,7 @@ from ..._graph import (
     is_pure,
     make_node,
 )
+from ..._graph.op_kinds import SHAPE_OPS
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
 from ..._rewrite.reshaping import expand_target, reshape_target
@@ -23,13 +24,15 @@ from ..._shapes import Context
 from ..passes import SHAPE_CHAINS
 from .chain_plans import Planner, Sizes, Term, cheapest
 
+# Nodes further back are kept as they are. Unlike a bounded walk, the pass then goes on.
 _MAX_DEPTH = 48
 
 
 def rebuild_shape_chains(gate: Gate) -> None:
+    """Replace all the shape arithmetic of a model, if that takes fewer nodes."""
     model, context = gate.model, gate.facts.context
     chain = {node: None for node in model.graph.walk() if _is_shape_arithmetic(node)}
-    if not chain or not gate.journal.allows(SHAPE_CHAINS):
+    if not chain or not gate.journal.allows(SHAPE_CHAINS):  # untestable: only a shortcut
         return
     assumed = set(context.assumptions)
     rebuild = _Rebuild(model, chain, context)
@@ -43,7 +46,7 @@ def rebuild_shape_chains(gate: Gate) -> None:
 
 
 def _is_shape_arithmetic(node: Node) -> bool:
-    """Whether the node's elements are known in terms of what came before it."""
+    """Say whether the node's elements are known in terms of sizes that came before it."""
     if len(node.outputs) != 1 or not node.output.fact.known_elements or node.subgraphs:
         return False
     symbols = symbols_of(node.output.fact.known_elements)
@@ -69,12 +72,11 @@ class _Rebuild:
                 continue
             for value in dict.fromkeys(node.inputs):
                 if value.producer in self._chain:
-                    self._rewiring.append(
-                        (node, value, self._adopt(self._plan_input(node, value), node))
-                    )
+                    term = self._adopt(self._plan_input(node, value), node)
+                    self._rewiring.append((node, value, term))
             # What a subgraph reads from outside stays outside, where it is computed once.
             for value in node.captures() if node.subgraphs else ():
-                if value.producer in self._chain and not all(u in self._chain for u in value.users):
+                if not all(user in self._chain for user in value.users):
                     self._adopt(self._plan(value, {}), node)
             for inner in node.subgraphs:
                 self.plan_graph(inner)
@@ -89,7 +91,7 @@ class _Rebuild:
             self._planner.offer(Term(Sizes.of(value.fact), value=value))
 
     def _plan_input(self, user: Node, value: Value) -> Term:
-        """A Reshape or an Expand is as well served by a target with fewer unknowns."""
+        """Plan an input. A Reshape or an Expand may get a target with fewer dynamic sizes."""
         plan, data = self._plan(value, {}), user.inputs[0].fact
         if user.kept or user.inputs[0] is value or not plan.cost():
             return plan
@@ -105,7 +107,7 @@ class _Rebuild:
         return cheapest(plan, self._planner.plan(Sizes.vector(target))) or plan
 
     def _plan(self, value: Value, seen: dict[Value, Term], depth: int = 0) -> Term:
-        """The cheaper of a new plan and the node that computes `value` now."""
+        """Return the cheaper of a new plan and a copy of the node that computes `value` now."""
         node = value.producer
         if node is None or node not in self._chain or depth > _MAX_DEPTH:
             return Term(None, value=value)
@@ -114,8 +116,8 @@ class _Rebuild:
             fresh, copy = self._planner.plan(sizes), None
             if fresh is None or fresh.cost() > 1:
                 inputs = [self._plan(each, seen, depth + 1) for each in node.inputs]
-                spared = sum(each.producer in self._only_measured for each in node.inputs)
-                copy = Term(sizes, node.op, inputs, like=node, extra_cost=spared)
+                kept_alive = sum(each.producer in self._only_measured for each in node.inputs)
+                copy = Term(sizes, node.op, inputs, like=node, extra_cost=kept_alive)
             best = cheapest(fresh, copy)
             assert best
             seen[value] = best
@@ -125,14 +127,19 @@ class _Rebuild:
         """Decide to add what a plan lacks, just before its first user."""
         for term in plan.missing():
             term.inputs = [self._adopted(part) for part in term.inputs]
-            if term.sizes and not self._planner.at_hand(term.sizes):
+            assert term.sizes
+            if not self._planner.available(term.sizes):
                 self._planner.offer(term)
                 self._additions.append((term, user))
                 self._retained += [part.value for part in term.inputs if part.value]
         return self._adopted(plan)
 
     def _adopted(self, term: Term) -> Term:
-        return (term.op and term.sizes and self._planner.at_hand(term.sizes)) or term
+        """Return the term itself if it exists, or else the one that was adopted for its sizes."""
+        if term.value:
+            return term
+        assert term.sizes
+        return self._planner.available(term.sizes) or term
 
     def saves_nodes(self) -> bool:
         replaceable = self._chain.keys() | self._only_measured
@@ -159,12 +166,12 @@ class _Rebuild:
 
 
 def _only_measured(graph: Graph, chain: dict[Node, None]) -> set[Node]:
-    """The nodes whose results matter only for their shapes."""
-    idle: set[Node] = set()
+    """Return the nodes whose results are read only for their shapes."""
+    measured: set[Node] = set()
     for node in reversed(list(graph.walk())):
         users = (user for value in node.outputs for user in value.users)
         if node in chain or node.kept or node.subgraphs:
             continue
-        if all(user in idle or (user in chain and user.op in ("Shape", "Size")) for user in users):
-            idle.add(node)
-    return idle
+        if all(user in measured or (user in chain and user.op in SHAPE_OPS) for user in users):
+            measured.add(node)
+    return measured

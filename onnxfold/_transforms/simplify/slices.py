@@ -1,10 +1,12 @@
-"""Slice, Gather, Split and Concat."""
+"""Merging and removing Slice, Gather, Split and Concat."""
 
 from collections import Counter
 from itertools import accumulate
 
+import numpy as np
+
 from ..._dims import Dim, nonnegative
-from ..._graph import Node, Unknown, Value, integers, static
+from ..._graph import Node, Unknown, Value, dtypes, integers, static
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused, only_user
@@ -22,13 +24,13 @@ def _slice(b: Patch, data: Value, by_axis: dict[int, Cut]) -> Value:
 
 @rule("Slice")
 def drop_full_slice(b: Patch, node: Node) -> Value | None:
-    """A Slice that keeps all of every axis goes."""
+    """A Slice that keeps all of every axis is removed."""
     return None if partial_cuts(b, node) else node.inputs[0]
 
 
 @rule("Slice")
 def constant_slice_bounds(b: Patch, node: Node) -> Value | None:
-    """Computed Slice bounds that lie a fixed way from either end become constants."""
+    """Computed Slice bounds at a fixed distance from either end become constants."""
     if all(value.absent or value.tensor for value in node.inputs[1:]):
         return None
     data, by_axis = node.inputs[0], partial_cuts(b, node)
@@ -62,6 +64,7 @@ def merge_slices(b: Patch, outer: Node) -> Value | None:
 
 
 def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
+    """Return the bounds of one Slice that does what two in a row do."""
     (start, end, step), (skip, stop, stride) = integers(first), integers(second)
     if min(step, stride) < 1:
         raise Unknown
@@ -79,15 +82,15 @@ def _chained(first: Cut, second: Cut, length: Dim) -> Cut:
 
 @rule("Slice", "Gather")
 def pick_from_concat(b: Patch, node: Node) -> Value | None:
-    """Cutting one part out of a Concat gives that part."""
+    """A Slice or Gather of exactly one input of a Concat is that input."""
     joined = node.inputs[0].made_by("Concat")
-    if joined is None or (run := as_slice(b, node.output)) is None:
+    if joined is None or (piece := as_slice(b, node.output)) is None:
         return None
-    if run.axis != joined.output.fact.axis(joined.attribute("axis")):
+    if piece.axis != joined.output.fact.axis(joined.attribute("axis")):
         return None
     if joined not in b.memo:  # of parts with one start, all but the last are empty
-        b.memo[joined] = {at: i for i, at in enumerate(part_starts(joined.inputs, run.axis))}
-    if (position := b.memo[joined].get(run.start)) is None:
+        b.memo[joined] = {at: i for i, at in enumerate(part_starts(joined.inputs, piece.axis))}
+    if (position := b.memo[joined].get(piece.start)) is None:
         return None
     part = joined.inputs[position]
     return part if part.fact.dims == node.output.fact.dims else None
@@ -121,19 +124,19 @@ def merge_concats(b: Patch, outer: Node) -> Value | None:
 @rule("Concat")
 def rejoin_parts(b: Patch, node: Node) -> Value | None:
     """Joining neighbouring parts of a value in order gives the value, or one Slice of it."""
-    split = node.inputs[0].made_by("Split")
-    is_whole_split = split and split.outputs == node.inputs
     if (first := as_slice(b, node.inputs[0])) is None:
         return None
     data, axis, start, length = first
     if axis != data.fact.axis(node.attribute("axis")):
         return None
-    end = data.fact.dims[axis] if is_whole_split else start + length
-    for value in [] if is_whole_split else node.inputs[1:]:
-        run = as_slice(b, value)
-        if run is None or run[:3] != (data, axis, end):
+    if node.inputs[0].node.op == "Split" and node.inputs[0].node.outputs == node.inputs:
+        return data
+    end = start + length
+    for value in node.inputs[1:]:
+        piece = as_slice(b, value)
+        if piece is None or piece[:3] != (data, axis, end):
             return None
-        end += run.length
+        end += piece.length
     if (start, end) == (0, data.fact.dims[axis]):
         return data
     return _slice(b, data, {axis: Cut(start, end)})
@@ -141,7 +144,7 @@ def rejoin_parts(b: Patch, node: Node) -> Value | None:
 
 @rule("Squeeze")
 def squeeze_into_gather(b: Patch, node: Node) -> Value | None:
-    """Cutting out one index and squeezing its axis is a Gather."""
+    """Slicing out one index and squeezing its axis is a Gather."""
     cut = node.inputs[0].made_only_by("Slice", "Gather")
     if cut is None or len(axes := squeezed_axes(node)) != 1:
         return None
@@ -152,15 +155,15 @@ def squeeze_into_gather(b: Patch, node: Node) -> Value | None:
         is_last = start == -1 and b.opset >= 11  # no index was negative before
         if by_axis[axis].step == 1 and (start >= 0 or is_last):
             return b.Gather(data, b.ints(start), axis=axis)
-    run = as_slice(b, cut.output)
-    if run is None or run.axis != axis or run.length != 1:
+    piece = as_slice(b, cut.output)
+    if piece is None or piece.axis != axis or piece.length != 1:
         return None
-    return b.Gather(data, b.ints(*integers((run.start,))), axis=axis)
+    return b.Gather(data, b.ints(*integers((piece.start,))), axis=axis)
 
 
 @rule("Unsqueeze")
 def unsqueeze_into_gather(b: Patch, node: Node) -> Value | None:
-    """New axes where a Gather's constant indices went can be given to the indices."""
+    """An Unsqueeze after a Gather moves into its constant indices."""
     gather = node.inputs[0].made_only_by("Gather")
     if gather is None:
         return None
@@ -180,18 +183,14 @@ def merge_gathers(b: Patch, outer: Node) -> Value | None:
     if inner is None:
         return None
     data, first = inner.inputs
-    axis = data.fact.axis(inner.attribute("axis", 0))
-    if first.fact.rank != 1 or axis != inner.output.fact.axis(outer.attribute("axis", 0)):
+    axis = data.fact.axis(inner.attribute("axis"))
+    if first.fact.rank != 1 or axis != inner.output.fact.axis(outer.attribute("axis")):
         return None
-    table, picks = (
-        integers(first.fact.known_elements),
-        integers(outer.inputs[1].fact.known_elements),
-    )
+    table, picks = integers(first.fact.elements), integers(outer.inputs[1].fact.elements)
     if not all(-len(table) <= pick < len(table) for pick in picks):
         return None
-    indices = b.ints([table[pick] for pick in picks]).constant
-    shape = integers(outer.inputs[1].fact.shape)
-    return b.remake(inner, data, Value(tensor=indices.reshaped(shape))).output
+    indices = np.reshape([table[pick] for pick in picks], integers(outer.inputs[1].fact.shape))
+    return b.remake(inner, data, b.constant(indices, dtypes.INT64)).output
 
 
 @rule("Split", needs=["merge-views"])
@@ -210,23 +209,24 @@ def unbind_by_gathers(b: Patch, node: Node) -> list[Value] | None:
 
 
 def split_siblings(gate: Gate) -> None:
+    """Replace Slices and Gathers that divide one axis between them by a Split."""
     for inner in list(gate.model.graph.graphs()):
-        families: dict[tuple[Value, int], dict[tuple[int, ...], Node]] = {}
+        by_axis: dict[tuple[Value, int], dict[tuple[int, ...], Node]] = {}
         for node in inner:
             if node.op in ("Slice", "Gather") and node.output.fact.known_elements is None:
                 try:
-                    run = as_slice(gate.patch(node), node.output)
+                    piece = as_slice(gate.patch(node), node.output)
                 except Unknown:
                     continue
-                if run and (span := static((run.start, run.length))) and span[1]:
-                    families.setdefault((run.data, run.axis), {}).setdefault(span, node)
-        for (_, axis), family in families.items():
-            if len(family) > 1:
-                _split(family, axis, gate)
+                if piece and (span := static((piece.start, piece.length))) and span[1]:
+                    by_axis.setdefault((piece.data, piece.axis), {}).setdefault(span, node)
+        for (_, axis), siblings in by_axis.items():
+            if len(siblings) > 1:
+                _replace_by_split(siblings, axis, gate)
 
 
-def _split(family: dict[tuple[int, ...], Node], axis: int, gate: Gate) -> None:
-    first, spans = next(iter(family.values())), sorted(family)
+def _replace_by_split(siblings: dict[tuple[int, ...], Node], axis: int, gate: Gate) -> None:
+    first, spans = next(iter(siblings.values())), sorted(siblings)
     data, sizes = first.inputs[0], [length for _, length in spans]
     ends = list(accumulate(sizes, initial=0))
     if [start for start, _ in spans] != ends[:-1] or ends[-1] != data.fact.dims[axis]:
@@ -235,5 +235,5 @@ def _split(family: dict[tuple[int, ...], Node], axis: int, gate: Gate) -> None:
         patch = gate.patch(first)
         parts = patch.add_many("Split", len(sizes), data, split=sizes, axis=axis)
         for span, part in zip(spans, parts, strict=True):
-            patch.replace(family[span], [part])
+            patch.replace(siblings[span], [part])
         gate.commit(SIBLING_SLICES, patch)

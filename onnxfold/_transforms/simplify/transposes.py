@@ -1,4 +1,4 @@
-"""Transposes."""
+"""Merging Transposes, also across the Reshapes between them."""
 
 from ..._dims import product
 from ..._graph import Node, Shape, Value
@@ -9,12 +9,12 @@ from ..._rewrite.rules import rule
 from ..._shapes import permutation
 
 _USUAL_RANK = 4  # mobile runtimes take no more
-_MAX_RANK = 6  # the others are slow beyond it, or refuse
+_MAX_RANK = 6  # other runtimes are slow beyond it, or refuse
 
 
 @rule("Transpose")
 def merge_transposes(b: Patch, outer: Node) -> Value | None:
-    """Two permutations in a row are one."""
+    """Two Transposes in a row are one."""
     inner = outer.inputs[0].made_by("Transpose")
     if inner is None or len(first := permutation(inner)) != len(permutation(outer)):
         return None
@@ -23,13 +23,13 @@ def merge_transposes(b: Patch, outer: Node) -> Value | None:
 
 @rule(*VIEW_OPS)
 def transpose_between_views(b: Patch, outer: Node) -> Value | None:
-    """Axes need not be joined before a Transpose only to be parted after it."""
+    """Axes need not be merged before a Transpose only to be split after it."""
     return _between_views(b, outer, _USUAL_RANK)
 
 
 @rule("Transpose")
 def transposes_around_view(b: Patch, outer: Node) -> Value | None:
-    """Two Transposes are one if the Reshape between them only parts or only joins axes."""
+    """Two Transposes are one if the Reshape between them only splits or only merges axes."""
     middle = outer.inputs[0].made_only_by(*VIEW_OPS)
     if middle is None or (inner := middle.inputs[0].made_only_by("Transpose")) is None:
         return None
@@ -68,7 +68,7 @@ def _between_views(b: Patch, outer: Node, max_rank: int) -> Value | None:
 
 
 def _groups(fine: Shape, coarse: Shape, max_rank: int) -> list[list[int]] | None:
-    """For each axis of `coarse`, the run of axes of `fine` that it joins."""
+    """List for each axis of `coarse` the neighbouring axes of `fine` that it merges."""
     if not coarse or len(fine) > max_rank or 0 in fine:
         return None
     groups, axis = [], 0

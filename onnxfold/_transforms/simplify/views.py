@@ -1,4 +1,4 @@
-"""Reshape, Flatten, Squeeze and Unsqueeze: ops that keep the elements in their order."""
+"""Simplifying views: Reshape, Flatten, Squeeze and Unsqueeze, which keep the elements in order."""
 
 from ..._dims import equal, product
 from ..._graph import SMALL_BYTES, Node, Value, integers, static
@@ -10,7 +10,7 @@ from ..._shapes import permutation, unsqueezed_axes
 
 
 def is_view(node: Node) -> bool:
-    """Whether the node only changes the shape of its first input."""
+    """Say whether the node only changes the shape of its first input."""
     if node.kept:
         return False
     if node.op in VIEW_OPS:
@@ -23,7 +23,7 @@ def is_view(node: Node) -> bool:
     if node.op == "Transpose":
         moved = [axis for axis in permutation(node) if old[axis] != 1]
         return moved == sorted(moved)
-    return node.op == "Expand" or old[node.inputs[0].fact.axis(node.attribute("axis", 0))] == 1
+    return node.op == "Expand" or old[node.inputs[0].fact.axis(node.attribute("axis"))] == 1
 
 
 @rule(*VIEW_OPS)
@@ -39,7 +39,7 @@ def toggle_keepdims(b: Patch, node: Node) -> Value | None:
 
 @rule(*VIEW_OPS)
 def reshape_weight(b: Patch, node: Node) -> Value | None:
-    """A constant takes a new shape without being read."""
+    """A reshaped constant is stored in its new shape, without being read."""
     data = node.inputs[0]
     if data.tensor is None or (len(data.users) > 1 and data.tensor.nbytes > SMALL_BYTES):
         return None
@@ -57,7 +57,7 @@ def merge_views(b: Patch, outer: Node) -> Value | None:
 
 
 def _starts_group_norm(node: Node) -> bool:
-    """Runtimes know one by a Reshape from the shape that its result is given back."""
+    """Say whether it starts a group norm, which runtimes find by the Reshapes at both its ends."""
     return any(user.op == "InstanceNormalization" for user in node.output.users)
 
 
@@ -75,12 +75,11 @@ def constant_reshape_target(b: Patch, node: Node) -> Value | None:
 
 @rule("Reshape")
 def drop_allowzero(b: Patch, node: Node) -> Value | None:
-    """`allowzero`, which some runtimes refuse, goes where the target holds no zero."""
-    if node.attribute("allowzero") and all(
-        equal(s, 0) is False for s in node.inputs[1].fact.elements
-    ):
-        return b.remake(node, *node.inputs, allowzero=None).output
-    return None
+    """`allowzero`, which some runtimes refuse, is removed where the target holds no zero."""
+    if not node.attribute("allowzero"):
+        return None
+    has_no_zero = all(equal(size, 0) is False for size in node.inputs[1].fact.elements)
+    return b.remake(node, *node.inputs, allowzero=None).output if has_no_zero else None
 
 
 @rule("Concat")
@@ -89,7 +88,9 @@ def stack_by_reshape(b: Patch, node: Node) -> Value | None:
     axis = node.output.fact.axis(node.attribute("axis"))
     raised = [value.made_only_by("Unsqueeze") for value in node.inputs]
     parts = [part.inputs[0] for part in raised if part and unsqueezed_axes(part) == [axis]]
-    if len(parts) < max(len(raised), 2) or len(set(raised)) < 2 or axis == parts[0].fact.rank:
+    if len(parts) < max(len(raised), 2) or len(set(raised)) < 2:
+        return None
+    if axis == parts[0].fact.rank:  # untestable: the shape rule of Concat refuses it too
         return None
     if node.output.fact.known_elements is not None:  # shape chains are rebuilt as a whole
         return None

@@ -1,4 +1,4 @@
-"""The estimate of a constant node's cost follows its kind: cheap ones fold and dear ones stay."""
+"""The estimate of a constant node's cost follows its kind: cheap ones fold and others stay."""
 
 
 # ruff: noqa: E501  (a row reads best on one line)
@@ -8,7 +8,9 @@ import pytest
 from helpers import checked, model_of, ops, parse, simplified
 
 import onnxfold
+from onnxfold._graph import Node, Tensor, Value, dtypes
 from onnxfold._transforms.fold import evaluation
+from onnxfold._transforms.fold.cost import cost_of
 
 
 def grid(size, dtype=np.float32):
@@ -17,8 +19,8 @@ def grid(size, dtype=np.float32):
     return {"column": line.reshape(-1, 1), "line": line}
 
 
-def loop(trips, body):
-    return f"""Loop({trips}, yes, w) <body = b (int64 i, bool go, float[1] s)
+def loop(limit, body):
+    return f"""Loop({limit}, yes, w) <body = b (int64 i, bool go, float[1] s)
         => (bool on, float[1] next) {{ on = Identity(go) {body} }}>"""
 
 
@@ -37,7 +39,7 @@ CHEAP = {
 # fmt: on
 
 # fmt: off
-DEAR = {
+EXPENSIVE = {
     "integer-product": (f"{SQUARE} b = MatMul(a, a) {PEAK}", grid(1100, np.int32), "MatMul"),
     "long-loop": ("y = " + loop(10_001, "next = Sin(s)"), LOOPED, "Loop"),
     "large-step": (f"{SQUARE} b = Neg(a) {PEAK}", grid(4200), "Add"),
@@ -51,9 +53,9 @@ def test_cheap_nodes_fold(name):
     assert ops(checked(model_of("", body, 18, **weights), [{}]).model) == []
 
 
-@pytest.mark.parametrize("name", DEAR)
-def test_dear_nodes_stay(name):
-    body, weights, op = DEAR[name]
+@pytest.mark.parametrize("name", EXPENSIVE)
+def test_expensive_nodes_stay(name):
+    body, weights, op = EXPENSIVE[name]
     assert op in ops(onnxfold.simplify(model_of("", body, 18, **weights), verify=False).model)
 
 
@@ -101,7 +103,7 @@ def sessions(monkeypatch):
     ("a = BitwiseNot(k) y = Gather(w, a)", np.ones(1, np.int64)),
 ])
 def test_what_gives_no_size_waits_for_one_session(reader, weight, sessions):
-    body = f"{reader} b = Cos(c) z = Add(x, b)"
+    body = f"b = Cos(c) {reader} z = Add(x, b)"
     checked(model_of("float[N,1] x, int64[N] i, float[4] w", body, 18, k=weight, c=(3,)))
     assert len(sessions) == 1
 # fmt: on
@@ -133,7 +135,7 @@ def test_boxes_that_are_not_numbers_never_reach_the_kernel(sessions):
     assert sessions == []
 
 
-def test_a_dear_node_does_not_stop_what_it_reads_from_folding(sessions):
+def test_an_expensive_node_does_not_stop_what_it_reads_from_folding(sessions):
     body = "a = Sin(w) y = LRN<size = 100000001>(a)"
     result = onnxfold.simplify(model_of("", body, w=(1, 1, 4, 4)), verify=False).model
     assert (ops(result), sessions) == (["LRN"], [["Sin"]])
@@ -253,3 +255,27 @@ def test_strings_do_not_double_without_end(doublings, folds):
     text = f"""() => (bool[1] y) <string[1] s0 = {{"ab"}}> {{ {nodes}
         y = RegexFullMatch<pattern = "c">(s{doublings}) }}"""
     assert ("RegexFullMatch" not in left_of(parse(text, 20))) == folds
+
+
+@pytest.mark.parametrize(
+    ("array", "memory"),
+    [
+        (np.ones(10), 80),
+        (np.ones(10, dtypes.to_numpy(dtypes.BFLOAT16)), 40),  # it runs as float32
+        (np.array(["a"] * 10, object), 2 * 10 * (96 + 1000)),  # the input is copied too
+    ],
+)
+def test_memory_follows_the_type(array, memory):
+    node = Node("Identity", [Value(tensor=Tensor.of(array))])
+    node.output.fact = node.inputs[0].fact
+    assert cost_of(node, text_length=1000).memory == memory
+
+
+def test_a_loop_that_never_starts_is_cheap_whatever_its_limit():
+    model = model_of("", "y = " + loop(10**6, "next = Sin(s)"), w=(1,), yes=False)
+    assert ops(checked(model, [{}], skip=["drop-idle-loop"]).model) == []
+
+
+def test_nothing_is_run_for_a_node_that_reads_an_input(sessions):
+    checked(model_of("float[3] x", "y = Sin(x)"))
+    assert sessions == []

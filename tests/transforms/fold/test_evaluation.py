@@ -8,6 +8,7 @@ import pytest
 from helpers import checked, model_of, ops
 
 import onnxfold
+from onnxfold._transforms.fold import evaluation
 
 WORD, PIXELS = {"w": np.array(["ab"], object)}, {"w": (1, 1, 4, 4)}
 
@@ -54,3 +55,14 @@ def test_what_is_left(model, left):
 def test_what_a_kernel_could_get_wrong_is_not_run(body, weights):
     result = onnxfold.simplify(model_of("", body, **weights), verify=False).model
     assert ops(result) == [body.split("y = ")[1].split("(")[0].split("<")[0]]
+
+
+@pytest.mark.parametrize("result", [np.ones(3), [np.ones(3, np.float32)]], ids=["float64", "list"])
+def test_a_result_of_another_type_than_was_inferred_is_not_stored(result, monkeypatch):
+    monkeypatch.setattr(evaluation.Session, "run", lambda *_: [result])
+    assert ops(onnxfold.simplify(model_of("", "y = Sin(w)", w=(3,)), verify=False).model) == ["Sin"]
+
+
+def test_a_large_table_of_strings_is_read_as_it_is():
+    words = np.array([f"grün {n}" for n in range(2000)], object)
+    assert ops(checked(model_of("", "y = Gather(w, [7,9])", w=words), [{}]).model) == []

@@ -5,6 +5,8 @@ from cases import hit, miss
 from helpers import checked, constants, ops, parse, simplified
 
 import onnxfold
+from onnxfold._graph import Node, Tensor, Value
+from onnxfold._transforms.fold.folding import _longest_text
 
 
 def folded(text, **weights):
@@ -204,3 +206,9 @@ def test_a_division_that_overflows_is_not_evaluated(divisor, left):
     weights = {"a": np.full(80, -(2**63)), "k": np.full(80, -divisor)}
     feeds = [{"x": np.ones(80, np.float32), "c": np.array(False)}]
     assert ops(simplified(text, weights=weights, feeds=feeds)) == left
+
+
+@pytest.mark.parametrize(("op", "length"), [("Concat", 100), ("StringConcat", 200)])
+def test_only_joining_strings_makes_them_longer(op, length):
+    text = Value(tensor=Tensor.of(np.array(["a" * 100], object)))
+    assert _longest_text(Node(op, [text, text]), {}) == length

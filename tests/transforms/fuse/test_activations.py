@@ -84,6 +84,8 @@ CASES = [
         TWO_CLIPS, weights=floats(a=-2, b=1, p=-1, q=2), left="Clip"),
     hit("merge-clamps", "ranges that do not meet",
         TWO_CLIPS, weights=floats(a=-2, b=-1, p=1, q=2), left="Clip"),
+    hit("merge-clamps", "a Max and a Min",
+        two_clamps("float", "Max(one, x)", "Min(c, two)"), left="Clip"),
     miss("merge-clamps", "the first has a computed limit",
         two_clamps("float", "Clip(x, given, two)", "Clip(c, one, two)")),
     miss("merge-clamps", "the second has a computed limit",
@@ -104,5 +106,6 @@ CASES = [
     miss("fuse-swish", "the opset has no Swish", GATED % "x", 23),
     miss("fuse-swish", "the attribute would round a float64 slope",
         SLOPED.replace("T", "double"), 24),
+    miss("fuse-swish", "onnxruntime loads it in no later opset", GATED % "x", 25),
 ]
 # fmt: on

@@ -154,6 +154,13 @@ CASES = [
         "(float16[N,2] x) => (float16[N,2] y) { c = MatMul(x, w) y = Mul(c, k) }",
         weights={"w": np.full((2, 2), 300, np.float16), "k": np.array(300, np.float16)},
         feeds=[{"x": np.full((1, 2), 0.001, np.float16)}]),
+    miss("fuse-scale-and-shift", "a negative number of groups",
+        graph("float[2,2,6] x", "c = ConvTranspose<group = -1>(x, w) y = Mul(c, s)"),
+        weights=SCALAR | CONV, runs=False),
+    miss("fuse-scale-and-shift", "the BatchNormalization has parameters for each position",
+        graph("float[2,3,3] x",
+            "n = BatchNormalization<spatial = 0>(x, g, b, m, v) y = Mul(n, k)"), 8,
+        dict.fromkeys(NORM, (3, 3)) | {"k": (3, 1)}),
 ]
 # fmt: on
 

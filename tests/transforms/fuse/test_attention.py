@@ -15,6 +15,7 @@ from helpers import (
 from transforms.fuse.models import CACHE, LOWEST, finite, numbers
 
 import onnxfold
+from onnxfold._graph import MAX_WALK
 
 HEADS = "float[B,2,S,4] q, float[B,2,T,4] k, float[B,2,T,4] v"
 GUARD = "n = IsNaN(p)  w = Where(n, zero, p)"
@@ -127,7 +128,7 @@ def regrouped(parted, whole, scores="s"):
 
 STATIC_HEADS = qkv("1,2,3,4", "1,2,4,3", "1,2,3,4")
 
-NINE_BIASES = " ".join(f"s{n + 1} = Add(s{n}, b)" for n in range(9))
+MANY_BIASES = " ".join(f"s{n + 1} = Add(s{n}, b)" for n in range(MAX_WALK))
 
 
 # fmt: off
@@ -208,6 +209,12 @@ CASES = [
     hit("fuse-attention", "a finite mask needs no search for rows of infinities",
         graph(f"{STATIC_HEADS}, bool[3,3] c", products("b = Where(c, z, low) m = Add(s, b)")), 23,
         {"z": np.float32(0), "low": np.finfo(np.float32).min}, left={"ReduceMax": 0}),
+    hit("fuse-attention", "a guarded bias other than 0 needs no search for rows of infinities",
+        finite(GUARDED_MASK.replace("c, zero", "c, one")), 23, numbers(), left={"Sub": 0}),
+    hit("fuse-attention", "the guard stays if a float16 score may push its bias to infinity",
+        finite(GUARDED_MASK.replace("float", "float16").replace(",4] q", ",16] q")
+            .replace(",4] k", ",16] k"), 10).replace("int8", "bool"), 23, numbers(np.float16),
+        left={"IsNaN": 1}),
     miss("fuse-attention", "the opset has no Attention", PLAIN, 22),
     miss("fuse-attention", "the inputs may be empty", PLAIN, 23, allow_empty=True),
     miss("fuse-attention", "float64", PLAIN.replace("float", "double"), 23),
@@ -293,7 +300,7 @@ CASES = [
     miss("fuse-attention", "a float16 fill hides a whole row",
         finite(CAUSAL_FILL, 10), 23, CAUSAL_FILL_WEIGHTS | {"c": np.tri(3, k=-1, dtype=bool)}),
     miss("fuse-attention", "the product is too many nodes away",
-        attention(f"s0 = Add(s, b)  {NINE_BIASES}  m = Identity(s9)",
+        attention(f"s0 = Add(s, b)  {MANY_BIASES}  m = Identity(s{MAX_WALK})",
             "float[B,2,S,T] b"), 23),
     miss("fuse-attention", "shared keys under a mask with more axes",
         graph(qkv("2,4,3,4", "2,1,4,3", "2,1,3,4"),
@@ -315,6 +322,44 @@ CASES = [
         graph(qkv(*["2,4,3,3"] * 3),
             products("a = Add(s, bias) " + regrouped("[2,2,2,3,3]", "[2,4,3,3]", "a"))), 23,
         {"bias": (2, 1, 3, 3), "mask": (2, 3, 3)}),
+    miss("fuse-attention", "the mask may broadcast one key of a dynamic length",
+        attention("m = Add(s, b)", "float[3] b",
+            inputs="float[1,2,3,4] q, float[1,2,T,4] k, float[1,2,U,4] v"), 23,
+        sizes=[(1, 3)], allow_empty=False),
+    miss("fuse-attention", "a soft cap makes the scores of an infinite query finite",
+        attention("a = Tanh(s)  b = Mul(a, half)  m = Where(c, b, hide)", "bool[B,1,1,T] c"), 23,
+        numbers()),
+    miss("fuse-attention", "unbounded scores are filled and then reshaped",
+        graph(f"{STATIC_HEADS}, bool[3] c",
+            products("a = Where(c, s, hide) " + regrouped("[2,3,3]", "[1,2,3,3]", "a"))), 23,
+        numbers() | {"mask": (3, 3)}, skip=["cancel-layout-across-elementwise"]),
+    miss("fuse-attention", "unbounded scores of shared keys are filled",
+        graph(qkv("1,2,3,4", "1,1,4,3", "1,1,3,4") + ", bool[3] c",
+            products("m = Where(c, s, hide)")), 23, numbers()),
+    miss("fuse-attention", "the fill is positive",
+        finite(attention("m = Where(c, s, fill)", "bool[B,1,S,T] c")), 23, numbers(fill=1e30)),
+    miss("fuse-attention", "the values have no batch axis",
+        graph(qkv("1,2,3,4", "1,2,4,3", "2,3,4"), products()), 23),
+    miss("fuse-attention", "keys for one item would be copied for a static batch",
+        graph(qkv("2,2,3,4", "1,2,4,3", "1,2,3,4"), products()), 23),
+    miss("fuse-attention", "the keys of reshaped scores have no batch axis",
+        graph(qkv("2,2,3,4", "2,4,3", "2,3,4"), products(regrouped("[4,3,3]", "[2,2,3,3]"))), 23,
+        {"mask": (3, 3)}),
+    miss("fuse-attention", "the mask splits heads that share their keys",
+        graph(qkv("2,4,3,4", "2,1,4,3", "2,1,3,4"),
+            products(regrouped("[2,2,2,3,3]", "[2,4,3,3]"))), 23, {"mask": (2, 3, 3)}),
+    miss("fuse-attention", "a dynamic batch of reshaped scores shares its keys",
+        graph(qkv("B,2,3,4", "1,1,4,3", "1,1,3,4"), products(regrouped("[-1,3,3]", "[-1,2,3,3]"))),
+        23, {"mask": (3, 3)}, allow_empty=False),
+    miss("fuse-attention", "there may be no queries",
+        graph(qkv("1,2,S,4", "1,2,4,3", "1,2,3,4"), products()), 23, allow_empty=True),
+    miss("fuse-attention", "a Relu comes before the scores are reshaped",
+        graph(qkv("2,3,4", "2,4,3", "1,2,3,4"), products("e = Relu(s) m = Unsqueeze(e, [0])")), 23),
+    miss("fuse-attention", "the bias adds an axis",
+        graph(qkv("1,1,4", "1,4,3", "1,3,4"), products("m = Add(s, b)")), 23, {"b": (1, 1, 1, 3)}),
+    miss("fuse-attention", "the bias broadcasts one head",
+        graph(qkv("1,1,3,4", "1,1,4,3", "1,1,3,4"), products("m = Add(s, b)")), 23,
+        {"b": (1, 2, 3, 3)}),
 ]
 # fmt: on
 
@@ -442,3 +487,16 @@ def test_a_float16_softmax_is_not_widened():
 def test_a_model_that_has_attention_gets_more_unasked():
     body = products() + " z = Attention(q, v, v)"
     assert op_counts(checked(model_of(STATIC_HEADS, body, 23)).model)["Attention"] == 2
+
+
+def test_a_dynamic_batch_of_queries_is_expanded_to_that_of_the_keys():
+    model = model_of(qkv("B,2,3,4", "C,2,4,3", "C,2,3,4"), products(), 23)
+    result = checked(model, sizes=[(1, 3), (3, 1)], opset=23, allow_empty=False)
+    assert op_counts(result.model)["Attention"] == 1
+
+
+def test_a_nan_in_the_values_does_not_reach_all_of_an_einsum_over_their_features():
+    text, weights = self_attention("m = Identity(s)", GUARD)
+    text = text.replace("MatMul(w, v)", 'Einsum<equation = "bhqk,bhdk->bhqd">(w, v)')
+    left = result_of(text.replace(",S", ",4"), weights, opset=23)
+    assert (left["Attention"], left["IsNaN"]) == (1, 1)

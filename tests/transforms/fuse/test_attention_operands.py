@@ -53,6 +53,14 @@ def repeated_keys(target, shape, last="y = Attention(q, k, k)"):
     return f"e = Expand(a, {target}) k = Reshape(e, {shape}) {last}"
 
 
+def expanded_keys(split, order, target):
+    return graph(
+        "float[2,3,8] x, float[24] u",
+        f"""r = Reshape(x, [2,3,2,4]) q = Transpose<perm = [0,2,1,3]>(r) s = Reshape(u, {split})
+        t = Transpose<perm = {order}>(s) k = Expand(t, {target}) y = Attention(q, k, k)""",
+    )
+
+
 GROUPED = "float[1,4,3,4] q, float[1,2,1,3,4] a"
 TWICE = ("[1,2,2,3,4]", "[1,4,3,4]")
 CACHED = "float[1,2,3,4] q, float[1,2,2,4] old"
@@ -101,7 +109,7 @@ CASES = [
         graph(f"{GROUPED}, float[1,4,2,4] old",
             repeated_keys(*TWICE, "y = Attention(q, k, k, , old, old)")), 23, runs=False),
     miss("fuse-grouped-heads", "the Expand leaves no keys",
-        graph("float[1,4,3,4] q, float[1,4,1,4] a",
+        graph("float[B,4,3,4] q, float[B,4,1,4] a",
             "k = Expand(a, [1,4,0,4]) y = Attention(q, k, k)"), 23, runs=False),
 
     hit("fuse-attention-cache", "past keys and values",
@@ -122,8 +130,8 @@ CASES = [
     miss("fuse-attention-cache", "the new keys come first",
         CACHE.replace("old_k, q", "q, old_k"), 23),
     miss("fuse-attention-cache", "the Concat joins heads",
-        """(float[B,2,S,4] q, float[B,1,S,4] a, float[B,1,S,4] b) => (float[B,2,S,4] y) {
-            k = Concat<axis = 1>(a, b) y = Attention(q, k, k) }""", 23),
+        """(float[1,2,3,4] q, float[1,H,3,4] a, float[1,G,3,4] b) => (float[1,2,3,4] y) {
+            k = Concat<axis = 1>(a, b) y = Attention(q, k, k) }""", 23, sizes=[(1,)]),
     miss("fuse-attention-cache", "the Concat joins features",
         """(float[1,4,4] a) => (float[1,4,8] y) { k = Concat<axis = 2>(a, a)
             y = Attention<q_num_heads = 2, kv_num_heads = 2>(k, k, k) }""", 23),
@@ -193,6 +201,11 @@ CASES = [
     miss("fuse-causal-mask", "the mask is shorter than the keys",
         graph("float[1,2,1,4] q, float[1,2,3,4] k", "y = Attention(q, k, k, m)"), 23,
         {"m": np.array([[True]])}, runs=False),
+    miss("fuse-causal-mask", "a computed bias hides the diagonal",
+        *causal("c = GreaterOrEqual(j, i)  m = Where(c, low, zero)")),
+    miss("fuse-causal-mask", "a computed fill may be NaN",
+        *causal("""a = ReduceMin<keepdims = 0>(q)  r = Sqrt(a)  g = Sub(billion, r)
+            c = Greater(j, i)  m = Where(c, g, zero)""")),
 
     hit("fuse-head-split", "a Reshape and a Transpose on either side",
         HEAD_SPLIT, 23, left="Attention"),
@@ -203,6 +216,8 @@ CASES = [
             k = Gather(t, j) v = Gather(t, n) a = Attention(q, k, v)
             y = Transpose<perm = [0, 2, 1, 3]>(a) }""", 23, left="Split Attention Reshape"),
     hit("fuse-head-split", "a single position is split by a Reshape", ONE_POSITION % "q, q", 23),
+    hit("fuse-head-split", "the keys are expanded to the batch",
+        expanded_keys("[1,3,2,4]", "[0,2,1,3]", "[2,1,1,1]"), 23),
     miss("fuse-head-split", "the Transpose moves the batch",
         HEAD_SPLIT.replace("[0, 2, 1, 3]>(r)", "[1, 2, 0, 3]>(r)"), 23),
     miss("fuse-head-split", "the present keys are an output",
@@ -210,6 +225,8 @@ CASES = [
     miss("fuse-head-split", "the keys come already split", ONE_POSITION % "k, k", 23),
     miss("fuse-head-split", "the Reshape mixes heads and positions",
         graph("float[2,6,4] x", "q = Reshape(x, [2,2,3,4]) y = Attention(q, q, q)"), 23),
+    miss("fuse-head-split", "the Expand adds the batch axis",
+        expanded_keys("[3,2,4]", "[1,0,2]", "[2,1,1,1]"), 23),
 ]
 # fmt: on
 

@@ -92,7 +92,7 @@ CASES = [
     miss("fuse-normalization", "a scalar",
         graph("float x", standardized("")), skip=["drop-unit-reduction"]),
     miss("fuse-normalization", "an empty axis",
-        graph("float[2,3,0] x", standardized("<axes = [1,2]>")), allow_empty=True, runs=False),
+        graph("float[N,3,0] x", standardized("<axes = [1,2]>")), allow_empty=True, runs=False),
     miss("fuse-normalization", "the opset has no LayerNormalization",
         normalized("N,4,4"), 16, {"g": (4,), "b": (4,)}),
     miss("fuse-normalization", "over an inner axis",

@@ -2,6 +2,8 @@ import numpy as np
 from cases import hit, miss
 from helpers import graph
 
+from onnxfold._graph import MAX_WALK
+
 
 def rotation(tables="u = Concat<axis = -1>(t, t) cos = Cos(u)", halved="x"):
     return f"""{tables} sin = Sin(cos) a, b = Split<axis = 3, num_outputs = 2>({halved}) n = Neg(b)
@@ -15,7 +17,7 @@ def partial(flat):
 
 
 TURNED = "float[1,2,3,4] x, float[3,2] t"
-FAR = " ".join(f"u{n + 1} = Cos(u{n})" for n in range(9))
+FAR = " ".join(f"u{n + 1} = Cos(u{n})" for n in range(MAX_WALK))
 
 HALF_PRODUCTS = """a, b, rest = Split<axis = 3>(x, %s) ac = Mul(a, t) bs = Mul(b, s) l = Sub(ac, bs)
     bc = Mul(b, t) as = Mul(a, s) r = Add(bc, as) y = Concat<axis = 3>(l, r)"""
@@ -86,7 +88,8 @@ CASES = [
     miss("fuse-rotary-embedding", "the angle is a scalar",
         graph("float[1,2,3,4] x, float t", rotation("cos = Cos(t)")), 23),
     miss("fuse-rotary-embedding", "the angles are too many nodes away",
-        graph(TURNED, rotation(f"u0 = Concat<axis = -1>(t, t) {FAR} cos = Cos(u9)")), 23),
+        graph(TURNED, rotation(f"u0 = Concat<axis = -1>(t, t) {FAR} cos = Cos(u{MAX_WALK})")),
+        23),
     miss("fuse-rotary-embedding", "the data may be the one row that is broadcast",
         *rotary(TWICE, angles="B,1,S,2")),
     miss("fuse-rotary-embedding", "the halves are not swapped",
@@ -120,6 +123,12 @@ CASES = [
     miss("fuse-rotary-embedding", "angles that are regrouped",
         *rotary("u = Concat<axis = -1>(t, t)   cos = Reshape(u, shape)   sin = Sin(cos)",
             shape="1,2,3,4", angles="1,6"), {"shape": np.array([1, 1, 3, 4])}),
+    miss("fuse-rotary-embedding", "the angles are doubled along the positions, and then reshaped",
+        graph("float[1,2,2,4] x, float[1,4] t",
+            rotation("u = Concat<axis = 0>(t, t) cos = Unsqueeze(u, [0])")), 23),
+    miss("fuse-rotary-embedding", "the halves are joined along the heads",
+        graph("float[1,1,3,2] x, float[3,1] t",
+            rotation().replace("Concat<axis = -1>(n, a)", "Concat<axis = 1>(n, a)")), 23),
 
     hit("fuse-rotary-halves", "tables of two axes",
         graph(f"{TURNED}, float[3,2] s", HALF_PRODUCTS % "[2,2,0]"), 23),

@@ -2,6 +2,8 @@ import numpy as np
 from cases import hit, miss
 from helpers import floats, graph
 
+from onnxfold._graph import MAX_WALK
+
 CONSTANT_FACTORS = "(float[N,2] x) => (float[N,2] y) { m = %s   y = %s }"
 
 
@@ -65,8 +67,10 @@ CASES = [
         weights={"w": (2, 2), "b": (2,)} | floats(k=0.3)),
     miss("fuse-distant-scale", "the weights are too many nodes away",
         scaled_after("p0 = MatMul(x, w) "
-            + " ".join(f"t{n} = Transpose(p{n}) p{n + 1} = MatMul(t{n}, x)" for n in range(4))
-            + " r = Transpose(p4)"), weights={"w": (2, 2), "b": (2,)} | floats(k=0.3)),
+            + " ".join(f"t{n} = Transpose(p{n}) p{n + 1} = MatMul(t{n}, x)"
+                for n in range(MAX_WALK))
+            + f" r = Transpose(p{MAX_WALK})"),
+        runs=False, weights={"w": (2, 2), "b": (2,)} | floats(k=0.3)),
     miss("fuse-distant-scale", "a Tanh is in between",
         DISTANT_SCALE % "Tanh", weights={"w": (4, 4), "b": (4,)}),
 
@@ -120,7 +124,8 @@ CASES = [
         graph(SIGNAL, "m = Mul(x, s) y = Conv<group = 2>(m, w)"),
         weights=SCALAR | {"w": (3, 1, 3)}, runs=False),
     miss("fuse-input-scale", "no filters",
-        graph(SIGNAL, "m = Add(x, s) y = Conv(m, w)"), weights=SCALAR | {"w": (0, 2, 3)},
+        graph("float[N,2,6] x", "m = Add(x, s) y = Conv(m, w)"),
+        weights=SCALAR | {"w": (0, 2, 3)},
         runs=False),
     miss("fuse-input-scale", "the padding would be shifted",
         INPUT_SCALE % 1, weights={"w": (6, 2, 3), "k": (4, 1)}),

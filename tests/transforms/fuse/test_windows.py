@@ -108,6 +108,9 @@ CASES = [
         *padded("MaxPool<kernel_shape = [2]>(p)", [0, 0, 1, 0, 0, 1], before="Relu")),
     miss("fuse-pad-into-pool", "the pool's own padding is not counted",
         *padded("AveragePool<kernel_shape = [3], pads = [1, 1]>(p)", [0, 0, 1, 0, 0, 1])),
+    miss("fuse-pad-into-pool", "the fill of a MaxPool is an input",
+        padded_pool("MaxPool").replace("] x", "] x, float fill") % 4,
+        weights={"widths": np.array([0, 0, 1, 0, 0, 1])}),
 
     hit("settle-ceil-mode", "the last window of a MaxPool starts in the padding",
         CEIL_MODE % ("7,6", "MaxPool"), left="MaxPool"),

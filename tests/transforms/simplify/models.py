@@ -10,8 +10,8 @@ def through(body, shape="N,4", result=None, constants=""):
     )
 
 
-def loop(body, trips="n", state="float[2] s", outputs="float[2] next", starts="x"):
-    return f"""Loop({trips}, yes, {starts}) <body = b (int64 i, bool go, {state})
+def loop(body, limit="n", state="float[2] s", outputs="float[2] next", starts="x"):
+    return f"""Loop({limit}, yes, {starts}) <body = b (int64 i, bool go, {state})
         => (bool on, {outputs}) {{ on = Identity(go)   {body} }}>"""
 
 

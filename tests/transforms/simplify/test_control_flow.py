@@ -14,11 +14,11 @@ SQUEEZE_IF_ONE = """(float[N,%s] x) => (float y) <int64[1] one = {1}> {
 
 
 def loop_graph(
-    body, trips="n", inputs="", outputs="float[2] y", results="y", body_outputs="float[2] next"
+    body, limit="n", inputs="", outputs="float[2] y", results="y", body_outputs="float[2] next"
 ):
     return f"""(float[2] x, float[2] z, int64 n{inputs}) => ({outputs})
         <int64 none = {{0}}, int64 once = {{1}}, int64 often = {{5}}, bool yes = {{1}}> {{
-        {results} = Loop({trips}, yes, x) <body = body (int64 i, bool go, float[2] state)
+        {results} = Loop({limit}, yes, x) <body = body (int64 i, bool go, float[2] state)
             => (bool on, {body_outputs}) {{ on = Identity(go) {body} }}> }}"""
 
 
@@ -28,11 +28,6 @@ TWO_OUTPUTS = """(float[N] x, bool c) => (float[N] y%s) {
         else_branch = b () => (r, s) { r = Abs(x) s = Sin(x) }> }"""
 
 STACKING = {
-    "outputs": "float[2] y, float[T,2] all",
-    "results": "y, all",
-    "body_outputs": "float[2] next, float[2] item",
-}
-PASSING_OUTPUTS = {
     "outputs": "float[2] y, float[T,2] all",
     "results": "y, all",
     "body_outputs": "float[2] next, float[2] item",
@@ -49,13 +44,14 @@ TWO_STACKS = """(float[N,2] x, float[2] s) => (float[2,N] v%s) {
             c = Add(a, b)  d = Sin(c)  e = Cos(c) }> }"""
 
 
-def unconditional_loop(body, trips="n", state="float[2] s", outputs="float[2] next"):
-    return f"""Loop({trips}, "", x) <body = b (int64 i, bool go, {state})
+def unconditional_loop(body, limit="n", state="float[2] s", outputs="float[2] next"):
+    return f"""Loop({limit}, "", x) <body = b (int64 i, bool go, {state})
         => (bool on, {outputs}) {{ on = Identity(go)   {body} }}>"""
 
 
 X = "float[N,4] x"
 LOOPED = "float[2] x, int64 n"
+NO_ITERATIONS = {"x": np.float32([1, 2]), "n": np.array(0)}
 YES = {"yes": np.array(True)}
 LEAN = "Scan(x) <num_scan_inputs = 1, body = b (float[2] r) => (float[2] p) { p = Sin(r) }>"
 STACKED = {"body": "next = Sin(s) item = Cos(s)", "outputs": "float[2] next, float[2] item"}
@@ -105,7 +101,7 @@ CASES = [
         graph(LOOPED, "y = " + loop("next = Sin(s)", "0", state="float[2] s, float extra")),
         weights=YES, runs=False),
     miss("drop-idle-loop", "the body has an output too many",
-        graph(LOOPED, "y = " + loop(trips="0", **STACKED)), weights=YES, runs=False),
+        graph(LOOPED, "y = " + loop(limit="0", **STACKED)), weights=YES, runs=False),
     miss("drop-idle-loop", "the body lacks a state",
         graph(LOOPED,
             "y = " + loop("next = Add(s, t)", "0", "float[2] s, float[2] t", starts="x, x")),
@@ -114,7 +110,7 @@ CASES = [
     hit("unroll-loop", "one iteration",
         loop_graph("e = Exp(state) next = Add(e, z)", "once"), left="Exp Add"),
     hit("unroll-loop", "one iteration with a scan output",
-        graph("float[2] x", "z, y = " + loop(trips="1", **STACKED)), weights=YES,
+        graph("float[2] x", "z, y = " + loop(limit="1", **STACKED)), weights=YES,
         left="Sin Cos Unsqueeze"),
     miss("unroll-loop", "unrolling would add nodes",
         loop_graph("e = Sin(state) next = Add(e, z)", "often")),
@@ -134,7 +130,7 @@ CASES = [
     miss("unroll-loop", "the body lacks an output",
         graph(LOOPED, "y, z = " + unconditional_loop("next = Sin(s)", "1")), runs=False),
     miss("unroll-loop", "the body has an unknown op",
-        graph(LOOPED, "y = " + unconditional_loop("next = vendor.Mystery(s)", "2")), runs=False),
+        graph(LOOPED, "y = " + loop("next = vendor.Mystery(s)", "2")), weights=YES, runs=False),
     miss("unroll-loop", "a random draw",
         graph("float[2] x",
             "y = " + loop("""r = RandomUniform<shape = [2], low = 1.0, high = 1.0>()
@@ -147,10 +143,10 @@ CASES = [
 
     hit("trim-loop", "a state is only passed on",
         loop_graph("next = Identity(state) f = Cast<to = 1>(i) item = Add(state, f)", "often",
-            **PASSING_OUTPUTS), left={"Loop": 1}),
+            **STACKING), left={"Loop": 1}),
     miss("trim-loop", "the body needs its unread state",
         loop_graph("next = Sin(state) f = Cast<to = 1>(i) item = Add(state, f)", "often",
-            **PASSING_OUTPUTS | {"outputs": "float[T,2] all"})),
+            **STACKING | {"outputs": "float[T,2] all"})),
     miss("trim-loop", "the unread output is kept",
         graph(LOOPED,
             "y, unread = " + unconditional_loop("next = Sin(s) item = Exp(s)",
@@ -159,6 +155,10 @@ CASES = [
         graph(LOOPED,
             "w, y = " + unconditional_loop("next = Identity(s) item = Exp(s)",
                 outputs="float[2] next, float[2] item")), 10),
+    miss("trim-loop", "a node that only the unread output needs is kept",
+        graph(LOOPED,
+            "y, unread = " + loop("next = Sin(s) e = Exp(s) item = Neg(e)",
+                outputs="float[2] next, float[2] item")), weights=YES, keep=["e"]),
 
     hit("trim-scan", "a scan output is unread", TWO_STACKS % "", left="Scan Add Cos"),
     miss("trim-scan", "every scan output is read", TWO_STACKS % ", float[N,2] u"),
@@ -194,6 +194,22 @@ CASES = [
         weights=YES,
         feeds=[{"x": np.float32([1, 2]), "n": np.array(0), "t": np.array(["no", "number"],
             object)}]),
+    miss("hoist-invariants", "computed axes may be out of range",
+        graph(LOOPED + ", int64[1] k",
+            "l = " + loop("u = Unsqueeze(x, k) r = ReduceSum<keepdims = 0>(u) next = Add(s, r)")
+            + " y = Reshape(l, [-1])"),
+        weights=YES, feeds=[NO_ITERATIONS | {"k": np.array([9])}]),
+    miss("hoist-invariants", "a Transpose may meet another rank",
+        graph(LOOPED + ", int64[R] k",
+            "m = Reshape(x, k) l = " + loop("""u = Transpose<perm = [1,0]>(m)
+                r = ReduceSum<keepdims = 0>(u) next = Add(s, r)""") + " y = Reshape(l, [-1])"),
+        weights=YES, feeds=[NO_ITERATIONS | {"k": np.array([2])}]),
+    miss("hoist-invariants", "before opset 14 no Identity could pass a sequence on",
+        graph("float[2] x",
+            """e = SequenceEmpty() q = Loop(50, yes, e) <body = b (int64 i, bool go,
+                seq(float[2]) s) => (bool on, seq(float[2]) next) {
+                on = Identity(go) next = SequenceConstruct(x, x) }>
+                y = SequenceLength(q)"""), 13, YES),
 ]
 # fmt: on
 
@@ -217,8 +233,8 @@ def test_random_draws_stay_in_the_loop():
 
 def test_a_growing_state_has_no_fixed_size():
     model = simplified("""(float[2] x) => (int64[1] y)
-        <int64 trips = {3}, bool yes = {1}, float[1] s = {5}> {
-        all = Loop(trips, yes, s) <body = body (int64 i, bool go, float[L] state)
+        <int64 limit = {3}, bool yes = {1}, float[1] s = {5}> {
+        all = Loop(limit, yes, s) <body = body (int64 i, bool go, float[L] state)
         => (bool on, float[M] next) {
             on = Identity(go)   t = Tanh(state)   next = Concat<axis = 0>(t, x) }>
         y = Shape(all) }""")

@@ -2,6 +2,8 @@ import numpy as np
 from cases import hit, miss
 from helpers import branches, graph, simplified
 
+from onnxfold._graph import MAX_WALK
+
 SWAP = "Transpose<perm = [1,0]>"
 X2 = "float[2,3] x"
 WIDE = np.ones((80, 80), np.float32)
@@ -56,8 +58,10 @@ CASES = [
         ACROSS % "Softmax", weights={"w": (3,)}),
     miss("cancel-layout-across-elementwise", "too many nodes are in between",
         graph("float[2,3] x",
-            f"t0 = {SWAP}(x) " + " ".join(f"t{n + 1} = Sin(t{n})" for n in range(30))
-            + f" y = {SWAP}(t30)"), skip=["transposed-regions"], sizes=[()]),
+            f"t0 = {SWAP}(x) "
+            + " ".join(f"t{n + 1} = Sin(t{n})" for n in range(MAX_WALK + 1))
+            + f" y = {SWAP}(t{MAX_WALK + 1})"),
+        skip=["transposed-regions"], sizes=[()]),
     miss("cancel-layout-across-elementwise", "an operand of a Sum has a lower rank",
         graph("float[2,1,2] x, float[2,1,2] w, float[2] v",
             """a = Squeeze(x, [1]) b = Squeeze(w, [1]) s = Softmax(v) r = Sum(a, b, s)
@@ -66,6 +70,9 @@ CASES = [
         graph("float[2,3] x", f"t = Reshape(x, [3,2]) r = Relu(t) y = {SWAP}(r)")),
     miss("cancel-layout-across-elementwise", "two Squeezes do not cancel",
         graph("float[N,3,1] x", "t = Squeeze(x, [2]) r = Relu(t) y = Squeeze(r, [0])")),
+    miss("cancel-layout-across-elementwise", "an elementwise op of lower rank ends the region",
+        graph(X2, f"t = {SWAP}(x) s = Neg(w) r = Add(t, s) y = {SWAP}(r)"), weights={"w": (2,)},
+        skip=["fold-constants"]),
 ]
 # fmt: on
 

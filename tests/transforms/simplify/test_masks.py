@@ -33,6 +33,14 @@ def chain(step, length=MAX_WALK):
     return f"{' '.join(links)}   v = Identity(v{length})"
 
 
+def self_attention(values="v = Identity(u)", scores="s = Identity(m)", axis=-1):
+    """The scores s come from m, and the values v from u. Both of those are NaN where x is."""
+    body = f"""h = LayerNormalization(x, gain) t = Transpose<perm = [0,2,1]>(h) m = MatMul(h, t)
+        u = MatMul(h, w) {scores} {values} p = Softmax<axis = {axis}>(s) nan = IsNaN(p)
+        g = Where(nan, 0.0, p) y = MatMul(g, v)"""
+    return graph("float[4,4,4] x", body), 17, {"gain": (4,), "w": (4, 4)}
+
+
 MASK_BROADCAST = """(float[%s,4] x, bool[4] m, bool[3,1] o) => (float[3,4] y)
     <int64[2] shape = {3, 4}, float zero = {0}, float low = {-9}> {
     e = %s   b = Where(e, zero, low)   y = Add(x, b) }"""
@@ -103,6 +111,10 @@ CASES = [
     hit("drop-nan-guard", "bounded scores are scaled",
         graph("bool[1,2,2] i", "x = Cast<to = 1>(i) m = MatMul(x, x) t = Div(m, 8.0) " + GUARDED),
         left="Cast MatMul Div Softmax"),
+    hit("drop-nan-guard", "a NaN reaches the values too", *self_attention()),
+    hit("drop-nan-guard", "the values are one part of a packed projection",
+        *self_attention("""r = Reshape(u, [4,4,2,2]) a = Transpose<perm = [2,0,1,3]>(r)
+            v = Gather(a, 1)""")),
     miss("drop-nan-guard", "the product may overflow",
         FINITE_SCORES, weights={"w": np.full((4, 4), 1e37, np.float32)}),
     miss("drop-nan-guard", "the keys are unbounded",
@@ -128,7 +140,7 @@ CASES = [
     miss("drop-nan-guard", "a constant mask hides a whole row",
         CONSTANT_MASKS, weights={"b": CONSTANT_MASKS_MASK.T}),
     miss("drop-nan-guard", "a guard that broadcasts",
-        """(float[1,4] q, float[4,4] k, float[3,4] z) => (float[3,4] y) { s = MatMul(q, k)
+        """(int8[1,4] i, float[3,4] z) => (float[3,4] y) { s = Cast<to = 1>(i)
             p = Softmax(s) n = IsNaN(p) y = Where(n, z, p) }"""),
     miss("drop-nan-guard", "the mask is too many nodes away",
         *guarded(f"{CAUSAL.replace('m =', 'v0 =')}  {chain('Add(%s, s)')}  m = Add(v, s)")),
@@ -149,5 +161,17 @@ CASES = [
                 o = ConstantOfShape<value = bool[1] {1}>(s) k = Trilu<upper = 0>(o)
                 w = Where(c, 0.0, low) b = Where(k, w, low) t = Add(m, b) """ + GUARDED),
         weights={"low": np.float32(-np.inf)}),
+    miss("drop-nan-guard", "a NaN spreads along the queries", *self_attention(axis=1)),
+    miss("drop-nan-guard", "a step of the scores may make a NaN of its own",
+        *self_attention(scores="e = Div(m, h) s = Tanh(e)")),
+    miss("drop-nan-guard", "the scores have more axes than the values",
+        *self_attention(scores="s = Unsqueeze(m, [1])")),
+    miss("drop-nan-guard", "the positions of the values are their features",
+        *self_attention("v = Transpose<perm = [0,2,1]>(u)")),
+    miss("drop-nan-guard", "the values mix the positions", *self_attention("v = MatMul(w, h)")),
+    miss("drop-nan-guard", "the values are those of other items",
+        *self_attention("v = Slice(u, [-1], [-9], [0], [-1])")),
+    miss("drop-nan-guard", "the values repeat one position",
+        *self_attention("v = Gather<axis = 1>(u, [0,0,0,0])")),
 ]
 # fmt: on

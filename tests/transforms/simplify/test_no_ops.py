@@ -110,6 +110,9 @@ CASES = [
         ZERO_STATE % 0, weights={"w": (1, 6, 3), "r": (1, 6, 2)}, left="GRU"),
     miss("drop-zero-state", "another fill",
         ZERO_STATE % 0.25, weights={"w": (1, 6, 3), "r": (1, 6, 2)}),
+    miss("drop-zero-state", "there is no initial state",
+        graph("float[T,N,3] x", "y = GRU<hidden_size = 2>(x, w, r)"),
+        weights={"w": (1, 6, 3), "r": (1, 6, 2)}),
 
     hit("drop-full-gather", "every index in order",
         through("t = Gather<axis = 1>(x, i)"), weights={"i": np.arange(4)}, left="Tanh"),

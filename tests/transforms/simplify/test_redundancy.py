@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from cases import hit, miss
 from helpers import branches, constants, graph, simplified
 from transforms.simplify.models import left_of, result_of
@@ -53,8 +54,8 @@ CASES = [
     miss("duplicate-nodes", "two outputs need two nodes",
         graph("float[2] x", "y = Identity(x) z = Identity(x)")),
     miss("duplicate-nodes", "only the unread parts are equal",
-        graph("float[N,M] x, float[N,K] w",
-            "s = Shape(x) t = Shape(w) a, y = Split(s) b, z = Split(t)"), **NO_CHAINS),
+        graph("float[N,M] x",
+            "s = Shape(x) t = Mul(s, [1,2]) a, y = Split(s) b, z = Split(t)"), **NO_CHAINS),
 
     hit("duplicate-weights", "equal weights",
         TWO_WEIGHTS,
@@ -95,32 +96,16 @@ def test_live_nodes_of_one_shape_are_neither_dead_nor_duplicates():
     assert not result_of("float[2] x", "y = Neg(x) z = Exp(x)").report.rewrites
 
 
-def test_the_order_of_a_difference_matters():
-    assert left_of("float x, float w", "y = Sub(x, w) z = Sub(w, x)") == "Sub Sub"
-
-
-def test_attributes_tell_nodes_apart():
-    body = "y = Elu<alpha = 2.0>(x) z = Elu<alpha = 3.0>(x)"
-    assert left_of("float[4] x", body) == "Elu Elu"
-
-
 def test_equal_weights_are_stored_once():
     weights = dict.fromkeys("vw", np.arange(4000, dtype=np.float32))
     result = result_of("float x", "y = Add(x, v) z = Mul(x, w)", weights=weights)
-    assert (len(result.model.graph.initializer), result.report.rewrites["duplicate-weights"]) == (
-        1,
-        1,
-    )
+    assert len(constants(result.model)) == result.report.rewrites["duplicate-weights"] == 1
 
 
 def test_weights_that_differ_in_one_element_tell_nodes_apart():
     weights = {name: np.full(50000, 2, np.float32) for name in "vw"}
     weights["w"][17321] = 3
     assert left_of("float x", "y = Add(x, v) z = Add(x, w)", weights=weights) == "Add Add"
-
-
-def test_twins_are_merged():
-    assert left_of("float x", "a = Exp(x) b = Exp(x) y = Add(a, b)") == "Exp Add"
 
 
 def test_a_constant_that_has_no_twin_is_folded():
@@ -135,3 +120,9 @@ def test_the_weights_of_dead_nodes_go_with_them():
 def test_a_dead_chain_is_removed_without_counting_its_links_twice():
     body = "idle = If(c) " + branches("t = Neg(x) u = Abs(x)", "t = Exp(x)") + " y = Neg(x)"
     assert result_of("float x, bool c", body).report.rewrites == {"dead-code": 1}
+
+
+@pytest.mark.parametrize(("skip", "stored"), [([], 1), (["duplicate-weights"], 2)])
+def test_small_constants_are_shared_without_a_step_in_the_report(skip, stored):
+    result = result_of("float x", "y = Add(x, 2.0) z = Mul(x, 2.0)", skip=skip)
+    assert (len(constants(result.model)), result.report.rewrites) == (stored, {})

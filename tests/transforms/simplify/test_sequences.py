@@ -39,7 +39,7 @@ CASES = [
             """q = SplitToSequence<keepdims = 0>(x, 2) j = ConcatFromSequence<axis = 0>(q)
                 y = Reshape(j, [-1])"""), runs=False),
     miss("split-to-known-sequence", "a part size of 0",
-        graph("float[4] x", "q = SplitToSequence(x, 0) y = SequenceAt(q, 0)"), runs=False),
+        graph("float[0,N] x", "q = SplitToSequence(x, 0) y = SequenceAt(q, 0)"), runs=False),
     miss("split-to-known-sequence", "an empty list of sizes",
         graph("float[4] x", "q = SplitToSequence(x, []) y = SequenceAt(q, 0)"), runs=False),
     miss("split-to-known-sequence", "the axis is dynamic", SPLIT % ("N,M", "last")),

@@ -151,10 +151,6 @@ def test_a_region_count_may_be_zero():
     ]
 
 
-def test_a_multiple_of_a_size_is_rebuilt():
-    assert left_of("float[N,M] x", SIZES + " p = Mul(n, 3) y = Unsqueeze(p, [0])") == "Shape Mul"
-
-
 def test_a_size_that_may_be_negative_is_rounded_down_and_not_towards_zero():
     body = """d = Sub(n, m) f = Cast<to = 1>(d) h = Div(f, 2.0) r = Floor(h) k = Cast<to = 7>(r)
         y = Unsqueeze(k, [0])"""
@@ -238,11 +234,22 @@ def test_a_long_formula_for_a_size_is_left_to_its_own_nodes():
     assert left_of("float[N,M] x", body).count("Mul") == 2
 
 
-def test_a_rebuilt_size_is_halved_by_a_div():
-    body = SIZES + " h = Div(n, 2) y = Unsqueeze(h, [0])"
-    assert left_of("float[N,M] x", body) == "Shape Div"
-
-
 def test_a_size_that_data_decides_is_not_planned_from_itself():
     body = "i = NonZero(x) s = Shape(i) n = Gather(s, 1) y = Unsqueeze(n, [0])"
     assert "Unsqueeze" not in left_of("float[N] x", body)
+
+
+def test_a_kept_node_of_a_chain_stays():
+    assert "Unsqueeze" in left_of("float[N] x", SAVING, keep=["u"])
+
+
+def test_an_if_is_no_part_of_a_chain():
+    body = SAVING + " y = If(c) " + branches("t = Shape(x)", "t = Shape(x)")
+    left = left_of("float[N] x, bool c", body, skip=["trim-if"]).split()
+    assert ("If" in left, "Unsqueeze" in left) == (True, False)
+
+
+def test_a_split_of_sizes_that_have_no_new_plan_keeps_both_its_parts():
+    body = """d = Shape(w) e = Gather(d, [1,0]) f = Mul(e, 2) g = Add(d, f) p = Mul(g, g)
+        q = Mul(p, p) unread, y = Split(q)"""
+    assert "Split" in left_of("float[N] x, float[A,B] w", f"{SAVING} {body}", max_dim=99)

@@ -58,6 +58,8 @@ CASES = [
     miss("constant-slice-bounds", "a bound that may turn negative is not counted from the end",
         """(float[N] x) => (float[K] y) <int64[1] three = {3}, int64[1] zero = {0}> {
             n = Shape(x) e = Sub(n, three) y = Slice(x, zero, e) }"""),
+    miss("constant-slice-bounds", "the Slice keeps everything",
+        graph(X, "n = Shape<end = 1>(x) y = Slice(x, [0], n)"), skip=["drop-full-slice"]),
 
     hit("merge-slices", "two Slices of a dynamic axis",
         graph(X, "t = Slice(x, [1], [9]) y = Slice(t, [1], [3])"), left="Slice"),
@@ -82,6 +84,8 @@ CASES = [
 
     hit("pick-from-concat", "exactly one part",
         PICK_FROM_CONCAT, weights=ints(s=[2], e=[5], k=[1]), left="Neg"),
+    hit("pick-from-concat", "another Slice of the Concat is along another axis",
+        graph("float[1,2] x", JOINED + " z = Slice(c, [0], [1], [1]) y = Slice(c, [1], [2], [0])")),
     miss("pick-from-concat", "a step of 2",
         graph("float[1,4] x",
             "w = Neg(x) c = Concat<axis = 1>(x, w) y = Slice(c, [0], [END], [1], [2])")),
@@ -176,7 +180,8 @@ CASES = [
     hit("unbind-by-gathers", "every part is squeezed",
         UNBIND % ("N", "Squeeze(b, k)"), left="Gather Gather"),
     miss("unbind-by-gathers", "the Split has an unread wider part",
-        graph("float[3,2] x", "unread, b = Split(x, [2,1]) y = Squeeze(b, [0])"),
+        graph("float[N,2] x, int64[2] k", "unread, b = Split(x, k) y = Squeeze(b, [0])"),
+        feeds=[{"x": np.eye(3, 2, -1, np.float32), "k": np.array([2, 1])}],
         skip=["squeeze-into-gather"]),
     miss("unbind-by-gathers", "one part is not squeezed", UNBIND % ("N,1", "Neg(b)")),
 
@@ -244,3 +249,8 @@ def test_a_slice_behind_the_longest_step():
 
 def test_a_split_is_no_sibling_of_a_slice():
     assert left_of("float[4] x", "y, unread = Split(x) z = Slice(x, [2], [4])") == "Split Slice"
+
+
+def test_a_chain_of_concats_is_merged_at_once():
+    body = "a = Concat<axis = 0>(x, x) b = Concat<axis = 0>(a, x) y = Concat<axis = 0>(b, x)"
+    assert result_of("float[2] x", body).report.rewrites["merge-concats"] == 1

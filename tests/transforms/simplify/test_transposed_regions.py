@@ -17,6 +17,10 @@ SQUEEZE_AND_EXCITE = """(float[N,3,4,5] x) => (float[N,3,1,1] y, float[N,A,B,C] 
 CASES = [
     hit("transposed-regions", "a region between transposes",
         SQUEEZE_AND_EXCITE, weights={"w": (3,)}, left="Mul ReduceMean Pad Concat"),
+    hit("transposed-regions", "an operand comes from a reduction of higher rank",
+        graph("float[2,2,2,2] x, float[3,2,2,2,2] w",
+            f"""t = {NHWC}(x) m = ReduceMax<axes = [0], keepdims = 0>(w)
+                c = Concat<axis = 1>(t, m) y = {NCHW}(c)"""), left="ReduceMax Transpose Concat"),
     miss("transposed-regions", "a mean over the channels",
         graph(IMAGE, f"t = {NHWC}(x) m = ReduceMean<axes = [3]>(t) g = Mul(t, m) y = {NCHW}(g)"),
         skip=["cancel-layout-across-elementwise"]),

@@ -40,6 +40,9 @@ CASES = [
         graph("float[2,3,4] x",
             f"""e = Slice(x, [0], [0], [1]) a = Flatten<axis = 2>(e) t = {SWAP}(a)
                 y = Unsqueeze(t, [0])"""), skip=["fold-shapes", "merge-views"]),
+    miss("transpose-between-views", "the first view drops a dynamic axis",
+        graph("float[2,3,N] x", f"r = Reshape(x, [2,3]) t = {SWAP}(r) y = Reshape(t, [2,3])"),
+        sizes=[(1,)]),
 
     hit("transposes-around-view", "the view parts one axis",
         AROUND_A_VIEW, weights={"s": np.array([2, 4, 2, 3])}, left="Reshape Transpose"),

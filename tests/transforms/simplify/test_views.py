@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import constants, graph, ops, simplified
-from transforms.simplify.models import left_of, result_of, through
+from transforms.simplify.models import result_of, through
 
 X = "float[N,4] x"
 WIDE = np.ones((80, 80), np.float32)
@@ -49,6 +49,9 @@ CASES = [
         """(float[100,100] x) => (float[100,100] y, float[10000] z) <int64[1] s = {-1}> {
             y = Add(x, w) r = Reshape(w, s) f = Reshape(x, s) z = Mul(f, r) }""",
         weights={"w": (100, 100)}),
+    miss("reshape-weight", "a trusted shape does not fit the weight",
+        "(int64[2] s) => (float[5,1] y) { y = Reshape(w, s) }", weights={"w": (4,)},
+        trust_shapes=True, runs=False),
 
     hit("merge-views", "two Unsqueezes",
         graph(X, "a = Unsqueeze(x, [0]) y = Unsqueeze(a, [3])"), left="Unsqueeze"),
@@ -113,8 +116,8 @@ CASES = [
             p = Shape<end = 1>(past) t = Shape<start = 2>(past) u = Mul(t, two)
             target = Concat<axis = 0>(p, u, one) y = Reshape<allowzero = 1>(past, target) }""",
         sizes=((0, 3), (2, 3))),
-    miss("constant-reshape-target", "the target is constant already",
-        graph("float[2,3] x", "y = Reshape(x, t)"), weights={"t": np.array([3, 2])}, keep=["t"]),
+    miss("constant-reshape-target", "the target is a kept initializer",
+        graph("float[2,3] x", "y = Reshape(x, t)"), weights={"t": np.array([6])}, keep=["t"]),
 
     hit("drop-allowzero", "the target has no 0",
         ALLOWZERO, weights={"s": np.array([-1, 2])}, left="Reshape"),
@@ -131,7 +134,7 @@ CASES = [
     miss("stack-by-reshape", "parts stacked on the last axis", STACKING % (2, 2)),
     miss("stack-by-reshape", "the parts are joined along another axis", STACKING % (1, 0)),
     miss("stack-by-reshape", "one part is not unsqueezed",
-        graph("float[2,3] x, float[2,3] w, float[1,2,3] v",
+        graph("float[2,3] x, float[2,3] w, float[K,2,3] v",
             "a = Unsqueeze(x, [0]) b = Unsqueeze(w, [0]) y = Concat<axis = 0>(a, b, v)")),
     miss("stack-by-reshape", "a new last axis of known sizes",
         graph("float[2,3] x",
@@ -167,9 +170,3 @@ def test_squeeze_without_axes_may_drop_a_dynamic_axis():
 def test_a_target_spells_out_the_sizes_that_are_known():
     model = result_of("float[2,6,2] x", "a = Unsqueeze(x, [0]) y = Reshape(a, [2,3,4])").model
     assert [each.tolist() for each in constants(model).values()] == [[2, 3, 4]]
-
-
-def test_a_stack_with_a_part_that_is_raised_already_keeps_that_part():
-    body = "a = Unsqueeze(x, [0]) b = Unsqueeze(w, [0]) y = Concat<axis = 0>(a, b, v)"
-    left = left_of("float[N,3] x, float[N,3] w, float[K,N,3] v", body)
-    assert left == "Unsqueeze Unsqueeze Concat"
