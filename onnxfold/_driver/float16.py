@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 from .._base.errors import OptionError, VerificationError
 from .._graph import Model, dtypes, seal
@@ -108,12 +109,11 @@ class _Conversion:
     def _finished(self, choice: Choice) -> tuple[Model, Journal]:
         """Convert and simplify again, since rounding makes constants equal and old Casts no-ops."""
         self._progress("Converting to float16")
-        journal = Journal(self._work.journal.skip)
-        model = self._converted(choice, choice.changed, journal)
-        return phases.simplify(model, self._options, journal, lambda _: None), journal
+        converted = partial(self._converted, choice, choice.changed)
+        return self._work.simplified(converted, self._work.journal.skip)
 
     def _verified(self, meter: ErrorMeter, choice: Choice) -> tuple[Choice, Model, Journal, float]:
-        """Converts less until the result agrees. Sets the verdict, and returns the error too."""
+        """Convert less until the result agrees, set the verdict, and return the error too."""
         model, journal = self._finished(choice)
         self._progress("Verifying float16")
         if (extreme := meter.on_extremes(model)).misses:
@@ -188,7 +188,7 @@ class _Conversion:
 
 
 def _errors(meter: ErrorMeter, model: Model) -> tuple[Errors, Errors]:
-    """Returns the errors at the outputs, and those that count, which allow for close decisions."""
+    """Return the errors at the outputs, and those that count, which allow for close decisions."""
     plain = meter.at_outputs(model)
     return plain, meter.between_decisions(model) if plain.misses and meter.decisions else plain
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from .._analysis.summary import summarize
@@ -73,6 +73,23 @@ class Simplification:
         self._edits = phases.prepare(model, self.stored, self.options, journal)
         return model
 
+    def simplified(
+        self,
+        make: Callable[[Journal], Model],
+        skip: Collection[str | Step],
+        limit: int | None = None,
+    ) -> tuple[Model, Journal]:
+        """Simplify the model that `make` gives, and a new one if sizes were ruled out in vain."""
+        journal = Journal(skip, limit)
+        try:
+            model = phases.simplify(
+                make(journal), self.options, journal, self._progress, self._left_alone, self._plan
+            )
+        except NothingFused as outcome:
+            self._left_alone |= outcome.axes
+            return self.simplified(make, skip, limit)
+        return model, journal
+
     def verifier(self, edge_cases: Collection["EdgeCase"] = ()) -> "Verifier":
         from .._verify.verifier import Verifier
         from .edited import reference_file
@@ -100,16 +117,7 @@ class Simplification:
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None
     ) -> tuple[Model, Journal]:
-        journal = Journal([*self.options.skip, *banned], limit)
-        model = self.prepared(journal)
-        try:
-            phases.simplify(
-                model, self.options, journal, self._progress, self._left_alone, self._plan
-            )
-        except NothingFused as outcome:
-            self._left_alone |= outcome.axes
-            return self._attempt(banned, limit)
-        return model, journal
+        return self.simplified(self.prepared, [*self.options.skip, *banned], limit)
 
     def _undo_culprit(self, verifier: "Verifier") -> None:
         def differs_after(limit: int) -> bool:

@@ -15,8 +15,8 @@ from .tensor import Tensor, is_possible
 
 Shape: TypeAlias = tuple[Dim, ...]
 
-MAX_KNOWN_ELEMENTS = 64  # elements; larger tensors are data, not shape arithmetic
-MAX_AXES = 32  # of a tensor with known_elements; numpy iterates over no more
+MAX_KNOWN_ELEMENTS = 64  # larger tensors are data, not shape arithmetic
+MAX_AXES = 32  # of a tensor with known elements; numpy iterates over no more
 
 
 class Unknown(Exception):  # noqa: N818

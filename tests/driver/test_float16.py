@@ -71,3 +71,10 @@ def test_a_rounding_copy_that_does_not_load_is_refused_with_a_message(monkeypatc
     monkeypatch.setattr("onnxfold._verify.judging.float16.in_float32", unloadable)
     with pytest.raises(onnxfold.VerificationError, match=r"does not run.*Nothing was written"):
         onnxfold.simplify(between_layers("g = Relu(h)"), float16=True)
+
+
+def test_a_softmax_that_is_no_attention_is_converted_at_opset_23():
+    model = parse("(float[B,T,32] x) => (y) { s = MatMul(x, w)  y = Softmax(s) }", w=(32, 32))
+    report = onnxfold.simplify(model, opset=23, float16=True).report
+    assert "attention-sizes" not in report.assumptions
+    assert report.float16.converted
