@@ -55,7 +55,7 @@ class Verifier:
         seal(original)
 
     def check(self, candidate: Model, file: Path | bytes | None = None) -> Verification:
-        """Gives the verdict on a sealed model, or on the file that it was read from."""
+        """Give the verdict on a sealed model, or on the file that it was read from."""
         if isinstance(reference := self.reference, RunError):
             found, was_loaded = self._without_reference(reference, candidate), False
         else:
@@ -70,7 +70,7 @@ class Verifier:
     def check_loading(
         self, candidate: Model, file: Path | bytes | None = None
     ) -> Verification | None:
-        """Gives the verdict "differs" if onnxruntime loads the original and not the candidate."""
+        """Give the verdict "differs" if onnxruntime loads the original and not the candidate."""
         if self._as_given.with_model(candidate).in_evaluator:  # too new an opset was asked for
             return None
         error = load_error(file if file and not is_heavy(candidate) else candidate, self._libraries)
@@ -103,7 +103,7 @@ class Verifier:
         return failure
 
     def _ways_to_run(self) -> Iterator[Runnable]:
-        """Yields the ways to run the original, the most faithful first."""
+        """Yield the ways to run the original, the most faithful first."""
         model, is_narrow = self._original, has_bfloat16(self._original)
         plain, is_known = self._as_given.with_model(model), not unknown_ops(model)
         # numpy can neither give bfloat16 to onnxruntime nor take it back.
@@ -131,7 +131,7 @@ class Verifier:
         return reference
 
     def _compare(self, reference: Reference, other: Runnable) -> Verification:
-        """Compares on the samples, and then with both models forced into what those missed."""
+        """Compare on the samples, and then with both models forced into what those missed."""
         reference.extend(self.sampler.beyond_thresholds(other.model))
         found = self._judge.verdict_on(other)
         if found.verdict == "differs" or not found.runs:

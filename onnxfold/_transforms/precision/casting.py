@@ -17,7 +17,7 @@ TO_FLOAT16, STORE_IN_FLOAT16 = "to-float16", "store-in-float16"
 
 
 def takes_float16(profile: Profile) -> bool:
-    """Whether Casts to it and back are legal."""
+    """Say whether Casts to it and back are legal."""
     for before, after in ((dtypes.FLOAT, dtypes.FLOAT16), (dtypes.FLOAT16, dtypes.FLOAT)):
         cast = Graph().insert(Node("Cast", [Value()], 1, {"to": after}))
         cast.inputs[0].fact, cast.output.fact = Fact(before), Fact(after)
@@ -38,7 +38,7 @@ class Converter:
         stored: Mapping[Unit, list[Value]],
         gate_for: Callable[[Model], Gate],
     ) -> Model:
-        """Returns an unsealed copy. Of a unit in `stored`, only those weights become float16."""
+        """Return an unsealed copy. Of a unit in `stored`, only those weights become float16."""
         model, twins = self._model, dict[Value, Value]()
         for value in (value for graph in model.graph.graphs() for value in graph.constants):
             twins[value] = twin = Value(value.name, value.tensor)
@@ -97,7 +97,7 @@ class _Sweep:
         return None
 
     def _store_weights(self, node: Node) -> list[Node] | None:
-        """Has the node go on computing in float32, on weights that are cast up."""
+        """Have the node go on computing in float32, on weights that are cast up."""
         b, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
         for place, value in enumerate(inputs):
             if value in self._weights:
@@ -127,7 +127,7 @@ class _Sweep:
         return b.added
 
     def _convert_result(self, node: Node, place: int) -> None:
-        """Converts one output of an If in place, since a new If would copy its branches."""
+        """Convert one output of an If in place, since a new If would copy its branches."""
         b, new = self._gate.patch(node), dict[Value, Value]()
         halves = [self._half(b, branch.outputs[place], new) for branch in node.subgraphs]
         b.then(partial(self._retype_result, node, place, halves))
@@ -149,7 +149,7 @@ class _Sweep:
         self._halves[wide] = half
 
     def _half(self, b: Patch, value: Value, new: dict[Value, Value]) -> Value:
-        """Gives a value in float16. The Cast follows its maker, where all readers can share it."""
+        """Give a value in float16. The Cast follows its maker, where all readers can share it."""
         if found := self._halves.get(value) or new.get(value):
             return found
         if value.tensor is not None:
@@ -161,7 +161,7 @@ class _Sweep:
         return new[value]
 
     def _attributes(self, node: Node) -> dict[str, Any]:
-        """Gives new attributes to the ops whose result does not follow the type of an input."""
+        """Give new attributes to the ops whose result does not follow the type of an input."""
         if not is_float32(first_output(node)):
             return {}
         if node.op == "ConstantOfShape":

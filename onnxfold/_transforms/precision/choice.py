@@ -42,7 +42,7 @@ class Choice:
         return [unit for unit in self.units if unit not in self.stays or unit in self.stored]
 
     def without(self, units: Collection[Unit], reason: Reason) -> "Choice":
-        """Returns the choice with these in float32 too, and with the Casts placed anew."""
+        """Return the choice with these in float32 too, and with the Casts placed anew."""
         stays: dict[Unit, Reason]
         stays = {unit: why for unit, why in self.stays.items() if why is not Reason.FEWER_CASTS}
         stays |= dict.fromkeys(units, reason)
@@ -53,12 +53,12 @@ class Choice:
         return replace(self, stays=stays)
 
     def _sharing_weights(self, stays: Mapping[Unit, Reason]) -> Iterator[Unit]:
-        """Yields the units whose weight is needed in float32, as two copies would be larger."""
+        """Yield the units whose weight is needed in float32, as two copies would be larger."""
         wide = {v for v in (*self.fixed, *(v for u in stays for v in u.inputs)) if is_weight(v)}
         return (u for u in self.units if u not in stays and not wide.isdisjoint(u.inputs))
 
     def _groups(self, stays: Mapping[Unit, Reason]) -> Iterator[Collection[Hashable]]:
-        """Groups the maker and the readers of each value. It takes a Cast if their types differ."""
+        """Group the maker and the readers of each value. It takes a Cast if their types differ."""
         groups = defaultdict[Value, dict[Hashable, None]](dict)
         made = {value for unit in self.units for value in unit.outputs}
         for unit in self.units:
@@ -71,7 +71,7 @@ class Choice:
 
 
 def choose(model: Model, ranges: Ranges, profile: Profile, fold_limit: int) -> Choice:
-    """Chooses for a sealed model that has its facts."""
+    """Choose for a sealed model that has its facts."""
     units = list(units_of(model.graph, model.opset))
     if _is_mixed_already(model):
         return Choice(units, dict.fromkeys(units, Reason.MIXED_ALREADY), ())
@@ -87,7 +87,7 @@ def choose(model: Model, ranges: Ranges, profile: Profile, fold_limit: int) -> C
 
 
 def weights_by_type(model: Model) -> Counter[int]:
-    """Counts the elements of the constants."""
+    """Count the elements of the constants."""
     counts = Counter[int]()
     for value in (value for graph in model.graph.graphs() for value in graph.constants):
         counts[value.constant.dtype] += value.constant.size
@@ -95,7 +95,7 @@ def weights_by_type(model: Model) -> Counter[int]:
 
 
 def _is_mixed_already(model: Model) -> bool:
-    """Whether it has float16 layers. Converting more would use up the tolerance anew."""
+    """Say whether it has float16 layers. Converting more would use up the tolerance anew."""
     nodes = (node for node in model.graph.walk() if gains(node, node.inputs) and node.op != "Cast")
     return any(value.fact.dtype == dtypes.FLOAT16 for node in nodes for value in node.inputs)
 

@@ -20,7 +20,7 @@ class Flow:
                 self._earlier[after].append(before)
 
     def forward(self, starts: Iterable[Value], passes: Passes) -> set[Value]:
-        """Returns the starts, and the float32 values that they are handed on to."""
+        """Return the starts, and the float32 values that they are handed on to."""
         reached = set(starts)
 
         def later(value: Value) -> list[Value]:
@@ -33,7 +33,7 @@ class Flow:
         return reached
 
     def backward(self, ends: Iterable[Value], stops: Callable[[Node], bool]) -> set[Value]:
-        """Returns the float32 values that `ends` are computed from, back to where it stops."""
+        """Return the float32 values that `ends` are computed from, back to where it stops."""
 
         def counts(value: Value) -> bool:
             return is_float32(value) and not (value.producer and stops(value.producer))
@@ -47,14 +47,14 @@ class Flow:
 
 
 def running_totals(node: Node) -> Iterator[State]:
-    """Yields the states of a Loop or a Scan that each iteration adds to."""
+    """Yield the states of a Loop or a Scan that each iteration adds to."""
     for state in _states(node):
         if (step := state.after.made_by("Add", "Sub")) and state.before in step.inputs:
             yield state
 
 
 def crossings(node: Node) -> Iterator[tuple[Value, Value]]:
-    """Yields pairs of values that hold the same numbers on both sides of a subgraph's edge."""
+    """Yield pairs of values that hold the same numbers on both sides of a subgraph's edge."""
     for graph in node.subgraphs:
         yield from zip(reversed(node.inputs), reversed(graph.inputs), strict=False)
         yield from zip(reversed(graph.outputs), reversed(node.outputs), strict=False)

@@ -114,7 +114,7 @@ class Hazards:
         self._totals = {state.after for node in nodes for state in running_totals(node)}
 
     def of(self, unit: Unit) -> Reason | None:
-        """Says why a unit must stay float32, if it must."""
+        """Say why a unit must stay float32, if it must."""
         node = unit.node
         for value in unit.values:
             if value in self._stays:
@@ -130,13 +130,13 @@ class Hazards:
         return self._within(node)
 
     def layer_weights(self) -> Iterator[Value]:
-        """Yields the weights that only layers read, and that float16 holds well enough."""
+        """Yield the weights that only layers read, and that float16 holds well enough."""
         for value in self._constants:
             if is_weight(value) and value not in self._stays and all(map(_is_layer, value.users)):
                 yield value
 
     def _within(self, node: Node) -> Reason | None:
-        """Says why the products and sums within an op, which no run shows, need float32."""
+        """Say why the products and sums within an op, which no run shows, need float32."""
         if node.op == "Attention":
             return _out_of_range(self._peak(node.inputs[0]) * self._peak(node.inputs[1]))
         if node.op in _STASHING:
@@ -153,7 +153,7 @@ class Hazards:
         return _out_of_range(min(faint, self._peak(data)) ** 2) if node.op in _SQUARING else None
 
     def _vanishing(self, nodes: Sequence[Node], flow: Flow) -> set[Value]:
-        """Finds the values that may be rounded to 0 before a logarithm, a root or a division."""
+        """Find the values that may be rounded to 0 before a logarithm, a root or a division."""
         singular = [value for node in nodes for value in _singular_inputs(node)]
         fragile = (node.output for node in nodes if _is_fragile(node) and is_float32(node.output))
         by_form = flow.forward(fragile, _is_of_these_alone) & flow.backward(singular, _is_layer)
@@ -170,7 +170,7 @@ class Hazards:
         return max(self._ranges.usual.get(value, 0.0), self._ranges.loud.get(value, 0.0))
 
     def _origin(self, node: Node) -> Reason | None:
-        """Says why its result, and what is computed from that alone, needs float32."""
+        """Say why its result, and what is computed from that alone, needs float32."""
         if not node.outputs or not is_float32(node.output):
             return None
         if node.op == "Range" or _casts_large_integers(node):
@@ -220,7 +220,7 @@ def _unfit_constant(value: Value) -> Reason | None:
 
 
 def _is_offset(constant: Value) -> bool:
-    """Whether it is learned and only ever added, so that nothing is lost if it becomes 0."""
+    """Say whether it is learned and only ever added, so that nothing is lost if it becomes 0."""
     tensor = constant.constant
     if tensor.is_filled_with(np.frombuffer(tensor.read(0, 4), "<f4").item()):
         return False  # an epsilon
@@ -245,7 +245,7 @@ def _is_summed_square(node: Node) -> bool:
 
 
 def _is_fragile(node: Node) -> bool:
-    """Whether rounding can make 0, or less, of a result that is positive in float32."""
+    """Say whether rounding can make 0, or less, of a result that is positive in float32."""
     if node.op == "Mul":
         return all(value.source == Source.DATA for value in node.inputs)
     return node.op in _VANISHING
@@ -259,7 +259,7 @@ def _singular_inputs(node: Node) -> list[Value]:
 
 
 def _fed_masks(graph: Graph, flow: Flow) -> set[Value]:
-    """Finds what leads from an input to a Softmax's scores. The user may feed -3e38 there."""
+    """Find what leads from an input to a Softmax's scores. The user may feed -3e38 there."""
     scores = {v for node in graph.walk() for v in node.inputs[_SCORES.get(node.op, slice(0))]}
     masks = set[Value]()
     for fed in filter(is_float32, graph.inputs):
@@ -272,7 +272,7 @@ def _fed_masks(graph: Graph, flow: Flow) -> set[Value]:
 
 
 def _is_layer(node: Node) -> bool:
-    """Whether it mixes many elements, which an outer product, as of positions, does not."""
+    """Say whether it mixes many elements, which an outer product, as of positions, does not."""
     if node.op == "MatMul":
         return (node.inputs[0].fact.shape or ())[-1:] != (1,)
     if node.op == "Einsum":
@@ -281,7 +281,7 @@ def _is_layer(node: Node) -> bool:
 
 
 def _carries(node: Node, value: Value, _: set[Value]) -> bool:
-    """Whether a huge number that goes in may come out."""
+    """Say whether a huge number that goes in may come out."""
     if node.op in _LIMITING:
         return value.tensor is None
     if node.op == "Div":
@@ -296,7 +296,7 @@ def _is_bias(value: Value, node: Node) -> bool:
 
 
 def _is_of_these_alone(node: Node, _: Value, reached: set[Value]) -> bool:
-    """Whether a node works on no other float data, and keeps its size."""
+    """Say whether a node works on no other float data, and keeps its size."""
     if node.op in BOUNDING_OPS or _is_layer(node):
         return False
     data = (value for value in node.inputs if is_float32(value) and value.source == Source.DATA)

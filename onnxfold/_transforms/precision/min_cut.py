@@ -10,7 +10,7 @@ _UNLIMITED = float("inf")
 def smallest_side(
     groups: Iterable[Collection[Hashable]], source: Hashable, sink: Hashable
 ) -> set[Hashable]:
-    """Returns the items that must go with `source`. Those that are free go with `sink`."""
+    """Return the items that must go with `source`. Those that are free go with `sink`."""
     network: _Network = defaultdict(dict)
     entries = []
     for group in groups:
@@ -30,7 +30,7 @@ def smallest_side(
 
 
 def _push(network: _Network, start: Hashable, sink: Hashable, side: set[Hashable]) -> None:
-    """Sends one unit to the sink. If none gets there, all that it reached joins `side`."""
+    """Send one unit to the sink. If none gets there, all that it reached joins `side`."""
     came_from, pending = {start: start}, deque([start])
     while pending and sink not in came_from:
         here = pending.popleft()

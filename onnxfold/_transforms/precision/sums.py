@@ -30,7 +30,7 @@ _FORGETTING = BOUNDING_OPS | RECURRENT_OPS | {"ArgMax", "ArgMin", "Exp", "Range"
 
 
 def term_count(node: Node, opset: int) -> Dim | None:
-    """Counts the terms in each of the op's sums: 1 if it has none, and None if unknown."""
+    """Count the terms in each of the op's sums: 1 if it has none, and None if unknown."""
     try:
         return product(_summed_sizes(node, opset))
     except (Unknown, LookupError):
@@ -67,7 +67,7 @@ def _summed_sizes(node: Node, opset: int) -> Iterator[Dim]:
 
 
 def _adds_at_indices(node: Node) -> bool:
-    """Whether it is a scatter or a loss with one term for each of its indices."""
+    """Say whether it is a scatter or a loss with one term for each of its indices."""
     return node.op in (*_SCATTERS, *_LOSSES) and node.attribute("reduction") in ("add", "sum")
 
 
@@ -94,7 +94,7 @@ def _degree_of_size(size: Dim | None) -> int:
 
 
 def outgrowing(graph: Graph, opset: int) -> set[Value]:
-    """Finds the values that leave float16's range once some dynamic size is large enough."""
+    """Find the values that leave float16's range once some dynamic size is large enough."""
     degrees = defaultdict[Value, float](float)
     _follow(graph, opset, degrees)
     found = {value for value, degree in degrees.items() if degree > 0}
@@ -134,7 +134,7 @@ def _has_dynamic_length(loop: Node) -> bool:
 
 
 def _passed_on(node: Node, degrees: Mapping[Value, float]) -> float:
-    """Gives the degree of one term of the result."""
+    """Give the degree of one term of the result."""
     if node.op in _FORGETTING or not node.outputs:
         return 0
     dtype = node.outputs[0].fact.dtype

@@ -57,7 +57,7 @@ class Unit:
 
 
 def gains(node: Node, inputs: Sequence[Value]) -> bool:
-    """Whether float16 is worth Casts here: it does the heavy work, or holds a weight."""
+    """Say whether float16 is worth Casts here: it does the heavy work, or holds a weight."""
     return node.op in LAYER_OPS or any(map(is_weight, inputs))
 
 
@@ -74,7 +74,7 @@ def first_output(node: Node) -> Value:
 
 
 def units_of(graph: Graph, opset: int) -> Iterator[Unit]:
-    """Yields the units of a graph and its subgraphs, in the order in which they run."""
+    """Yield the units of a graph and its subgraphs, in the order in which they run."""
     for node in graph:
         for inner in node.subgraphs:
             yield from units_of(inner, opset)
@@ -91,7 +91,7 @@ def units_of(graph: Graph, opset: int) -> Iterator[Unit]:
 
 
 def half_inputs(node: Node, opset: int) -> list[int] | None:
-    """Lists the inputs that its float16 form takes as float16, if it has such a form."""
+    """List the inputs that its float16 form takes as float16, if it has such a form."""
     found = schema(node.op, opset)
     if found is None or _is_float32_only(node) or _refusing_half(node.outputs, found.outputs):
         return None

@@ -31,7 +31,7 @@ class _Columns(NamedTuple):
 
 
 def categories_of(value: Value) -> dict[int | None, Categories]:
-    """Lists them by place on the last axis, or under None if that axis has no fixed size."""
+    """List them by place on the last axis, or under None if that axis has no fixed size."""
     found = defaultdict(list)
     for encoder, columns in _encoders(value):
         is_closed = encoder.op_type == "OneHotEncoder" and not encoder.attribute("zeros", 1)
@@ -49,7 +49,7 @@ def _merged(several: list[Categories]) -> Categories:
 
 
 def _keys(encoder: Node, dtype: int) -> list[Any]:
-    """Gives an encoder's keys in the input's type, since a Cast may stand between."""
+    """Give an encoder's keys in the input's type, since a Cast may stand between."""
     lists = [encoder.attributes[name] for name in _KEYS if name in encoder.attributes]
     arrays = [np.ravel(each.array() if isinstance(each, Tensor) else each) for each in lists]
     # A CategoryMapper has a list of either type, and reads the one that it is given.
@@ -79,7 +79,7 @@ def _encoders(value: Value) -> Iterator[tuple[Node, _Columns]]:
 
 
 def _passed(node: Node, source: Value, result: Value, columns: _Columns) -> _Columns:
-    """Follows columns through a node. Where their order is lost, the result may hold any."""
+    """Follow columns through a node. Where their order is lost, the result may hold any."""
     with suppress(Unknown, LookupError, TypeError):
         if columns.is_ordered:
             places = _picked(node, source, result, np.array(columns.places))

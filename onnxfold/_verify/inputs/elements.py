@@ -23,7 +23,7 @@ class Vocabulary(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "Vocabulary":
-        """Collects the strings in the model's own tables."""
+        """Collect the strings in the model's own tables."""
         words: list[str] = []
         for node in model.graph.walk():
             for held in (*node.attributes.values(), *(value.tensor for value in node.inputs)):
@@ -67,7 +67,7 @@ class Filler:
         return as_elements(numbers, dtype)
 
     def with_categories(self, elements: Array, columns: Mapping[int | None, Categories]) -> Array:
-        """Puts in categories that the encoders know. Some variants leave others among them."""
+        """Put in categories that the encoders know. Some variants leave others among them."""
         for place, (known, is_closed) in columns.items():
             column = elements if place is None else elements[..., place]
             picks = np.array(known, object)[self._random.integers(len(known), size=column.shape)]
@@ -112,7 +112,7 @@ class Filler:
         return np.asarray(self._random.standard_normal(shape) * width * self._spread)
 
     def _with_special_numbers(self, numbers: Array, uses: Uses) -> Array:
-        """Puts half of the elements at, or beside, numbers that the model looks for."""
+        """Put half of the elements at, or beside, numbers that the model looks for."""
         if not uses.special_numbers:
             return numbers
         random, shape = self._random, np.shape(numbers)
@@ -124,7 +124,7 @@ class Filler:
 
 
 def as_elements(numbers: Array, dtype: int) -> Array:
-    """Converts numbers to an input's type, except that bfloat16 is held in float32."""
+    """Convert numbers to an input's type, except that bfloat16 is held in float32."""
     if dtype in dtypes.INTEGER_RANGES:
         low, high = dtypes.INTEGER_RANGES[dtype]
         numbers = np.clip(np.asarray(numbers, float), max(low, -(2**53)), min(high, 2**53))

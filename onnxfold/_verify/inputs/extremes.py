@@ -38,7 +38,7 @@ class Extremes:
         self._feeds = feeds if self._inputs else ()
 
     def loud(self) -> Iterator[Feed]:
-        """Yields every pattern for the first sample, and two for those that take other branches."""
+        """Yield every pattern for the first sample, and two for those that take other branches."""
         for index, feed in enumerate(self._feeds):
             patterns: list[Pattern] = [partial(_flat, 1), _signs]
             if index == 0:
@@ -49,7 +49,7 @@ class Extremes:
                 yield self._filled(feed, pattern, _PIXEL_RANGE, seed)
 
     def faint(self) -> Iterator[Feed]:
-        """Yields inputs such as near silence, whose squares underflow."""
+        """Yield inputs such as near silence, whose squares underflow."""
         return (self._filled(feed, _signs, _FAINT, 0) for feed in self._feeds)
 
     def _filled(self, feed: Feed, pattern: Pattern, scale: float, seed: int) -> Feed:
@@ -83,7 +83,7 @@ def _signs(random: np.random.Generator, shape: Shape) -> Array:
 
 
 def _stripes(axis: int, random: np.random.Generator, shape: Shape) -> Array:
-    """Makes edges across one axis. Along the channels, that is a pure colour."""
+    """Make edges across one axis. Along the channels, that is a pure colour."""
     if -axis > len(shape):
         return _signs(random, shape)
     signs = np.resize(np.array([1, -1], np.float32), shape[axis])
@@ -91,7 +91,7 @@ def _stripes(axis: int, random: np.random.Generator, shape: Shape) -> Array:
 
 
 def _holds_magnitudes(value: Value, sizing: Collection[Value]) -> bool:
-    """Whether it may take any number, as an index, a length or a scale may not."""
+    """Say whether it may take any number, as an index, a length or a scale may not."""
     fact, uses = value.fact, uses_of(value)
     if fact.container is not None or uses.tables or uses.is_length:
         return False
@@ -103,7 +103,7 @@ def _holds_magnitudes(value: Value, sizing: Collection[Value]) -> bool:
 
 
 def _sizing_values(model: Model) -> set[Value]:
-    """Finds the values whose magnitude sets the size of a tensor, or the length of a Loop."""
+    """Find the values whose magnitude sets the size of a tensor, or the length of a Loop."""
     nodes = model.graph.walk()
     sizes = (v for node in nodes for v in node.inputs[_SIZE_INPUTS.get(node.op, slice(0))])
     forgetting = SHAPE_OPS | BOUNDING_OPS

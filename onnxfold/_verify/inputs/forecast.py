@@ -73,12 +73,12 @@ class Forecast:
         return Outlook(mismatches, sum(size < 1 for size in axes), axes.count(1))
 
     def is_as_fit(self, sizes: Sizes, usual: Sizes) -> bool:
-        """Whether the model is as likely to run at these sizes as at the usual ones."""
+        """Say whether the model is as likely to run at these sizes as at the usual ones."""
         found, bar = self.outlook(sizes), self.outlook(usual)
         return found.mismatches <= bar.mismatches and found.empty_axes <= bar.empty_axes
 
     def cost(self, sizes: Sizes) -> int:
-        """Estimates the multiplications of one run."""
+        """Estimate the multiplications of one run."""
         known = self._known(sizes)
         return sum(work * _volume(shape, known, _DATA_SIZE) for shape, work in self._work.items())
 
@@ -92,7 +92,7 @@ class Forecast:
 
 
 def size_of(dim: Dim, sizes: Mapping[Symbol, int]) -> int:
-    """Evaluates a dimension. One that cannot be worked out counts as 0."""
+    """Evaluate a dimension. One that cannot be worked out counts as 0."""
     try:
         return evaluate(dim, sizes)
     except (ZeroDivisionError, KeyError):
@@ -104,7 +104,7 @@ def holds(pair: Pair, sizes: Sizes) -> bool:
 
 
 def _divisions(graph: Graph) -> Iterator[Pair]:
-    """Yields pairs of a whole and its parts, which are equal only if nothing is left over."""
+    """Yield pairs of a whole and its parts, which are equal only if nothing is left over."""
     regrouped: dict[tuple[Shape, Shape], None] = {}
     for node in _outside_branches(graph):
         if node.op not in (*_REGROUPING, "Split") or (whole := node.inputs[0].fact.shape) is None:
@@ -123,7 +123,7 @@ def _divisions(graph: Graph) -> Iterator[Pair]:
 
 
 def _as_asked(node: Node, whole: Shape, shape: Shape) -> Shape:
-    """Reads a Reshape's result off its target. The facts leave open an entry that may be 0."""
+    """Read a Reshape's result off its target. The facts leave open an entry that may be 0."""
     target = node.inputs[1].fact.known_elements if node.op == "Reshape" else None
     if target is None or len(target) != len(shape) or symbols_of(shape) <= symbols_of(whole):
         return shape
@@ -135,7 +135,7 @@ def _as_asked(node: Node, whole: Shape, shape: Shape) -> Shape:
 
 
 def _outside_branches(graph: Graph) -> Iterator[Node]:
-    """Walks all but the branches of an If, which may be taken just when their sizes divide."""
+    """Walk all but the branches of an If, which may be taken just when their sizes divide."""
     for node in graph:
         yield node
         for body in () if node.op == "If" else node.subgraphs:
@@ -143,7 +143,7 @@ def _outside_branches(graph: Graph) -> Iterator[Node]:
 
 
 def _constant_length(node: Node) -> int:
-    """Estimates it for a Range of constant floats, which the facts do not follow, or gives 0."""
+    """Estimate it for a Range of constant floats, which the facts do not follow, or give 0."""
     start, limit, step = map(scalar, node.inputs)
     if start is None or limit is None or not step or node.output.fact.dtype not in dtypes.FLOATS:
         return 0

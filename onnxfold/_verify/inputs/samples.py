@@ -97,7 +97,7 @@ class Sampler:
         return [*samples, *self.beyond_thresholds(self._model)]
 
     def edge_cases(self, kinds: Collection[EdgeCase], base: Sample) -> list[Sample]:
-        """Varies a sample once for each kind that applies. A heavy model gets one in all."""
+        """Vary a sample once for each kind that applies. A heavy model gets one in all."""
         if self.test_data:
             return []
         makers = {
@@ -121,7 +121,7 @@ class Sampler:
         return self._sample({**base.sizes, **zeros}, base.setting, 0) if zeros else None
 
     def _with_nan(self, base: Sample) -> Sample | None:
-        """Puts one NaN into the first input that holds float data."""
+        """Put one NaN into the first input that holds float data."""
         is_open = any(node.op in _OPEN_ON_NAN for node in self._model.graph.walk())
         if is_open or not self._plan.is_cheap(dict(base.sizes)):
             return None
@@ -134,7 +134,7 @@ class Sampler:
         return None
 
     def beyond_thresholds(self, model: Model) -> list[Sample]:
-        """Makes further samples for the thresholds of the original, or of another model."""
+        """Make further samples for the thresholds of the original, or of another model."""
         if self.test_data:
             return []
         settings = range(min(len(self._settings), _MAX_CROSSED_SETTINGS))
@@ -146,7 +146,7 @@ class Sampler:
         ]
 
     def fallbacks(self) -> Iterator[Fallback]:
-        """Yields samples for when the planned ones did not run, or did not tell enough."""
+        """Yield samples for when the planned ones did not run, or did not tell enough."""
         for variant, sizes in enumerate(() if self.test_data else self._plan.fallbacks(), 3):
             for setting in range(len(self._settings)):
                 make = partial(self._sample, sizes, setting, variant)
@@ -226,7 +226,7 @@ def _container(value: Value, filler: Filler) -> Any:
 
 
 def _settings(uses: dict[Value, Uses]) -> list[Setting]:
-    """Lists every combination of the flags, or a seeded choice of them."""
+    """List every combination of the flags, or a seeded choice of them."""
     options = {
         v: cases for v, its in uses.items() if v.fact.size == 1 and (cases := _cases(v, its))
     }
@@ -245,7 +245,7 @@ def _cases(value: Value, uses: Uses) -> list[float]:
 
 
 def _time_axes(model: Model) -> Iterator[Dim]:
-    """Yields the sizes that an input of lengths may count up to, the likeliest first."""
+    """Yield the sizes that an input of lengths may count up to, the likeliest first."""
     for node in model.graph.walk():
         if node.op in RECURRENT_OPS and node.input(4) and node.inputs[0].fact.shape:
             yield node.inputs[0].fact.dims[0]
@@ -264,7 +264,7 @@ def _by_axis(shapes: Mapping[Value, Iterable[int | str | None]]) -> AxisSizes:
 
 
 def _label(axes: AxisSizes, flags: Setting) -> str:
-    """Names the flags and sizes. A dimension whose axes differ reads as "length=7/3"."""
+    """Name the flags and sizes. A dimension whose axes differ reads as "length=7/3"."""
     sizes: dict[Expr, dict[int, None]] = {}
     for (value, axis), size in axes.items():
         if value.fact.shape and isinstance(dim := value.fact.shape[axis], Expr):

@@ -33,13 +33,13 @@ class SharedNames:
         self._form_groups()
 
     def completed(self, given: AxisSizes) -> AxisSizes:
-        """Extends a size that is given for one axis to the rest of its group."""
+        """Extend a size that is given for one axis to the rest of its group."""
         groups = (group for groups in self._groups.values() for group in groups)
         mates = {a: given[b] for group in groups for b in group if b in given for a in group}
         return mates | given
 
     def made_unequal(self, usual: AxisSizes, fixed: AxisSizes) -> AxisSizes | None:
-        """Gives each further group of a name a multiple of its size, which keeps its divisors."""
+        """Give each further group of a name a multiple of its size, which keeps its divisors."""
         sizes = {symbol: usual[axis] for axis, symbol in self._symbols.items()}
         for groups in self._groups.values():
             for number, group in enumerate(groups[1:]):

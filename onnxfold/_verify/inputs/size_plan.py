@@ -51,7 +51,7 @@ class SizePlan:
         return usual
 
     def beyond_thresholds(self, model: Model) -> Iterator[Sizes]:
-        """Yields sizes for the sides of a model's thresholds that no earlier sizes were on."""
+        """Yield sizes for the sides of a model's thresholds that no earlier sizes were on."""
         for threshold in thresholds_of(model):
             tried = [*self.usual, *self._crossed]
             for symbol, sizes in crossings(threshold, self._sizer, tried, self.given):
@@ -63,7 +63,7 @@ class SizePlan:
                     self.too_costly[symbol.name] = min(least, sizes[symbol])
 
     def fallbacks(self) -> Iterator[Sizes]:
-        """Yields customary sizes, among which the first usual ones get two more chances."""
+        """Yield customary sizes, among which the first usual ones get two more chances."""
         most = max(_MAX_FALLBACK_ELEMENTS, self._input_elements(self._first))
         common = [s for s in self._sizer.customary(self.given) if self._input_elements(s) <= most]
         seen: list[Sizes] = []
@@ -73,7 +73,7 @@ class SizePlan:
                 yield sizes
 
     def around(self, given: Sizes) -> Sizes:
-        """Returns the smallest sizes that go with these."""
+        """Return the smallest sizes that go with these."""
         # In a tiny image, a detector has next to nothing to choose from.
         detects = any(node.op == "NonMaxSuppression" for node in self._model.graph.walk())
         return self._sizer.smallest(SPACIOUS if detects else DISTINCT, self.given | given)

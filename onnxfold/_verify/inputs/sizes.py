@@ -82,11 +82,11 @@ class Sizer:
         self._spans = dict(self._mask_spans(model))
 
     def customary(self, given: Sizes) -> Iterator[Sizes]:
-        """Yields common sizes in the order to try, less those that take too much memory."""
+        """Yield common sizes in the order to try, less those that take too much memory."""
         return filter(self.forecast.fits_memory, (self._assign(each, given) for each in _CUSTOMARY))
 
     def smallest(self, style: Style, given: Sizes) -> Sizes:
-        """Returns the smallest sizes of a style that the model is predicted to run on."""
+        """Return the smallest sizes of a style that the model is predicted to run on."""
 
         @cache
         def drawbacks(recipe: Recipe) -> tuple[int, ...]:
@@ -112,7 +112,7 @@ class Sizer:
         return found or [symbol for symbol, (value, _) in axes if value.fact.rank == 1]
 
     def adjusted(self, sizes: Sizes, given: Sizes) -> Sizes:
-        """Puts in the given sizes, and changes the others where the graph ties them to those."""
+        """Put in the given sizes, and change the others where the graph ties them to those."""
         sizes, fixed = sizes | dict(given), set(given)
         sizes |= {s: size_of(span, sizes) for s, span in self._spans.items() if s not in fixed}
         for pair in self.forecast.matches:
@@ -173,7 +173,7 @@ def _serial(dim: Dim) -> int:
 
 
 def _growing_axis(value: Value) -> int | None:
-    """Finds the axis along which a cache grows. Of several, the batch is the least likely."""
+    """Find the axis along which a cache grows. Of several, the batch is the least likely."""
     axes = [a for a, dim in enumerate(value.fact.dims) if source_of([dim]) == Source.CACHE_SIZES]
     return min(axes, key=lambda axis: axis == 0, default=None)
 
@@ -224,7 +224,7 @@ class _Solver:
         return sizes
 
     def _raised(self, sizes: Sizes, pairs: Sequence[Pair], free: Sequence[Symbol]) -> Sizes | None:
-        """Returns the next sizes at which all pairs hold."""
+        """Return the next sizes at which all pairs hold."""
         for _ in range(_MAX_STEPS):
             if (unmet := next((pair for pair in pairs if not holds(pair, sizes)), None)) is None:
                 return sizes
@@ -239,14 +239,14 @@ class _Solver:
 
 
 def _exact_divisions(pair: Pair) -> list[Pair]:
-    """Asks that no quotient leave a remainder: an image is whole windows along each axis."""
+    """Ask that no quotient leave a remainder: an image is whole windows along each axis."""
     left, right = ({*side.atoms()} if isinstance(side, Expr) else set() for side in pair)
     quotients = ((a.as_dim(), arguments_of(a.as_dim(), "floordiv")) for a in sorted(left ^ right))
     return [(parts[0], quotient * parts[1]) for quotient, parts in quotients if parts]
 
 
 def _reaching(dim: Dim, goal: int, symbol: Symbol, sizes: Sizes) -> Sizes | None:
-    """Raises one symbol just far enough for `dim` to reach the goal."""
+    """Raise one symbol just far enough for `dim` to reach the goal."""
 
     def reaches(size: int) -> bool:
         return size_of(dim, sizes | {symbol: size}) >= goal

@@ -24,7 +24,7 @@ class Threshold(NamedTuple):
     is_sharp: bool  # a comparison, for which the sizes next to it matter; a clamp has two sides
 
     def side(self, sizes: Sizes) -> int:
-        """Says which side sizes are on. Symbols go by name, as they may be another model's."""
+        """Say which side sizes are on. Symbols go by name, as they may be another model's."""
         by_name = {symbol.name: size for symbol, size in sizes.items()}
         gap = size_of(self.gap, {s: by_name.get(s.name, 1) for s in symbols_of([self.gap])})
         reach = 2 if self.is_sharp else 1
@@ -36,7 +36,7 @@ class Threshold(NamedTuple):
 
 
 def thresholds_of(model: Model) -> list[Threshold]:
-    """Finds the comparisons, minima and maxima that the inputs' dimensions take part in."""
+    """Find the comparisons, minima and maxima that the inputs' dimensions take part in."""
     known = symbols_of(dim for value in model.inputs for dim in value.fact.shape or ())
     gaps: dict[Dim, bool] = {}
     dims: dict[Dim, None] = {}
@@ -62,7 +62,7 @@ def thresholds_of(model: Model) -> list[Threshold]:
 def crossings(
     threshold: Threshold, sizer: Sizer, tried: Sequence[Sizes], given: Sizes
 ) -> Iterator[tuple[Symbol, Sizes]]:
-    """Moves one symbol of the first of `tried` just far enough to reach each untried side."""
+    """Move one symbol of the first of `tried` just far enough to reach each untried side."""
     start, missing = tried[0], threshold.sides - set(map(threshold.side, tried))
     names = {symbol.name for symbol in symbols_of([threshold.gap])}
     for symbol in (each for each in start if each.name in names and each not in given):

@@ -15,7 +15,7 @@ from ..._transforms.surgery.interface import resolve_pins
 
 
 def sizes_from(shapes: Mapping[Value, Iterable[int | str | None]]) -> dict[Symbol, int]:
-    """Gives each symbol its size: the least, if it has several, so that indices fit all."""
+    """Give each symbol its size: the least, if it has several, so that indices fit all."""
     sizes: dict[Symbol, int] = {}
     for value, shape in shapes.items():
         for dim, size in zip(value.fact.shape or (), shape, strict=False):

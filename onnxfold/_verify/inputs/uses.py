@@ -56,7 +56,7 @@ def uses_of(value: Value) -> Uses:
 
 
 def _readers(value: Value) -> Iterator[tuple[Node, int, bool, float]]:
-    """Yields each node that the elements reach, and at which input.
+    """Yield each node that the elements reach, and at which input.
 
     With it come whether arithmetic has moved them, and the factor by which floats have grown.
     """
@@ -95,14 +95,14 @@ def _factor(node: Node, place: int) -> float:
 
 
 def _range_unit(node: Node, place: int) -> float:
-    """Gives `Uses.range_unit` for the start, the limit or the step of a Range."""
+    """Give `Uses.range_unit` for the start, the limit or the step of a Range."""
     numbers = zip(map(scalar, node.inputs), (0, 20, 1), strict=True)
     start, limit, step = (guess if number is None else number for number, guess in numbers)
     return (abs(step) / 16, abs(step), abs(limit - start) / 400)[place]
 
 
 def _number_beside(node: Node, place: int) -> float | None:
-    """Gives the other of two operands, if that is one constant number."""
+    """Give the other of two operands, if that is one constant number."""
     return scalar(node.inputs[1 - place])
 
 

@@ -61,7 +61,7 @@ class ErrorMeter:
         return self._compare(candidate, self._reference.examples)
 
     def between_decisions(self, candidate: Model) -> Errors:
-        """Measures with each ranking, threshold and rounding decided as in float32.
+        """Measure with each ranking, threshold and rounding decided as in float32.
 
         Any error tips a close decision, and all that follows then differs. So the numbers that go
         into the decisions are compared, and those that come of the same decisions.
@@ -78,7 +78,7 @@ class ErrorMeter:
         return self._compare(cut(candidate, ends, fed), examples, list(ends))
 
     def on_extremes(self, candidate: Model) -> Errors:
-        """Asks only that what is finite in float32 stays so. Few models are accurate out there."""
+        """Ask only that what is finite in float32 stays so. Few models are accurate out there."""
         finite = self._finite_outputs(in_float32(candidate, dtypes.FLOAT16), _widened_feed)
         pairs = zip(self._finite_in_float32, finite, strict=True)
         lost = {name for before, after in pairs for name in before - after}
@@ -93,7 +93,7 @@ class ErrorMeter:
         return self._finite_outputs(self._model, dict)
 
     def _finite_outputs(self, model: Model, adapt: Callable[[Feed], Feed]) -> list[set[str]]:
-        """Names the outputs that are finite, for each extreme input."""
+        """Name the outputs that are finite, for each extreme input."""
         names = self._reference.names
         feeds = map(adapt, chain(self._extremes.loud(), self._extremes.faint()))
         with closing(self._runnable(model)) as runnable:
@@ -134,7 +134,7 @@ def noisiest(
     noise_of: Callable[[Sequence[_Item]], float],
     suffices: Callable[[list[_Item]], bool],
 ) -> list[_Item]:
-    """Returns items to leave out, the noisiest first, until that suffices.
+    """Return items to leave out, the noisiest first, until that suffices.
 
     The noisiest stretch of items is halved until it is one item. After `_MAX_SPLITS`, whole
     stretches are left out.
@@ -171,7 +171,7 @@ def _is_float_data(value: Value) -> bool:
 
 
 def _decides(node: Node) -> bool:
-    """Whether a slight change of its input may change its result by a whole step."""
+    """Say whether a slight change of its input may change its result by a whole step."""
     if node.op in SHAPE_OPS or node.subgraphs or not any(map(_is_float_data, node.inputs)):
         return False
     is_discrete = any(value.fact.dtype in dtypes.INTEGER_RANGES for value in node.outputs)

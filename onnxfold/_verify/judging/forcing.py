@@ -34,7 +34,7 @@ class Findings(NamedTuple):
 def check_forced(
     reference: Reference, candidate: Model, sites: Sequence[Site], tolerance: Tolerance
 ) -> Findings:
-    """Forces all sites at once if that runs and agrees, and otherwise ever smaller groups."""
+    """Force all sites at once if that runs and agrees, and otherwise ever smaller groups."""
     twins = {site: _twin_of(site, candidate.graph) for site in sites}
     # Selections may have been merged, so they are only ever forced together.
     selections = [site for site in sites if site.graph is None]
@@ -76,7 +76,7 @@ def _compare(
     tolerance: Tolerance,
     iterations: int,
 ) -> Verification | None:
-    """Returns None if the original does not run when it is forced so."""
+    """Return None if the original does not run when it is forced so."""
     original = reference.original
     old, old_ends = _forced(original.model, list(twins), iterations)
     new, new_ends = _forced(candidate, list(twins.values()), iterations)
@@ -95,7 +95,7 @@ def _compare(
 def _forced(
     model: Model, sites: Sequence[Site | None], iterations: int
 ) -> tuple[Model, dict[str, Value]]:
-    """Returns a copy, and the values in which the sites show, by names that both models share."""
+    """Return a copy, and the values in which the sites show, by names that both models share."""
     copy, ends = copied(model), dict[str, Value]()
     copies = dict(zip(model.graph, copy.graph, strict=False))
     for number, site in enumerate(sites, 1):
@@ -119,7 +119,7 @@ def _forced(
 
 
 def _enter(node: Node, attribute: str, iterations: int) -> None:
-    """Makes a node run the subgraph in this attribute."""
+    """Make a node run the subgraph in this attribute."""
 
     def filled(like: Value, number: int, dtype: int) -> Value:
         return Value(tensor=Tensor.of(np.full(like.fact.static_shape or (), number), dtype))
@@ -142,7 +142,7 @@ def _select_all(node: Node, opset: int) -> None:
 
 
 def _twin_of(site: Site, graph: Graph) -> Site | None:
-    """Finds the same site in the other model, by the names of the nodes on the way."""
+    """Find the same site in the other model, by the names of the nodes on the way."""
     if site.graph is None:
         twin = _same_name(site.node, graph)
         return Site(twin) if twin else None
@@ -159,7 +159,7 @@ def _same_name(node: Node, graph: Graph) -> Node | None:
 
 
 def _acts_alike(site: Site, twin: Site | None) -> bool:
-    """Whether forcing means the same in both: no branches were swapped, no iterations recounted."""
+    """Say whether forcing means the same in both: no swapped branches, no recounted iterations."""
     if twin is None or site.graph is None or twin.graph is None:
         return twin is not None
     for (old, side), (new, _) in zip(_path_to(site.graph), _path_to(twin.graph), strict=True):
@@ -173,7 +173,7 @@ def _acts_alike(site: Site, twin: Site | None) -> bool:
 
 
 def _path_to(graph: Graph) -> list[tuple[Node, str]]:
-    """Lists the nodes that hold a subgraph, the outermost first, each with its attribute's name."""
+    """List the nodes that hold a subgraph, the outermost first, each with its attribute's name."""
     if graph.owner is None or graph.parent is None:
         return []
     attribute = next(name for name, held in graph.owner.attributes.items() if held is graph)

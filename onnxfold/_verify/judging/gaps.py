@@ -29,7 +29,7 @@ class Gap(NamedTuple):
 
 
 def measure(expected: Any, actual: Any, tolerance: Tolerance) -> Gap:
-    """Compares two tensors, sequences, maps or optionals."""
+    """Compare two tensors, sequences, maps or optionals."""
     wanted, got = list(arrays_in(expected)), list(arrays_in(actual))
     if len(wanted) != len(got):
         return Gap.of_mismatch(f"has {len(got)} items instead of {len(wanted)}")
@@ -66,7 +66,7 @@ def measure_in_target(expected: Any, actual: Any, tolerance: Tolerance) -> Gap:
 def gaps_between(
     expected: Outputs, actual: Outputs, original: Runnable, gap_of: Callable[[Any, Any], Gap]
 ) -> list[Gap]:
-    """Measures each output of one run."""
+    """Measure each output of one run."""
 
     def is_empty_stack(*pair: Any) -> bool:
         # After no iteration, onnxruntime gives a Loop's stack any inner sizes that it knows.

@@ -43,7 +43,7 @@ class Reference:
     def __init__(
         self, original: Runnable, planned: Sequence[Sample], fallbacks: Iterable[Fallback] = ()
     ) -> None:
-        """Runs the planned samples, and then fallbacks until there is enough. Raises RunError."""
+        """Run the planned samples, and then fallbacks until there is enough. Raises RunError."""
         self.original, self.names = original, original.output_names
         self.examples: list[Example] = []
         self.edge_cases: dict[EdgeCase, Example] = {}  # they test rewrites, and are not typical
@@ -68,7 +68,7 @@ class Reference:
             self._run(samples)
 
     def silent_outputs(self) -> list[str]:
-        """Names those that are no evidence: empty, NaN, or constant although they read data."""
+        """Name those that are no evidence: empty, NaN, or constant although they read data."""
         silent = []
         for index, value in enumerate(self.original.model.graph.outputs):
             is_evidence = varies if value.source == Source.DATA else has_elements
@@ -81,7 +81,7 @@ class Reference:
         return self.silent_outputs() == self.names
 
     def _run(self, samples: Iterable[Sample]) -> bool:
-        """Returns whether it is any use running more."""
+        """Return whether it is any use running more."""
         started: list[Sample] = []
 
         def feeds() -> Iterator[Feed]:
@@ -108,7 +108,7 @@ class Reference:
         return True
 
     def _needed(self, fallbacks: Iterable[Fallback], wanted: int) -> Iterator[Sample]:
-        """Yields samples while there are too few examples, or none for a setting of the flags."""
+        """Yield samples while there are too few examples, or none for a setting of the flags."""
         most, pending = len(self.examples) + _MAX_FALLBACK_RUNS, iter(fallbacks)
         while True:
             count = len(self.examples)
@@ -121,12 +121,12 @@ class Reference:
 
 
 def has_elements(output: Any) -> bool:
-    """Whether an output, or a list of them, has an element that is no NaN."""
+    """Say whether an output, or a list of them, has an element that is no NaN."""
     return any(not np.isnan(a).all() if is_float(a) else a.size for a in arrays_in(output))
 
 
 def varies(runs: list[Any]) -> bool:
-    """Whether an output, over some runs, is more than one number or one row over and over."""
+    """Say whether an output, over some runs, is more than one number or one row over and over."""
     arrays = [array for array in arrays_in(runs) if array.size]
     if not arrays:
         return False

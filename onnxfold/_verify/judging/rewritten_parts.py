@@ -25,7 +25,7 @@ _MAX_ROUNDS = 3
 def compare_parts(
     original: Runnable, other: Model, feeds: Sequence[Feed], tolerance: Tolerance
 ) -> Literal["agree", "differ", "unclear"]:
-    """Compares the parts. A name may mean another value now, so one that differs joins the next."""
+    """Compare the parts. A name may mean another value now, so one that differs joins the next."""
     gap_of, is_slight = partial(measure, tolerance=tolerance), Rounding(original).is_slight
     renamed: set[str] = set()
     for _ in range(_MAX_ROUNDS):
@@ -52,7 +52,7 @@ def compare_parts(
 def _parts(
     original: Runnable, other: Model, feeds: Sequence[Feed], renamed: Collection[str]
 ) -> tuple[Runnable, list[Example]]:
-    """Returns the other model's new parts side by side, and the original's values around them."""
+    """Return the other model's new parts side by side, and the original's values around them."""
     ours, theirs = _named_values(original.model), _named_values(other)
     twins = {
         value: ours[name]
@@ -76,7 +76,7 @@ def _parts(
 
 
 def _earliest(results: Sequence[Value]) -> set[str]:
-    """Names these results of parts, less those whose part reads another of them."""
+    """Name these results of parts, less those whose part reads another of them."""
     given = {_GIVEN + result.name for result in results}
 
     def reads_another(result: Value) -> bool:

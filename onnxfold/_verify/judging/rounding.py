@@ -47,12 +47,12 @@ class Rounding:
         self._perturbed: list[dict[Example, Outputs]] = [{} for _ in PERTURBATIONS]
 
     def is_slight(self, gap: Gap) -> bool:
-        """Whether a gap is so small that rounding may cause it in a well-conditioned model."""
+        """Say whether a gap is so small that rounding may cause it in a well-conditioned model."""
         limit = self._cap * gap.signal
         return gap.typical <= limit and gap.largest <= PEAK_OVER_CAP * limit
 
     def unexplained(self, misses: list[Miss]) -> list[Miss]:
-        """Returns those that are much wider than what perturbing the inputs and weights causes."""
+        """Return those that are much wider than what perturbing the inputs and weights causes."""
         plain = self._unperturbed(examples_of(misses))
         for attempt, runs in enumerate(self._perturbed):
             if due := [example for example in examples_of(misses) if example not in runs]:
@@ -65,7 +65,7 @@ class Rounding:
         return rounding_cap(self._runnable.model)
 
     def _unperturbed(self, examples: list[Example]) -> dict[Example, Outputs]:
-        """Gives the edited model's own outputs, so that a wrong edit does not pass for noise."""
+        """Give the edited model's own outputs, so that a wrong edit does not pass for noise."""
         if self._runnable.adapter is None:
             return {example: example.outputs for example in examples}
         return self._run({example: example.feed for example in examples})
@@ -84,7 +84,7 @@ class Rounding:
             return self._run(feeds)
 
     def _run(self, feeds: Mapping[Example, Feed]) -> dict[Example, Outputs]:
-        """Runs the model rather than its file. A feed that does not run gets no outputs."""
+        """Run the model rather than its file. A feed that does not run gets no outputs."""
         runs: dict[Example, Outputs] = {example: [] for example in feeds}
         runnable = self._runnable.with_model(self._runnable.model)
         with suppress(RunError), closing(runnable):

@@ -28,7 +28,7 @@ _MAX_RUNS = 48  # to find the node at fault
 def try_in(
     runtime: Runtime, model: Model, layout: Layout, examples: Sequence[Example], options: Options
 ) -> TargetTrial:
-    """Runs the examples that have the shapes of the first. They may lack outputs to expect."""
+    """Run the examples that have the shapes of the first. They may lack outputs to expect."""
     trial = partial(TargetTrial, version=runtime.version)
     examples = [each for each in examples if _shapes(each.feed) == _shapes(examples[0].feed)]
     feeds = [{v.name: each.feed[v.name] for v in model.inputs} for each in examples]
@@ -53,7 +53,7 @@ def try_in(
 def _disagreement(
     names: Sequence[str], expected: Outputs, actual: Outputs, tolerance: Tolerance
 ) -> str | None:
-    """Says how the outputs of one run in another runtime are wrong, if they are."""
+    """Say how the outputs of one run in another runtime are wrong, if they are."""
     if len(actual) != len(expected):
         return f"It gives {len(actual)} outputs instead of {len(expected)}."
     for name, wanted, got in zip(names, expected, actual, strict=True):
@@ -69,11 +69,11 @@ def _shapes(feed: Feed) -> dict[str, Any]:
 def _first_wrong_node(
     runtime: Runtime, model: Model, feed: Feed, libraries: Sequence[Path], tolerance: Tolerance
 ) -> Node | None:
-    """Bisects over starts of the model. Giving out all values would change what a runtime fuses."""
+    """Bisect over starts of the model. Giving out all values would change what a runtime fuses."""
     nodes = list(model.graph)
 
     def is_wrong_by(position: int) -> bool | None:
-        """Returns None if the model does not run when it is cut there."""
+        """Return None if the model does not run when it is cut there."""
         start = _start_of(model, nodes[: position + 1])
         Layout(start).save(path := runtime.folder / "start.onnx")
         given = {value.name: feed[value.name] for value in start.inputs}
@@ -101,7 +101,7 @@ def _first_wrong_node(
 
 
 def _start_of(model: Model, nodes: Sequence[Node]) -> Model:
-    """Returns these nodes as a model, which gives the tensors that they make for the rest."""
+    """Return these nodes as a model, which gives the tensors that they make for the rest."""
     inside = {inner for node in nodes for inner in node.walk()}
     inside |= {graph.exit for node in list(inside) for graph in node.subgraphs}
     read = {value for node in nodes for value in node.reads()}

@@ -44,12 +44,12 @@ class Tolerance(NamedTuple):
         return self.rtol is not None or self.atol is not None
 
     def with_rtol_for_both(self, otherwise: float) -> "Tolerance":
-        """Returns the tolerance in which `rtol` is the share of the output's scale as well."""
+        """Return the tolerance in which `rtol` is the share of the output's scale as well."""
         return Tolerance(None, self.atol, otherwise if self.rtol is None else self.rtol)
 
 
 def in_target(model: Model) -> float:
-    """Gives the default for a model that is run in another runtime than onnxruntime."""
+    """Give the default for a model that is run in another runtime than onnxruntime."""
     quantizers = (node for node in model.graph.walk() if node.op in QUANTIZATION_OPS)
     if any(node.output.fact.dtype not in dtypes.FLOATS for node in quantizers):
         return _QUANTIZED_IN_TARGET
@@ -65,7 +65,7 @@ def _types_in(model: Model) -> set[int]:
 
 
 def scale_of(sizes: Array) -> float:
-    """Gives the largest of some magnitudes, less outliers such as masked logits."""
+    """Give the largest of some magnitudes, less outliers such as masked logits."""
     some = sizes[:: sizes.size // _SAMPLED | 1]
     some = some[some > 0] if some.any() else sizes[sizes > 0]
     if not some.size:
@@ -75,7 +75,7 @@ def scale_of(sizes: Array) -> float:
 
 
 def float16_scales(array: Array) -> Array:
-    """Gives each element the largest magnitude of all, or of its row if that is far smaller.
+    """Give each element the largest magnitude of all, or of its row if that is far smaller.
 
     So boxes in pixels excuse no error in the scores beside them. No scale is below 1 unless the
     whole output is, since a probability near 0 is not known to 1% of itself.

@@ -30,7 +30,7 @@ def unknown_ops(model: Model) -> list[str]:
 def check_around_unknown_ops(
     original: Runnable, candidate: Model, sampler: Sampler, tolerance: Tolerance
 ) -> Verification:
-    """Compares what comes before the unknown ops, and then all, with guesses for their results."""
+    """Compare what comes before the unknown ops, and then all, with guesses for their results."""
     old, new = _KnownPart(original.model), _KnownPart(candidate)
     ops, advice = _obstacle(original.model)
     if not new.calls <= old.calls:
@@ -100,7 +100,7 @@ class _KnownPart:
         self.early_ends = {name for name, value in self.ends.items() if value not in late}
 
     def model(self, ends: Collection[str], types: Mapping[str, int]) -> Model:
-        """Returns a model that gives these ends. It also takes the results named in `types`."""
+        """Return a model that gives these ends. It also takes the results named in `types`."""
         results = {name: self.results.get(name) or Value(name) for name in types}
         model = cut(self._model, {name: self.ends[name] for name in ends}, results)
         for value in model.inputs:
@@ -109,7 +109,7 @@ class _KnownPart:
         return model
 
     def guessed_types(self, ends: Collection[str]) -> dict[str, int]:
-        """Gives a type to each result that a known node reads, or that is one of these ends."""
+        """Give a type to each result that a known node reads, or that is one of these ends."""
         read = {value for node in self.nodes for value in node.reads()}
         read.update(self.ends[name] for name in ends)
         return {name: _likely_type(value) for name, value in self.results.items() if value in read}
@@ -152,7 +152,7 @@ def _likely_type(value: Value) -> int:
 
 
 def _obstacle(model: Model) -> tuple[str, str]:
-    """Says what keeps the whole model from running, and what to do about it."""
+    """Say what keeps the whole model from running, and what to do about it."""
     for node in model.graph.walk():
         claims_to_be_standard = not node.is_standard and node.domain in ("", "ai.onnx")
         if claims_to_be_standard and (found := schema(node.op_type, model.opset)):

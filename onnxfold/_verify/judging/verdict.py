@@ -97,7 +97,7 @@ class Judge:
         return dtype not in dtypes.INTEGER_RANGES and self._rounding.is_slight(miss.gap)
 
     def _confirmed(self, other: Runnable, doubtful: Gaps, sensitive: set[int]) -> Miss | None:
-        """Finds a miss that onnx's evaluator sees too, while it agrees on the original."""
+        """Find a miss that onnx's evaluator sees too, while it agrees on the original."""
 
         def may_be_rounding(miss: Miss) -> bool:
             return not miss.gap.mismatch and (miss.output in sensitive or self._is_slight(miss))
@@ -131,7 +131,7 @@ class Judge:
         return edge_cases
 
     def _gaps(self, other: Runnable, examples: Sequence[Example]) -> dict[Example, list[Gap]]:
-        """Raises RunError, which names the example if that is an edge case."""
+        """Raise RunError, which names the example if that is an edge case."""
         gaps, gap_of = {}, partial(measure, tolerance=self._tolerance)
         with closing(other):
             outcomes = other.outcomes(example.feed for example in examples)
@@ -165,7 +165,7 @@ class Judge:
 
 
 def labels(runs: Iterable[Example | Sample]) -> tuple[str, ...]:
-    """Lists the sizes and flags of these runs, each once."""
+    """List the sizes and flags of these runs, each once."""
     return tuple(dict.fromkeys(run.label for run in runs if run.label))
 
 

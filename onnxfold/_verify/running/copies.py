@@ -14,13 +14,13 @@ _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "stash_type", "softmax_precis
 
 
 def copied(model: Model) -> Model:
-    """Returns a copy with every node, in the same order. The outputs lose their names."""
+    """Return a copy with every node, in the same order. The outputs lose their names."""
     outputs = {f"output:{index}": value for index, value in enumerate(model.graph.outputs)}
     return extract(model.graph, by_name(model.inputs), outputs, model.header)
 
 
 def cut(model: Model, outputs: Mapping[str, Value], inputs: Mapping[str, Value] = {}) -> Model:
-    """Returns a copy of the nodes that `outputs` need. It takes `inputs` after the model's own."""
+    """Return a copy of the nodes that `outputs` need. It takes `inputs` after the model's own."""
     cut_off = {value.producer for value in inputs.values()}
     needed = set(ancestors(outputs.values(), set(model.graph) - cut_off))
     nodes = (node for node in model.graph if node in needed)
@@ -42,7 +42,7 @@ def has_bfloat16(model: Model) -> bool:
 
 
 def in_float32(model: Model, narrow: int) -> Model:
-    """Returns a copy that computes in float32, and rounds each result as a 16-bit type would.
+    """Return a copy that computes in float32, and round each result as a 16-bit type would.
 
     onnxruntime has few kernels for those types, and hides float16's overflows.
     """

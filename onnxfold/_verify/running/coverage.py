@@ -39,7 +39,7 @@ class Site(NamedTuple):
 def unreached(
     original: Runnable, feeds: Sequence[Feed], cannot_run: Container[Graph]
 ) -> list[Site]:
-    """Returns the sites that could be reached, as far as the facts know, but that no feed did."""
+    """Return the sites that could be reached, as far as the facts know, but that no feed did."""
     model = original.model
     selections = [node for node in model.graph if _selects_from_data(node)]
     sites = [*map(Site, selections), *_open_subgraphs(model.graph, cannot_run)]
@@ -88,7 +88,7 @@ def _is_ruled_out(node: Node, inner: Graph) -> bool:
 
 
 def _wanted_entries(node: Node) -> int:
-    """Says how often each run of a node should enter its subgraph, if its limit allows."""
+    """Say how often each run of a node should enter its subgraph, if its limit allows."""
     if node.op != "Loop":
         return 1
     limit = node.inputs[0].fact.known_elements
@@ -96,7 +96,7 @@ def _wanted_entries(node: Node) -> int:
 
 
 def _counting(model: Model, selections: Container[Node]) -> Model:
-    """Returns a copy that gives how often each graph was entered, and each selection's size."""
+    """Return a copy that gives how often each graph was entered, and each selection's size."""
     copy, graphs = copied(model), list(model.graph.graphs())
     one_hot = dict(zip(graphs, np.eye(len(graphs), dtype=np.float32), strict=True))
     b = Builder(copy.graph.exit, model.opset)
@@ -108,7 +108,7 @@ def _counting(model: Model, selections: Container[Node]) -> Model:
 
 
 def _count_entries(old: Graph, new: Graph, one_hot: Mapping[Graph, Array], b: Builder) -> Value:
-    """Adds nodes to the copy of a graph that sum the entries into it and into those within."""
+    """Add nodes to the copy of a graph that sum the entries into it and into those within."""
     b = b.within(new)
     total = b.constant(one_hot[old])
     for node, copy in zip(old, new, strict=False):

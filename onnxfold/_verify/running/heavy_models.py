@@ -46,7 +46,7 @@ def is_heavy(model: Model) -> bool:
 
 
 def slices_of(model: Model) -> Iterator[Slice]:
-    """Divides a model that has its facts. A node with subgraphs is never divided."""
+    """Divide a model that has its facts. A node with subgraphs is never divided."""
     nodes = _constants_last(model)
     last_read = {value: place for place, node in enumerate(nodes) for value in node.reads()}
     last_read |= dict.fromkeys(model.graph.outputs, len(nodes))
@@ -73,7 +73,7 @@ def slices_of(model: Model) -> Iterator[Slice]:
 
 
 def read_weights(weights: Mapping[str, Tensor]) -> dict[str, Array]:
-    """Reads them into one block of memory, which is much faster to get than many small ones."""
+    """Read them into one block of memory, which is much faster to get than many small ones."""
     block = np.empty(sum(tensor.nbytes + _ALIGNMENT for tensor in weights.values()), np.uint8)
     arrays, end = {}, 0
     for name, tensor in weights.items():
@@ -122,7 +122,7 @@ def _constants_last(model: Model) -> list[Node]:
 
 
 def _bounds(nodes: list[Node], last_read: dict[Value, int]) -> Iterator[tuple[int, int]]:
-    """Yields where each slice starts and stops.
+    """Yield where each slice starts and stop.
 
     A random node stands alone where it can, since it must be loaded anew for each run.
     """

@@ -22,7 +22,7 @@ _UNSEEN = -1.0  # the peak of a value that no run computed
 def measure_ranges(
     runnable: Runnable, usual: Iterable[Feed], loud: Iterable[Feed], faint: Iterable[Feed]
 ) -> Ranges:
-    """Finds the largest finite magnitudes on each kind of input. Raises RunError."""
+    """Find the largest finite magnitudes on each kind of input. Raises RunError."""
     model, copy = runnable.model, copied(runnable.model)
     originals = dict(zip(copy.inputs, model.inputs, strict=True))
     originals |= zip(_inner_values(copy.graph), _inner_values(model.graph), strict=False)
@@ -55,12 +55,12 @@ def _inner_values(graph: Graph) -> Iterator[Value]:
 
 
 def _keeps_the_peak(node: Node) -> bool:
-    """Whether its output has the elements of an input that is measured itself."""
+    """Say whether its output has the elements of an input that is measured itself."""
     return node.op in REORDERING_OPS and not node.inputs[0].tensor and not node.inputs[0].stored
 
 
 def _probe(graph: Graph, opset: int) -> tuple[Value, list[Value]]:
-    """Adds nodes that gather a vector of peaks. Returns it, and the value behind each entry."""
+    """Add nodes that gather a vector of peaks. Return it, and the value behind each entry."""
     b, nodes = Builder(graph.exit.next, opset), list(graph)
     # No vector is empty, as each starts with an entry for a value that is none of the model's.
     pieces, probed = [_unseen(b, 1)], [Value()]
@@ -109,7 +109,7 @@ def _probe_branches(b: Builder, node: Node) -> tuple[Value, list[Value]]:
 
 
 def _probe_body(b: Builder, node: Node) -> tuple[Value, list[Value]]:
-    """Has a Loop or a Scan carry the peaks so far as one more state."""
+    """Have a Loop or a Scan carry the peaks so far as one more state."""
     view = Loop(node) if node.op == "Loop" else Scan(node)
     vector, probed = _probe(view.body, b.opset)
     before = Value()

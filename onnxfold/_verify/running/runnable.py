@@ -45,7 +45,7 @@ class Runnable:
     _session: IsolatedSession | None = field(default=None, init=False)
 
     def with_model(self, model: Model, file: Path | bytes | None = None) -> "Runnable":
-        """Returns another model that is run in the same way, if its opset allows."""
+        """Return another model that is run in the same way, if its opset allows."""
         is_too_new = model.opset > self.model.opset and model.opset > newest_opset()
         in_evaluator = self.in_evaluator or is_too_new
         return replace(self, model=model, file=file, adapter=None, in_evaluator=in_evaluator)
@@ -75,7 +75,7 @@ class Runnable:
         return self._is_whole and not (self.in_float32 or self.in_evaluator)
 
     def run(self, feeds: Iterable[Feed]) -> list[Outputs]:
-        """Returns the outputs for each feed. Raises RunError if one does not run."""
+        """Return the outputs for each feed. Raises RunError if one does not run."""
         results = []
         with closing(self):
             for outcome in self.outcomes(feeds):
@@ -90,7 +90,7 @@ class Runnable:
         return self.with_model(cut(self.model, outputs)).run(feeds)
 
     def outcomes(self, feeds: Iterable[Feed]) -> Iterator[Outputs | RunError]:
-        """Yields the outputs or the error for each feed. The model stays loaded until `close`.
+        """Yield the outputs or the error for each feed. The model stays loaded until `close`.
 
         Raises RunError only if the model does not load.
         """
@@ -101,7 +101,7 @@ class Runnable:
         return (outcome for some in passes for outcome in self._in_slices(some))
 
     def preload(self) -> None:
-        """Starts loading in the background, unless the model runs in slices."""
+        """Start loading in the background, unless the model runs in slices."""
         if self._is_whole:
             self._session = self._start({})
 
@@ -178,7 +178,7 @@ class Runnable:
 
 
 def load_error(model: Model | Path | bytes, libraries: Sequence[Path]) -> RunError | None:
-    """Returns onnxruntime's reason for not loading a sealed model or a file whole, if any."""
+    """Return onnxruntime's reason for not loading a sealed model or a file whole, if any."""
     if isinstance(model, Model):
         model = with_weights_as_inputs(model) if is_heavy(model) else to_bytes(model)
     try:
