@@ -2,7 +2,7 @@
 
 from ..._graph import Node
 from ..._rewrite.rules import RuleSet
-from ..._transforms.lower import defaults
+from ..._transforms.lower import defaults, slices
 from ..limits import SPARSE_INITIALIZER
 from ..op_table import table_named
 from ..target import Limit, Target
@@ -34,7 +34,7 @@ def _adds_deep_bias(node: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("opencv"),
-    lowerings=RuleSet.of(lowerings, defaults.spell_out_axes),
+    lowerings=RuleSet.of(lowerings, slices.spell_out_split, defaults.spell_out_defaults),
     limits=(
         Limit("false-group-norm", ["InstanceNormalization"], _is_false_group_norm,
               "Between two Reshapes, OpenCV 5 may mistake it for a group normalisation.",

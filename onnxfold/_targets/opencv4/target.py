@@ -14,7 +14,6 @@ from ..._transforms.lower import (
     reductions,
     slices,
 )
-from ..._transforms.lower.pads import pad_as_gather
 from ..fixes import TRY_IT
 from ..limits import (
     NEAREST_ROUNDING,
@@ -141,10 +140,10 @@ TARGET = Target(
         float_masks.logic_in_floats, float_masks.select_by_maximum, float_masks.select_by_shrink,
         gathers.look_up_rows, convolutions.spell_out_padding, pools.pad_before_average,
         convolutions.add_unit_height, lowerings, constant_factor_last, subtract_negated,
-        defaults.spell_out_axes, defaults.spell_out_defaults,
+        slices.spell_out_split, defaults.spell_out_defaults,
         reductions.vector_as_row, products.multiply_vector_as_row,
         slices.one_axis_at_a_time, slices.first_axis_in_a_row,
-        pad_as_gather, gathers.fixed_places_as_gather,
+        gathers.fixed_places_as_gather,
     ),
     limits=(
         Limit("constant-bool", [ANY_OP], _reads_constant_bool,

@@ -12,15 +12,13 @@ from ..._graph import EXIT, OLDEST_OPSET, Model, Node, standard_opset, walk_prot
 from ..._graph.op_kinds import QUANTIZATION_OPS
 from ..._rewrite.rules import RuleSet
 from ..lower import LOWERINGS
-from ..lower.narrow_types import compute_in_floats, compute_in_int32
+from ..lower.narrow_types import compute_in_wider_type
 from ..rounds import Rewriter
 from . import lowerings
 from .respelling import OtherOpset, has_changed
 
 CONVERT_OPSET = "convert-opset"
-CONVERSION_LOWERINGS = (
-    RuleSet.of(lowerings) + LOWERINGS + RuleSet.of(compute_in_int32, compute_in_floats)
-)
+CONVERSION_LOWERINGS = RuleSet.of(lowerings) + LOWERINGS + RuleSet.of(compute_in_wider_type)
 
 
 def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:

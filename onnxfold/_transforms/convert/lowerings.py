@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._dims import bounds
-from ..._graph import Node, Value
+from ..._graph import Node, Value, softmax_axes
 from ..._graph.op_kinds import SOFTMAX_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -13,12 +13,12 @@ from ..lower.slices import from_the_front
 
 @lowering(*SOFTMAX_OPS)
 def softmax_on_last_axis(b: Patch, node: Node) -> Value:
-    """Softmax and its kin work on the last axis, which every opset reads alike."""
+    """Softmax, LogSoftmax and Hardmax work on the last axis, which every opset reads alike."""
     x = node.inputs[0]
-    if b.opset < 13:
+    if b.opset < 13:  # `softmax_axes` would need the rank, and Flatten does not
         rows = b.add(node.op, b.Flatten(x, axis=node.attribute("axis", 1)), axis=1)
         return b.Reshape(rows, b.Shape(x)) if x.fact.shape is None else b.reshape(rows, b.Shape(x))
-    order, axis = list(range(x.fact.rank)), x.fact.axis(node.attribute("axis", -1))
+    order, axis = list(range(x.fact.rank)), softmax_axes(node, b.opset)[0]
     order[axis], order[-1] = order[-1], order[axis]
     swapped = b.add(node.op, b.Transpose(x, perm=order), axis=len(order) - 1)
     return b.Transpose(swapped, perm=order)
@@ -41,7 +41,7 @@ def shrink_and_then_grow(b: Patch, node: Node) -> Value | None:
 
 
 def _lengthens_an_axis(resize: Node) -> bool:
-    """Whether that is sure, unless the data is empty."""
+    """Say whether some axis is sure to get longer, unless the data is empty."""
     x, scales = resize.inputs
     if scales.tensor is None or x.fact.shape is None:
         return False
@@ -55,8 +55,8 @@ def _lengthens_an_axis(resize: Node) -> bool:
 def count_indices_from_the_front(b: Patch, node: Node) -> Value:
     """A constant negative index has the size of its axis added."""
     x, indices = node.inputs[:2]
-    wrapped = from_the_front(b, indices, x, x.fact.axis(node.attribute("axis")))
-    return b.remake(node, x, wrapped, *node.inputs[2:]).output
+    size = b.Gather(b.Shape(x), x.fact.axis(node.attribute("axis")))
+    return b.remake(node, x, from_the_front(b, indices, size), *node.inputs[2:]).output
 
 
 @lowering("ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceLogSumExp")

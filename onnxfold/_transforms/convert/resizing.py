@@ -3,9 +3,15 @@
 import numpy as np
 
 from ..._graph import Array, Value, dtypes, integers
+from ..lower.resize import (
+    AS_TENSORFLOW,
+    COORDINATES,
+    ROUNDING,
+    samples_like_tensorflow,
+    unless_empty,
+)
 from .form import Form, NoForm, down_from, up_to
 
-_COORDINATES, _ROUNDING = "coordinate_transformation_mode", "nearest_mode"
 _ROI, _SCALES, _SIZES = 1, 2, 3
 # With whole scales, each of these repeats every element.
 _REPEATING = {
@@ -34,28 +40,25 @@ def _upsample(form: Form) -> None:
 
 @up_to(11, "Resize")
 def _spell_out_the_sampling(form: Form) -> None:
-    """A nearest Resize rounded down to grow an axis, and up to shrink one."""
-    form.attributes[_COORDINATES] = "asymmetric"
-    if form.attributes.get("mode", "nearest") == "nearest":
+    """Write out how opset 10 sampled: down to grow an axis, and up to shrink one."""
+    form.attributes[COORDINATES] = "asymmetric"
+    if form.node.attribute("mode") == "nearest":
         direction = "grows" if form.node.op == "Upsample" else _direction(form.inputs[1])
         if direction is None:
             raise NoForm("it may both shrink and grow")
-        form.attributes[_ROUNDING] = "floor" if direction == "grows" else "ceil"
+        form.attributes[ROUNDING] = "floor" if direction == "grows" else "ceil"
     form.inputs.insert(_ROI, Value.omitted())
     form.put(_ROI, [], dtypes.FLOAT)
 
 
 @down_from(11, "Resize")
 def _only_the_older_sampling(form: Form) -> None:
-    if _is_given(form.input(_SIZES)):
+    if unless_empty(form.input(_SIZES)):
         form.put(_SCALES, _scales_for_sizes(form), dtypes.FLOAT)
     scales, attributes = form.inputs[_SCALES], form.attributes
     form.inputs = [form.data, scales]
-    mode, coordinates = (
-        attributes.get("mode", "nearest"),
-        attributes.get(_COORDINATES, "half_pixel"),
-    )
-    rounding = attributes.get(_ROUNDING, "round_prefer_floor")
+    mode, coordinates = form.node.attribute("mode"), attributes.get(COORDINATES, "half_pixel")
+    rounding = attributes.get(ROUNDING, "round_prefer_floor")
     if mode != "nearest":
         fits = (mode, coordinates) == ("linear", "asymmetric")
     elif scales.tensor and not (scales.tensor.array() % 1).any():
@@ -71,15 +74,12 @@ def _only_the_older_sampling(form: Form) -> None:
 @up_to(13, "Resize")
 def _leave_out_empty_inputs(form: Form) -> None:
     for position in (_ROI, _SCALES):
-        if not _is_given(form.input(position)):
+        if not unless_empty(form.input(position)):
             form.take(position)
-    if form.attributes.get(_COORDINATES) == "tf_half_pixel_for_nn":
-        if (form.attributes.get("mode", "nearest"), form.attributes.get(_ROUNDING)) != (
-            "nearest",
-            "floor",
-        ):
+    if form.attributes.get(COORDINATES) == "tf_half_pixel_for_nn":
+        if not samples_like_tensorflow(form.node):
             raise NoForm("tf_half_pixel_for_nn was removed")
-        form.attributes |= {_COORDINATES: "half_pixel", _ROUNDING: "round_prefer_ceil"}
+        form.attributes |= AS_TENSORFLOW
 
 
 @down_from(13, "Resize")
@@ -94,7 +94,7 @@ def _of_every_axis(form: Form) -> None:
     if form.attributes.get("axes"):
         raise NoForm("it names its axes")
     policy = form.attributes.pop("keep_aspect_ratio_policy", "stretch")
-    if policy != "stretch" and _is_given(form.input(_SIZES)):
+    if policy != "stretch" and unless_empty(form.input(_SIZES)):
         raise NoForm("it needs the attribute 'keep_aspect_ratio_policy'")
     if form.attributes.pop("antialias", 0):
         raise NoForm("it needs the attribute 'antialias'")
@@ -102,16 +102,12 @@ def _of_every_axis(form: Form) -> None:
 
 @down_from(19, "Resize")
 def _not_symmetric(form: Form) -> None:
-    if form.attributes.get(_COORDINATES) == "half_pixel_symmetric":
+    if form.attributes.get(COORDINATES) == "half_pixel_symmetric":
         raise NoForm("it samples by half_pixel_symmetric")
 
 
-def _is_given(value: Value | None) -> bool:
-    return value is not None and value.fact.size != 0
-
-
 def _direction(scales: Value) -> str | None:
-    """Whether no scale is below 1, or none above."""
+    """Return "grows" if no scale is below 1, "shrinks" if none is above, and otherwise None."""
     if bound := scales.made_by("Max", "Min"):
         if any(each.tensor and each.tensor.is_filled_with(1) for each in bound.inputs):
             return "grows" if bound.op == "Max" else "shrinks"

@@ -54,7 +54,6 @@ ON_REQUEST = RuleSet.of(
     gathers.gather_as_slices,
     gathers.fixed_places_as_gather,
     layout.repeat_by_concat,
-    pads.pad_as_gather,
     pads.concat_as_pad,
     pools.pool_without_ceil_mode,
     pools.pad_before_average,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..._graph import Node, Value, attribute_defaults, integers, operand, operand_ints
+from ..._graph import Node, Value, attribute_defaults, operand_ints
+from ..._graph.op_kinds import POOLING_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, Proposal, lowering
-from ..._shapes.ops.layout import permutation
-from .low_rank import working_axis
+from ..._shapes import permutation
 
 
 @lowering(ANY_OP)
@@ -23,27 +23,18 @@ def respell_default(b: Patch, node: Node) -> list[Value] | None:
     return None
 
 
-@lowering("Gather", "Pad", "Slice", "Split", "Transpose")
-def spell_out_axes(b: Patch, node: Node) -> Proposal:
-    """Default axes, the sizes of a Split and the mode of a Pad are written out."""
+@lowering(
+    *POOLING_OPS, "Gather", "LogSoftmax", "Pad", "Resize", "RoiAlign", "Slice", "Split", "Transpose"
+)
+def spell_out_defaults(b: Patch, node: Node) -> Proposal:
+    """Attributes that were left to their defaults are written out, and so are a Slice's axes."""
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
         bounds["axes"] = bounds["axes"] or tuple(range(len(bounds["starts"] or ())))
         return b.Slice(node.inputs[0], **bounds)
-    if node.op == "Split" and not operand(node, "split"):
-        axis = working_axis(node, b.opset)
-        sizes = integers(tuple(each.fact.dims[axis] for each in node.outputs))
-        return b.add_many("Split", len(sizes), node.inputs[0], axis=axis, split=sizes)
-    defaults: dict[str, Any] = {"mode": "constant"} if node.op == "Pad" else {"axis": 0}
-    if node.op == "Transpose":
-        defaults = {"perm": permutation(node)}
-    return b.remake(node, *node.inputs, **(defaults | node.attributes)).outputs
-
-
-@lowering("MaxPool", "AveragePool", "LpPool", "LogSoftmax", "RoiAlign", "Resize")
-def spell_out_defaults(b: Patch, node: Node) -> Proposal:
-    """Attributes that were left to their defaults are written out."""
     defaults: dict[str, Any] = dict(attribute_defaults(node.op, b.opset))
-    if kernel := node.attribute("kernel_shape"):
-        defaults["strides"] = (1,) * len(kernel)
+    if node.op in POOLING_OPS:
+        defaults["strides"] = (1,) * len(node.attribute("kernel_shape"))
+    if node.op == "Transpose":
+        defaults["perm"] = permutation(node)
     return b.remake(node, *node.inputs, **(defaults | node.attributes)).outputs

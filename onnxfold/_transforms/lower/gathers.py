@@ -24,7 +24,7 @@ def gather_nd_as_gather(b: Patch, node: Node) -> Value:
     places = [_own_place(b, indices, axis, rank) for axis in range(batch)]
     for index in range(count):
         given = b.Gather(indices, index, axis=rank)
-        places.append(from_the_front(b, given, data, batch + index))
+        places.append(from_the_front(b, given, b.Gather(b.Shape(data), batch + index)))
     return _gather_at(b, data, places)
 
 
@@ -34,17 +34,17 @@ def gather_elements_as_gather(b: Patch, node: Node) -> Value:
     data, indices = node.inputs
     rank, along = data.fact.rank, data.fact.axis(node.attribute("axis"))
     places = [_own_place(b, indices, axis, rank) for axis in range(rank)]
-    places[along] = from_the_front(b, indices, data, along)
+    places[along] = from_the_front(b, indices, b.Gather(b.Shape(data), along))
     return _gather_at(b, data, places)
 
 
 def _own_place(b: Patch, indices: Value, axis: int, rank: int) -> Value:
-    """Where each of the indices itself lies along an axis."""
+    """Give the position that each of the indices itself has along an axis."""
     return b.unsqueeze(b.positions(indices, axis), range(1, rank - axis))
 
 
 def _gather_at(b: Patch, data: Value, places: list[Value]) -> Value:
-    """`places` holds the indices for each of the first axes."""
+    """Gather by one tensor of indices for each of the first axes of the data."""
     sizes = [b.size_of(data, axis) for axis in range(data.fact.rank)]
     offset = places[0]
     for axis, place in enumerate(places[1:], 1):
@@ -72,9 +72,9 @@ def look_up_by_matmul(b: Patch, node: Node) -> Value | None:
     if len(rest) != 1 or working_axis(node, b.opset):
         return None
     if rows * prod(sizes_of(indices)) > MAX_LOWERED_ELEMENTS:
-        return None
+        b.decline(f"the one-hot vectors would have over {MAX_LOWERED_ELEMENTS} elements")
     if not indices.made_by("Add", "Cast", "Clip", "CumSum", "Max", "Min", "Mul", "Sub", "Where"):
-        return None
+        return None  # indices that come straight from an input are cheaper to look up
     if table.fact.dtype not in dtypes.FLOATS or not b.ranges.of(table).is_finite:
         return None
     column = b.Unsqueeze(Floats(b).of(indices), axes=[indices.fact.rank])
@@ -132,7 +132,7 @@ def gather_as_slices(b: Patch, node: Node) -> Value | None:
     """A Gather with constant indices joins a Slice for each run of them."""
     data, axis, places = _gathered(node)
     if len(runs := _runs(places)) > _MAX_SLICES:
-        return None
+        b.decline(f"its indices would need over {_MAX_SLICES} Slices")
     parts = [cut(b, data, axis, int(run[0]), int(run[-1]) + 1) for run in runs]
     return b.reshape(join(b, parts, axis), sizes_of(node.output))
 
@@ -156,12 +156,13 @@ def fixed_places_as_gather(b: Patch, node: Node) -> Value | None:
 
 
 def _gathered(node: Node) -> tuple[Value, int, Array]:
-    """The data, the axis, and the indices in one row, counted from the front."""
+    """Return the data, the axis, and the constant indices in one row, counted from the front."""
     data, indices = node.inputs
-    axis = data.fact.axis(node.attribute("axis", 0))
-    sizes_of(indices)
+    axis = data.fact.axis(node.attribute("axis"))
+    sizes_of(indices)  # it refuses an empty list
     return data, axis, indices.constant.array().ravel() % sizes_of(data)[axis]
 
 
 def _runs(places: Array) -> list[Array]:
+    """Split the indices into runs of consecutive ones."""
     return np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)

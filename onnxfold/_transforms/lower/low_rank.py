@@ -1,4 +1,4 @@
-"""Ops on tensors of many axes, done on views of at most four. The sizes must be known."""
+"""Lowerings of ops on tensors of high rank to the same ops on views of at most four axes."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -6,11 +6,12 @@ from math import prod
 
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, integers, operand_ints, softmax_axes
+from ..._dims import Dim
+from ..._graph import Node, Unknown, Value, operand_ints, softmax_axes, static
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from ..._shapes.ops.layout import permutation
+from ..._shapes import permutation
 
 MAX_RANK = 4
 
@@ -87,7 +88,10 @@ def join_other_axes(b: Patch, node: Node) -> list[Value] | None:
 
 
 def _joined(shapes: Sequence[Sequence[int]], room: int) -> list[list[int]]:
-    """With a 1 in front if there is room for it, as runtimes take the first axis for the batch."""
+    """Join the neighbouring axes along which the shapes broadcast alike.
+
+    A 1 goes in front if there is room for it, since runtimes take the first axis for the batch.
+    """
     wide = [sizes for sizes in zip(*shapes, strict=True) if max(sizes) > 1]
     runs = [np.prod([*run], 0) for _, run in groupby(wide, lambda sizes: [s == 1 for s in sizes])]
     front = [1] if len(runs) < room else []
@@ -95,7 +99,7 @@ def _joined(shapes: Sequence[Sequence[int]], room: int) -> list[list[int]]:
 
 
 def working_axis(node: Node, opset: int) -> int:
-    """The one axis that the op works along."""
+    """Return the one axis that the op works along, or raise Unknown if there are several."""
     fact = node.inputs[0].fact
     if node.op == "Slice" or node.op in REDUCTION_OPS:
         axes = operand_ints(node, "axes") or ()
@@ -103,7 +107,7 @@ def working_axis(node: Node, opset: int) -> int:
             raise Unknown
         return fact.axis(axes[0])
     if node.op not in ("Softmax", "LogSoftmax"):
-        return fact.axis(node.attribute("axis", 0))
+        return fact.axis(node.attribute("axis"))
     axis, *others = softmax_axes(node, opset)
     if others:
         raise Unknown
@@ -111,8 +115,14 @@ def working_axis(node: Node, opset: int) -> int:
 
 
 def sizes_of(value: Value) -> tuple[int, ...]:
-    """Known, and not 0, which a Reshape would misread."""
-    sizes = integers(value.fact.shape)
+    """Return the shape of a value that is static and not empty, or else raise Unknown."""
+    return known_sizes(value.fact.dims)
+
+
+def known_sizes(dims: Sequence[Dim]) -> tuple[int, ...]:
+    """Return the sizes, or decline if one is dynamic, or 0, which a Reshape would misread."""
+    if (sizes := static(tuple(dims))) is None:
+        raise Unknown("a size is dynamic, where it needs a fixed one")
     if 0 in sizes:
-        raise Unknown
+        raise Unknown("the data is empty")
     return sizes

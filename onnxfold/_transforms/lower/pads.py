@@ -13,7 +13,7 @@ from ..._graph import (
 )
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .low_rank import sizes_of, working_axis
+from .low_rank import known_sizes, sizes_of, working_axis
 
 
 @lowering("Pad")
@@ -29,32 +29,21 @@ def pad_every_axis(b: Patch, node: Node) -> Value | None:
 
 
 @lowering("Pad")
-def wrap_as_gather(b: Patch, node: Node) -> Value | None:
-    """A Pad that wraps around is a Gather along each padded axis."""
-    if node.attribute("mode") != "wrap" or node.input(3):
-        return None
-    x = node.inputs[0]
-    pads, rank = integers(node.inputs[1].fact.known_elements), x.fact.rank
-    if min(pads) < 0:
-        return None
-    for axis in range(rank):
-        before, after = pads[axis], pads[axis + rank]
-        if before or after:
-            size = b.Gather(b.Shape(x), axis)
-            x = b.Gather(x, b.Mod(b.Range(-before, b.Add(size, after), 1), size), axis=axis)
-    return x
-
-
-@lowering("Pad")
 def pad_as_gather(b: Patch, node: Node) -> Value | None:
-    """A Pad that reflects, or repeats the edge, is a Gather along each padded axis."""
+    """A Pad that wraps around, reflects or repeats the edge is a Gather along each padded axis."""
     x, mode, pads = node.inputs[0], node.attribute("mode"), operand_ints(node, "pads") or ()
-    if mode not in ("reflect", "edge") or node.input(3) or min(pads) < 0:
+    if mode == "constant" or node.input(3) or min(pads, default=0) < 0:
         return None
-    for axis, widths in enumerate(zip(pads, pads[x.fact.rank :], strict=False)):
-        if any(widths):
-            (size,) = integers(x.fact.dims[axis : axis + 1])
-            x = b.Gather(x, np.pad(np.arange(size, dtype=np.int64), widths, mode), axis=axis)
+    for axis, (before, after) in enumerate(zip(pads, pads[x.fact.rank :], strict=False)):
+        if not (before or after):
+            continue
+        if mode == "wrap":
+            size = b.Gather(b.Shape(x), axis)
+            places = b.Mod(b.Range(-before, b.Add(size, after), 1), size)
+        else:
+            (length,) = known_sizes(x.fact.dims[axis : axis + 1])
+            places = b.constant(np.pad(np.arange(length), (before, after), mode), dtypes.INT64)
+        x = b.Gather(x, places, axis=axis)
     return x
 
 
@@ -68,7 +57,7 @@ def pad_then_trim(b: Patch, node: Node) -> Value | None:
     axes = [axis for axis, pad in enumerate(after) if not isinstance(pad, int)]
     if not axes:
         return None
-    sizes = integers(tuple(node.output.fact.dims[axis] for axis in axes))
+    sizes = known_sizes([node.output.fact.dims[axis] for axis in axes])
     enough = [dict(zip(axes, sizes, strict=True)).get(axis, pad) for axis, pad in enumerate(after)]
     padded = b.Pad(data, pads=[*before, *enough], value=operand(node, "value"))
     return b.Slice(padded, starts=[0] * len(axes), ends=sizes, axes=axes)
@@ -94,7 +83,7 @@ def concat_as_pad(b: Patch, node: Node) -> Value | None:
 
 
 def spread(b: Patch, given: Value, places: list[int], defaults: Value) -> Value:
-    """The vector `defaults`, with the elements of `given` in these places."""
+    """Give the vector `defaults`, with the elements of `given` in these places."""
     (count,) = integers(defaults.fact.shape)
     picks = [count + places.index(place) if place in places else place for place in range(count)]
     if given.tensor and defaults.tensor:  # a further lowering may need it to be constant at once

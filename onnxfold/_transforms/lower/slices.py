@@ -18,12 +18,12 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from .low_rank import sizes_of, working_axis
 
-MAX_PARTS = 64
+MAX_PARTS = 64  # of a Concat that is still cheap
 
 
 @lowering("Split")
 def spell_out_split(b: Patch, node: Node) -> list[Value] | None:
-    """A Split into `num_outputs` parts is given their sizes."""
+    """A Split into equal parts, or into `num_outputs` parts, is given their sizes."""
     if operand(node, "split"):
         return None
     x = node.inputs[0]
@@ -74,20 +74,13 @@ def slice_by_mask(b: Patch, node: Node) -> Value | None:
     data = node.inputs[0]
     if set(operand_ints(node, "steps") or ()) - {1} or node.output.fact.static_shape is not None:
         return None
-    starts, ends = operand(node, "starts"), operand(node, "ends")
-    assert starts is not None
-    assert ends is not None
+    starts, ends = filter(None, (operand(node, "starts"), operand(node, "ends")))
     for index, axis in enumerate(operand_ints(node, "axes") or range(*integers(ends.fact.shape))):
         places, size = b.positions(data, axis), b.size_of(data, axis)
-        start, end = (_from_front(b, b.Gather(each, [index]), size) for each in (starts, ends))
+        start, end = (from_the_front(b, b.Gather(each, [index]), size) for each in (starts, ends))
         within = b.And(b.Not(b.Greater(start, places)), b.Greater(end, places))
         data = b.Gather(data, b.Squeeze(b.NonZero(within), axes=[0]), axis=axis)
     return data
-
-
-def _from_front(b: Patch, bound: Value, size: Value) -> Value:
-    bound = b.cast(bound, dtypes.INT64)
-    return b.Add(bound, b.Mul(b.cast(b.Greater(0, bound), dtypes.INT64), size))
 
 
 @lowering("Slice", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd", "ReduceSum")
@@ -99,11 +92,11 @@ def one_axis_at_a_time(b: Patch, node: Node) -> Value | None:
         return None
     if node.op != "Slice":
         for axis in sorted(axes, reverse=True):
-            x = b.add(node.op, x, axes=[axis], keepdims=node.attribute("keepdims", 1))
+            x = b.add(node.op, x, axes=[axis], keepdims=node.attribute("keepdims"))
         return x
     given = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
     for index in range(len(axes)):
-        x = b.Slice(x, **{name: each and [each[index]] for name, each in given.items()})
+        x = b.Slice(x, **{name: [each[index]] for name, each in given.items() if each})
     return x
 
 
@@ -123,27 +116,28 @@ def first_axis_in_a_row(b: Patch, node: Node) -> list[Value] | None:
     return [b.reshape(cut(b, rows[0], 1, *ends), shape) for ends, shape in pairs]
 
 
-def _first_element(cut: Node) -> int:
-    """Of a Slice along the first axis."""
-    if operand_ints(cut, "steps") not in (None, (1,)):
+def _first_element(node: Node) -> int:
+    """Return where a Slice along the first axis starts in the flattened data."""
+    if operand_ints(node, "steps") not in (None, (1,)):
         raise Unknown
-    rows, *rest = sizes_of(cut.inputs[0])
-    (start,) = operand_ints(cut, "starts") or ()
+    rows, *rest = sizes_of(node.inputs[0])
+    (start,) = operand_ints(node, "starts") or ()
     return range(rows)[start:].start * prod(rest)
 
 
 def cut(b: Patch, data: Value, axis: int, start: int, end: int) -> Value:
+    """Give a range of one axis, with no Slice if that is all of it."""
     if end - start == data.fact.dims[axis]:
         return data
     return b.Slice(data, starts=[start], ends=[end], axes=[axis])
 
 
 def join(b: Patch, parts: list[Value], axis: int) -> Value:
+    """Concatenate the parts, with no Concat if there is only one."""
     return b.Concat(*parts, axis=axis) if parts[1:] else parts[0]
 
 
-def from_the_front(b: Patch, indices: Value, data: Value, axis: int) -> Value:
-    """As int64, with the size of the axis added to those that are negative."""
+def from_the_front(b: Patch, indices: Value, size: Value) -> Value:
+    """Give the indices as int64, with the size of their axis added to the negative ones."""
     indices = b.cast(indices, dtypes.INT64)
-    is_negative = b.Cast(b.Less(indices, 0), to=dtypes.INT64)
-    return b.Add(indices, b.Mul(is_negative, b.Gather(b.Shape(data), axis)))
+    return b.Add(indices, b.Mul(b.Cast(b.Less(indices, 0), to=dtypes.INT64), size))

@@ -54,13 +54,15 @@ CASES = [
 
 
 def test_a_skipped_lowering_gives_way_to_another():
-    model = parse("(int8[2,4] x) => (int8[1,1] y) { y = ReduceMax(x) }")
-    for skip, used in ([], "compute-in-int32"), (["compute-in-int32"], "compute-in-floats"):
+    model = parse("(int32[2] x, int32[2] z) => (bool[2] y) { y = LessOrEqual(x, z) }")
+    first = "negate-integer-comparison"
+    for skip, used in ([], first), ([first], "split-comparison"):
         report = checked(model, opset=11, skip=skip).report
         assert ([cure.rule for cure in report.cures], list(report.warnings)) == ([used], [])
 
 
 def test_a_skipped_lowering_that_the_conversion_needs_is_named():
-    report = onnxfold.simplify(parse(BYTES % "Mul"), opset=11, skip=["compute-in-int32"]).report
-    assert [cure.rule for cure in report.cures] == ["compute-in-int32"]
-    assert "'compute-in-int32' was not skipped" in report.warnings[0]
+    skip = ["compute-in-wider-type"]
+    report = onnxfold.simplify(parse(BYTES % "Mul"), opset=11, skip=skip).report
+    assert [cure.rule for cure in report.cures] == ["compute-in-wider-type"]
+    assert "'compute-in-wider-type' was not skipped" in report.warnings[0]

@@ -116,12 +116,13 @@ CASES = [
         graph("uint8[1,1,4,4] x", f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,2,2.0], , [1,1,3,3])"),
         **reading("Resize", dtypes.UINT8)),
 
-    hit("compute-in-float32", "float16",
+    hit("compute-in-wider-type", "float16",
         "(float16[2,3] x) => (float16[2,3] y) { y = Mish(x) }", 18,
         illegal=lambda node: node.op == "Mish" and node.inputs[0].fact.dtype != 1,
         left="Cast Mish Cast"),
-    miss("compute-in-float32", "float32", "(float[2,3] x) => (float[2,3] y) { y = Mish(x) }", 18),
-    miss("compute-in-float32", "float64",
+    miss("compute-in-wider-type", "float32",
+        "(float[2,3] x) => (float[2,3] y) { y = Mish(x) }", 18),
+    miss("compute-in-wider-type", "float64",
         graph("double[2,4] x", "y = LpNormalization(x)"), **AS_GIVEN),
 
     hit("sparse-as-dense", "flat indices",
@@ -133,13 +134,30 @@ CASES = [
         illegal=lambda node: any(each.stored is not None for each in node.inputs), runs=False,
         keep_initializer_inputs=True),
 
-    hit("compute-in-int32", "a product of bytes",
+    hit("compute-in-wider-type", "a product of bytes",
         OF_BYTES % "Mul", illegal=is_of_bytes, left={"Cast": 3}),
-    miss("compute-in-int32", "int64 does not fit", OF_BYTES.replace("uint8", "int64") % "Mul"),
+    miss("compute-in-wider-type", "int64 does not fit", OF_BYTES.replace("uint8", "int64") % "Mul"),
 
-    hit("compute-in-floats", "a maximum of bytes",
+    hit("compute-in-wider-type", "a maximum of bytes",
         OF_BYTES % "Max", illegal=is_of_bytes, left={"Cast": 3}),
-    miss("compute-in-floats", "a product must wrap around", OF_BYTES % "Mul", illegal=is_of_bytes),
+    miss("compute-in-wider-type", "a product would not wrap around in floats",
+        OF_BYTES % "Mul", illegal=lambda node: node.op == "Mul" and node.output.fact.dtype != 1),
+    hit("compute-in-wider-type", "floats are taken where int32 is refused too",
+        OF_BYTES % "Max", illegal=lambda node: node.op == "Max" and node.output.fact.dtype != 1),
+    miss("compute-in-wider-type", "float32 is not widened",
+        graph(X, "y = Max(x, 1.0)"), **reading("Max", dtypes.FLOAT)),
+    *(
+        hit("compute-in-wider-type", f"{op} of an axis that may be empty",
+            graph("int8[N,2] x", f"y = {op}<axes = [0]>(x)"), sizes=[(0,), (3,)],
+            **reading(op, onnx.TensorProto.INT8))
+        for op in ["ReduceMax", "ReduceMin"]
+    ),
+    hit("compute-in-wider-type", "a ReduceMax of some elements needs no limit",
+        graph("int8[3,N] x", "y = ReduceMax<axes = [0]>(x)"), left="Cast ReduceMax Cast",
+        **reading("ReduceMax", onnx.TensorProto.INT8)),
+    hit("compute-in-wider-type", "a ReduceMax of floats needs no limit",
+        graph("float16[N] x", "y = ReduceMax(x)"), left="Cast ReduceMax Cast",
+        **reading("ReduceMax", dtypes.FLOAT16)),
 ]
 # fmt: on
 

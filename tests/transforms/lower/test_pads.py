@@ -50,12 +50,12 @@ CASES = [
         illegal=lambda node: node.op == "Pad" and node.input(3)),
     miss("pad-every-axis", "it has no axes", unary("Pad(x, [1,0,0,2])"), 18),
 
-    hit("wrap-as-gather", "both axes wrap",
+    hit("pad-as-gather", "both axes wrap",
         unary('Pad<mode = "wrap">(x, p)'), 19, {"p": [1, 2, 0, 3]}),
-    miss("wrap-as-gather", "axes", graph(X, 'y = Pad<mode = "wrap">(x, [1,0,1,0], , [1,0])'), 19),
-    miss("wrap-as-gather", "a negative pad",
+    miss("pad-as-gather", "axes", graph(X, 'y = Pad<mode = "wrap">(x, [1,0,1,0], , [1,0])'), 19),
+    miss("pad-as-gather", "a negative pad",
         unary('Pad<mode = "wrap">(x, p)'), 19, {"p": [1, -1, 0, 3]}),
-    miss("wrap-as-gather", "the mode is constant", unary("Pad(x, p)"), 19, {"p": [1, 2, 0, 3]}),
+    miss("pad-as-gather", "the mode is constant", unary("Pad(x, p)"), 19, {"p": [1, 2, 0, 3]}),
 
     hit("concat-as-pad", "constants on both sides",
         of_shape("y = Concat<axis = 1>(a, x, b, a)"), weights={"a": (2, 1, 3), "b": (2, 2, 3)}),
@@ -68,13 +68,5 @@ CASES = [
         ints(p=[0, 2, 1, 0, 3, 0], axes=[2, 1, 0])),
     hit("pad-as-gather", "edge",
         of_shape('y = Pad<mode = "edge">(x, p)'), 18, ints(p=[1, 0, 0, 0, 0, 2], axes=[2, 1, 0])),
-    miss("pad-as-gather", "the mode is constant",
-        of_shape('y = Pad<mode = "constant">(x, p)'), 18,
-        ints(p=[1, 0, 0, 0, 0, 2], axes=[2, 1, 0])),
-    miss("pad-as-gather", "a negative pad",
-        of_shape('y = Pad<mode = "edge">(x, p)'), 18, ints(p=[0, -1, 0, 0, 0, 2], axes=[2, 1, 0])),
-    miss("pad-as-gather", "axes",
-        of_shape('y = Pad<mode = "edge">(x, p, , axes)'), 18,
-        ints(p=[1, 0, 0, 0, 0, 2], axes=[2, 1, 0])),
 ]
 # fmt: on

@@ -28,7 +28,8 @@ LOWERINGS = RuleSet.of(
     arithmetic.extremes_in_pairs,
     arithmetic.power_as_products,
     operators,
-    defaults.spell_out_axes,
+    slices.spell_out_split,
+    defaults.spell_out_defaults,
     low_rank.broadcast_at_low_rank,
     gathers.strided_gather_by_reshape,
     gathers.gather_by_matmul,
@@ -38,6 +39,5 @@ LOWERINGS = RuleSet.of(
     pads.concat_as_pad,
     layout.repeat_by_concat,
     slices.first_axis_in_a_row,
-    pads.pad_as_gather,
     low_rank,
 )

@@ -33,7 +33,7 @@ LOWERINGS = RuleSet.of(
     resize.resize_last_axes,
     quantization,
     narrow_types.widen_integers,
-    narrow_types.compute_in_float32,
+    narrow_types.compute_in_wider_type,
     narrow_types.sparse_as_dense,
     detection.nonzero_by_scatter,
     detection.suppress_in_a_loop,
