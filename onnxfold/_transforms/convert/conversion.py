@@ -22,7 +22,7 @@ CONVERSION_LOWERINGS = RuleSet.of(lowerings) + LOWERINGS + RuleSet.of(compute_in
 
 
 def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
-    """Where there is no way, a user is refused, and a target gets the model's own opset."""
+    """Simplify and convert. If that cannot be, refuse a user's opset, and drop a target's."""
     model, journal = rewriter.model, rewriter.journal
     newest = defs.onnx_opset_version()
     if not OLDEST_OPSET <= opset <= newest:
@@ -30,21 +30,23 @@ def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
             f"There is no opset {opset} to convert to. Choose {OLDEST_OPSET} to {newest}."
         )
     rewriter.simplify(rules, OtherOpset(model.opset, opset))
-    # What a target objects to waits for the final opset, and must not stand in the way.
+    # What a target does not support waits for the final opset, and must not stand in the way.
     plain = rewriter.without_tables()
-    if (obstacle := _prepare(plain, opset, rules)) is None:
+    if (obstacle := _lower_for(plain, opset, rules)) is None:
         if opset >= 20 and any(node.attribute("mode") == "bicubic" for node in model.graph.walk()):
             journal.warnings.append(
                 'From opset 20, the mode "bicubic" of GridSample is called "cubic", which '
                 "TensorRT up to 11.1 runs as nearest. For TensorRT, choose opset 19 or lower."
             )
         _respell(plain, opset)
-        needed = {cured.step.name for cured in journal.lowered}.intersection(rewriter.options.skip)
+        needed = {lowered.step.name for lowered in journal.lowered}.intersection(
+            rewriter.options.skip
+        )
         journal.warnings += [
             f"'{name}' was not skipped, since the model has no form in opset {opset} without it."
             for name in sorted(needed)
         ]
-        if any(cured.step.op in QUANTIZATION_OPS for cured in journal.lowered):
+        if any(lowered.step.op in QUANTIZATION_OPS for lowered in journal.lowered):
             journal.warnings.append(
                 f"Opset {opset} lacks this model's kind of quantisation, so it is now float "
                 "arithmetic, which runtimes will not speed up. A newer opset would keep it."
@@ -61,21 +63,22 @@ def simplify_to_opset(rewriter: Rewriter, rules: RuleSet, opset: int) -> None:
     rewriter.simplify(rules)
 
 
-def _prepare(rewriter: Rewriter, opset: int, tidying: RuleSet) -> str | None:
+def _lower_for(rewriter: Rewriter, opset: int, simplifications: RuleSet) -> str | None:
     """Lower the nodes that have no form in the opset, and say what is still in the way."""
     model = rewriter.model
     if model.opset > defs.onnx_opset_version():
         return f"The installed onnx does not know opset {model.opset}."
     table = OtherOpset(model.opset, opset)
     unskipped = CONVERSION_LOWERINGS.without(rewriter.options.skip)
-    if len(unskipped) < len(CONVERSION_LOWERINGS):  # a skipped one is the last resort
-        rewriter.lower(unskipped, tidying, table, required=True)
-    rewriter.lower(CONVERSION_LOWERINGS, tidying, table, required=True)
+    # A skipped one is the last resort.
+    if len(unskipped) < len(CONVERSION_LOWERINGS):  # untestable: only a shortcut
+        rewriter.lower(unskipped, simplifications, table, required=True)
+    rewriter.lower(CONVERSION_LOWERINGS, simplifications, table, required=True)
     return next(_functions_in_the_way(model, opset), None) or _nodes_in_the_way(model, table)
 
 
 def _nodes_in_the_way(model: Model, table: OtherOpset) -> str | None:
-    """One of those with the commonest reason, since that is the likeliest to be the root."""
+    """Name a node with the commonest reason, since that is the likeliest to be the root cause."""
     by_reason: dict[str, list[Node]] = {}
     for graph in model.graph.graphs():
         for node in (*graph, graph.exit):
@@ -109,18 +112,19 @@ def _functions_in_the_way(model: Model, opset: int) -> Iterator[str]:
             )
 
 
-def _advice(rewriter: Rewriter, refused: int, tidying: RuleSet) -> str:
-    """The model is spoilt by this search, which is why it is only made for a refusal."""
+def _advice(rewriter: Rewriter, refused: int, simplifications: RuleSet) -> str:
+    """Name the nearest opset that would do. The search spoils the model, so only refusals ask."""
     own = rewriter.model.opset
     if own > defs.onnx_opset_version():
         return "Upgrade onnx."
     step, end = (1, "lowest") if refused < own else (-1, "highest")
     candidates = range(refused + step, own, step)
-    nearest = next((n for n in candidates if _prepare(rewriter, n, tidying) is None), own)
+    nearest = next((n for n in candidates if _lower_for(rewriter, n, simplifications) is None), own)
     return f"The {end} opset that would do is {nearest}."
 
 
 def _respell(rewriter: Rewriter, opset: int) -> None:
+    """Give every node its form in the opset, and declare that opset."""
     model, gate = rewriter.model, rewriter.last_gate
     table = OtherOpset(model.opset, opset)
     for form in [table.form_of(node) for node in model.graph.walk()]:

@@ -1,4 +1,4 @@
-"""A node on its way from one opset to another, and the register of what changed between them."""
+"""A node's form in another opset, and the registry of what changed between opsets."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from ..._graph import Array, Node, Tensor, Value
 
 
 class NoForm(Exception):  # noqa: N818
-    """The other opset cannot say a node as one node. The message says why, of "it"."""
+    """Says why the other opset has no single node for this one, which the message calls "it"."""
 
 
 class Form:
-    """What `node` will be. The node itself stays as it is until `apply`."""
+    """Holds what a node will be in the other opset. The node stays as it is until `apply`."""
 
     def __init__(self, node: Node) -> None:
         self.node, self.op = node, node.op
@@ -42,6 +42,7 @@ class Form:
         self.inputs[position] = Value(tensor=Tensor.of(numbers, dtype))
 
     def trim(self) -> None:
+        """Remove the absent inputs and outputs at the end."""
         for values in (self.inputs, self.outputs):
             while values and values[-1].absent:
                 values.pop()
@@ -62,7 +63,7 @@ class Form:
 
 
 def known(value: Value, name: str) -> Array:
-    """The elements of an input that the other opset must be told in advance."""
+    """Return the elements of an input that the other opset needs as a constant."""
     tensor = value.tensor or value.fact.as_tensor()
     if tensor is None:
         raise NoForm(f"its input '{name}' is computed at run time")
@@ -73,7 +74,7 @@ Change: TypeAlias = Callable[[Form], None]
 
 
 class Changes:
-    """What to do to a form that crosses a version of its op, in one direction."""
+    """Registers, as a decorator, what to do to a form that crosses a version of its op."""
 
     def __init__(self) -> None:
         self.at: dict[tuple[str, int], list[Change]] = defaultdict(list)
@@ -88,3 +89,27 @@ class Changes:
 
 
 up_to, down_from = Changes(), Changes()
+
+
+def refusing(reason: str) -> Change:
+    """Make the change for an op that has no form beyond a version."""
+
+    def change(form: Form) -> None:
+        raise NoForm(reason)
+
+    return change
+
+
+def refusing_values(name: str, *values: str) -> Change:
+    """Make the change for an attribute that lacks these values beyond a version."""
+
+    def change(form: Form) -> None:
+        if (given := form.attributes.get(name)) in values:
+            raise NoForm(f"it has {name} '{given}'")
+
+    return change
+
+
+def dropping(name: str) -> Change:
+    """Make the change for an attribute that has no effect on any node that has a form."""
+    return lambda form: form.attributes.pop(name, None)

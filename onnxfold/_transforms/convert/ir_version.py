@@ -1,4 +1,4 @@
-"""The IR version that a model's content needs."""
+"""Choosing the IR version that a model's content needs."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ _TYPES = {
 
 
 def set_ir_version(model: Model, asked: int | None) -> None:
-    """Of a sealed model: the one that is asked for, or else the lowest that will do."""
+    """Give a sealed model the IR version that is asked for, or else the lowest that will do."""
     lowest, cause = max(_needs(model), key=lambda need: need[0])
     if asked is not None and asked > onnx.IR_VERSION:
         raise OptionError(
@@ -47,6 +47,7 @@ def _advice(cause: str, asked: int, lowest: int) -> str:
 
 
 def _needs(model: Model) -> Iterator[tuple[int, str]]:
+    """Yield each IR version that something in the model needs, with that thing in words."""
     yield from _needs_of_header(model.header)
     for graph in model.graph.graphs():
         if graph.constants or not set(graph.stored) <= set(graph.inputs):
@@ -63,10 +64,8 @@ def _needs(model: Model) -> Iterator[tuple[int, str]]:
 def _needs_of_header(header: ModelProto) -> Iterator[tuple[int, str]]:
     for entry in header.opset_import:
         name = f"{entry.domain} opset" if entry.domain not in ("", "ai.onnx") else "opset"
-        yield (
-            helper.find_min_ir_version_for([entry], ignore_unknown=True),
-            f"{name} {entry.version}",
-        )
+        version = helper.find_min_ir_version_for([entry], ignore_unknown=True)
+        yield version, f"{name} {entry.version}"
     yield _OLDEST, "opsets as such"
     for function in header.functions:
         yield 8, "local functions"
@@ -83,7 +82,8 @@ def _needs_of_value(value: Value) -> Iterator[tuple[int, str]]:
         yield 6, "sparse initializers"
     yield from _needs_of_dtype(value.fact.dtype)
     inner: TypeProto | None = value.fact.container
-    while inner is not None and (kind := inner.WhichOneof("value")):
+    while inner is not None:
+        kind = inner.WhichOneof("value") or ""
         if kind in ("optional_type", "sparse_tensor_type"):
             yield 8, "optional and sparse types"
         yield from _needs_of_dtype(inner.tensor_type.elem_type)

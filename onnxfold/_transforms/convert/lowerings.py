@@ -15,10 +15,11 @@ from ..lower.slices import from_the_front
 def softmax_on_last_axis(b: Patch, node: Node) -> Value:
     """Softmax, LogSoftmax and Hardmax work on the last axis, which every opset reads alike."""
     x = node.inputs[0]
-    if b.opset < 13:  # `softmax_axes` would need the rank, and Flatten does not
-        rows = b.add(node.op, b.Flatten(x, axis=node.attribute("axis", 1)), axis=1)
-        return b.Reshape(rows, b.Shape(x)) if x.fact.shape is None else b.reshape(rows, b.Shape(x))
-    order, axis = list(range(x.fact.rank)), softmax_axes(node, b.opset)[0]
+    axis = softmax_axes(node, b.opset)[0]
+    if b.opset < 13:
+        rows = b.add(node.op, b.Flatten(x, axis=axis), axis=1)
+        return b.reshape(rows, b.Shape(x))
+    order = list(range(x.fact.rank))
     order[axis], order[-1] = order[-1], order[axis]
     swapped = b.add(node.op, b.Transpose(x, perm=order), axis=len(order) - 1)
     return b.Transpose(swapped, perm=order)

@@ -1,15 +1,15 @@
-"""Parameters that moved between attributes and inputs, or that came to count from the back."""
+"""Converting parameters that moved between attributes and inputs, or that gained new values."""
 
 from functools import partial
 
 import numpy as np
 from onnx import defs
 
-from ..._graph import OPERAND_SLOTS, dtypes, is_random, schema, static
+from ..._graph import OPERAND_SLOTS, dtypes, is_random, schema
 from ..._graph.op_kinds import REDUCTION_OPS
-from .form import Form, NoForm, down_from, known, up_to
+from .form import Form, NoForm, down_from, dropping, known, up_to
 
-_NAMES_AXES = (
+_OPS_WITH_AXES = (
     *("ArgMax", "ArgMin", "Compress", "Concat", "Flatten", "Gather", "Hardmax", "LogSoftmax"),
     *("OneHot", "Scatter", "Softmax", "Split", "Squeeze", "TopK", "Unsqueeze", *REDUCTION_OPS),
 )
@@ -31,7 +31,8 @@ def _to_attribute(name: str, form: Form) -> None:
         return
     numbers = known(value, name).ravel()
     older = schema(form.op, slot.since - 1)
-    formal = older.attributes.get(name) if older else None
+    assert older
+    formal = older.attributes.get(name)
     if formal and formal.type == _SINGLE_FLOAT:
         form.attributes[name] = _as_float32(numbers[0], name)
     elif name == "k":
@@ -55,22 +56,27 @@ for _op, _slots in OPERAND_SLOTS.items():
         up_to(_slot.since, _op)(partial(_to_input, _name))
         down_from(_slot.since, _op)(partial(_to_attribute, _name))
 
+# Each of these is about a type alone, which is refused by itself where the opset lacks it.
+down_from(19, "Cast", "CastLike", "QuantizeLinear")(dropping("saturate"))
+down_from(24, "Cast", "CastLike")(dropping("round_mode"))
+down_from(27, "Range")(dropping("stash_type"))
+
 
 @down_from(11, "Clip")
-def _ordered_bounds(form: Form) -> None:
-    """onnxruntime refuses to load others."""
+def _refuse_crossed_bounds(form: Form) -> None:
+    """Refuse a minimum above the maximum, which onnxruntime does not load as attributes."""
     if form.attributes.get("min", -_LARGEST) > form.attributes.get("max", _LARGEST):
         raise NoForm("its minimum is above its maximum")
 
 
 @down_from(13, "ReduceSum")
-@down_from(18, *(op for op in REDUCTION_OPS if op != "ReduceSum"))
-def _reduce_given_axes(form: Form) -> None:
+@down_from(18, *REDUCTION_OPS - {"ReduceSum"})
+def _drop_idle_noop_flag(form: Form) -> None:
     if form.attributes.get("axes"):
         form.attributes.pop("noop_with_empty_axes", None)
 
 
-@down_from(11, *_NAMES_AXES)
+@down_from(11, *_OPS_WITH_AXES)
 def _count_axes_from_the_front(form: Form) -> None:
     counted = form.outputs[0] if form.op in ("Unsqueeze", "OneHot") else form.data
     if (axis := form.attributes.get("axis", 0)) < 0:
@@ -95,8 +101,8 @@ def _count_scan_axes_from_the_front(form: Form) -> None:
 
 
 @down_from(11, "Gather", "ScatterElements", "Scatter", "OneHot")
-def _no_negative_indices(form: Form) -> None:
-    """Computed ones are left to the runtime, since wrapping costs every lookup four nodes."""
+def _refuse_negative_indices(form: Form) -> None:
+    """Refuse constant ones. Computed ones are left, since wrapping costs a lookup four nodes."""
     indices = form.inputs[0 if form.op == "OneHot" else 1].tensor
     if indices and indices.array().min(initial=0) < 0:
         raise NoForm("it counts indices from the back")
@@ -109,7 +115,7 @@ def _ratio_as_input(form: Form) -> None:
 
 
 @down_from(12, "Dropout")
-def _no_training(form: Form) -> None:
+def _refuse_training(form: Form) -> None:
     if is_random(form.node):
         raise NoForm("it may be in training mode")
     form.take(2)
@@ -125,10 +131,10 @@ def _count_the_parts(form: Form) -> None:
 
 
 @down_from(18, "Split")
-def _equal_parts(form: Form) -> None:
+def _refuse_unequal_parts(form: Form) -> None:
     if count := form.attributes.pop("num_outputs", None):
-        size = static((form.data.fact.dims[form.data.fact.axis(form.attributes.get("axis", 0))],))
-        if size is None or size[0] % count:
+        size = form.data.fact.dims[form.data.fact.axis(form.node.attribute("axis"))]
+        if not isinstance(size, int) or size % count:
             raise NoForm("its parts may be unequal")
 
 
@@ -144,25 +150,9 @@ def _axis_as_attribute(form: Form) -> None:
 
 
 @down_from(11, "Gemm")
-def _zero_bias(form: Form) -> None:
+def _add_zero_bias(form: Form) -> None:
     if not form.input(2):
         form.put(2, [0], form.data.fact.dtype)
-
-
-@down_from(19, "Cast", "CastLike", "QuantizeLinear")
-def _no_float8(form: Form) -> None:
-    """`saturate` is about float8 alone, which is refused for its type."""
-    form.attributes.pop("saturate", None)
-
-
-@down_from(24, "Cast", "CastLike")
-def _no_powers_of_two(form: Form) -> None:
-    form.attributes.pop("round_mode", None)
-
-
-@down_from(27, "Range")
-def _no_halves(form: Form) -> None:
-    form.attributes.pop("stash_type", None)
 
 
 @down_from(21, "QuantizeLinear")
@@ -180,7 +170,7 @@ def _type_by_scale(form: Form) -> None:
 
 
 @down_from(13, "QuantizeLinear", "DequantizeLinear")
-def _one_scale(form: Form) -> None:
+def _refuse_scales_by_channel(form: Form) -> None:
     if form.inputs[1].fact.size != 1:
         raise NoForm("it has a scale for each channel")
     form.attributes.pop("axis", None)

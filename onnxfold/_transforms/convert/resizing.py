@@ -1,4 +1,4 @@
-"""Upsample and Resize, which changed in opsets 9, 10, 11, 13, 18 and 19."""
+"""Converting Upsample and Resize, which changed in opsets 9, 10, 11, 13, 18 and 19."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..lower.resize import (
     samples_like_tensorflow,
     unless_empty,
 )
-from .form import Form, NoForm, down_from, up_to
+from .form import Form, NoForm, down_from, refusing_values, up_to
 
 _ROI, _SCALES, _SIZES = 1, 2, 3
 # With whole scales, each of these repeats every element.
@@ -23,16 +23,18 @@ _REPEATING = {
     ),
 }
 
+down_from(19, "Resize")(refusing_values(COORDINATES, "half_pixel_symmetric"))
+
 
 @up_to(10, "Upsample")
-def _resize(form: Form) -> None:
+def _rename_to_resize(form: Form) -> None:
     form.op = "Resize"
     if form.attributes.get("mode") == "bilinear":
         form.attributes["mode"] = "linear"
 
 
 @down_from(10, "Resize")
-def _upsample(form: Form) -> None:
+def _rename_to_upsample(form: Form) -> None:
     if _direction(form.inputs[1]) != "grows":
         raise NoForm("it may shrink an axis")
     form.op = "Upsample"
@@ -52,7 +54,7 @@ def _spell_out_the_sampling(form: Form) -> None:
 
 
 @down_from(11, "Resize")
-def _only_the_older_sampling(form: Form) -> None:
+def _refuse_newer_sampling(form: Form) -> None:
     if unless_empty(form.input(_SIZES)):
         form.put(_SCALES, _scales_for_sizes(form), dtypes.FLOAT)
     scales, attributes = form.inputs[_SCALES], form.attributes
@@ -90,7 +92,7 @@ def _fill_in_empty_inputs(form: Form) -> None:
 
 
 @down_from(18, "Resize")
-def _of_every_axis(form: Form) -> None:
+def _refuse_newer_attributes(form: Form) -> None:
     if form.attributes.get("axes"):
         raise NoForm("it names its axes")
     policy = form.attributes.pop("keep_aspect_ratio_policy", "stretch")
@@ -98,12 +100,6 @@ def _of_every_axis(form: Form) -> None:
         raise NoForm("it needs the attribute 'keep_aspect_ratio_policy'")
     if form.attributes.pop("antialias", 0):
         raise NoForm("it needs the attribute 'antialias'")
-
-
-@down_from(19, "Resize")
-def _not_symmetric(form: Form) -> None:
-    if form.attributes.get(COORDINATES) == "half_pixel_symmetric":
-        raise NoForm("it samples by half_pixel_symmetric")
 
 
 def _direction(scales: Value) -> str | None:

@@ -1,8 +1,7 @@
-"""The form that a node takes in another opset, and that opset as a table for the gate."""
+"""Finding the form that a node takes in another opset, or the reason why it has none."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from onnx import TypeProto, defs
 
@@ -30,7 +29,7 @@ _REQUIRED = defs.OpSchema.FormalParameterOption.Single
 
 @dataclass(frozen=True)
 class OtherOpset:
-    """Objects to the nodes of a model of the opset `old` that have no form in `new`."""
+    """Is a table that refuses the nodes of a model of the opset `old` with no form in `new`."""
 
     old: int
     new: int
@@ -49,7 +48,7 @@ class OtherOpset:
         return None
 
     def form_of(self, node: Node) -> Form | None:
-        """None if its op is the same in both."""
+        """Return the node's form, or None if its op is the same in both opsets, or raise NoForm."""
         if node.op == EXIT:
             self._check_outputs(node)
             return None
@@ -88,6 +87,7 @@ class OtherOpset:
             if given != defaults.get(name) and not (name in _ONES_BY_DEFAULT and set(given) <= {1}):
                 raise NoForm(f"it needs the attribute '{name}'")
         for name, formal in formals.items():
+            # untestable: it is for an op of a future opset
             if formal.required and name not in form.attributes:
                 raise NoForm(f"it lacks the attribute '{name}'")
         if not found.min_input <= len(form.inputs) <= found.max_input:
@@ -106,9 +106,8 @@ class OtherOpset:
                 raise NoForm("Identity cannot pass on a sequence or an optional")
 
 
-@cache
 def has_changed(op: str, old: int, new: int) -> bool:
-    """An op that the model's own opset lacks is somebody else's, and passes through."""
+    """Say whether an op differs between opsets. One that the old opset lacks is a custom op."""
     before, after = schema(op, old), schema(op, new)
     if before is None:
         return False
@@ -118,12 +117,14 @@ def has_changed(op: str, old: int, new: int) -> bool:
 def _check_types(
     values: Sequence[Value], formals: Sequence[defs.OpSchema.FormalParameter], bound: dict[str, str]
 ) -> None:
-    """`bound` collects the type that each of the schema's type variables stands for."""
+    """Check the types, and collect in `bound` what each of the schema's variables stands for."""
     for position, value in enumerate(values):
         formal = formal_at(formals, position)
-        if value.absent and formal.option == _REQUIRED:
-            raise NoForm(f"it leaves out '{formal.name}'")
-        if value.absent or not (spelled := _spelled(value.fact)):
+        if value.absent:
+            if formal.option == _REQUIRED:  # untestable: it is for an op of a future opset
+                raise NoForm(f"it leaves out '{formal.name}'")
+            continue
+        if not (spelled := _spelled(value.fact)):
             continue
         if spelled not in formal.types:
             raise NoForm(f"its '{formal.name}' is of the type {_in_words(value.fact)}")
@@ -132,7 +133,7 @@ def _check_types(
 
 
 def _spelled(fact: Fact) -> str:
-    """As schemas spell a type. Empty if it is not known."""
+    """Spell a type as schemas do, or return an empty text if it is not known."""
     if fact.container is not None:
         return _spelled_type(fact.container)
     return type_string(fact.dtype) if fact.dtype else ""
@@ -142,7 +143,7 @@ def _spelled_type(proto: TypeProto) -> str:
     for kind, word in (("sequence_type", "seq"), ("optional_type", "optional")):
         if proto.HasField(kind):
             inner = _spelled_type(getattr(proto, kind).elem_type)
-            return inner and f"{word}({inner})"
+            return f"{word}({inner})" if inner else ""
     return _spelled(Fact(proto.tensor_type.elem_type))
 
 

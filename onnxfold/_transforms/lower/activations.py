@@ -1,8 +1,8 @@
-"""Activations, as their formulas."""
+"""Lowerings that decompose an activation into its formula."""
 
 import math
 
-from ..._graph import Node, Value, attribute_defaults, dtypes, softmax_axes
+from ..._graph import Node, Value, dtypes, softmax_axes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 
@@ -65,20 +65,19 @@ def expand_softsign(b: Patch, node: Node) -> Value:
 @lowering("Elu", "Selu", "Celu")
 def expand_exponential_unit(b: Patch, node: Node) -> Value:
     """Elu, Selu and Celu are `Relu(x)` plus an Exp of the negative part."""
-    x = node.inputs[0]
-    given = attribute_defaults(node.op, b.opset) | node.attributes
+    x, alpha = node.inputs[0], node.attribute("alpha")
     negative = b.Neg(b.Relu(b.Neg(x)))
     if node.op == "Celu":
-        negative = b.Div(negative, given["alpha"])
-    unit = b.Add(b.Relu(x), b.Mul(b.Sub(b.Exp(negative), 1), given["alpha"]))
-    return b.Mul(unit, given.get("gamma", 1))
+        negative = b.Div(negative, alpha)
+    unit = b.Add(b.Relu(x), b.Mul(b.Sub(b.Exp(negative), 1), alpha))
+    return b.Mul(unit, node.attribute("gamma")) if node.op == "Selu" else unit
 
 
 @lowering("LeakyRelu", "PRelu")
 def expand_leaky_relu(b: Patch, node: Node) -> Value:
     """LeakyRelu and PRelu are `Relu(x) - slope * Relu(-x)`."""
     x = node.inputs[0]
-    slope = node.input(1) or node.attribute("alpha", 0.01)
+    slope = node.input(1) or node.attribute("alpha")
     return b.Sub(b.Relu(x), b.Mul(b.Relu(b.Neg(x)), slope))
 
 

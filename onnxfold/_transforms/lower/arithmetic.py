@@ -116,6 +116,7 @@ def expand_log1p(b: Patch, node: Node) -> Value:
 
 
 def _fits(value: Value, dtype: int) -> bool:
+    """Say whether the type holds every element that the value may have."""
     if value.tensor is None:
         return dtypes.holds_all(dtype, value.fact.dtype)
     numbers = value.tensor.array()
@@ -123,8 +124,9 @@ def _fits(value: Value, dtype: int) -> bool:
         return bool(numbers.astype(dtypes.to_numpy(dtype)).tolist() == numbers.tolist())
 
 
+# The bit operations are provisional, since a narrow type may need widening afterwards.
 @lowering("BitwiseNot", provisional=True)
-def invert_by_subtracting(b: Patch, node: Node) -> Value | None:
+def invert_by_subtracting(b: Patch, node: Node) -> Value:
     """BitwiseNot subtracts from the number that has every bit set."""
     low, high = dtypes.INTEGER_RANGES[node.output.fact.dtype or dtypes.INT64]
     return b.Sub(-1 if low else high, node.inputs[0])

@@ -1,7 +1,7 @@
 """Computing booleans and integers anew as floats, for runtimes that compute in floats alone."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from math import prod
 from typing import TypeAlias
@@ -9,64 +9,61 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._base.limits import MAX_LOWERED_ELEMENTS
-from ..._graph import Graph, Node, Unknown, Value, dtypes, integers
-from ..._graph.op_kinds import VIEW_OPS
+from ..._graph import Graph, Node, Unknown, Value, bounded_recursion, dtypes, integers, reachable
+from ..._graph.op_kinds import COMPARISON_OPS, MOVING_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from .low_rank import sizes_of
 
-_MOVING_OPS = (*VIEW_OPS, "Expand", "Gather", "GatherND", "Slice", "Tile", "Transpose")
-_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-_MAX_TRACED = 64  # nodes behind one mask
-_EXACT = 2**24  # float32 holds every integer up to here
+_TRACED_OPS = MOVING_OPS - {"Split"}  # each of its outputs would get a Split of its own
+_EXACT = dtypes.EXACT_RANGES[dtypes.FLOAT][1]
+_TOO_LARGE = "its integers may be too large for float32 to hold exactly"
 LARGEST = float(np.finfo(np.float32).max)
 LIFT = 2.0**126  # it takes the smallest normal float32 to 1
 
 
 _Lookup: TypeAlias = Callable[[Patch, Value], Value]
-"""Gives floats for an integer input that are not equal to it, but that its reader takes alike."""
+"""Gives floats for an integer input that differ from it, but that its reader takes alike."""
 
 
 class Floats:
-    """Gives the floats that a Cast would, from as far back as the nodes are illegal."""
+    """Gives the floats that a Cast would, computed anew from as far back as nodes are illegal."""
 
     def __init__(self, b: Patch) -> None:
         self._b = b
         self._done: dict[tuple[Value, _Lookup | None], Value] = {}
-        self._fuel = _MAX_TRACED
 
     def of(self, value: Value, lookup: _Lookup | None = None) -> Value:
+        if value.fact.dtype == dtypes.FLOAT:
+            return value
         if (value, lookup) not in self._done:
             self._done[value, lookup] = self._convert(value, lookup)
         return self._done[value, lookup]
 
+    @bounded_recursion
     def _convert(self, value: Value, lookup: _Lookup | None) -> Value:
-        patch, dtype, node = self._b, value.fact.dtype, value.producer
-        if dtype == dtypes.FLOAT:
-            return value
-        self._fuel -= 1
-        if dtype not in dtypes.INTEGER_RANGES or self._fuel < 0:
+        b, dtype, node = self._b, value.fact.dtype, value.producer
+        if dtype not in dtypes.INTEGER_RANGES:
             raise Unknown
         if value.tensor is not None:
-            return patch.constant(value.tensor.array(), dtypes.FLOAT)
-        if moved := value.made_by(*_MOVING_OPS):
-            return patch.remake(moved, self.of(moved.inputs[0], lookup), *moved.inputs[1:]).output
-        if node is None or node.kept or not patch.profile.violations(node):
+            return b.constant(value.tensor.array(), dtypes.FLOAT)
+        if moved := value.made_by(*_TRACED_OPS):
+            return b.remake(moved, self.of(moved.inputs[0], lookup), *moved.inputs[1:]).output
+        if node is None or node.kept or not b.profile.violations(node):
             return self._cast_or_look_up(value, lookup)
         if node.op == "Concat":
-            return patch.remake(node, *(self.of(each, lookup) for each in node.inputs)).output
+            return b.remake(node, *(self.of(each, lookup) for each in node.inputs)).output
         if node.op == "Cast":
             return self._cast(node.inputs[0], dtype, lookup)
         if node.op == "Where":
             mask, left, right = map(self.of, node.inputs)
-            return self._b.Add(self._b.Mul(mask, left), self._b.Mul(self._b.Sub(1.0, mask), right))
+            return b.Add(b.Mul(mask, left), b.Mul(b.Sub(1.0, mask), right))
         return self._logic(node) if dtype == dtypes.BOOL else self._arithmetic(node)
 
     def _cast_or_look_up(self, value: Value, lookup: _Lookup | None) -> Value:
         result = self._b.cast(value, dtypes.FLOAT)
-        assert result.producer
         if lookup and value.fact.dtype in (dtypes.INT32, dtypes.INT64):
-            if self._b.profile.violations(result.producer):
+            if self._b.profile.violations(result.node):
                 return lookup(self._b, value)
         return result
 
@@ -93,19 +90,18 @@ class Floats:
             return self._clip(node)
         if node.op in ("Max", "Min"):  # rounding keeps the order
             return self._b.remake(node, *map(self.of, node.inputs)).output
-        if (
-            node.op not in ("Add", "Sub", "Mul", "CumSum")
-            or dtypes.bits(node.output.fact.dtype) < 32
-        ):
+        if dtypes.bits(node.output.fact.dtype) < 32:
             raise Unknown  # even small numbers wrap around in a narrow type
         if node.op == "CumSum":
             return self._running_sum(node)
-        if not all(map(self._is_exact, (*node.inputs, node.output))):
+        if node.op not in ("Add", "Sub", "Mul"):
             raise Unknown
+        if not all(map(self._is_exact, (*node.inputs, node.output))):
+            self._b.decline(_TOO_LARGE)
         return self._b.remake(node, *map(self.of, node.inputs)).output
 
     def _is_exact(self, value: Value) -> bool:
-        may_wrap = value.made_by("Mul") is not None  # around, and so into a table
+        may_wrap = value.made_by("Mul") is not None  # a large product may wrap into a table's range
         rows = None if may_wrap else rows_indexed(value, self._b.node.graph)
         return (rows or self._b.ranges.of(value).magnitude) < _EXACT
 
@@ -128,7 +124,7 @@ class Floats:
 
     def _logic(self, node: Node) -> Value:
         b = self._b
-        if node.op in _COMPARISONS:
+        if node.op in COMPARISON_OPS:
             return self._compare(node.op, *node.inputs)
         match node.op, [self.of(value) for value in node.inputs]:
             case "Not", [left]:
@@ -151,14 +147,11 @@ class Floats:
         if kind == "Equal" and (infinity := scalar(right)) in (-math.inf, math.inf):
             largest = b.constant(np.copysign(LARGEST, right.constant.array()), dtypes.FLOAT)
             return self._compare("Less" if infinity == -math.inf else "Greater", left, largest)
-        if left.fact.dtype == dtypes.FLOAT:
-            lookup = None
-        elif self._is_exact(left) or self._is_exact(
-            right
-        ):  # or else two integers may round to one float
+        lookup = None
+        if left.fact.dtype != dtypes.FLOAT:
+            if not (self._is_exact(left) or self._is_exact(right)):
+                b.decline(_TOO_LARGE)  # two of them may round to one float
             lookup = _lookup_to_compare(kind, left, right)
-        else:
-            raise Unknown
         sign = sign_or_zero(b, b.Sub(self.of(left, lookup), self.of(right, lookup)))
         if kind in ("Greater", "Less"):
             return b.Relu(sign)
@@ -170,7 +163,7 @@ class Floats:
 
 
 def _lookup_to_compare(kind: str, left: Value, right: Value) -> _Lookup | None:
-    """Chooses a lookup after which `a == b`, or else `a > b`, holds just where it did before."""
+    """Choose a lookup after which `a == b`, or else `a > b`, holds just where it did before."""
     constant = right.tensor or left.tensor
     if constant is None or not constant.size:
         return None
@@ -182,7 +175,7 @@ def _lookup_to_compare(kind: str, left: Value, right: Value) -> _Lookup | None:
 
 
 def looked_up(b: Patch, table: Value, indices: Value) -> Value:
-    """Gathers rows of a table, with a matrix for the table and one for the indices."""
+    """Gather rows of a table, with a matrix for the table and one for the indices."""
     (rows, *rest), front = sizes_of(table), indices.fact.dims
     if indices.fact.rank != 2:
         indices = b.reshape(indices, [1, prod(sizes_of(indices))])
@@ -193,13 +186,13 @@ def looked_up(b: Patch, table: Value, indices: Value) -> Value:
 
 
 def is_nonzero(b: Patch, x: Value) -> Value:
-    """Gives 0 for 0, and 1 for any other integer."""
+    """Give 0 for 0, and 1 for any other integer."""
     places = b.Abs(b.Clip(x, -1, 1))
     return looked_up(b, b.constant([0, 1], dtypes.FLOAT), places)
 
 
 def clipped(b: Patch, x: Value, top: int) -> Value:
-    """Gives any integer as the nearest float from 0 to `top`."""
+    """Give any integer as the nearest float from 0 to `top`."""
     if top >= min(MAX_LOWERED_ELEMENTS, dtypes.INTEGER_RANGES[x.fact.dtype][1]):
         raise Unknown
     places = b.Min(b.Max(x, 0), top)  # ncnn's Clip takes negative integers to the top
@@ -207,45 +200,55 @@ def clipped(b: Patch, x: Value, top: int) -> Value:
 
 
 def rows_indexed(value: Value, graph: Graph | None) -> int | None:
-    """Gives the rows of the shortest table in which this graph looks up all of these integers."""
-    return min(_lengths(value, graph), default=None)
+    """Return the length of the shortest table in which the graph looks up all of these integers."""
+
+    def users(value: Value) -> list[Node]:
+        return [user for user in value.users if user.graph is graph]
+
+    def holders(value: Value) -> list[Value]:
+        return [user.output for user in users(value) if _passes_on(user, value)]
+
+    lengths = (
+        table.shape[user.inputs[0].fact.axis(user.attribute("axis"))]
+        for indices in reachable([value], holders)
+        for user in users(indices)
+        if user.op == "Gather" and user.inputs[1] is indices
+        if (table := user.inputs[0].tensor) and table.size
+    )
+    return min(lengths, default=None)
 
 
-def _lengths(value: Value, graph: Graph | None) -> Iterator[int]:
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        for user in (user for user in value.users if user.graph is graph):
-            if user.op == "Gather" and user.inputs[1] is value:
-                if (table := user.inputs[0].tensor) and table.size:
-                    yield table.shape[user.inputs[0].fact.axis(user.attribute("axis", 0))]
-            elif user.op in VIEW_OPS and user.inputs[0] is value:
-                pending.append(user.output)
-            elif user.op == "Add" and value.fact.size == 1:  # an offset, and positions from 0
-                if any(each.tensor and 0 in each.tensor.array() for each in user.inputs):
-                    pending.append(user.output)
+def _passes_on(node: Node, value: Value) -> bool:
+    """Say whether the output holds each element of the value, as `offset + [0, 1, 2]` does."""
+    if node.op == "Add" and value.fact.size == 1:
+        return any(0 in each.tensor.array() for each in node.inputs if each.tensor)
+    return node.op in VIEW_OPS and node.inputs[0] is value
 
 
 def minus_infinity_at(b: Patch, mask: Value) -> Value:
-    """Gives minus infinity where the mask is 1, and 0 where it is 0."""
+    """Give minus infinity where the mask is 1, and 0 where it is 0."""
     lowest = b.Mul(mask, -LARGEST)
     return b.Add(lowest, lowest)  # it overflows, since 0 times infinity would be NaN
 
 
 def is_number(b: Patch, x: Value) -> Value:
-    """Gives 0 for NaN, and 1 for all else."""
+    """Give 0 for NaN, and 1 for all else.
+
+    Of the ops that these runtimes have, only Shrink is defined to make a number of NaN: it keeps
+    what lies beyond a half, and gives 0 for all else. ncnn has it with just these defaults.
+    """
     return b.Min(b.Shrink(b.Add(b.Abs(x), 1.0)), 1.0)
 
 
 def nan_to_zero(b: Patch, x: Value) -> Value:
-    """Gives 0 for NaN, and keeps every normal float and both infinities."""
+    """Give 0 for NaN, and keep every normal float and both infinities."""
     large = b.Shrink(x)
     small = b.Shrink(b.Mul(b.Sub(x, large), LIFT))
     return b.Add(large, b.Mul(small, 1 / LIFT))
 
 
 def sign_or_zero(b: Patch, x: Value) -> Value:
-    """Gives the sign, and 0 for NaN."""
+    """Give the sign, and 0 for NaN."""
     if not b.ranges.of(x).may_be_nan:
         return b.Sign(x)
     return b.Sign(b.Shrink(b.Add(b.Sign(x), x)))  # the sum is NaN, whatever Sign makes of one

@@ -1,4 +1,4 @@
-"""An If as both of its branches, and a choice between their results."""
+"""Lowering an If to both of its branches, and a choice between their results."""
 
 from ..._graph import Graph, If, Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
@@ -10,14 +10,15 @@ _WHERE_TYPES = (*dtypes.FLOATS, dtypes.INT32, dtypes.INT64)
 
 
 @lowering("If")
-def run_both_branches(b: Patch, node: Node) -> list[Value] | None:
+def run_both_branches(b: Patch, node: Node) -> list[Value]:
     """An If whose branches cannot fail runs both, and selects the results."""
     branches = If(node).branches
     for branch, other in (branches, branches[::-1]):
-        if not all(cannot_fail(inner) or _looks_up_alike(inner, other) for inner in branch):
-            return None
+        for inner in branch:
+            if not (cannot_fail(inner) or _looks_up_alike(inner, other)):
+                b.decline(f"{inner} may fail where its branch is not taken")
     if any(value.fact.shape is None for value in node.outputs):
-        return None
+        b.decline("its branches may give different ranks")
     condition = node.inputs[0]
     if condition.fact.shape != ():
         condition = b.Reshape(condition, [])
@@ -26,7 +27,7 @@ def run_both_branches(b: Patch, node: Node) -> list[Value] | None:
 
 
 def _looks_up_alike(node: Node, other: Graph) -> bool:
-    """A Gather that the other branch makes too, such as of embeddings, runs in any case."""
+    """Say whether it is a Gather that the other branch makes too, and so runs in any case."""
     return node.op == "Gather" and any(
         (twin.op, twin.inputs, twin.attributes) == (node.op, node.inputs, node.attributes)
         for twin in other
@@ -34,6 +35,7 @@ def _looks_up_alike(node: Node, other: Graph) -> bool:
 
 
 def _select(b: Patch, condition: Value, first: Value, second: Value) -> Value:
+    """Give the first value if the condition holds, or else the second, whatever their sizes."""
     sizes = zip(first.fact.dims, second.fact.dims, strict=True)
     differing = [axis for axis, (one, other) in enumerate(sizes) if one != other]
     if len(differing) == 1:
@@ -45,8 +47,7 @@ def _select(b: Patch, condition: Value, first: Value, second: Value) -> Value:
         return _select_padded(b, condition, first, second)
     if first.fact.dtype in _WHERE_TYPES and b.opset >= 9:
         return b.Where(condition, first, second)
-    both = b.Concat(b.Unsqueeze(second, axes=[0]), b.Unsqueeze(first, axes=[0]), axis=0)
-    return b.Gather(both, b.Cast(condition, to=dtypes.INT64))
+    return b.Gather(b.stack([second, first]), b.Cast(condition, to=dtypes.INT64))
 
 
 def _select_padded(b: Patch, condition: Value, first: Value, second: Value) -> Value:

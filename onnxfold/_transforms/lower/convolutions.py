@@ -8,8 +8,9 @@ from ..._graph import Node, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
 from ..._shapes.ops.spatial import windows
-from .low_rank import sizes_of
+from .low_rank import known_sizes, sizes_of
 
+# The entry that each attribute needs for an axis of size 1.
 _OF_ONE_ROW = dict.fromkeys(("dilations", "kernel_shape", "output_shape", "strides"), 1)
 _OF_ONE_ROW["output_padding"] = 0
 
@@ -20,7 +21,7 @@ def spell_out_padding(b: Patch, node: Node) -> Proposal:
     mode = node.attribute("auto_pad")
     if mode not in ("SAME_UPPER", "SAME_LOWER") or set(node.attribute("dilations", ())) - {1}:
         return None
-    old, new = (integers(each.fact.dims[2:]) for each in (node.inputs[0], node.output))
+    old, new = (known_sizes(each.fact.dims[2:]) for each in (node.inputs[0], node.output))
     kernel = node.attribute("kernel_shape") or sizes_of(node.inputs[1])[2:]
     totals = (np.array(new) - 1) * node.attribute("strides", 1) + kernel - old
     if totals.min() < 0:
@@ -40,7 +41,7 @@ def spell_out_transposed_pads(b: Patch, node: Node) -> Value | None:
     extras = node.attribute("output_padding") or (0,) * len(axes)
     excess = [axis.reach + extra - axis.stride for axis, extra in zip(axes, extras, strict=True)]
     if wanted:
-        strided = integers(tuple(axis.length * axis.stride for axis in axes))
+        strided = known_sizes([axis.length * axis.stride for axis in axes])
         sizes = zip(excess, strided, wanted[-len(axes) :], strict=True)
         excess = [more + length - size for more, length, size in sizes]
         if min(excess) < 0:

@@ -12,14 +12,13 @@ from ..._shapes import permutation
 @lowering(ANY_OP)
 def respell_default(b: Patch, node: Node) -> list[Value] | None:
     """An attribute at its default is written out, or left out, as the runtime needs it."""
-    if not node.is_standard or node.subgraphs:
+    if node.subgraphs:  # untestable: If, Loop and Scan have no attribute with a default
         return None
     for name, default in attribute_defaults(node.op, b.opset).items():
         if node.attribute(name, default) == default:
             other_way: dict[str, Any] = {name: None if name in node.attributes else default}
-            twin = b.remake(node, *node.inputs, **other_way)
-            if set(b.profile.violations(twin)) < set(b.violations):
-                return twin.outputs
+            if outputs := if_it_helps(b, b.remake(node, *node.inputs, **other_way)):
+                return outputs
     return None
 
 
@@ -31,10 +30,15 @@ def spell_out_defaults(b: Patch, node: Node) -> Proposal:
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
         bounds["axes"] = bounds["axes"] or tuple(range(len(bounds["starts"] or ())))
-        return b.Slice(node.inputs[0], **bounds)
+        return if_it_helps(b, b.Slice(node.inputs[0], **bounds).node)
     defaults: dict[str, Any] = dict(attribute_defaults(node.op, b.opset))
     if node.op in POOLING_OPS:
         defaults["strides"] = (1,) * len(node.attribute("kernel_shape"))
     if node.op == "Transpose":
         defaults["perm"] = permutation(node)
-    return b.remake(node, *node.inputs, **(defaults | node.attributes)).outputs
+    return if_it_helps(b, b.remake(node, *node.inputs, **(defaults | node.attributes)))
+
+
+def if_it_helps(b: Patch, twin: Node) -> list[Value] | None:
+    """Return the outputs of a twin that ends a violation by itself, with no further lowering."""
+    return twin.outputs if set(b.profile.violations(twin)) < set(b.violations) else None

@@ -11,26 +11,31 @@ from ..._graph import Fact, Graph, If, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
+from .low_rank import known_sizes
 from .safety import cannot_fail
 
 
 @lowering("If")
 def drop_no_boxes_branch(b: Patch, node: Node) -> list[Value] | None:
-    """An If that spares NonMaxSuppression an empty input goes, since that selects nothing too."""
-    spared, selecting = If(node).branches
+    """An If that skips NonMaxSuppression for no boxes goes, since that selects nothing too."""
+    skipping, selecting = If(node).branches
     test = node.inputs[0].made_by("Equal")
-    if not test or scalar(test.inputs[1]) != 0 or [v.fact.shape for v in spared.outputs] != [(0,)]:
+    if (
+        not test
+        or scalar(test.inputs[1]) != 0
+        or [v.fact.shape for v in skipping.outputs] != [(0,)]
+    ):
         return None
     boxes = _boxes_of(selecting.outputs[0])
     (tested,) = test.inputs[0].fact.elements
     factor = None if boxes is None else divide_exactly(tested, boxes)
-    if not isinstance(factor, int) or not all(map(cannot_fail, selecting)):
+    if not isinstance(factor, int) or factor == 0 or not all(map(cannot_fail, selecting)):
         return None
     return b.inline(selecting)
 
 
 def _boxes_of(column: Value) -> Dim | None:
-    """The number of boxes from which these indices were selected."""
+    """Return the number of boxes from which NonMaxSuppression selected these indices."""
     gather = column.made_by("Gather")
     if not gather or (gather.attribute("axis"), column.fact.rank) != (1, 1):
         return None
@@ -39,21 +44,23 @@ def _boxes_of(column: Value) -> Dim | None:
 
 
 class _Neighbour(NamedTuple):
-    """For each roi and each of its samples along one axis."""
+    """Holds a pixel's index and its weight, for each box and each of its samples along one axis."""
 
     pixel: Value
     weight: Value
 
 
 @lowering("RoiAlign")
-def roi_align_as_gathers(b: Patch, node: Node) -> Value | None:
+def roi_align_as_gathers(b: Patch, node: Node) -> Value:
     """RoiAlign with a fixed number of samples gathers the four pixels around each of them."""
     x, rois, images = node.inputs
     ratio = node.attribute("sampling_ratio")
-    if ratio < 1 or node.attribute("mode") != "avg":
-        return None
-    channels, height, width = integers(x.fact.dims[1:])
-    rows, columns = (node.attribute(f"output_{side}", 1) for side in ("height", "width"))
+    if ratio < 1:
+        b.decline("its sampling_ratio is 0, so the number of samples depends on the boxes")
+    if node.attribute("mode") != "avg":
+        b.decline("its mode is max")
+    channels, height, width = known_sizes(x.fact.dims[1:])
+    rows, columns = (node.attribute(f"output_{side}") for side in ("height", "width"))
     pixels = b.Reshape(b.Transpose(x, perm=[0, 2, 3, 1]), [-1, channels])
     first = b.Mul(b.unsqueeze(images, [1, 2]), height * width)
     corners = b.Mul(rois, node.attribute("spatial_scale"))
@@ -74,7 +81,10 @@ def roi_align_as_gathers(b: Patch, node: Node) -> Value | None:
 def _neighbours(
     b: Patch, node: Node, corners: Value, column: int, bins: int, size: int
 ) -> list[_Neighbour]:
-    """A sample more than a pixel outside the image counts as 0, and any other is moved into it."""
+    """Give the pixels before and after each sample along one axis.
+
+    A sample more than a pixel outside the image counts as 0, and any other is moved into it.
+    """
     count = bins * node.attributes["sampling_ratio"]
     start, end = (b.Gather(corners, [each], axis=1) for each in (column, column + 2))
     extent = b.Sub(end, start)
@@ -97,8 +107,9 @@ def _neighbours(
 
 
 def _is_nested(node: Node) -> bool:
-    """There a computed count is refused too, so the If or Loop around it must go first."""
-    return bool(node.graph and node.graph.owner)
+    """Say whether it is in an If or a Loop, where a computed count is refused too."""
+    assert node.graph
+    return node.graph.owner is not None
 
 
 @lowering("NonZero")
@@ -118,15 +129,17 @@ def nonzero_by_scatter(b: Patch, node: Node) -> Value | None:
     if len(sizes) > 1:
         steps = (b.product_of(sizes[axis + 1 :]) for axis in range(len(sizes)))
         rows = [b.Mod(b.Div(chosen, s), size) for s, size in zip(steps, sizes, strict=True)]
-    return b.Concat(*(b.Unsqueeze(row, axes=[0]) for row in rows), axis=0)
+    return b.stack(rows)
 
 
 @lowering("NonMaxSuppression")
 def suppress_in_a_loop(b: Patch, node: Node) -> Value | None:
     """NonMaxSuppression is a Loop that takes each class's best box, and strikes out its like."""
     (boxes, scores), limit = node.inputs[:2], node.input(2)
-    if limit is None or _is_nested(node) or node.attribute("center_point_box"):
+    if limit is None or _is_nested(node):
         return None
+    if node.attribute("center_point_box"):
+        b.decline("its boxes are given by their centres")
     most = max(integers(limit.fact.known_elements)[0], 0)  # of each class
     # One box more, which is never taken, so that there is a best one even if there are none.
     boxes = b.Pad(boxes, pads=[0, 0, 0, 0, 1, 0])
@@ -134,11 +147,11 @@ def suppress_in_a_loop(b: Patch, node: Node) -> Value | None:
     alive = b.Greater(scores, floor) if floor else b.Equal(scores, scores)
     alive = b.Cast(b.Pad(b.Cast(alive, to=dtypes.FLOAT), pads=[0] * 5 + [1]), to=dtypes.BOOL)
     scores = b.Pad(b.Max(scores, np.finfo(np.float32).min), pads=[0] * 5 + [1])
-    trips = b.Min(b.size_of(scores, 2), most)
-    sizes = b.vector([b.size_of(scores, 0), b.size_of(scores, 1), trips])
+    iterations = b.Min(b.size_of(scores, 2), most)
+    sizes = b.vector([b.size_of(scores, 0), b.size_of(scores, 1), iterations])
     taken = b.Expand(b.ints(-1), sizes)
     body = _greedy_step(b, boxes, scores, node.input(3), [alive, taken])
-    inputs = [b.Reshape(trips, []), b.constant(True), alive, taken]
+    inputs = [b.Reshape(iterations, []), b.constant(True), alive, taken]
     final = b.insert(Node("Loop", inputs, 2, {"body": body})).outputs[1]
     final.fact, final.source = taken.fact._replace(known_elements=None), scores.source
     found = b.Transpose(b.NonZero(b.Greater(final, -1)))
@@ -149,13 +162,13 @@ def suppress_in_a_loop(b: Patch, node: Node) -> Value | None:
 def _greedy_step(
     b: Patch, boxes: Value, scores: Value, overlap: Value | None, states: list[Value]
 ) -> Graph:
-    """The states are which boxes are left, and the box that each trip took, or -1."""
+    """Build the Loop's body. It carries the boxes that are left, and those taken, padded by -1."""
     corners = b.Gather(boxes, [0, 1], axis=2), b.Gather(boxes, [2, 3], axis=2)
     low, high = b.Min(*corners), b.Max(*corners)
     area = _area(b, b.Sub(high, low))
     numbers, slots = b.positions(scores, 2), b.positions(states[1], 2)
     body = Graph()
-    trip, _, alive, taken = body.inputs = [Value() for _ in range(4)]
+    iteration, _, alive, taken = body.inputs = [Value() for _ in range(4)]
     facts = Fact(dtypes.INT64, ()), Fact(dtypes.BOOL, ()), *(state.fact for state in states)
     for value, fact in zip(body.inputs, facts, strict=True):
         value.fact = fact._replace(known_elements=None)
@@ -164,7 +177,7 @@ def _greedy_step(
     best = b.ArgMax(b.Where(alive, scores, -math.inf), axis=2)
     is_best = b.And(alive, b.Equal(numbers, best))
     took_one = b.ReduceMax(b.Cast(is_best, to=dtypes.FLOAT), axes=[2])
-    is_slot = b.And(b.Equal(slots, trip), b.Greater(took_one, 0))
+    is_slot = b.And(b.Equal(slots, iteration), b.Greater(took_one, 0))
 
     def of_best(value: Value) -> Value:
         return b.Unsqueeze(b.GatherND(value, best, batch_dims=1), axes=[2])

@@ -1,4 +1,4 @@
-"""Masks as floats of 0 and 1, and choices as arithmetic, for runtimes that have only floats."""
+"""Lowerings of masks to floats of 0 and 1, and of Where to arithmetic, for float-only runtimes."""
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def select_by_shrink(b: Patch, node: Node) -> Value | None:
 
 
 def _masked(b: Patch, side: Value, mask: Value) -> Value:
-    """Gives the side where the mask is 1, and 0 where it is 0, even for an infinity or NaN."""
+    """Give the side where the mask is 1, and 0 where it is 0, even for an infinity or NaN."""
     held = b.ranges.of(side)
     if held.is_finite:
         return b.Mul(side, mask)

@@ -1,4 +1,4 @@
-"""The definitions that onnx itself gives of some ops, for those with no lowering of ours."""
+"""Lowering an op to the function body by which ONNX defines it, if no other lowering applies."""
 
 from onnx import FunctionProto, TypeProto, defs, helper
 
@@ -19,9 +19,8 @@ _OPS = (
 @lowering(*_OPS)
 def expand_function_body(b: Patch, node: Node) -> list[Value]:
     """An op that ONNX defines by other ops is replaced by that definition."""
-    found = schema(node.op, b.opset)
-    if found is None:  # another lowering wrote an op that this opset lacks
-        raise Unknown
+    if (found := schema(node.op, b.opset)) is None:
+        raise Unknown  # another lowering wrote an op that this opset lacks
     function = _body(node, found, b.opset)
     defaults = {name: each.default_value for name, each in found.attributes.items()}
     defaults = {name: default for name, default in defaults.items() if default.type}
@@ -36,11 +35,11 @@ def expand_function_body(b: Patch, node: Node) -> list[Value]:
 
 
 def _body(node: Node, found: defs.OpSchema, opset: int) -> FunctionProto:
-    """The newest that this opset has."""
+    """Return the newest body that this opset has for the node."""
     depends = found.has_context_dependent_function  # type: ignore[attr-defined]
     kind = "context_dependent_function" if depends else "function"
     version = max((v for v in getattr(found, f"{kind}_opset_versions") if v <= opset), default=0)
-    if not version:
+    if not version:  # untestable: the installed onnx has a body for every version of these ops
         raise Unknown
     get = getattr(found, f"get_{kind}_with_opset_version")
     if not depends:
@@ -70,5 +69,5 @@ def _type_of(value: Value) -> TypeProto:
 
 
 def _nowhere(*_: object) -> bytes:
-    """A body has no external data."""
+    """Refuse to read external data, which a body never has."""
     raise Unknown

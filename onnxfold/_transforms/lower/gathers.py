@@ -128,7 +128,7 @@ def gather_by_matmul(b: Patch, node: Node) -> Value | None:
 
 
 @lowering("Gather")
-def gather_as_slices(b: Patch, node: Node) -> Value | None:
+def gather_as_slices(b: Patch, node: Node) -> Value:
     """A Gather with constant indices joins a Slice for each run of them."""
     data, axis, places = _gathered(node)
     if len(runs := _runs(places)) > _MAX_SLICES:

@@ -105,13 +105,13 @@ def expand_as_tile(b: Patch, node: Node) -> Value | None:
 
 
 @lowering("Tile", "Expand")
-def repeat_by_concat(b: Patch, node: Node) -> Value | None:
+def repeat_by_concat(b: Patch, node: Node) -> Value:
     """A Tile or an Expand joins copies of its data along each axis that grows."""
     x, result = node.inputs[0], sizes_of(node.output)
     sizes = (1,) * (len(result) - x.fact.rank) + sizes_of(x)
     counts = [new // old for new, old in zip(result, sizes, strict=True)]
     if max(counts, default=1) > MAX_PARTS:
-        return None
+        b.decline(f"it makes over {MAX_PARTS} copies along one axis")
     x = b.reshape(x, sizes)
     for axis, count in enumerate(counts):
         x = join(b, [x] * count, axis)

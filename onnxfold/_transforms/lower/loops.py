@@ -14,13 +14,17 @@ from ..._graph import (
     integers,
     make_node,
     remove,
+    static,
 )
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import may_copy, only_user
 from ..._rewrite.rules import lowering
 from ..._shapes import trip_count
+from .low_rank import known_sizes
 
 MAX_UNROLLED_NODES = 20_000
+_TOO_LONG = f"unrolled, it would have over {MAX_UNROLLED_NODES} nodes"
+_NOT_COUNTED = "its number of iterations is not known before it runs"
 
 
 @lowering("Loop")
@@ -34,12 +38,11 @@ def stack_growing_state(b: Patch, node: Node) -> list[Value] | None:
     results, appended = list(twin.node.outputs), []
     for position in growing:
         state = twin.states[position]
-        concat = state.after.producer
-        assert concat
+        concat = state.after.node
         axis = state.initial.fact.axis(concat.attribute("axis"))
         count = _rows_added(concat)
         item = _item_to_stack(b, concat, state.initial, axis)
-        appended.append((position, axis, count, add_scan_output(b, twin, item)))
+        appended.append((position, axis, count, _add_scan_output(b, twin, item)))
         _stop_changing(state, twin.body)
     for position, axis, count, stack in appended:
         start = loop.states[position].initial
@@ -49,6 +52,7 @@ def stack_growing_state(b: Patch, node: Node) -> list[Value] | None:
 
 
 def _only_grows(carried: State, body: Graph) -> bool:
+    """Say whether each iteration only appends a fixed number of rows to the state."""
     start, state, grown, _ = carried
     concat = grown.made_only_by("Concat")
     if concat is None or only_user(state, "Concat") is not concat:
@@ -67,7 +71,10 @@ def _rows_added(concat: Node) -> int:
 
 
 def _item_to_stack(b: Patch, concat: Node, start: Value, axis: int) -> Value:
-    """A single row loses its axis. Concat made it fit the start, which a Reshape lets all see."""
+    """Give the appended rows in a shape that the scan output can stack. One row loses its axis.
+
+    Concat made them fit the start, which a Reshape lets shape inference see.
+    """
     item, count, sizes = concat.inputs[1], _rows_added(concat), list(start.fact.dims)
     sizes[axis : axis + 1] = [count] if count > 1 else []
     fact = start.fact.with_shape(sizes)
@@ -83,32 +90,31 @@ def _item_to_stack(b: Patch, concat: Node, start: Value, axis: int) -> Value:
 
 
 def _stop_changing(state: State, body: Graph) -> None:
-    """The state is passed on as it is, for `trim-loop` to remove."""
+    """Have the body pass the state on as it is, for `trim-loop` to remove."""
     state.before.fact = state.initial.fact
     body.exit.replace_input(state.after, state.before)
-    assert state.after.producer
-    remove(state.after.producer)
+    remove(state.after.node)
 
 
 def _as_rows(b: Patch, stack: Value, start: Value, axis: int, count: int) -> Value:
-    """After no trip, a stack has lost its dynamic sizes, so they are taken from the start."""
+    """Give the stack as rows. Its sizes come from the start, since an empty stack has lost them."""
     rank = start.fact.rank
-    trips = b.Mul(b.size_of(stack, 0), count)
-    sizes = [trips if each == axis else b.size_of(start, each) for each in range(rank)]
+    iterations = b.Mul(b.size_of(stack, 0), count)
+    sizes = [iterations if each == axis else b.size_of(start, each) for each in range(rank)]
     if axis:
-        stack = b.Transpose(stack, perm=trips_moved_to(axis, stack.fact.rank))
+        stack = b.Transpose(stack, perm=first_axis_moved_to(axis, stack.fact.rank))
     return b.Reshape(stack, b.Concat(*sizes, axis=0))
 
 
-def trips_moved_to(axis: int, rank: int) -> list[int]:
-    """The permutation that takes a stack's first axis there."""
+def first_axis_moved_to(axis: int, rank: int) -> list[int]:
+    """Return the permutation that moves the first axis to this position."""
     return [*range(1, axis + 1), 0, *range(axis + 1, rank)]
 
 
-def add_scan_output(b: Patch, loop: Loop, item: Value) -> Value:
-    """Adds a scan output, with its fact, to a Loop that the patch adds."""
-    stack, trips = loop.add_scan_output(item), trip_count(loop.node)
-    length = b.context.fresh(Source.DATA) if trips is None else trips
+def _add_scan_output(b: Patch, loop: Loop, item: Value) -> Value:
+    """Add a scan output, with its fact, to a Loop that the patch adds."""
+    stack, iterations = loop.add_scan_output(item), trip_count(loop.node)
+    length = b.context.fresh(Source.DATA) if iterations is None else iterations
     ran = nonnegative(length - 1)
     sizes = (s if ran or isinstance(s, int) else b.context.fresh() for s in item.fact.dims)
     stack.fact = item.fact.with_shape((length, *sizes))
@@ -116,7 +122,7 @@ def add_scan_output(b: Patch, loop: Loop, item: Value) -> Value:
 
 
 def stack_of_appended(b: Patch, sequence: Value) -> Value:
-    """The items of a sequence that a Loop fills from empty, as a new scan output of it."""
+    """Give the items of a sequence that a Loop fills from empty, as a new scan output of it."""
     loop = sequence.made_by("Loop")
     if loop is None or not _only_appends(Loop(loop), position := loop.outputs.index(sequence)):
         raise Unknown
@@ -124,55 +130,64 @@ def stack_of_appended(b: Patch, sequence: Value) -> Value:
     b.anchor = loop
     b.replace(loop, b.insert(twin.node).outputs)
     b.anchor = b.node
-    insert = twin.states[position].after.producer
-    assert insert
-    return add_scan_output(b, twin, insert.inputs[1])
+    return _add_scan_output(b, twin, twin.states[position].after.node.inputs[1])
 
 
 def _only_appends(loop: Loop, position: int) -> bool:
+    """Say whether the state starts empty, and each iteration appends an item of one shape."""
     state = loop.states[position]
     insert = state.after.made_by("SequenceInsert")
     if insert is None or insert.inputs[0] is not state.before or insert.input(2):
         return False
-    outer = [(*(v.fact.shape or ()), *(v.fact.known_elements or ())) for v in loop.node.reads()]
-    is_steady = symbols_of(insert.inputs[1].fact.dims) <= symbols_of(sum(outer, ()))
+    # A size that is known outside the body is the same in every iteration.
+    outer = (each for v in loop.node.reads() for each in (v.fact.shape, v.fact.known_elements))
+    is_steady = symbols_of(insert.inputs[1].fact.dims) <= symbols_of(sum(filter(None, outer), ()))
     return is_steady and state.initial.made_by("SequenceEmpty") is not None
 
 
-def _most_trips(body: Graph) -> int:
-    """Each output may need a node of its own on each trip."""
+def _most_iterations(b: Patch, body: Graph) -> int:
+    """Return how many copies of a body may be written, or decline if none may."""
+    if not may_copy(body):
+        b.decline("its body has a random or an unknown op")
+    # Each output may need a node of its own in each iteration.
     return MAX_UNROLLED_NODES // (len(body.outputs) + sum(1 for _ in body.walk()))
 
 
 @lowering("Loop", provisional=True)
 def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
-    """A Loop whose trips are known, or counted by its own condition, is its body repeated."""
+    """A Loop whose iterations are known, or counted by its own condition, is unrolled."""
     loop, known = Loop(node), trip_count(node)
-    if not may_copy(body := loop.body):
-        return None
-    if isinstance(known, int):
-        if not 0 < known <= _most_trips(body):
-            return None
-    elif not _may_be_counted(loop):
-        return None
-    last = integers(loop.limit.fact.known_elements)[0] if loop.limit else None
+    most = _most_iterations(b, loop.body)
+    if not isinstance(known, int) and not _may_be_counted(loop):
+        b.decline(_NOT_COUNTED)
+    if known == 0:
+        return None  # there is no item to give the scan outputs their shapes
+    if isinstance(known, int) and known > most:  # untestable: only a shortcut
+        b.decline(_TOO_LONG)
+    last = _number(b, loop.limit) if loop.limit else None
     carried, rows = [state.initial for state in loop.states], []
-    for trip in range(_most_trips(body)):
-        goes_on, carried, items = b.inline_iteration(loop, trip, carried)
+    for iteration in range(most):
+        goes_on, carried, items = b.inline_iteration(loop, iteration, carried)
         rows.append(items)
-        if trip + 1 == last:
+        if iteration + 1 == last:
             break
-        if known is None and integers(goes_on.fact.known_elements) == (0,):
+        if known is None and not _number(b, goes_on):
             if loop.initial_condition is None:  # runtimes disagree on whether this ends it
                 return None
             break
     else:
-        return None
+        b.decline(_TOO_LONG)
     return carried + [b.stack(column) for column in zip(*rows, strict=True)]
 
 
+def _number(b: Patch, control: Value) -> int:
+    """Return the limit or the condition of a Loop, or decline if it is not known."""
+    numbers = static(control.fact.known_elements)
+    return numbers[0] if numbers else b.decline(_NOT_COUNTED)
+
+
 def _may_be_counted(loop: Loop) -> bool:
-    """Nested control flow is left out: its copies keep the facts of all trips at once."""
+    """Say whether it is sure to start, and has no subgraph, whose copies would share facts."""
     condition = loop.initial_condition
     if condition and condition.fact.known_elements != (1,):
         return False
@@ -181,18 +196,20 @@ def _may_be_counted(loop: Loop) -> bool:
 
 @lowering("Scan", provisional=True)
 def write_out_scan(b: Patch, node: Node) -> list[Value] | None:
-    """A Scan of known length is its body repeated."""
+    """A Scan of known length is unrolled."""
     scan = Scan(node)
     inputs, count = scan.scan_inputs, len(scan.states)
     if any(each.item.fact.shape is None for each in inputs):
         return None
-    (trips,) = integers((inputs[0].stack.fact.dims[inputs[0].axis],))
-    if not 0 < trips <= _most_trips(scan.body) or not may_copy(scan.body):
-        return None
+    (iterations,) = known_sizes([inputs[0].stack.fact.dims[inputs[0].axis]])
+    if iterations > _most_iterations(b, scan.body):
+        b.decline(_TOO_LONG)
     carried, rows = [state.initial for state in scan.states], []
-    for trip in range(trips):
+    for iteration in range(iterations):
         items = [
-            b.Gather(data, b.ints(trips - 1 - trip if is_reversed else trip), axis=axis)
+            b.Gather(
+                data, b.ints(iterations - 1 - iteration if is_reversed else iteration), axis=axis
+            )
             for data, _, axis, is_reversed in inputs
         ]
         results = b.inline(scan.body, carried + items)

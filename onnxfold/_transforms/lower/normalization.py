@@ -1,4 +1,4 @@
-"""Normalisations, as reductions and arithmetic."""
+"""Lowerings that decompose a normalisation into reductions and arithmetic."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def expand_layer_normalization(b: Patch, node: Node) -> list[Value]:
     y = b.Mul(b.cast(b.Div(centred, deviation), x.fact.dtype), scale)
     if bias := node.input(2):
         y = b.Add(y, bias)
-    stash = node.attribute("stash_type", dtypes.FLOAT)
+    stash = node.attribute("stash_type")
     return [y, b.cast(mean, stash), b.cast(b.Div(1, deviation), stash)]
 
 
@@ -82,13 +82,10 @@ def expand_training_batch_normalization(b: Patch, node: Node) -> list[Value] | N
     centred = b.Sub(wide, mean)
     normal = b.cast(b.Div(centred, _root_mean_square(b, node, centred, axes)), x.fact.dtype)
     scale, bias = (b.cast(each, x.fact.dtype) for each in (scale, bias))
-    outputs, momentum = (
-        [_by_channel(b, normal, scale, bias, x.fact.rank)],
-        node.attribute("momentum"),
-    )
-    for old, new in zip(
-        running, (mean, b.ReduceMean(b.Mul(centred, centred), axes=axes)), strict=True
-    ):
+    outputs = [_by_channel(b, normal, scale, bias, x.fact.rank)]
+    variance = b.ReduceMean(b.Mul(centred, centred), axes=axes)
+    momentum = node.attribute("momentum")
+    for old, new in zip(running, (mean, variance), strict=True):
         share = b.Mul(b.cast(b.Reshape(new, [-1]), old.fact.dtype), 1 - momentum)
         outputs.append(b.Add(b.Mul(old, momentum), share))
     return outputs
@@ -99,18 +96,18 @@ def expand_lp_normalization(b: Patch, node: Node) -> Value:
     """LpNormalization divides by the norm, except where that is 0."""
     x = node.inputs[0]
     reduce = b.ReduceL1 if node.attribute("p") == 1 else b.ReduceL2
-    norm = reduce(x, axes=[x.fact.axis(node.attribute("axis", -1))])
+    norm = reduce(x, axes=[x.fact.axis(node.attribute("axis"))])
     is_zero = b.Cast(b.Not(b.Greater(norm, 0)), to=x.fact.dtype)
     return b.Div(x, b.Add(norm, is_zero))
 
 
 def _last_axes(node: Node) -> range:
     fact = node.inputs[0].fact
-    return range(fact.axis(node.attribute("axis", -1)), fact.rank)
+    return range(fact.axis(node.attribute("axis")), fact.rank)
 
 
 def _widened(b: Patch, node: Node) -> Value:
-    """The input in the type that its statistics are taken in: squares overflow float16."""
+    """Give the input in the type that its statistics are taken in: squares overflow float16."""
     x = node.inputs[0]
     if x.fact.dtype == dtypes.DOUBLE or node.attribute("stash_type") == dtypes.DOUBLE:
         return b.cast(x, dtypes.DOUBLE)
@@ -118,7 +115,7 @@ def _widened(b: Patch, node: Node) -> Value:
 
 
 def _root_mean_square(b: Patch, node: Node, x: Value, axes: Sequence[int]) -> Value:
-    return b.Sqrt(b.Add(b.ReduceMean(b.Mul(x, x), axes=axes), node.attribute("epsilon", 1e-5)))
+    return b.Sqrt(b.Add(b.ReduceMean(b.Mul(x, x), axes=axes), node.attribute("epsilon")))
 
 
 def _by_channel(b: Patch, x: Value, scale: Value, bias: Value, rank: int) -> Value:

@@ -2,17 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from ..._dims import Dim, nonnegative
-from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._dims import nonnegative
+from ..._graph import Node, Unknown, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import lowering
 from ..._shapes import TO_THE_END
-from ..._shapes.ops.spatial import windows
+from ..._shapes.ops.spatial import Window, windows
+from .low_rank import known_sizes
 
 _MAX_WINDOW = 64
 
@@ -39,17 +39,16 @@ def pad_before_average(b: Patch, node: Node) -> Value | None:
         return None
     if node.attribute("auto_pad") != "NOTSET":
         return None  # old exporters write both, and then the pads do not count
-    half = len(pads) // 2
-    padded = b.Pad(x, pads=[0, 0, *pads[:half], 0, 0, *pads[half:]], mode="constant")
+    padded = b.Pad(x, pads=_pads_of_every_axis(node), mode="constant")
     average = b.remake(node, padded, pads=None, count_include_pad=None).output
     if node.attribute("count_include_pad"):
         return average
-    scale, strides = np.ones(()), node.attribute("strides", (1,) * half)
-    for axis, kernel in enumerate(node.attribute("kernel_shape")):
-        old, new = integers((x.fact.dims[2 + axis], node.output.fact.dims[2 + axis]))
-        starts = np.arange(new) * strides[axis] - pads[axis]
-        counts = np.minimum(starts + kernel, old) - np.maximum(starts, 0)
-        scale = np.multiply.outer(scale, kernel / counts)
+    scale = np.ones(())
+    for index, axis in enumerate(windows(node, node.attribute("kernel_shape")), 2):
+        old, new = known_sizes((axis.length, node.output.fact.dims[index]))
+        starts = np.arange(new) * axis.stride - axis.before
+        counts = np.minimum(starts + axis.kernel, old) - np.maximum(starts, 0)
+        scale = np.multiply.outer(scale, axis.kernel / counts)
     return b.Mul(average, scale)
 
 
@@ -61,52 +60,34 @@ def drop_unused_outputs(b: Patch, node: Node) -> Value | None:
     return b.insert(Node(node.op, node.inputs, 1, dict(node.attributes))).output
 
 
-def room_for_windows(pool: Node) -> Iterator[Dim]:
-    """For each pooled axis, how much longer the padded data is than the window."""
-    kernel = pool.attribute("kernel_shape")
-    pads = pool.attribute("pads") if _is_padded(pool) else ()
-    steps = pool.attribute("dilations") or (1,) * len(kernel)
-    axes = zip(pool.inputs[0].fact.dims[2:], kernel, steps, strict=False)
-    for axis, (length, size, step) in enumerate(axes):
-        yield length + sum(pads[axis :: len(kernel)]) - (size - 1) * step - 1
-
-
-def _may_overhang(pool: Node) -> bool:
-    """With a stride, onnxruntime gives one window to data that is too short, but not empty."""
-    if max(pool.attribute("strides") or (1,)) == 1:
-        return False
-    axes = zip(
-        room_for_windows(pool),
-        pool.inputs[0].fact.dims[2:],
-        pool.attribute("strides"),
-        strict=False,
-    )
-    return any(
-        stride > 1 and not (nonnegative(room) or nonnegative(room - length + 1))
-        for room, length, stride in axes
-    )
+def _may_overhang(axis: Window) -> bool:
+    """Say whether onnxruntime, which does so with a stride, may give a window to too short data."""
+    is_long_enough = nonnegative(axis.room) or nonnegative(axis.room - axis.length + 1)
+    return axis.stride > 1 and not is_long_enough
 
 
 def _places(pool: Node) -> list[tuple[int, ...]]:
-    """Within the window, in the order in which onnxruntime visits them."""
-    kernel = pool.attribute("kernel_shape")
-    if math.prod(kernel) > _MAX_WINDOW or pool.attribute("ceil_mode"):
-        raise Unknown
-    if pool.attribute("auto_pad", "NOTSET") not in ("NOTSET", "VALID"):
-        raise Unknown
-    if _may_overhang(pool):
-        raise Unknown
-    steps = pool.attribute("dilations") or (1,) * len(kernel)
-    return list(
-        itertools.product(*(range(0, k * s, s) for k, s in zip(kernel, steps, strict=True)))
-    )
+    """List the places within the window, in the order in which onnxruntime visits them."""
+    axes = list(windows(pool, pool.attribute("kernel_shape")))
+    if math.prod(axis.kernel for axis in axes) > _MAX_WINDOW:
+        raise Unknown(f"its window has over {_MAX_WINDOW} elements")
+    if pool.attribute("ceil_mode") or pool.attribute("auto_pad") not in ("NOTSET", "VALID"):
+        raise Unknown("it has ceil_mode or SAME padding")
+    if any(map(_may_overhang, axes)):
+        raise Unknown("a dynamic size may be less than its window")
+    return list(itertools.product(*(range(0, axis.reach, axis.dilation) for axis in axes)))
 
 
 def _at(b: Patch, place: tuple[int, ...], pool: Node, data: Value) -> Value:
-    """What each window holds at one of its places."""
+    """Give what each window holds at one of its places."""
     ends = [at - last or TO_THE_END for at, last in zip(place, _places(pool)[-1], strict=True)]
     axes, strides = range(2, 2 + len(place)), pool.attribute("strides")
     return b.Slice(data, starts=place, ends=ends, axes=axes, steps=strides)
+
+
+def _pads_of_every_axis(pool: Node) -> list[int]:
+    pads = pool.attribute("pads")
+    return [0, 0, *pads[: len(pads) // 2], 0, 0, *pads[len(pads) // 2 :]]
 
 
 def _is_padded(pool: Node) -> bool:
@@ -123,9 +104,7 @@ def pool_as_slices(b: Patch, node: Node) -> Value | None:
         counts_padding = is_max or node.attribute("count_include_pad")
         if data.fact.dtype not in dtypes.FLOATS or not counts_padding:
             return None
-        pads = node.attribute("pads")
-        amounts = [0, 0, *pads[: len(pads) // 2], 0, 0, *pads[len(pads) // 2 :]]
-        data = b.Pad(data, pads=amounts, value=-math.inf if is_max else 0.0)
+        data = b.Pad(data, pads=_pads_of_every_axis(node), value=-math.inf if is_max else 0.0)
     slices = [_at(b, place, node, data) for place in _places(node)]
     return b.add("Max" if is_max else "Mean", *slices)
 
@@ -136,7 +115,7 @@ def pool_indices_by_argmax(b: Patch, node: Node) -> list[Value] | None:
     if len(node.outputs) < 2 or _is_padded(node) or node.attribute("storage_order"):
         return None
     data, places = node.inputs[0], _places(node)
-    offsets = np.ravel_multi_index(tuple(np.transpose(places)), integers(data.fact.dims[2:]))
+    offsets = np.ravel_multi_index(tuple(np.transpose(places)), known_sizes(data.fact.dims[2:]))
     windows = b.stack([_at(b, place, node, data) for place in places])
     numbered = b.Reshape(b.positions(b.Reshape(data, [-1]), 0), b.Shape(data))
     chosen = b.Gather(offsets.astype(np.int64), b.ArgMax(windows, axis=0, keepdims=0))
@@ -165,7 +144,7 @@ def norm_pool_by_average(b: Patch, node: Node) -> Value | None:
     data, power = node.inputs[0], float(node.attribute("p"))
     if node.attribute("ceil_mode") or dtypes.bits(data.fact.dtype) < 32:  # powers would overflow
         return None
-    powers = b.Pow(b.Abs(data), b.constant(power, data.fact.dtype))
+    powers = b.Pow(b.Abs(data), b.constant_like(power, data))
     mean = b.remake(node, powers, op="AveragePool", p=None, count_include_pad=1).output
     total = b.Mul(mean, math.prod(node.attribute("kernel_shape")))
     return b.Pow(total, b.constant(1 / power, data.fact.dtype))

@@ -9,6 +9,7 @@ from ..._graph import Node, Value, dtypes, from_front, integers
 from ..._rewrite.einsums import Term, arranged, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from .low_rank import known_sizes
 
 _MAX_DFT_LENGTH = 2048  # its two matrices then take 32 MiB
 
@@ -17,6 +18,9 @@ _MAX_DFT_LENGTH = 2048  # its two matrices then take 32 MiB
 def gemm_as_matmul(b: Patch, node: Node) -> Value:
     """Gemm is `alpha * MatMul(a, b) + beta * c`."""
     left, right = node.inputs[:2]
+    has_fraction = node.attribute("alpha") % 1 or node.attribute("beta") % 1
+    if has_fraction and left.fact.dtype in dtypes.INTEGER_RANGES:
+        b.decline("it scales integers by a fraction")
     left = b.Transpose(left) if node.attribute("transA") else left
     right = b.Transpose(right) if node.attribute("transB") else right
     y = b.Mul(b.MatMul(left, right), node.attribute("alpha"))
@@ -53,9 +57,11 @@ def fourier_as_matmul(b: Patch, node: Node) -> Value | None:
     last = signal.fact.rank - 1
     default = node.attribute("axis", 1) if b.opset < 20 else -2
     axis = from_front(_given_or(node.input(2), default), last + 1)
-    samples, parts = integers((signal.fact.dims[axis], signal.fact.dims[last]))
+    samples, parts = known_sizes((signal.fact.dims[axis], signal.fact.dims[last]))
     length = _given_or(node.input(1), samples)
-    if not samples <= length <= _MAX_DFT_LENGTH or (is_inverse and node.attribute("onesided")):
+    if length > _MAX_DFT_LENGTH:
+        b.decline(f"it is longer than {_MAX_DFT_LENGTH}")
+    if length < samples or (is_inverse and node.attribute("onesided")):
         return None
     bins = length // 2 + 1 if node.attribute("onesided") else length
     turns = np.outer(np.arange(samples), np.arange(bins)) % length / length
@@ -68,12 +74,9 @@ def fourier_as_matmul(b: Patch, node: Node) -> Value | None:
 
     real, imaginary = times(0, waves.real), times(0, waves.imag)
     if parts == 2:
-        real, imaginary = (
-            b.Sub(real, times(1, waves.imag)),
-            b.Add(imaginary, times(1, waves.real)),
-        )
-    both = b.Concat(*(b.Unsqueeze(each, axes=[last]) for each in (real, imaginary)), axis=last)
-    return b.transpose(both, [*map(order.index, range(last)), last])
+        real = b.Sub(real, times(1, waves.imag))
+        imaginary = b.Add(imaginary, times(1, waves.real))
+    return b.transpose(b.stack([real, imaginary], last), [*map(order.index, range(last)), last])
 
 
 def _given_or(value: Value | None, default: int) -> int:
@@ -81,11 +84,11 @@ def _given_or(value: Value | None, default: int) -> int:
 
 
 @lowering("Einsum")
-def expand_einsum(b: Patch, node: Node) -> Value | None:
+def expand_einsum(b: Patch, node: Node) -> Value:
     """An Einsum that takes no diagonal multiplies its operands in turn, by MatMul or Mul."""
     terms, wanted = parsed(node)
     if any(len(set(term.labels)) < len(term.labels) for term in terms):
-        return None
+        b.decline("it takes a diagonal")
     result, *rest = terms
     while rest:
         other = rest.pop(0)
@@ -97,12 +100,14 @@ def expand_einsum(b: Patch, node: Node) -> Value | None:
 
 
 def _summed(b: Patch, term: Term, kept: Collection[str]) -> Term:
+    """Sum over the axes whose labels are not kept."""
     axes = [axis for axis, label in enumerate(term.labels) if label not in kept]
     value = b.ReduceSum(term.value, axes=axes, keepdims=0) if axes else term.value
     return Term(value, [label for label in term.labels if label in kept])
 
 
 def _product(b: Patch, left: Term, right: Term, needed: Collection[str]) -> Term:
+    """Multiply two terms, and sum over the shared axes that are not needed later."""
     shared = [label for label in left.labels if label in right.labels]
     inner = [label for label in shared if label not in needed]
     batch = [label for label in shared if label in needed]
@@ -113,11 +118,8 @@ def _product(b: Patch, left: Term, right: Term, needed: Collection[str]) -> Term
         product = b.Mul(arranged(b, left, labels), arranged(b, right, labels))
         return _summed(b, Term(product, labels), needed)
     left, right = _stretched(b, left, right, inner), _stretched(b, right, left, inner)
-    matrices = (
-        _matrices(b, left, batch, rows, inner),
-        _matrices(b, right, batch, inner, columns),
-    )
-    product = b.MatMul(*matrices)
+    first = _matrices(b, left, batch, rows, inner)
+    product = b.MatMul(first, _matrices(b, right, batch, inner, columns))
     sizes = [
         *(b.size_of(product, axis) for axis in range(len(batch))),
         *(left.size(b, label) for label in rows),
@@ -131,7 +133,7 @@ def _is_broadcast(left: Term, right: Term, label: str) -> bool:
 
 
 def _stretched(b: Patch, term: Term, other: Term, inner: list[str]) -> Term:
-    """Einsum broadcasts a summed axis whose size turns out to be 1, and MatMul does not."""
+    """Expand each summed axis that may be 1, which Einsum broadcasts and MatMul does not."""
     doubtful = [
         label
         for label in inner
@@ -144,6 +146,7 @@ def _stretched(b: Patch, term: Term, other: Term, inner: list[str]) -> Term:
 
 
 def _matrices(b: Patch, term: Term, batch: list[str], rows: list[str], columns: list[str]) -> Value:
+    """View a term as a batch of matrices, with the axes of the rows and of the columns joined."""
     groups = [*([label] for label in batch), rows, columns]
     sizes = [b.product_of([term.size(b, label) for label in group]) for group in groups]
     return b.reshape(arranged(b, term, batch + rows + columns), b.vector(sizes))

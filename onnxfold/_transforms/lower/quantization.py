@@ -51,10 +51,10 @@ def quantized_product_in_floats(b: Patch, node: Node) -> Value | None:
         total = b.MatMul(centred(b, x, x_zero), centred(b, w, w_zero))
     else:
         rank = w.fact.rank
-        kernel = centred(b, w, along(b, w_zero, 0, rank))
+        kernel = centred(b, w, _along(b, w_zero, 0, rank))
         bias = [b.cast(each, dtypes.FLOAT) for each in node.inputs[8:] if not each.absent]
         total = b.Conv(centred(b, x, x_zero), kernel, *bias, **node.attributes)
-        factor = along(b, factor, 1, rank)
+        factor = _along(b, factor, 1, rank)
     return b.cast(rounded(b, b.Mul(total, factor), zero), zero.fact.dtype)
 
 
@@ -62,25 +62,27 @@ def quantized_product_in_floats(b: Patch, node: Node) -> Value | None:
 def integer_conv_in_floats(b: Patch, node: Node) -> Value:
     """ConvInteger is a Conv of floats, where they are sure to hold each sum exactly."""
     x, w = node.inputs[:2]
-    w_zero = node.input(3) and along(b, node.inputs[3], 0, w.fact.rank)
+    w_zero = _along(b, node.inputs[3], 0, w.fact.rank) if node.input(3) else None
     kernel = centred(b, w, w_zero)
     sums = np.abs(kernel.constant.array()).sum(axis=tuple(range(1, w.fact.rank)))
     if 255 * sums.max(initial=0) > dtypes.EXACT_RANGES[dtypes.FLOAT][1]:
-        raise Unknown
+        b.decline("its sums may be too large for float32 to hold exactly")
     total = b.Conv(centred(b, x, node.input(2)), kernel, **node.attributes)
     return b.cast(b.Round(total), dtypes.INT32)  # a fast Conv is not quite exact
 
 
 def dequantized(b: Patch, q: Value, scale: Value, zero: Value | None) -> Value:
+    """Give `(q - zero) * scale` in the type of the scale."""
     return b.cast(b.Mul(centred(b, q, zero), _float(b, scale)), scale.fact.dtype)
 
 
 def quantized(b: Patch, x: Value, scale: Value, zero: Value | None, dtype: int) -> Value:
+    """Give `x / scale + zero`, rounded to an integer type."""
     return b.cast(rounded(b, b.Div(x, scale), zero, dtype), dtype)
 
 
 def centred(b: Patch, q: Value, zero: Value | None) -> Value:
-    """`q - zero` in float32. Weights are converted here, as the folder would not grow them."""
+    """Give `q - zero` in float32. Weights are converted here, as folding would not grow them."""
     if q.tensor is not None and (zero is None or zero.tensor is not None):
         offset = zero.constant.array().astype(np.float32) if zero else np.float32(0)
         return b.constant(q.tensor.array().astype(np.float32) - offset)
@@ -89,7 +91,7 @@ def centred(b: Patch, q: Value, zero: Value | None) -> Value:
 
 
 def rounded(b: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN) -> Value:
-    """The nearest level of the type, which by default is that of `zero`, as a float."""
+    """Give the nearest level of the type, which by default is that of `zero`, as a float."""
     dtype = zero.fact.dtype if zero else dtype
     if (offset := scalar(zero) if zero else 0) is not None:
         return b.Add(_steps(b, x, dtype, offset), offset)
@@ -100,7 +102,7 @@ def rounded(b: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN)
 
 
 def _steps(b: Patch, x: Value, dtype: int, zero: float) -> Value:
-    """How far the nearest level is from the zero point."""
+    """Give the distance of the nearest level from the zero point."""
     low, high = _range_of(dtype)
     return b.Clip(b.Round(_float(b, x)), min=low - zero, max=high - zero)
 
@@ -113,7 +115,7 @@ def _range_of(dtype: int) -> tuple[float, float]:
 
 
 def dynamic_levels(b: Patch, x: Value) -> tuple[Value, Value, Value]:
-    """The levels, the scale and the zero point, all as floats. All zeros get the scale 1."""
+    """Give the levels, the scale and the zero point, all as floats. All zeros get the scale 1."""
     low, high = b.Min(b.ReduceMin(x, keepdims=0), 0), b.Max(b.ReduceMax(x, keepdims=0), 0)
     scale = b.Div(b.Sub(high, low), 255)
     scale = b.Where(b.Greater(scale, 0), scale, 1)
@@ -121,8 +123,8 @@ def dynamic_levels(b: Patch, x: Value) -> tuple[Value, Value, Value]:
     return b.Clip(b.Add(b.Round(b.Div(x, scale)), zero), min=0.0, max=255.0), scale, zero
 
 
-def along(b: Patch, vector: Value, axis: int, rank: int) -> Value:
-    """A parameter of each channel, shaped to broadcast along that axis."""
+def _along(b: Patch, vector: Value, axis: int, rank: int) -> Value:
+    """Give a parameter of each channel in a shape that broadcasts along that axis."""
     if vector.fact.size == 1:
         return b.Reshape(vector, []) if vector.fact.rank else vector
     if vector.tensor is not None:
@@ -131,7 +133,7 @@ def along(b: Patch, vector: Value, axis: int, rank: int) -> Value:
 
 
 def _before_cast(q: Value) -> Value | None:
-    """The floats that `rounded` gave, if `q` was cast from them. A chain then needs no integers."""
+    """Return the floats that `rounded` gave, if `q` was cast from them, to spare the integers."""
     made = q.made_by("Cast")
     if not made or made.inputs[0].fact.dtype != dtypes.FLOAT:
         return None
@@ -140,9 +142,8 @@ def _before_cast(q: Value) -> Value | None:
     if not clip or not clip.inputs[0].made_by("Round") or zero % 1:
         return None
     limits = tuple(scalar(operand(clip, side)) for side in ("min", "max"))
-    return (
-        made.inputs[0] if limits == tuple(end - zero for end in _range_of(q.fact.dtype)) else None
-    )
+    low, high = _range_of(q.fact.dtype)
+    return made.inputs[0] if limits == (low - zero, high - zero) else None
 
 
 def _float(b: Patch, value: Value) -> Value:
@@ -160,27 +161,23 @@ def _quotient(b: Patch, quantize: Node) -> Value:
 
 
 def _parameters(b: Patch, node: Node) -> tuple[Value, Value | None]:
-    """The scale and the zero point, for one tensor or one axis."""
+    """Give the scale and the zero point, of one tensor or one axis, shaped to broadcast."""
     if node.attribute("block_size"):
-        raise Unknown
+        b.decline("its activations are quantised in blocks")
     data, scale, zero = node.inputs[0].fact, node.inputs[1], node.input(2)
-    axis = data.axis(node.attribute("axis", 1)) if scale.fact.size != 1 else 0
-    return along(b, scale, axis, data.rank), zero and along(b, zero, axis, data.rank)
+    axis = data.axis(node.attribute("axis")) if scale.fact.size != 1 else 0
+    return _along(b, scale, axis, data.rank), _along(b, zero, axis, data.rank) if zero else None
 
 
 def _dequantized_weight(b: Patch, node: Node) -> Value:
     q, scale = node.inputs[0].constant, node.inputs[1]
-    axis, block = node.attribute("axis", 1), node.attribute("block_size")
+    axis, block = node.attribute("axis"), node.attribute("block_size")
 
     def spread(parameter: Value) -> dtypes.Array:
         array = parameter.constant.array().astype(np.float32)
         if block:
             return np.repeat(array, block, axis).take(range(q.shape[axis]), axis)
-        return (
-            array.reshape(-1, *[1] * len(q.shape[axis:][1:]))
-            if array.size > 1
-            else array.reshape(())
-        )
+        return array.reshape((-1, *[1] * len(q.shape[axis:][1:])) if array.size > 1 else ())
 
     zero = spread(node.inputs[2]) if node.input(2) else np.float32(0)
     return b.constant((q.array().astype(np.float32) - zero) * spread(scale), scale.fact.dtype)

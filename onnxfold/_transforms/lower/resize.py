@@ -49,18 +49,6 @@ def resize_by_half_pixels(b: Patch, node: Node) -> Value | None:
 
 
 @lowering("Resize")
-def resize_last_axes(b: Patch, node: Node) -> Value | None:
-    """A Resize has the axes that it changes last, between two Transposes."""
-    scales, (data, region) = _scales(node), node.inputs[:2]
-    if node.attribute(COORDINATES) == "tf_crop_and_resize" or scales[-1] != 1:
-        return None
-    order = np.argsort(scales != 1, kind="stable")
-    moved = b.Transpose(data, perm=order.tolist())
-    resized = b.remake(node, moved, region, b.constant(scales[order])).output
-    return b.Transpose(resized, perm=np.argsort(order).tolist())
-
-
-@lowering("Resize")
 def resize_as_gathers(b: Patch, node: Node) -> Value | None:
     """A Resize between known sizes is a weighted sum of Gathers along each axis."""
     x, mode = node.inputs[0], node.attribute("mode")
@@ -88,6 +76,18 @@ def resize_as_gathers(b: Patch, node: Node) -> Value | None:
         else:
             x = _weighted(b, x, axis, _measured_weights(b, node, old, new, scale))
     return x
+
+
+@lowering("Resize")
+def resize_last_axes(b: Patch, node: Node) -> Value | None:
+    """A Resize has the axes that it changes last, between two Transposes."""
+    scales, (data, region) = _scales(node), node.inputs[:2]
+    if node.attribute(COORDINATES) == "tf_crop_and_resize" or scales[-1] != 1:
+        return None
+    order = np.argsort(scales != 1, kind="stable")
+    moved = b.Transpose(data, perm=order.tolist())
+    resized = b.remake(node, moved, region, b.constant(scales[order])).output
+    return b.Transpose(resized, perm=np.argsort(order).tolist())
 
 
 def _blended(b: Patch, x: Value, axis: int, places: Array) -> Value:

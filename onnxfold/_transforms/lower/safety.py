@@ -1,4 +1,4 @@
-"""Whether a node is sure to run on anything that can reach it, whatever its elements are.
+"""Proving that a node runs on anything that can reach it, whatever its elements are.
 
 Facts hold only if a node runs, so each test here proves afresh what the op demands of its inputs.
 """
@@ -6,14 +6,14 @@ Facts hold only if a node runs, so each test here proves afresh what the op dema
 from collections.abc import Callable, Sequence
 
 from ..._dims import Dim, at_most, nonnegative, product, total
-from ..._graph import Node, Ties, Unknown, Value, dtypes, integers, is_pure, operand
-from ..._graph import operand_ints as ints
-from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
+from ..._graph import Node, Ties, Unknown, Value, dtypes, integers, is_pure, operand, operand_ints
+from ..._graph.op_kinds import BROADCASTING_OPS, RECURRENT_OPS, REDUCTION_OPS, UNARY_OPS
 from ..._rewrite.queries import scalar
 from ..._shapes import squeezed_axes
 
 
 def cannot_fail(node: Node) -> bool:
+    """Say whether the node is proved to run, even where the original would not have run it."""
     test = _DEMANDS.get(node.op)
     values = [value for value in (*node.inputs, *node.outputs) if not value.absent]
     if test is None or not is_pure(node):
@@ -29,7 +29,7 @@ def cannot_fail(node: Node) -> bool:
 
 
 def _fits(part: Sequence[Dim], whole: Sequence[Dim]) -> bool:
-    """Whether one shape broadcasts to the other."""
+    """Say whether one shape broadcasts to the other."""
     pairs = zip(reversed(part), reversed(whole), strict=False)
     return len(part) <= len(whole) and all(size in (1, other) for size, other in pairs)
 
@@ -61,10 +61,10 @@ def _multiplies(node: Node) -> bool:
 
 
 def _slides(node: Node) -> bool:
-    """Convolutions and pools. Static sizes that are too small leave the output with no shape."""
+    """Check a convolution or a pool. Static sizes that are too small give it no output shape."""
     data = node.inputs[0].fact.dims
     integers(data[1:])
-    if node.op == "Conv" and data[1] != node.inputs[1].fact.dims[1] * node.attribute("group", 1):
+    if node.op == "Conv" and data[1] != node.inputs[1].fact.dims[1] * node.attribute("group"):
         return False
     return min(integers(node.output.fact.dims[1:])) > 0 and _one_per_channel(node, 2)
 
@@ -82,7 +82,7 @@ def _recurs(node: Node) -> bool:
 
 
 def _reshapes(node: Node) -> bool:
-    """A 0 in the shape copies a size, and so hides whether the sizes fit."""
+    """Check a Reshape. A 0 in the shape copies a size, and so hides whether the sizes fit."""
     data, shape = node.inputs[0].fact.dims, node.inputs[1].fact.elements
     if not all(size == -1 or nonnegative(size - 1) for size in shape):
         return False
@@ -90,40 +90,39 @@ def _reshapes(node: Node) -> bool:
 
 
 def _expands(node: Node) -> bool:
-    """Expand, and ConstantOfShape. A size from data could be more than memory holds."""
+    """Check an Expand or a ConstantOfShape. A size from data could be more than memory holds."""
     shape, result = integers(node.inputs[-1].fact.known_elements), node.output.fact.dims
     data_fits = all(_fits(value.fact.dims, result) for value in node.inputs[:-1])
     return data_fits and _fits(shape, result)
 
 
 def _joins(node: Node) -> bool:
-    """Concat, and Split, which is its reverse."""
-    whole, parts = (
-        (node.output, node.inputs) if node.op == "Concat" else (node.inputs[0], node.outputs)
-    )
-    axis = whole.fact.axis(node.attribute("axis", 0))
+    """Check a Concat, or a Split, which is its reverse."""
+    whole = node.output if node.op == "Concat" else node.inputs[0]
+    parts = node.inputs if node.op == "Concat" else node.outputs
+    axis = whole.fact.axis(node.attribute("axis"))
     others = {(*v.fact.dims[:axis], *v.fact.dims[axis + 1 :]) for v in (whole, *parts)}
     return len(others) == 1 and total(v.fact.dims[axis] for v in parts) == whole.fact.dims[axis]
 
 
 def _slices(node: Node) -> bool:
-    """Starts and ends are clamped, so any will do."""
-    ints(node, "axes")
-    return 0 not in (ints(node, "steps") or ())
+    """Check a Slice. Starts and ends are clamped, so any will do."""
+    operand_ints(node, "axes")
+    return 0 not in (operand_ints(node, "steps") or ())
 
 
 def _gathers(node: Node) -> bool:
     data, indices = node.inputs
-    size = data.fact.dims[node.attribute("axis", 0)]
+    size = data.fact.dims[node.attribute("axis")]
     known = indices.tensor.array().ravel().tolist() if indices.tensor else indices.fact.elements
     return all(at_most(-size, index) and at_most(index, size - 1) for index in known)
 
 
 def _pads(node: Node) -> bool:
-    pads = ints(node, "pads") or ()
+    pads = operand_ints(node, "pads") or ()
     if min(pads, default=0) < 0:
         return False
-    if node.attribute("mode", "constant") == "constant":
+    if node.attribute("mode") == "constant":
         return True
     sizes = node.inputs[0].fact.dims * 2
     pairs = zip(pads, sizes, strict=False)
@@ -162,7 +161,7 @@ _DEMANDS: dict[str, Callable[[Node], bool]] = {
     **dict.fromkeys(("MatMul", "Gemm"), _multiplies),
     **dict.fromkeys(("Conv", "MaxPool", "AveragePool"), _slides),
     **dict.fromkeys(("BatchNormalization", "InstanceNormalization"), _one_per_channel),
-    **dict.fromkeys(("RNN", "GRU", "LSTM"), _recurs),
+    **dict.fromkeys(RECURRENT_OPS, _recurs),
     **dict.fromkeys(("Expand", "ConstantOfShape"), _expands),
     **dict.fromkeys(("Concat", "Split"), _joins),
     "Reshape": _reshapes,

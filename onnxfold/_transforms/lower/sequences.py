@@ -1,18 +1,18 @@
-"""Sequences whose length or positions are not known, as tensors with one more axis."""
+"""Lowerings of sequences to tensors with one more axis."""
 
 from ..._dims import nonnegative
 from ..._graph import Graph, Node, Unknown, Value, from_front
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import may_copy
 from ..._rewrite.rules import lowering
-from .loops import stack_of_appended, trips_moved_to
+from .loops import first_axis_moved_to, stack_of_appended
 
 
 def _stack_of(b: Patch, sequence: Value) -> Value:
-    """The items along a first axis, if they are sure to have one shape."""
+    """Give the items along a first axis, or raise Unknown if they may differ in shape."""
     if listed := sequence.made_by("SequenceConstruct"):
         if len({item.fact.dims for item in listed.inputs}) > 1:
-            raise Unknown
+            b.decline("the items of the sequence differ in shape")
         return b.stack(listed.inputs)
     split = sequence.made_by("SplitToSequence")
     if split is None:
@@ -23,7 +23,7 @@ def _stack_of(b: Patch, sequence: Value) -> Value:
     axis = data.fact.axis(split.attribute("axis"))
     others = [each for each in range(data.fact.rank) if each != axis]
     items = b.Transpose(data, perm=[axis, *others])
-    return b.Unsqueeze(items, axes=[axis + 1]) if split.attribute("keepdims", 1) else items
+    return b.Unsqueeze(items, axes=[axis + 1]) if split.attribute("keepdims") else items
 
 
 @lowering("SequenceAt")
@@ -44,7 +44,7 @@ def join_stacked_sequence(b: Patch, node: Node) -> Value | None:
     items = _stack_of(b, node.inputs[0])
     rank, is_stack = items.fact.rank, node.attribute("new_axis")
     axis = from_front(node.attribute("axis"), rank if is_stack else rank - 1)
-    moved = b.Transpose(items, perm=trips_moved_to(axis, rank))
+    moved = b.Transpose(items, perm=first_axis_moved_to(axis, rank))
     if is_stack:
         return moved
     if moved.fact.dims[axis + 1] == 1:

@@ -297,3 +297,13 @@ def test_a_branch_that_passes_on_an_outer_sequence_needs_opset_14():
         y = SequenceAt(r, i) }"""
     with pytest.raises(onnxfold.OptionError, match="lowest opset that would do is 14"):
         unverified(parse(text, 16), opset=13)
+
+
+def test_a_lowering_is_reported_with_the_op_that_had_no_form():
+    (lowered,) = unverified(model_of(X, "y = Gelu(x)", 20), opset=17).report.cures
+    assert lowered.reason == "Gelu has no form in opset 17: the op is newer."
+
+
+def test_a_sequence_of_an_unknown_type_is_not_refused():
+    model = model_of("seq(map(int64, float)) x", "y = Identity(x)", 16)
+    assert ops(unverified(model, opset=14).model) == ["Identity"]

@@ -52,6 +52,7 @@ CONVERTED = [
     case(19, 17, "float[1,1,9] x", SAME_POOL % 5, "AveragePool"),
     case(19, 17, "float[1,1,T] x", SAME_POOL % 4, "AveragePool"),
     case(17, 19, "float[1,1,4] x", COUNTING_POOL, "AveragePool"),
+    case(17, 19, "float[1,1,3] x", COUNTING_POOL.replace("pad = 1", "pad = 0"), "AveragePool"),
 ]
 # fmt: on
 
@@ -94,6 +95,7 @@ REFUSED = [
     case(10, 11, IMAGE, "y = Resize(x, [1,1,0.7,1.7])", "both shrink and grow"),
     case(13, 10, "float[1,1,1,7] x", f"y = Resize<{FLOORED}>(x, , , [1,1,1,31])", "no scales give its sizes"),
     case(14, 13, "float[N,4] x, int64[2] s", "y = Reshape<allowzero = 1>(x, s)", "needs the attribute 'allowzero'"),
+    case(9, 8, "int64[2] x", "y = Less(x, x)", r"is of the type int64\."),
     case(18, 17, "", "y = OptionalHasElement()", "has 0 inputs"),
     case(12, 11, X, "y = Pow(x, d)", "mixes types", d=np.float64(1.5)),
     case(14, 13, "seq(float[2]) x", "y = Identity(x)", "is of the type|cannot pass on"),

@@ -7,7 +7,10 @@ from helpers import (
     ops,
     parse,
     run,
+    session,
+    unverified,
 )
+from onnx.helper import make_tensor_value_info
 from transforms.convert.models import converted, refusal
 
 import onnxfold
@@ -44,10 +47,38 @@ def test_scan_8_scans_a_batch(opset):
 OF_AN_IMAGE = "(float[1,2,6,6] x) => (float[?,?,?,?] y) {{ y = {} }}"
 
 
-def test_swish_is_written_only_where_onnxruntime_loads_it():
+def test_swish_is_decomposed_for_as_long_as_onnxruntime_cannot_load_it():
     if newest_opset() < 25:
         pytest.skip("onnxruntime is too old")
-    assert ops(converted(OF_AN_IMAGE.format("Swish(x)"), 24, 25)) == ["Sigmoid", "Mul"]
+    text = OF_AN_IMAGE.format("Swish(x)")
+    assert ops(converted(text, 24, 25)) == ["Sigmoid", "Mul"]
+    # Once this fails, remove the exceptions for Swish from meanings.py and from `fuse_swish`.
+    with pytest.raises(Exception, match="Swish"):
+        session(parse(text, 25))
+
+
+@pytest.mark.parametrize(
+    ("mode", "opset", "warns"),
+    [("bicubic", 20, True), ("bicubic", 19, False), ("nearest", 20, False)],
+)
+def test_the_new_name_of_bicubic_gets_a_warning(mode, opset, warns):
+    body = f'y = GridSample<mode = "{mode}">(x, g)'
+    model = model_of("float[1,1,4,4] x, float[1,3,3,2] g", body, 16)
+    assert bool(unverified(model, opset=opset).report.warnings) == warns
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "call", "left"),
+    [
+        (10, 11, "Resize(r, [1,0.5,2])", "Resize"),
+        (17, 19, "AveragePool<kernel_shape = [2], count_include_pad = 1>(r)", "AveragePool"),
+    ],
+)
+def test_the_rank_need_not_be_known(old, new, call, left):
+    model = model_of("float[2,4] x, int64[R] s", f"r = Reshape(x, s) y = {call}", old)
+    model.graph.output[0].CopyFrom(make_tensor_value_info("y", 1, "ABC"))
+    feed = {"x": np.arange(8, dtype=np.float32).reshape(2, 4), "s": np.array([2, 2, 2])}
+    assert left in ops(checked(model, [feed], opset=new).model)
 
 
 @pytest.mark.parametrize("low", [1, 2])

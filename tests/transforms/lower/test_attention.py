@@ -38,5 +38,13 @@ CASES = [
         for attributes in ["num_heads = 2", "num_heads = 2, interleaved = 1"]
         for shape, turned in [("b,2,n,8", 8), ("b,n,16", 4)]
     ),
+    hit("expand-attention", "no mask, and a head of a known size",
+        graph(HEADS, "y = Attention(x, k, k)"), 23, left="Transpose Mul MatMul Softmax MatMul"),
+    hit("expand-rotary-embedding", "a head of a dynamic size is turned whole",
+        graph("float[1,1,2,N] x", "y = RotaryEmbedding(x, c, s)"), 23,
+        {"c": (1, 2, 2), "s": (1, 2, 2)}, sizes=[(4,)]),
+    hit("expand-rotary-embedding", "tables of a dynamic width",
+        graph("float[1,1,2,4] x, float[1,2,N] c", "y = RotaryEmbedding(x, c, c)"), 23,
+        sizes=[(2,)]),
 ]
 # fmt: on

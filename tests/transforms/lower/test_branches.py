@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import branches, graph, model_of, parse, random_feed
-from transforms.lower.models import CONSTANTS, fed
+from transforms.lower.models import CONSTANTS
 
 
 def either(then, otherwise="q = Neg(x)", inputs="float[N,4] x", result="float[?,?]"):
@@ -33,15 +33,6 @@ BOXES = "float[1,5,4] x, float[1,1,%s] z"
 STATE = "float[3,2,4] x, float[1,%s,1] z"
 RNN = {"k": (1, 1, 4), "r": (1, 1, 1)}
 X = "float[2,4] x"
-
-
-def untaken(inputs, work, opset=17, **weights):
-    """The work gives w, in the branch that is not taken."""
-    choice = branches(f"{work} t = ReduceSum<keepdims = 0>(w)", "t = Cast<to = 1>(c)")
-    body = f"y = If(c) {choice}"
-    inputs += ", bool c"
-    feeds = fed(inputs, c=False)
-    return {"text": graph(inputs, body), "opset": opset, "weights": weights, "feeds": feeds}
 
 
 IMAGE = "float[1,1,4,4] x"
@@ -188,7 +179,8 @@ CASES = [
         **both_ways(either("p = Gather(k, x)", "q = Gather(m, x)", "int64[N] x"), k=(1, 3),
             m=(2, 3))),
     miss("run-both-branches", "a BatchNormalization in training",
-        **untaken(X, "w, mean, variance = BatchNormalization<training_mode = 1>(x, k, k, k, k)",
+        **in_untaken_branch(X,
+            "w, mean, variance = BatchNormalization<training_mode = 1>(x, k, k, k, k)",
             k=(4,))),
     miss("run-both-branches", "both branches draw at random",
         graph(f"{X}, bool c",
@@ -238,5 +230,12 @@ CASES = [
     miss("run-both-branches", "an RNN with layout = 1",
         **in_untaken_branch(TOKENS, "w = RNN<hidden_size = 1, layout = 1>(x, k, r)", k=(1, 1, 4),
             r=(1, 1, 1)), runs=False),
+    miss("run-both-branches", "an op that is not known to be safe",
+        **in_untaken_branch(X, "w = CumSum(x, 0)")),
+    miss("run-both-branches", "an Expand to a negative size",
+        **in_untaken_branch("float[1] x", "w = Expand(x, [-2])"), runs=False),
+    miss("run-both-branches", "a Conv whose output is empty",
+        **in_untaken_branch("float[1,2,5] x", "w = Conv(x, k)", k=(0, 2, 2)), runs=False,
+        skip=["fold-shapes"]),
 ]
 # fmt: on

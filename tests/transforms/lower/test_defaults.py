@@ -68,5 +68,8 @@ CASES = [
     hit("spell-out-defaults", "the axis",
         "(float[1,2,5] x) => (float[1,2,?] y) { y = LogSoftmax(x) }", 17,
         illegal=lambda n: "axis" not in n.attributes),
+    miss("spell-out-defaults", "it is another lowering that helps",
+        of_rank("y = Pad(x, [1,1], , [1])"), 18, then=["pad-every-axis"],
+        illegal=lambda node: node.op == "Pad" and node.input(3)),
 ]
 # fmt: on

@@ -69,6 +69,18 @@ def computes_bytes(node):
     return any(v.fact.dtype == dtypes.UINT8 and v.producer for v in (*node.inputs, *node.outputs))
 
 
+def as_float(inputs, body, **keywords):
+    """Return the arguments of a case that casts the integers n to floats, and refuses all else."""
+    text = graph(inputs, f"{body}  y = Cast<to = 1>(n)")
+    return {"text": text, "illegal": is_illegal_source, **keywords}
+
+
+def offset(body, inputs="int64[1] i"):
+    """Like `as_float`, where only a lookup in `table` can show that the integers are small."""
+    return as_float(inputs, body, weights={"table": (9,), "none": (0,)})
+
+
+COUNTS = "m = Less(x, 0.0)  c = Cast<to = 7>(m)"
 FORTY_TANHS = " ".join(f"t{i + 1} = Tanh(t{i})" for i in range(40))
 
 
@@ -283,6 +295,54 @@ CASES = [
         weights=NUMBERS, illegal=has_bool, feeds=FEEDS),
     miss("select-by-shrink", "integers",
         "(bool[2] m, int64[2] a, int64[2] b) => (int64[2] y) { y = Where(m, a, b) }"),
+    hit("cast-at-source", "less than infinity",
+        two_inputs("m = Less(x, high)  y = Cast<to = 1>(m)"), weights=NUMBERS, illegal=has_bool,
+        feeds=FEEDS),
+    hit("cast-at-source", "a count is true if it is not 0",
+        graph(X, f"{COUNTS}  s = Mul(c, 3)  n = Cast<to = 9>(s)  y = Cast<to = 1>(n)"),
+        illegal=is_not_float, left={"Abs": 1}),
+    hit("cast-at-source", "integers of 0 and 1 are their own truth",
+        graph(X, f"{COUNTS}  s = Sub(1, c)  n = Cast<to = 9>(s)  y = Cast<to = 1>(n)"),
+        illegal=is_not_float, left={"Abs": 0}),
+    hit("cast-at-source", "an offset to positions from 0 in a table",
+        **offset("n = Add(i, [0,1])  r = Unsqueeze(n, [0])  z = Gather(table, r)")),
+    miss("cast-at-source", "the positions do not start at 0",
+        **offset("n = Add(i, [1,2])  z = Gather(table, n)")),
+    miss("cast-at-source", "the offset has several elements",
+        **offset("n = Add(i, [0,1])  z = Gather(table, n)", "int64[2] i")),
+    miss("cast-at-source", "the offset is a factor",
+        **offset("n = Add(i, 1)  p = Mul(i, [0,1])"
+            "  a = Gather(table, p)  b = Gather(table, n)  z = Add(a, b)")),
+    miss("cast-at-source", "the table is an input",
+        **offset("n = Add(i, [0,1])  z = Gather(t, n)", "int64[1] i, float[N] t")),
+    miss("cast-at-source", "the table is empty",
+        **offset("n = Add(i, [0,1])  z = Gather(none, n)"), runs=False),
+    miss("cast-at-source", "the integers are the shape of the indices",
+        **offset("n = Add(i, [0,1])  r = Reshape(j, n)  z = Gather(table, r)",
+            "int64[1] i, int64[2] j"), runs=False),
+    miss("cast-at-source", "the integers are the table",
+        **as_float(f"{X}, int64[1] j", f"{COUNTS}  n = Add(c, large)  z = Gather(large, j)"),
+        weights={"large": np.full(4, 2**24 + 1)}),
+    miss("cast-at-source", "a product may wrap around into the table",
+        **as_float("int32[2] i", "c = Clip(i, low, high)  n = Mul(c, c)  z = Gather(table, n)"),
+        weights={"low": np.int32(0), "high": np.int32(2**16), "table": (9,)}),
+    miss("cast-at-source", "a Div of integers rounds",
+        **as_float(X, f"{COUNTS}  n = Div(c, 2)")),
+    miss("cast-at-source", "a Clip has no lower limit",
+        **as_float("int64[2] i", "n = Clip(i, , 9)")),
+    miss("cast-at-source", "a Cast to a narrower type wraps around",
+        **as_float(X, f"{COUNTS}  s = Mul(c, 300)  n = Cast<to = 3>(s)")),
+    miss("cast-at-source", "a small float is truncated",
+        **as_float(X, "m = Less(x, 0.0)  f = Where(m, 0.5, 2.5)  n = Cast<to = 7>(f)")),
+    miss("cast-at-source", "a sum of float64",
+        **as_float(X, "m = Less(x, 0.0)  c = Cast<to = 11>(m)  n = Add(c, third)"),
+        weights={"third": 1 / 3}),
+    miss("cast-at-source", "an input of bytes cannot be an index",
+        graph("int8[1,2] i", "m = Cast<to = 9>(i)  y = Cast<to = 1>(m)"),
+        illegal=lambda node: node.op == "Cast"),
+    hit("select-by-shrink", "a side is infinite or NaN",
+        two_inputs("m = Less(x, z)  y = Where(m, k, x)"), illegal=has_bool, feeds=FEEDS,
+        weights={"k": np.float32([np.inf, np.nan, np.inf])}),
 ]
 # fmt: on
 

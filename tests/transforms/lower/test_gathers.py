@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph, ints
-from transforms.lower.models import is_computed_integer, of_shape
+from transforms.lower.models import at_input, is_computed_integer, of_shape
 
 from onnxfold._base.limits import MAX_LOWERED_ELEMENTS
 
@@ -92,7 +92,7 @@ CASES = [
         lookup((5, 4), 0, "Neg(i)"),
         weights={"t": (5, 4), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
         feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "the table is of integers",
+    miss("look-up-by-matmul", "the table is of strings",
         graph("int64[2] x", "i = Mul(x, x) y = Gather(words, i)"),
         weights={"words": np.array([["a"], ["b"]], object)}),
 
@@ -146,5 +146,13 @@ CASES = [
         of_shape("y = GatherND(x, i)", rank=2), weights=ints(i=[[1, -2], [0, 3]])),
     miss("fixed-places-as-gather", "batch_dims",
         of_shape("y = GatherND<batch_dims = 1>(x, i)", rank=2), weights=ints(i=[[1], [3]])),
+    miss("look-up-by-matmul", "the indices are an input",
+        graph("int64[2] i", "y = Gather(t, i)"), weights={"t": (5, 4)}),
+    miss("look-up-by-matmul", "the table is of integers",
+        graph("int64[2] i", "p = Max(i, 0) y = Gather(t, p)"), weights=ints(t=[[1, 2], [3, 4]])),
+    miss("strided-gather-by-reshape", "the rows of the step are longer than the data",
+        graph("float[2,5] x", "y = Gather<axis = 1>(x, [0,4])"), **at_input("Gather")),
+    miss("gather-by-matmul", "integers",
+        graph("int8[7] x", "y = Gather(x, i)"), weights=ints(i=[4, -1] * 40)),
 ]
 # fmt: on

@@ -87,5 +87,9 @@ CASES = [
     miss("join-other-axes", "few axes are not joined",
         of_shape("y = Softmax(x)"), illegal=lambda n: "axis" not in n.attributes),
     miss("join-other-axes", "the rank is low already", graph(X, "y = Softmax(x)"), **AS_GIVEN),
+    miss("join-other-axes", "the data is empty",
+        graph("float[2,1,1,1,3] x", "e = Slice(x, [0], [0]) y = Concat<axis = 0>(e, x)"),
+        skip=["fold-shapes", "drop-empty-parts"],
+        illegal=lambda node: node.op == "Concat" and has_many_axes(node)),
 ]
 # fmt: on

@@ -158,6 +158,14 @@ CASES = [
     hit("compute-in-wider-type", "a ReduceMax of floats needs no limit",
         graph("float16[N] x", "y = ReduceMax(x)"), left="Cast ReduceMax Cast",
         **reading("ReduceMax", dtypes.FLOAT16)),
+    miss("sparse-as-dense", "it would be too large",
+        graph(X, "y = vendor.Op(x, w)"), illegal=reads_sparse_initializer, runs=False,
+        weights={"w": make_sparse_tensor(SPARSE.values, SPARSE.indices, [2**27])}),
+    hit("sparse-as-dense", "beside a dense initializer that is kept",
+        graph(X, "y = Sum(x, w, k)"), weights={"w": SPARSE, "k": (4,)}, keep=["k"],
+        illegal=reads_sparse_initializer),
+    miss("compute-in-wider-type", "it is another lowering that helps",
+        graph("float16[2] x", "y = Mish(x)"), 18, illegal=["Mish"], then=["expand-mish"]),
 ]
 # fmt: on
 
@@ -186,3 +194,8 @@ def test_int64_is_not_narrowed_to_find_a_form():
 def test_half_floats_are_summed_as_float32():
     model = model_of("float16[4] x", "y = CumSum(x, 0)", 14)
     assert ops(unverified(model, opset=13).model) == ["Cast", "CumSum", "Cast"]
+
+
+def test_a_chain_of_bytes_is_widened_once_for_tensorrt():
+    model = model_of("uint8[2,3] x", "t = Transpose(x) y = Cast<to = 1>(t)")
+    assert ops(unverified(model, target="tensorrt").model) == ["Cast", "Transpose"]

@@ -68,5 +68,12 @@ CASES = [
         ints(p=[0, 2, 1, 0, 3, 0], axes=[2, 1, 0])),
     hit("pad-as-gather", "edge",
         of_shape('y = Pad<mode = "edge">(x, p)'), 18, ints(p=[1, 0, 0, 0, 0, 2], axes=[2, 1, 0])),
+    hit("pad-every-axis", "computed pads",
+        graph(f"{X}, int64[2] p", "y = Pad(x, p, , [1])"), 18,
+        illegal=lambda node: node.op == "Pad" and node.input(3)),
+    hit("pad-as-gather", "an axis of a dynamic size is not padded",
+        graph("float[N,4] x", 'y = Pad<mode = "edge">(x, [0,1,0,2])'), left="Gather"),
+    miss("pad-as-gather", "a dynamic size is reflected",
+        graph("float[2,N] x", 'y = Pad<mode = "reflect">(x, [0,1,0,1])')),
 ]
 # fmt: on

@@ -1,6 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph
+from onnx.reference import ReferenceEvaluator
 from transforms.lower.models import at_input, image
 
 
@@ -92,5 +93,20 @@ CASES = [
         graph("float[1,4] x", "y = MatMul(x, w)"), weights={"w": (4, 2)}, **at_input("MatMul")),
     miss("multiply-vector-as-row", "a vector times itself",
         graph("float[4] x", "y = MatMul(x, x)"), **at_input("MatMul")),
+    hit("gemm-as-matmul", "integers with a whole alpha",
+        graph("int32[2,2] x", "y = Gemm<alpha = 2.0>(x, x)"), runner=ReferenceEvaluator),
+    *(
+        miss("gemm-as-matmul", f"integers with a fractional {name}",
+            graph("int32[2,2] x", f"y = Gemm<{name} = 0.5>(x, x, x)"), runs=False)
+        for name in ["alpha", "beta"]
+    ),
+    miss("fourier-as-matmul", "the matrices would be too large",
+        graph("float[1,2049,1] x", "y = DFT(x)"), runs=False),
+    hit("expand-einsum", "one dynamic summed size needs no Expand",
+        graph("float[2,N] x", 'y = Einsum<equation = "in,jn->ij">(x, x)'), left={"Expand": 0}),
+    hit("expand-einsum", "a summed size that is never 1 needs no Expand",
+        summed_over("M", "3"), sizes=[(3,), (1,)], left={"Expand": 1},
+        illegal=lambda node: node.op == "Einsum"
+        or (node.op == "Expand" and node.inputs[0].fact.rank == 2)),
 ]
 # fmt: on

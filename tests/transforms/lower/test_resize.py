@@ -148,5 +148,15 @@ CASES = [
         graph(X, "y = Resize<axes = [0,1]>(x, , , [3,6])"), 18),
     miss("resize-as-gathers", "the aspect ratio of a matrix is kept",
         graph(X, f"y = Resize<{WITHIN}>(x, , , [5,9])"), 18),
+    hit("resize-every-axis", "it crops",
+        graph(IMAGE, f"y = Resize<{CROP}, axes = [3]>(x, [0.25,0.75], , [3])"), 18,
+        illegal=having("axes")),
+    miss("resize-last-axes", "the scales are computed",
+        graph(f"{IMAGE}, float[4] s", "y = Resize(x, , s)"), runs=False),
+    hit("resize-as-gathers", "a long linear axis is not measured",
+        graph("float[1,5000] x", f"y = Resize<{LINEAR}>(x, , [1,0.5])")),
+    hit("resize-as-gathers", "a linear tf_half_pixel_for_nn is measured",
+        graph(IMAGE, f'y = Resize<{LINEAR}, {COORDINATES} = "tf_half_pixel_for_nn">(x, e, e, s)'),
+        11, NONE | {"s": [1, 1, 3, 7]}),
 ]
 # fmt: on

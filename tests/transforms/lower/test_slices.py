@@ -112,5 +112,8 @@ CASES = [
         of_shape("y = Concat<axis = 1>(x, x)", "4,2,3"),
         weights=ints(back=[-3], nine=[9], first=[0], two=[2]), illegal=is_not_on_a_row),
     miss("first-axis-in-a-row", "a part is empty", graph(X, "y, z = Split(x, [0,2])")),
+    hit("one-axis-at-a-time", "a Slice with no steps before opset 10",
+        graph(X, "y = Slice<starts = [1,1], ends = [2,3], axes = [0,1]>(x)"), 9,
+        illegal=has_several_axes, skip=["merge-slices"]),
 ]
 # fmt: on

@@ -1,5 +1,7 @@
 """The lowerings that only TensorRT needs, and the order in which it tries all that it asks for."""
 
+from dataclasses import replace
+
 from ...._rewrite.rules import RuleSet
 from ...._transforms.lower import (
     arithmetic,
@@ -33,7 +35,8 @@ LOWERINGS = RuleSet.of(
     resize.resize_last_axes,
     quantization,
     narrow_types.widen_integers,
-    narrow_types.compute_in_wider_type,
+    # Only for half floats, since narrow integers cannot be cast back between two nodes.
+    replace(narrow_types.compute_in_wider_type, ops=narrow_types.FLOAT_OPS),
     narrow_types.sparse_as_dense,
     detection.nonzero_by_scatter,
     detection.suppress_in_a_loop,

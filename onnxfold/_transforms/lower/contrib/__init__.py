@@ -1,4 +1,4 @@
-"""onnxruntime's own ops, which its optimiser and its quantisers write, as standard ones."""
+"""Lowerings of the contrib ops that onnxruntime's optimiser and quantisers write."""
 
 from ...._rewrite.rules import RuleSet
 from . import attention, cached_attention, fused, normalization, quantized

@@ -1,4 +1,4 @@
-"""onnxruntime's attentions and its RotaryEmbedding, as MatMuls around a Softmax.
+"""Lowerings of onnxruntime's Attention, MultiHeadAttention and RotaryEmbedding.
 
 They follow its CPU kernels, also where those differ from the ops' descriptions.
 """
@@ -8,10 +8,14 @@ import numpy as np
 from ...._dims import divide_exactly
 from ...._graph import Node, Value, dtypes, integers
 from ...._rewrite.patch import Patch
-from ..attention import join_heads, scaled, split_heads
+from ..attention import (
+    appended,
+    heads_of,
+    scores_of,
+    without_heads,
+)
 from .declaring import contrib_lowering, is_set, plus, standard
 
-SWAP_HEADS_AND_LENGTH = (0, 2, 1, 3)
 _SHARED = "num_heads scale mask_filter_value unidirectional"
 LOWEST = float(np.finfo(np.float32).min)
 
@@ -22,10 +26,10 @@ LOWEST = float(np.finfo(np.float32).min)
     attributes=f"{_SHARED} qkv_hidden_sizes rotary_embedding_dim",
     defaults={"do_rotary": [0], "past_present_share_buffer": [0]},
 )
-def expand_projecting_attention(b: Patch, node: Node) -> Value | None:
+def expand_projecting_attention(b: Patch, node: Node) -> Value:
     """onnxruntime's Attention is a MatMul that gives Q, K and V, and attention over them."""
     if node.input(4):
-        return None  # a cache in the layout of the first GPT-2 exports
+        b.decline("its cache has the layout of the first GPT-2 exports")
     x, weights = node.inputs[:2]
     sizes = node.attribute("qkv_hidden_sizes") or [integers(weights.fact.dims)[1] // 3] * 3
     projected = plus(b, b.MatMul(x, weights), node.input(2))
@@ -35,19 +39,17 @@ def expand_projecting_attention(b: Patch, node: Node) -> Value | None:
 
 
 @contrib_lowering("MultiHeadAttention", inputs=8, outputs=(0, 1, 2), attributes=_SHARED)
-def expand_multi_head_attention(b: Patch, node: Node) -> list[Value] | None:
+def expand_multi_head_attention(b: Patch, node: Node) -> list[Value]:
     """MultiHeadAttention is `Softmax(scale * Q @ K' + masks) @ V`."""
     parts = node.inputs[:3]
     if any(part.fact.rank != 3 for part in parts) and (node.input(3) or parts[0].fact.rank != 3):
-        return None  # packed, or with a bias of which only a part counts
+        b.decline("its inputs are packed, or only a part of its bias counts")
     if bias := node.input(3):
         widths = b.vector([b.size_of(part, 2) for part in parts])
         parts = [*map(b.Add, parts, b.add_many("Split", 3, bias, split=widths))]
     queries, keys, values = (heads_of(b, part, node.attributes["num_heads"]) for part in parts)
-    past: Value | int = 0
-    if cache := node.input(6):
-        past = b.size_of(cache, 2)
-        keys, values = b.Concat(cache, keys, axis=2), b.Concat(node.inputs[7], values, axis=2)
+    past = b.size_of(cache, 2) if (cache := node.input(6)) else 0
+    keys, values = appended(b, cache, keys), appended(b, node.input(7), values)
     y = _masked_attention(b, node, queries, keys, values, node.input(4), past)
     return [y, keys, values]
 
@@ -79,33 +81,19 @@ def standardize_rotary_embedding(b: Patch, node: Node) -> Value | None:
     heads = node.attribute("num_heads") or divide_exactly(x.fact.dims[2], turned)
     if isinstance(heads, int):
         return rotated(x, heads)
-    y = rotated(heads_of(b, x, b.Div(b.size_of(x, 2), turned)))
-    return join_heads(b, b.Transpose(y, perm=SWAP_HEADS_AND_LENGTH))
-
-
-def heads_of(b: Patch, x: Value, count: int | Value) -> Value:
-    """View a value as [batch, heads, length, size]."""
-    if x.fact.rank == 4:
-        return x
-    return b.Transpose(split_heads(b, x, count), perm=SWAP_HEADS_AND_LENGTH)
-
-
-def scores_of(b: Patch, node: Node, queries: Value, keys: Value) -> Value:
-    across = b.Transpose(keys, perm=[0, 1, 3, 2])
-    return b.MatMul(scaled(b, queries, node.attribute("scale") or None), across)
+    return without_heads(b, rotated(heads_of(b, x, b.Div(b.size_of(x, 2), turned))))
 
 
 def biased(b: Patch, scores: Value, bias: Value | None) -> Value:
-    """The sum is taken in float32. In float16, a mask would swallow the scores or overflow."""
+    """Add the bias in float32, since in float16 a mask would swallow the scores or overflow."""
     if bias is None:
         return scores
     return b.Add(*(b.cast(each, dtypes.FLOAT) for each in (scores, bias)))
 
 
 def weighted(b: Patch, weights: Value, values: Value) -> Value:
-    """The result has the shape [batch, length, heads * size]."""
-    y = b.MatMul(b.cast(weights, values.fact.dtype), values)
-    return join_heads(b, b.Transpose(y, perm=SWAP_HEADS_AND_LENGTH))
+    """Give the weighted sums of the values, as [batch, length, heads * size]."""
+    return without_heads(b, b.MatMul(b.cast(weights, values.fact.dtype), values))
 
 
 def _masked_attention(
@@ -125,12 +113,12 @@ def _masked_attention(
         mask = b.Where(_future(b, queries, keys, past), LOWEST, mask or 0.0)
     if bias := node.input(5):
         mask = biased(b, bias, mask)
-    scores = biased(b, scores_of(b, node, queries, keys), mask)
+    scores = biased(b, scores_of(b, queries, keys, node.attribute("scale") or None), mask)
     return weighted(b, b.Softmax(scores, axis=3), values)
 
 
 def _future(b: Patch, queries: Value, keys: Value, past: Value | int) -> Value:
-    """A query sees the cache, and as many new keys as there are queries up to it.
+    """Find the keys that lie after each query, beyond the cache.
 
     The last query sees them all, however many more keys there are than queries.
     """
@@ -140,17 +128,21 @@ def _future(b: Patch, queries: Value, keys: Value, past: Value | int) -> Value:
 
 
 def _open_keys(b: Patch, mask: Value, keys: Value) -> Value:
+    """Find the keys that a padding mask, in any of its layouts, leaves open."""
     if mask.fact.rank == 1:
         return b.unsqueeze(_within_ranges(b, mask, keys), [1, 2])
     is_open = b.Greater(mask, 0)
-    if mask.fact.rank == 2 and mask.fact.dims[1] != keys.fact.dims[2]:
+    if mask.fact.rank == 3:
+        return b.unsqueeze(is_open, [1])
+    _, columns = mask.fact.dims
+    if columns != keys.fact.dims[2]:
         # A single column for several keys is how exporters write "no mask".
         is_open = b.Or(is_open, b.Less(b.size_of(mask, 1), b.size_of(keys, 2)))
-    return b.unsqueeze(is_open, {2: [1, 2], 3: [1]}[mask.fact.rank])
+    return b.unsqueeze(is_open, [1, 2])
 
 
 def _within_ranges(b: Patch, mask: Value, keys: Value) -> Value:
-    """The mask has an end for each row of the batch. If it is twice that long, starts follow."""
+    """Find the keys before each row's end, and from its start if the mask lists those too."""
     key = b.positions(keys, 2)
     bounds = b.cast(mask, dtypes.INT64)
     if mask.fact.dims[0] == keys.fact.dims[0]:

@@ -1,11 +1,12 @@
-"""GroupQueryAttention, whose cache is a buffer that each row of the batch has filled in part."""
+"""Lowering GroupQueryAttention, whose cache is a buffer that each row has filled in part."""
 
 import math
 from typing import NamedTuple
 
 from ...._graph import Node, Value, dtypes, integers
 from ...._rewrite.patch import Patch
-from .attention import LOWEST, SWAP_HEADS_AND_LENGTH, biased, heads_of, scores_of, weighted
+from ..attention import SWAP_HEADS_AND_LENGTH, heads_of, scores_of
+from .attention import LOWEST, biased, weighted
 from .declaring import Defaults, contrib_lowering, is_set, standard
 
 _ATTRIBUTES = """num_heads kv_num_heads scale softcap local_window_size causal do_rotary
@@ -45,7 +46,7 @@ def expand_group_query_attention(b: Patch, node: Node) -> list[Value] | None:
 
     heads, shared = node.attributes["num_heads"], node.attributes["kv_num_heads"]
     owners = [head * shared // heads for head in range(heads)]
-    scores = scores_of(b, node, queries, b.Gather(keys, owners, axis=1))
+    scores = scores_of(b, queries, b.Gather(keys, owners, axis=1), node.attribute("scale") or None)
     if (cap := node.attribute("softcap", 0)) > 0:
         scores = b.Mul(b.Tanh(b.Div(scores, cap)), cap)
     if bias := node.input(10):  # it ends with the longest row, and the cache may go on
@@ -72,7 +73,7 @@ def _heads(b: Patch, node: Node) -> list[Value]:
 
 
 def _layout(b: Patch, node: Node) -> _Layout:
-    """A prompt that is all of the sequence starts at 0, even in rows that are padded."""
+    """Work out where the new tokens go. A whole prompt starts at 0, even in padded rows."""
     count = b.size_of(node.inputs[0], 1)
     last, total = (b.cast(each, dtypes.INT64) for each in node.inputs[5:7])
     last, total = b.Reshape(last, [-1, 1]), b.Reshape(total, [1])
@@ -85,7 +86,7 @@ def _layout(b: Patch, node: Node) -> _Layout:
 
 
 def _at_most(b: Patch, x: Value, limit: Value) -> Value:
-    """Min takes no integers before opset 12."""
+    """Give the Min of two integers, which that op takes only from opset 12."""
     return b.Where(b.Greater(x, limit), limit, x)
 
 
@@ -115,7 +116,7 @@ def _is_tiled(node: Node) -> bool:
 
 
 def _rotary_positions(b: Patch, node: Node, queries: Value, layout: _Layout) -> Value:
-    """The position_ids are read as one list. In a prompt, all rows count up from its first."""
+    """Give each query's position. In a prompt, all rows count up from the first position id."""
     steps = b.positions(queries, 2)
     if (given := node.input(9)) is None:
         return b.Add(layout.first, steps)
@@ -137,13 +138,13 @@ def _rotated(b: Patch, node: Node, x: Value, places: Value) -> Value:
 
 
 def _has_keys_for_each_query(node: Node) -> bool:
-    """Otherwise there may be no new keys, as in a layer that shares another's cache."""
+    """Say whether new keys are sure to come. A layer that shares another's cache has none."""
     keys = node.input(1)
     return keys is None or keys.fact.dims[1] == node.inputs[0].fact.dims[1]
 
 
 def _cached(b: Patch, node: Node, past: Value | None, new: Value, layout: _Layout) -> Value:
-    """The new cache has the filled part of the old one, then what is new, then zeros."""
+    """Give the new cache: the filled part of the old one, then what is new, then zeros."""
     if past is None:
         return new
     kept, count = layout.first, b.size_of(new, 2)

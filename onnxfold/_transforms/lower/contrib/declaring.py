@@ -1,4 +1,4 @@
-"""What a lowering needs for ops that no schema has checked, and that gain options every year."""
+"""Declaring lowerings of contrib ops, which no schema checks and which keep gaining options."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import wraps
@@ -18,34 +18,33 @@ def contrib_lowering(
     outputs: Collection[int] = (0,),
     attributes: str = "",
     defaults: Defaults | None = None,
+    domain: str = "com.microsoft",
 ) -> Callable[[Propose], Rule]:
-    """It is tried only on nodes that use no other inputs, outputs or attributes than these."""
+    """Make a lowering that declines a node with other inputs, outputs or attributes than these."""
     off = defaults or {}
-
-    def is_understood(node: Node) -> bool:
-        used = {position for position, value in enumerate(node.outputs) if value.users}
-        given = {name for name, each in node.attributes.items() if each not in off.get(name, ())}
-        return (
-            all(value.absent for value in node.inputs[inputs:])
-            and used.issubset(outputs)
-            and given.issubset(attributes.split())
-        )
 
     def make(propose: Propose) -> Rule:
         @wraps(propose)
         def guarded(b: Patch, node: Node) -> Proposal:
+            if not all(value.absent for value in node.inputs[inputs:]):
+                b.decline(f"it has more than {inputs} inputs")
+            if any(value.users for at, value in enumerate(node.outputs) if at not in outputs):
+                b.decline("one of its optional outputs is used")
+            for name, given in node.attributes.items():
+                if name not in attributes.split() and given not in off.get(name, ()):
+                    b.decline(f"it has the attribute '{name}'")
             try:
-                return propose(b, node) if is_understood(node) else None
+                return propose(b, node)
             except (IndexError, KeyError, TypeError, ValueError):  # a malformed node
                 return None
 
-        return lowering(*(op if "::" in op else f"com.microsoft::{op}" for op in ops))(guarded)
+        return lowering(*(f"{domain}::{op}" for op in ops))(guarded)
 
     return make
 
 
 def standard(b: Patch, op: str, data: Value, *more: Value, **attributes: Any) -> Value:
-    """An op that keeps its input's shape. If this opset lacks it, it is lowered in turn."""
+    """Add an op that keeps its input's shape. If this opset lacks it, it is lowered in turn."""
     given = {name: each for name, each in attributes.items() if each is not None}
     output = b.insert(Node(op, [data, *more], 1, given)).output
     output.fact = Fact(data.fact.dtype, data.fact.shape)
@@ -53,9 +52,10 @@ def standard(b: Patch, op: str, data: Value, *more: Value, **attributes: Any) ->
 
 
 def is_set(node: Node, flag: str) -> int | None:
-    """onnxruntime takes only 1 for "on". The result is fit to be an attribute."""
+    """Return 1 if the flag is 1, which alone onnxruntime takes for on, and otherwise None."""
     return 1 if node.attribute(flag) == 1 else None
 
 
 def plus(b: Patch, x: Value, term: Value | None) -> Value:
+    """Add a term that may be left out."""
     return b.Add(x, term) if term else x

@@ -1,4 +1,4 @@
-"""Activations, Trilu, and products with one fused in."""
+"""Lowerings of onnxruntime's activations and Trilu, and of its fused Conv, Gemm and MatMul."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Normalisations, and what onnxruntime fuses in front of them."""
+"""Lowerings of onnxruntime's normalisations, and of what it fuses in front of them."""
 
 from ...._graph import Node, Value, dtypes
 from ...._rewrite.patch import Patch
@@ -8,8 +8,9 @@ _EPSILON = 1e-12  # of the fused ops
 
 
 @contrib_lowering(
-    "::LayerNormalization",
-    "::SimplifiedLayerNormalization",
+    "LayerNormalization",
+    "SimplifiedLayerNormalization",
+    domain="",
     inputs=3,
     attributes="axis epsilon stash_type",
 )

@@ -1,4 +1,4 @@
-"""onnxruntime's quantised ops, as float ones."""
+"""Lowerings of onnxruntime's quantised ops to float ones."""
 
 import numpy as np
 
@@ -45,7 +45,8 @@ def quantized_gemm_in_floats(b: Patch, node: Node) -> Value:
     left = b.Transpose(data) if node.attribute("transA") else data
     right = b.constant(weight.constant.array().T) if node.attribute("transB") else weight
     total = b.MatMul(centred(b, left, data_zero), centred(b, right, weight_zero))
-    total = plus(b, total, node.input(6) and b.cast(node.inputs[6], dtypes.FLOAT))
+    if bias := node.input(6):
+        total = b.Add(total, b.cast(bias, dtypes.FLOAT))
     factor = b.Mul(b.Mul(data_scale, node.attribute("alpha", 1.0)), weight_scale)
     if node.input(7) is None:
         return b.Mul(total, factor)
@@ -77,10 +78,12 @@ def dynamic_matmul_in_floats(b: Patch, node: Node) -> Value:
     attributes="K N bits block_size accuracy_level",
     defaults={"weight_prepacked": [0]},
 )
-def unpack_matmul_weights(b: Patch, node: Node) -> Value | None:
+def unpack_matmul_weights(b: Patch, node: Node) -> Value:
     """MatMulNBits is a MatMul, with its weights written out as floats."""
-    if node.input(4) or node.attribute("accuracy_level") == _AS_INT8:
-        return None
+    if node.input(4):
+        b.decline("its blocks are reordered")
+    if node.attribute("accuracy_level") == _AS_INT8:
+        b.decline("its accuracy_level quantises the input too")
     x, packed, scales = node.inputs[:3]
     rows, bits = node.attributes["N"], node.attribute("bits", 4)
     scale = scales.constant.array().reshape(rows, -1, 1).astype(np.float32)
@@ -88,16 +91,15 @@ def unpack_matmul_weights(b: Patch, node: Node) -> Value | None:
     zero = np.full(scale.shape[:2], 2 ** (bits - 1), np.float32)
     if given := node.input(3):
         stored = given.constant.array()
-        zero = (
-            _unpacked(stored, rows, bits) if stored.dtype == np.uint8 else stored.reshape(rows, -1)
-        )
+        is_packed = stored.dtype == np.uint8
+        zero = _unpacked(stored, rows, bits) if is_packed else stored.reshape(rows, -1)
     weights = ((levels - zero[:, : scale.shape[1], None]) * scale).reshape(rows, -1)
     matrix = b.constant(weights[:, : node.attributes["K"]].T, x.fact.dtype)
     return plus(b, b.MatMul(x, matrix), node.input(5))
 
 
 def _unpacked(packed: Array, rows: int, bits: int) -> Array:
-    """The low bits of a byte come first."""
+    """Unpack levels of a few bits into floats. The low bits of a byte come first."""
     shifted = packed.reshape(rows, -1, 1) >> np.arange(0, 8, bits, dtype=np.uint8)
     return np.asarray(shifted & (2**bits - 1), np.float32).reshape(rows, -1)
 
