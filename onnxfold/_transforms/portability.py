@@ -93,11 +93,12 @@ def _hide_unfit_shapes(gate: Gate) -> None:
     for node in list(main.walk()):
         is_misled = not true_facts.keys().isdisjoint(node.inputs)
         is_suspect = is_misled or never_runs or node.graph is not main
-        if is_suspect and node.op not in UNARY_OPS and onnx_refuses(node, opset):
+        is_checked = is_suspect and node.op not in UNARY_OPS  # untestable: only a shortcut
+        if is_checked and onnx_refuses(node, opset):
             _hide_inputs(node, gate)
             continue
         is_old_if = node.op == "If" and opset < _UNEVEN_BRANCHES_SINCE
-        if not (is_old_if or is_misled or node.op in _DISPUTED):
+        if not (is_old_if or is_misled or node.op in _DISPUTED):  # untestable: only a shortcut
             continue
         for value, claimed in (_old_if_facts if is_old_if else _loader_facts)(node, gate):
             if (seen := _with_static_sizes(value.fact, claimed)).shape != value.fact.shape:

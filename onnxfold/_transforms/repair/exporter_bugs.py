@@ -71,14 +71,13 @@ def _typed_like(value: Value, opset: int) -> Iterator[Value]:
 
 def says_not_spatial(node: Node, opset: int) -> bool:
     """From opset 9, which has no such attribute, any value of it makes the node malformed."""
-    return not node.domain and node.attributes.get("spatial") in ((0,) if opset < 9 else (0, 1))
+    return node.attributes.get("spatial") in ((0,) if opset < 9 else (0, 1))
 
 
 @rule("BatchNormalization", "::BatchNormalization")
 def read_as_spatial(b: Patch, node: Node) -> list[Value] | None:
     """A BatchNormalization with one parameter for each channel is spatial, whatever it says."""
-    found = schema("BatchNormalization", b.opset)
-    if found is None or node.attributes.keys() - {"spatial", *found.attributes}:
+    if schema("BatchNormalization", b.opset) is None:
         return None
     if [value.fact.rank for value in node.inputs[1:]] != [1] * 4:
         return None

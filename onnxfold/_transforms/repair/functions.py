@@ -35,7 +35,9 @@ def inline_functions(
     """Replace each call by its body. If that is `required`, only `--skip` can stop it."""
     model = gate.model
     functions = {(f.domain, f.name, f.overload): f for f in model.header.functions}
-    if not functions or INLINE_FUNCTIONS in gate.journal.skip:
+    if not functions:  # untestable: only a shortcut
+        return
+    if INLINE_FUNCTIONS in gate.journal.skip:
         return
     sizes: dict[_Key, int] = {}
     calls = [node for node in model.graph.walk() if _key(node) in functions]
@@ -139,7 +141,8 @@ def _inline(call: Node, function: FunctionProto, reader: Reader) -> list[Node]:
     assert call.graph
     added = [call.graph.insert(node, before=call) for node in list(body)]
     for node in added:
-        node.name = node.name and f"{call.label}/{node.name}"
+        if node.name:
+            node.name = f"{call.label}/{node.name}"
     remove(call)
     return added
 

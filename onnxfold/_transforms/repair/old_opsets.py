@@ -77,7 +77,7 @@ def _upgrade(b: Builder, node: Node, old: int) -> None:
         if (name := attributes["to"].upper()) not in TensorProto.DataType.keys():  # noqa: SIM118
             raise Unknown
         attributes["to"] = TensorProto.DataType.Value(name)
-    elif op == "Pad" and "paddings" in attributes:
+    elif "paddings" in attributes:  # of a Pad
         attributes["pads"] = attributes.pop("paddings")
     elif op == "Upsample":
         scales = attributes.pop("height_scale"), attributes.pop("width_scale")

@@ -88,7 +88,7 @@ def _dynamic_slice(b: Patch, node: Node) -> Value:
     bounds = {"starts": starts, "ends": ends, "axes": node.input(3)}
     if b.opset >= 10:
         return b.Slice(data, **bounds)
-    return b.Slice(data, **{k: v and integers(v.fact.known_elements) for k, v in bounds.items()})
+    return b.Slice(data, **{k: integers(v.fact.elements) for k, v in bounds.items() if v})
 
 
 def _fill_shape(b: Patch, node: Node) -> Value:

@@ -56,7 +56,7 @@ class Editor:
         """Pin the inputs' shapes, and then their values, whose shapes are pins too."""
         model, edits = self._model, self.edits
         self._postpone(pin_inputs(model, self._shapes, self._sizes, self._journal))
-        if not self._options.input_values:
+        if not self._options.input_values:  # untestable: only a shortcut
             return
         # A value has the new lengths, but the old batch, as all rows share it.
         lengths = plans_for(self._changes)[0].lengths
@@ -94,7 +94,7 @@ class Editor:
         """Follow the changes of static sizes, or else `only` these, which may be none."""
         model, edits = self._model, self.edits
         plans = plans_for(self._pending()) if only is None else [only]
-        if not plans[0].changes:
+        if not plans[0].changes:  # untestable: only a shortcut
             return
         from .following import follow  # few runs need it
 

@@ -50,7 +50,8 @@ def _follow(
     model: Model, plan: SizePlan, values: Mapping[str, Array], options: Options, journal: Journal
 ) -> Followed:
     batch, lengths = plan
-    rewrote = bool(lengths) and follow_lengths(model, lengths, journal)
+    # untestable: only a shortcut
+    rewrote = follow_lengths(model, lengths, journal) if lengths else False
     fix_inputs(model, values, journal)
     if batch is None or not any(batch.axes_in(model)):
         return Followed(None, lengths, rewrote_lengths=rewrote)

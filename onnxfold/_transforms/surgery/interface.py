@@ -79,7 +79,8 @@ def resolve_pins(model: Model, shapes: Shapes) -> Pins:
         shapes = {name or model.inputs[0].name: shape for name, shape in shapes.items()}
     resolved = {inputs[n]: [*s] for n, s in by_name(shapes, inputs, "input", ShapeError).items()}
     for value, shape in resolved.items():
-        if value.declared is None or not value.declared.HasField("tensor_type"):
+        assert value.declared
+        if not value.declared.HasField("tensor_type"):
             raise ShapeError(f"The input '{value.name}' is no tensor, so it takes no shape.")
         dims = declared_dims(value)
         if dims is not None and len(dims) != len(shape):

@@ -112,3 +112,27 @@ def test_what_reads_a_loop_s_stack_is_not_taken_for_a_list_op():
         y = Cast<to = 6>(stack) }""")
     result = checked(model, [{"x": np.float32([1.5, 2]), "n": np.array(2)}])
     assert (ops(result.model)[-1], result.report.repairs) == ("Cast", ())
+
+
+def test_a_cast_that_is_not_declared_float16_stays():
+    assert_left_alone(
+        parse(CAST.replace("<float16[N] c>", "") % ("float16", "float16", 1, "Add(r, x)"))
+    )
+
+
+def test_the_other_states_of_a_loop_say_nothing_of_a_cast():
+    loop = """Add(r, x) u, v = Loop(1, , r, w) <body = b (int64 i, bool go, a, e)
+        => (bool on, p, q) { on = Identity(go) p = Neg(a) q = Neg(e) }>"""
+    (repair,) = unverified(parse(CAST % ("float16", "float16", 1, loop), w=(2,))).report.repairs
+    assert "cast to float16" in repair
+
+
+def test_a_batch_normalization_without_an_opset_stays():
+    model = parse(NORM % "<spatial = 0>", p=(2,))
+    del model.opset_import[0]
+    assert_left_alone(model)
+
+
+@pytest.mark.parametrize("body", ["y = PRelu(x)", "s = Abs(x) y = PRelu(x, s)"])
+def test_a_slope_that_is_missing_or_computed_stays(body):
+    assert_left_alone(model_of("float[2] x", body))

@@ -9,6 +9,7 @@ from helpers import (
 )
 
 import onnxfold
+from onnxfold._driver import phases
 from onnxfold._transforms.repair import functions
 
 FUNCTION = """(float[N] x) => (float[N] y) {
@@ -88,3 +89,25 @@ def test_only_named_nodes_are_named_after_their_call():
     model = parse("""(float[2] x) => (float[2] y) { [call] y = local.F(x) }
         <domain: "local", opset_import: ["": 17]> F (a) => (c) { [n] b = Sin(a) c = Cos(b) }""")
     assert [node.name for node in checked(model).model.graph.node] == ["call/n", ""]
+
+
+def test_a_conversion_does_not_inline_against_the_user_s_word():
+    result = unverified(calling("y = local.F(x)"), opset=17, skip="inline-functions")
+    assert ops(result.model) == ["F"]
+
+
+def test_a_call_that_the_target_wants_stays(monkeypatch):
+    monkeypatch.setattr(phases, "calls_to_keep", lambda options: lambda call: True)
+    assert ops(unverified(calling("y = local.F(x)")).model) == ["F"]
+
+
+def test_a_call_gets_the_overload_that_it_names():
+    model = calling("y = local.F(x)")
+    model.functions.extend(calling("y = local.F(x)", "(a) => (b) { b = Abs(a) }").functions)
+    model.functions[1].overload = model.graph.node[0].overload = "other"
+    assert ops(unverified(model).model) == ["Abs"]
+
+
+def test_an_attribute_that_the_call_leaves_out_has_its_default():
+    model = calling("y = local.F(x)", "<k> (a) => (b) { b = Elu<alpha: float = @k>(a) }")
+    assert not checked(model, sizes=[()]).model.graph.node[0].attribute

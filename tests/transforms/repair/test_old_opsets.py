@@ -1,3 +1,5 @@
+# ruff: noqa: E501  (a row reads best on one line)
+
 import numpy as np
 import pytest
 from helpers import (
@@ -34,23 +36,24 @@ X, CUBE = "float[2,4] x", "float[2,2,2] x"
 
 # fmt: off
 # An opset, the inputs, a node of that opset, and the same in opset 13.
-OLD_AND_NEW = [
-    (6, f"{CUBE}, float[2] w", "y = Add<broadcast = 1>(x, w)", "y = Add(x, w)"),
-    (6, f"{CUBE}, float[2] w", "y = Add<broadcast = 1, axis = 2>(x, w)", "y = Add(x, w)"),
-    (6, f"{CUBE}, float w", "y = Add<broadcast = 1, axis = 0>(x, w)", "y = Add(x, w)"),
-    (6, CUBE, "y = Add<axis = 5>(x, x)", "y = Add(x, x)"),
-    (6, f"{CUBE}, float[2] w", "y = PRelu(x, w)", "u = Unsqueeze(w, [1]) y = PRelu(x, u)"),
-    (6, f"{CUBE}, float[2,2] w", "y = PRelu(x, w)", "y = PRelu(x, w)"),
-    (6, X, "y = Reshape(x, [4,2])", "y = Reshape(x, [4,2])"),
-    (6, X, "y = Cast<to = 11>(x)", "y = Cast<to = 11>(x)"),
-    (5, X, 'y = Cast<to = "DOUBLE">(x)', "y = Cast<to = 11>(x)"),
-    (6, X, "y = Pad<pads = [0,1,0,2]>(x)", "y = Pad(x, [0,1,0,2])"),
-    (6, X, "y = Tile(x, [1,2])", "y = Tile(x, [1,2])"),
-]
+OLD_AND_NEW = {
+    "broadcast with no axis": (6, f"{CUBE}, float[2] w", "y = Add<broadcast = 1>(x, w)", "y = Add(x, w)"),
+    "broadcast from the last axis": (6, f"{CUBE}, float[2] w", "y = Add<broadcast = 1, axis = 2>(x, w)", "y = Add(x, w)"),
+    "a scalar has no axis": (6, f"{CUBE}, float w", "y = Add<broadcast = 1, axis = 0>(x, w)", "y = Add(x, w)"),
+    "an axis with no broadcast": (6, CUBE, "y = Add<axis = 5>(x, x)", "y = Add(x, x)"),
+    "a slope for each channel": (6, f"{CUBE}, float[2] w", "y = PRelu(x, w)", "u = Unsqueeze(w, [1]) y = PRelu(x, u)"),
+    "a slope of two axes": (6, f"{CUBE}, float[2,2] w", "y = PRelu(x, w)", "y = PRelu(x, w)"),
+    "a shape as an input": (6, X, "y = Reshape(x, [4,2])", "y = Reshape(x, [4,2])"),
+    "a type by number": (6, X, "y = Cast<to = 11>(x)", "y = Cast<to = 11>(x)"),
+    "a type by name": (5, X, 'y = Cast<to = "DOUBLE">(x)', "y = Cast<to = 11>(x)"),
+    "pads": (6, X, "y = Pad<pads = [0,1,0,2]>(x)", "y = Pad(x, [0,1,0,2])"),
+    "paddings": (1, X, "y = Pad<paddings = [0,1,0,2]>(x)", "y = Pad(x, [0,1,0,2])"),
+    "repeats for each axis": (6, X, "y = Tile(x, [1,2])", "y = Tile(x, [1,2])"),
+}
 # fmt: on
 
 
-@pytest.mark.parametrize(("opset", "inputs", "old", "new"), OLD_AND_NEW)
+@pytest.mark.parametrize(("opset", "inputs", "old", "new"), OLD_AND_NEW.values(), ids=OLD_AND_NEW)
 def test_an_old_node_means_what_it_did(opset, inputs, old, new):
     result, reference = unverified(model_of(inputs, old, opset)).model, model_of(inputs, new, 13)
     assert_equivalent(reference, result, [random_feed(reference, ())])
@@ -58,7 +61,13 @@ def test_an_old_node_means_what_it_did(opset, inputs, old, new):
 
 
 @pytest.mark.parametrize(
-    "body", ["y = Dropout(x)", "y = Tile(x, 2.0, 1.0)", "y, z = Split(x, [1.0,1.0])"]
+    "body",
+    [
+        "y = Dropout(x)",
+        'y = Cast<to = "REAL">(x)',
+        "y = Tile(x, 2.0, 1.0)",
+        "y, z = Split(x, [1.0,1.0])",
+    ],
 )
 def test_an_old_node_without_an_equal_is_refused(body):
     with pytest.raises(onnxfold.ModelError, match="cannot be brought from opset 1"):

@@ -12,7 +12,7 @@ CHAIN = """(float[N,4] x, float[N,4] mask) => (float[N,4] y, float[N,4] z) {
     a = Relu(x) b = Sigmoid(a) y = Mul(b, mask) z = Neg(b) }"""
 
 
-def ports(values):
+def shapes_of(values):
     return {value.name: dims(value) for value in values}
 
 

@@ -10,14 +10,14 @@ from helpers import (
     run,
     unverified,
 )
-from transforms.surgery.models import CHAIN, edited, ports
+from transforms.surgery.models import CHAIN, edited, shapes_of
 
 import onnxfold
 
 
 def test_a_model_starts_at_an_inner_value():
     original, result = parse(CHAIN), onnxfold.simplify(parse(CHAIN), inputs="a", strict=True)
-    assert ports(result.model.graph.input) == {"a": ["N", 4], "mask": ["N", 4]}
+    assert shapes_of(result.model.graph.input) == {"a": ["N", 4], "mask": ["N", 4]}
     assert "still has 'mask'" in result.report.warnings[0]
     feed = random_feed(original, (3,))
     inner = np.maximum(feed["x"], 0)
@@ -25,32 +25,34 @@ def test_a_model_starts_at_an_inner_value():
 
 
 def test_a_new_input_is_pinned_like_any_and_sizes_do_not_keep_the_old():
-    assert ports(edited(CHAIN, {"b": [2, 4]}, inputs="b", outputs="z").graph.input) == {"b": [2, 4]}
+    assert shapes_of(edited(CHAIN, {"b": [2, 4]}, inputs="b", outputs="z").graph.input) == {
+        "b": [2, 4]
+    }
     text = (
         "(float[2,3] x) => (float[2,3] y) { s = Shape(x) a = Flatten<axis=0>(x) y = Reshape(a, s) }"
     )
-    assert ports(edited(text, inputs="a").graph.input) == {"a": [1, 6]}
+    assert shapes_of(edited(text, inputs="a").graph.input) == {"a": [1, 6]}
     freed = edited(text.replace("2,3", "1,6"), {"a": ["n", 6]}, inputs="a")
-    assert ports(freed.graph.output) == {"y": ["n", 6]}
+    assert shapes_of(freed.graph.output) == {"y": ["n", 6]}
 
 
 def test_a_new_input_may_share_the_batch_or_be_given_its_rank():
     static, shapes = CHAIN.replace("N,", "1,"), {"a": ["n", 4], "mask": ["n", 4]}
-    assert ports(edited(static, shapes, inputs=["a", "mask"]).graph.input) == shapes
+    assert shapes_of(edited(static, shapes, inputs=["a", "mask"]).graph.input) == shapes
     model = edited(CHAIN.replace("Relu", "Squeeze"), {"a": [2, 4]}, inputs="a", outputs="z")
-    assert ports(model.graph.input) == {"a": [2, 4]}
+    assert shapes_of(model.graph.input) == {"a": [2, 4]}
 
 
 def test_a_cut_leaves_the_inputs_that_were_never_read_or_have_a_default():
     text = "(float[1] x, float[1] idle, float[1] k) => (float[1] y) { a = Neg(x) y = Mul(a, k) }"
     result = onnxfold.simplify(parse(text, k=(1,)), outputs="a", keep_initializer_inputs=True)
-    assert list(ports(result.model.graph.input)) == ["x", "idle", "k"]
+    assert list(shapes_of(result.model.graph.input)) == ["x", "idle", "k"]
 
 
 def test_sizes_of_new_inputs_share_a_name_only_if_equal():
     text = """(float[N] x) => (float[?] y, float[?] z) { a = Concat<axis = 0>(x, x) b = Neg(a)
         c = Concat<axis = 0>(a, x) y = Add(a, b) z = Relu(c) }"""
-    a, b, c = ports(edited(text, inputs=["a", "b", "c"]).graph.input).values()
+    a, b, c = shapes_of(edited(text, inputs=["a", "b", "c"]).graph.input).values()
     assert a == b != c
 
 

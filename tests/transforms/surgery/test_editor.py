@@ -5,7 +5,7 @@ import onnx
 import pytest
 from command_line import assert_refused, command, write
 from helpers import parse
-from transforms.surgery.models import BRANCHES, CHAIN, ports
+from transforms.surgery.models import BRANCHES, CHAIN, shapes_of
 
 import onnxfold
 
@@ -60,7 +60,7 @@ def test_the_hook_makes_an_edit_once(text, settings, inputs, outputs, tmp_path):
     (tmp_path / "onnxfold.toml").write_text(settings)
     assert [command("hook", path).code for _ in range(2)] == [1, 0]
     graph = onnx.load(path).graph
-    assert (ports(graph.input), list(ports(graph.output))) == (inputs, [outputs])
+    assert (shapes_of(graph.input), list(shapes_of(graph.output))) == (inputs, [outputs])
 
 
 def test_the_hook_refuses_a_swap_and_doubts_a_near_miss(tmp_path):
@@ -69,3 +69,9 @@ def test_the_hook_refuses_a_swap_and_doubts_a_near_miss(tmp_path):
     assert_refused(command("hook", path), "each run")
     settings.write_text("input-values.fastt = true")
     assert "write 'fast'" in command("hook", path).err
+
+
+def test_a_name_is_followed_even_where_numbers_need_no_proof():
+    model = parse("(float[1,4] x) => (float[1,2,2] y) { y = Reshape(x, [1,2,2]) }")
+    result = onnxfold.simplify(model, {"x": ["n", 4]}, skip="follow-batch", verify=False)
+    assert shapes_of(result.model.graph.output) == {"y": ["n", 2, 2]}

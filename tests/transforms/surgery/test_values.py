@@ -3,7 +3,7 @@ import onnx
 import pytest
 from command_line import command, write
 from helpers import ops, parse, run
-from transforms.surgery.models import BRANCHES, CHAIN, edited, passing, ports
+from transforms.surgery.models import BRANCHES, CHAIN, edited, passing, shapes_of
 
 import onnxfold
 from onnxfold._transforms.surgery.values import fix_inputs
@@ -12,7 +12,7 @@ from onnxfold._transforms.surgery.values import fix_inputs
 @pytest.mark.parametrize(("fast", "op"), [(True, "Relu"), ([0], "Neg")])
 def test_a_fixed_input_goes_with_its_branch(fast, op):
     model = edited(BRANCHES, input_values={"fast": fast})
-    assert (list(ports(model.graph.input)), ops(model)) == (["x"], [op])
+    assert (list(shapes_of(model.graph.input)), ops(model)) == (["x"], [op])
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_verification_would_see_a_value_that_was_fixed_wrongly(monkeypatch):
 
 def test_a_value_pins_the_dimensions_that_it_shares():
     model = edited(CHAIN, input_values={"mask": np.ones((3, 4))})
-    assert ports(model.graph.input) == {"x": [3, 4]}
+    assert shapes_of(model.graph.input) == {"x": [3, 4]}
 
 
 def test_a_value_replaces_an_inputs_default():

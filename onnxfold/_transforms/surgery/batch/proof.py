@@ -103,6 +103,7 @@ class BatchProof:
         """The batch may share an output's axis only if it leads, and the exporter left it open."""
         for declared, value in zip(self.graph.declared_outputs, self.graph.outputs, strict=True):
             rows = self.rows.get(value)
+            # untestable: with no view, the axis has the batch's size
             if rows and rows.view and value.fact.dims[rows.axis] != self.batch:
                 if not rows.as_written or rows != BatchAxis(0):
                     reason = f"leaves the output '{declared.name}' no axis for the batch"

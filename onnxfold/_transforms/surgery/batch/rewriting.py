@@ -23,7 +23,7 @@ from .proof import BatchProof, is_shared
 def rewrite(gate: Gate, proof: BatchProof, source: Value) -> None:
     """Read the batch size from the input `source`. Going backwards keeps the proof's values."""
     for node in reversed(list(proof.graph)):
-        if node.graph is None or not any(value in proof.rows for value in node.inputs):
+        if not any(value in proof.rows for value in node.inputs):
             continue
         patch = gate.patch(node)
         try:

@@ -6,7 +6,7 @@ A check raises BlockedError or Unknown, unless the node takes any size.
 from collections.abc import Callable, Iterable
 
 from ...._dims import Dim, Source, all_terms
-from ...._graph import Loop, Node, Unknown, Value, dtypes, operand, operand_dims
+from ...._graph import Loop, Node, Unknown, Value, dtypes, integers, operand, operand_dims
 from ...._graph.op_kinds import POOLING_OPS, RECURRENT_OPS, REDUCTION_OPS, SHAPE_OPS, SOFTMAX_OPS
 from ...._shapes import Context, cuts, squeezed_axes
 from .. import ops
@@ -112,11 +112,9 @@ def _with_lengths_or_boxes(node: Node, sizes: Sizes, context: Context) -> None:
 def _loop(node: Node, sizes: Sizes, context: Context) -> None:
     """A constant number of iterations, or a bound that the body reads, may be the old length."""
     loop = Loop(node)
-    limit = loop.limit
-    if limit and not sizes.is_computed(limit):
-        (count,) = limit.fact.elements
-        is_endless = isinstance(count, int) and count >= _ENDLESS
-        if sizes.was_some_size(count) or (loop.counter.users and not is_endless):
+    if (limit := loop.limit) and not sizes.is_computed(limit):
+        (count,) = integers(limit.fact.elements)
+        if sizes.was_some_size(count) or (loop.counter.users and count < _ENDLESS):
             raise BlockedError(node, f"has {count} iterations, which may come from the old size")
     for value in node.reads():
         if value.fact.dtype in (dtypes.INT32, dtypes.INT64) and value.fact.size == 1:
@@ -147,7 +145,7 @@ def _top_k(node: Node, sizes: Sizes, context: Context) -> None:
 @_checks("Split")
 def _split(node: Node, sizes: Sizes, context: Context) -> None:
     parts = operand(node, "split")
-    if parts and parts.fact.size != 0 and not sizes.is_computed(parts):
+    if parts and not sizes.is_computed(parts):
         _needs_fixed(node, sizes, [node.attribute("axis")])
     axis = _varying_axis(node.inputs[0], sizes, node.attribute("axis"))
     if axis and axis.was == len(node.outputs):
@@ -180,9 +178,7 @@ def _indexing(node: Node, sizes: Sizes, context: Context) -> None:
 @_checks("GatherND", "ScatterND")
 def _indexing_by_rows(node: Node, sizes: Sizes, context: Context) -> None:
     data, indices = node.inputs[:2]
-    depth = node.attribute("batch_dims", 0) + indices.fact.dims[-1]
-    if not isinstance(depth, int):
-        raise Unknown
+    (depth,) = integers((node.attribute("batch_dims", 0) + indices.fact.dims[-1],))
     if not sizes.is_computed(indices) and min(sizes.varying_axes(data), default=0) < depth:
         raise _made_for_the_old_size(node, indices)
 

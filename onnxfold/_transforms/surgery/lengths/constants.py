@@ -26,7 +26,7 @@ def check_constants(node: Node, sizes: Sizes) -> None:
         # A detector looks its anchors up by the positions of the best scores.
         table = node.inputs[0].fact
         picked = table.dims if node.op == "GatherND" else [table.dims[node.attribute("axis")]]
-        if any(map(sizes.was_some_size, picked)):
+        if any(sizes.was_some_size(size) for size in picked if isinstance(size, int)):
             raise BlockedError(node, "looks positions up in a table of the old size")
     elif node.op in ("Resize", "Upsample") and node.output.source == Source.DATA:
         _check_scales(node, sizes)

@@ -1,12 +1,13 @@
 """Following a size through a Reshape's constant target: it stays in the axis that it went into."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 from operator import mul
 
-from ...._dims import Dim, divide_exactly, floordiv, product, symbols_of
-from ...._graph import Node, Shape, Unknown, Value, integers
+from ...._dims import Dim, all_terms, divide_exactly, floordiv, product, symbols_of
+from ...._graph import Node, Shape, Value, integers
 from ...._rewrite.gate import Gate
 from ..changes import BlockedError
 from .sizes import Axis, Sizes, rewrite_entries
@@ -51,9 +52,8 @@ class Reshapes:
                 raise BlockedError(node, f"splits the size {factor.was} into constant parts")
         if not baked:
             return
-        if computed - used or any(
-            layout.may_grow_instead(i, j) for i in baked for j in free - computed
-        ):
+        may_grow = (layout.may_grow_instead(i, j) for i in baked for j in free - computed)
+        if computed - used or any(may_grow):
             raise BlockedError(node, "has a constant target that can mean two things")
         entries = {
             index: (_cofactor(target[index], factors), factors) for index, factors in baked.items()
@@ -87,7 +87,8 @@ class Reshapes:
             have = [value for value in node.inputs if size in (value.fact.shape or ())]
             had = [value for value in node.inputs if size in self._merged[value]]
             first, *others = (self._merged[value].get(size) for value in have or had)
-            found[size] = first if all(_alike(first, each) for each in others) else None
+            agree = all(_sizes_of(first) == _sizes_of(each) for each in others)
+            found[size] = first if agree else None
         return found
 
     def _parts(self, node: Node, axis: Axis) -> tuple[Axis, ...] | None:
@@ -169,10 +170,8 @@ class _Layout:
 
 def _cofactor(entry: Dim, factors: Sequence[Axis]) -> int:
     """Divide an entry of a target by the old sizes that went into it."""
-    rest = divide_exactly(entry, product(integers(tuple(each.was for each in factors))))
-    if not isinstance(rest, int):
-        raise Unknown
-    return rest
+    number, *sizes = integers((entry, *(each.was for each in factors)))
+    return number // math.prod(sizes)
 
 
 def _divides(divisor: Dim, dividend: Dim) -> bool:
@@ -180,8 +179,8 @@ def _divides(divisor: Dim, dividend: Dim) -> bool:
 
 
 def _is_product(size: Dim) -> bool:
-    return not isinstance(size, int) and any(len(atoms) > 1 for atoms, _ in size.terms)
+    return any(len(atoms) > 1 for atoms, _ in all_terms(size))
 
 
-def _alike(one: Sequence[Axis] | None, other: Sequence[Axis] | None) -> bool:
-    return bool(one and other and [a.size for a in one] == [a.size for a in other])
+def _sizes_of(parts: Sequence[Axis] | None) -> list[Dim]:
+    return [part.size for part in parts or ()]

@@ -77,8 +77,8 @@ class Sizes:
     def varying_axes(self, value: Value) -> dict[int, Axis]:
         return {each.axis: each for each in self.axes(value) if self.roots(each.size)}
 
-    def was_some_size(self, number: Dim | None) -> bool:
-        return isinstance(number, int) and any(a.was == number for a in self.first_axes.values())
+    def was_some_size(self, number: Dim) -> bool:
+        return any(each.was == number for each in self.first_axes.values())
 
     def derive(self, node: Node, newest: int) -> None:
         """Have the symbols that a node made, after the serial `newest`, vary as its inputs do."""

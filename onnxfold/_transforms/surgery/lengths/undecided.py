@@ -6,7 +6,7 @@ These are the sizes of a Resize, an Expand or a Tile, and a kernel that pools th
 from collections import defaultdict
 from typing import NamedTuple
 
-from ...._dims import Dim, Expr, Source, Symbol, product
+from ...._dims import Dim, Source, Symbol
 from ...._graph import Node, reachable
 from ...._graph.op_kinds import POOLING_OPS
 from ...._rewrite.gate import Gate
@@ -55,7 +55,7 @@ class Undecided:
             if roots and roots <= self._entries.keys() and (meets_more or isinstance(other, int)):
                 self._fixed |= roots
             # A size that was not known at the old sizes either is checked when the model runs.
-            elif roots and isinstance(other, int) and not isinstance(was, Expr):
+            elif roots and isinstance(other, int) and (isinstance(was, int) or was == one):
                 raise BlockedError(node, f"has weights or constants for the size {other}")
             elif one in self._entries and was == self._was(other):
                 self._equal[one].append(other)
@@ -98,9 +98,9 @@ class Undecided:
             return self._sizes.first_axes[readable[0]]
         raise _ambiguous(entry.node)
 
-    def _was(self, size: Dim) -> Dim | None:
+    def _was(self, size: Dim) -> Dim:
         axis = self._sizes.first_axes.get(size)
-        return size if isinstance(size, int) else axis and axis.was
+        return axis.was if axis else size
 
     def _set_axes(self, node: Node) -> dict[int, int]:
         """Map each position in a node's constant sizes to the axis that it sets."""
@@ -124,21 +124,19 @@ class Undecided:
         """Map each position in a pool's kernel that covers a varying axis to that axis."""
         kernel, count = node.attribute("kernel_shape"), node.output.fact.rank - 2
         pads = node.attribute("pads") or (0,) * 2 * count
-        old = self._sizes.old_shape(node.output)
         return {
             axis - 2: axis
             for axis, each in self._sizes.varying_axes(node.inputs[0]).items()
-            if axis >= 2 and kernel[axis - 2] == each.was and old[axis] == 1
+            if axis >= 2 and kernel[axis - 2] == each.was
             if not any(pads[axis - 2 :: count])
         }
 
     def _make_global(self, node: Node, is_fixed: bool) -> None:
         data = node.inputs[0]
         covers_all = self._sizes.old_shape(data)[2:] == node.attribute("kernel_shape")
-        is_plain = product(self._sizes.old_shape(node.output)[2:]) == 1 and not any(
-            (*node.attribute("pads", ()), *(value.users for value in node.outputs[1:]))
-        )
-        if not (is_fixed and covers_all and is_plain):
+        has_pads = any(node.attribute("pads", ()))
+        has_indices = any(value.users for value in node.outputs[1:])
+        if not is_fixed or not covers_all or has_pads or has_indices:
             raise _ambiguous(node)
         patch = patch_for(self._gate, node)
         order = {"p": node.attributes.get("p")} if node.op == "LpPool" else {}

@@ -1,4 +1,4 @@
-"""A baked batch, changed or freed. Each result is held to the original, a few rows at a time."""
+"""A static batch, changed or made dynamic, and compared with the original row by row."""
 
 # ruff: noqa: E501  (a row reads best on one line)
 
@@ -8,6 +8,7 @@ import pytest
 from helpers import (
     assert_close,
     assert_true_claims,
+    branches,
     dims,
     model_of,
     ops,
@@ -18,6 +19,7 @@ from helpers import (
 )
 
 import onnxfold
+from onnxfold._transforms.surgery.batch import proof
 from onnxfold._transforms.surgery.batch.independent_axes import INDEPENDENT_AXES
 
 
@@ -226,53 +228,53 @@ def resized(attribute, sizes=(1, 1, 4, 4)):
     return of_shape("1,1,2,2", f"y = Resize<{attribute}>(x, , , s)", 18, s=list(sizes))
 
 
-NEAR_MISSES = [
-    ("Resize", resized('keep_aspect_ratio_policy = "not_larger"', (1, 1, 2, 2))),
-    ("Resize", resized("axes = [3, 2, 1, 0]", (4, 4, 1, 1))),
-    ("Resize", resized('coordinate_transformation_mode = "tf_half_pixel_for_nn"')),
-    ("BiasGelu", of_shape("1", "y = com.microsoft.BiasGelu(x, b)", b=(1,))),
-    (
-        "Attention",
-        of_shape(
-            "1,3,4", "y = com.microsoft.Attention<num_heads = 2>(x, w, b, m)",
-            w=(4, 12), b=(12,), m=np.int32([2]),
-        ),
+# For each, the op that the message names, and the model.
+NEAR_MISSES = {
+    "the sizes are only bounds": ("Resize", resized('keep_aspect_ratio_policy = "not_larger"', (1, 1, 2, 2))),
+    "the batch is among the resized axes": ("Resize", resized("axes = [3, 2, 1, 0]", (4, 4, 1, 1))),
+    "every axis is shifted": ("Resize", resized('coordinate_transformation_mode = "tf_half_pixel_for_nn"')),
+    "the bias lies along the batch": ("BiasGelu", of_shape("1", "y = com.microsoft.BiasGelu(x, b)", b=(1,))),
+    "an input is not understood": ("Attention", of_shape(
+        "1,3,4", "y = com.microsoft.Attention<num_heads = 2>(x, w, b, m)", w=(4, 12), b=(12,), m=np.int32([2])
+    )),
+    "a normalisation has no axis of time": (
+        "SkipLayerNormalization", of_shape("1,4", "y = com.microsoft.SkipLayerNormalization(x, x, w)", w=(4,))
     ),
-    ("Einsum", of_shape("1,2", 'y = Einsum<equation = "bi,bj">(x, x)')),
-    ("Einsum", of_shape("1,1,2", 'y = Einsum<equation = "bbi->bi">(x)')),
-    ("MeanVarianceNormalization", of_shape("1,2,2,2", "y = MeanVarianceNormalization(x)")),
-    (
-        "Softmax",
-        of_shape(
-            "1,6", 'a = Einsum<equation = "...i,ij->...j">(x, w) f = Reshape(a, s) y = Softmax(f)',
-            w=(6, 6), s=[-1],
-        ),
+    "a vector is one sample": ("Scaler", of_shape("1", "y = ai.onnx.ml.Scaler<offset = [0.0], scale = [2.0]>(x)")),
+    "the batch is summed over": ("Einsum", of_shape("1,2", 'y = Einsum<equation = "bi,bj">(x, x)')),
+    "the batch is on a diagonal": ("Einsum", of_shape("1,1,2", 'y = Einsum<equation = "bbi->bi">(x)')),
+    "the default axes have the batch": (
+        "MeanVarianceNormalization", of_shape("1,2,2,2", "y = MeanVarianceNormalization(x)")
     ),
-    ("GatherND", of_shape("1,4", "y = GatherND(x, i)", i=ints(0)[None])),
-    ("GatherND", of_shape("1,4", "y = GatherND(x, i)", i=ints(0, 3))),
-    ("Reshape", of_shape("1,2", "i = Cast<to = 7>(x) s = Squeeze(i) y = Reshape(x, s)")),
-    ("Reshape", of_shape("1,1", "y = Reshape(x, s)", s=np.zeros(0, np.int64))),
-    ("Reshape", of_shape("1,4", "e = Slice(x, z, z, a) y = Reshape(e, s)", z=[0], a=[1], s=[1, 0])),
-    (
-        "QuantizeLinear",
-        of_shape(
-            "1,4", "q = QuantizeLinear<block_size = 2>(x, s) y = Cast<to = 1>(q)", 21, s=(1, 2)
-        ),
-    ),
-    (
-        "MatMulInteger",
-        of_shape(
-            "1,2,4", "q = Cast<to = 2>(x) m = MatMulInteger(q, w, z) y = Cast<to = 1>(m)",
-            w=np.ones((4, 2), np.uint8), z=np.ones((1, 2, 1), np.uint8),
-        ),
-    ),
-]  # fmt: skip
+    "the batch is merged into the last axis": ("Softmax", of_shape(
+        "1,6", 'a = Einsum<equation = "...i,ij->...j">(x, w) f = Reshape(a, [-1]) y = Softmax(f)', w=(6, 6)
+    )),
+    "an index picks only a row": ("GatherND", of_shape("1,4", "y = GatherND(x, i)", i=ints(0)[None])),
+    "the indices have no axis for the batch": ("GatherND", of_shape("1,4", "y = GatherND(x, [0,3])")),
+    "the target has the batch": ("Reshape", of_shape("1,2", "i = Cast<to = 7>(x) s = Squeeze(i) y = Reshape(x, s)")),
+    "the result is a scalar": ("Reshape", of_shape("1,1", "y = Reshape(x, s)", s=np.zeros(0, np.int64))),
+    "the result is empty": ("Reshape", of_shape("1,4", "e = Slice(x, [0], [0], [1]) y = Reshape(e, [1,0])")),
+    "the scales are by block": ("QuantizeLinear", of_shape(
+        "1,4", "q = QuantizeLinear<block_size = 2>(x, s) y = Cast<to = 1>(q)", 21, s=(1, 2)
+    )),
+    "a zero point has axes": ("MatMulInteger", of_shape(
+        "1,2,4", "q = Cast<to = 2>(x) m = MatMulInteger(q, w, z) y = Cast<to = 1>(m)",
+        w=np.ones((4, 2), np.uint8), z=np.ones((1, 2, 1), np.uint8),
+    )),
+    "a branch draws random numbers": ("If", model_of(
+        "float[1,2] x, bool c",
+        "r = If(c) " + branches("t = RandomNormal<shape = [1,2]>()", "t = Neg(w)") + " y = Add(x, r)", w=(1, 2),
+    )),
+}  # fmt: skip
+REFUSED = {op: (op, model) for op, model in MIXED.items()} | NEAR_MISSES
+REFUSED |= {f"unproved {op}": (op, model) for op, model in UNPROVED.items()}
 
 
-@pytest.mark.parametrize(("op", "model"), [*MIXED.items(), *UNPROVED.items(), *NEAR_MISSES])
-def test_a_name_is_refused_with_the_node_in_the_way(op, model):
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_name_is_refused_with_the_node_in_the_way(name):
+    op, model = REFUSED[name]
     with pytest.raises(onnxfold.ShapeError, match=f"from 1 to 'batch': {op} '"):
-        with_batch(model, "batch")
+        unverified(model, {"x": ["batch", *dims(model.graph.input[0])[1:]]})
 
 
 @pytest.mark.parametrize(("op", "model"), [*MIXED.items(), *UNPROVED.items()])
@@ -349,8 +351,9 @@ def test_rows_that_lie_differently_in_two_operands_are_refused():
 
 def test_a_shared_constant_and_an_output_without_the_batch_stay():
     model = parse("(float[2,3] x) => (float[2,3] y, float[1,3] w) { y = Add(x, w) }", w=(1, 3))
-    result = with_batch(model, "batch", verify=True).model
-    assert [dims(value) for value in result.graph.output] == [["batch", 3], [1, 3]]
+    result = with_batch(model, "batch", verify=True)
+    assert "follow-batch" in result.report.rewrites
+    assert [dims(value) for value in result.model.graph.output] == [["batch", 3], [1, 3]]
 
 
 def test_a_batch_of_0_or_the_old_size_by_name_is_not_followed():
@@ -414,19 +417,21 @@ def test_no_rows_are_said_to_share_an_input_where_no_batch_was_followed():
 
 
 # fmt: off
-ALSO_FOLLOWED = [
-    model_of("float[1,T,U] x", "y = Flatten<axis = 0>(x)"),
-    model_of("float[1,3,4] x", "y = MatMul(x, w)", w=(4,)),
-    model_of("float[1,2,3,4] x", "y = Attention(x, x, x)", 23),
-    model_of("float[1,4] x", "y = Slice(x, [1], [3], [1])"),
-    model_of("float[1,4] x", "y = Slice(x, [0], [END], [0])"),
-    model_of("float[1,3,4] x", "q = Cast<to = 2>(x) y = MatMulInteger(q, w)", w=np.ones((4, 2), np.uint8)),
-    model_of("float[1,T,U] x", "f = Flatten<axis = 1>(x) y = Unsqueeze(f, [1])"),
-]
+ALSO_FOLLOWED = {
+    "all is flattened": model_of("float[1,T,U] x", "y = Flatten<axis = 0>(x)"),
+    "a product with a vector": model_of("float[1,3,4] x", "y = MatMul(x, w)", w=(4,)),
+    "attention with no mask": model_of("float[1,2,3,4] x", "y = Attention(x, x, x)", 23),
+    "a slice of another axis": model_of("float[1,4] x", "y = Slice(x, [1], [3], [1])"),
+    "a slice of all rows": model_of("float[1,4] x", "y = Slice(x, [0], [END], [0])"),
+    "an integer product": model_of("float[1,3,4] x", "q = Cast<to = 2>(x) y = MatMulInteger(q, w)", w=np.ones((4, 2), np.uint8)),
+    "two views of dynamic sizes": model_of("float[1,T,U] x", "f = Flatten<axis = 1>(x) y = Unsqueeze(f, [1])"),
+    "a 0 would copy the batch": model_of("float[1,4] x", "u = Unsqueeze(x, [0]) r = Reshape(u, [-1,0,2,2]) y = Concat<axis = 1>(r, r)"),
+    "a 0 would copy twice the size": model_of("float[1,T] x", "c = Concat<axis = 1>(x, x) y = Reshape(c, [1,-1,2])"),
+}
 # fmt: on
 
 
-@pytest.mark.parametrize("model", ALSO_FOLLOWED)
+@pytest.mark.parametrize("model", ALSO_FOLLOWED.values(), ids=ALSO_FOLLOWED)
 def test_a_batch_is_followed(model):
     rows = [random_feed(model, (3, 2), seed)["x"] for seed in range(3)]
     expected = np.concatenate([run(model, x=each)[0] for each in rows])
@@ -434,16 +439,16 @@ def test_a_batch_is_followed(model):
 
 
 # fmt: off
-NOT_FOLLOWED = [
-    model_of("uint8[1,4] x", "t = Transpose(x) y = MatMulInteger(w, t)", w=np.ones((2, 4), np.uint8)),
-    model_of("float[1,2,3] x", "t = Transpose<perm = [1,0,2]>(x) y = Reshape(t, [3,1,2])"),
-    model_of("float[1,4] x", "y = MatMul(w, x)", w=(3, 1)),
-    model_of("float[1] x", "y = MatMul(w, x)", w=(1, 1)),
-]
+NOT_FOLLOWED = {
+    "the columns of an integer product": model_of("uint8[1,4] x", "t = Transpose(x) y = MatMulInteger(w, t)", w=np.ones((2, 4), np.uint8)),
+    "the axes around the batch are regrouped": model_of("float[1,2,3] x", "t = Transpose<perm = [1,0,2]>(x) y = Reshape(t, [3,1,2])"),
+    "the inner axis of a product": model_of("float[1,4] x", "y = MatMul(w, x)", w=(3, 1)),
+    "the only axis of a product": model_of("float[1] x", "y = MatMul(w, x)", w=(1, 1)),
+}
 # fmt: on
 
 
-@pytest.mark.parametrize("model", NOT_FOLLOWED)
+@pytest.mark.parametrize("model", NOT_FOLLOWED.values(), ids=NOT_FOLLOWED)
 def test_rows_that_may_meet_are_refused(model):
     with pytest.raises(onnxfold.ShapeError, match="Cannot change axis 0"):
         with_free_batch(model)
@@ -501,9 +506,12 @@ def test_the_data_of_a_prelu_does_not_broadcast():
     assert "Expand" in ops(followed("1,2", "y = PRelu(w, x)", w=(1, 2)).model)
 
 
-@pytest.mark.parametrize(("length", "is_assumed"), [(4, False), ("T", True)])
-def test_only_a_dynamic_reshape_assumes_that_it_has_elements(length, is_assumed):
-    report = followed(f"1,{length},2", "y = Reshape(x, [1,0,2,1])", allow_empty=False).report
+@pytest.mark.parametrize(
+    ("length", "allow_empty", "is_assumed"),
+    [(4, False, False), ("T", False, True), ("T", None, False)],
+)
+def test_a_dynamic_reshape_assumes_elements_only_on_request(length, allow_empty, is_assumed):
+    report = followed(f"1,{length},2", "y = Reshape(x, [1,0,2,1])", allow_empty=allow_empty).report
     assert ("non-empty" in report.assumptions) == is_assumed
 
 
@@ -573,3 +581,36 @@ def test_a_dynamic_first_axis_is_pinned_though_the_rows_meet():
     model = model_of("float[N,2] x", "y = Softmax<axis = 0>(x)")
     result = unverified(model, {"x": [3, 2]})
     assert (dims(result.model.graph.input[0]), result.report.warnings) == ([3, 2], ())
+
+
+def test_the_search_for_a_place_gives_up(monkeypatch):
+    monkeypatch.setattr(proof, "_MAX_RETRIES", 0)
+    with pytest.raises(onnxfold.ShapeError, match="Concat 'y' works across the rows"):
+        with_free_batch(ALSO_FOLLOWED["a 0 would copy the batch"])
+
+
+def test_a_size_is_not_read_from_the_axis_that_has_the_batch_too():
+    body = "f = Flatten<axis = 2>(x) g = Gemm(f, w) s = Shape(x) y = Reshape(g, s)"
+    followed("1,T,4", body, allow_empty=False, w=(4, 4))
+
+
+NEW_AXIS = "s = Shape<start = 1>(x) t = Concat<axis = 0>([1,1], s) y = Reshape<allowzero = 1>(x, t)"
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 4), (2, 0, 4), (2, 3, 0)])
+def test_either_of_two_dynamic_sizes_may_be_0(shape):
+    result = with_free_batch(model_of("float[1,T,U] x", NEW_AXIS)).model
+    assert run(result, x=np.zeros(shape, "f"))[0].shape == (2, 1, *shape[1:])
+
+
+@pytest.mark.parametrize(
+    ("shape", "first", "reason"),
+    [
+        ("T,U,1,V,W", "Neg(x)", "in a way that is not followed"),
+        ("T,U,1,V", "Pad(x, [1,1,0,0,0,0,0,0])", "sizes of 0"),
+    ],
+)
+def test_a_view_needs_a_source_for_its_sizes(shape, first, reason):
+    body = f"p = {first} f = Flatten<axis = 2>(p) m = Softmax(f) s = Shape(p) y = Reshape<allowzero = 1>(m, s)"
+    freed = ["B" if size == "1" else None for size in shape.split(",")]
+    assert reason in batch_refusal(f"float[{shape}] x", body, freed)

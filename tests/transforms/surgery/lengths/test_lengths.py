@@ -5,7 +5,17 @@
 import numpy as np
 import onnx
 import pytest
-from helpers import assert_close, assert_true_claims, dims, parse, random_feed, run
+from helpers import (
+    assert_close,
+    assert_true_claims,
+    branches,
+    dims,
+    model_of,
+    parse,
+    random_feed,
+    run,
+    unverified,
+)
 
 import onnxfold
 from onnxfold._transforms.surgery.lengths import reshapes
@@ -141,8 +151,6 @@ LOOP = """y = Loop(n, , x) <body = b (int64 i, bool go, float[] a) => (bool on, 
 BRANCH = """m = ReduceSum<keepdims = 0>(x) b = Cast<to = 9>(m) y = If(b) <
     then_branch = a () => (float[] p) { p = Reshape(x, s) },
     else_branch = b () => (float[] q) { q = Reshape(x, s) }>"""
-CACHED = "c = Concat<axis = 2>(cache, x)"
-CACHE = {"cache": (1, 2, 10, 6)}
 COLUMN = "i = ArgMax<axis = 3>(x)"
 # For each, the op that the message names, and the model.
 REFUSED = {
@@ -152,7 +160,6 @@ REFUSED = {
     "a position embedding": ("Add", image("y = Add(x, positions)", positions=(1, 2, 4, 6))),
     "a table for one position": ("Add", image("y = Add(x, positions)", 1, positions=(1, 2, 1, 1))),
     "a constant grid": ("Concat", image("y = Concat<axis = 1>(x, grid)", grid=(1, 2, 4, 6))),
-    "a constant part as long": ("Concat", image("y = Concat<axis = 2>(x, z)", z=(1, 2, 4, 6))),
     "a slope for each pixel": ("PRelu", image("y = PRelu(x, slope)", slope=(4, 6))),
     "a scale for each column": ("LayerNormalization", image("y = LayerNormalization(x, w)", w=(6,))),
     "two windows, or windows of two": ("Reshape", image("y = Reshape(x, [1,2,2,2,3,2])")),
@@ -190,12 +197,8 @@ REFUSED = {
     "a slice up to the size": ("Slice", image("y = Slice(x, [0], [4], [2])")),
     "a slice from the middle": ("Slice", image("y = Slice(x, [2], [END], [2])")),
     "half from the end": ("Slice", image("y = Slice(x, [-2], [END], [2])")),
-    "the new rows of a cache": ("Slice", image(f"{CACHED} y = Slice(c, [-4], [END], [2])", **CACHE)),
     "a crop within long pads": (
         "Slice", image("p = Pad(x, [0,0,3,0,0,0,3,0]) y = Slice(p, [0], [4], [2])")
-    ),
-    "the last row before many tokens": (
-        "Gather", image("c = Concat<axis = 2>(x, cache) y = Gather<axis = 2>(c, 3)", **CACHE)
     ),
     "constant parts": ("Split", image("y, z = Split<axis = 2>(x, [1,3])")),
     "a part for each row": ("Split", image("y, a, b, c = Split<axis = 2>(x)")),
@@ -241,8 +244,6 @@ def test_a_constant_with_no_meaning_or_two_is_refused(name, size):
     op, model = REFUSED[name]
     if dims(model.graph.input[0])[2] == 1:  # a name on it would mark a batch
         size = [8, size[1]]
-    if "cache" in {each.name for each in model.graph.initializer}:  # which holds the width
-        size = [size[0], 6]
     with pytest.raises(onnxfold.ShapeError, match=f"axis 2 of 'x'.*: {op} '.*Export the model"):
         onnxfold.simplify(model, {"x": [1, 2, *size]}, verify=False)
 
@@ -304,3 +305,136 @@ def test_verification_would_see_a_wrong_target(monkeypatch, size):
     monkeypatch.setattr(reshapes, "rewrite_entries", swapped)
     with pytest.raises(onnxfold.VerificationError, match="original's own sizes"):
         onnxfold.simplify(image("y = Reshape(x, s)", s=[2, 4, 6]), {"x": [1, 2, *size]})
+
+
+def case(name, body, refusal=None, *, x="1,2,{h},6", old=4, more="", opset=17, **weights):
+    """A model in which one length changes. In the texts, {h} stands for it and {h-1} for less."""
+
+    def export(h):
+        texts = (f"float[{x}] x{more}", body)
+        filled = [text.replace("{h}", str(h)).replace("{h-1}", str(h - 1)) for text in texts]
+        return model_of(*filled, opset, **weights)
+
+    return pytest.param(export, old, refusal, id=name)
+
+
+def loop(count, step="z = Tanh(a)"):
+    return f"""y = Loop({count}, , x) <body = b (int64 i, bool go, float[] a) => (bool on, float[] u) {{
+        on = Identity(go) {step.replace("z =", "u =")} }}>"""
+
+
+ROWS = "n = Shape<start = 2, end = 3>(x)"
+ROW = "i = ArgMax<axis = 2>(x)"
+POOLED = "p = MaxPool<kernel_shape = [{h},6]>(x)"
+CACHED = "c = Concat<axis = 2>(cache, x)"
+CACHE = {"cache": (1, 2, 10, 6)}
+ACCEPTED = "no refusal, but the model cannot be run here"
+OLD_SIZE = "made for the old size"
+UNKNOWN = "not known to take another size"
+
+# fmt: off
+ONE_LENGTH = [
+    # Shapes
+    case("a fixed value is reshaped by any target", "y = Neg(x) z = Reshape(w, s)", more=", int64[0] s", w=(1,)),
+    case("a fixed value has no known rank", "y = Neg(x) c = vendor.Magic(w) z = Reshape(w, c)", ACCEPTED, w=(1,)),
+    case("the rank depends on a branch", "y = If(c) " + branches("t = Relu(x)", "t = Flatten(x)"), UNKNOWN, more=", bool c"),
+    case("data meets data at a length of 1", "y = Add(x, x)", old=1),
+    case("one number is no table", "y = Add(x, w)", old=1, w=(1, 1, 1, 1)),
+    case("a count from the data is no length", "n = NonZero(x) y = Slice(n, [0], [3], [1])"),
+    case("a dynamic size was checked at run time before", "c = Concat<axis = 2>(x, past) y = Add(c, w)", ACCEPTED, more=", float[1,2,P,6] past", w=(1, 2, 12, 6)),
+    case("one scale for the whole tensor", "q = QuantizeLinear<axis = 2>(x, 0.5) y = DequantizeLinear<axis = 2>(q, 0.5)"),
+    case("a scale for each row", "y = QuantizeLinear<axis = 2>(x, s)", "size 4 on its axis 2", s=(4,)),
+    case("a scale for each block", "y = QuantizeLinear<axis = 3, block_size = 2>(x, s)", UNKNOWN, opset=21, s=(1, 2, 4, 3)),
+    case("a mask of the old length", "y = Attention(x, x, x, m)", OLD_SIZE, opset=23, m=(4, 4)),
+    case("the old length as a number", "y = com.microsoft.Attention<num_heads = 2>(x, w, b, m)", OLD_SIZE, x="1,{h},6", w=(6, 18), b=(18,), m=np.int32([4])),
+    case("attention with no mask", "y = Attention(x, x, x)", opset=23),
+    case("a constant part as long as the data", "y = Concat<axis = 2>(x, w)", OLD_SIZE, w=(1, 2, 4, 6)),
+    case("constant lengths of sequences", "y = ReverseSequence<batch_axis = 0, time_axis = 1>(x, [4,4])", OLD_SIZE, x="2,{h}"),
+    # Positions
+    case("the new rows of a cache", CACHED + " y = Slice(c, [-{h}], [END], [2])", "position -4", **CACHE),
+    case("the last row before many tokens", "c = Concat<axis = 2>(x, cache) y = Gather<axis = 2>(c, {h-1})", "position 3", **CACHE),
+    case("a computed bound", ROWS + " y = Slice(x, [1], n, [2])"),
+    case("the last of two rows", "y = Gather<axis = 2>(x, -1)", old=2),
+    case("computed parts", ROWS + " m = Sub(n, [1]) s = Concat<axis = 0>([1], m) z, y = Split<axis = 2>(x, s)"),
+    case("computed indices", ROW + " y = GatherElements<axis = 2>(x, i)"),
+    case("a table by another index", "y = Neg(x) z = Gather(w, k)", more=", int64 k", w=(4,)),
+    case("a table by channel", "i = ArgMax<axis = 1>(x) y = Gather(w, i)", w=(4,)),
+    case("a table on a later axis", "g = Greater(x, 0.0) n = NonZero(g) i = Transpose(n) y = GatherND(w, i)", "table of the old size", w=(1, 2, 4, 6)),
+    case("a table of another size", ROW + " y = Gather(w, i)", w=(9, 4)),
+    # Arithmetic
+    case("many numbers are weights", "c = Cast<to = 7>(x) y = Mul(c, [1,2,3,4,5,6])"),
+    case("twice is no size", "c = Cast<to = 7>(x) y = Mul(c, 2)", old=2),
+    case("text is no size", "y = Neg(x) z = Equal(t, w)", ACCEPTED, more=", string[1] t", opset=19, w=np.array(["a"], object)),
+    case("a factor after no reduction", "s = Softmax(x) y = Div(s, 48.0)"),
+    case("a sum over fixed axes", "s = ReduceSum(x, [3]) y = Div(s, 6.0)"),
+    case("a sum of a fixed value", "y = Neg(x) s = ReduceSum(v, a) z = Div(s, 6.0)", ACCEPTED, more=", float[2] v, int64[1] a"),
+    case("scales of a constant", "y = Neg(x) r = Resize(w, , [1.0,4.0]) z = Mul(r, v)", more=", float v", w=(1, 1)),
+    case("scales with an unknown result", "y = Neg(x) m = vendor.Magic(v) z = Resize(m, , [1.0,4.0])", ACCEPTED, more=", float[1,1] v"),
+    case("a constant output of no known shape", "y = Neg(x) c = Abs(s) z = Squeeze(w, c)", ACCEPTED, s=np.zeros(65, np.int64), w=(1,)),
+    # Loops
+    case("no limit", loop(""), ACCEPTED),
+    case("a computed limit", ROWS + " k = Squeeze(n) " + loop("k", "z = Trilu(a, i)")),
+    case("a limit that is another number", loop(2)),
+    case("a limit that is the old length of 1", loop(1), "has 1 iterations", old=1),
+    case("a bound in the body", loop(2, "z = Trilu(a, {h-1})"), "reads 3"),
+    case("a float in the body", loop(2, "z = Add(a, 4.0)")),
+    case("several integers in the body", loop(2, "t = Tile(a, [1,1,1,1]) z = Neg(t)")),
+    # Reshapes
+    case("a 0 copies the length", "y = Reshape(x, [1,2,0,2,3])"),
+    case("a 0 beyond the rank", "y = Reshape(x, [1,2,{h},6,0])", ACCEPTED),
+    case("all is computed in another order", ROWS + " s = Concat<axis = 0>([3], n, [4]) y = Reshape(x, s)"),
+    case("a computed entry from elsewhere", ROWS + " m = Div(n, [2]) s = Concat<axis = 0>([2,{h},2], m) y = Reshape(x, s)", "two things", x="1,2,{h},4"),
+    case("a -1 takes the length and a part is computed", ROWS + " s = Concat<axis = 0>([-1,6], n) t = Tile(x, [1,1,1,4]) y = Reshape(t, s)", ACCEPTED),
+    case("a cut across the length", "y = Reshape(x, [3,-1])", "splits the size"),
+    case("a cut that misses the factors", "y = Reshape(x, [-1,2,2])", "splits the size", x="3,{h},1", old=4),
+    case("a length of 1 next to a computed entry", "y = Reshape(x, [1,2,{h},-1])", old=1),
+    case("a -1 of 1 apart from the length", "y = Reshape(x, [1,{h},2,-1,3])", x="1,{h},6"),
+    case("a column of positions", "y = Reshape(x, [-1,1,1,6])", x="6,{h}", old=1, refusal="splits"),
+    case("a -1 before the length of 1", "y = Reshape(x, [-1,3])", "splits the size 1", x="2,3,{h}", old=1),
+    case("a -1 after the length of 1", "y = Reshape(x, [6,-1])", "splits the size 1", x="2,{h},12", old=1),
+    case("a -1 of many and another 1", "y = Reshape(x, [1,-1])", "splits the size 1", x="2,{h},3", old=1),
+    case("a -1 of 1 among other ones", "y = Reshape(x, [6,1,1,-1])", "splits the size 1", x="6,1,{h}", old=1),
+    case("a merge that a Pad undoes", "f = Flatten(x) p = Pad(f, [0,1,0,0]) s = Slice(p, [1], [END], [1]) y = Reshape(s, [2,{h},6])"),
+    case("a merge through a pool", "f = Reshape(x, [1,2,-1]) p = Pad(f, [0,0,0,0,0,1]) q = MaxPool<kernel_shape = [2]>(p) y = Reshape(q, [2,{h},6])", "splits"),
+    case("a split length merged again", "a = Reshape(x, [2,-1,2,6]) f = Flatten<axis = 2>(a) y = Reshape(f, [2,-1,12])"),
+    # Undecided constants
+    case("an Expand of a constant", "y = Neg(x) e = Expand(w, [4]) z = Mul(e, v)", more=", float v", w=(1,)),
+    case("a pool of an unknown value", "y = Neg(x) m = vendor.Magic(v) z = MaxPool<kernel_shape = [2]>(m)", ACCEPTED, more=", float[1,1,2] v"),
+    case("a Resize by scales", "y = Resize(x, , [1.0,1.0,2.0,2.0])"),
+    case("a Resize by scales with empty sizes", "y = Resize(x, e, [1.0,1.0,2.0,2.0], n)", ACCEPTED, opset=11, e=(0,), n=np.zeros(0, np.int64)),
+    case("a Resize by computed sizes", "s = Shape(x) d = Mul(s, [1,1,2,2]) y = Resize(x, , , d)"),
+    case("a Resize by unknown sizes", "s = Cast<to = 7>([1.5,2.5,8.5,6.5]) y = Resize(x, , , s)", UNKNOWN),
+    case("a Resize within bounds", 'y = Resize<keep_aspect_ratio_policy = "not_larger">(x, , , [1,2,4,6])', UNKNOWN, opset=18),
+    case("a Resize that meets weights and the length", "r = Resize(x, , , [1,2,4,6]) y = Add(r, x) z = Add(r, w)", "constant sizes", w=(4, 6)),
+    case("a Resize that meets a later length", "r = Resize(x, , , [1,2,2,6]) p = MaxPool<kernel_shape = [2,1], strides = [2,1]>(x) y = Add(r, p)", "constant sizes"),
+    case("an Expand of fewer axes", "y = Expand(x, [6])"),
+    case("an Expand that adds an axis", "y = Expand(x, [3,1,2,1,6])"),
+    case("an Expand to a computed size", "s = Shape(x) y = Expand(x, s)"),
+    case("a pool through another op", POOLED + " y = Relu(p)", "global or a window"),
+    case("a squeezed pool", POOLED + " y = Squeeze(p, [2,3])"),
+    case("a pool whose size is copied", POOLED + " y = Reshape(p, [1,2,0])", "global or a window"),
+    case("a pool whose target is computed", POOLED + " s = Shape(p) y = Reshape(p, s)", "global or a window"),
+    case("a Resize that is reshaped", "r = Resize(x, , , [1,2,3,6]) y = Reshape(r, [2,18])", "constant sizes"),
+    case("a pool that is a window", "y = MaxPool<kernel_shape = [2,2]>(x)"),
+    case("a pool over varying channels", "y = MaxPool<kernel_shape = [4,2]>(x)", x="1,{h},4,6"),
+    case("a pool of one axis", "p = MaxPool<kernel_shape = [{h},1]>(x) y = Mul(x, p)", "global or a window"),
+    case("a pool with pads", "p = MaxPool<kernel_shape = [{h},6], pads = [0,1,0,1]>(x) y = Squeeze(p, [2])", "global or a window"),
+    case("a pool with indices", "p, z = MaxPool<kernel_shape = [{h},6]>(x) y = Mul(x, p)", "global or a window"),
+    case("a pool of 1 that meets a length of 1", "p = MaxPool<kernel_shape = [{h},6]>(x) y = Mul(x, p)", "global or a window", old=1),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("export", "old", "refusal"), ONE_LENGTH)
+def test_one_length_is_followed_or_refused(export, old, refusal):
+    model, reference = export(old), export(8)
+    shape = dims(reference.graph.input[0])
+    if refusal and refusal != ACCEPTED:
+        with pytest.raises(onnxfold.ShapeError, match=f"Cannot change.*{refusal}"):
+            unverified(model, {"x": shape})
+        return
+    result = unverified(model, {"x": shape}).model
+    assert dims(result.graph.input[0]) == shape
+    if not refusal:
+        feed = random_feed(reference, ())
+        assert_close(run(reference, **feed), run(result, **feed))
