@@ -130,12 +130,12 @@ class _Layout:
         ]
 
     def parts_of(self, axis: int) -> Iterator[Axis]:
-        """Yield the factors that go into an axis of the result, or its share of a fixed one."""
+        """Yield the factors that go into an axis of the result, or its share of a split one."""
         for position, factor in enumerate(self.factors):
             places = self.places(position)
             if places == [axis]:
                 yield factor
-            elif axis in places and isinstance(factor.size, int):
+            elif axis in places:
                 start = self._given[position] if axis == places[0] else self._made[axis]
                 end = self._given[position + 1] if axis == places[-1] else self._made[axis + 1]
                 share = floordiv(end, start)

@@ -70,8 +70,6 @@ class Sizes:
 
     def axes(self, value: Value) -> list[Axis]:
         sizes, old = value.fact.dims, self.old_shape(value)
-        if len(sizes) != len(old):
-            raise Unknown
         return [Axis(value, axis, size, old[axis]) for axis, size in enumerate(sizes)]
 
     def varying_axes(self, value: Value) -> dict[int, Axis]:

@@ -52,7 +52,7 @@ class Undecided:
         for one, other in ((left, right), (right, left)):
             roots, was = self._sizes.roots(one), self._was(one)
             meets_more = was == 1 and self._was(other) != 1
-            if roots and roots <= self._entries.keys() and (meets_more or isinstance(other, int)):
+            if roots <= self._entries.keys() and (meets_more or isinstance(other, int)):
                 self._fixed |= roots
             # A size that was not known at the old sizes either is checked when the model runs.
             elif roots and isinstance(other, int) and (isinstance(was, int) or was == one):

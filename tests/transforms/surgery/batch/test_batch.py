@@ -614,3 +614,9 @@ def test_a_view_needs_a_source_for_its_sizes(shape, first, reason):
     body = f"p = {first} f = Flatten<axis = 2>(p) m = Softmax(f) s = Shape(p) y = Reshape<allowzero = 1>(m, s)"
     freed = ["B" if size == "1" else None for size in shape.split(",")]
     assert reason in batch_refusal(f"float[{shape}] x", body, freed)
+
+
+def test_an_empty_view_has_no_place_for_the_batch():
+    model = model_of("float[1,4] x", "e = Slice(x, [0], [0], [1]) y = Flatten(e)")
+    with pytest.raises(onnxfold.ShapeError, match="Flatten 'y' is not known to keep"):
+        unverified(model, {"x": ["B", 4]}, keep=["Slice", "Flatten"])

@@ -340,7 +340,6 @@ ONE_LENGTH = [
     case("the rank depends on a branch", "y = If(c) " + branches("t = Relu(x)", "t = Flatten(x)"), UNKNOWN, more=", bool c"),
     case("data meets data at a length of 1", "y = Add(x, x)", old=1),
     case("one number is no table", "y = Add(x, w)", old=1, w=(1, 1, 1, 1)),
-    case("a count from the data is no length", "n = NonZero(x) y = Slice(n, [0], [3], [1])"),
     case("a dynamic size was checked at run time before", "c = Concat<axis = 2>(x, past) y = Add(c, w)", ACCEPTED, more=", float[1,2,P,6] past", w=(1, 2, 12, 6)),
     case("one scale for the whole tensor", "q = QuantizeLinear<axis = 2>(x, 0.5) y = DequantizeLinear<axis = 2>(q, 0.5)"),
     case("a scale for each row", "y = QuantizeLinear<axis = 2>(x, s)", "size 4 on its axis 2", s=(4,)),
@@ -363,7 +362,6 @@ ONE_LENGTH = [
     case("a table of another size", ROW + " y = Gather(w, i)", w=(9, 4)),
     # Arithmetic
     case("many numbers are weights", "c = Cast<to = 7>(x) y = Mul(c, [1,2,3,4,5,6])"),
-    case("twice is no size", "c = Cast<to = 7>(x) y = Mul(c, 2)", old=2),
     case("text is no size", "y = Neg(x) z = Equal(t, w)", ACCEPTED, more=", string[1] t", opset=19, w=np.array(["a"], object)),
     case("a factor after no reduction", "s = Softmax(x) y = Div(s, 48.0)"),
     case("a sum over fixed axes", "s = ReduceSum(x, [3]) y = Div(s, 6.0)"),
@@ -380,11 +378,15 @@ ONE_LENGTH = [
     case("a float in the body", loop(2, "z = Add(a, 4.0)")),
     case("several integers in the body", loop(2, "t = Tile(a, [1,1,1,1]) z = Neg(t)")),
     # Reshapes
-    case("a 0 copies the length", "y = Reshape(x, [1,2,0,2,3])"),
     case("a 0 beyond the rank", "y = Reshape(x, [1,2,{h},6,0])", ACCEPTED),
     case("all is computed in another order", ROWS + " s = Concat<axis = 0>([3], n, [4]) y = Reshape(x, s)"),
     case("a computed entry from elsewhere", ROWS + " m = Div(n, [2]) s = Concat<axis = 0>([2,{h},2], m) y = Reshape(x, s)", "two things", x="1,2,{h},4"),
     case("a -1 takes the length and a part is computed", ROWS + " s = Concat<axis = 0>([-1,6], n) t = Tile(x, [1,1,1,4]) y = Reshape(t, s)", ACCEPTED),
+    case("all is computed, though a constant looks like the length", ROWS + " s = Concat<axis = 0>([2,4], n) y = Reshape(x, s)", x="1,2,{h},4"),
+    case("a -1 that ends within the length", "y = Reshape(x, [-1,4])", "splits the size"),
+    case("a first size that is no factor", "y = Reshape(x, [2,-1])", "splits the size", x="3,{h}"),
+    case("a merge of a part of the length", "f = Reshape(x, [-1,12]) y = Reshape(f, [{h},3,4])"),
+    case("a pooled 1 with no place", POOLED + " f = Reshape(p, [1,-1,1]) y = MatMul(w, f)", w=(3, 2)),
     case("a cut across the length", "y = Reshape(x, [3,-1])", "splits the size"),
     case("a cut that misses the factors", "y = Reshape(x, [-1,2,2])", "splits the size", x="3,{h},1", old=4),
     case("a length of 1 next to a computed entry", "y = Reshape(x, [1,2,{h},-1])", old=1),
@@ -394,7 +396,6 @@ ONE_LENGTH = [
     case("a -1 after the length of 1", "y = Reshape(x, [6,-1])", "splits the size 1", x="2,{h},12", old=1),
     case("a -1 of many and another 1", "y = Reshape(x, [1,-1])", "splits the size 1", x="2,{h},3", old=1),
     case("a -1 of 1 among other ones", "y = Reshape(x, [6,1,1,-1])", "splits the size 1", x="6,1,{h}", old=1),
-    case("a merge that a Pad undoes", "f = Flatten(x) p = Pad(f, [0,1,0,0]) s = Slice(p, [1], [END], [1]) y = Reshape(s, [2,{h},6])"),
     case("a merge through a pool", "f = Reshape(x, [1,2,-1]) p = Pad(f, [0,0,0,0,0,1]) q = MaxPool<kernel_shape = [2]>(p) y = Reshape(q, [2,{h},6])", "splits"),
     case("a split length merged again", "a = Reshape(x, [2,-1,2,6]) f = Flatten<axis = 2>(a) y = Reshape(f, [2,-1,12])"),
     # Undecided constants
@@ -407,16 +408,17 @@ ONE_LENGTH = [
     case("a Resize within bounds", 'y = Resize<keep_aspect_ratio_policy = "not_larger">(x, , , [1,2,4,6])', UNKNOWN, opset=18),
     case("a Resize that meets weights and the length", "r = Resize(x, , , [1,2,4,6]) y = Add(r, x) z = Add(r, w)", "constant sizes", w=(4, 6)),
     case("a Resize that meets a later length", "r = Resize(x, , , [1,2,2,6]) p = MaxPool<kernel_shape = [2,1], strides = [2,1]>(x) y = Add(r, p)", "constant sizes"),
+    case("a Resize that a length of 1 broadcasts to", "r = Resize(x, , , [1,2,4,6]) y = Add(r, x)", "constant sizes", old=1),
+    case("an Expand of a length of 1", "y = Expand(x, [5,6])", "for the size 5", old=1),
     case("an Expand of fewer axes", "y = Expand(x, [6])"),
     case("an Expand that adds an axis", "y = Expand(x, [3,1,2,1,6])"),
     case("an Expand to a computed size", "s = Shape(x) y = Expand(x, s)"),
-    case("a pool through another op", POOLED + " y = Relu(p)", "global or a window"),
     case("a squeezed pool", POOLED + " y = Squeeze(p, [2,3])"),
     case("a pool whose size is copied", POOLED + " y = Reshape(p, [1,2,0])", "global or a window"),
     case("a pool whose target is computed", POOLED + " s = Shape(p) y = Reshape(p, s)", "global or a window"),
     case("a Resize that is reshaped", "r = Resize(x, , , [1,2,3,6]) y = Reshape(r, [2,18])", "constant sizes"),
     case("a pool that is a window", "y = MaxPool<kernel_shape = [2,2]>(x)"),
-    case("a pool over varying channels", "y = MaxPool<kernel_shape = [4,2]>(x)", x="1,{h},4,6"),
+    case("a pool over varying channels", "y = MaxPool<kernel_shape = [2,4]>(x)", x="1,{h},4,6"),
     case("a pool of one axis", "p = MaxPool<kernel_shape = [{h},1]>(x) y = Mul(x, p)", "global or a window"),
     case("a pool with pads", "p = MaxPool<kernel_shape = [{h},6], pads = [0,1,0,1]>(x) y = Squeeze(p, [2])", "global or a window"),
     case("a pool with indices", "p, z = MaxPool<kernel_shape = [{h},6]>(x) y = Mul(x, p)", "global or a window"),
@@ -427,6 +429,10 @@ ONE_LENGTH = [
 
 @pytest.mark.parametrize(("export", "old", "refusal"), ONE_LENGTH)
 def test_one_length_is_followed_or_refused(export, old, refusal):
+    assert_followed_or_refused(export, old, refusal)
+
+
+def assert_followed_or_refused(export, old, refusal):
     model, reference = export(old), export(8)
     shape = dims(reference.graph.input[0])
     if refusal and refusal != ACCEPTED:
@@ -438,3 +444,48 @@ def test_one_length_is_followed_or_refused(export, old, refusal):
     if not refusal:
         feed = random_feed(reference, ())
         assert_close(run(reference, **feed), run(result, **feed))
+
+
+def check(body, refusal=None, **options):
+    assert_followed_or_refused(*case(body, body, refusal, **options).values)
+
+
+def test_only_a_view_shows_that_a_pool_is_global():
+    check(POOLED + " y = Relu(p)", "global or a window")
+
+
+def test_a_0_in_a_target_copies_the_length():
+    check("y = Reshape(x, [1,2,0,2,3])")
+
+
+def test_a_slice_keeps_what_a_size_was_merged_from():
+    check(
+        "f = Flatten(x) c = Concat<axis = 1>(w, f) s = Slice(c, [1], [END], [1]) y = Reshape(s, [2,{h},6])",
+        w=(1, 1),
+    )
+
+
+def test_an_old_size_of_2_is_not_suspected():
+    check("c = Cast<to = 7>(x) y = Mul(c, 2)", old=2)
+
+
+def test_a_position_stays_one_through_other_ops():
+    check(ROW + " a = Abs(i) y = Gather(w, a)", "table of the old size", w=(4,))
+
+
+def test_indices_that_are_computed_from_the_size_are_not_constants():
+    check(ROWS + " k = Squeeze(n) i = Range(0, k, 2) y = Gather<axis = 2>(x, i)")
+
+
+def test_a_count_from_the_data_is_no_length():
+    check("n = NonZero(x) y = Slice(n, [0], [3], [1])")
+
+
+def test_an_expand_of_later_axes_need_not_change():
+    model = model_of("float[1,2,4,4] x", "y = Expand(x, [4])")
+    assert dims(unverified(model, {"x": [1, 2, 8, 4]}, keep="Expand").model.graph.output[0]) == [
+        1,
+        2,
+        8,
+        4,
+    ]
