@@ -42,7 +42,7 @@ def _hide_zero_divisors(gate: Gate) -> None:
 
 def _spell_out_empty_constants(gate: Gate) -> None:
     """OpenVINO reads a constant of no elements as a scalar, but gets ConstantOfShape right."""
-    if gate.profile.opset < 9:
+    if gate.profile.opset < 9:  # it has no ConstantOfShape
         return
     for graph in list(gate.model.graph.graphs()):
         readers: dict[Value, list[Node]] = {}

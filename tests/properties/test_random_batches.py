@@ -45,7 +45,8 @@ def step(shape, random):
 def keeps_rows_apart(original, x):
     """Whether a model of two rows gives the same for one, wherever it is and whatever is beside."""
     (first,), (second,) = (original.run(None, {"v0": x[rows]}) for rows in ([0, 1], [2, 0]))
-    return np.allclose(first[0], second[1], atol=1e-5)
+    is_constant = np.allclose(first[0], second[0], atol=1e-5)  # which shows nothing
+    return np.allclose(first[0], second[1], atol=1e-5) and not is_constant
 
 
 def is_freed(seed, was):

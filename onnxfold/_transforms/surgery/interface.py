@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import TypeVar
 
 from ..._base.errors import ShapeError
 from ..._base.options import Shapes
@@ -16,6 +17,7 @@ from . import edit
 from .changes import Change, Pin, declare_sizes, joined
 
 Pins = dict[Value, list[Pin]]
+_Pin = TypeVar("_Pin", bound=Pin)
 
 _WEIGHT_INPUTS = {
     **dict.fromkeys(("Conv", "ConvTranspose", "ConvInteger", "Gemm", "MatMul"), (1,)),
@@ -102,15 +104,14 @@ def pin_inputs(
     changes, carried = _static_changes(pins, sizes), _carried_over(pins)
     for value in model.inputs:
         dims, new = declared_dims(value), dict[int, Pin]()
-        if dims is None and value not in pins:
+        given = pins.get(value, None if dims is None else [carried.get(was) for was in dims])
+        if given is None:
             continue
-        for axis, was in enumerate([None] * len(pins[value]) if dims is None else dims):
-            pin = pins[value][axis] if value in pins else carried.get(was)
-            if pin is None or isinstance(was, int):
-                pin = was
-            elif value not in pins and was not in sizes:
+        for axis, pin in enumerate(given):
+            was = dims[axis] if dims else None
+            new[axis] = _sized(was if pin is None or isinstance(was, int) else pin, sizes)
+            if value not in pins and pin is not None and was not in sizes:
                 journal.assumptions.add(Assumption.NAMED_DIMENSIONS)
-            new[axis] = None if pin is None else _sized(pin, sizes)
         declare_sizes(value, new)
         if list(new.values()) != dims:
             journal.admit("pin-input", model.graph.exit, required=True)
@@ -121,7 +122,7 @@ def dimension_names(values: Collection[Value]) -> set[str]:
     return {dim for value in values for dim in declared_dims(value) or () if isinstance(dim, str)}
 
 
-def _sized(pin: int | str, sizes: Mapping[str, int]) -> int | str:
+def _sized(pin: _Pin, sizes: Mapping[str, int]) -> _Pin | int:
     return sizes.get(pin, pin) if isinstance(pin, str) else pin
 
 

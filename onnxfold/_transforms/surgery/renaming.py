@@ -45,8 +45,7 @@ def rename(
 
 def _rename(graph: Graph, names: Mapping[str, str]) -> None:
     for value in graph.inputs:  # their types may belong to the caller's model
-        if value.declared:
-            value.declared = without(value.declared)
+        value.declared = without(value.declared) if value.declared else None
     graph.declared_outputs = [without(output) for output in graph.declared_outputs]
     for dim in _dimensions(graph):
         if dim.dim_param in names:

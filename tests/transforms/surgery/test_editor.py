@@ -75,3 +75,9 @@ def test_a_name_is_followed_even_where_numbers_need_no_proof():
     model = parse("(float[1,4] x) => (float[1,2,2] y) { y = Reshape(x, [1,2,2]) }")
     result = onnxfold.simplify(model, {"x": ["n", 4]}, skip="follow-batch", verify=False)
     assert shapes_of(result.model.graph.output) == {"y": ["n", 2, 2]}
+
+
+def test_an_input_without_the_batch_is_mentioned():
+    model = parse("(float[1,4] x, float[1,4] w) => (float[1,4] y) { y = Add(x, w) }")
+    (warning,) = onnxfold.simplify(model, {"x": ["n", 4]}, verify=False).report.warnings
+    assert "All rows of the batch share 'w'" in warning

@@ -176,3 +176,7 @@ def test_a_pin_leaves_the_denotation_of_its_axis():
 @pytest.mark.parametrize(("kind", "rewrites"), [("float[N]", {"pin-input": 1}), ("float[2]", {})])
 def test_a_pin_is_reported_if_it_changes_the_input(kind, rewrites):
     assert unverified(model_of(f"{kind} x", "y = Neg(x)"), {"x": [2]}).report.rewrites == rewrites
+
+
+def test_a_pin_of_the_only_input_assumes_nothing():
+    assert not unverified(model_of("float[N] x", "y = Neg(x)"), {"x": [2]}).report.assumptions

@@ -50,3 +50,9 @@ def test_only_one_name_for_two_says_that_dimensions_are_equal(sizes, names, left
     inputs = "float[{}] x, float[{}] w".format(*sizes.split())
     model = model_of(inputs, "n = Neg(x) s = Shape(w) y = Expand(n, s)")
     assert ops(unverified(model, rename=names).model) == left
+
+
+def test_renaming_a_dimension_leaves_the_caller_s_model_alone():
+    model = parse(CHAIN)
+    result = unverified(model, rename={"N": "n"}).model
+    assert (dims(result.graph.input[0]), model) == (["n", 4], parse(CHAIN))

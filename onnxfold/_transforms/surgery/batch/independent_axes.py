@@ -43,17 +43,29 @@ def _from_the_back(node: Node, axis: int, positions: Iterable[int]) -> dict[int,
     return {at: value.fact.rank - back for at, value in given if value and value.fact.rank >= back}
 
 
-@_finds(*ops.POINTWISE, "Tile")
-def _every_axis(node: Node, context: Context) -> Axes:
-    return _all_but(node, ())  # an axis that is tiled changes its size, which the proof sees
+# The ops whose output has the axes of their first input, and the axes along which each works.
+_WORKS_ALONG: dict[str, Callable[[Node], Iterable[int]]] = {
+    # An axis that is tiled changes its size, which the proof sees.
+    **dict.fromkeys((*ops.POINTWISE, "Tile"), lambda node: []),
+    **dict.fromkeys(("LpNormalization", "Split", "TopK"), lambda node: [node.attribute("axis")]),
+    **dict.fromkeys(("DequantizeLinear", "QuantizeLinear"), ops.scaled_axes),
+    "CumSum": lambda node: node.inputs[1].constant.array().ravel().tolist(),
+    "MeanVarianceNormalization": lambda node: node.attribute("axes", (0, 2, 3)) or _axes_of(node),
+    "Trilu": lambda node: [-2, -1],
+}
 
 
-@_finds(*ops.BROADCASTING)
+@_finds(*_WORKS_ALONG)
+def _other_axes(node: Node, context: Context) -> Axes:
+    return _all_but(node, _WORKS_ALONG[node.op](node))
+
+
+@_finds(*ops.BROADCASTING, *contrib("QLinearAdd", "QLinearMul"))
 def _broadcasting(node: Node, context: Context) -> Axes:
-    every = range(len(node.inputs))
-    broadcasts = (1,) if node.op == "PRelu" else every
+    operands = range(len(node.inputs)) if node.is_standard else (0, 3)  # the rest are scales
+    broadcasts = (1,) if node.op == "PRelu" else operands
     axes = range(node.output.fact.rank)
-    return [Axis(_from_the_back(node, axis, every), axis, broadcasts) for axis in axes]
+    return [Axis(_from_the_back(node, axis, operands), axis, broadcasts) for axis in axes]
 
 
 @_finds("Conv", "ConvInteger", "ConvTranspose", "QLinearConv", "DepthToSpace", "SpaceToDepth")
@@ -67,11 +79,6 @@ def _batch_first(node: Node, context: Context) -> Axes:
     return [Axis({0: 0, 1: 0} if node.op == "GridSample" else {0: 0}, 0)]
 
 
-@_finds("QuantizeLinear", "DequantizeLinear")
-def _quantization(node: Node, context: Context) -> Axes:
-    return _all_but(node, ops.scaled_axes(node))
-
-
 @_finds(*SOFTMAX_OPS)
 def _softmax(node: Node, context: Context) -> Axes:
     return _all_but(node, softmax_axes(node, context.opset))
@@ -83,35 +90,15 @@ def _layer_norm(node: Node, context: Context) -> Axes:
     return [Axis(_from_the_back(node, axis, range(3)), axis, (1, 2)) for axis in axes]
 
 
-@_finds("LpNormalization", "TopK", "Split")
-def _along_one_axis(node: Node, context: Context) -> Axes:
-    return _all_but(node, [node.attribute("axis")])
-
-
 @_finds("Concat", "GatherElements", "ScatterElements")
-def _along_one_axis_of_all(node: Node, context: Context) -> Axes:
+def _along_one_axis(node: Node, context: Context) -> Axes:
     return _all_but(node, [node.attribute("axis")], range(len(node.inputs)))
-
-
-@_finds("CumSum")
-def _cumulative(node: Node, context: Context) -> Axes:
-    return _all_but(node, node.inputs[1].constant.array().ravel().tolist())
-
-
-@_finds("MeanVarianceNormalization")
-def _mean_and_variance(node: Node, context: Context) -> Axes:
-    return _all_but(node, node.attribute("axes", (0, 2, 3)) or _axes_of(node))
 
 
 @_finds("OneHot")
 def _one_hot(node: Node, context: Context) -> Axes:
     added = node.output.fact.axis(node.attribute("axis"))
     return [Axis({0: axis}, axis + (axis >= added)) for axis in _axes_of(node)]
-
-
-@_finds("Trilu")
-def _triangle(node: Node, context: Context) -> Axes:
-    return _all_but(node, [-2, -1])
 
 
 @_finds(*REDUCTION_OPS, "ArgMax", "ArgMin")
@@ -232,17 +219,6 @@ def _skip_normalization(node: Node, context: Context) -> Axes:
     return [Axis({0: 0, 1: 0}, 0)]
 
 
-@_finds("com.microsoft::QLinearAdd", "com.microsoft::QLinearMul")
-def _quantized_arithmetic(node: Node, context: Context) -> Axes:
-    axes = range(node.output.fact.rank)
-    return [Axis(_from_the_back(node, axis, (0, 3)), axis, (0, 3)) for axis in axes]
-
-
-@_finds("com.microsoft::QGemm")
-def _quantized_gemm(node: Node, context: Context) -> Axes:
-    return [Axis({0: _row_axis(node)} | _from_the_back(node, 0, [6]), 0, (6,))]
-
-
 @_finds("ai.onnx.ml::LinearClassifier", "ai.onnx.ml::LinearRegressor", "ai.onnx.ml::Imputer")
 @_finds("ai.onnx.ml::SVMClassifier", "ai.onnx.ml::SVMRegressor", "ai.onnx.ml::Normalizer")
 @_finds("ai.onnx.ml::TreeEnsembleClassifier", "ai.onnx.ml::TreeEnsembleRegressor")
@@ -251,15 +227,14 @@ def _by_sample(node: Node, context: Context) -> Axes:
     return [Axis({0: 0}, 0)] if node.inputs[0].fact.rank == 2 else []
 
 
-@_finds("Gemm", "com.microsoft::FusedGemm")
-def _gemm(node: Node, context: Context) -> Axes:
-    rows = {0: _row_axis(node)} | _from_the_back(node, 0, [2])
-    columns = {1: int(not node.attribute("transB"))} | _from_the_back(node, 1, [2])
-    return [Axis(rows, 0, (2,)), Axis(columns, 1, (2,))]
-
-
-def _row_axis(gemm: Node) -> int:
-    return 1 if gemm.attribute("transA") else 0
+@_finds("Gemm", *contrib("FusedGemm", "QGemm"))
+def _gemm(node: Node, context: Context) -> Iterator[Axis]:
+    bias = [6] if node.op_type == "QGemm" else [2]
+    rows = 1 if node.attribute("transA") else 0
+    yield Axis({0: rows} | _from_the_back(node, 0, bias), 0, bias)
+    if node.op_type != "QGemm":  # which may have a scale for each column
+        columns = 0 if node.attribute("transB") else 1
+        yield Axis({1: columns} | _from_the_back(node, 1, bias), 1, bias)
 
 
 @_finds("Einsum")

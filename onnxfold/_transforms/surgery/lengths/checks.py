@@ -48,24 +48,21 @@ def _broadcasting(node: Node, sizes: Sizes, context: Context) -> None:
             raise BlockedError(node, "reads a constant that may be for the first position alone")
 
 
-@_checks("BatchNormalization", "InstanceNormalization", "GroupNormalization")
-def _by_channel(node: Node, sizes: Sizes, context: Context) -> None:
-    _needs_fixed(node, sizes, [1])
+# For each op, the axes of its first input that must keep their size.
+_FIXED_AXES: dict[str, Callable[[Node], Iterable[int]]] = {
+    **{f"{kind}Normalization": lambda node: [1] for kind in ("Batch", "Group", "Instance")},
+    **dict.fromkeys(contrib("MatMulBnb4", "MatMulNBits"), lambda node: [-1]),
+    **dict.fromkeys(("DequantizeLinear", "QuantizeLinear"), ops.scaled_axes),
+    **dict.fromkeys(contrib("DequantizeLinear", "QuantizeLinear"), ops.scaled_axes),
+    "Squeeze": squeezed_axes,
+}
 
 
-@_checks(*contrib("MatMulNBits", "MatMulBnb4"))
-def _packed_weights(node: Node, sizes: Sizes, context: Context) -> None:
-    _needs_fixed(node, sizes, [-1])
-
-
-@_checks("QuantizeLinear", "DequantizeLinear", *contrib("QuantizeLinear", "DequantizeLinear"))
-def _quantization(node: Node, sizes: Sizes, context: Context) -> None:
-    _needs_fixed(node, sizes, ops.scaled_axes(node))
-
-
-@_checks("Squeeze")
-def _squeeze(node: Node, sizes: Sizes, context: Context) -> None:
-    _needs_fixed(node, sizes, squeezed_axes(node))
+@_checks(*_FIXED_AXES)
+def _with_fixed_axes(node: Node, sizes: Sizes, context: Context) -> None:
+    for axis in _FIXED_AXES[node.op](node):
+        if found := _varying_axis(node.inputs[0], sizes, axis):
+            raise BlockedError(node, f"is made for the size {found.was} on its axis {axis}")
 
 
 @_checks("ConvTranspose")
@@ -144,10 +141,9 @@ def _top_k(node: Node, sizes: Sizes, context: Context) -> None:
 
 @_checks("Split")
 def _split(node: Node, sizes: Sizes, context: Context) -> None:
-    parts = operand(node, "split")
-    if parts and not sizes.is_computed(parts):
-        _needs_fixed(node, sizes, [node.attribute("axis")])
     axis = _varying_axis(node.inputs[0], sizes, node.attribute("axis"))
+    if axis and (parts := operand(node, "split")) and not sizes.is_computed(parts):
+        raise BlockedError(node, f"has constant parts, which add up to the old size, {axis.was}")
     if axis and axis.was == len(node.outputs):
         raise BlockedError(node, f"makes {axis.was} parts, which may mean one for each position")
 
@@ -189,12 +185,6 @@ def _made_for_the_old_size(node: Node, value: Value) -> BlockedError:
 
 def _varying_axis(data: Value, sizes: Sizes, axis: int) -> Axis | None:
     return sizes.varying_axes(data).get(data.fact.axis(axis))
-
-
-def _needs_fixed(node: Node, sizes: Sizes, axes: Iterable[int]) -> None:
-    for axis in axes:
-        if found := _varying_axis(node.inputs[0], sizes, axis):
-            raise BlockedError(node, f"is made for the size {found.was} on its axis {axis}")
 
 
 def _check_positions(node: Node, sizes: Sizes, axis: Axis, positions: Iterable[Dim]) -> None:

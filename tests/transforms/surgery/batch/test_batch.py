@@ -381,7 +381,7 @@ def test_verification_goes_row_by_row(model, options):
 
 
 def test_verification_would_see_a_wrong_proof(monkeypatch):
-    monkeypatch.setitem(INDEPENDENT_AXES, "ReduceMean", INDEPENDENT_AXES["Relu"])
+    monkeypatch.setitem(INDEPENDENT_AXES, "ReduceMean", INDEPENDENT_AXES["Add"])
     with pytest.raises(onnxfold.VerificationError):
         with_batch(MIXED["ReduceMean"], "batch", verify=True)
 
@@ -620,3 +620,13 @@ def test_an_empty_view_has_no_place_for_the_batch():
     model = model_of("float[1,4] x", "e = Slice(x, [0], [0], [1]) y = Flatten(e)")
     with pytest.raises(onnxfold.ShapeError, match="Flatten 'y' is not known to keep"):
         unverified(model, {"x": ["B", 4]}, keep=["Slice", "Flatten"])
+
+
+def test_the_columns_of_a_gemm_are_a_batch():
+    followed("3,1", "y = Gemm(w, x, c)", axis=1, out=1, w=(2, 3), c=(2, 1))
+
+
+def test_the_rows_of_a_quantised_gemm_are_a_batch():
+    body = "q = QuantizeLinear(x, s, z) y = com.microsoft.QGemm(q, s, z, w, s, z, c)"
+    weights = {"s": np.float32(0.1), "z": np.uint8(128), "w": np.full((3, 2), 130, np.uint8)}
+    followed("1,3", body, c=np.int32([[1, 2]]), **weights)
