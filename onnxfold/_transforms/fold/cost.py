@@ -21,6 +21,8 @@ _BYTES_PER_TEXT = 96  # beside its characters, in onnxruntime and in Python
 
 
 class Cost(NamedTuple):
+    """The time and the memory that running some nodes may take."""
+
     steps: float  # each about one element's worth of simple work
     memory: float  # in bytes, of results and scratch space
 

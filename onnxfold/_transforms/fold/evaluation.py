@@ -37,7 +37,7 @@ def may_crash(node: Node) -> bool:
     if node.op in CRASH_ON_EMPTY:
         return not all(value.fact.size for value in node.inputs)
     if node.op == "GatherND":  # loading infers its shape, which reads out of bounds
-        return bool(node.attribute("batch_dims", 0) < 0)
+        return bool(node.attribute("batch_dims") < 0)
     if node.op == "DFT":  # its kernel reads an axis that is left out by an empty name
         return any(value.absent for value in node.inputs[2:])
     if node.op not in ("Div", "Mod") or node.output.fact.dtype not in dtypes.INTEGER_RANGES:

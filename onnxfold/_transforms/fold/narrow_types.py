@@ -27,6 +27,7 @@ def has_narrow_type(node: Node) -> bool:
 
 
 def has_runnable_types(node: Node) -> bool:
+    """Say whether onnxruntime can give its exact result, by way of float32 if need be."""
     types = {value.fact.dtype for value in node.outputs if not value.absent}
     if not has_narrow_type(node):
         return types <= dtypes.NATIVE | {dtypes.STRING}

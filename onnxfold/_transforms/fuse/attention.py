@@ -12,7 +12,6 @@ from ..._rewrite.queries import is_over_last_axis, is_quantized, scalar
 from ..._rewrite.ranges import Range
 from ..._rewrite.ranges.intervals import ANYTHING, LARGEST
 from ..._rewrite.ranges.shared_nans import nan_can_matter
-from . import nan_guards
 from .attention_masks import (
     absorbs,
     added_fill,
@@ -23,6 +22,7 @@ from .attention_masks import (
     without_filled_keys,
 )
 from .attention_scores import Bias, Scores, read_scores, without_factor
+from .nan_guards import guarded_result
 
 
 def _guarded(weights: Pattern) -> Pattern:
@@ -79,7 +79,7 @@ def fuse_attention(
         softmax_precision=dtypes.FLOAT if is_widened else None,
     )
     if is_guarded and not _is_nan_only_if_masked(b, score_range, bias, fact.dtype):
-        attended = nan_guards.guarded(b, b.added[-1])
+        attended = guarded_result(b, b.added[-1])
     attended = b.view(attended, result)
     return arranged(b, Term(attended, labels), parsed(b.node)[1]) if labels else attended
 

@@ -17,7 +17,7 @@ from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from ..passes import CANCELLING
 from .attention_masks import outweighs
-from .nan_guards import guard_after, guarded
+from .nan_guards import guard_after, guarded_result
 
 SWAP_HEADS = (0, 2, 1, 3)  # between [batch, heads, positions, features] and positions first
 
@@ -47,7 +47,7 @@ def fuse_grouped_heads(b: Patch, node: Node) -> Value | None:
     else:
         grouped = b.remake(node, *inputs, q_num_heads=None, kv_num_heads=None)
     if guard := guard_after(b, node):  # it would keep the copies alive
-        b.replace(guard, [guarded(b, grouped)])
+        b.replace(guard, [guarded_result(b, grouped)])
     return grouped.output
 
 
@@ -166,7 +166,7 @@ def fuse_head_split(b: Patch, node: Node) -> list[Value] | None:
     operands = [_heads_joined(b, value) for value in node.inputs[:3]]
     packed = b.remake(node, *operands, *node.inputs[3:], q_num_heads=heads, kv_num_heads=kv_heads)
     if guard := guard_after(b, node):  # it would stand between Transposes that cancel
-        b.replace(guard, [_heads_split(b, guarded(b, packed), node)])
+        b.replace(guard, [_heads_split(b, guarded_result(b, packed), node)])
     return [_heads_split(b, packed.output, node), *packed.outputs[1:]]
 
 

@@ -19,7 +19,7 @@ def _zeros_times_values(values: Var, zeros: Var, heads: Var) -> Pattern:
     return by_feature | op.Gather(by_feature, Constant(heads), ...)
 
 
-def guarded(b: Patch, attention: Node) -> Value:
+def guarded_result(b: Patch, attention: Node) -> Value:
     """Give the result of an Attention, as if NaN among its weights had been turned into 0."""
     result, given = attention.output, _all_values(attention)
     is_nan = b.IsNaN(result)
@@ -59,7 +59,7 @@ def _guard(result: Var, filler: Var) -> Pattern:
 
 
 def guard_after(b: Patch, attention: Node) -> Node | None:
-    """Return the Where that `guarded` wrote after an Attention, if no other reads the result."""
+    """Return the Where that `guarded_result` wrote, if nothing else reads the Attention."""
     result = attention.output
     where = next((user for user in result.users if user.op == "Where"), None)
     if where is None or where.graph is not attention.graph or len(result.users) > 2:
@@ -69,7 +69,7 @@ def guard_after(b: Patch, attention: Node) -> Node | None:
 
 
 def _is_filler(b: Patch, filler: Value, attention: Node) -> bool:
-    """Say whether this is what `guarded` puts in the place of NaN."""
+    """Say whether this is what `guarded_result` puts in the place of NaN."""
     given = _all_values(attention)
     if filler.tensor:
         return filler.fact.shape == () and scalar(filler) == 0 and b.ranges.of(given).is_finite

@@ -59,6 +59,7 @@ class Term:
         return list(found)
 
     def cost(self) -> int:
+        """Count the nodes that this term would add or keep alive."""
         terms = self.missing()
         return len({term.sizes for term in terms}) + sum(term.extra_cost for term in terms)
 

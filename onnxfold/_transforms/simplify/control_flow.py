@@ -41,7 +41,7 @@ def _without_outputs(b: Patch, copy: If | Loop | Scan, results: dict[int, Value]
 def inline_if(b: Patch, node: Node) -> list[Value] | None:
     """An If whose condition is known is replaced by that branch."""
     condition = integers(node.inputs[0].fact.known_elements)
-    return _branch(b, node, any(condition)) if len(condition) == 1 else None
+    return _inline_branch(b, node, any(condition)) if len(condition) == 1 else None
 
 
 @rule("If")
@@ -51,10 +51,10 @@ def drop_impossible_branch(b: Patch, node: Node) -> list[Value] | None:
     if then_fails == else_fails:
         return None
     b.warn(f"One branch of If '{node.label}' cannot run at these shapes, so it was dropped.")
-    return _branch(b, node, else_fails)
+    return _inline_branch(b, node, else_fails)
 
 
-def _branch(b: Patch, node: Node, condition: bool) -> list[Value]:
+def _inline_branch(b: Patch, node: Node, condition: bool) -> list[Value]:
     return b.inline(If(node).then_branch if condition else If(node).else_branch)
 
 
@@ -128,7 +128,7 @@ def trim_loop(b: Patch, node: Node) -> list[Value] | None:
     loop = Loop(node)
     results = {i: Value.omitted() for i in _unused_outputs(loop)}
     results |= {i: each.initial for i, each in enumerate(loop.states) if each.after is each.before}
-    if not results or any(inner.kept for inner in loop.body.walk()):
+    if not results:
         return None
     if b.opset < 11 and results.keys() >= set(range(len(loop.states))):
         return None  # a Loop needed at least one state
@@ -146,6 +146,7 @@ def _unused_outputs(loop: Loop) -> set[int]:
 
     def sources(value: Value) -> list[Value]:
         node = value.producer
+        # untestable: staying in the body is only a shortcut
         return node.reads() if node and node.graph is loop.body else updates.get(value, [])
 
     results = [value for i, value in enumerate(loop.results) if i not in unused]
@@ -191,8 +192,6 @@ def _invariants(b: Patch, body: Graph, surely_runs: bool) -> list[Node]:
 
 
 def _cannot_fail(node: Node) -> bool:
-    """Say whether the node runs on any input. Its axes must be known to fit the data's rank."""
-    if node.op not in _NEVER_FAIL or node.inputs[0].fact.dtype not in dtypes.NATIVE:
-        return False
-    has_ranks = None not in (node.inputs[0].fact.shape, node.output.fact.shape)
-    return has_ranks and all(axes.tensor for axes in node.inputs[1:])
+    """Say whether the node runs on any input. Axes that may not fit leave its result no shape."""
+    is_numeric = node.op in _NEVER_FAIL and node.inputs[0].fact.dtype in dtypes.NATIVE
+    return is_numeric and node.output.fact.shape is not None

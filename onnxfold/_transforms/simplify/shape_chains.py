@@ -50,10 +50,14 @@ def _is_shape_arithmetic(node: Node) -> bool:
     if len(node.outputs) != 1 or not node.output.fact.known_elements or node.subgraphs:
         return False
     symbols = symbols_of(node.output.fact.known_elements)
-    return is_pure(node) and not any(symbol.origin is node for symbol in symbols)
+    if any(symbol.origin is node for symbol in symbols):  # untestable: it would only be copied
+        return False
+    return is_pure(node)
 
 
 class _Rebuild:
+    """One attempt to replace the nodes of `chain`, which are all the shape arithmetic."""
+
     def __init__(self, model: Model, chain: dict[Node, None], context: Context) -> None:
         self._model, self._chain, self._context = model, chain, context
         self._planner = Planner(model.opset)
@@ -63,6 +67,7 @@ class _Rebuild:
         self._retained: list[Value] = []  # old values that the plans still read
 
     def plan_graph(self, graph: Graph) -> None:
+        """Plan each tensor of sizes that a node outside the chain reads."""
         planner = self._planner
         planner.scope.append(graph)
         for value in graph.inputs:
@@ -147,6 +152,7 @@ class _Rebuild:
         return len(self._additions) + len(staying) < len(replaceable)
 
     def fill(self, b: Patch) -> None:
+        """Put the adopted plans into a patch."""
         former = {Sizes.of(node.output.fact): node for node in reversed(self._chain)}
         for term, user in self._additions:
             assert term.sizes

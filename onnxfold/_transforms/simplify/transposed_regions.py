@@ -44,6 +44,7 @@ class _Region:
         self._back = inverse(self._order)
 
         def joining(nodes: Iterable[Node | None]) -> list[Node]:
+            # untestable: without `visited`, it would only take quadratic time
             return [n for n in nodes if n in position and n not in visited and self._can_join(n)]
 
         def neighbours(node: Node) -> list[Node]:

@@ -103,7 +103,7 @@ def sessions(monkeypatch):
     ("a = BitwiseNot(k) y = Gather(w, a)", np.ones(1, np.int64)),
 ])
 def test_what_gives_no_size_waits_for_one_session(reader, weight, sessions):
-    body = f"b = Cos(c) {reader} z = Add(x, b)"
+    body = f"b = Cos(c) {reader} d = Exp(c) z = Sum(x, b, d)"
     checked(model_of("float[N,1] x, int64[N] i, float[4] w", body, 18, k=weight, c=(3,)))
     assert len(sessions) == 1
 # fmt: on

@@ -79,6 +79,7 @@ CASES = [
     miss("fuse-softmax", "an inner axis before opset 13", softmax(), 11),
     miss("fuse-softmax", "the maximum and the sum differ in axis", softmax("[1]", "[2]"), 11),
     miss("fuse-softmax", "two axes", SOFTMAX_13 % "[1, 2]", 13, {"axes": np.array([1, 2])}),
+    miss("fuse-softmax", "two axes before opset 13", softmax("[1, 2]", "[1, 2]"), 11),
 
     hit("merge-clamps", "overlapping ranges",
         TWO_CLIPS, weights=floats(a=-2, b=1, p=-1, q=2), left="Clip"),

@@ -215,6 +215,8 @@ CASES = [
         finite(GUARDED_MASK.replace("float", "float16").replace(",4] q", ",16] q")
             .replace(",4] k", ",16] k"), 10).replace("int8", "bool"), 23, numbers(np.float16),
         left={"IsNaN": 1}),
+    hit("fuse-attention", "a bias of the scores' shape comes first",
+        graph(f"{STATIC_HEADS}, float[1,2,3,3] e", products("b = Mul(e, e) m = Add(b, s)")), 23),
     miss("fuse-attention", "the opset has no Attention", PLAIN, 22),
     miss("fuse-attention", "the inputs may be empty", PLAIN, 23, allow_empty=True),
     miss("fuse-attention", "float64", PLAIN.replace("float", "double"), 23),
@@ -360,6 +362,9 @@ CASES = [
     miss("fuse-attention", "the bias broadcasts one head",
         graph(qkv("1,1,3,4", "1,1,4,3", "1,1,3,4"), products("m = Add(s, b)")), 23,
         {"b": (1, 2, 3, 3)}),
+    miss("fuse-attention", "the queries are quantised",
+        graph(STATIC_HEADS.replace("float[1,2,3,4] q", "int8[1,2,3,4] u"),
+            "q = DequantizeLinear(u, 0.5) " + products()), 23),
 ]
 # fmt: on
 

@@ -47,8 +47,9 @@ CASES = [
     miss("fuse-group-normalization", "the groups have no spatial axis",
         graph("float[2,4,1] x", GROUPS % ("[2,4]", "[2,4,1]")), 21, {"g": (4,)}, runs=False),
     miss("fuse-group-normalization", "no channels",
-        graph("float[N,0,3,2] x", GROUPS.replace("= 1", "= 0") % ("[0,0,6]", "[0,0,3,2]")), 21,
-        {"g": (0,)}, runs=False),
+        graph("float[N,1,3,2] w",
+            "x = Slice(w, [0], [0], [1]) " + GROUPS.replace("= 1", "= 0") % ("[0,0,6]", "[0,0,3,2]")
+        ), 21, {"g": (0,)}, runs=False),
     miss("fuse-group-normalization", "the groups do not divide the channels",
         *grouped(groups=(0, 3, -1))),
     miss("fuse-group-normalization", "the groups span the batch",

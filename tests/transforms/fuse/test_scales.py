@@ -92,6 +92,9 @@ CASES = [
         graph("float[N,M] x",
             """s = Shape(x) f = Cast<to = 1>(s) a = Div(f, 7.0) b = Mul(a, [21.0,49.0])
                 y = Floor(b)""")),
+    miss("merge-constant-factors", "float16 would round the product",
+        graph("float16[2] x", "a = Mul(x, k) y = Mul(a, c)"),
+        weights={"k": np.float16(0.3), "c": np.float16([0.7, 3])}),
 
     hit("merge-operand-scales", "both operands are scaled",
         OPERAND_SCALES, weights=floats(s=0.3, t=0.7), left="Mul MatMul"),

@@ -47,9 +47,10 @@ def test_the_first_term_of_some_sizes_is_the_one_that_is_used():
     assert planner.plan(sizes) is first
 
 
-def test_a_size_is_not_picked_out_of_a_vector_of_another_type():
+@pytest.mark.parametrize("held", [Sizes((N, M), (2,), dtypes.INT32), Sizes((N, M), (1, 2))])
+def test_a_size_is_picked_only_out_of_a_vector_of_its_type(held):
     planner = planner_with()
-    planner.offer(Term(Sizes((N, M), (2,), dtypes.INT32), value=Value()))
+    planner.offer(Term(held, value=Value()))
     assert added_ops(planner, N) is None
 
 

@@ -140,6 +140,8 @@ CASES = [
             "w, y = " + loop("next = Identity(s) item = Cos(s)", "2",
                 outputs="float[2] next, float[2] item")), weights=YES,
         skip=["trim-loop", "hoist-invariants"]),
+    miss("unroll-loop", "no iterations", loop_graph("next = Sin(state)", "none"),
+        skip=["drop-idle-loop"]),
 
     hit("trim-loop", "a state is only passed on",
         loop_graph("next = Identity(state) f = Cast<to = 1>(i) item = Add(state, f)", "often",

@@ -73,6 +73,8 @@ CASES = [
     miss("cancel-layout-across-elementwise", "an elementwise op of lower rank ends the region",
         graph(X2, f"t = {SWAP}(x) s = Neg(w) r = Add(t, s) y = {SWAP}(r)"), weights={"w": (2,)},
         skip=["fold-constants"]),
+    miss("cancel-layout-across-elementwise", "no operand could take the new axis",
+        graph("float x", "e = Exp(x) y = Unsqueeze(e, [0])")),
 ]
 # fmt: on
 

@@ -235,6 +235,8 @@ CASES = [
         graph("float[3] x", JOINED + " y = Gather(c, [1,2])")),
     miss("cut-within-part", "the index is out of range",
         graph("float[3] x", JOINED + " y = Gather(c, 6)"), runs=False),
+    miss("cut-within-part", "the Slice has a step",
+        graph("float[3] x", JOINED + " y = Slice(c, [0], [3], [0], [2])")),
 
     hit("windows-into-gather", "overlapping windows",
         """(float[N,8] x) => (float[N,3,4] y) { a = Slice(x, i0, i4, last)

@@ -173,5 +173,7 @@ CASES = [
         *self_attention("v = Slice(u, [-1], [-9], [0], [-1])")),
     miss("drop-nan-guard", "the values repeat one position",
         *self_attention("v = Gather<axis = 1>(u, [0,0,0,0])")),
+    miss("drop-nan-guard", "a row of self-attention may be wholly masked",
+        *self_attention(scores="c = Less(m, 1.0) l = Log(0.0) b = Where(c, 0.0, l) s = Add(m, b)")),
 ]
 # fmt: on

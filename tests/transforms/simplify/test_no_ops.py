@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph, ops, parse, simplified
-from transforms.simplify.models import through
+from transforms.simplify.models import loop, through
 
 import onnxfold
 
@@ -20,6 +20,10 @@ IDLE_RESIZE = through('t = Resize<mode = "linear">(x, "", s)', "2,4")
 # fmt: off
 CASES = [
     hit("drop-identity", "between two nodes", through("t = Identity(x)"), left="Tanh"),
+    hit("drop-identity", "a Loop stacks its state",
+        graph("float[2] x, int64 n, bool yes",
+            "y, z = " + loop("next = Sin(s) item = Identity(s)",
+                outputs="float[2] next, float[2] item")), runs=False),
     miss("drop-identity", "two outputs need two nodes", graph(X, "y = Neg(x) z = Identity(y)")),
     miss("drop-identity", "an identity that an output needs keeps its name",
         "(float[2] x) => (float[2] y) { [relay] y = Identity(x) }"),
@@ -78,6 +82,7 @@ CASES = [
     miss("drop-idle-resize", "an Upsample by a fraction",
         graph("int64[1,1,2,2] x", "y = Upsample<scales = [1.0, 1.0, 1.0, 1.2]>(x)"), 8,
         runs=False),
+    miss("drop-idle-resize", "another size", graph("float[2,4] x", "y = Resize(x, , , [2,8])")),
 
     *(
         hit("drop-neutral-operand", f"{op} with {number}",
@@ -121,6 +126,8 @@ CASES = [
         skip=["fold-shapes", "fold-constants"]),
     miss("drop-full-gather", "two indices are swapped",
         through("t = Gather<axis = 1>(x, i)"), weights={"i": np.array([0, 1, 3, 2])}),
+    miss("drop-full-gather", "the last indices are missing",
+        graph("float[4] x", "y = Gather(x, [0,1])")),
 
     hit("drop-unit-reduction", "a mean over an axis of 1",
         through("t = ReduceMean<axes = [1]>(x)", "N,1"), left="Tanh"),

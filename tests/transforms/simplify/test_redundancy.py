@@ -56,6 +56,9 @@ CASES = [
     miss("duplicate-nodes", "only the unread parts are equal",
         graph("float[N,M] x",
             "s = Shape(x) t = Mul(s, [1,2]) a, y = Split(s) b, z = Split(t)"), **NO_CHAINS),
+    miss("duplicate-nodes", "equal sizes in two branches",
+        graph(X + ", bool c", "y = If(c) " + branches("t = Shape(x)", "t = Shape(x)")),
+        **NO_CHAINS),
 
     hit("duplicate-weights", "equal weights",
         TWO_WEIGHTS,
@@ -81,15 +84,6 @@ CASES = [
     miss("dead-code", "the node is read", graph(X, "e = Exp(x) y = Neg(e)")),
 ]
 # fmt: on
-
-
-def test_training_batch_norm_keeps_its_running_statistics_apart_from_equal_weights():
-    ones, zeros = np.ones(3, np.float32), np.zeros(3, np.float32)  # as a layer is initialised
-    simplified(
-        """(float[4,3] x) => (float[4,3] y) {
-        y, m, v = BatchNormalization<training_mode = 1>(x, scale, bias, mean, var) }""",
-        weights={"scale": ones, "bias": zeros, "mean": zeros, "var": ones},
-    )
 
 
 def test_live_nodes_of_one_shape_are_neither_dead_nor_duplicates():

@@ -65,6 +65,17 @@ CASES = [
         "(float[N,M] x) => (float[N,M] y) { s = Shape(x) y = ConstantOfShape(s) }"),
     miss("shape-chains", "the measured node is kept",
         graph("float[N] x", "e = Exp(x) y = Shape(e)"), keep=["e"]),
+    miss("shape-chains", "the last node of the chain is kept",
+        graph("float[N,M] x", "s = Shape(x) y = Gather(s, [0])"), keep=["y"]),
+    miss("shape-chains", "the measured node has subgraphs",
+        graph("float[N] x, bool c",
+            "e = If(c) " + branches("t = Neg(x)", "t = Abs(x)") + " y = Shape(e)")),
+    miss("shape-chains", "a Split has two outputs",
+        graph("float[N,M] x", "s = Shape(x) unread, y = Split(s)")),
+    miss("shape-chains", "an If passes the sizes on",
+        graph("float[N] x, bool c",
+            "z = Shape(x) y = If(c) " + branches("t = Identity(z)", "t = Identity(z)")),
+        skip=["trim-if"]),
 ]
 # fmt: on
 
@@ -204,11 +215,11 @@ def test_only_a_node_of_the_same_op_inherits_a_name():
 
 
 def test_a_size_that_a_loop_reads_is_still_computed_before_it():
-    body = "d = Shape(w) k = Gather(d, 0) u = Unsqueeze(k, [0]) y = " + loop(
+    body = "d = Shape(w) k = Gather(d, 0) h = Add(k, 1) u = Unsqueeze(h, [0]) y = " + loop(
         "e = Expand(s, u) next = ReduceSum(e)", state="float[1] s", outputs="float[1] next"
     )
     left = left_of("float[1] x, int64 n, float[K] w", body, 17, YES, skip=["hoist-invariants"])
-    assert left.startswith("Shape Loop")
+    assert left.startswith("Shape Add Loop")
 
 
 def test_a_size_that_only_a_branch_works_on_is_read_there():
@@ -239,17 +250,9 @@ def test_a_size_that_data_decides_is_not_planned_from_itself():
     assert "Unsqueeze" not in left_of("float[N] x", body)
 
 
-def test_a_kept_node_of_a_chain_stays():
-    assert "Unsqueeze" in left_of("float[N] x", SAVING, keep=["u"])
-
-
-def test_an_if_is_no_part_of_a_chain():
-    body = SAVING + " y = If(c) " + branches("t = Shape(x)", "t = Shape(x)")
-    left = left_of("float[N] x, bool c", body, skip=["trim-if"]).split()
-    assert ("If" in left, "Unsqueeze" in left) == (True, False)
-
-
-def test_a_split_of_sizes_that_have_no_new_plan_keeps_both_its_parts():
-    body = """d = Shape(w) e = Gather(d, [1,0]) f = Mul(e, 2) g = Add(d, f) p = Mul(g, g)
-        q = Mul(p, p) unread, y = Split(q)"""
-    assert "Split" in left_of("float[N] x, float[A,B] w", f"{SAVING} {body}", max_dim=99)
+def test_what_a_rebuilt_target_assumes_is_reported():
+    body = f"{SIZES} d = Mul(m, 2) a = Unsqueeze(n, [0]) b = Unsqueeze(d, [0])"
+    body += " t = Concat<axis = 0>(a, b) y = Reshape(x, t)"
+    options = {"allow_empty": False, "skip": ["constant-reshape-target"]}
+    result = result_of("float[N,M,2] x", body, **options)
+    assert (ops(result.model), bool(result.report.assumptions)) == (["Reshape"], True)

@@ -123,6 +123,9 @@ CASES = [
             "a = Slice(x, [1], [2]) b = Slice(x, [2], [4]) y = Concat<axis = 0>(a, b)"),
         left="Slice"),
     hit("rejoin-parts", "the parts of a Split in order", SPLIT_AND_JOINED % "a, b", left="Neg"),
+    hit("rejoin-parts", "a single Slice stays a Slice",
+        graph("float[4] x", "a = Slice(x, [0], [2]) y = Concat<axis = 0>(a)"),
+        skip=["drop-single-part"], left="Slice"),
     miss("rejoin-parts", "negative indices",
         graph("float[4] x", "a = Gather(x, [-2]) b = Gather(x, [-1]) y = Concat<axis = 0>(a, b)")),
     miss("rejoin-parts", "they are joined along another axis",
@@ -167,6 +170,7 @@ CASES = [
         weights={"i": np.ones(4000, np.int64)}),
     miss("unsqueeze-into-gather", "a new first axis",
         UNSQUEEZE_INTO_GATHER, weights=ints(i=2, a=[0])),
+    miss("unsqueeze-into-gather", "no Gather comes before", graph(X, "y = Unsqueeze(x, [0])")),
 
     hit("merge-gathers", "one axis",
         TWO_GATHERS % 0, weights=ints(i=[3, 0, 2], j=[-1, 0]), left="Gather"),

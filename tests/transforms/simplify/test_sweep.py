@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 from cases import hit, miss
-from helpers import branches, constants, graph, model_of, unverified
+from helpers import branches, constants, graph, model_of, ops, simplified, unverified
 
 from onnxfold._base.options import Options
 from onnxfold._driver.api import simplify_model
@@ -14,7 +15,9 @@ CASES = [
     hit("fold-shapes", "a known size of a dynamic shape", ONE_SIZE % 1, left="Div"),
     miss("fold-shapes", "the size is dynamic", ONE_SIZE % 0),
     miss("fold-shapes", "a random op stays even if it is empty",
-        graph("", "y = RandomUniform<shape = [0]>()"), runs=False),
+        graph("float[0] x", "y = RandomUniformLike(x)"), runs=False),
+    miss("fold-shapes", "the node is kept",
+        graph("float[2] x", "y = Shape(x)"), keep=["y"]),
 ]
 # fmt: on
 
@@ -36,3 +39,21 @@ def test_one_round_does_all_and_the_second_finds_nothing(body):
 
 def test_the_constants_of_an_unknown_op_stay_apart():
     assert len(constants(unverified(model_of("", "y = vendor.Update(2.0, 2.0)")).model)) == 2
+
+
+def test_training_batch_norm_keeps_its_running_statistics_apart_from_equal_weights():
+    ones, zeros = np.ones(3, np.float32), np.zeros(3, np.float32)  # as a layer is initialised
+    simplified(
+        """(float[4,3] x) => (float[4,3] y) {
+        y, m, v = BatchNormalization<training_mode = 1>(x, scale, bias, mean, var) }""",
+        weights={"scale": ones, "bias": zeros, "mean": zeros, "var": ones},
+    )
+
+
+def test_no_rule_is_tried_on_a_kept_node():
+    assert ops(simplified(graph("float x", "a = Neg(x) y = Neg(a)"), keep=["y"])) == ["Neg", "Neg"]
+
+
+def test_shape_arithmetic_gets_its_rules_at_the_end():
+    text = graph("float[N,M] x", "s = Shape(x) g = Gather(s, [1,0]) y = Gather(g, [0])")
+    assert ops(simplified(text, skip=["shape-chains"])) == ["Shape", "Gather"]

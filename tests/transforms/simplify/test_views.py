@@ -50,8 +50,8 @@ CASES = [
             y = Add(x, w) r = Reshape(w, s) f = Reshape(x, s) z = Mul(f, r) }""",
         weights={"w": (100, 100)}),
     miss("reshape-weight", "a trusted shape does not fit the weight",
-        "(int64[2] s) => (float[5,1] y) { y = Reshape(w, s) }", weights={"w": (4,)},
-        trust_shapes=True, runs=False),
+        "(int64[2] s) => (y) <float[5,1] r> { r = Reshape(w, s) y = Neg(r) }",
+        weights={"w": (4,)}, trust_shapes=True, runs=False),
 
     hit("merge-views", "two Unsqueezes",
         graph(X, "a = Unsqueeze(x, [0]) y = Unsqueeze(a, [3])"), left="Unsqueeze"),
@@ -98,6 +98,10 @@ CASES = [
     miss("merge-views", "a 0 would copy another size",
         graph("float[N,M,K] x", RAISED + " t = Concat<axis = 0>([1,0], k, m) y = Reshape(a, t)"),
         **NO_CHAINS, allow_empty=False),
+    miss("merge-views", "an Expand that copies data",
+        graph("float[N,1] x", "e = Expand(x, [1,3]) y = Reshape(e, [-1])")),
+    miss("merge-views", "the second node moves data",
+        graph("float[2,3] x", "u = Unsqueeze(x, [0]) y = Transpose(u)")),
 
     hit("constant-reshape-target", "flatten by batch needs no shape chain",
         """(float[N,8,1,1] x) => (float[N,8] y) <int64[1] rest = {-1}> {
