@@ -17,8 +17,9 @@ def respell_default(b: Patch, node: Node) -> list[Value] | None:
     for name, default in attribute_defaults(node.op, b.opset).items():
         if node.attribute(name, default) == default:
             other_way: dict[str, Any] = {name: None if name in node.attributes else default}
-            if outputs := if_it_helps(b, b.remake(node, *node.inputs, **other_way)):
-                return outputs
+            twin = b.remake(node, *node.inputs, **other_way)
+            if set(b.profile.violations(twin)) < set(b.violations):
+                return twin.outputs
     return None
 
 
@@ -30,15 +31,15 @@ def spell_out_defaults(b: Patch, node: Node) -> Proposal:
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
         bounds["axes"] = bounds["axes"] or tuple(range(len(bounds["starts"] or ())))
-        return if_it_helps(b, b.Slice(node.inputs[0], **bounds).node)
+        return _if_it_helps(b, b.Slice(node.inputs[0], **bounds).node)
     defaults: dict[str, Any] = dict(attribute_defaults(node.op, b.opset))
     if node.op in POOLING_OPS:
         defaults["strides"] = (1,) * len(node.attribute("kernel_shape"))
     if node.op == "Transpose":
         defaults["perm"] = permutation(node)
-    return if_it_helps(b, b.remake(node, *node.inputs, **(defaults | node.attributes)))
+    return _if_it_helps(b, b.remake(node, *node.inputs, **(defaults | node.attributes)))
 
 
-def if_it_helps(b: Patch, twin: Node) -> list[Value] | None:
+def _if_it_helps(b: Patch, twin: Node) -> list[Value] | None:
     """Return the outputs of a twin that ends a violation by itself, with no further lowering."""
-    return twin.outputs if set(b.profile.violations(twin)) < set(b.violations) else None
+    return twin.outputs if set(b.violations) - set(b.profile.violations(twin)) else None

@@ -12,7 +12,6 @@ from ..._graph.op_kinds import COMPARISON_OPS, SELECTING_OPS, SHAPE_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, lowering
 from ..._shapes import reduced_axes
-from .defaults import if_it_helps
 
 _BYTES = (TensorProto.INT8, TensorProto.UINT8)
 # Each is held exactly by the other. float32 is the one type that every op takes.
@@ -28,7 +27,7 @@ _EXTREMES = {"ReduceMax", "ReduceMin"}  # exact, unless they reduce no elements
 # Cutting the result to the narrow type's bits wraps it around as these would.
 _ARITHMETIC = {"Abs", "Add", "Div", "Mod", "Mul", "Neg", "Sub"}
 # Some opset or runtime takes these in float32, but not in 16 bits.
-FLOAT_OPS = (
+_FLOAT_OPS = (
     *("AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "Cos", "GlobalAveragePool"),
     *("GlobalLpPool", "GridSample", "GRU", "HardSigmoid", "HardSwish", "InstanceNormalization"),
     *("LpNormalization", "LpPool", "MeanVarianceNormalization", "Mish", "Pow", "Round", "Sin"),
@@ -38,16 +37,17 @@ _HALVES = (dtypes.FLOAT16, TensorProto.BFLOAT16)
 _MAX_DENSE_BYTES = 256 * MIB
 
 
-@lowering(*_EXACT_OPS, *_EXTREMES, *_ARITHMETIC, "CumSum", *FLOAT_OPS)
+@lowering(*_EXACT_OPS, *_EXTREMES, *_ARITHMETIC, "CumSum", *_FLOAT_OPS)
 def compute_in_wider_type(b: Patch, node: Node) -> list[Value] | None:
     """An op runs in the first wider type in which it is supported, between Casts."""
-    narrow = node.inputs[1 if node.op == "Where" else 0].fact.dtype
+    narrow, twins = node.inputs[1 if node.op == "Where" else 0].fact.dtype, []
     for wide in _wider_types(node.op, narrow):
         inputs = (b.cast(x, wide) if x.fact.dtype == narrow else x for x in node.inputs)
-        if outputs := if_it_helps(b, b.remake(node, *inputs)):
-            break
-    else:
+        twins.append(b.remake(node, *inputs))
+    if not twins:
         return None
+    # If none is legal as it stands, another lowering may yet make the first one so.
+    outputs = min(twins, key=lambda twin: bool(b.profile.violations(twin))).outputs
     if node.op in _EXTREMES and narrow in dtypes.INTEGER_RANGES and _may_reduce_nothing(node):
         low, high = dtypes.INTEGER_RANGES[narrow]  # the result is then the limit of the type
         outputs = [b.Max(outputs[0], low) if node.op == "ReduceMax" else b.Min(outputs[0], high)]
@@ -61,7 +61,7 @@ def _wider_types(op: str, narrow: int) -> list[int]:
         return [dtypes.FLOAT]
     is_exact = op in _EXACT_OPS | _EXTREMES
     types = (dtypes.INT32, dtypes.FLOAT, dtypes.DOUBLE) if is_exact else (dtypes.INT32,)
-    wider = [wide for wide in types if dtypes.holds_all(wide, narrow)]
+    wider = [wide for wide in types if wide != narrow and dtypes.holds_all(wide, narrow)]
     return wider if narrow in dtypes.INTEGER_RANGES else []
 
 

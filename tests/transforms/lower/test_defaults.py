@@ -1,6 +1,6 @@
 import numpy as np
 from cases import hit, miss
-from helpers import graph
+from helpers import checked, graph, model_of
 from transforms.lower.models import fed, of_rank
 
 IMAGE = "float[1,2,H,W] x"
@@ -73,3 +73,8 @@ CASES = [
         illegal=lambda node: node.op == "Pad" and node.input(3)),
 ]
 # fmt: on
+
+
+def test_a_slice_gets_its_axes_though_ncnn_then_needs_it_lowered_further():
+    model = model_of("float[6] x", "y = Slice(x, [1], [4])")
+    assert not checked(model, target="ncnn").report.blocked

@@ -164,8 +164,9 @@ CASES = [
     hit("sparse-as-dense", "beside a dense initializer that is kept",
         graph(X, "y = Sum(x, w, k)"), weights={"w": SPARSE, "k": (4,)}, keep=["k"],
         illegal=reads_sparse_initializer),
-    miss("compute-in-wider-type", "it is another lowering that helps",
-        graph("float16[2] x", "y = Mish(x)"), 18, illegal=["Mish"], then=["expand-mish"]),
+    hit("compute-in-wider-type", "another lowering needs the wider type",
+        graph("float16[1,1,4] x", "y = LpPool<kernel_shape = [2]>(x)"), illegal=["LpPool"],
+        then=["norm-pool-by-average"]),
 ]
 # fmt: on
 
@@ -199,3 +200,9 @@ def test_half_floats_are_summed_as_float32():
 def test_a_chain_of_bytes_is_widened_once_for_tensorrt():
     model = model_of("uint8[2,3] x", "t = Transpose(x) y = Cast<to = 1>(t)")
     assert ops(unverified(model, target="tensorrt").model) == ["Cast", "Transpose"]
+
+
+def test_the_smallest_integers_are_found_as_floats_before_opset_11():
+    converted(
+        "(int32[5] x) => (int32[2] y, int64[2] i) { y, i = TopK<largest = 0>(x, [2]) }", 11, 10
+    )

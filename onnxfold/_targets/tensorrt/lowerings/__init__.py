@@ -17,6 +17,12 @@ from ...._transforms.lower import (
 )
 from . import control_flow, fixed_sizes, operators, quantization
 
+# These may be refused in 16 bits. Narrow integers are left to `widen_integers`, since they
+# cannot be cast back between two nodes.
+_WIDENED_OPS = (
+    *("ConvTranspose", "GlobalLpPool", "GridSample", "GRU", "HardSwish", "LpNormalization"),
+    *("LpPool", "MeanVarianceNormalization", "Mish"),
+)
 # These keep the op that TensorRT has a kernel for, so they come before those that decompose it.
 LOWERINGS = RuleSet.of(
     defaults.respell_default,
@@ -35,8 +41,7 @@ LOWERINGS = RuleSet.of(
     resize.resize_last_axes,
     quantization,
     narrow_types.widen_integers,
-    # Only for half floats, since narrow integers cannot be cast back between two nodes.
-    replace(narrow_types.compute_in_wider_type, ops=narrow_types.FLOAT_OPS),
+    replace(narrow_types.compute_in_wider_type, ops=_WIDENED_OPS),
     narrow_types.sparse_as_dense,
     detection.nonzero_by_scatter,
     detection.suppress_in_a_loop,
