@@ -62,8 +62,9 @@ class Floats:
 
     def _cast_or_look_up(self, value: Value, lookup: _Lookup | None) -> Value:
         result = self._b.cast(value, dtypes.FLOAT)
-        if lookup and value.fact.dtype in (dtypes.INT32, dtypes.INT64):
-            if self._b.profile.violations(result.node):
+        if lookup and self._b.profile.violations(result.node):
+            # untestable: a Gather by other indices is refused as illegal too
+            if value.fact.dtype in (dtypes.INT32, dtypes.INT64):
                 return lookup(self._b, value)
         return result
 

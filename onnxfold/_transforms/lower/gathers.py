@@ -104,6 +104,7 @@ def strided_gather_by_reshape(b: Patch, node: Node) -> Value | None:
         return None
     length = len(places) * step
     start = min(int(places[0]), sizes[axis] - length)
+    # untestable: shape inference then refuses the Reshape too
     if start < 0:
         return None
     inner, column = prod(sizes[axis + 1 :]), int(places[0]) - start

@@ -171,6 +171,7 @@ def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
         rows.append(items)
         if iteration + 1 == last:
             break
+        # untestable: a Loop with a known count has a condition that stays true
         if known is None and not _number(b, goes_on):
             if loop.initial_condition is None:  # runtimes disagree on whether this ends it
                 return None

@@ -137,6 +137,7 @@ def _stretched(b: Patch, term: Term, other: Term, inner: list[str]) -> Term:
     doubtful = [
         label
         for label in inner
+        # untestable: the first test only spares an Expand that would be removed again
         if term.dim(label) != other.dim(label) and equal(term.dim(label), 1) is not False
     ]
     if not doubtful:

@@ -93,6 +93,7 @@ def _expands(node: Node) -> bool:
     """Check an Expand or a ConstantOfShape. A size from data could be more than memory holds."""
     shape, result = integers(node.inputs[-1].fact.known_elements), node.output.fact.dims
     data_fits = all(_fits(value.fact.dims, result) for value in node.inputs[:-1])
+    # untestable: where the shape does not fit, inference finds no result either
     return data_fits and _fits(shape, result)
 
 

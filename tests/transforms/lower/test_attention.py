@@ -1,6 +1,6 @@
 import numpy as np
 from cases import hit
-from helpers import graph
+from helpers import graph, unverified
 from transforms.lower.models import fed
 
 HEADS = "float[1,1,2,4] x, float[1,1,4,4] k"
@@ -48,3 +48,8 @@ CASES = [
         sizes=[(2,)]),
 ]
 # fmt: on
+
+
+def test_a_causal_mask_whose_integers_fold_does_not_crash_the_lowering_to_floats():
+    (case,) = (each for each in CASES if each.name == "causal grouped heads with a cache")
+    assert unverified(case.model(), target="opencv4").report.blocked

@@ -93,7 +93,7 @@ CASES = [
         graph("float[1,N,4] x, float[1,1,N] s",
             "n = Size(x) c = Equal(n, 0) y = If(c) "
             + branches("t = Identity(none)",
-                "p = NonMaxSuppression(x, s, [3]) t = Gather<axis = 1>(p, [2])")),
+                "p = NonMaxSuppression(x, s, [3]) t = Gather<axis = 1>(p, [2,0])")),
         weights={"none": np.zeros(0, np.int64)}, runs=False),
     miss("drop-no-boxes-branch", "the selection is reduced",
         **suppressing("t = ReduceMax<axes = [1], keepdims = 0>(p)"), sizes=[(3, 2)]),
@@ -132,5 +132,8 @@ CASES = [
     miss("suppress-in-a-loop", "boxes by their centres",
         suppression(", few", "<center_point_box = 1>"), feeds=SCORED_BOXES),
     miss("suppress-in-a-loop", "it is in a branch", IN_BRANCHES),
+    miss("drop-no-boxes-branch", "the count is always 0",
+        *guarded(counted="none"), **ONE_SCORE_A_BOX,
+        skip=["fold-shapes", "fold-constants", "inline-if"]),
 ]
 # fmt: on

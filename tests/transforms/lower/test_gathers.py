@@ -153,6 +153,6 @@ CASES = [
     miss("strided-gather-by-reshape", "the rows of the step are longer than the data",
         graph("float[2,5] x", "y = Gather<axis = 1>(x, [0,4])"), **at_input("Gather")),
     miss("gather-by-matmul", "integers",
-        graph("int8[7] x", "y = Gather(x, i)"), weights=ints(i=[4, -1] * 40)),
+        graph("int32[7] x", "y = Gather(x, i)"), weights=ints(i=[4, -1] * 40)),
 ]
 # fmt: on

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from cases import hit, miss
 from helpers import graph
 from onnx.reference import ReferenceEvaluator
@@ -108,3 +109,12 @@ CASES = [
         illegal=lambda node: node.attribute("direction") == "bidirectional", runs=False),
 ]
 # fmt: on
+
+
+@pytest.mark.parametrize(
+    ("length", "reason"),
+    [("T", "the length of its sequence is dynamic"), (1001, "it has 1001 steps")],
+)
+def test_a_recurrence_that_is_not_unrolled_says_why(length, reason):
+    result = miss("unroll-recurrence", reason, *layer("GRU", length=length)).simplify()
+    assert reason in result._work.journal.declined["unroll-recurrence", "y"]

@@ -143,7 +143,7 @@ CASES = [
         **resized_by('mode = "cubic"', 1, 1, 1, 0.5, x="float[1,1,1,5000]"), opset=19),
     miss("resize-as-gathers", "it crops", **cropping_resize()),
     miss("resize-as-gathers", "it crops to given sizes",
-        graph(IMAGE, f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,0.5,1], , [1,1,4,4])")),
+        graph(IMAGE, f"y = Resize<{CROP}>(x, [0,0,0,0,1,1,0.5,1], , [1,1,3,4])")),
     miss("resize-as-gathers", "axes with sizes",
         graph(X, "y = Resize<axes = [0,1]>(x, , , [3,6])"), 18),
     miss("resize-as-gathers", "the aspect ratio of a matrix is kept",

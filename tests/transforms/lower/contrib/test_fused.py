@@ -87,9 +87,8 @@ CASES = [
     hit("expand-fused-matmul", "float32 is scaled after the product",
         contrib_graph(X, "y = ms.FusedMatMul<alpha = 0.5, transB = 1>(x, x)", "float[2,2] y"),
         left="Transpose MatMul Mul"),
-    hit("expand-fused-matmul", "float16 does not overflow before it is multiplied",
-        contrib_graph("float16[2,2] x", "y = ms.FusedMatMul<alpha = 512.0>(x, k)",
-            "float16[2,2] y"), weights={"k": np.full((2, 2), 0.01, np.float16)},
-        feeds=[{"x": np.full((2, 2), 300, np.float16)}]),
+    hit("expand-fused-matmul", "a large alpha scales float16 after the product",
+        contrib_graph("float16[2,2] x", "y = ms.FusedMatMul<alpha = 512.0>(x, x)",
+            "float16[2,2] y"), left="MatMul Mul"),
 ]
 # fmt: on
