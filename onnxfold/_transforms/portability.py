@@ -93,8 +93,8 @@ def _hide_unfit_shapes(gate: Gate) -> None:
     for node in list(main.walk()):
         is_misled = not true_facts.keys().isdisjoint(node.inputs)
         is_suspect = is_misled or never_runs or node.graph is not main
-        is_checked = is_suspect and node.op not in UNARY_OPS  # untestable: only a shortcut
-        if is_checked and onnx_refuses(node, opset):
+        # untestable: only shortcuts, since onnx refuses no other node
+        if is_suspect and node.op not in UNARY_OPS and onnx_refuses(node, opset):
             _hide_inputs(node, gate)
             continue
         is_old_if = node.op == "If" and opset < _UNEVEN_BRANCHES_SINCE

@@ -5,6 +5,8 @@ from helpers import branches, checked, graph, model_of, ops, parse, simplified, 
 from onnx import TensorProto, helper
 
 import onnxfold
+from onnxfold._transforms.catalogue import RULES
+from onnxfold._transforms.passes import PASSES
 
 
 def folded(text, **weights):
@@ -26,9 +28,6 @@ CASES = [
         graph("float[2] x", "y = Neg(x) z = Abs(e)"), 8, {"e": (0, 2)}),
     miss("empty-constants", "the reader is kept",
         graph("float[2] x", "y = Concat<axis = 0>(x, e)"), weights={"e": (0,)}, keep="Concat"),
-    miss("empty-constants", "it is the shape of a ConstantOfShape already",
-        graph("float[2] x", "c = ConstantOfShape(e) y = Add(x, c)"),
-        weights={"e": np.zeros(0, np.int64)}, skip=["fold-constants", "fold-shapes"]),
 ]
 # fmt: on
 
@@ -67,3 +66,9 @@ def test_uneven_branches_are_not_hidden_from_opset_11_on():
 
 def test_a_model_that_did_not_load_and_did_not_change_is_left_alone():
     assert ops(unverified(model_of("float[2] x, float[3] w", "y = Add(x, w)")).model) == ["Add"]
+
+
+def test_the_empty_shape_of_a_constant_of_shape_stays():
+    model = model_of("float[2] x", "c = ConstantOfShape(e) y = Add(x, c)", e=np.zeros(0, np.int64))
+    result = unverified(model, skip=[*PASSES.keys() - {"empty-constants"}, *RULES])
+    assert ops(result.model) == ["ConstantOfShape", "Add"]
