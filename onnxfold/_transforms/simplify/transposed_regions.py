@@ -88,6 +88,8 @@ class _Region:
             if maker := value.made_by("Transpose"):
                 if maker.inputs[0].producer in inside:  # it would only change direction
                     return 0
+                if maker.inputs[0].made_by("Transpose"):  # the region before has just cancelled it
+                    return 0
                 saved += (inside >= value.users.keys()) - (permutation(maker) != self._order)
             elif value.producer not in inside:
                 saved -= 1

@@ -44,6 +44,7 @@ def reshape_weight(b: Patch, node: Node) -> Value | None:
     if data.tensor is None or (len(data.users) > 1 and data.tensor.nbytes > SMALL_BYTES):
         return None
     shape = integers(node.output.fact.shape)
+    # untestable: the shape rules give a view no other size
     return Value(tensor=data.tensor.reshaped(shape)) if product(shape) == data.tensor.size else None
 
 

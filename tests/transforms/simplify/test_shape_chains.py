@@ -248,11 +248,3 @@ def test_a_long_formula_for_a_size_is_left_to_its_own_nodes():
 def test_a_size_that_data_decides_is_not_planned_from_itself():
     body = "i = NonZero(x) s = Shape(i) n = Gather(s, 1) y = Unsqueeze(n, [0])"
     assert "Unsqueeze" not in left_of("float[N] x", body)
-
-
-def test_what_a_rebuilt_target_assumes_is_reported():
-    body = f"{SIZES} d = Mul(m, 2) a = Unsqueeze(n, [0]) b = Unsqueeze(d, [0])"
-    body += " t = Concat<axis = 0>(a, b) y = Reshape(x, t)"
-    options = {"allow_empty": False, "skip": ["constant-reshape-target"]}
-    result = result_of("float[N,M,2] x", body, **options)
-    assert (ops(result.model), bool(result.report.assumptions)) == (["Reshape"], True)

@@ -15,7 +15,7 @@ CASES = [
     hit("fold-shapes", "a known size of a dynamic shape", ONE_SIZE % 1, left="Div"),
     miss("fold-shapes", "the size is dynamic", ONE_SIZE % 0),
     miss("fold-shapes", "a random op stays even if it is empty",
-        graph("float[0] x", "y = RandomUniformLike(x)"), runs=False),
+        graph("", "y = RandomUniformLike(w)"), weights={"w": (0,)}, runs=False),
     miss("fold-shapes", "the node is kept",
         graph("float[2] x", "y = Shape(x)"), keep=["y"]),
 ]

@@ -68,3 +68,9 @@ def test_a_region_ends_at_a_branch():
         "t = Neg(r)", "t = Abs(r)"
     )
     assert "transposed-regions" in result_of("float[2,2,2,2] x, bool c", body).report.rewrites
+
+
+def test_two_regions_do_not_both_count_the_transpose_between_them():
+    steps = (f"t{n} = Transpose(c{n}) c{n + 1} = Concat<axis = 0>(t{n}, t{n})" for n in range(8))
+    report = result_of("float[2,2] c0", " ".join(steps) + " y = Neg(c8)").report
+    assert report.rewrites["transposed-regions"] == 4

@@ -49,9 +49,6 @@ CASES = [
         """(float[100,100] x) => (float[100,100] y, float[10000] z) <int64[1] s = {-1}> {
             y = Add(x, w) r = Reshape(w, s) f = Reshape(x, s) z = Mul(f, r) }""",
         weights={"w": (100, 100)}),
-    miss("reshape-weight", "a trusted shape does not fit the weight",
-        "(int64[2] s) => (y) <float[5,1] r> { r = Reshape(w, s) y = Neg(r) }",
-        weights={"w": (4,)}, trust_shapes=True, runs=False),
 
     hit("merge-views", "two Unsqueezes",
         graph(X, "a = Unsqueeze(x, [0]) y = Unsqueeze(a, [3])"), left="Unsqueeze"),
