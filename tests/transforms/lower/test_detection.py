@@ -90,11 +90,7 @@ CASES = [
     miss("drop-no-boxes-branch", "the result is not the selection",
         *guarded(kept="Gather<axis = 1>(r, two)"), **ONE_SCORE_A_BOX),
     miss("drop-no-boxes-branch", "the result is a matrix",
-        graph("float[1,N,4] x, float[1,1,N] s",
-            "n = Size(x) c = Equal(n, 0) y = If(c) "
-            + branches("t = Identity(none)",
-                "p = NonMaxSuppression(x, s, [3]) t = Gather<axis = 1>(p, [2,0])")),
-        weights={"none": np.zeros(0, np.int64)}, runs=False),
+        *guarded(kept="Gather<axis = 1>(p, [2,0])"), **ONE_SCORE_A_BOX, runs=False),
     miss("drop-no-boxes-branch", "the selection is reduced",
         **suppressing("t = ReduceMax<axes = [1], keepdims = 0>(p)"), sizes=[(3, 2)]),
     miss("drop-no-boxes-branch", "the selection is doubled",
@@ -134,6 +130,6 @@ CASES = [
     miss("suppress-in-a-loop", "it is in a branch", IN_BRANCHES),
     miss("drop-no-boxes-branch", "the count is always 0",
         *guarded(counted="none"), **ONE_SCORE_A_BOX,
-        skip=["fold-shapes", "fold-constants", "inline-if"]),
+        skip=["fold-shapes", "fold-constants", "shape-chains", "inline-if"]),
 ]
 # fmt: on

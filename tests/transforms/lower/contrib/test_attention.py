@@ -85,5 +85,11 @@ CASES = [
         contrib_graph("float[1,2,16] x",
             "y = ms.RotaryEmbedding<num_heads = 2, rotary_embedding_dim = 4>(x, [1], c, c)"),
         23, {"c": (8, 4)}),
+    hit("expand-projecting-attention", "a mask of one column hides nothing",
+        contrib_graph(TOKENS_OF_8, "y = ms.Attention<num_heads = 2>(x, w, b, column)"),
+        weights=WEIGHTS | {"column": np.int32([[0], [1]])}),
+    hit("expand-projecting-attention", "a mask of ends and starts",
+        contrib_graph(TOKENS_OF_8, "y = ms.Attention<num_heads = 2>(x, w, b, ranges)"),
+        weights=WEIGHTS | {"ranges": np.int32([2, 3, 0, 1])}),
 ]
 # fmt: on

@@ -39,5 +39,25 @@ CASES = [
     miss("expand-group-query-attention", "a window of 0 has no key in reach",
         group_query(", local_window_size = 0", (1, 3, 5)), weights=group_query_weights([7], 8),
         then=["expand-rotary-embedding"], runs=False),
+    *(
+        hit("expand-group-query-attention", f"no row is zeroed {name}",
+            group_query(attributes, (1, 2, 5)).replace("float", kind),
+            weights=group_query_weights([6], 7), sizes=[(5,)], left={"ReduceMax": 0})
+        for name, attributes, kind in [
+            ("with no window", "", "float"),
+            ("under a soft cap", ", local_window_size = 2, softcap = 2.0", "float"),
+            ("in float16", ", local_window_size = 2", "float16"),
+        ]
+    ),
+    hit("expand-group-query-attention", "a window moves on into a prompt's padding",
+        group_query(", local_window_size = 2", (2, 4, 0)), weights=group_query_weights([3, 1], 4),
+        sizes=[(0,)]),
+    hit("expand-group-query-attention", "a layer that shares a cache has no new keys",
+        group_query(", do_rotary = 1", (1, 1, 5)).replace("[1,1,32]", "[1,L,32]"),
+        weights=group_query_weights([4], 5), then=["expand-rotary-embedding"], sizes=[(0, 5)]),
+    hit("expand-group-query-attention", "no row is zeroed if it is not causal",
+        group_query(", causal = 0", (1, 2, 5)).replace("total)", "total, , , , bias)"),
+        weights=group_query_weights([6], 7) | {"bias": (1, 1, 2, 7)}, sizes=[(5,)],
+        left={"ReduceMax": 0}),
 ]
 # fmt: on
