@@ -22,6 +22,14 @@ T_co = TypeVar("T_co", covariant=True)
 
 _MAX_SIZE = 2**53
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
+# Stored settings and reports name these lowerings, each of which is now part of another.
+_MERGED_RULES = {
+    "compute-in-float32": "compute-in-wider-type",
+    "linear-resize-as-gathers": "resize-as-gathers",
+    "resize-by-measured-weights": "resize-as-gathers",
+    "spell-out-axes": "spell-out-defaults",
+    "wrap-as-gather": "pad-as-gather",
+}
 
 
 @dataclass(frozen=True)
@@ -98,6 +106,10 @@ def _names(given: Any, option: str) -> tuple[str, ...]:
         if not isinstance(name, str):
             raise OptionError(f"{name!r} is no name. Give {option} as text in quotes.")
     return names
+
+
+def _rule_names(given: Any, option: str) -> tuple[str, ...]:
+    return tuple(_MERGED_RULES.get(name, name) for name in _names(given, option))
 
 
 def _paths(given: Any, option: str) -> tuple[Path, ...]:
@@ -179,6 +191,7 @@ def _split_at_commas(words: list[str]) -> list[str]:
 SWITCH = Kind(lambda given, option: bool(_switch(given, option)), bool)
 SWITCH_OR_NONE = Kind(_switch, bool | None)
 NAMES = Kind(_names, from_flag=_split_at_commas)
+RULE_NAMES = Kind(_rule_names, from_flag=_split_at_commas)
 PATTERNS = Kind(_names)
 SHAPES = Kind(_shapes)
 DIMS = Kind(_dims)

@@ -111,7 +111,7 @@ class Options:
         kinds.PATTERNS, REWRITING, "--keep PATTERN",
         "Leave untouched the nodes, op types and values that match.")
     skip: Option[Sequence[str]] = Option(
-        kinds.NAMES, REWRITING, "--skip NAME",
+        kinds.RULE_NAMES, REWRITING, "--skip NAME",
         "Leave out a pass or rule.")
     fold_limit: Option[int | None] = Option(
         kinds.BYTES, REWRITING, "--fold-limit SIZE",

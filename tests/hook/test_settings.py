@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import onnxfold
+from onnxfold._driver.names import every_name
 from onnxfold._hook.settings import find_settings
 
 PINS = '[models."*.onnx"]\ninput-shapes = { image = [1, 3, -1, "?"] }\n'
@@ -52,6 +53,22 @@ def test_other_encodings_are_refused_with_the_fix(name, encoding):
     save("[tool.onnxfold]\nstrict = true", name, encoding)
     with pytest.raises(onnxfold.OptionError, match=rf"{name}: .*ave it as UTF-8"):
         options()
+
+
+@pytest.mark.parametrize(
+    ("stored", "current"),
+    [
+        ("compute-in-float32", "compute-in-wider-type"),
+        ("linear-resize-as-gathers", "resize-as-gathers"),
+        ("resize-by-measured-weights", "resize-as-gathers"),
+        ("spell-out-axes", "spell-out-defaults"),
+        ("wrap-as-gather", "pad-as-gather"),
+    ],
+)
+def test_a_merged_rule_is_skipped_by_its_old_name(stored, current):
+    save(f'skip = ["{stored}"]')
+    assert options() == {"skip": (current,)}
+    assert current in every_name()
 
 
 def test_later_tables_override_earlier_ones():
