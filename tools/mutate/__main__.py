@@ -28,6 +28,7 @@ import signal
 import sys
 import time
 from collections import defaultdict
+from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
@@ -48,8 +49,8 @@ LEFT_OUT = [
 ]
 UNREACHED = "(no test gets here)"
 GOAL = 0.95
-MAX_TESTS = 40  # for one mutant, the quickest first
-MAX_SECONDS = 20  # after which a mutant counts as caught: it never ends
+MAX_TESTS = 40  # for one mutant, beside those that mirror its file
+MAX_SECONDS = 20  # of processor time, after which a mutant counts as caught: it never ends
 
 
 class Mutation:
@@ -95,7 +96,7 @@ class Mutation:
             if self._listed and _identity(str(guard)) not in self._listed:
                 continue
             tests = sorted(self._witnesses[number] & seconds.keys(), key=seconds.get)
-            if self._is_caught(number, _varied(tests)):
+            if self._is_caught(number, _likeliest(tests, guard)):
                 continue
             if guard.is_explained:
                 self.explained.append(guard)
@@ -110,7 +111,7 @@ class Mutation:
         if (child := os.fork()) == 0:
             self._mutant = number
             faulthandler.disable()  # a crash is a catch
-            signal.alarm(MAX_SECONDS)
+            signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)
             os._exit(0 if all(map(_passes, tests)) else 1)
         return os.waitpid(child, 0)[1] != 0
 
@@ -124,6 +125,13 @@ def _passes(test: pytest.Item) -> bool:
     return not any(report.failed for report in runtestprotocol(test, log=False))
 
 
+def _likeliest(tests: list[pytest.Item], guard: Guard) -> list[pytest.Item]:
+    """The tests that mirror the guard's file, and then some of the others."""
+    mirrors = {path.resolve() for path in tests_of(guard.path)}
+    own = [test for test in tests if test.path in mirrors]
+    return own + _varied([test for test in tests if test.path not in mirrors])
+
+
 def _varied(tests: list[pytest.Item]) -> list[pytest.Item]:
     """The first case of each test, then the second of each, and so on."""
     seen, turn = defaultdict(int), {}
@@ -133,6 +141,7 @@ def _varied(tests: list[pytest.Item]) -> list[pytest.Item]:
     return sorted(tests, key=turn.get)[:MAX_TESTS]
 
 
+@cache
 def tests_of(source: Path) -> list[Path]:
     """Return the source's mirror, and those of the files beside it that import it."""
     importing = re.compile(rf"^from \.{source.stem} import", re.MULTILINE)
