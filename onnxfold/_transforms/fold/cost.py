@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._base.limits import MAX_EVALUATED_TRIPS
+from ..._base.limits import MAX_EVALUATED_ITERATIONS
 from ..._graph import Loop, Node, Unknown, Value, dtypes, einsum_labels, integers, schema
 from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
 from ..._shapes import trip_count
@@ -53,7 +53,7 @@ def _cost(node: Node, text_length: int, iterations: int) -> Cost:
         steps *= text_bytes
         memory += text_bytes * sum(_size(value) for value in node.inputs if not value.absent)
     own_iterations = _iterations(node)
-    if iterations * own_iterations > MAX_EVALUATED_TRIPS:
+    if iterations * own_iterations > MAX_EVALUATED_ITERATIONS:
         raise Unknown
     for inner in (each for graph in node.subgraphs for each in graph):
         if inner.op == "StringConcat":  # each iteration could double a string

@@ -14,7 +14,7 @@ def ends_in_product(node):
     return node.op == "Mul" and node.inputs[1].made_by("Mul")
 
 
-TWO_TRIPS = {"n": 2}
+TWICE = {"n": 2}
 
 # fmt: off
 CASES = [
@@ -26,7 +26,7 @@ CASES = [
     miss("counter-as-scalar", "the counter is a vector",
         graph("int64[1] x, int64 n",
             "y = " + loop("int64[1] s", "x", "next = Add(s, i)", "int64[1] next")
-            .replace("int64 i", "int64[1] i")), feeds=fed("int64[1] x, int64 n", **TWO_TRIPS),
+            .replace("int64 i", "int64[1] i")), feeds=fed("int64[1] x, int64 n", **TWICE),
         illegal=lambda node: node.op == "Add" and node.graph.inputs[0] in node.inputs),
     miss("counter-as-scalar", "a Scan has no counter",
         graph("float s, float[3] x",

@@ -33,7 +33,7 @@ def appends(node):
     return node.op == "Loop" and any(join.inputs[0] in join.graph.inputs for join in joins)
 
 
-TWO_TRIPS = {"n": 2}
+TWICE = {"n": 2}
 X = "float[2,4] x"
 SQUARING = ("float[2,4] s", "x", "next = Mul(s, s)", "float[2,4] next")
 STEP = "f = Cast<to = 1>(i)  next = Add(item, f) "
@@ -66,12 +66,12 @@ CASES = [
     hit("stack-growing-state", "a dynamic batch along the second axis",
         graph("float[N,1] x, int64 n",
             "y = " + loop("float[N,?] s", "x", "next = Concat<axis = 1>(s, x)", "float[N,?] next")),
-        feeds=fed("float[N,1] x, int64 n", **TWO_TRIPS), illegal=appends),
+        feeds=fed("float[N,1] x, int64 n", **TWICE), illegal=appends),
     hit("stack-growing-state", "one of two states grows at its end",
         graph(f"{X}, int64 n",
             "y, z = " + loop("float[?,4] s, float[?,4] r", "x, x",
                 "m = Neg(x) after = Concat<axis = 0>(s, m) before = Concat<axis = 0>(m, r)",
-                "float[?,4] after, float[?,4] before")), feeds=fed(f"{X}, int64 n", **TWO_TRIPS),
+                "float[?,4] after, float[?,4] before")), feeds=fed(f"{X}, int64 n", **TWICE),
         illegal=appends),
     hit("stack-growing-state", "a loop that may not start stacks an unknown number of rows",
         graph(f"{X}, int64 n, bool c",
@@ -89,7 +89,7 @@ CASES = [
     miss("stack-growing-state", "the items differ in length",
         **iterated(growing("e = Unsqueeze(i, first) item = Slice(x, first, e)"))),
     miss("stack-growing-state", "no state grows",
-        graph(f"{X}, int64 n", "y = " + loop(*SQUARING)), feeds=fed(f"{X}, int64 n", **TWO_TRIPS),
+        graph(f"{X}, int64 n", "y = " + loop(*SQUARING)), feeds=fed(f"{X}, int64 n", **TWICE),
         illegal=is_the_only_loop),
     miss("stack-growing-state", "the state is a scan output too",
         graph(f"{X}, int64 n",

@@ -29,7 +29,7 @@ MAPPED = """(float[2] x, float[3] z, float k) => (float[?] y) { s = %s
     y = ConcatFromSequence<axis = 0>(t) }"""
 
 X = "float[2,4] x"
-TWO_TRIPS = {"n": 2}
+TWICE = {"n": 2}
 LONGER_ITEMS = "e = Unsqueeze(i, [0]) item = Slice(x, [0], e) next = SequenceInsert(s, item)"
 
 
@@ -46,7 +46,7 @@ CASES = [
         graph(f"{X}, int64 n",
             "none = SequenceEmpty() all = "
             + loop("seq(float) s", "none", LONGER_ITEMS, "seq(float) next")
-            + " y = SequenceLength(all)"), feeds=fed(f"{X}, int64 n", **TWO_TRIPS)),
+            + " y = SequenceLength(all)"), feeds=fed(f"{X}, int64 n", **TWICE)),
     miss("measure-sequence", "no Loop fills it",
         graph(f"{X}, int64 n",
             """q = SequenceConstruct(x) r = SequenceErase(q, n) s = SequenceInsert(r, x)

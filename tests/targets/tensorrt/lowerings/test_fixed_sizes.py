@@ -34,7 +34,7 @@ OPTIONS = {
 
 X = "float[2,4] x"
 SQUARING = ("float[2,4] s", "x", "next = Mul(s, s)", "float[2,4] next")
-TWO_TRIPS = {"n": 2}
+TWICE = {"n": 2}
 DOUBLING = " ".join(f"a{i + 1} = Concat<axis = 0>(a{i}, a{i})" for i in range(8))
 WITHIN = 'keep_aspect_ratio_policy = "not_larger"'
 
@@ -78,7 +78,7 @@ CASES = [
     miss("trace-back-varying-sizes", "a Slice with a step",
         pasting(crop="Slice(patch, start, end, second, third)"), **OPTIONS),
     miss("trace-back-varying-sizes", "no size varies",
-        graph(f"{X}, int64 n", "y = " + loop(*SQUARING)), feeds=fed(f"{X}, int64 n", **TWO_TRIPS),
+        graph(f"{X}, int64 n", "y = " + loop(*SQUARING)), feeds=fed(f"{X}, int64 n", **TWICE),
         illegal=is_the_only_loop),
     miss("trace-back-varying-sizes", "tracing would take too many nodes",
         graph("float[4] x, int64[1] k, int64 n",
