@@ -108,10 +108,8 @@ def unroll_recurrence(b: Patch, node: Node) -> list[Value]:
 def _is_plain(node: Node) -> bool:
     if any(given and name not in _UNDERSTOOD for name, given in node.attributes.items()):
         return False
-    usual = _ACTIVATIONS[node.op]
-    return node.attribute("activations", ()) in ((), usual, usual * 2) and not node.input(
-        _PEEPHOLES
-    )
+    usual, activations = _ACTIVATIONS[node.op], node.attribute("activations", ())
+    return activations in ((), usual, usual * 2) and not node.input(_PEEPHOLES)
 
 
 def _one_direction(b: Patch, node: Node, side: int, order: range) -> list[Value]:

@@ -10,10 +10,8 @@ def drop_idle_cast(b: Patch, node: Node) -> Value | None:
     """A Cast to the type that the value already has is removed."""
     data = node.inputs[0]
     # A Cast among the 8-bit floats may still saturate.
-    is_no_op = data.fact.dtype == node.attribute("to") and "float8" not in dtypes.name(
-        data.fact.dtype
-    )
-    return data if is_no_op else None
+    is_float8 = "float8" in dtypes.name(data.fact.dtype)
+    return data if data.fact.dtype == node.attribute("to") and not is_float8 else None
 
 
 @rule("CastLike")
