@@ -13,6 +13,7 @@ from ..._graph import (
 )
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from ..._shapes import TO_THE_END
 from .low_rank import known_sizes, sizes_of, working_axis
 
 
@@ -61,6 +62,23 @@ def pad_then_trim(b: Patch, node: Node) -> Value | None:
     enough = [dict(zip(axes, sizes, strict=True)).get(axis, pad) for axis, pad in enumerate(after)]
     padded = b.Pad(data, pads=[*before, *enough], value=operand(node, "value"))
     return b.Slice(padded, starts=[0] * len(axes), ends=sizes, axes=axes)
+
+
+@lowering("Pad")
+def crop_as_slice(b: Patch, node: Node) -> Value | None:
+    """The negative pads of a Pad are a Slice."""
+    x, pads = node.inputs[0], operand_ints(node, "pads") or ()
+    if min(pads, default=0) >= 0 or node.input(3):
+        return None
+    if max(pads) > 0:
+        if node.attribute("mode") != "constant":
+            return None  # the other modes would repeat what is cropped
+        x = b.Pad(x, pads=[max(pad, 0) for pad in pads], value=operand(node, "value"))
+    before, after = pads[: len(pads) // 2], pads[len(pads) // 2 :]
+    axes = [axis for axis in range(len(before)) if min(before[axis], after[axis]) < 0]
+    starts = [max(-before[axis], 0) for axis in axes]
+    ends = [after[axis] if after[axis] < 0 else TO_THE_END for axis in axes]
+    return b.Slice(x, starts=starts, ends=ends, axes=axes)
 
 
 @lowering("Concat")

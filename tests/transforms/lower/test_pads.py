@@ -21,7 +21,20 @@ X = "float[2,4] x"
 
 
 # fmt: off
+def crops(node):
+    return node.op == "Pad" and (node.inputs[1].constant.array() < 0).any()
+
+
 CASES = [
+    hit("crop-as-slice", "at both ends",
+        graph("float[N,6] x", "y = Pad(x, [0,-1,0,-2])"), left="Slice"),
+    hit("crop-as-slice", "beside pads that add",
+        graph("float[N,6] x", "y = Pad(x, [1,-1,0,2], 0.5)"), illegal=crops, left="Pad Slice"),
+    miss("crop-as-slice", "nothing is cropped", graph("float[N,6] x", "y = Pad(x, [0,1,0,2])")),
+    miss("crop-as-slice", "axes", graph("float[6,6] x", "y = Pad(x, [-1,0,0,0], , [1,0])"), 18,
+        skip="pad-every-axis"),
+    miss("crop-as-slice", "the mode is edge",
+        graph("float[N,6] x", 'y = Pad<mode = "edge">(x, [0,-1,0,2])'), illegal=crops),
     hit("pad-then-trim", "up to a known size",
         *filled_up(before="zero"), illegal=has_computed_operand),
     hit("pad-then-trim", "with a constant pad in front",
