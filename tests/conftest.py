@@ -34,6 +34,14 @@ for name, examples in (("quick", 100), ("long", 3000)):
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_runtime_is_tried_by_default():
+    """No test may depend on which runtimes are installed, unless it asks for one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("onnxfold._targets.is_installed", lambda name: False)
+        yield
+
+
 def pytest_pycollect_makeitem(collector, name, obj):
     from cases import Case  # only now, so that pytest explains its assertions
 

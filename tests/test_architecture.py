@@ -12,6 +12,7 @@ LAYERS = [
     ["_cli"],
     ["compat", "_hook"],
     ["_driver"],
+    ["_fit"],
     ["_analysis"],
     ["_verify"],
     ["_targets"],

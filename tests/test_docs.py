@@ -12,6 +12,7 @@ import onnxfold
 from onnxfold._cli import run
 from onnxfold._driver.names import every_name
 from onnxfold._hook.settings import read_settings
+from onnxfold._targets.files import read_target_file
 from onnxfold._transforms.passes import EDITS
 from tools import targets_page
 
@@ -26,7 +27,9 @@ def text_of(name):
 
 
 def blocks(name):
-    return re.findall(r"^```(python|sh|toml)\n(.*?)^```", text_of(name), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        r"^```(python|sh|toml|toml target)\n(.*?)^```", text_of(name), re.MULTILINE | re.DOTALL
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if blocks(name)])
@@ -39,6 +42,9 @@ def test_examples_run(name, tmp_path, monkeypatch):
         elif language == "toml":
             (path := Path("example.toml")).write_text(code, "utf-8")
             assert read_settings(path)
+        elif language == "toml target":
+            (path := Path("target.toml")).write_text(code, "utf-8")
+            assert read_target_file(path)
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
             program, *arguments = shlex.split(line, comments=True) or [""]
             if program == "onnxfold":

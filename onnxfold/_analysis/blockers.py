@@ -8,14 +8,14 @@ from onnx import ModelProto
 from .._graph import Graph, Model, Node, Value
 from .._report.results import Blocker
 from .._rewrite.profile import Violation
+from .._targets.described import DescribedTarget
 from .._targets.fixes import RUN_ONNXFOLD
-from .._targets.target import Target
 from .declarations import names_inner_sizes, zeroed_inputs
 from .regions import outputs_reached
 from .tracing import Trace
 
 
-def node_blockers(model: Model, trace: Trace, target: Target) -> Iterator[Blocker]:
+def node_blockers(model: Model, trace: Trace, target: DescribedTarget) -> Iterator[Blocker]:
     """Yield what the target refuses in the nodes. Positions count the nodes of `trace`."""
     unread = set(_avoidable(model.graph, trace, target))
     if not target.reads_every_node:
@@ -24,11 +24,11 @@ def node_blockers(model: Model, trace: Trace, target: Target) -> Iterator[Blocke
     for position, node in enumerate(trace.nodes):
         is_call = (node.domain, node.op_type) in functions
         judged = (node, *(graph.exit for graph in node.subgraphs))
-        for violation in (found for each in judged for found in target.violations(each)):
+        for violation in (found for each in judged for found in target.blocking(each)):
             if not (is_call and violation.id == "missing-op"):
                 blocker = _blocker(violation, node.label, sure=node not in unread)
                 yield replace(blocker, op=node.op_type, position=position)
-    for violation in target.violations(model.graph.exit):
+    for violation in target.blocking(model.graph.exit):
         yield _blocker(violation, "outputs")
 
 
@@ -38,14 +38,24 @@ def _blocker(violation: Violation, name: str, sure: bool = True) -> Blocker:
 
 
 def model_blockers(
-    model: Model, target: Target, written: ModelProto | None = None
+    model: Model, target: DescribedTarget, written: ModelProto | None = None
 ) -> Iterator[Blocker]:
     """Yield what it refuses in the declarations. `written` is a file that others wrote."""
     first, last = target.table.opsets or (model.opset, model.opset)
-    if not first <= model.opset <= last:
+    if (file := target.file).opset and model.opset > file.opset:
+        reason, fix = (
+            f"The newest opset of {file.name} is {file.opset}.",
+            f"Simplify with --opset {file.opset}.",
+        )
+        yield Blocker("opset", None, f"opset {model.opset}", reason, fix, sure=True)
+    elif not first <= model.opset <= last:
         reason = f"{target.table.name} is known to take opsets {first} to {last}."
         fix = f"Simplify with --opset {min(max(model.opset, first), last)}."
         yield Blocker("opset", None, f"opset {model.opset}", reason, fix, sure=False)
+    if file.ir_version and (own := (written or model.header).ir_version) > file.ir_version:
+        reason = f"The newest IR version of {file.name} is {file.ir_version}."
+        fix = f"Simplify with --ir-version {file.ir_version}."
+        yield Blocker("ir-version", None, f"IR version {own}", reason, fix, sure=True)
     declared = ModelProto() if written is None else written
     functions = (*declared.functions, *model.header.functions)
     offenders = {
@@ -88,7 +98,7 @@ def mark_fixed_by_simplifying(
         yield replace(blocker, cure=RUN_ONNXFOLD, simplifying_cures=True) if goes else blocker
 
 
-def _avoidable(graph: Graph, trace: Trace, target: Target) -> Iterator[Node]:
+def _avoidable(graph: Graph, trace: Trace, target: DescribedTarget) -> Iterator[Node]:
     """Yield the nodes in branches that a runtime may drop unread, once it knows the condition."""
     for node in graph.walk():
         if node.op != "If" or trace.depends_on_data(node.inputs[0]):

@@ -14,4 +14,6 @@ MAX_RUN_BYTES = 8 * GIB  # that an isolated run may take beyond the loaded model
 MAX_LOWERED_ELEMENTS = 2**22  # of a matrix or a table that a lowering generates
 MAX_ROUNDS = 24
 MAX_LOWERING_ROUNDS = 12
+# Of fitting a model to a runtime: the models tried there, the time to search, the results made.
+MAX_FIT_RUNS, MAX_FIT_SECONDS, MAX_FIT_ROUNDS = 200, 600, 16
 FUEL, FUEL_PER_NODE = 10_000, 50  # the rewrites of one sweep

@@ -8,16 +8,19 @@ import numbers
 import operator
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from .errors import OptionError, ShapeError
 from .shape_text import parse_dims, parse_shapes
+from .target_file import TargetFile
 from .value_text import parse_renames, parse_test_data, parse_values
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
+TargetFunction: TypeAlias = Callable[[Path, dict[str, Any]], Mapping[str, Any] | None]
 T_co = TypeVar("T_co", covariant=True)
 
 _MAX_SIZE = 2**53
@@ -175,13 +178,44 @@ def _opset(given: Any, _: str) -> int | Literal["latest"] | None:
     return operator.index(given)
 
 
-def choice(names: Sequence[str]) -> Kind[str | None]:
-    def read(given: str | None, option: str) -> str | None:
-        if given not in (None, *names):
-            raise OptionError(f"There is no {option} '{given}'. Choose {', '.join(names)}.")
-        return given
+def target(names: Sequence[str]) -> Kind[str | Path | TargetFile | None]:
+    """Make the kind of a built-in target's name, or the path of a target file."""
+
+    def read(given: Any, _: str) -> str | Path | TargetFile | None:
+        if isinstance(given, TargetFile | None) or (isinstance(given, str) and given in names):
+            return given
+        if _is_toml(given):
+            return Path(given)
+        raise OptionError(
+            f"There is no target '{given}'. Choose {', '.join(names)}, or a .toml file."
+        )
 
     return Kind(read, str | None)
+
+
+def _is_toml(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == ".toml"
+
+
+def _toml_path(given: Any, option: str) -> Path | None:
+    if given is not None and not _is_toml(given):
+        raise OptionError(f"{option} is '{given}'. Give a path that ends in .toml.")
+    return None if given is None else Path(given)
+
+
+def _command(given: Any, option: str) -> tuple[str, ...] | TargetFunction | None:
+    """Read a command line, which is split as a shell would but not run by one, or its words."""
+    if given is None or callable(given):
+        return cast("TargetFunction | None", given)
+    try:
+        if isinstance(given, str):  # on Windows a backslash is part of a path
+            given = shlex.split(given.replace("\\", "\\\\") if os.name == "nt" else given)
+        words = tuple(map(os.fsdecode, several(given)))
+    except (ValueError, TypeError) as error:
+        raise OptionError(f"{option} cannot be split into words: {error}. Correct it.") from None
+    if not words:
+        raise OptionError(f"{option} is empty. Give a program, with its first arguments.")
+    return words
 
 
 def _split_at_commas(words: list[str]) -> list[str]:
@@ -202,4 +236,6 @@ FEEDS = Kind(lambda given, _: several(given), from_flag=parse_test_data)
 BYTES = Kind(_byte_count, str | None)
 TOLERANCE = Kind(_tolerance, float | None)
 POSITIVE = Kind(_positive, int | None)
+TOML_PATH = Kind(_toml_path, str | None)
+COMMAND = Kind(_command, str | None)
 OPSET = Kind(_opset, str | None)

@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from . import option_kinds as kinds
 from .errors import OptionError
+from .target_file import TargetFile
 
 Shapes: TypeAlias = kinds.Shapes
 Feed: TypeAlias = Mapping[str, Any]
@@ -94,12 +95,22 @@ class Options:
         kinds.SWITCH, EDITS, "--float16",
         "Compute in float16 wherever that is safe.")
 
-    target: Option[str | None] = Option(
-        kinds.choice(TARGETS), RUNTIME, "--target RUNTIME",
-        f"The runtime that is to take the model: {', '.join(TARGETS)}.", also=_INSPECT)
-    try_target: Option[bool] = Option(
-        kinds.SWITCH, RUNTIME, "--try-target",
-        "Run the result in that runtime, and compare.")
+    target: Option[str | Path | TargetFile | None] = Option(
+        kinds.target(TARGETS), RUNTIME, "--target RUNTIME",
+        f"The runtime that is to take the model: {', '.join(TARGETS)}, or FILE.toml.",
+        also=_INSPECT)
+    try_target: Option[bool | None] = Option(
+        kinds.SWITCH_OR_NONE, RUNTIME, "--try-target/--no-try-target",
+        "Run the result in that runtime, and lower what fails; by default if it is installed.")
+    target_command: Option[Sequence[str] | kinds.TargetFunction | None] = Option(
+        kinds.COMMAND, RUNTIME, "--target-command CMD",
+        "Try your own runtime, as CMD MODEL INPUTS.npz OUTPUTS.npz.")
+    save_target: Option[Path | None] = Option(
+        kinds.TOML_PATH, RUNTIME, "--save-target FILE.toml",
+        "Write what was learnt of the runtime, for --target.")
+    lower: Option[Sequence[str]] = Option(
+        kinds.NAMES, RUNTIME, "--lower OP...",
+        "Decompose these ops.")
     opset: Option[int | Literal["latest"] | None] = Option(
         kinds.OPSET, RUNTIME, "--opset N|latest",
         "Convert to this opset.")
@@ -149,8 +160,14 @@ class Options:
     def __post_init__(self) -> None:
         if self.strict and not self.verify:
             raise OptionError("Strict mode needs verification. Drop one of the two options.")
-        if self.try_target and self.target is None:
+        if self.try_target and self.target is None and self.target_command is None:
             raise OptionError("There is no target to try. Name one with --target.")
+        if self.try_target is False and self.target_command:
+            raise OptionError("A target command is there to be tried. Drop it, or --no-try-target.")
+
+    @property
+    def has_target(self) -> bool:
+        return bool(self.target or self.target_command or self.save_target)
 # fmt: on
 
 

@@ -7,12 +7,14 @@ from .._report.findings import (
     Findings,
     Region,
     alike,
+    forecast_in_words,
     nodes_of,
     origin_of,
     trial_in_words,
 )
 from .._report.results import Report
 from .._report.wording import command_line, counted, quoted, some
+from .display import show_list
 from .terminal import say
 
 _MAX_REGIONS = 12
@@ -79,16 +81,22 @@ def show_target(found: Findings, verbose: bool, which: str = "the result") -> No
         say(f"  {level}  {nodes_of(group, None if verbose else 2)}", color)
         say(f"           {first.reason}")
         say(f"           Fix: {first.cure}")
+        if first.reproducer:
+            say(f"           Shown by: {first.reproducer}")
     if found.cut:
         say("  To cut the model before the blockers that simplifying leaves:")
         say(f"    {command_line(['--outputs', *found.cut])}")
     if found.trtexec_flags:
         say("  For trtexec, with min and max widened to the sizes that you need:")
         say(f"    {command_line(found.trtexec_flags)}")
-    say(f"  {found.target_basis}")
+    if isinstance(found, Report) and found.trial:
+        show_list("Learnt from the runtime", found.trial.learnt, verbose)
+    else:
+        say(f"  {forecast_in_words(found)}")
+        say(f"  {found.target_basis}")
 
 
-def show_trial(report: Report) -> None:
-    """Print a trial that passed. One that failed ends the run with an error instead."""
-    if report.trial and not report.trial.failed:
-        say(trial_in_words(report.target, report.trial), "green")
+def show_trial(report: Report, raises: bool) -> None:
+    """Print how the trial ended, unless an error is about to."""
+    if report.trial and not raises:
+        say(trial_in_words(report.target, report.trial), "red" if report.trial.failed else "green")

@@ -59,6 +59,8 @@ def _check_destinations(model: Path, output: Path, reports: list[Path], options:
     for path in reports:
         refuse_if_read(path, [model, *data_files_of(model), *data_files_of(model.resolve()), *read])
     refuse_if_read(output, read)
+    if options.save_target and os.path.realpath(options.save_target) == os.path.realpath(output):
+        raise OptionError(f"The target {options.save_target} must be a file of its own.")
     if holds_no_model(output):
         raise OutputError(
             f"Cannot write {output}: it holds something other than a model. "
@@ -117,6 +119,9 @@ def simplify(
         data_files = save_once(result, output)
         for path in report or ():
             result.report.save(path)
+        written = [output, *data_files.new, *(report or ()), *filter(None, [options.save_target])]
+        if output.is_file():  # and no device
+            written += result.save_reproducers(output.with_suffix(".blockers"))
     for warning in result.report.warnings:
         warn(warning)
     _warn_of_unread_data(data_files.old - data_files.new, model, output)
@@ -127,14 +132,14 @@ def simplify(
         show_target(result.report, verbose)
         say()
         show_verification(verification)
-        show_trial(result.report)
-        written = [output, *data_files.new, *(report or ())]
+        show_trial(result.report, raises=failure is not None)
         say(f"Wrote {', '.join(map(str, written))}", bold=True)
     if failure:
         raise failure
     if not quiet:
         return
     if result.report.blocked:
-        warn(f"{options.target} will still reject the result. Run without --quiet to see why.")
+        target = result.report.target
+        warn(f"{target} will still reject the result. Run without --quiet to see why.")
     if options.verify and verification.verdict != "verified":
         warn(f"Not verified: {verification.reason}")

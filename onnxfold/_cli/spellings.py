@@ -15,7 +15,7 @@ _PINNING_FLAGS = (
 # These take several words. Left to typer, the second would be taken for the output.
 _LIST_FLAGS = (
     *("--custom-ops", "--dim", "--input-value", "--keep", "--rename", "--report", "--skip"),
-    *("--test-data", "--unused-output"),
+    *("--lower", "--test-data", "--unused-output"),
 )
 _RENAMED = {
     "--check-atol": "--atol",

@@ -1,18 +1,17 @@
 """The library's functions."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
-from .._base.errors import TargetError, VerificationError
+from .._base.errors import VerificationError
+from .._base.option_kinds import TargetFunction
 from .._base.options import Feed, Options, PathLike, Shapes
-from .._report.findings import trial_in_words
 from .._report.results import Comparison, Inspection
 from .._storage import Fingerprint, Layout, ModelLike
 from .phases import Progress
 from .plan import Plan
-from .reporting import report_of
-from .result import Result
+from .result import Draft, Result
 from .simplification import Simplification
 
 TestData = Feed | PathLike | Sequence[Feed | PathLike]
@@ -39,8 +38,11 @@ def simplify(
     keep_initializer_inputs: bool | None = None,
     opset: int | Literal["latest"] | None = None,
     ir_version: int | None = None,
-    target: str | None = None,
-    try_target: bool = False,
+    target: PathLike | None = None,
+    try_target: bool | None = None,
+    target_command: str | Sequence[PathLike] | TargetFunction | None = None,
+    save_target: PathLike | None = None,
+    lower: Iterable[str] = (),
     external_data: bool | None = None,
     verify: bool = True,
     strict: bool = False,
@@ -77,6 +79,9 @@ def simplify(
         ir_version=ir_version,
         target=target,
         try_target=try_target,
+        target_command=target_command,
+        save_target=save_target,
+        lower=lower,
         external_data=external_data,
         verify=verify,
         strict=strict,
@@ -93,24 +98,15 @@ def simplify_model(
     model: ModelLike, options: Options, progress: Progress, plan: Plan | None = None
 ) -> Result:
     """Do the work of `simplify`. A `plan` takes the place of the one that the options imply."""
-    if not options.try_target:
-        return _simplified(model, options, progress, plan)
-    from .._verify.running.target_runtime import Runtime
-    from .trying import trial_of
+    simplified = partial(_simplified, model, progress=progress, plan=plan)
+    if not options.has_target:
+        return simplified(options).result()
+    from .targeting import simplify_for_target
 
-    with Runtime(str(options.target)) as runtime:  # first, in case it is not installed
-        result = _simplified(model, options, progress, plan)
-        progress(f"Trying it in {options.target}")
-        trial = trial_of(result._work, result._layout, runtime)
-    result.report = replace(result.report, trial=trial)
-    if trial.failed:
-        raise TargetError(trial_in_words(options.target, trial), result)
-    return result
+    return simplify_for_target(options, progress, simplified)
 
 
-def _simplified(
-    model: ModelLike, options: Options, progress: Progress, plan: Plan | None
-) -> Result:
+def _simplified(model: ModelLike, options: Options, progress: Progress, plan: Plan | None) -> Draft:
     work = Simplification(model, options, progress, plan)
     work.run()
     precision = None
@@ -125,9 +121,7 @@ def _simplified(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
     verified = Fingerprint(work.model) if options.verify else None
-    layout = Layout(work.model, options.external_data, verified)
-    report = replace(report_of(work, layout.nbytes), float16=precision)
-    return Result(work, layout, report)
+    return Draft(work, Layout(work.model, options.external_data, verified), precision)
 
 
 def inspect(
@@ -135,7 +129,7 @@ def inspect(
     input_shapes: Shapes | None = None,
     *,
     dims: Mapping[str, int] | None = None,
-    target: str | None = None,
+    target: PathLike | None = None,
     input_values: Mapping[str, Any] | None = None,
     inputs: Iterable[str] = (),
     outputs: Iterable[str] = (),

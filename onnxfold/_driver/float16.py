@@ -75,8 +75,8 @@ class _Conversion:
             )
         if self._tables and not takes_float16(profile):
             raise OptionError(
-                f"The target {work.options.target} takes no Cast to float16. "
-                f"Use the runtime's own switch for it, and drop --float16."
+                "The target takes no Cast to float16. "
+                "Use the runtime's own switch for it, and drop --float16."
             )
         self._progress("Measuring ranges")
         try:

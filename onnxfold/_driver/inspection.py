@@ -48,9 +48,9 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     if options.target is None:
         return ()
     from .._analysis.blockers import mark_fixed_by_simplifying, model_blockers, node_blockers
-    from .._targets import target_named
+    from .._targets.described import target_for
 
-    runtime, model, journal = target_named(options.target), work.stored.read(), Journal()
+    runtime, model, journal = target_for(options), work.stored.read(), Journal()
     editor = Editor(model, options, journal)
     editor.freeze_weights()
     editor.pin_inputs()

@@ -101,7 +101,8 @@ def simplify(
     seal(model)
     check_graph(model, "simplifying")
     declare_facts(model, name_sizes=plan.names_sizes)
-    if options.opset or options.ir_version or model.opset != own_opset:
+    is_too_new = plan.newest_ir_version and model.header.ir_version > plan.newest_ir_version
+    if options.opset or options.ir_version or model.opset != own_opset or is_too_new:
         set_ir_version(model, options.ir_version)
     journal.warnings += _unknown_ranks(model)
     return model

@@ -1,7 +1,7 @@
 """The rules of one run, and what is legal in it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._base.options import Options
 from .._graph import Model, Node
@@ -21,6 +21,7 @@ class Plan:
     lowerings: RuleSet = field(default_factory=RuleSet)
     skip: frozenset[str] = frozenset()
     names_sizes: bool = True
+    newest_ir_version: int | None = None
     is_asked: bool = True  # whether the user chose the opset or the target
 
     @property
@@ -30,21 +31,24 @@ class Plan:
 
 def plan_for(model: Model, options: Options) -> Plan:
     asked = newest_opset() if options.opset == "latest" else options.opset
-    if options.target is None and asked:
-        return Plan(asked)
-    if options.target is None:
-        return Plan(model.opset, layers=unasked_layers(model), is_asked=False)
-    from .._targets import target_named
-    from .._transforms.lower import LOWERINGS
+    plain = (
+        Plan(asked) if asked else Plan(model.opset, layers=unasked_layers(model), is_asked=False)
+    )
+    if not (options.has_target or options.lower):
+        return plain
+    from .._targets.described import target_for
 
-    target = target_named(options.target)
+    target = target_for(options)
+    if not options.has_target:
+        return replace(plain, tables=(target,), lowerings=target.lowerings)
     return Plan(
         asked or target.wanted_opset(model),
         rules=rules_with(target.opts_in),
         tables=(target,),
-        lowerings=target.lowerings + LOWERINGS,
+        lowerings=target.lowerings,
         skip=frozenset(target.opts_out),
         names_sizes=target.names_sizes,
+        newest_ir_version=target.file.ir_version,
     )
 
 
@@ -52,6 +56,6 @@ def calls_to_keep(options: Options) -> Callable[[Node], bool]:
     """Return a test for the calls of local functions that are not to be inlined."""
     if options.target is None:
         return lambda call: False
-    from .._targets import target_named
+    from .._targets.described import target_for
 
-    return target_named(options.target).keeps_call
+    return target_for(options).keeps_call

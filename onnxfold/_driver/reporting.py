@@ -1,9 +1,10 @@
 """The report of a finished run: what was done, what stays dynamic, and the target's blockers."""
 
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from .. import __version__
 from .._analysis.declarations import cuttable_names, zeroed_inputs
@@ -13,8 +14,9 @@ from .._analysis.summary import summarize
 from .._analysis.tracing import Trace
 from .._base.errors import ShapeError
 from .._base.options import Feed
-from .._graph import Model
-from .._report.results import Cure, Findings, Port, Report
+from .._graph import Model, Node
+from .._report.results import Blocker, Cure, Findings, Port, Report
+from .._report.wording import quoted
 from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
 from . import phases
@@ -24,14 +26,17 @@ if TYPE_CHECKING:
     from .._analysis.pins import Pins
     from .._targets.target import Flags
 
+Revise: TypeAlias = Callable[[Sequence[Blocker], Sequence[Node]], list[Blocker]]
+"""Corrects the blockers that a table forecasts. Their positions count the given nodes."""
+
 _MAX_TRIALS = 8
 
 
-def report_of(work: Simplification, file_bytes: int) -> Report:
+def report_of(work: Simplification, file_bytes: int, revise: Revise | None = None) -> Report:
     """Make the report. With a target and dynamic inputs, this simplifies again to find pins."""
     journal = work.journal
     used = (each for each in Assumption if each in journal.assumptions)
-    found = findings_of(work)
+    found = findings_of(work, revise)
     if _pins_matter(work):
         found = with_pins(found, work, of_the_file=False)
     return Report(
@@ -40,7 +45,11 @@ def report_of(work: Simplification, file_bytes: int) -> Report:
         rewrites=journal.counts(),
         repairs=tuple(work.model.repairs),
         assumptions={each.name.lower().replace("_", "-"): each.value for each in used},
-        warnings=(*journal.warnings, *(_bug_report(step, work) for step in work.undone)),
+        warnings=(
+            *journal.warnings,
+            *_not_lowered(work),
+            *(_bug_report(step, work) for step in work.undone),
+        ),
         undone=tuple(map(str, work.undone)),
         verification=work.verification,
         cures=_lowerings(journal),
@@ -62,30 +71,46 @@ def _bug_report(step: Step, work: Simplification) -> str:
     )
 
 
-def findings_of(work: Simplification) -> Findings:
-    model, target = work.model, work.options.target
+def _not_lowered(work: Simplification) -> Iterator[str]:
+    """Warn of what `--lower` names in vain."""
+    if not work.options.lower:
+        return
+    from .._targets.forms import checked_form, matching
+
+    for form in map(checked_form, work.options.lower):
+        if left := [node.label for node in work.model.graph.walk() if matching([form], node)]:
+            yield f"No lowering of {form} applies to {quoted(left)}, so that stays."
+
+
+def findings_of(work: Simplification, revise: Revise | None = None) -> Findings:
+    model = work.model
     trace, deciding = Trace(model), deciding_values(model)
     found = Findings(
         regions=find_regions(model, trace),
         unknown_ops=unknown_ops(model),
         value_flags=value_flags(deciding),
     )
-    if target:
-        from .._analysis.blockers import model_blockers, node_blockers
-        from .._analysis.fixes import cut_before
-        from .._targets import target_named
+    if not work.options.has_target:
+        return found
+    from .._analysis.blockers import model_blockers, node_blockers
+    from .._analysis.fixes import cut_before
+    from .._targets.described import target_for
 
-        runtime, nodes = target_named(target), list(trace.nodes)
-        blockers = tuple(node_blockers(model, trace, runtime))
-        sure = {nodes[b.position] for b in blockers if b.sure and b.position is not None}
-        found = replace(
-            found,
-            target=target,
-            target_basis=runtime.table.basis.format(version=runtime.table.version),
-            blockers=(*model_blockers(model, runtime), *with_value_fixes(blockers, deciding)),
-            cut=cut_before(sure, model, trace, cuttable_names(work.stored.proto.graph)),
-        )
-    return found
+    target, nodes = target_for(work.options), list(trace.nodes)
+    of_nodes = with_value_fixes(tuple(node_blockers(model, trace, target)), deciding)
+    blockers = [*model_blockers(model, target), *of_nodes]
+    if revise:
+        blockers = revise(blockers, nodes)
+    failing = (b.position for b in blockers if b.sure or b.reproducer)
+    ends = {nodes[position] for position in failing if position is not None}
+    return replace(
+        found,
+        target=target.file.name,
+        target_version=target.table.version or None,
+        target_basis=target.table.basis.format(version=target.table.version),
+        blockers=tuple(blockers),
+        cut=cut_before(ends, model, trace, cuttable_names(work.stored.proto.graph)),
+    )
 
 
 def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findings:
@@ -104,9 +129,9 @@ def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findi
 def _build_flags(work: Simplification) -> "Flags | None":
     if work.options.target is None:
         return None
-    from .._targets import target_named
+    from .._targets.described import target_for
 
-    return target_named(work.options.target).build_flags
+    return target_for(work.options).build_flags
 
 
 def _example_feed(work: Simplification) -> Feed:
@@ -121,7 +146,7 @@ def _example_feed(work: Simplification) -> Feed:
 
 def _pins_matter(work: Simplification) -> bool:
     """Tell whether to look for example sizes, which takes another simplification."""
-    dynamic, target = _dynamic_inputs(work.model), work.options.target
+    dynamic, target = _dynamic_inputs(work.model), work.options.has_target
     zeroed = dynamic.intersection(zeroed_inputs(work.stored.proto.graph))
     return bool(zeroed or (dynamic and target) or _build_flags(work))
 

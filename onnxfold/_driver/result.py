@@ -1,17 +1,24 @@
 """The result of a simplification, and what it may not be written over."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnx import ModelProto
 
 from .._base.errors import OutputError, VerificationError
 from .._base.options import Options, PathLike
-from .._report.results import Report
+from .._base.target_file import TargetFile
+from .._report.results import Precision, Report
 from .._storage import DataFiles, Layout, is_same_file
+from .reporting import Revise, report_of
 from .simplification import Simplification
+
+if TYPE_CHECKING:
+    from .._fit.parts import Part
 
 
 class Result:
@@ -20,6 +27,8 @@ class Result:
     def __init__(self, work: Simplification, layout: Layout, report: Report) -> None:
         self._work, self._layout, self.report = work, layout, report
         self._files_read = files_named_by(work.options)
+        self._reproducers: Mapping[str, Part] = {}
+        self._target: TargetFile | None = None  # with what a trial has learnt
 
     @cached_property
     def model(self) -> ModelProto:
@@ -32,6 +41,17 @@ class Result:
         Unless verification is off, only a verified result may replace its own original.
         """
         self._save(Path(path), only_if_unchanged=False)
+
+    def save_reproducers(self, folder: PathLike) -> list[Path]:
+        """Write the tiny model that each blocker names as its `reproducer`, and return the paths.
+
+        Beside NAME.onnx go NAME.inputs.npz and, from onnxruntime, NAME.expected.npz.
+        """
+        paths = {Path(folder, name): part for name, part in self._reproducers.items()}
+        for path, part in paths.items():
+            refuse_if_read(path, [*self._files_read, *filter(None, [self._work.stored.file])])
+            part.save(path)
+        return list(paths)
 
     def _save(self, path: Path, only_if_unchanged: bool) -> DataFiles:
         stored, verification = self._work.stored, self.report.verification
@@ -50,15 +70,30 @@ class Result:
         return self._layout.save(path, stored)
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A verified model that has no report yet, since a runtime may still refuse it."""
+
+    work: Simplification
+    layout: Layout
+    precision: Precision | None
+
+    def result(self, revise: Revise | None = None) -> Result:
+        report = report_of(self.work, self.layout.nbytes, revise)
+        return Result(self.work, self.layout, replace(report, float16=self.precision))
+
+
 def save_once(result: Result, path: Path) -> DataFiles:
     """Save for a command, whose user may have exported the model anew while it worked."""
     return result._save(path, only_if_unchanged=True)
 
 
 def files_named_by(options: Options) -> list[Path]:
-    """List the test data, input values and custom ops that are read from files."""
+    """List the test data, input values, custom ops and target that are read from files."""
+    target = options.target.path if isinstance(options.target, TargetFile) else options.target
     given = (*options.test_data, *options.input_values.values(), *options.custom_ops)
-    return [Path(each).absolute() for each in given if isinstance(each, str | os.PathLike)]
+    files = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
+    return [each.absolute() for each in (*files, target) if isinstance(each, Path)]
 
 
 def refuse_if_read(path: Path, read: Iterable[Path]) -> None:

@@ -110,7 +110,7 @@ class Simplification:
         if is_stricter or options.allow_empty is False:
             edge_cases.remove(EdgeCase.EMPTY)
         # A lowering may sum by a product of matrices, which spreads a NaN along the whole axis.
-        if options.target or self.model.opset < self.before.opset:
+        if options.has_target or options.lower or self.model.opset < self.before.opset:
             edge_cases.remove(EdgeCase.NAN)
         return edge_cases
 

@@ -72,7 +72,9 @@ def _cores() -> int:
 
 def _process(task: _Task) -> Outcome:
     try:
-        return _simplify_in_place(task.path, task.check, Options(**task.keywords))
+        # A commit must not depend on which runtimes a machine has, so a trial is asked for.
+        options = Options(**{"try_target": False, **task.keywords})
+        return _simplify_in_place(task.path, task.check, options)
     except OnnxfoldError as error:
         return Outcome(task.path, "error", str(error))
     except Exception as error:  # the other files must still get their turn
@@ -142,15 +144,16 @@ def _gains(report: Report) -> bool:
 
 def _is_needed(path: Path, options: Options, report: Report) -> bool:
     """Tell whether a runtime needs the result, if only the IR version or attributes change."""
-    from .._driver.api import inspect
+    from .._driver.inspection import inspect_model
     from .._storage import StoredModel
 
     if options.ir_version and options.ir_version != StoredModel(path).proto.ir_version:
         return True
-    if not report.cures or report.target is None:
+    if report.target is None or not (report.cures or isinstance(options.target, Path)):
         return False
     # A lowering alone proves nothing: simplifying may have undone the same one first.
-    return len(inspect(path, target=report.target).blockers) > len(report.blockers)
+    given = inspect_model(path, Options(target=options.target), lambda _: None)
+    return len(given.blockers) > len(report.blockers)
 
 
 def _staging_advice(old: set[Path], new: set[Path]) -> tuple[str, ...]:

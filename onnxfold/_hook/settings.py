@@ -1,8 +1,6 @@
 """The hook's settings, from onnxfold.toml or [tool.onnxfold] in pyproject.toml."""
 
-import difflib
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +9,14 @@ from typing import Any
 from .._base import option_kinds as kinds
 from .._base.errors import OptionError
 from .._base.options import OPTIONS
+from .._base.toml_text import as_table, read_toml, unknown
 from .._base.wildcards import matches_path
 
 Table = Mapping[str, Any]
 
+_NOT_SETTINGS = ("target-command", "save-target")
 _KINDS = {name.replace("_", "-"): option.kind for name, option in OPTIONS.items()}
+_KINDS = {key: kind for key, kind in _KINDS.items() if key not in _NOT_SETTINGS}
 _KINDS |= {"exclude": kinds.SWITCH, "test-data": kinds.FILES}
 
 
@@ -54,22 +55,13 @@ def find_settings(start: Path) -> Settings:
 
 def read_settings(path: Path) -> Settings | None:
     """Read a settings file. A pyproject.toml with no [tool.onnxfold] gives None."""
-    try:
-        document = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-    except OSError as error:
-        raise OptionError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise OptionError(f"{path}: This is not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise OptionError(
-            f"{path}: This is not valid TOML: {error}. Correct that, and save it as UTF-8."
-        ) from None
+    document = read_toml(path)
     try:
         own = _own_table(document, is_shared=path.name == "pyproject.toml")
         if own is None:
             return None
         common, folder = dict(own), path.absolute().parent
-        models = _table(common.pop("models", {}), "models")
+        models = as_table(common.pop("models", {}), "models")
         by_glob = {glob: _model_options(glob, table, folder) for glob, table in models.items()}
         return Settings(folder, _options(common, folder), by_glob)
     except OptionError as error:
@@ -78,7 +70,7 @@ def read_settings(path: Path) -> Settings | None:
 
 def _own_table(document: Table, is_shared: bool) -> Table | None:
     """Find our table. Settings outside it are refused, since they would be dropped in silence."""
-    tools = _table(document.get("tool", {}), "tool")
+    tools = as_table(document.get("tool", {}), "tool")
     for name in (*document, *(f"tool.{name}" for name in tools if name != "onnxfold")):
         if name.lower() in ("onnxfold", "tool.onnxfold"):
             raise OptionError(f"The table [{name}] is not read. Name it [tool.onnxfold].")
@@ -87,17 +79,11 @@ def _own_table(document: Table, is_shared: bool) -> Table | None:
     outside = [key for key in document if key.replace("_", "-") in (*_KINDS, "models")]
     if outside and not is_shared:
         raise OptionError(f"'{outside[0]}' is outside [tool.onnxfold]. Move it in.")
-    return _table(tools["onnxfold"], "tool.onnxfold")
-
-
-def _table(value: Any, key: str) -> Table:
-    if not isinstance(value, dict):
-        raise OptionError(f"'{key}' is {value!r}. Make it a table.")
-    return value
+    return as_table(tools["onnxfold"], "tool.onnxfold")
 
 
 def _model_options(glob: str, table: Any, folder: Path) -> Table:
-    if "onnx" in _table(table, glob):
+    if "onnx" in as_table(table, glob):
         raise OptionError(f'A glob with a dot needs quotes. Write "{glob}.onnx".')
     try:
         return _options(table, folder)
@@ -109,11 +95,15 @@ def _options(table: Table, folder: Path) -> Table:
     options = {}
     for written, value in table.items():
         key, name = written.replace("_", "-"), written.replace("-", "_")
+        if key in _NOT_SETTINGS:
+            raise OptionError(
+                f"'{key}' cannot be a setting, since a repository's files must not run programs or "
+                "write elsewhere. Run onnxfold with --target-command and --save-target yourself, "
+                "and name that file as the 'target'."
+            )
         if key not in _KINDS:
-            known = {*_KINDS, "models"} - {key}
-            close = difflib.get_close_matches(key.lower(), known, n=1)
-            fix = f"Did you mean '{close[0]}'?" if close else f"The keys are: {', '.join(_KINDS)}."
-            raise OptionError(f"The key '{written}' is unknown. {fix}")
+            keys = f"The keys are: {', '.join(_KINDS)}."
+            raise unknown("key", written, {*_KINDS, "models"} - {key}, keys)
         if name in options:
             raise OptionError(f"'{key}' is given twice. Keep one.")
         if isinstance(value, dict) and any(isinstance(each, dict) for each in value.values()):
@@ -132,6 +122,8 @@ def _read(key: str, given: Any, folder: Path) -> Any:
     value = kind.read(given, f"'{key}'")
     if kind is kinds.FILES:
         return [*map(anchored, value)]
+    if key == "target" and isinstance(value, Path):
+        return anchored(value)
     if kind is kinds.VALUES:
         return {n: anchored(v) if str(v).lower().endswith(".npy") else v for n, v in value.items()}
     return value

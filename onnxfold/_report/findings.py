@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .document import Document
-from .wording import quoted
+from .wording import counted, quoted
 
 PIN_EFFECTS = {"yes": "a pin removes it", "maybe": "a pin may remove it", "no": "no pin removes it"}
 
@@ -41,6 +41,7 @@ class Blocker:
     sure: bool
     simplifying_cures: bool = False
     position: int | None = None  # among the nodes of the model that was checked
+    reproducer: str | None = None  # the file name of a tiny model that shows it, after a trial
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,10 @@ class TargetTrial:
     verdict: Literal["agrees", "runs", "builds", "differs", "fails"]
     reason: str
     version: str  # of the runtime
-    node: str | None = None  # the first whose values differ
+    node: str | None = None  # the first that is at fault
+    runs: int = 1  # the models that were tried there, whole or tiny
+    learnt: tuple[str, ...] = ()  # what the runtime does not take, in the words of a target file
+    inference_seconds: float | None = None  # in a built-in runtime
 
     @property
     def failed(self) -> bool:
@@ -76,6 +80,7 @@ class Findings(Document):
     pin_flags: tuple[str, ...] = ()  # --input-shape words, with example sizes that fit the model
     value_flags: tuple[str, ...] = ()  # --input-value words, for inputs that choose a branch
     target: str | None = None
+    target_version: str | None = None  # that its table is for
     target_basis: str | None = None  # the version and the source of the target's rules
     blockers: tuple[Blocker, ...] = ()
     cut: tuple[str, ...] = ()  # values for --outputs that end the model before the sure blockers
@@ -88,7 +93,16 @@ class Findings(Document):
 
 
 def trial_in_words(target: str | None, trial: TargetTrial) -> str:
-    return f"Tried in {target} {trial.version}. {trial.reason}"
+    runtime = f"{target} {trial.version}".strip()
+    words = f"Tried in {runtime}, with {counted(trial.runs, 'run')}. {trial.reason}"
+    if trial.inference_seconds is None:
+        return words
+    return f"{words} One inference took {trial.inference_seconds * 1000:,.1f} ms."
+
+
+def forecast_in_words(found: Findings) -> str:
+    source = f"for version {found.target_version}" if found.target_version else "from its file"
+    return f"This is a forecast {source}: the model was not run in {found.target}."
 
 
 def origin_of(region: Region) -> str:

@@ -4,13 +4,16 @@
 `target.py`      its limits, and the lowerings and options with which a model is fitted to it
 `lowerings.py`   the lowerings that exist only for its quirks
 `runner.py`      how a model is loaded and run in it
+
+The files beside the folders are shared, or make a target of a user's file, command or function.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
-    from .runner import Runner
+    from .runner import BuiltInRunner
     from .target import Target
 
 
@@ -18,8 +21,13 @@ def target_named(name: str) -> "Target":
     return cast("Target", import_module(f".{folder_of(name)}.target", __name__).TARGET)
 
 
-def runner_named(name: str) -> "Runner":
-    return cast("Runner", import_module(f".{folder_of(name)}.runner", __name__))
+def runner_named(name: str) -> "BuiltInRunner":
+    return cast("BuiltInRunner", import_module(f".{folder_of(name)}.runner", __name__))
+
+
+def is_installed(name: str) -> bool:
+    """Say whether a runtime's package is there, without importing it."""
+    return find_spec(runner_named(name).PACKAGE) is not None
 
 
 def folder_of(name: str) -> str:

@@ -43,6 +43,7 @@ class OpTable:
     partial_domains: Collection[str] = ()  # it has some ops of these, which are not listed
     whole_domains: Collection[str] = ()  # it has every op of these
     ignores_domains: bool = False
+    has_every_op: bool = False  # for a target file, which lists the ops itself or denies some
 
     def corrected(self, corrections: Mapping[str, Any]) -> "OpTable":
         """Apply the `[corrections]` of a file."""
@@ -63,7 +64,7 @@ class OpTable:
         op = node.op_type if self.ignores_domains or node.domain in _STANDARD_DOMAINS else node.op
         if op in self.doubtful:
             yield Violation("doubtful-op", self.doubtful[op], TRY_IT, sure=False)
-        elif op not in self.refused and node.domain not in self.whole_domains:
+        elif not (self.has_every_op or op in self.refused or node.domain in self.whole_domains):
             sure = node.domain not in self.partial_domains and op not in self.unmeasured
             verb = "has no" if sure else "may lack the"
             reason = f"{self.name} {verb} op {node.op.removeprefix('::')}."

@@ -27,5 +27,4 @@
     forcing           comparing what no input reached
     unknown_ops       comparing the parts around ops that cannot be run
     float16           the error of a converted model
-    target_trial      the outputs of a real runtime
 """

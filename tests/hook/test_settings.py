@@ -109,6 +109,8 @@ def test_paths_start_at_the_settings():
         ("dims.batch = 1.5", "1.5 is no size"),
         ("keep = [1]", "text in quotes"),
         ("target = 'gpu'", "tensorrt"),
+        ("target-command = 'true'", "cannot be a setting"),
+        ("save_target = 'npu.toml'", "cannot be a setting"),
         ("fold-limit = 'big'", "'fold-limit'.*64KB"),
         ("max-dim = 1\nmax_dim = 2", "twice"),
         ("[[models]]", "a table"),

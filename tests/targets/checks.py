@@ -85,7 +85,7 @@ def attempt(runtime, model, feed):
 
 
 def runs_right(runtime, model, feed):
-    stage, _, runs = attempt(runtime, model, feed)
+    stage, _, runs, _ = attempt(runtime, model, feed)
     pairs = zip(run(model, **feed), runs[0], strict=True) if runs else ()
     gaps = (measure_in_target(*pair, Tolerance(default=2e-4)) for pair in pairs)
     return stage == "ran" and all(gap.is_close for gap in gaps)

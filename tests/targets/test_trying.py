@@ -10,6 +10,7 @@ from helpers import parse
 
 import onnxfold
 from onnxfold._base.options import TARGETS
+from onnxfold._targets import is_installed
 from onnxfold._verify.judging.gaps import measure_in_target
 from onnxfold._verify.judging.tolerances import Tolerance
 from onnxfold._verify.running.target_runtime import Runtime
@@ -24,6 +25,34 @@ print(*sys.modules)"""
     loaded = finished(python("-c", script)).out.split()
     assert "onnxfold._targets.ncnn.runner" in loaded
     assert not {"onnxfold._targets.target", "onnxfold._transforms", "ncnn"}.intersection(loaded)
+
+
+def test_a_target_that_is_installed_is_tried_by_default(monkeypatch, tmp_path):
+    monkeypatch.setattr("onnxfold._targets.is_installed", is_installed)
+    trial = onnxfold.simplify(parse(SINE), target="onnxruntime").report.trial
+    assert (trial.verdict, trial.runs) == ("agrees", 1)
+    assert trial.inference_seconds > 0
+    path = write(tmp_path / "m.onnx", parse(SINE))
+    for flag in ("--no-try-target", "--no-verify"):
+        assert (
+            "This is a forecast for version" in command(path, "--target", "onnxruntime", flag).out
+        )
+
+
+def test_a_failure_by_default_is_a_sure_blocker_and_no_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("onnxfold._targets.is_installed", is_installed)
+    path = write(tmp_path / "m.onnx", parse(SINE.replace("Sin", "vendor.Odd")))
+    ran = command(path, tmp_path / "out.onnx", "--target", "onnxruntime")
+    assert ran.code == 0
+    assert "has 1 blocker" in ran.out
+    assert (tmp_path / "out.blockers" / "1-Odd.onnx").exists()
+
+
+def test_a_runtime_that_does_not_start_leaves_a_forecast(tmp_path, monkeypatch):
+    (tmp_path / "tract.py").write_text("raise ImportError('it needs another processor')")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.setattr("onnxfold._targets.is_installed", is_installed)
+    assert onnxfold.simplify(parse(SINE), target="tract").report.trial is None
 
 
 def test_a_trial_is_reported(tmp_path):

@@ -47,7 +47,7 @@ class Bench:
         path = self._runtime.folder / "case.onnx"
         onnx.save(case.model, path)
         names = [output.name for output in case.model.graph.output]
-        stage, message, runs = self._runtime.attempt(path, [case.feed], names, _SECONDS)
+        stage, message, runs, _ = self._runtime.attempt(path, [case.feed], names, _SECONDS)
         if stage != "ran":
             return "" if stage == "built" else f"{stage}: {message}"
         if len(runs[0]) != len(names):

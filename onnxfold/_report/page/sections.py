@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..contents import Precision, ReportContents, Verification, ops_in_words, precision_in_words
-from ..findings import PIN_EFFECTS, alike, nodes_of, origin_of, trial_in_words
+from ..findings import PIN_EFFECTS, alike, forecast_in_words, nodes_of, origin_of, trial_in_words
 from ..wording import quoted, some
 from .charts import MAX_REGIONS, region_map
 from .markup import Content, Markup, bullets, flags, table, tag
@@ -61,6 +61,9 @@ def target_section(report: ReportContents) -> Iterator[Content]:
     if report.trial:
         tone = "bad" if report.trial.failed else "good"
         yield tag("p", tag(f"b.{tone}", trial_in_words(report.target, report.trial)))
+        yield from bullets([f"Learnt: {each}" for each in report.trial.learnt])
+    else:
+        yield tag("p", forecast_in_words(report))
     yield tag("p.soft", report.target_basis)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.options import Feed
 from ..runner import Run
 
+PACKAGE = "MNN"
 INSTALL = "pip install 'onnxfold[mnn]'"
 _CONVERTED = Path("model.mnn")
 

@@ -14,6 +14,7 @@ import numpy as np
 from ..._base.options import Feed
 from ..runner import Run
 
+PACKAGE = "ncnn"
 INSTALL = "pip install 'onnxfold[ncnn]' && pip install --no-deps pnnx"
 _FOLDER = Path("pnnx")  # it writes beside the model that it reads
 _APPROXIMATIONS = ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage")
@@ -42,7 +43,8 @@ def load(path: str, feed: Feed, outputs: Sequence[str]) -> Run:
     for feature in (*_APPROXIMATIONS, "vulkan_compute"):
         setattr(net.opt, f"use_{feature}", False)
     net.opt.num_threads = 1
-    if net.load_param(str(_FOLDER / "m.ncnn.param")) or net.load_model(str(_FOLDER / "m.ncnn.bin")):
+    stem = _FOLDER / Path(path).stem
+    if net.load_param(f"{stem}.ncnn.param") or net.load_model(f"{stem}.ncnn.bin"):
         raise RuntimeError("ncnn does not load what pnnx wrote.")
 
     def batch(blob: str) -> dict[str, int]:
@@ -68,11 +70,11 @@ def _convert(path: Path) -> dict[str, int]:
     """Run pnnx, and return the axis that it took for the batch of each input and output."""
     shutil.rmtree(_FOLDER, ignore_errors=True)
     _FOLDER.mkdir()
-    shutil.copyfile(path, _FOLDER / "m.onnx")
-    for data in path.parent.glob(f"{path.name}.data"):
-        shutil.copyfile(data, _FOLDER / data.name)
-    converted = subprocess.run([_converter(), "m.onnx", "fp16=0"], cwd=_FOLDER, check=False)
-    script = _FOLDER / "m_ncnn.py"
+    # The names must stay: pnnx reads MODEL.data, whatever file the model names.
+    for file in (path, *path.parent.glob(f"{path.name}.data")):
+        shutil.copyfile(file, _FOLDER / file.name)
+    converted = subprocess.run([_converter(), path.name, "fp16=0"], cwd=_FOLDER, check=False)
+    script = _FOLDER / f"{path.stem}_ncnn.py"
     if converted.returncode or not script.exists():
         raise RuntimeError("pnnx failed.")
     found = re.findall(r"\b((?:in|out)\d+)\.numpy\(.*?batch_index=(\d+)", script.read_text("utf-8"))

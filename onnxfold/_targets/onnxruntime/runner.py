@@ -7,6 +7,7 @@ from ..._base.options import Feed
 from ..._runtime import Session, runtime_version
 from ..runner import Run
 
+PACKAGE = "onnxruntime"
 INSTALL = "pip install onnxruntime"
 
 

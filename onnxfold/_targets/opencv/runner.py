@@ -10,6 +10,7 @@ import numpy as np
 from ..._base.options import Feed
 from ..runner import Run
 
+PACKAGE = "cv2"
 INSTALL = "pip install 'onnxfold[opencv]'"
 
 

@@ -8,6 +8,7 @@ from ..._base.options import Feed
 from ..opencv import runner as opencv
 from ..runner import Run
 
+PACKAGE = "cv2"
 INSTALL = "pip install 'onnxfold[opencv4]'"
 
 

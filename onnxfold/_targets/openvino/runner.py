@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.options import Feed
 from ..runner import Run
 
+PACKAGE = "openvino"
 INSTALL = "pip install 'onnxfold[openvino]'"
 # Left to itself it computes in bfloat16 where the processor has that.
 _SETTINGS = {"INFERENCE_PRECISION_HINT": "f32"}

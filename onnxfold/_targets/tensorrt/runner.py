@@ -5,6 +5,7 @@ from typing import Any
 
 from ..._base.options import Feed
 
+PACKAGE = "tensorrt"
 INSTALL = "pip install tensorrt"
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from ..._base.options import Feed
 from ..tensorrt.runner import build
 
+PACKAGE = "tensorrt_rtx_bindings"
 INSTALL = "pip install tensorrt-rtx"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.options import Feed
 from ..runner import Run
 
+PACKAGE = "tract"
 INSTALL = "pip install 'onnxfold[tract]'"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..._base.options import Feed
 from ..runner import Run
 
+PACKAGE = "tvm"
 INSTALL = "pip install 'onnxfold[tvm]'"
 _UNOPTIMIZED = {"kind": "llvm", "opt-level": 0}  # it is run once, so compiling is what takes time
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._graph import Array, dtypes
 from ..running.runnable import Outputs, Runnable
-from .tolerances import BY_TYPE, Tolerance, float16_scales, scale_of
+from .tolerances import BY_TYPE, MAX_GROWTH, TIPPED, Tolerance, float16_scales, scale_of
 
 
 class Gap(NamedTuple):
@@ -23,6 +23,11 @@ class Gap(NamedTuple):
     @classmethod
     def of_mismatch(cls, mismatch: str) -> "Gap":
         return cls(math.inf, math.inf, is_close=False, mismatch=mismatch)
+
+    @property
+    def share(self) -> float:
+        """The typical error as a share of the output, up to 1."""
+        return self.typical / self.signal if self.typical < self.signal else 1.0
 
     def __str__(self) -> str:
         return self.mismatch or f"is off by up to {self.largest:.3g}"
@@ -61,6 +66,16 @@ def measure_in_target(expected: Any, actual: Any, tolerance: Tolerance) -> Gap:
         if is_float(expected) or np.array_equal(retyped, actual):
             actual = retyped
     return measure(expected, actual, tolerance)
+
+
+def is_far_off(expected: Any, gap: Gap, to_explain: float) -> bool:
+    """Say whether a gap inside a model is a fault, and no mere tipping of a few elements.
+
+    `to_explain` is the share by which the model's output is off.
+    """
+    is_whole = isinstance(expected, np.ndarray) and expected.dtype.kind in "iu"
+    tips = is_whole and gap.largest <= 1 and gap.typical < TIPPED
+    return not (gap.is_close or tips) and gap.share * MAX_GROWTH >= to_explain
 
 
 def gaps_between(

@@ -1,16 +1,19 @@
 """Every number that says how far two results may be apart."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._graph import Array, Model, dtypes
+from ..._graph import Array, Model, Node, dtypes
 from ..._graph.op_kinds import QUANTIZATION_OPS
 
 BY_TYPE = {dtypes.BFLOAT16: 2e-2, dtypes.FLOAT16: 1e-2, dtypes.FLOAT: 1e-4, dtypes.DOUBLE: 1e-9}
 MEASURING = 2e-3  # for the single ops from which the table of a runtime is made
 # Another runtime sums in another order, and rounds quantised values the other way.
 _IN_TARGET, _QUANTIZED_IN_TARGET = 1e-3, 0.15
+TIPPED = 0.25  # the root mean square of integers of which one in 16 is off by a level
+MAX_GROWTH = 20  # of an error, from the node that is blamed for it to the outputs
 
 # A gap beyond the tolerance may still be rounding, which the model amplifies.
 PERTURBATIONS = (8, 32, 32)  # of the inputs and weights, in units of the last place, for each try
@@ -48,20 +51,22 @@ class Tolerance(NamedTuple):
         return Tolerance(None, self.atol, otherwise if self.rtol is None else self.rtol)
 
 
-def in_target(model: Model) -> float:
-    """Give the default for a model that is run in another runtime than onnxruntime."""
-    quantizers = (node for node in model.graph.walk() if node.op in QUANTIZATION_OPS)
+def in_target(nodes: Sequence[Node]) -> float:
+    """Give the default for nodes that are run in another runtime than onnxruntime."""
+    quantizers = (node for node in nodes if node.op in QUANTIZATION_OPS)
     if any(node.output.fact.dtype not in dtypes.FLOATS for node in quantizers):
         return _QUANTIZED_IN_TARGET
-    return BY_TYPE[dtypes.FLOAT16] if dtypes.FLOAT16 in _types_in(model) else _IN_TARGET
+    return BY_TYPE[dtypes.FLOAT16] if dtypes.FLOAT16 in _types_in(nodes) else _IN_TARGET
 
 
 def rounding_cap(model: Model) -> float:
-    return max(_CAPS[dtype] for dtype in {dtypes.DOUBLE, *_types_in(model)} & _CAPS.keys())
+    return max(
+        _CAPS[dtype] for dtype in {dtypes.DOUBLE, *_types_in(model.graph.walk())} & _CAPS.keys()
+    )
 
 
-def _types_in(model: Model) -> set[int]:
-    return {value.fact.dtype for node in model.graph.walk() for value in node.outputs}
+def _types_in(nodes: Iterable[Node]) -> set[int]:
+    return {value.fact.dtype for node in nodes for value in node.outputs}
 
 
 def scale_of(sizes: Array) -> float:

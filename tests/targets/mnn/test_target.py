@@ -35,8 +35,8 @@ def test_trying_finds_the_node_that_is_silently_wrong(runtimes, tmp_path):
     runtimes("mnn")
     path = write(tmp_path / "m.onnx", model_of(LESS))
     arguments = (path, tmp_path / "out.onnx", "--target", "mnn", "--try-target")
-    ran = command(*arguments, "--skip", "swap-comparison")
+    ran = command(*arguments, "--keep", "Less")
     assert ran.code == 1
-    assert "The first node whose values differ is Less 'c'" in " ".join(ran.err.split())
+    assert "The first node at fault is 'c'" in " ".join(ran.err.split())
     assert (tmp_path / "out.onnx").exists()
     assert command(*arguments).code == 0
