@@ -168,7 +168,7 @@ class Fit:
 
         def revise(forecast: Sequence[Blocker], nodes: Sequence[Node]) -> list[Blocker]:
             if not verdict.failed:
-                return blockers.overruled(forecast)
+                return blockers.overruled(forecast, verdict, target_for(best.draft.work.options))
             if self._versions and self._is_too_new(model):
                 found = blockers.version_blocker(self._versions, target.name, self._reproducers)
                 return [found, *(each for each in forecast if each.node != found.node)]

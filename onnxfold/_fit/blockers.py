@@ -9,6 +9,7 @@ from .._report.results import Blocker
 from .._targets.described import DENIED
 from .._targets.fixes import EXPORT_WITHOUT
 from .._targets.forms import shape_traits
+from .._targets.target import Target
 from .evidence import Evidence, Fault
 from .parts import Part
 from .trials import Verdict
@@ -19,9 +20,21 @@ _RAN = "None is needed for the inputs that were tried. Check it on yours, with -
 _UNLOCATED = "Pin the inputs with --input-shape, or cut the model with --outputs, and try again."
 
 
-def overruled(forecast: Sequence[Blocker]) -> list[Blocker]:
-    """Make warnings of the table's blockers, for a result that worked. Other inputs may not."""
-    return [replace(each, sure=False, cure=_RAN) if each.sure else each for each in forecast]
+def overruled(forecast: Sequence[Blocker], verdict: Verdict, target: Target) -> list[Blocker]:
+    """Make warnings of the blockers that a working result disproves. Other inputs may not work.
+
+    Where no outputs were compared, only a refusal is disproved, and not wrong numbers.
+    """
+
+    def is_disproved(each: Blocker) -> bool:
+        if verdict.kind == "agrees" or each.rule == "missing-op":
+            return True
+        return target.misreadings is not None and each.rule not in target.misreadings
+
+    return [
+        replace(each, sure=False, cure=_RAN) if each.sure and is_disproved(each) else each
+        for each in forecast
+    ]
 
 
 class Reproducers(dict[str, Part]):

@@ -24,7 +24,9 @@ from .target import Target
 
 DENIED = "denied"  # the id of each violation of a file
 _BASIS = "No built-in table was used."
-_ANYTHING = Target(OpTable(version="", basis=_BASIS, refused={}, unmeasured=(), has_every_op=True))
+_ANYTHING = Target(
+    OpTable(version="", basis=_BASIS, refused={}, unmeasured=(), has_every_op=True), misreadings=()
+)
 
 
 def description_of(options: Options) -> TargetFile:

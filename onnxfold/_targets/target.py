@@ -55,6 +55,8 @@ class Target:
     limits: tuple[Limit, ...] = ()
     model_limits: tuple[Violation, ...] = ()  # _analysis/blockers.py has a test for each id
     reads_every_node: bool = False  # also dead ones, and branches that static sizes rule out
+    # The ids of the limits that it breaks with no error. None if any may be one.
+    misreadings: Collection[str] | None = None
 
     # How to get there
     lowerings: RuleSet = field(default_factory=RuleSet)  # tried before the general ones

@@ -110,6 +110,19 @@ def test_the_runtime_overrules_a_table_and_the_saved_file_remembers(tmp_path):
     assert not onnxfold.inspect(model, target=path).blocked
 
 
+def test_a_build_disproves_a_refusal_but_not_wrong_numbers():
+    model = parse(
+        """(float[2,2] m, float[3,1,2] x) => (float d, float[3,1,1,2] y) { d = Det(m)
+            y = RNN<hidden_size = 2, activations = ["Softplus"]>(x, w, w) }""",
+        w=(1, 2, 2),
+    )
+    forecast = onnxfold.simplify(model, target="tensorrt-rtx").report.blockers
+    assert {each.op for each in forecast if each.sure} == {"Det", "RNN"}
+    built = onnxfold.simplify(model, target="tensorrt-rtx", target_command=lambda *_: None).report
+    assert built.trial.verdict == "builds"
+    assert {each.op for each in built.blockers if each.sure} == {"RNN"}
+
+
 def test_a_runtime_that_refuses_everything_is_reported_at_once():
     runtime = StandIn(lambda *_: True)
     with pytest.raises(onnxfold.OptionError, match=r"one Relu.*conversion failed"):

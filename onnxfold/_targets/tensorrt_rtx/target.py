@@ -7,7 +7,7 @@ from ..._rewrite.profile import Violation
 from ..fixes import RUN_ONNXFOLD
 from ..op_table import table_named
 from ..target import Target
-from ..tensorrt.limits import PARSER, SEEN_ON_RTX
+from ..tensorrt.limits import MISREADINGS, PARSER, SEEN_ON_RTX
 from ..tensorrt.limits.misreadings import GRID_MODES
 from ..tensorrt.lowerings import LOWERINGS
 from ..tensorrt.trtexec import trtexec_flags
@@ -39,6 +39,7 @@ TARGET = Target(
                   "If they may differ, export them under two names.", sure=False),
     ),
     reads_every_node=True,
+    misreadings=MISREADINGS,
     keeps_call=_may_be_plugin,
     wanted_opset=_wanted_opset,
     lowerings=LOWERINGS,

@@ -8,3 +8,7 @@ from . import control_flow, misreadings, operators, sizes, types
 
 PARSER = types.PARSER + operators.PARSER + misreadings.PARSER + control_flow.PARSER + sizes.PARSER
 SEEN_ON_RTX = types.SEEN_ON_RTX + operators.SEEN_ON_RTX + sizes.SEEN_ON_RTX
+MISREADINGS = frozenset(
+    {each.id for each in (*misreadings.PARSER, *misreadings.GRID_MODES)}
+    | {"activation-parameters", "recurrent-layout", "same-name"}
+)
