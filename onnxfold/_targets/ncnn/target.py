@@ -172,7 +172,7 @@ TARGET = Target(
         Limit("negative-base", ["Pow"], _may_raise_negatives,
               "ncnn miscomputes a power of a negative number, except its square.", TRY_IT,
               sure=False, lowered=True),
-        Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads."),
+        Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads.", lowered=True),
         limits.SLOPE_AXIS,
         Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,
               "pnnx needs the bias of a LayerNormalization.", lowered=True),

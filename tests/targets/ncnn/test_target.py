@@ -42,17 +42,24 @@ class TestLimits(LimitTests):
         "resize-places": """y = Resize<mode = "linear",
             coordinate_transformation_mode = "asymmetric">(image, , , sizes)""",
         "nearest-rounding": "y = Resize(image, , , sizes)",
+        "negative-pads": model_of(
+            'y = Pad<mode = "constant">(x, p)', p=np.int64([0, 0, 1, 0, 0, -1])
+        ),
     }
     reported = {
         "recurrent-form": GRU(""),
         "infinite-number": "y = Add(x, low)",
         "passed-input": "y = Identity(x)",
-        "negative-pads": model_of(
-            'y = Pad<mode = "constant">(x, p)', p=np.int64([0, 0, 1, 0, 0, -1])
-        ),
     }
     # A few, since pnnx takes a third of a second for each model.
-    failing = ("no-cast", "batch-axis", "slice-steps", "axis-as-input", "negative-base")
+    failing = (
+        "no-cast",
+        "batch-axis",
+        "slice-steps",
+        "axis-as-input",
+        "negative-base",
+        "negative-pads",
+    )
 
 
 @pytest.mark.parametrize("target", ["ncnn", "opencv4", "opencv"])
