@@ -7,6 +7,7 @@ from onnx import defs
 
 from ..._graph import OPERAND_SLOTS, dtypes, is_random, schema
 from ..._graph.op_kinds import REDUCTION_OPS
+from ..._rewrite.ranges.intervals import LARGEST
 from .form import Form, NoForm, down_from, dropping, known, up_to
 
 _OPS_WITH_AXES = (
@@ -14,7 +15,7 @@ _OPS_WITH_AXES = (
     *("OneHot", "Scatter", "Softmax", "Split", "Squeeze", "TopK", "Unsqueeze", *REDUCTION_OPS),
 )
 _SINGLE_FLOAT = defs.OpSchema.AttrType.FLOAT
-_LARGEST = float(np.finfo(np.float32).max)
+_LARGEST = LARGEST[dtypes.FLOAT]
 
 
 def _to_input(name: str, form: Form) -> None:
