@@ -19,12 +19,6 @@ from helpers import FIXTURES, assert_equivalent, ops, parse, random_feed
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs process groups or links")
 
 
-@pytest.fixture(autouse=True)
-def repository(tmp_path, monkeypatch):
-    (tmp_path / ".git").mkdir()
-    monkeypatch.chdir(tmp_path)
-
-
 def hook(*arguments):
     return command("hook", "--jobs=1", *arguments)
 

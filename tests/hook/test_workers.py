@@ -19,12 +19,6 @@ from onnxfold._hook.workers import spread
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs process groups or links")
 
 
-@pytest.fixture(autouse=True)
-def repository(tmp_path, monkeypatch):
-    (tmp_path / ".git").mkdir()
-    monkeypatch.chdir(tmp_path)
-
-
 def test_a_process_that_dies_costs_only_its_task():
     tasks = ["1", "__import__('os')._exit(9)", "3", "4"]
     assert list(spread(eval, tasks, 2)) == [1, None, 3, 4]
