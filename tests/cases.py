@@ -45,9 +45,10 @@ from pathlib import Path
 
 from helpers import SIZES, Refusing, checked, op_counts, ops, parse, session, simplify_by
 
-from onnxfold._driver.names import every_name, lowerings
+from onnxfold._driver.names import every_name
 from onnxfold._driver.plan import Plan
 from onnxfold._rewrite.rules import RuleSet
+from onnxfold._targets import every_lowering
 from onnxfold._transforms.catalogue import OPT_IN
 from onnxfold._transforms.fuse import LAYERS
 
@@ -79,8 +80,8 @@ class Case:
 
     def plan(self):
         """Return the plan that switches the rule on, or None if it runs by default."""
-        if lowering := _find(self.rule, _lowerings()):
-            chosen = RuleSet.of(lowering, *(_lowerings()[name] for name in self.then))
+        if lowering := _find(self.rule, every_lowering()):
+            chosen = RuleSet.of(lowering, *(every_lowering()[name] for name in self.then))
             return Plan(
                 self.opset, tables=(Refusing(self.illegal or lowering.ops),), lowerings=chosen
             )
@@ -126,7 +127,7 @@ def _case(*arguments, **keywords):
     return Case(*arguments, options=keywords, **own)
 
 
-_lowerings, _names = cache(lowerings), cache(every_name)
+_names = cache(every_name)
 
 
 def _find(name, rules):

@@ -9,7 +9,7 @@ import pytest
 from cases import cases_by_file, cases_by_rule, hit, miss
 from helpers import constants, graph, parse
 
-from onnxfold._driver.names import lowerings
+from onnxfold._targets import every_lowering
 from onnxfold._transforms.catalogue import DEFAULT_RULES, LAYERS, OPT_IN, RULES
 from onnxfold._transforms.passes import PASSES
 from tools.mirror import mirror_of
@@ -29,16 +29,16 @@ def has_a_guard(lowering):
 
 
 def test_every_rule_has_a_hit():
-    assert {*PASSES, *RULES, *(rule.name for rule in lowerings())} - names_with(True) == set()
+    assert {*PASSES, *RULES, *(rule.name for rule in every_lowering())} - names_with(True) == set()
 
 
 def test_every_rule_with_a_guard_has_a_near_miss():
-    guarded = {rule.name for rule in lowerings() if has_a_guard(rule)}
+    guarded = {rule.name for rule in every_lowering() if has_a_guard(rule)}
     assert {*PASSES, *RULES, *guarded} - names_with(False) == set()
 
 
 def test_a_case_is_in_the_file_that_mirrors_its_rule():
-    rules = DEFAULT_RULES + OPT_IN + LAYERS + lowerings()
+    rules = DEFAULT_RULES + OPT_IN + LAYERS + every_lowering()
     sources = {rule.name: rule.propose.__module__.replace(".", "/") + ".py" for rule in rules}
     misplaced = {
         case.rule: str(mirror_of(sources[case.rule]))

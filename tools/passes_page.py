@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnxfold._driver.names import lowerings
+from onnxfold._targets import every_lowering
 from onnxfold._transforms.catalogue import OPT_IN, RULES
 from onnxfold._transforms.passes import PASSES
 
@@ -100,5 +100,5 @@ if __name__ == "__main__":
     from cases import cases_by_rule
 
     write(ROOT / "docs/passes.md", {"Passes": PASSES, "Rules": RULES}, cases_by_rule())
-    summaries = {rule.name: rule.summary for rule in lowerings()}
+    summaries = {rule.name: rule.summary for rule in every_lowering()}
     write(ROOT / "docs/lowerings.md", {"Lowerings": summaries}, cases_by_rule())

@@ -135,7 +135,8 @@ class Fit:
             if last.verdict.kind == "fails" and not self._has_tried_versions:
                 self._versions, self._has_tried_versions = too_new(model, self._trials), True
             if not self._is_too_new(model):
-                evidence.note_left_over(model.graph.walk(), last.target.denied - self._given.denied)
+                learnt, journal = last.target.denied - self._given.denied, last.draft.work.journal
+                evidence.note_left_over(model.graph.walk(), learnt, journal.obstacles)
                 locator = Locator(model, last.verdict, self._trials, evidence, self._options)
                 locator.try_forms()
                 if self._target() in known:

@@ -1,22 +1,15 @@
 """Every name that `--skip` takes. The targets' own lowerings are imported only on demand."""
 
 from .._base.errors import OptionError
-from .._base.options import TARGETS
 from .._base.suggestions import suggest
-from .._rewrite.rules import RuleSet
-from .._transforms.catalogue import RULES, general_lowerings
+from .._targets import every_lowering
+from .._transforms.catalogue import RULES
 from .._transforms.passes import EDITS, PASSES
-
-
-def lowerings() -> RuleSet:
-    from .._targets import target_named
-
-    return sum((target_named(name).lowerings for name in TARGETS), general_lowerings())
 
 
 def every_name() -> dict[str, str]:
     """Map each name to its summary."""
-    return EDITS | PASSES | RULES | {rule.name: rule.summary for rule in lowerings()}
+    return EDITS | PASSES | RULES | {rule.name: rule.summary for rule in every_lowering()}
 
 
 def check_skipped(name: str) -> None:

@@ -1,6 +1,6 @@
 """The report of a finished run: what was done, what stays dynamic, and the target's blockers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,11 +15,11 @@ from .._analysis.tracing import Trace
 from .._base.errors import ShapeError
 from .._base.options import Feed
 from .._graph import Model, Node
-from .._report.results import Blocker, Cure, Findings, Port, Report
-from .._report.wording import quoted
+from .._report.results import Blocker, Findings, Port, Report
 from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
 from . import phases
+from .lowered import costly_lowerings, lowerings_in, not_lowered
 from .simplification import Simplification
 
 if TYPE_CHECKING:
@@ -46,22 +46,16 @@ def report_of(work: Simplification, file_bytes: int, revise: Revise | None = Non
         repairs=tuple(work.model.repairs),
         assumptions={each.name.lower().replace("_", "-"): each.value for each in used},
         warnings=(
-            *journal.warnings,
-            *_not_lowered(work),
+            *dict.fromkeys(journal.warnings),
+            *costly_lowerings(journal, work.model),
+            *not_lowered(work.options.lower, work.model),
             *(_bug_report(step, work) for step in work.undone),
         ),
         undone=tuple(map(str, work.undone)),
         verification=work.verification,
-        cures=_lowerings(journal),
+        cures=lowerings_in(journal),
         **vars(found),
     )
-
-
-def _lowerings(journal: Journal) -> tuple[Cure, ...]:
-    nodes: dict[tuple[str, str, str], list[str]] = {}
-    for step, reason in journal.lowered:
-        nodes.setdefault((step.name, step.op, reason), []).append(step.node)
-    return tuple(Cure(rule, op, tuple(names), why) for (rule, op, why), names in nodes.items())
 
 
 def _bug_report(step: Step, work: Simplification) -> str:
@@ -69,17 +63,6 @@ def _bug_report(step: Step, work: Simplification) -> str:
         f"The rewrite {step} changed the outputs, so it was left out. Please report this, with "
         f"the model if you can (onnxfold {__version__}, opset {work.before.opset})."
     )
-
-
-def _not_lowered(work: Simplification) -> Iterator[str]:
-    """Warn of what `--lower` names in vain."""
-    if not work.options.lower:
-        return
-    from .._targets.forms import checked_form, matching
-
-    for form in map(checked_form, work.options.lower):
-        if left := [node.label for node in work.model.graph.walk() if matching([form], node)]:
-            yield f"No lowering of {form} applies to {quoted(left)}, so that stays."
 
 
 def findings_of(work: Simplification, revise: Revise | None = None) -> Findings:

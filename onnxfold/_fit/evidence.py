@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from .._base.target_file import Form
@@ -13,7 +13,16 @@ from .trials import Verdict
 
 _ENOUGH_FAULTS = 2  # of an op that never worked, after which its other forms are not tried
 # Of two traits that tell as much, the one that matches earlier is the likelier cause.
-_LIKELIEST = (r"negative@", r"!?\w+$", r"(in|out)puts=", r"rank@", r"\w+=", r"(?!shape@)", r"")
+_LIKELIEST = (
+    r"negative@|axis=-|axes=.*-",
+    r"broadcast@",
+    r"!?\w+$",
+    r"(in|out)puts=",
+    r"rank@",
+    r"\w+=",
+    r"(?!shape@)",
+    r"",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +78,16 @@ class Evidence:
         form = form_of(node)
         return any(form.traits <= each for each in self._working[form.op])
 
-    def note_left_over(self, nodes: Iterable[Node], denied: frozenset[Form]) -> None:
+    def note_left_over(
+        self, nodes: Iterable[Node], denied: frozenset[Form], obstacles: Container[str]
+    ) -> None:
         """Deny only the very forms that failed of the ops that are still there, though denied.
 
-        Any other spelling of them then gets its chance.
+        Any other spelling of them then gets its chance. So do the `obstacles`, the ops for which
+        their lowerings were rejected.
         """
-        self._stuck.update(op_of(node) for node in nodes if matching(denied, node))
+        if left := {op_of(node) for node in nodes if matching(denied, node)}:
+            self._stuck.update(left, (form.op for form in denied if form.op in obstacles))
 
     def denials(self, all_wide: bool = False) -> frozenset[Form]:
         narrow = () if all_wide else self._stuck

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from .._base.limits import FUEL, FUEL_PER_NODE
-from .._dims import Source
 from .._graph import Graph, Node, Unknown, Value
-from .._graph.op_kinds import QUANTIZATION_OPS
 from .._shapes import Contradiction, Propagator
 from .._storage import Spill
 from . import mistakes
 from .journal import Journal
 from .patch import GROWTH_PER_NODE, Patch, Workspace, must_stay
 from .profile import Profile, Table, Violation
+from .queries import will_fold
 from .ranges import Ranges
 from .rules import Rule, RuleSet
 
@@ -205,13 +204,6 @@ def to_be_judged(patch: Patch) -> list[Node]:
     moved = set(patch.moved)
     used = (node for node in patch.added if not needed.isdisjoint(node.outputs))
     return [node for node in used if node not in moved and not will_fold(node)]
-
-
-def will_fold(node: Node) -> bool:
-    """Say whether constant folding will remove the node. Quantised weights stay."""
-    if not node.outputs or node.output.source != Source.CONSTANTS:
-        return False
-    return node.op not in QUANTIZATION_OPS
 
 
 def _refuse(patch: Patch) -> bool:

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from .._base.limits import MAX_LOWERED_BYTES, MAX_LOWERED_NODES
 from .._graph import Node
 from .._shapes import Assumption
+from .cost import Cost
 
 
 class Step(NamedTuple):
@@ -21,10 +23,11 @@ class Step(NamedTuple):
 
 
 class Lowered(NamedTuple):
-    """A lowering, and why the node could not stay as it was."""
+    """A lowering, why the node could not stay as it was, and what it added."""
 
     step: Step
     reason: str
+    cost: Cost
 
 
 class Journal:
@@ -39,6 +42,8 @@ class Journal:
         self.steps: list[Step] = []
         self.required: list[Step] = []
         self.lowered: list[Lowered] = []
+        self.room = Cost(MAX_LOWERED_NODES, MAX_LOWERED_BYTES)  # that lowerings may still take
+        self.obstacles: set[str] = set()  # the illegal ops in the last sweep's rejected lowerings
         self.assumptions: set[Assumption] = set()
         self.warnings: list[str] = []
         self.declined: dict[tuple[str, str], str] = {}  # the last reason, by rule and node

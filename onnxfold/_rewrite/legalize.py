@@ -1,9 +1,12 @@
 """Lowering illegal nodes. A lowering counts only if what it writes is, or can be made, legal."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 
+from .._base.limits import MAX_UNPACKING
 from .._graph import Node
+from .cost import cost_of
 from .gate import Gate, to_be_judged
 from .journal import Lowered
 from .patch import Patch, Swap
@@ -15,6 +18,7 @@ _MAX_NESTING = 4  # lowerings of what lowerings wrote; the search branches at ea
 
 def legalize(gate: Gate, lowerings: RuleSet, *, required: bool = False) -> bool:
     """Lower illegal nodes in one sweep. If that returns True, tidy up and sweep again."""
+    gate.journal.obstacles.clear()
     return gate.sweep(partial(_lower, gate, lowerings, required))
 
 
@@ -23,9 +27,16 @@ def _lower(gate: Gate, lowerings: RuleSet, required: bool, node: Node) -> list[N
         return None
     journal = gate.journal
     for rule, patch in _lowered_forms(gate, lowerings, node, violations, path=()):
+        old = cost_of([inner for each in patch.displaced() for inner in each.walk()])
+        new = cost_of(patch.added)
+        room = journal.room - (new - replace(old, bytes=min(new.bytes, MAX_UNPACKING * old.bytes)))
+        if min(room.nodes, room.bytes) < 0:
+            journal.declined[rule.name, node.label] = "lowerings have added all that they may"
+            continue
         if gate.commit_checked(rule.name, patch, required):
+            journal.room = room
             step = (journal.required if required else journal.steps)[-1]
-            journal.lowered.append(Lowered(step, patch.violations[0].reason))
+            journal.lowered.append(Lowered(step, patch.violations[0].reason, new - old))
             return patch.added
         return None  # it was skipped, and so are the second-best forms, to keep bisecting true
     return None
@@ -51,6 +62,9 @@ def _lowered_forms(
             if rule.provisional or left < set(violations):
                 patch.violations = sorted(violations, key=left.__contains__)  # the ended first
                 yield rule, patch
+            elif raised := sorted(each.reason for each in left.difference(violations)):
+                reason = f"what it writes is not legal either: {raised[0]}"
+                gate.journal.declined[rule.name, node.label] = reason
         patch.discard()
         context.assumptions = assumed
 
@@ -67,7 +81,9 @@ def _legalize_within(
                     break
     stays = all(swap.old.producer is not patch.node for swap in patch.swaps)
     nodes = [*to_be_judged(patch), *([patch.node] if stays else [])]
-    return {each for node in nodes for each in gate.profile.violations(node)}
+    left = {node: gate.profile.violations(node) for node in nodes}
+    gate.journal.obstacles.update(node.op for node in nodes if left[node])
+    return {each for found in left.values() for each in found}
 
 
 def _stays_within(inner: Patch, outer: Patch) -> bool:

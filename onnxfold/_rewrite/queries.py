@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from .._dims import Source
 from .._graph import Graph, Node, Tensor, Unknown, Value, dtypes, is_random, reachable, softmax_axes
 from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS, QUANTIZATION_OPS
 
@@ -86,3 +87,10 @@ def may_copy(body: Graph) -> bool:
     Copies of a random op would repeat its numbers, and an unknown op may keep a state.
     """
     return all(inner.is_standard and not is_random(inner) for inner in body.walk())
+
+
+def will_fold(node: Node) -> bool:
+    """Say whether constant folding will remove the node. Quantised weights stay."""
+    if not node.outputs or node.output.source != Source.CONSTANTS:
+        return False
+    return node.op not in QUANTIZATION_OPS

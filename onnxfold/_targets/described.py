@@ -14,8 +14,8 @@ from .._graph.op_kinds import VIEW_OPS
 from .._rewrite.patch import Patch
 from .._rewrite.profile import Violation
 from .._rewrite.rules import Proposal, Rule, RuleSet
-from .._transforms.lower import LOWERINGS, ON_REQUEST
-from . import target_named
+from .._transforms.lower import LOWERINGS
+from . import every_lowering, target_named
 from .files import read_target_file
 from .fixes import EXPORT_WITHOUT
 from .forms import checked_form, matching, op_of
@@ -101,7 +101,7 @@ def _denied(reason: str) -> Violation:
 def _target_of(file: TargetFile) -> DescribedTarget:
     base = target_named(file.base) if file.base else _ANYTHING
     newest = _newest_opset(file)
-    further = RuleSet(_if_denied(rule) for rule in ON_REQUEST if not rule.provisional)
+    further = RuleSet(_if_denied(rule) for rule in every_lowering() if not rule.provisional)
     target = replace(
         base,
         table=base.table if file.ops is None else replace(base.table, has_every_op=True),

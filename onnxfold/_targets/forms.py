@@ -16,12 +16,13 @@ from onnx import TensorProto, defs
 from .._base.target_file import Form
 from .._base.toml_text import unknown
 from .._graph import EXIT, MAX_KNOWN_ELEMENTS, Node, Value, dtypes
+from .._graph.op_kinds import BROADCASTING_OPS
 from .._report.wording import printable
 
 TYPES = tuple(dtypes.name(each) for each in TensorProto.DataType.values() if each)
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _MAX_LISTED = 12  # numbers of an attribute
-_OF_INPUTS = ("constant", "computed", "negative", "dynamic", *TYPES)
+_OF_INPUTS = ("constant", "computed", "negative", "dynamic", "broadcast", *TYPES)
 _INTEGERS = r"\[(\d+(,\d+)*)?\]"
 _WITH_NUMBERS = rf"(inputs|outputs|rank@\d+)=\d+|shape@\d+={_INTEGERS}"
 
@@ -51,6 +52,8 @@ def form_of(node: Node) -> Form:
     }
     for position, value in enumerate(node.inputs):
         traits.update(() if value.absent else _input_traits(value, position))
+        if node.op in BROADCASTING_OPS and value.fact.shape != node.output.fact.shape:
+            traits.add(f"broadcast@{position}")
     for name, given in node.attributes.items():
         traits.add(_one_word(name))
         if (text := _spelled(name, given)) is not None:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..._graph import Node, Value, dtypes, integers, operand_ints
-from ..._graph.op_kinds import BROADCASTING_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
 from ..._transforms.lower.low_rank import sizes_of
@@ -20,16 +19,6 @@ def unsqueeze_one_by_one(b: Patch, node: Node) -> Value:
     for axis in sorted(map(result.axis, operand_ints(node, "axes") or ())):
         x = b.unsqueeze(x, [axis])
     return x
-
-
-@lowering(*BROADCASTING_OPS, "Expand")
-def align_ranks(b: Patch, node: Node) -> Value:
-    """Operands are given the rank of the result, and at least two axes."""
-    rank = max(node.output.fact.rank, 2)
-    operands = node.inputs[:1] if node.op == "Expand" else node.inputs
-    aligned = [b.unsqueeze(each, range(rank - each.fact.rank)) for each in operands]
-    result = b.remake(node, *aligned, *node.inputs[len(operands) :]).output
-    return result if rank == node.output.fact.rank else b.reshape(result, sizes_of(node.output))
 
 
 @lowering("GRU")

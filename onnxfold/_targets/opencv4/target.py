@@ -13,6 +13,7 @@ from ..._transforms.lower import (
     products,
     reductions,
     slices,
+    spellings,
 )
 from ..fixes import TRY_IT
 from ..limits import (
@@ -139,7 +140,8 @@ TARGET = Target(
     lowerings=RuleSet.of(
         float_masks.logic_in_floats, float_masks.select_by_maximum, float_masks.select_by_shrink,
         gathers.look_up_rows, convolutions.spell_out_padding, pools.pad_before_average,
-        convolutions.add_unit_height, lowerings, constant_factor_last, subtract_negated,
+        convolutions.add_unit_height, lowerings, spellings.align_ranks,
+        constant_factor_last, subtract_negated,
         slices.spell_out_split, defaults.spell_out_defaults,
         reductions.vector_as_row, products.multiply_vector_as_row,
         slices.one_axis_at_a_time, slices.first_axis_in_a_row,

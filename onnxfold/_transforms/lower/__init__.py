@@ -31,11 +31,13 @@ from . import (
     resize,
     sequences,
     slices,
+    spellings,
 )
 from .contrib import CONTRIB_LOWERINGS
 
 # Only a target that names one of these gets it, since what they write suits few runtimes.
 ON_REQUEST = RuleSet.of(
+    spellings,
     defaults,
     float_masks,
     low_rank,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._graph import Node, Value, attribute_defaults, operand_ints
+from ..._graph import Node, Value, attribute_defaults, integers, operand_ints
 from ..._graph.op_kinds import POOLING_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, Proposal, lowering
@@ -24,7 +24,9 @@ def respell_default(b: Patch, node: Node) -> list[Value] | None:
 
 
 @lowering(
-    *POOLING_OPS, "Gather", "LogSoftmax", "Pad", "Resize", "RoiAlign", "Slice", "Split", "Transpose"
+    *POOLING_OPS,
+    *("Conv", "ConvTranspose", "Gather", "Gemm", "LogSoftmax", "Pad", "Resize", "RoiAlign"),
+    *("Slice", "Split", "Transpose"),
 )
 def spell_out_defaults(b: Patch, node: Node) -> Proposal:
     """Attributes that were left to their defaults are written out, and so are a Slice's axes."""
@@ -35,6 +37,10 @@ def spell_out_defaults(b: Patch, node: Node) -> Proposal:
     defaults: dict[str, Any] = dict(attribute_defaults(node.op, b.opset))
     if node.op in POOLING_OPS:
         defaults["strides"] = (1,) * len(node.attribute("kernel_shape"))
+    if node.op in ("Conv", "ConvTranspose"):
+        kernel = integers(node.inputs[1].fact.dims[2:])
+        ones = (1,) * len(kernel)
+        defaults |= {"kernel_shape": kernel, "strides": ones, "dilations": ones}
     if node.op == "Transpose":
         defaults["perm"] = permutation(node)
     return _if_it_helps(b, b.remake(node, *node.inputs, **(defaults | node.attributes)))

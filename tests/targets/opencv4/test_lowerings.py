@@ -10,10 +10,6 @@ def adds_several(node):
     return node.op == "Unsqueeze" and len(operand_ints(node, "axes")) > 1
 
 
-def reads_vector(node):
-    return node.op in ("Sub", "Expand") and node.inputs[0].fact.rank == 1
-
-
 def broadcasts(node):
     return node.op == "MatMul" and node.inputs[1].fact.rank == 3
 
@@ -44,16 +40,6 @@ CASES = [
     hit("unsqueeze-one-by-one", "a dynamic size",
         of_rank("y = Unsqueeze(x, axes)", "float[n,3] x", 4), weights={"axes": np.int64([-1, 0])},
         illegal=adds_several, left={"Unsqueeze": 2}),
-
-    hit("align-ranks", "a Sub of an input",
-        of_rank("y = Sub(x, z)", "float[3] x, float[2,3,1] z", 3),
-        weights={"k": (3,), "shape": np.int64([2, 1])}, illegal=reads_vector),
-    hit("align-ranks", "a Sub of a constant",
-        of_rank("y = Sub(x, k)", "float[3] x, float[2,3,1] z", 1),
-        weights={"k": (3,), "shape": np.int64([2, 1])}, illegal=reads_vector),
-    hit("align-ranks", "an Expand",
-        of_rank("y = Expand(x, shape)", "float[3] x, float[2,3,1] z", 2),
-        weights={"k": (3,), "shape": np.int64([2, 1])}, illegal=reads_vector),
 
     hit("repeat-constant-matrices", "a batch of matrices",
         of_rank("y = MatMul(x, k)", "float[3,1,2,4] x", 4), weights={"k": (2, 4, 2)},

@@ -39,6 +39,9 @@ CASES = [
 
     hit("spell-out-defaults", "Gather",
         of_rank("y = Gather(x, one)"), weights=DEFAULTS_WEIGHTS, illegal=lacks("axis", "Gather")),
+    hit("spell-out-defaults", "Conv",
+        graph(IMAGE, "y = Conv<pads = [1,1,1,1]>(x, w)"), weights={"w": (2, 2, 3, 1)},
+        illegal=lacks("kernel_shape", "Conv")),
     hit("spell-out-defaults", "Split",
         of_rank("a, b = Split(x)  y = Sub(a, b)"), weights=DEFAULTS_WEIGHTS,
         illegal=lacks("axis", "Split")),
