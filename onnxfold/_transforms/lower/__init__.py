@@ -5,6 +5,7 @@ Each file holds those of one family of ops, in the order in which they are tried
 
 from ..._rewrite.rules import RuleSet
 from ..simplify.casts import cast_like_to_cast
+from ..simplify.masked_assignment import masked_assignment_as_where
 from . import (
     activations,
     arithmetic,
@@ -23,14 +24,19 @@ from . import (
     narrow_types,
     normalization,
     pads,
+    patches,
     pools,
     products,
     quantization,
     recurrent,
     reductions,
     resize,
+    sampling,
+    scatters,
     sequences,
+    signal,
     slices,
+    sorting,
     spellings,
 )
 from .contrib import CONTRIB_LOWERINGS
@@ -77,13 +83,19 @@ LOWERINGS = RuleSet.of(
     arithmetic,
     recurrent,
     reductions,
+    sorting,
     layout,
     slices,
     pads,
     gathers,
+    masked_assignment_as_where,
+    scatters,
     resize,
+    sampling,
     products,
+    signal,
     convolutions,
+    patches,
     pools,
     loops,
     detection,

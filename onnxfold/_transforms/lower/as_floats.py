@@ -14,6 +14,7 @@ from ..._graph.op_kinds import COMPARISON_OPS, MOVING_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from .low_rank import sizes_of
+from .sorting import extreme_place, top_places
 
 _TRACED_OPS = MOVING_OPS - {"Split"}  # each of its outputs would get a Split of its own
 _EXACT = dtypes.EXACT_RANGES[dtypes.FLOAT][1]
@@ -51,6 +52,10 @@ class Floats:
             return b.remake(moved, self.of(moved.inputs[0], lookup), *moved.inputs[1:]).output
         if node is None or node.kept or not b.profile.violations(node):
             return self._cast_or_look_up(value, lookup)
+        if node.op in ("ArgMax", "ArgMin"):
+            return b.cast(extreme_place(b, node), dtypes.FLOAT)
+        if node.op == "TopK" and value is node.outputs[1]:
+            return b.cast(top_places(b, node), dtypes.FLOAT)
         if node.op == "Concat":
             return b.remake(node, *(self.of(each, lookup) for each in node.inputs)).output
         if node.op == "Cast":

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import Node, Value, integers
+from ..._graph import Node, Unknown, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Proposal, lowering
 from ..._shapes.ops.spatial import windows
@@ -34,9 +34,17 @@ def spell_out_padding(b: Patch, node: Node) -> Proposal:
 @lowering("ConvTranspose")
 def spell_out_transposed_pads(b: Patch, node: Node) -> Value | None:
     """A ConvTranspose is given the pads that its `auto_pad` or its `output_shape` stands for."""
+    if node.attribute("auto_pad") == "NOTSET" and not node.attribute("output_shape"):
+        return None
+    pads = transposed_pads(node)
+    return b.remake(node, *node.inputs, auto_pad=None, output_shape=None, pads=pads).output
+
+
+def transposed_pads(node: Node) -> tuple[int, ...]:
+    """Return what a ConvTranspose cuts off its result, however the node says so."""
     mode, wanted = node.attribute("auto_pad"), node.attribute("output_shape")
     if mode == "NOTSET" and not wanted:
-        return None
+        return node.attribute("pads") or (0,) * 2 * (node.inputs[1].fact.rank - 2)
     axes = list(windows(node, node.inputs[1].fact.dims[2:]))
     extras = node.attribute("output_padding") or (0,) * len(axes)
     excess = [axis.reach + extra - axis.stride for axis, extra in zip(axes, extras, strict=True)]
@@ -45,13 +53,12 @@ def spell_out_transposed_pads(b: Patch, node: Node) -> Value | None:
         sizes = zip(excess, strided, wanted[-len(axes) :], strict=True)
         excess = [more + length - size for more, length, size in sizes]
         if min(excess) < 0:
-            return None
+            raise Unknown("its output_shape is larger than its result")
     elif mode == "VALID":
         excess = [0] * len(axes)
     halves = [max(total, 0) // 2 for total in excess]
     rests = [max(total, 0) - half for total, half in zip(excess, halves, strict=True)]
-    pads = (*halves, *rests) if mode == "SAME_UPPER" else (*rests, *halves)
-    return b.remake(node, *node.inputs, auto_pad=None, output_shape=None, pads=pads).output
+    return (*halves, *rests) if mode == "SAME_UPPER" else (*rests, *halves)
 
 
 @lowering("ConvTranspose")

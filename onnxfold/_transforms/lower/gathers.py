@@ -8,9 +8,11 @@ from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._graph import Array, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .as_floats import Floats, looked_up
+from .as_floats import looked_up
+from .axes import MAX_PARTS, afford, lengths, number, places_along, regrouped
 from .low_rank import sizes_of, working_axis
-from .slices import MAX_PARTS, cut, from_the_front, join
+from .one_hot import chosen_sum, one_hot
+from .slices import cut, from_the_front, join
 
 _MAX_SLICES = 1024
 
@@ -19,71 +21,47 @@ _MAX_SLICES = 1024
 def gather_nd_as_gather(b: Patch, node: Node) -> Value:
     """GatherND is a Gather from the data with its indexed axes joined."""
     data, indices = node.inputs
-    batch, rank = node.attribute("batch_dims"), indices.fact.rank - 1
+    batch, rank = node.attribute("batch_dims", 0), indices.fact.rank - 1
     (count,) = integers(indices.fact.dims[-1:])
-    places = [_own_place(b, indices, axis, rank) for axis in range(batch)]
-    for index in range(count):
-        given = b.Gather(indices, index, axis=rank)
-        places.append(from_the_front(b, given, b.Gather(b.Shape(data), batch + index)))
-    return _gather_at(b, data, places)
+    given = [b.Gather(indices, index, axis=rank) for index in range(count)]
+    return _gather_at(b, data, [*(places_along(b, given[0], a) for a in range(batch)), *given])
 
 
 @lowering("GatherElements")
 def gather_elements_as_gather(b: Patch, node: Node) -> Value:
     """GatherElements is a Gather from the flattened data."""
     data, indices = node.inputs
-    rank, along = data.fact.rank, data.fact.axis(node.attribute("axis"))
-    places = [_own_place(b, indices, axis, rank) for axis in range(rank)]
-    places[along] = from_the_front(b, indices, b.Gather(b.Shape(data), along))
+    places = [places_along(b, indices, axis) for axis in range(data.fact.rank)]
+    places[data.fact.axis(node.attribute("axis"))] = indices
     return _gather_at(b, data, places)
-
-
-def _own_place(b: Patch, indices: Value, axis: int, rank: int) -> Value:
-    """Give the position that each of the indices itself has along an axis."""
-    return b.unsqueeze(b.positions(indices, axis), range(1, rank - axis))
 
 
 def _gather_at(b: Patch, data: Value, places: list[Value]) -> Value:
     """Gather by one tensor of indices for each of the first axes of the data."""
-    sizes = [b.size_of(data, axis) for axis in range(data.fact.rank)]
-    offset = places[0]
-    for axis, place in enumerate(places[1:], 1):
-        offset = b.Add(b.Mul(offset, b.Gather(b.Shape(data), axis)), place)
-    joined = [b.product_of(sizes[: len(places)]), *sizes[len(places) :]]
-    return b.Gather(b.reshape(data, b.vector(joined)), offset)
+    if len(places) == 1:
+        return b.Gather(data, places[0])
+    sizes = lengths(b, data)
+    rows = regrouped(b, data, sizes[: len(places)], *sizes[len(places) :])
+    return b.Gather(rows, joined_offset(b, data, places))
 
 
-@lowering("ScatterND")
-def scatter_rows_as_elements(b: Patch, node: Node) -> Value | None:
-    """A ScatterND of a list of rows is a ScatterElements, which more runtimes can reduce with."""
-    data, indices, updates = node.inputs
-    if indices.fact.dims[1:] != (1,):
-        return None
-    column = b.Reshape(indices, [-1] + [1] * (data.fact.rank - 1))
-    places = b.Expand(column, b.Shape(updates))
-    return b.ScatterElements(data, places, updates, reduction=node.attributes.get("reduction"))
+def joined_offset(b: Patch, data: Value, places: list[Value]) -> Value:
+    """Give the index into the data's first axes, joined, from an index into each of them."""
+    sizes = [number(b, size) for size in lengths(b, data)]
+    offset = from_the_front(b, places[0], sizes[0])
+    for place, size in zip(places[1:], sizes[1:], strict=False):
+        offset = b.Add(b.Mul(offset, size), from_the_front(b, place, size))
+    return offset
 
 
-@lowering("Gather")
-def look_up_by_matmul(b: Patch, node: Node) -> Value | None:
-    """Rows of a small table, at computed positions, are its product with one-hot vectors."""
-    table, indices = node.inputs
-    rows, *rest = table.constant.shape
-    if len(rest) != 1 or working_axis(node, b.opset):
-        return None
-    if rows * prod(sizes_of(indices)) > MAX_LOWERED_ELEMENTS:
-        b.decline(f"the one-hot vectors would have over {MAX_LOWERED_ELEMENTS} elements")
-    if not indices.made_by("Add", "Cast", "Clip", "CumSum", "Max", "Min", "Mul", "Sub", "Where"):
-        return None  # indices that come straight from an input are cheaper to look up
-    if table.fact.dtype not in dtypes.FLOATS or not b.ranges.of(table).is_finite:
-        return None
-    column = b.Unsqueeze(Floats(b).of(indices), axes=[indices.fact.rank])
-    if b.ranges.of(indices).low >= 0:
-        distances = b.Sub(column, np.arange(rows))
-    else:  # a row has two indices, which are equally far from their middle
-        distances = b.Sub(b.Abs(b.Sub(column, np.arange(rows) - rows / 2)), rows / 2)
-    one_hot = b.Relu(b.Sub(1.0, b.Abs(distances)))
-    return b.MatMul(b.cast(one_hot, table.fact.dtype), table)
+@lowering("ReverseSequence")
+def reverse_by_lengths(b: Patch, node: Node) -> Value:
+    """ReverseSequence is a GatherElements, at positions that are mirrored within each length."""
+    x, given = node.inputs
+    time, batch = node.attribute("time_axis"), node.attribute("batch_axis")
+    ends, steps = b.unsqueeze(given, range(1, x.fact.rank - batch)), places_along(b, x, time)
+    places = b.Where(b.Less(steps, ends), b.Sub(b.Sub(ends, 1), steps), steps)
+    return b.GatherElements(x, b.Expand(places, b.Shape(x)), axis=time)
 
 
 @lowering("Gather")
@@ -93,6 +71,22 @@ def look_up_rows(b: Patch, node: Node) -> Value | None:
     if table.tensor is None or working_axis(node, b.opset):
         return None
     return looked_up(b, table, indices)
+
+
+@lowering("Gather")
+def look_up_by_matmul(b: Patch, node: Node) -> Value | None:
+    """A Gather at computed indices is a product with one-hot vectors."""
+    data, indices = node.inputs
+    if indices.tensor or data.fact.dtype not in (*dtypes.FLOATS, dtypes.INT32, dtypes.INT64):
+        return None
+    axis, sizes, counts = working_axis(node, b.opset), lengths(b, data), lengths(b, indices)
+    afford(b, [*indices.fact.dims, data.fact.dims[axis]])
+    if (data.fact.rank, axis) == (2, 0):
+        return chosen_sum(b, one_hot(b, indices, data, 0), data)
+    front, back = sizes[:axis], sizes[axis + 1 :]
+    choice = regrouped(b, one_hot(b, indices, data, axis), 1, 1, counts, sizes[axis])
+    rows = chosen_sum(b, choice, regrouped(b, data, 1, front, sizes[axis], back))
+    return regrouped(b, rows, *front, *counts, *back)
 
 
 @lowering("Gather")

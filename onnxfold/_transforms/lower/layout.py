@@ -5,8 +5,9 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import lowering
 from ..._shapes import TO_THE_END
+from .axes import MAX_PARTS
 from .low_rank import sizes_of
-from .slices import MAX_PARTS, join
+from .slices import join
 
 
 @lowering("Trilu")

@@ -1,17 +1,12 @@
-"""Lowerings of products of matrices: Gemm, MatMul, Einsum and DFT."""
+"""Lowerings of products of matrices: Gemm, MatMul and Einsum."""
 
 from collections.abc import Collection
 
-import numpy as np
-
 from ..._dims import equal
-from ..._graph import Node, Value, dtypes, from_front, integers
+from ..._graph import Node, Value, dtypes
 from ..._rewrite.einsums import Term, arranged, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
-from .low_rank import known_sizes
-
-_MAX_DFT_LENGTH = 2048  # its two matrices then take 32 MiB
 
 
 @lowering("Gemm")
@@ -48,39 +43,6 @@ def integer_product_as_sum(b: Patch, node: Node) -> Value | None:
     rows = b.Unsqueeze(left, axes=[left.fact.rank])
     terms = b.Mul(rows, b.Unsqueeze(right, axes=[right.fact.rank - 2]))
     return b.ReduceSum(terms, axes=[terms.fact.rank - 2], keepdims=0)
-
-
-@lowering("DFT")
-def fourier_as_matmul(b: Patch, node: Node) -> Value | None:
-    """A DFT of known length is a product with its matrices of cosines and sines."""
-    signal, is_inverse = node.inputs[0], node.attribute("inverse")
-    last = signal.fact.rank - 1
-    default = node.attribute("axis", 1) if b.opset < 20 else -2
-    axis = from_front(_given_or(node.input(2), default), last + 1)
-    samples, parts = known_sizes((signal.fact.dims[axis], signal.fact.dims[last]))
-    length = _given_or(node.input(1), samples)
-    if length > _MAX_DFT_LENGTH:
-        b.decline(f"it is longer than {_MAX_DFT_LENGTH}")
-    if length < samples or (is_inverse and node.attribute("onesided")):
-        return None
-    bins = length // 2 + 1 if node.attribute("onesided") else length
-    turns = np.outer(np.arange(samples), np.arange(bins)) % length / length
-    waves = np.exp(2j * np.pi * turns) / length if is_inverse else np.exp(-2j * np.pi * turns)
-    order = [*(each for each in range(last) if each != axis), axis]
-
-    def times(part: int, matrix: dtypes.Array) -> Value:
-        values = b.transpose(b.Gather(signal, part, axis=last), order)
-        return b.MatMul(values, matrix)
-
-    real, imaginary = times(0, waves.real), times(0, waves.imag)
-    if parts == 2:
-        real = b.Sub(real, times(1, waves.imag))
-        imaginary = b.Add(imaginary, times(1, waves.real))
-    return b.transpose(b.stack([real, imaginary], last), [*map(order.index, range(last)), last])
-
-
-def _given_or(value: Value | None, default: int) -> int:
-    return integers(value.fact.known_elements)[0] if value else default
 
 
 @lowering("Einsum")

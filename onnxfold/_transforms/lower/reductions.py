@@ -49,25 +49,3 @@ def vector_as_row(b: Patch, node: Node) -> Value | None:
         return None
     row = b.Unsqueeze(node.inputs[0], axes=[0])
     return b.Squeeze(b.remake(node, row, axis=1).output, axes=[0])
-
-
-@lowering("ArgMax", "ArgMin")
-def last_index_by_reversing(b: Patch, node: Node) -> Value | None:
-    """The last of equal extremes is the first along the reversed axis."""
-    if not node.attribute("select_last_index"):
-        return None
-    x = node.inputs[0]
-    axis = x.fact.axis(node.attribute("axis"))
-    last = b.Sub(b.Gather(b.Shape(x), axis), 1)
-    backwards = b.Gather(x, b.Sub(last, b.positions(x, axis)), axis=axis)
-    return b.Sub(last, b.remake(node, backwards, select_last_index=None).output)
-
-
-@lowering("TopK")
-def smallest_by_negating(b: Patch, node: Node) -> list[Value] | None:
-    """The smallest floats are the largest of their negatives."""
-    x, *count = node.inputs
-    if node.attribute("largest") or x.fact.dtype not in dtypes.FLOATS:
-        return None
-    values, indices = b.remake(node, b.Neg(x), *count, largest=None).outputs
-    return [b.Neg(values), indices]

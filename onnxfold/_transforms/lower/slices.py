@@ -18,8 +18,6 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from .low_rank import sizes_of, working_axis
 
-MAX_PARTS = 64  # of a Concat that is still cheap
-
 
 @lowering("Split")
 def spell_out_split(b: Patch, node: Node) -> list[Value] | None:
@@ -140,4 +138,6 @@ def join(b: Patch, parts: list[Value], axis: int) -> Value:
 def from_the_front(b: Patch, indices: Value, size: Value) -> Value:
     """Give the indices as int64, with the size of their axis added to the negative ones."""
     indices = b.cast(indices, dtypes.INT64)
+    if b.ranges.of(indices).low >= 0:
+        return indices
     return b.Add(indices, b.Mul(b.Cast(b.Less(indices, 0), to=dtypes.INT64), size))

@@ -50,6 +50,22 @@ def fed(inputs, **given):
     return [feed | {name: np.asarray(each) for name, each in given.items()}]
 
 
+def with_extremes(feed, *names):
+    """Return the feed, and copies with NaN and infinities strewn over `x` or the named inputs."""
+    random, feeds = np.random.default_rng(0), [feed]
+    for numbers in ([np.nan], [np.inf], [np.inf, -np.inf], [np.nan, np.inf, -np.inf, 0, 0]):
+        feeds.append({name: array.copy() for name, array in feed.items()})
+        for array in (feeds[-1][name] for name in names or ["x"]):
+            chosen = random.random(array.shape) < 0.3
+            array[chosen] = random.choice(numbers, chosen.sum())
+    return feeds
+
+
+def refusing(*ops):
+    """Refuse these ops on data, though not on the sizes that a lowering computes with."""
+    return {"illegal": lambda node: node.op in ops and node.inputs[0].fact.dtype in dtypes.FLOATS}
+
+
 def loop(state, start, body, outputs, condition='""'):
     return f"""Loop(n, {condition}, {start}) <body = b (int64 i, bool go, {state})
         => (bool on, {outputs}) {{ on = Identity(go)   {body} }}>"""

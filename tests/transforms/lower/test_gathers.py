@@ -1,9 +1,16 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph, ints
-from transforms.lower.models import at_input, is_computed_integer, of_shape
+from transforms.lower.models import (
+    at_input,
+    fed,
+    is_computed_integer,
+    of_shape,
+    refusing,
+    with_extremes,
+)
 
-from onnxfold._base.limits import MAX_LOWERED_ELEMENTS
+from onnxfold._graph.dtypes import INT64
 
 DATA = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
@@ -11,22 +18,6 @@ DATA = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 def gather_nd(batch):
     return f"""(float[n,m,4] x, int64[n,k,2] i) => (float[{"?,?" if batch else "?,?,?"}] y) {{
         y = GatherND<batch_dims = {batch}>(x, i) }}"""
-
-
-def lookup(table, axis, indices):
-    shape = ",".join("?" * len(table if isinstance(table, tuple) else table.shape))
-    return f"""(int64[512] i, int64[512] j) => (float[{shape}] y) {{
-        p = {indices}  y = Gather<axis = {axis}>(t, p) }}"""
-
-
-LOOKUP_FEEDS = [{"i": np.arange(512) % 8 - 4, "j": np.full(512, -4)}]
-
-
-def lookup_illegal(node):
-    return node.op == "Gather" or is_computed_integer(node)
-
-
-INF = np.float32(np.inf)
 
 
 def gathered(indices, result):
@@ -39,9 +30,6 @@ def is_odd_lookup(node):
 
 
 OTHER_GATHER = "(int64[3] i, float[4,2] x) => (float[?,?] y) {{ y = Gather<axis = {}>({}, i) }}"
-
-SCATTERED_ROWS = """(float[2,3] x, int64[N,%d] i, float[N%s] u) => (float[2,3] y) {
-    y = ScatterND<reduction = "add">(x, i, u) }"""
 
 GATHER = of_shape("y = Gather<axis = 1>(x, i)")
 
@@ -63,39 +51,6 @@ CASES = [
             y = GatherElements<axis = -2>(x, i) }""",
         feeds=[{"x": DATA, "i": np.int32([[[1, -1], [0, 2]], [[-3, 0], [1, 1]]])}]),
 
-    hit("look-up-by-matmul", "positions from a Max",
-        lookup((5, 4), 0, "Max(i, j)"),
-        weights={"t": (5, 4), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
-        feeds=LOOKUP_FEEDS),
-    hit("look-up-by-matmul", "positions from a Clip",
-        lookup((6, 4), 0, "Clip(i, first, last)"),
-        weights={"t": (6, 4), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
-        feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "along another axis",
-        lookup((5, 4), 1, "Min(i, j)"),
-        weights={"t": (5, 4), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
-        feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "the table is a vector",
-        lookup((5,), 0, "Max(i, j)"),
-        weights={"t": (5,), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
-        feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "the table is too large",
-        lookup(np.zeros((MAX_LOWERED_ELEMENTS // 512 + 1, 1), np.float32), 0, "Max(i, j)"),
-        weights={"t": np.zeros((MAX_LOWERED_ELEMENTS // 512 + 1, 1), np.float32),
-            "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
-        feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "the table is not finite",
-        lookup(np.full((5, 4), INF), 0, "Max(i, j)"),
-        weights={"t": np.full((5, 4), INF), "first": np.int64(0), "last": np.int64(3)},
-        illegal=lookup_illegal, feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "positions from a Neg",
-        lookup((5, 4), 0, "Neg(i)"),
-        weights={"t": (5, 4), "first": np.int64(0), "last": np.int64(3)}, illegal=lookup_illegal,
-        feeds=LOOKUP_FEEDS),
-    miss("look-up-by-matmul", "the table is of strings",
-        graph("int64[2] x", "i = Mul(x, x) y = Gather(words, i)"),
-        weights={"words": np.array([["a"], ["b"]], object)}),
-
     hit("look-up-rows", "a vector of indices",
         gathered("3", "3,2"), weights={"t": (4, 2)},
         illegal=lambda node: "axis" in node.attributes),
@@ -112,9 +67,6 @@ CASES = [
         OTHER_GATHER.format(0, "x"), illegal=is_odd_lookup),
     miss("look-up-rows", "along another axis",
         OTHER_GATHER.format(1, "t"), weights={"t": (4, 2)}, illegal=is_odd_lookup),
-
-    hit("scatter-rows-as-elements", "whole rows", SCATTERED_ROWS % (1, ",3")),
-    miss("scatter-rows-as-elements", "two coordinates", SCATTERED_ROWS % (2, "")),
 
     hit("strided-gather-by-reshape", "from the start", GATHER, weights=ints(i=[0, 2, 4])),
     hit("strided-gather-by-reshape", "up to a negative index", GATHER, weights=ints(i=[2, 4, -1])),
@@ -146,13 +98,49 @@ CASES = [
         of_shape("y = GatherND(x, i)", rank=2), weights=ints(i=[[1, -2], [0, 3]])),
     miss("fixed-places-as-gather", "batch_dims",
         of_shape("y = GatherND<batch_dims = 1>(x, i)", rank=2), weights=ints(i=[[1], [3]])),
-    miss("look-up-by-matmul", "the indices are an input",
-        graph("int64[2] i", "y = Gather(t, i)"), weights={"t": (5, 4)}),
-    miss("look-up-by-matmul", "the table is of integers",
-        graph("int64[2] i", "p = Max(i, 0) y = Gather(t, p)"), weights=ints(t=[[1, 2], [3, 4]])),
     miss("strided-gather-by-reshape", "the rows of the step are longer than the data",
         graph("float[2,5] x", "y = Gather<axis = 1>(x, [0,4])"), **at_input("Gather")),
     miss("gather-by-matmul", "integers",
         graph("int32[7] x", "y = Gather(x, i)"), weights=ints(i=[4, -1] * 40)),
+
+    hit("look-up-by-matmul", "computed positions in a table, with no integers",
+        graph("int64[4] i", "p = Max(i, -4) y = Gather(t, p)"), weights={"t": (5, 4)},
+        illegal=lambda node: node.op == "Gather" or is_computed_integer(node),
+        feeds=[{"i": np.array([-9, -1, 0, 4])}]),
+    hit("look-up-by-matmul", "an inner axis of data that is not finite",
+        graph("float[2,3,4] x, int64[2,2] i", "y = Gather<axis = 1>(x, i)"),
+        feeds=with_extremes({"x": DATA, "i": np.array([[2, -3], [0, 2]])})),
+    hit("look-up-by-matmul", "dynamic sizes",
+        graph("float[N,M] x, int32[K] i", "y = Gather(x, i)"),
+        **refusing("Gather"),
+        feeds=fed("float[N,M] x", i=np.int32([-1, 0, 1]))),
+    hit("look-up-by-matmul", "an input is looked up where it cannot be cast",
+        graph("float[3,2] x, int64[1,2] i", "y = Gather(x, i)"), left={"Gather": 1},
+        illegal=lambda node: (node.op == "Gather" and not node.inputs[0].tensor)
+        or (node.op == "Cast" and not node.inputs[0].producer)),
+    miss("look-up-by-matmul", "constant indices", GATHER, weights=ints(i=[4, 1])),
+    miss("look-up-by-matmul", "the one-hot vectors would be too large",
+        graph("float[9000,1] x, int64[9000] i", "y = Gather(x, i)"), runs=False),
+    miss("look-up-by-matmul", "doubles that may be infinite",
+        graph("double[3,2] x, int64[2] i", "y = Gather(x, i)")),
+    miss("look-up-by-matmul", "strings",
+        graph("int64[2] i", "y = Gather(words, i)"),
+        weights={"words": np.array([["a"], ["b"]], object)}),
+
+    hit("reverse-by-lengths", "the time axis first",
+        graph("float[T,N,2] x, int64[N] n", "y = ReverseSequence(x, n)"),
+        feeds=fed("float[T,N,2] x", n=[3, 2])),
+    hit("reverse-by-lengths", "the batch first",
+        graph("float[N,4] x, int64[N] n",
+            "y = ReverseSequence<time_axis = 1, batch_axis = 0>(x, n)"),
+        feeds=fed("float[N,4] x", n=[1, 4, 3])),
+
+    *(
+        hit("look-up-by-matmul", f"the indices of {name} stay floats",
+            graph("float[2,4] x", f"{found} y = Gather(t, i)"), weights={"t": (4, 2)},
+            illegal=lambda node: node.op == "Gather" or node.output.fact.dtype == INT64
+            or node.op == "TopK", left={name: 0})
+        for name, found in [("ArgMax", "i = ArgMax<axis = 1>(x)"), ("TopK", "v, i = TopK(x, [2])")]
+    ),
 ]
 # fmt: on

@@ -2,12 +2,7 @@ import numpy as np
 from cases import hit, miss
 from helpers import graph
 from onnx.reference import ReferenceEvaluator
-from transforms.lower.models import at_input, image
-
-
-def fourier(attributes, parts, length=""):
-    return image(f"y = DFT<{attributes}>(x{length})", f"float[N,6,4,{parts}]")
-
+from transforms.lower.models import at_input
 
 INTEGER_PRODUCT = "({0}[N,2,3] x, {0}[{1}] w) => ({0}[{2}] y) {{ y = MatMul(x, w) }}".format
 
@@ -39,17 +34,6 @@ CASES = [
         INTEGER_PRODUCT("int32", "3,4", "N,2,4"), left={"MatMul": 0}),
     miss("integer-product-as-sum", "a vector", INTEGER_PRODUCT("int32", "3", "N,2")),
     miss("integer-product-as-sum", "floats", INTEGER_PRODUCT("float", "3,4", "N,2,4")),
-
-    hit("fourier-as-matmul", "a one-sided real signal",
-        fourier("onesided = 1", 1), weights={"k": np.array(8)}),
-    hit("fourier-as-matmul", "an inverse",
-        fourier("axis = 2, inverse = 1", 2), weights={"k": np.array(8)}),
-    hit("fourier-as-matmul", "a longer length",
-        fourier("axis = 1", 2, ", k"), weights={"k": np.array(8)}),
-    miss("fourier-as-matmul", "a fourier transform of part of the signal",
-        fourier("axis = 1", 2, ", k"), weights={"k": np.array(4)}),
-    miss("fourier-as-matmul", "a one-sided inverse",
-        graph("float[1,3,2] x", "y = DFT<inverse = 1, onesided = 1>(x)"), runs=False),
 
     hit("expand-einsum", "attention scores",
         einsum("bhqd,bhkd->bhqk", ["n,2,q,4", "n,2,k,4"], 4), left={"Einsum": 0}),
@@ -100,8 +84,6 @@ CASES = [
             graph("int32[2,2] x", f"y = Gemm<{name} = 0.5>(x, x, x)"), runs=False)
         for name in ["alpha", "beta"]
     ),
-    miss("fourier-as-matmul", "the matrices would be too large",
-        graph("float[1,2049,1] x", "y = DFT(x)"), runs=False),
     hit("expand-einsum", "one dynamic summed size needs no Expand",
         graph("float[2,N] x", 'y = Einsum<equation = "in,jn->ij">(x, x)'), left={"Expand": 0}),
     hit("expand-einsum", "a summed size that is never 1 needs no Expand",

@@ -4,15 +4,6 @@ from helpers import graph
 from transforms.lower.models import unary
 
 
-def having(attribute):
-    return lambda node: attribute in node.attributes
-
-
-LAST_INDEX = "(int32[n,9] x) => (int64[n,1] y) { y = ArgMax<axis = 1, select_last_index = 1>(x) }"
-SMALLEST = "(float[n,5] x) => (float[n,2] y, int64[n,2] i) { y, i = TopK<largest = 0>(x, k) }"
-SMALLEST_GIVEN = {"weights": {"k": [2]}, "illegal": having("largest")}
-
-
 def has_rank(rank, *ops):
     return lambda node: node.op in ops and len(node.inputs[0].fact.dims) == rank
 
@@ -34,15 +25,6 @@ CASES = [
     hit("reduce-booleans-as-floats", "ReduceMin",
         unary("ReduceMin(x, k)", "n,2", "bool"), 20, {"k": [1]}),
     miss("reduce-booleans-as-floats", "floats", unary("ReduceMax(x)")),
-
-    hit("last-index-by-reversing", "select_last_index",
-        LAST_INDEX, illegal=having("select_last_index")),
-    miss("last-index-by-reversing", "the first index",
-        LAST_INDEX.replace("x = 1", "x = 0"), illegal=having("select_last_index")),
-
-    hit("smallest-by-negating", "largest = 0", SMALLEST, **SMALLEST_GIVEN),
-    miss("smallest-by-negating", "the largest", SMALLEST.replace("= 0", "= 1"), **SMALLEST_GIVEN),
-    miss("smallest-by-negating", "integers", SMALLEST.replace("float", "int32"), **SMALLEST_GIVEN),
 
     hit("vector-as-row", "a Softmax of a vector",
         VECTOR, illegal=has_rank(1, "Softmax"), left={"Softmax": 1}),
