@@ -28,6 +28,7 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 # Stored settings and reports name these lowerings, each of which is now part of another.
 _MERGED_RULES = {
     "compute-in-float32": "compute-in-wider-type",
+    "integer-extreme-as-where": "extreme-as-where",
     "linear-resize-as-gathers": "resize-as-gathers",
     "resize-by-measured-weights": "resize-as-gathers",
     "spell-out-axes": "spell-out-defaults",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from typing import NoReturn, TypeAlias, TypeVar
 
-from .._dims import MAX_SIZE, Dim, Source, Symbol, maximum, nonnegative, symbols_of
+from .._dims import MAX_SIZE, Dim, Source, Symbol, maximum, minimum, nonnegative, symbols_of
 from .._graph import (
     Fact,
     Graph,
@@ -15,9 +15,12 @@ from .._graph import (
     State,
     Unknown,
     Value,
+    behind,
     dtypes,
     from_front,
+    integers,
 )
+from .._graph.op_kinds import VIEW_OPS
 from .context import Context
 from .fallback import type_only
 
@@ -26,6 +29,7 @@ Visit: TypeAlias = Callable[[Graph], None]
 
 _View = TypeVar("_View", If, Loop, Scan)
 
+_PASSING_OPS = VIEW_OPS | {"Identity"}
 _MAX_GUESS_DEPTH = 4  # guesses within guesses multiply the work
 _MAX_GUESSES = 5  # a change may pass to just one more carried value with each
 
@@ -76,10 +80,63 @@ def trip_count(loop: Node) -> Dim | None:
     most = limit.fact.known_elements[0] if limit and limit.fact.known_elements else None
     if starts == (0,) or (isinstance(most, int) and most <= 0):
         return 0
-    if starts != (1,) or most is None:
+    if starts != (1,):
+        return None
+    if condition and (most is not None or not limit) and (counted := _counted_iterations(loop)):
+        return counted if most is None else minimum(counted, maximum(most, 0))
+    if most is None:
         return None
     goes_on = loop.attribute("body").outputs[0].fact.known_elements == (1,)
     return maximum(most, 0) if goes_on or most == 1 else None
+
+
+def _counted_iterations(node: Node) -> int | None:
+    """Return how often a body runs that goes on while a count is below a constant."""
+    try:
+        loop = Loop(node)
+        goes_on = behind(loop.condition_after, _PASSING_OPS)
+        both = goes_on.made_by("And")
+        return min(_until_false(loop, each) for each in (both.inputs if both else [goes_on]))
+    except Unknown:
+        return None
+
+
+def _until_false(loop: Loop, condition: Value) -> int:
+    """Return the number of the first iteration, from 1, in which `count < bound` fails."""
+    test = behind(condition, _PASSING_OPS).made_by("Less", "Greater")
+    if test is None:
+        raise Unknown
+    count, limit = test.inputs if test.op == "Less" else test.inputs[::-1]
+    (base, offset), bound = _as_sum(count), _integer(limit)
+    if base is loop.counter:
+        start, step = 0, 1
+    else:
+        state = next((each for each in loop.states if each.before is base), None)
+        if state is None or (after := _as_sum(state.after))[0] is not base:
+            raise Unknown
+        start, step = _integer(state.initial), after[1]
+    # Beyond these, the count might wrap around.
+    if step <= 0 or not all(abs(each) < 2**29 for each in (start, step, offset)):
+        raise Unknown
+    if bound + step + abs(offset) > dtypes.INTEGER_RANGES[count.fact.dtype][1]:
+        raise Unknown
+    return 1 + max(0, -((start + offset - bound) // step))
+
+
+def _as_sum(value: Value) -> tuple[Value, int]:
+    """Take a value apart into another and the constant that is added to that, which may be 0."""
+    value = behind(value, _PASSING_OPS)
+    if (add := value.made_by("Add")) is None:
+        return value, 0
+    term, constant = add.inputs[::-1] if add.inputs[0].tensor else add.inputs
+    return behind(term, _PASSING_OPS), _integer(constant)
+
+
+def _integer(value: Value) -> int:
+    numbers = integers(value.fact.known_elements)
+    if len(numbers) != 1 or value.fact.dtype not in (dtypes.INT32, dtypes.INT64):
+        raise Unknown
+    return numbers[0]
 
 
 def infer_scan(node: Node, context: Context, visit: Visit, guess: Visit) -> list[Fact]:

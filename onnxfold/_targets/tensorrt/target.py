@@ -113,7 +113,7 @@ _OLDER_RELEASES = (
           f"Use TensorRT 10.12 or later, or {CUT}.", lowered=True),
     Limit("activation-parameters", ["GRU", "RNN"], _skips_activations,
           "TensorRT 10.1 gives the first alpha and beta to the first activation, whether or not "
-          "it takes one."),
+          "it takes one.", lowered=True),
 )
 
 TARGET = replace(

@@ -5,6 +5,7 @@ import math
 from ..._graph import Node, Value, dtypes, softmax_axes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from .formulas import decomposition, negated
 
 
 @lowering("Gelu")
@@ -46,6 +47,18 @@ def expand_swish(b: Patch, node: Node) -> Value:
     """Swish is `x * Sigmoid(alpha * x)`."""
     x = node.inputs[0]
     return b.Mul(x, b.Sigmoid(b.Mul(x, node.attribute("alpha"))))
+
+
+@decomposition("Sigmoid")
+def expand_sigmoid(b: Patch, node: Node) -> Value:
+    """Sigmoid is `1 / (1 + Exp(-x))`."""
+    return b.Div(1, b.Add(b.Exp(negated(b, node.inputs[0])), 1))
+
+
+@decomposition("Sigmoid")
+def sigmoid_by_tanh(b: Patch, node: Node) -> Value:
+    """Sigmoid is `Tanh(x / 2) / 2 + 1 / 2`."""
+    return b.Add(b.Mul(b.Tanh(b.Mul(node.inputs[0], 0.5)), 0.5), 0.5)
 
 
 @lowering("Softplus")
@@ -103,6 +116,15 @@ def expand_shrink(b: Patch, node: Node) -> Value | None:
     bias, limit = node.attribute("bias"), node.attribute("lambd")
     upper = b.Where(b.Greater(x, limit), b.Sub(x, bias), 0)
     return b.Where(b.Less(x, -limit), b.Add(x, bias), upper)
+
+
+@decomposition("Softmax")
+def expand_softmax(b: Patch, node: Node) -> Value:
+    """Softmax is `Exp(x)` over its sum, once the maximum is taken off `x`."""
+    x = node.inputs[0]
+    axes = softmax_axes(node, b.opset)
+    weights = b.Exp(b.Sub(x, b.ReduceMax(x, axes=axes)))
+    return b.Div(weights, b.ReduceSum(weights, axes=axes))
 
 
 @lowering("LogSoftmax")

@@ -1,12 +1,23 @@
 """Lowering an If to both of its branches, and a choice between their results."""
 
-from ..._graph import Graph, If, Node, Unknown, Value, dtypes
+from ..._graph import Graph, If, Node, Unknown, Value, copy_node, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from .safety import cannot_fail
 
 # onnxruntime's Where has kernels for few types.
 _WHERE_TYPES = (*dtypes.FLOATS, dtypes.INT32, dtypes.INT64)
+
+
+@lowering("If")
+def scalar_condition(b: Patch, node: Node) -> list[Value] | None:
+    """The condition of an If, which has one element in any shape, becomes a scalar."""
+    condition = If(node).condition
+    if condition.fact.shape == ():
+        return None
+    scalar, twin = b.Reshape(condition, []), copy_node(node, {})
+    twin.set_inputs([scalar])
+    return b.insert(twin).outputs
 
 
 @lowering("If")

@@ -1,10 +1,13 @@
 """Lowerings of comparisons and logic."""
 
+from functools import reduce
+
 import numpy as np
 
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from .formulas import decomposition
 
 _MIRRORED = {"Less": "Greater", "LessOrEqual": "GreaterOrEqual"}
 _MIRRORED |= {second: first for first, second in _MIRRORED.items()}
@@ -30,6 +33,19 @@ def split_comparison(b: Patch, node: Node) -> Value:
 def swap_comparison(b: Patch, node: Node) -> Value:
     """`a < b` is `b > a`."""
     return b.add(_MIRRORED[node.op], *reversed(node.inputs))
+
+
+@decomposition("Greater")
+def strict_comparison(b: Patch, node: Node) -> Value:
+    """`a > b` is `a >= b`, but not `b >= a`."""
+    left, right = node.inputs
+    return b.And(b.GreaterOrEqual(left, right), b.Not(b.GreaterOrEqual(right, left)))
+
+
+@decomposition("Equal")
+def equal_as_logic(b: Patch, node: Node) -> Value | None:
+    """For booleans, Equal is `Not(Xor(a, b))`."""
+    return b.Not(b.Xor(*node.inputs)) if node.inputs[0].fact.dtype == dtypes.BOOL else None
 
 
 @lowering("Equal")
@@ -82,10 +98,17 @@ def expand_xor(b: Patch, node: Node) -> Value:
     return b.And(b.Or(*node.inputs), b.Not(b.And(*node.inputs)))
 
 
-@lowering("Where")
-def where_as_logic(b: Patch, node: Node) -> Value | None:
-    """A Where of booleans is two Ands and an Or."""
-    condition, left, right = node.inputs
-    if left.fact.dtype != dtypes.BOOL:
-        return None
-    return b.Or(b.And(condition, left), b.And(b.Not(condition), right))
+@decomposition("And", "Or")
+def apply_de_morgan(b: Patch, node: Node) -> Value:
+    """Or is `Not(And(Not(a), Not(b)))`, and And is the same of Or."""
+    other = b.And if node.op == "Or" else b.Or
+    return b.Not(other(*map(b.Not, node.inputs)))
+
+
+@decomposition("And", "Not", "Or")
+def logic_by_counting(b: Patch, node: Node) -> Value:
+    """And, Or and Not count their true operands in floats, and compare that count."""
+    count = reduce(b.Add, (b.cast(each, dtypes.FLOAT) for each in node.inputs))
+    if node.op == "Not":
+        return b.Greater(0.5, count)
+    return b.Greater(count, 1.5 if node.op == "And" else 0.5)

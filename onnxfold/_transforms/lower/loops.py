@@ -1,5 +1,7 @@
 """Lowerings of Loop and Scan."""
 
+import numpy as np
+
 from ..._dims import Source, nonnegative, symbols_of
 from ..._graph import (
     Graph,
@@ -10,6 +12,7 @@ from ..._graph import (
     Unknown,
     Value,
     copy_node,
+    dtypes,
     from_front,
     integers,
     make_node,
@@ -21,6 +24,7 @@ from ..._rewrite.queries import may_copy, only_user
 from ..._rewrite.rules import lowering
 from ..._shapes import trip_count
 from .low_rank import known_sizes
+from .safety import cannot_fail
 
 MAX_UNROLLED_NODES = 20_000
 _TOO_LONG = f"unrolled, it would have over {MAX_UNROLLED_NODES} nodes"
@@ -164,14 +168,14 @@ def write_out_loop(b: Patch, node: Node) -> list[Value] | None:
         return None  # there is no item to give the scan outputs their shapes
     if isinstance(known, int) and known > most:  # untestable: only a shortcut
         b.decline(_TOO_LONG)
-    last = _number(b, loop.limit) if loop.limit else None
+    last = _number(b, loop.limit) if loop.limit and not isinstance(known, int) else known
     carried, rows = [state.initial for state in loop.states], []
     for iteration in range(most):
         goes_on, carried, items = b.inline_iteration(loop, iteration, carried)
         rows.append(items)
         if iteration + 1 == last:
             break
-        # untestable: a Loop with a known count has a condition that stays true
+        # untestable: a known count says when the condition ends the Loop
         if known is None and not _number(b, goes_on):
             if loop.initial_condition is None:  # runtimes disagree on whether this ends it
                 return None
@@ -193,6 +197,42 @@ def _may_be_counted(loop: Loop) -> bool:
     if condition and condition.fact.known_elements != (1,):
         return False
     return not any(inner.subgraphs for inner in loop.body)
+
+
+@lowering("Loop", provisional=True)
+def write_out_bounded_loop(b: Patch, node: Node) -> list[Value] | None:
+    """A Loop that data may end early is unrolled to its limit, and then repeats its last iteration.
+
+    So the body only sees inputs that it did see in the Loop, on which it cannot fail.
+    """
+    loop = Loop(node)
+    starts, most = loop.initial_condition, _most_iterations(b, loop.body)
+    if loop.limit is None or starts is None or any(inner.subgraphs for inner in loop.body):
+        return None
+    if (iterations := _number(b, loop.limit)) not in range(1, most + 1):
+        b.decline(_TOO_LONG)
+    if any(state.before.fact.dims != state.initial.fact.dims for state in loop.states):
+        b.decline("its states change their shapes")
+    is_sure = starts.fact.known_elements == (1,)
+    if not is_sure and not all(map(cannot_fail, loop.body)):
+        b.decline("it may not start, and its body may then fail")
+    starts, yes = b.reshape(starts, []), np.full(integers(loop.condition_before.fact.shape), True)
+    counter = b.constant(np.zeros(integers(loop.counter.fact.shape), np.int64))
+    given, rows = [state.initial for state in loop.states], []
+    for iteration in range(1, iterations + 1):
+        goes_on, *results = b.inline(loop.body, [counter, b.constant(yes), *given])
+        finals = results[: len(given)]
+        rows.append(results[len(given) :])
+        if iteration < iterations:
+            goes_on = b.reshape(goes_on, []) if is_sure else b.And(starts, b.reshape(goes_on, []))
+            given = [b.Where(goes_on, *pair) for pair in zip(finals, given, strict=True)]
+            counter = b.Add(counter, b.cast(goes_on, dtypes.INT64))
+    count = b.Reshape(b.Add(counter, 1), [1])
+    if not is_sure:
+        count = b.Mul(count, b.cast(starts, dtypes.INT64))
+        finals = [b.Where(starts, *pair) for pair in zip(finals, given, strict=True)]
+    stacks = (b.stack(column) for column in zip(*rows, strict=True))
+    return finals + [b.Slice(stack, starts=[0], ends=count, axes=[0]) for stack in stacks]
 
 
 @lowering("Scan", provisional=True)

@@ -1,12 +1,17 @@
 """Lowerings that decompose a normalisation into reductions and arithmetic."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from .formulas import decomposition, widened
+
+_MAX_WINDOW = 64
+_END = dtypes.INTEGER_RANGES[dtypes.INT64][1]
 
 
 @lowering("LayerNormalization")
@@ -101,6 +106,24 @@ def expand_lp_normalization(b: Patch, node: Node) -> Value:
     return b.Div(x, b.Add(norm, is_zero))
 
 
+@decomposition("LRN")
+def expand_local_response(b: Patch, node: Node) -> Value:
+    """LRN adds up shifted Slices of the padded squares, and divides by a power of that."""
+    x, size = widened(b, node.inputs[0]), node.attribute("size")
+    if size not in range(1, _MAX_WINDOW + 1):
+        b.decline(f"it spans {size} channels, and only up to {_MAX_WINDOW} are written out")
+    others = [0] * (x.fact.rank - 2)
+    squares = b.Pad(b.Mul(x, x), pads=[0, (size - 1) // 2, *others, 0, size // 2, *others])
+    shifted = (
+        b.Slice(squares, starts=[start], ends=[start + 1 - size or _END], axes=[1])
+        for start in range(size)
+    )
+    total = b.Mul(reduce(b.Add, shifted), node.attribute("alpha") / size)
+    base = b.Add(total, node.attribute("bias"))
+    factor = b.Pow(base, b.constant_like(-node.attribute("beta"), x))
+    return b.cast(b.Mul(x, factor), node.output.fact.dtype)
+
+
 def _last_axes(node: Node) -> range:
     fact = node.inputs[0].fact
     return range(fact.axis(node.attribute("axis")), fact.rank)
@@ -109,9 +132,9 @@ def _last_axes(node: Node) -> range:
 def _widened(b: Patch, node: Node) -> Value:
     """Give the input in the type that its statistics are taken in: squares overflow float16."""
     x = node.inputs[0]
-    if x.fact.dtype == dtypes.DOUBLE or node.attribute("stash_type") == dtypes.DOUBLE:
-        return b.cast(x, dtypes.DOUBLE)
-    return b.cast(x, dtypes.FLOAT)
+    return (
+        b.cast(x, dtypes.DOUBLE) if node.attribute("stash_type") == dtypes.DOUBLE else widened(b, x)
+    )
 
 
 def _root_mean_square(b: Patch, node: Node, x: Value, axes: Sequence[int]) -> Value:

@@ -1,11 +1,20 @@
 """Lowerings of quantised ops to float arithmetic that rounds where they do."""
 
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from math import prod
+
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, dtypes, operand
+from ..._graph import Node, Unknown, Value, dtypes, integers, upstream
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import scalar, with_scalar
+from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
+
+_EXACT = dtypes.EXACT_RANGES[dtypes.FLOAT][1]
+_MAX_STEP = 255  # from a zero point to a level
+_MAX_PARTS = 128
+_TOO_LARGE = "its sums may be too large for float32 to hold exactly"
 
 
 @lowering("DequantizeLinear")
@@ -60,15 +69,72 @@ def quantized_product_in_floats(b: Patch, node: Node) -> Value | None:
 
 @lowering("ConvInteger")
 def integer_conv_in_floats(b: Patch, node: Node) -> Value:
-    """ConvInteger is a Conv of floats, where they are sure to hold each sum exactly."""
+    """ConvInteger is a Conv of floats, in as many parts as keep each sum exact."""
     x, w = node.inputs[:2]
     w_zero = _along(b, node.inputs[3], 0, w.fact.rank) if node.input(3) else None
-    kernel = centred(b, w, w_zero)
-    sums = np.abs(kernel.constant.array()).sum(axis=tuple(range(1, w.fact.rank)))
-    if 255 * sums.max(initial=0) > dtypes.EXACT_RANGES[dtypes.FLOAT][1]:
-        b.decline("its sums may be too large for float32 to hold exactly")
-    total = b.Conv(centred(b, x, node.input(2)), kernel, **node.attributes)
-    return b.cast(b.Round(total), dtypes.INT32)  # a fast Conv is not quite exact
+    data, kernel = centred(b, x, node.input(2)), centred(b, w, w_zero)
+
+    def convolved(data: Value, kernel: Value) -> Value:
+        return b.Round(b.Conv(data, kernel, **node.attributes))  # a fast Conv is not quite exact
+
+    parts = _exact_parts(b, node, kernel, range(1, w.fact.rank))
+    if len(parts) > 1 and node.attribute("group") != 1:
+        b.decline(_TOO_LARGE)
+    return _summed(b, node, map(convolved, _cut(b, data, 1, parts), _cut(b, kernel, 1, parts)))
+
+
+@lowering("MatMulInteger")
+def matmul_integer_in_floats(b: Patch, node: Node) -> Value:
+    """MatMulInteger is a MatMul of floats, in as many parts as keep each sum exact."""
+    x, w = node.inputs[:2]
+    x_zero, w_zero = node.input(2), node.input(3)
+    if x_zero and x_zero.fact.rank == 1:
+        x_zero = _along(b, x_zero, 0, 2)  # there is one for each row
+    if w_zero and w_zero.fact.size == 1:
+        w_zero = _along(b, w_zero, 0, 0)
+    data, weights = centred(b, x, x_zero), centred(b, w, w_zero)
+    axis = max(w.fact.rank - 2, 0)
+    parts = _exact_parts(b, node, weights, [axis])
+    pieces = _cut(b, data, x.fact.rank - 1, parts), _cut(b, weights, axis, parts)
+    return _summed(b, node, map(b.MatMul, *pieces))
+
+
+def _exact_parts(b: Patch, node: Node, weights: Value, axes: Sequence[int]) -> list[range]:
+    """Divide the first of the summed axes so that float32 holds each part's sums exactly.
+
+    One part will do if the sums are only cast to float32, which rounds them anyway.
+    """
+    if len(_casts_to_float(node)) == len(node.output.users):
+        return [range(0)]
+    length, *others = integers(tuple(weights.fact.dims[axis] for axis in axes))
+    if weights.tensor is not None:
+        sums = np.abs(weights.tensor.array()).sum(tuple(axes), np.float64)
+        if _MAX_STEP * sums.max(initial=0) <= _EXACT:
+            return [range(length)]
+    most = _EXACT // (_MAX_STEP**2 * max(prod(others), 1))
+    if not most or length > most * _MAX_PARTS:
+        b.decline(_TOO_LARGE)
+    return [range(start, start + most) for start in range(0, max(length, 1), most)]
+
+
+def _cut(b: Patch, x: Value, axis: int, parts: Sequence[range]) -> list[Value]:
+    if len(parts) == 1:
+        return [x]
+    return [b.Slice(x, starts=[part.start], ends=[part.stop], axes=[axis]) for part in parts]
+
+
+def _summed(b: Patch, node: Node, partial_sums: Iterable[Value]) -> Value:
+    """Add floats up in int32. If there is just one, a Cast back to floats gives way to it."""
+    terms = list(partial_sums)
+    if len(terms) == 1:
+        for cast in _casts_to_float(node):
+            b.replace(cast, terms)
+    return reduce(b.Add, (b.cast(term, dtypes.INT32) for term in terms))
+
+
+def _casts_to_float(node: Node) -> list[Node]:
+    casts = (user for user in node.output.users if user.op == "Cast" and not user.kept)
+    return [cast for cast in casts if cast.attribute("to") == dtypes.FLOAT]
 
 
 def dequantized(b: Patch, q: Value, scale: Value, zero: Value | None) -> Value:
@@ -86,8 +152,8 @@ def centred(b: Patch, q: Value, zero: Value | None) -> Value:
     if q.tensor is not None and (zero is None or zero.tensor is not None):
         offset = zero.constant.array().astype(np.float32) if zero else np.float32(0)
         return b.constant(q.tensor.array().astype(np.float32) - offset)
-    levels = _before_cast(q) or _float(b, q)
-    return b.Sub(levels, _float(b, zero)) if zero else levels
+    levels = _before_cast(b, q) or _float(b, q)
+    return b.Sub(levels, centred(b, zero, None)) if zero else levels
 
 
 def rounded(b: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN) -> Value:
@@ -118,7 +184,7 @@ def dynamic_levels(b: Patch, x: Value) -> tuple[Value, Value, Value]:
     """Give the levels, the scale and the zero point, all as floats. All zeros get the scale 1."""
     low, high = b.Min(b.ReduceMin(x, keepdims=0), 0), b.Max(b.ReduceMax(x, keepdims=0), 0)
     scale = b.Div(b.Sub(high, low), 255)
-    scale = b.Where(b.Greater(scale, 0), scale, 1)
+    scale = b.Add(scale, b.Sub(1, b.Sign(scale)))
     zero = rounded(b, b.Div(b.Neg(low), scale), None, dtypes.UINT8)
     return b.Clip(b.Add(b.Round(b.Div(x, scale)), zero), min=0.0, max=255.0), scale, zero
 
@@ -132,18 +198,25 @@ def _along(b: Patch, vector: Value, axis: int, rank: int) -> Value:
     return b.unsqueeze(vector, range(1, rank - axis))
 
 
-def _before_cast(q: Value) -> Value | None:
-    """Return the floats that `rounded` gave, if `q` was cast from them, to spare the integers."""
+def _before_cast(b: Patch, q: Value) -> Value | None:
+    """Return the floats that `q` was cast from if they are its levels, to spare the integers."""
     made = q.made_by("Cast")
-    if not made or made.inputs[0].fact.dtype != dtypes.FLOAT:
+    if not made or (levels := made.inputs[0]).fact.dtype != dtypes.FLOAT or not _is_whole(levels):
         return None
-    steps, zero = with_scalar(made.inputs[0].made_by("Add")) or (made.inputs[0], 0)
-    clip = steps.made_by("Clip")
-    if not clip or not clip.inputs[0].made_by("Round") or zero % 1:
-        return None
-    limits = tuple(scalar(operand(clip, side)) for side in ("min", "max"))
-    low, high = _range_of(q.fact.dtype)
-    return made.inputs[0] if limits == (low - zero, high - zero) else None
+    (low, high), held = _range_of(q.fact.dtype), b.ranges.of(levels)
+    return levels if low <= held.low and held.high <= high else None  # a Cast of NaN is undefined
+
+
+def _is_whole(value: Value) -> bool:
+    """Say whether it is made of rounded numbers and whole constants alone."""
+    steps = {"Add", "Clip", "Max", "Min"}
+    origins = (each for each in upstream([value], steps) if not each.made_by(*steps))
+    try:
+        return all(
+            each.made_by("Round") or not (each.constant.array() % 1).any() for each in origins
+        )
+    except Unknown:
+        return False
 
 
 def _float(b: Patch, value: Value) -> Value:

@@ -112,18 +112,18 @@ LOWERED = [
                                       w=(2,)) for n in (1, 2))),
     ("scan-axis", BOTH, scan(-1, "s, "), scan(1, "s, ")),
     ("scan-state", BOTH, scan(0, ""), scan(0, "s, ")),
-]  # fmt: skip
-REPORTED = [
-    ("grid-mode", RTX, *(model(GRID, f'GridSample<mode = "{m}">(x, g)', 20)
-                         for m in ("cubic", "nearest"))),
-    ("last-window", BOTH, *(pool("AveragePool", f", count_include_pad = 1, pads = [1, 1, {n}, 0]")
-                            for n in (1, 0))),
     ("activation", BOTH,
      *(recurrent("GRU", f'activations = ["Sigmoid", "{a}"]') for a in ("Softplus", "Relu"))),
     ("activation-parameters", CLASSIC,
      *(recurrent("GRU", f'activations = ["{a}", "Elu"], activation_alpha = [{given}]')
        for a, given in (("Sigmoid", "0.5"), ("Elu", "0.5, 0.5")))),
     ("clipped-cell", BOTH, recurrent("LSTM", "clip = 0.5"), recurrent("GRU", "clip = 0.5")),
+]  # fmt: skip
+REPORTED = [
+    ("grid-mode", RTX, *(model(GRID, f'GridSample<mode = "{m}">(x, g)', 20)
+                         for m in ("cubic", "nearest"))),
+    ("last-window", BOTH, *(pool("AveragePool", f", count_include_pad = 1, pads = [1, 1, {n}, 0]")
+                            for n in (1, 0))),
     ("integer-power", CLASSIC,
      *(model(f"{t}[4] x", "Pow(x, x)", 18, f"{t}[4]") for t in ("int32", "float"))),
     ("deform-rank", CLASSIC, *(model(f"float[1,1{n}] x, float[1,{len(n) // 2}{n}] o",

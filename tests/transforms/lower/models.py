@@ -91,3 +91,18 @@ def holding(op):
 def unary(call, shape="n,4", dtype="float", result=None):
     rank = ",".join("?" * len(shape.split(",")))
     return f"({dtype}[{shape}] x) => ({result or dtype}[{rank}] y) {{ y = {call} }}"
+
+
+def binary(call, dtype="float", result=None):
+    return f"({dtype}[n] a, {dtype}[n] b) => ({result or dtype}[n] y) {{ y = {call}(a, b) }}"
+
+
+EDGES = np.float32(
+    [np.nan, np.inf, -np.inf, 0, -0.0, 0.5, 1.5, -0.5, -2.5, 0.49999997, 1, -1, 2, -3]
+)
+EDGE_PAIRS = [dict(zip("ab", np.reshape(np.meshgrid(EDGES, EDGES), (2, -1)), strict=True))]
+
+
+def on_edges(body, result="float"):
+    """Return the arguments of a case whose input `x` has NaN, infinities, zeros and ties."""
+    return {"text": f"(float[n] x) => ({result}[n] y) {{ {body} }}", "feeds": [{"x": EDGES}]}

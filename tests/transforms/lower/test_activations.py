@@ -1,9 +1,6 @@
 import numpy as np
 from cases import hit, miss
-from transforms.lower.models import unary
-
-EDGES = np.array([np.nan, np.inf, -np.inf, 0, 0.5, 1.5, -0.5, -2.5, 0.49999997, 1], np.float32)
-
+from transforms.lower.models import EDGES, on_edges, unary
 
 # fmt: off
 CASES = [
@@ -46,5 +43,17 @@ CASES = [
             unary("LogSoftmax<axis = 1>(x)", "n,3,4"), opset)
         for opset in [11, 13]
     ),
+
+    hit("expand-sigmoid", "NaN and infinities", **on_edges("y = Sigmoid(x)")),
+
+    hit("sigmoid-by-tanh", "NaN and infinities", **on_edges("y = Sigmoid(x)")),
+
+    *(
+        hit("expand-softmax", f"an inner axis at opset {opset}",
+            unary("Softmax<axis = 1>(x)", "n,m,4"), opset, sizes=[(2, 3), (0, 3), (2, 0)])
+        for opset in [11, 13]
+    ),
+    hit("expand-softmax", "large numbers, and a row that is all masked", unary("Softmax(x)", "n,2"),
+        feeds=[{"x": np.float32([[900, 901], [-np.inf, 1], [-np.inf, -np.inf]])}]),
 ]
 # fmt: on

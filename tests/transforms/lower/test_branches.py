@@ -237,5 +237,11 @@ CASES = [
     miss("run-both-branches", "a Conv whose output is empty",
         **in_untaken_branch("float[1,2,5] x", "w = Conv(x, k)", k=(0, 2, 2)), runs=False,
         skip=["fold-shapes"]),
+
+    hit("scalar-condition", "the shape [1,1]",
+        graph("float[2] x, bool[1,1] c", f"y = If{branches('t = Neg(x)', 't = Abs(x)')}(c)"),
+        illegal=lambda node: node.op == "If" and node.inputs[0].fact.rank, left={"If": 1}),
+    miss("scalar-condition", "it is a scalar",
+        graph("float[2] x, bool c", f"y = If{branches('t = Neg(x)', 't = Abs(x)')}(c)")),
 ]
 # fmt: on

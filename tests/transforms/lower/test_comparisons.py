@@ -1,18 +1,7 @@
-import numpy as np
 from cases import hit, miss
 from helpers import graph
-from onnx.reference import ReferenceEvaluator
-from transforms.lower.models import unary
+from transforms.lower.models import EDGE_PAIRS, EDGES, binary, unary
 
-
-def binary(call, dtype, result=None):
-    return f"({dtype}[n] a, {dtype}[n] b) => ({result or dtype}[n] y) {{ y = {call}(a, b) }}"
-
-
-EDGES = np.array([np.nan, np.inf, -np.inf, 0, 0.5, 1.5, -0.5, -2.5, 0.49999997, 1], np.float32)
-COMPARISONS_FLOATS = [{"a": EDGES, "b": other} for other in (EDGES, EDGES[::-1].copy())]
-BOOLEAN_CHOICE = "(bool[n] c, bool[n] a, bool[n] b) => (bool[n] y) { y = Where(c, a, b) }"
-X = "float[2,4] x"
 COMPARED = "(float[9] x) => (bool[9] y) {{ r = Sqrt(x)   y = Equal(r, {}) }}"
 
 
@@ -30,12 +19,12 @@ CASES = [
 
     *(
         hit("split-comparison", f"{op} on NaN and infinities",
-            binary(op, "float", "bool"), feeds=COMPARISONS_FLOATS)
+            binary(op, "float", "bool"), feeds=EDGE_PAIRS)
         for op in ["GreaterOrEqual", "LessOrEqual"]
     ),
 
     hit("equal-by-order", "NaN and infinities",
-        binary("Equal", "float", "bool"), feeds=COMPARISONS_FLOATS),
+        binary("Equal", "float", "bool"), feeds=EDGE_PAIRS),
     miss("equal-by-order", "a value is compared with itself", unary("Equal(x, x)", result="bool")),
 
     hit("nan-by-equality", "NaN and infinities",
@@ -54,12 +43,6 @@ CASES = [
 
     hit("expand-xor", "booleans", binary("Xor", "bool")),
 
-    hit("where-as-logic", "booleans", BOOLEAN_CHOICE, sizes=[(40,)], runner=ReferenceEvaluator),
-    miss("where-as-logic", "the type is unknown",
-        graph(f"{X}, bool[2,4] c", "a, b = vendor.Op(x) y = Where(c, a, b)"), runs=False),
-    miss("where-as-logic", "floats",
-        BOOLEAN_CHOICE.replace("bool[n]", "float[n]").replace("float", "bool", 1)),
-
     *(
         hit("swap-comparison", op,
             f"(int64[9] a, int64[9] b) => (bool[9] y) {{ y = {op}(a, b) }}", illegal=[op])
@@ -68,5 +51,18 @@ CASES = [
 
     hit("self-equality-as-nan-test", "a value equals itself", COMPARED.format("r")),
     miss("self-equality-as-nan-test", "two values", COMPARED.format("x")),
+
+    hit("strict-comparison", "NaN and infinities",
+        binary("Greater", result="bool"), feeds=EDGE_PAIRS),
+
+    hit("equal-as-logic", "booleans", binary("Equal", "bool"), sizes=[(40,)]),
+    miss("equal-as-logic", "floats", binary("Equal", result="bool")),
+
+    hit("apply-de-morgan", "And", binary("And", "bool"), sizes=[(40,)], illegal=["And"]),
+    hit("apply-de-morgan", "Or", binary("Or", "bool"), sizes=[(40,)], illegal=["Or"]),
+
+    hit("logic-by-counting", "And", binary("And", "bool"), sizes=[(40,)], illegal=["And"]),
+    hit("logic-by-counting", "Or", binary("Or", "bool"), sizes=[(40,)], illegal=["Or"]),
+    hit("logic-by-counting", "Not", unary("Not(x)", dtype="bool")),
 ]
 # fmt: on

@@ -38,10 +38,25 @@ X = "float[2,4] x"
 SQUARING = ("float[2,4] s", "x", "next = Mul(s, s)", "float[2,4] next")
 STEP = "f = Cast<to = 1>(i)  next = Add(item, f) "
 FOR = STEP + "on = Identity(go)"
-WHILE = STEP + "on = Less(more, three)"
+WHILE = STEP + "square = Mul(more, more)  on = Less(square, 9)"
 
-NESTED = """on = Less(more, three)  next = If(c) <then_branch = t () => (p) { p = Neg(s) },
+NESTED = """square = Mul(more, more)  on = Less(square, 9)
+    next = If(c) <then_branch = t () => (p) { p = Neg(s) },
     else_branch = e () => (q) { q = Abs(s) }>"""
+
+
+def until_large(control="5, yes", step="next = Add(s, s)", state="[2]"):
+    """Return the arguments of a case that ends after 1, 3 and 5 iterations, or does not start."""
+    text = f"""(float[2] x, bool c, int64 n) => (float[?] y, float[?,2] all) {CONSTANTS} {{
+        y, all = Loop({control}, x) <body = b (int64 i, bool go, float{state} s)
+            => (bool on, float{state} next, float[2] item) {{ {step}  f = Cast<to = 1>(i)
+            item = Add(x, f)  top = ReduceMax<keepdims = 0>(next)  on = Less(top, 7.0) }}> }}"""
+    starts = [(9, True), (1, True), (0.1, True), (1, False)]
+    feeds = [{"x": np.float32([x, 0]), "c": np.array(c), "n": np.array(4)} for x, c in starts]
+    return {"text": text, "feeds": feeds}
+
+
+LOOKS_UP = "k = Cast<to = 7>(s)  g = Gather([0.0,1.0,2.0,3.0,4.0,5.0,6.0], k)  next = Add(g, s)"
 
 
 def scan(attributes="", length=3, step="next = Add(s, row)"):
@@ -111,12 +126,12 @@ CASES = [
     hit("write-out-loop", "the count ends it before the condition",
         counting_loop(STEP + "on = Less(more, many)"), left={"Loop": 0, "Sin": 3}),
     hit("write-out-loop", "an If in the body",
-        counting_loop(NESTED.replace("Less(more, three)", "Identity(go)")),
+        counting_loop(NESTED.replace("Less(square, 9)", "Identity(go)")),
         left={"Loop": 0, "Sin": 3}),
     miss("write-out-loop", "the count is an input", counting_loop(FOR, "n, yes")),
     miss("write-out-loop", "the first condition is an input", counting_loop(WHILE, "three, c")),
     miss("write-out-loop", "the body stops a loop that has no condition",
-        counting_loop(WHILE, 'three, ""').replace("Less(more, three)", "Less(more, one)")),
+        counting_loop(WHILE, 'three, ""').replace("Less(square, 9)", "Less(more, one)")),
     miss("write-out-loop", "the body's condition is an input",
         counting_loop(STEP + "on = Identity(c)")),
     miss("write-out-loop", "an If in a while loop", counting_loop(NESTED, '"", yes')),
@@ -144,6 +159,21 @@ CASES = [
         graph(X,
             """y = Scan<num_scan_inputs = 1, scan_input_axes = [5], body = b (item)
                 => (out) { out = Neg(item) }>(x)"""), runs=False),
+
+    hit("write-out-loop", "it counts to a constant, below its limit",
+        counting_loop(STEP + "on = Less(more, three)", "many, yes"), left={"Sin": 3}),
+
+    hit("write-out-bounded-loop", "data ends it", **until_large(), left={"Loop": 0}),
+    hit("write-out-bounded-loop", "one more iteration would fail", **until_large(step=LOOKS_UP)),
+    hit("write-out-bounded-loop", "it may not start", **until_large("5, c")),
+    miss("write-out-bounded-loop", "it may not start, and may fail",
+        **until_large("5, c", LOOKS_UP)),
+    miss("write-out-bounded-loop", "the limit is computed", **until_large("n, yes")),
+    miss("write-out-bounded-loop", "the limit is too high", **until_large("99999, yes"),
+        runs=False),
+    miss("write-out-bounded-loop", "there is no condition", **until_large('5, ""')),
+    miss("write-out-bounded-loop", "a state grows",
+        **until_large(step="next = Concat<axis = 0>(s, s)", state="[?]")),
 ]
 # fmt: on
 

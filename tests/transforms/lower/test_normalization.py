@@ -57,6 +57,13 @@ CASES = [
         unary("LpNormalization(x)"), feeds=NORMALIZED_ROWS),
     hit("expand-lp-normalization", "p = 1 along the first axis",
         unary("LpNormalization<p = 1, axis = 0>(x)"), feeds=NORMALIZED_ROWS),
+
+    *(
+        hit("expand-local-response", f"over {size} channels",
+            unary(f"LRN<size = {size}, alpha = 0.5>(x)", "n,c,2,2"))
+        for size in [1, 5]
+    ),
+    miss("expand-local-response", "too many channels", unary("LRN<size = 65>(x)", "n,3,2,2")),
 ]
 # fmt: on
 

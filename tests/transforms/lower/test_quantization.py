@@ -21,6 +21,10 @@ def cast_levels_weights(high, zero):
     return {name: np.float32(each) for name, each in numbers.items()}
 
 
+def full(*shape):
+    return np.full(shape, 255, np.uint8)
+
+
 X = "float[2,4] x"
 ZEROS = {"o": np.uint8(9), "p": np.uint8(3)}
 PRODUCT_WEIGHTS = WEIGHTS | {"hundred": np.float32(13.7), "z6": np.full(6, 60, np.uint8)}
@@ -53,9 +57,9 @@ CASES = [
     hit("dequantize-in-floats", "whole levels need no Cast",
         contrib_graph(TOKENS_OF_8, cast_levels_body("Round")),
         weights=cast_levels_weights(252, 3), left={"Cast": 0}),
-    hit("dequantize-in-floats", "levels of a narrower range keep their Casts",
+    hit("dequantize-in-floats", "levels of a wider range keep their Casts",
         contrib_graph(TOKENS_OF_8, cast_levels_body("Round")),
-        weights=cast_levels_weights(200, 3), left={"Cast": 2}),
+        weights=cast_levels_weights(300, 3), left={"Cast": 2}),
     hit("dequantize-in-floats", "levels that are not rounded keep their Casts",
         contrib_graph(TOKENS_OF_8, cast_levels_body("Abs")), weights=cast_levels_weights(252, 3),
         left={"Cast": 2}),
@@ -134,8 +138,28 @@ CASES = [
             "int32[?,?,?] y"), weights=WEIGHTS),
     hit("integer-conv-in-floats", "no zero points",
         graph("uint8[1,1,4] x", "y = ConvInteger(x, w)"), weights={"w": np.uint8([[[1, 2]]])}),
-    miss("integer-conv-in-floats", "the sums would not be exact in float32",
-        contrib_graph("uint8[1,300,1] x", "y = ConvInteger(x, deep)", "int32[?,?,?] y"),
-        weights={"deep": np.full((1, 300, 1), 255, np.uint8)}),
+    hit("integer-conv-in-floats", "sums too large for float32 are taken in parts",
+        graph("uint8[1,301,1] x", "y = ConvInteger(x, w)"), weights={"w": full(1, 301, 1)},
+        feeds=[{"x": full(1, 301, 1)}], left={"Conv": 2}),
+    miss("integer-conv-in-floats", "large sums in groups",
+        graph("uint8[1,600,1] x", "y = ConvInteger<group = 2>(x, w)"),
+        weights={"w": full(2, 300, 1)}),
+    miss("integer-conv-in-floats", "one channel's sum is too large",
+        graph("uint8[1,1,300] x", "y = ConvInteger(x, w)"), weights={"w": full(1, 1, 300)}),
+
+    hit("matmul-integer-in-floats", "a zero point for each column",
+        graph("uint8[N,3,8] x", "y = MatMulInteger(x, q, z, z6)"), weights=WEIGHTS),
+    hit("matmul-integer-in-floats", "a zero point for each row",
+        graph("uint8[3,8] x", "y = MatMulInteger(x, q, z3)"), weights=WEIGHTS, runs=False),
+    hit("matmul-integer-in-floats", "sums too large for float32 are taken in parts",
+        graph("uint8[N,301] x, uint8[301] w", "y = MatMulInteger(x, w)"),
+        feeds=[{"x": full(2, 301), "w": full(301)}], left={"MatMul": 2}),
+    hit("matmul-integer-in-floats", "dynamic quantisation needs no integers",
+        graph(TOKENS_OF_8, """a, r, o = DynamicQuantizeLinear(x) m = MatMulInteger(a, q, o, z)
+            f = Cast<to = 1>(m) y = Mul(f, r)"""), weights=WEIGHTS,
+        illegal=["DynamicQuantizeLinear", "MatMulInteger"], then=["expand-dynamic-quantize"],
+        left={"Cast": 0}),
+    miss("matmul-integer-in-floats", "the sums have a dynamic length",
+        graph("uint8[2,K] x, uint8[K,2] w", "y = MatMulInteger(x, w)")),
 ]
 # fmt: on

@@ -13,7 +13,7 @@ def layer(op, attributes="", rest="", length=3):
     shapes = {"w": (sides, rows, 5), "r": (sides, rows, 4), "b": (sides, 2 * rows), "p": (1, 12)}
     random = np.random.default_rng(0)
     weights = {name: random.normal(0, 0.4, shape).astype("f") for name, shape in shapes.items()}
-    weights |= {"full": np.int32([3, 3]), "short": np.int32([3, 2])}
+    weights |= {"full": np.int32([3, 3]), "short": np.int32([1, 2]), "none": np.int32([0, 3])}
     last = ", c" * (op == "LSTM")
     text = f"""(float[{length},2,5] x, float[{sides},2,4] s)
         => (float[?,?,?,?] y, float[?,?,?] h{last.replace("c", "float[?,?,?] c")}) {{
@@ -50,6 +50,10 @@ TANH_AND_LEAKY_RELU = 'direction = "bidirectional", activations = ["Tanh", "Leak
 TOKENS = "float[1,2,4] x"
 GRU = {"w": (2, 6, 4), "r": (2, 6, 2)}
 SIDES = 'hidden_size = 2, direction = "bidirectional"'
+LEAKY = (
+    ', direction = "bidirectional", activations = ["HardSigmoid", "Tanh", "Sigmoid", "LeakyRelu"]'
+)
+ALPHAS = "activation_alpha = [0.3, 0.1]"
 UNLIKE = 'activations = ["HardSigmoid", "Tanh", "Sigmoid", "Tanh"]'
 
 
@@ -66,12 +70,34 @@ CASES = [
         left={"LSTM": 0}),
     hit("unroll-recurrence", "a bidirectional LSTM",
         *layer("LSTM", ', direction = "bidirectional"'), left={"LSTM": 0}),
-    miss("unroll-recurrence", "another activation", *layer("RNN", ', activations = ["Relu"]')),
-    miss("unroll-recurrence", "clip", *layer("GRU", ", clip = 0.5")),
-    miss("unroll-recurrence", "a short sequence", *layer("GRU", "", ", b, short")),
+    *(
+        hit("unroll-recurrence", f"{op} with {name}",
+            *layer(op, f', activations = [{gates}"{name}"], activation_alpha = [0.3]'))
+        for op, gates in [("RNN", ""), ("GRU", '"Sigmoid", ')]
+        for name in ["Relu", "Softplus", "Softsign", "Elu", "LeakyRelu", "ThresholdedRelu"]
+    ),
+    hit("unroll-recurrence", "activations with parameters",
+        *layer("GRU", f'{LEAKY}, {ALPHAS}, activation_beta = [0.4]')),
+    miss("unroll-recurrence", "a parameter is left out",
+        *layer("GRU", f"{LEAKY}, {ALPHAS}")),
+    miss("unroll-recurrence", "an activation that is no op",
+        *layer("RNN", ', activations = ["Affine"]'), runs=False),
+    hit("unroll-recurrence", "coupled gates", *layer("LSTM", ", input_forget = 1", ", b")),
+    hit("unroll-recurrence", "computed weights",
+        graph("float[2,2,3] x, float[1,2,3] w, float[1,2,2] r, float[1,4] b",
+            "y = RNN<hidden_size = 2>(x, w, r, b)")),
+    *(hit("unroll-recurrence", f"a clipped {op}",
+        *layer(op, ", clip = 0.5", ", b")) for op in GATES),
+    *(
+        hit("unroll-recurrence", f"{op} with the lengths {lengths}",
+            *layer(op, ', direction = "bidirectional"', f", b, {lengths}, s"))
+        for op in GATES
+        for lengths in ["short", "none"]
+    ),
+    miss("unroll-recurrence", "layout = 1", *layer("GRU", ", layout = 1"), runs=False),
     miss("unroll-recurrence", "a dynamic length", *layer("GRU", "", "", "T")),
     miss("unroll-recurrence", "too many steps", *layer("GRU", "", "", 1001)),
-    miss("unroll-recurrence", "peepholes", *layer("LSTM", "", ', b, "", s, s, p')),
+    hit("unroll-recurrence", "peepholes", *layer("LSTM", "", ', b, "", s, s, p')),
 
     hit("reverse-by-gather", "equal lengths", REVERSED, weights={"lengths": np.int64([3, 3])}),
     miss("reverse-by-gather", "unequal lengths", REVERSED, weights={"lengths": np.int64([3, 4])}),

@@ -11,6 +11,7 @@ from ...._transforms.lower import (
     low_rank,
     pads,
     pools,
+    powers,
     slices,
 )
 from . import operators, softmax
@@ -26,7 +27,7 @@ LOWERINGS = RuleSet.of(
     pools.pad_before_average,
     convolutions.add_unit_height,
     arithmetic.extremes_in_pairs,
-    arithmetic.power_as_products,
+    powers.power_as_products,
     operators,
     slices.spell_out_split,
     defaults.spell_out_defaults,

@@ -39,7 +39,8 @@ def _has_unknown_length(loop: Node) -> Violation | bool:
     """With a limit it builds, but a scan output has that length however early the Loop ends."""
     if not Loop(loop).scan_outputs:
         return False
-    may_end_early = trip_count(loop) is None and loop.input(1) is not None
+    goes_on = Loop(loop).condition_after.fact.known_elements == (1,)
+    may_end_early = loop.input(1) is not None and not (goes_on and trip_count(loop) is not None)
     return has_no_limit(loop) or (may_end_early and Violation(sure=False))
 
 

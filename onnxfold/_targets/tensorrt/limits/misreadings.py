@@ -133,9 +133,10 @@ PARSER = (
     Limit("key-lengths", ["Attention"], lambda node: node.input(6) is not None,
           "TensorRT ignores the input nonpad_kv_seqlen.", lowered=True),
     Limit("activation", RECURRENT_OPS, lambda node: "Softplus" in node.attribute("activations", ()),
-          "TensorRT multiplies the activation Softplus by 0."),
+          "TensorRT multiplies the activation Softplus by 0.", lowered=True),
     Limit("clipped-cell", ["LSTM"], lambda node: "clip" in node.attributes,
-          "TensorRT clips the cell state too, and onnxruntime only the gates.", sure=False),
+          "TensorRT clips the cell state too, and onnxruntime only the gates.", sure=False,
+          lowered=True),
 )
 # Opset 20 renamed these modes.
 GRID_MODES = (

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from ...._rewrite.rules import RuleSet
 from ...._transforms.lower import (
-    arithmetic,
     convolutions,
     defaults,
     detection,
     narrow_types,
     pools,
+    powers,
     products,
     recurrent,
     reductions,
@@ -46,5 +46,5 @@ LOWERINGS = RuleSet.of(
     detection.nonzero_by_scatter,
     detection.suppress_in_a_loop,
     fixed_sizes,
-    arithmetic.power_as_products,
+    powers.power_as_products,
 )

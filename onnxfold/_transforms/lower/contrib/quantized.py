@@ -4,10 +4,13 @@ import numpy as np
 
 from ...._graph import Array, Node, Value, dtypes
 from ...._rewrite.patch import Patch
+from ...._rewrite.queries import is_filled_with
 from ..quantization import centred, dequantized, dynamic_levels, quantized, rounded
+from ..unrolled_cells import LENGTHS, Function, unrolled
 from .declaring import contrib_lowering, plus
 
 _POOL = "auto_pad ceil_mode count_include_pad kernel_shape pads strides"
+_LSTM = "activation_alpha activation_beta activations clip direction hidden_size input_forget"
 _UNARY = ("Sigmoid", "LeakyRelu", "GlobalAveragePool", "AveragePool")
 _AS_INT8 = 4  # the accuracy level at which the input is quantised too
 
@@ -67,9 +70,32 @@ def integer_matmul_in_floats(b: Patch, node: Node) -> Value:
 def dynamic_matmul_in_floats(b: Patch, node: Node) -> Value:
     """DynamicQuantizeMatMul rounds its input to 256 levels, and is then a MatMul."""
     data, weight, weight_scale = node.inputs[:3]
-    levels, data_scale, zero = dynamic_levels(b, data)
-    total = b.MatMul(b.Sub(levels, zero), centred(b, weight, node.input(3)))
-    return plus(b, b.Mul(total, b.Mul(data_scale, weight_scale)), node.input(4))
+    product = _dynamic_product(b, data, centred(b, weight, node.input(3)), weight_scale)
+    return plus(b, product, node.input(4))
+
+
+@contrib_lowering("DynamicQuantizeLSTM", inputs=12, outputs=(0, 1, 2), attributes=_LSTM)
+def unroll_quantized_lstm(b: Patch, node: Node) -> list[Value]:
+    """DynamicQuantizeLSTM is written out in floats, and rounds to 256 levels before each MatMul.
+
+    A plain LSTM would not round, and so give other results.
+    """
+    lengths, steps = node.input(LENGTHS), node.inputs[0].fact.dims[0]
+    if lengths and not (isinstance(steps, int) and is_filled_with(lengths, steps)):
+        b.decline("its sequences may have lengths of their own")
+
+    def product(position: int, side: int) -> Function:
+        parts = node.inputs[position], *node.inputs[6 + 2 * position :][:2]
+        weight, scale, zero = (b.constant(each.constant.array()[side]) for each in parts)
+        matrix = centred(b, weight, zero)
+        return lambda x: _dynamic_product(b, x, matrix, scale)
+
+    return unrolled(b, node, product)
+
+
+def _dynamic_product(b: Patch, x: Value, matrix: Value, matrix_scale: Value) -> Value:
+    levels, scale, zero = dynamic_levels(b, x)
+    return b.Mul(b.MatMul(b.Sub(levels, zero), matrix), b.Mul(scale, matrix_scale))
 
 
 @contrib_lowering(

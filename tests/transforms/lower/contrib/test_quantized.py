@@ -6,6 +6,7 @@ from transforms.lower.contrib.models import (
     TOKENS_OF_8,
     WEIGHTS,
     contrib_graph,
+    levels,
     quantized,
 )
 
@@ -17,6 +18,14 @@ def packed(rest="", attributes=""):
 
 def quantized_gemm(body):
     return contrib_graph("float[2,8] x", f"{QUANTIZED}   {body}", "float[2,6] y")
+
+
+def lstm(direction, sides=1, scales=(), lengths='""'):
+    weights = {"w": levels(sides, 8, 12), "r": levels(sides, 3, 12), "b": (sides, 24)}
+    weights |= {"s": np.full((sides, *scales), 0.01, "f"), "o": np.full((sides, *scales), 60, "B")}
+    body = f"""y, z = com.microsoft.DynamicQuantizeLSTM<hidden_size = 3, direction = "{direction}">(
+        x, w, r, b, {lengths}, "", "", "", s, o, s, o)"""
+    return graph("float[3,2,8] x", body), 17, weights | {"short": np.int32([3, 2])}
 
 
 BYTES = {"w": np.full((4, 2), 3, np.uint8), "o": np.uint8(1)}
@@ -63,6 +72,11 @@ CASES = [
     hit("dynamic-matmul-in-floats", "the data is quantised on the way",
         contrib_graph(TOKENS_OF_8, "y = ms.DynamicQuantizeMatMul(x, q, s6, z6, s6)"),
         weights=WEIGHTS),
+
+    hit("unroll-quantized-lstm", "one scale", *lstm("forward")),
+    hit("unroll-quantized-lstm", "both ways, with a scale for each column",
+        *lstm("bidirectional", 2, (12,))),
+    miss("unroll-quantized-lstm", "a short sequence", *lstm("forward", lengths="short")),
 
     hit("unpack-matmul-weights", "the default zero points",
         packed(""), weights=WEIGHTS, left="MatMul"),
