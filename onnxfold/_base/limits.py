@@ -12,10 +12,9 @@ MAX_EVALUATED_ITERATIONS = 10_000  # of a constant Loop or Scan, nested ones mul
 MAX_VERIFIED_BYTES = 2 * GIB  # of any one value while a model is run for verification
 MAX_RUN_BYTES = 8 * GIB  # that an isolated run may take beyond the loaded model
 MAX_LOWERED_ELEMENTS = 2**22  # of a matrix or a table that a lowering generates
+MAX_LOWERED_INTERMEDIATE = 2**26  # elements of a tensor that one computes, if the node has fewer
 # What all lowerings together may add. Weights that one replaces earn it more, for unpacking them.
 MAX_LOWERED_NODES, MAX_LOWERED_BYTES, MAX_UNPACKING = 200_000, 512 * MIB, 16
-# The elements of a tensor that a lowering needs at run time, where that outgrows the node's own.
-MAX_LOWERED_INTERMEDIATE, MAX_QUIET_INTERMEDIATE = 2**26, 2**20  # beyond the second, it warns
 MAX_ROUNDS = 24
 MAX_LOWERING_ROUNDS = 12
 # Of fitting a model to a runtime: the models tried there, the time to search, the results made.

@@ -2,7 +2,8 @@
 
 Any other layer takes those bits for a float: a positive integer for a tiny one, and a negative one
 for NaN. The lookup moves an index that is out of range to the nearest row. So the only integer
-arithmetic that comes out right is that which bounds the indices as the lookup would.
+arithmetic that comes out right is that which bounds the indices as the lookup would. And a
+Pow of a constant integer by a float is computed as a float, so it may be summed, and be an output.
 """
 
 from ..._graph import Node, Value, behind, downstream, dtypes
@@ -17,6 +18,7 @@ from ..traits import is_data
 _COPYING_OPS = VIEW_OPS | {"Slice"}  # those that were seen to keep the bits of an integer
 _BOUNDING_OPS = {"Abs", "Clip", "Max", "Min"}
 _INDEX_OPS = _COPYING_OPS | _BOUNDING_OPS
+_SUMMING_OPS = VIEW_OPS | {"Add", "Min", "Mul", "Sub"}
 _FEED_FLOATS = (
     "If it comes from an integer or boolean input, feed floats: export that input as float32, "
     f"or start the model after its Cast with --inputs. Otherwise {CUT}."
@@ -34,9 +36,25 @@ def _computes_in_other_type(node: Node) -> bool:
         return False
     if is_lookup(node):
         return not _finds_its_rows(node) or node.output.fact.dtype not in dtypes.FLOATS
+    if _is_held_as_float(node):
+        return False
     if node.op in _COPYING_OPS or (node.op in _BOUNDING_OPS and _only_finds_rows(node.output)):
         return not types <= {dtypes.UNKNOWN, dtypes.INT32, dtypes.INT64, *dtypes.FLOATS}
     return True
+
+
+def _is_held_as_float(node: Node) -> bool:
+    """Say whether its integers stem from a power of a constant, and not from an input's bits."""
+
+    def is_power(maker: Node | None) -> bool:
+        if maker is None or maker.op != "Pow":
+            return False
+        return scalar(maker.inputs[0]) is not None and maker.inputs[1].fact.dtype == dtypes.FLOAT
+
+    if node.op not in _SUMMING_OPS - VIEW_OPS:
+        return is_power(node)
+    computed = (each for each in node.inputs if scalar(each) is None)
+    return all(is_power(behind(each, _SUMMING_OPS).producer) for each in computed)
 
 
 def _finds_its_rows(lookup: Node) -> bool:

@@ -81,6 +81,10 @@ def _may_raise_negatives(power: Node) -> bool:
     return exponent is not None and exponent != 2 and float(exponent).is_integer()
 
 
+def _has_computed_exponent(power: Node) -> bool:
+    return is_data(power.inputs[1]) and (scalar(power.inputs[0]) or 0) <= 0
+
+
 def _crops(pad: Node) -> bool:
     return min(operand_ints(pad, "pads") or (0,)) < 0
 
@@ -115,8 +119,9 @@ def _is_lone_instance_norm(node: Node) -> bool:
 
 
 def _wanted_opset(model: Model) -> int:
-    """Integers can be clipped from opset 12. From 18, the axes of a reduction are an input."""
-    has_integers = any(each.fact.dtype in (dtypes.INT32, dtypes.INT64) for each in model.inputs)
+    """Clip and Pow take integers from opset 12. From 18, a reduction's axes are an input."""
+    ends = (*model.inputs, *model.graph.outputs)
+    has_integers = any(each.fact.dtype in (dtypes.INT32, dtypes.INT64) for each in ends)
     return min(max(limits.with_plain_softmax(model), 12 if has_integers else 0), 17)
 
 
@@ -146,6 +151,8 @@ TARGET = Target(
               "ncnn has DepthToSpace only in the mode CRD.", lowered=True),
         Limit("resize-places", ["Resize"], _blends_from_the_corner,
               "ncnn does not interpolate with the coordinate mode asymmetric.", lowered=True),
+        Limit("volume-resize", ["Resize"], lambda node: node.output.fact.rank == 5,
+              "ncnn miscomputes a Resize of a volume.", lowered=True),
         limits.NEAREST_ROUNDING,
         Limit("several-indices", ["Gather"], _gathers_several,
               "ncnn gathers only one index of computed data.", lowered=True),
@@ -172,6 +179,8 @@ TARGET = Target(
         Limit("negative-base", ["Pow"], _may_raise_negatives,
               "ncnn miscomputes a power of a negative number, except its square.", TRY_IT,
               sure=False, lowered=True),
+        Limit("computed-exponent", ["Pow"], _has_computed_exponent,
+              "ncnn takes a computed exponent only for a positive number.", lowered=True),
         Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads.", lowered=True),
         limits.SLOPE_AXIS,
         Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,

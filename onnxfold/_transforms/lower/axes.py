@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..._base.limits import MAX_LOWERED_INTERMEDIATE, MAX_QUIET_INTERMEDIATE
+from ..._base.limits import MAX_LOWERED_ELEMENTS, MAX_LOWERED_INTERMEDIATE
 from ..._dims import Dim, bounds
 from ..._graph import Value, dtypes, static
 from ..._rewrite.patch import Patch
@@ -52,7 +52,11 @@ def number(b: Patch, size: Size, dtype: int = dtypes.INT64) -> Value:
 
 def counting(b: Patch, size: Size, dtype: int = dtypes.INT64, trailing: int = 0) -> Value:
     """Give 0, 1, 2... up to a size, along an axis with `trailing` axes of size 1 behind it."""
+    if isinstance(size, Value) and size.tensor:
+        size = size.tensor.array().item()
     if isinstance(size, int):
+        if size > MAX_LOWERED_INTERMEDIATE:
+            b.decline(f"an axis is longer than {MAX_LOWERED_INTERMEDIATE:,}")
         return b.constant(np.arange(size).reshape(size, *[1] * trailing), dtype)
     return b.unsqueeze(b.cast(b.Range(0, number(b, size), 1), dtype), range(1, trailing + 1))
 
@@ -79,16 +83,20 @@ def padded(b: Patch, x: Value, axis: int, before: int, after: int, fill: float =
     """Give the data with a number added at the ends of one axis."""
     pads = np.zeros((2, x.fact.rank), np.int64)
     pads[:, axis] = before, after
-    return b.Pad(x, pads=pads.ravel().tolist(), value=fill or None) if before or after else x
+    if not pads.any():
+        return x
+    return b.Pad(x, pads=pads.ravel().tolist(), mode="constant", value=fill or None)
 
 
 def afford(b: Patch, dims: Sequence[Dim]) -> None:
-    """Decline, or else warn, if a lowering needs a tensor far larger than its node's own."""
-    count = prod(size for size in dims if isinstance(size, int))
+    """Decline if a lowering needs too large a tensor. Warn if its size cannot be told."""
+    count, is_dynamic = prod(s for s in dims if isinstance(s, int)), static(tuple(dims)) is None
     if count > MAX_LOWERED_INTERMEDIATE:
         b.decline(f"it would need a tensor of over {MAX_LOWERED_INTERMEDIATE:,} elements")
-    if count > MAX_QUIET_INTERMEDIATE or static(tuple(dims)) is None:
-        if not any(violation.sure for violation in b.violations):
-            b.decline("it would cost much time, and the node may well run as it is")
-        shape = " x ".join(str(size) for size in dims if size != 1)
-        b.warn(f"Lowering {b.node.label} takes a tensor of {shape} elements, which may be slow.")
+    if (is_dynamic or count > MAX_LOWERED_ELEMENTS) and not any(v.sure for v in b.violations):
+        b.decline("it would cost much time, and the node may well run as it is")
+    if is_dynamic:
+        b.warn(
+            f"A lowered {b.node.op} takes time and memory by the product of two sizes, one of them "
+            "dynamic. Try it at your largest sizes."
+        )

@@ -1,6 +1,7 @@
 """Lowerings of the ops of a detector's second stage: RoiAlign, NonZero and NonMaxSuppression."""
 
 import math
+from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ..._graph import Fact, Graph, If, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
-from .low_rank import known_sizes
+from .axes import Size, lengths, number, plus, regrouped, times
 from .safety import cannot_fail
 
 
@@ -57,29 +58,30 @@ def roi_align_as_gathers(b: Patch, node: Node) -> Value:
     ratio = node.attribute("sampling_ratio")
     if ratio < 1:
         b.decline("its sampling_ratio is 0, so the number of samples depends on the boxes")
-    if node.attribute("mode") != "avg":
-        b.decline("its mode is max")
-    channels, height, width = known_sizes(x.fact.dims[1:])
+    combine, pool = (
+        ("Add", "ReduceMean") if node.attribute("mode") == "avg" else ("Max", "ReduceMax")
+    )
+    batch, channels, height, width = lengths(b, x)
     rows, columns = (node.attribute(f"output_{side}") for side in ("height", "width"))
-    pixels = b.Reshape(b.Transpose(x, perm=[0, 2, 3, 1]), [-1, channels])
-    first = b.Mul(b.unsqueeze(images, [1, 2]), height * width)
+    pixels = regrouped(b, b.Transpose(x, perm=[0, 2, 3, 1]), [batch, height, width], channels)
+    first = b.Mul(b.unsqueeze(images, [1, 2]), number(b, times(b, [height, width])))
     corners = b.Mul(rois, node.attribute("spatial_scale"))
-    total = None
+    terms = []
     for down, across in product(
         _neighbours(b, node, corners, 1, rows, height),
         _neighbours(b, node, corners, 0, columns, width),
     ):
-        row = b.Add(first, b.Mul(b.unsqueeze(down.pixel, [2]), width))
+        row = b.Add(first, b.Mul(b.unsqueeze(down.pixel, [2]), number(b, width)))
         picked = b.Gather(pixels, b.Add(row, b.unsqueeze(across.pixel, [1])))
         weights = b.unsqueeze(down.weight, [2, 3]), b.unsqueeze(across.weight, [1, 3])
-        term = b.Mul(picked, b.Mul(*weights))
-        total = b.Add(total, term) if total else term
-    bins = b.Reshape(total, [-1, rows, ratio, columns, ratio, channels])
-    return b.Transpose(b.ReduceMean(bins, axes=[2, 4], keepdims=0), perm=[0, 3, 1, 2])
+        terms.append(b.Mul(picked, b.Mul(*weights)))
+    total = reduce(partial(b.add, combine), terms)
+    bins = regrouped(b, total, lengths(b, total)[0], rows, ratio, columns, ratio, channels)
+    return b.Transpose(b.add(pool, bins, axes=[2, 4], keepdims=0), perm=[0, 3, 1, 2])
 
 
 def _neighbours(
-    b: Patch, node: Node, corners: Value, column: int, bins: int, size: int
+    b: Patch, node: Node, corners: Value, column: int, bins: int, length: Size
 ) -> list[_Neighbour]:
     """Give the pixels before and after each sample along one axis.
 
@@ -88,6 +90,7 @@ def _neighbours(
     count = bins * node.attributes["sampling_ratio"]
     start, end = (b.Gather(corners, [each], axis=1) for each in (column, column + 2))
     extent = b.Sub(end, start)
+    size, last = (number(b, each, corners.fact.dtype) for each in (length, plus(b, length, -1)))
     default = "half_pixel" if b.opset >= 16 else "output_half_pixel"
     if node.attribute("coordinate_transformation_mode", default) == "half_pixel":
         start = b.Sub(start, 0.5)
@@ -97,9 +100,9 @@ def _neighbours(
     place = b.Add(start, b.Mul(extent, shares))
     is_outside = b.Or(b.Greater(-1, place), b.Greater(place, size))
     counts = b.Sub(1, b.cast(is_outside, corners.fact.dtype))
-    place = b.Clip(place, min=0.0, max=size - 1.0)
+    place = b.Min(b.Max(place, 0), last)
     low = b.Floor(place)
-    high, beyond = b.Min(b.Add(low, 1), size - 1), b.Mul(b.Sub(place, low), counts)
+    high, beyond = b.Min(b.Add(low, 1), last), b.Mul(b.Sub(place, low), counts)
     return [
         _Neighbour(b.cast(low, dtypes.INT64), b.Sub(counts, beyond)),
         _Neighbour(b.cast(high, dtypes.INT64), beyond),

@@ -8,6 +8,7 @@ from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._graph import Array, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from ..._shapes import TO_THE_END
 from .as_floats import looked_up
 from .axes import MAX_PARTS, afford, lengths, number, places_along, regrouped
 from .low_rank import sizes_of, working_axis
@@ -62,6 +63,14 @@ def reverse_by_lengths(b: Patch, node: Node) -> Value:
     ends, steps = b.unsqueeze(given, range(1, x.fact.rank - batch)), places_along(b, x, time)
     places = b.Where(b.Less(steps, ends), b.Sub(b.Sub(ends, 1), steps), steps)
     return b.GatherElements(x, b.Expand(places, b.Shape(x)), axis=time)
+
+
+@lowering("Compress")
+def compress_by_nonzero(b: Patch, node: Node) -> Value:
+    """Compress is a Gather at the places where its condition holds."""
+    (x, condition), axis = node.inputs, node.attribute("axis")
+    places = b.Squeeze(b.NonZero(condition), axes=[0])
+    return b.Gather(b.Reshape(x, [-1]) if axis is None else x, places, axis=axis)
 
 
 @lowering("Gather")
@@ -128,8 +137,9 @@ def gather_as_slices(b: Patch, node: Node) -> Value:
     data, axis, places = _gathered(node)
     if len(runs := _runs(places)) > _MAX_SLICES:
         b.decline(f"its indices would need over {_MAX_SLICES} Slices")
-    parts = [cut(b, data, axis, int(run[0]), int(run[-1]) + 1) for run in runs]
-    return b.reshape(join(b, parts, axis), sizes_of(node.output))
+    parts = [cut(b, data, axis, int(run[0]), int(run[-1]) + 1 or TO_THE_END) for run in runs]
+    sizes, counts = lengths(b, data), node.inputs[1].constant.shape
+    return regrouped(b, join(b, parts, axis), *sizes[:axis], *counts, *sizes[axis + 1 :])
 
 
 @lowering("GatherElements", "GatherND")
@@ -151,13 +161,17 @@ def fixed_places_as_gather(b: Patch, node: Node) -> Value | None:
 
 
 def _gathered(node: Node) -> tuple[Value, int, Array]:
-    """Return the data, the axis, and the constant indices in one row, counted from the front."""
+    """Return the data, the axis, and the constant indices in one row.
+
+    They are counted from the front, unless the axis is dynamic.
+    """
     data, indices = node.inputs
     axis = data.fact.axis(node.attribute("axis"))
     sizes_of(indices)  # it refuses an empty list
-    return data, axis, indices.constant.array().ravel() % sizes_of(data)[axis]
+    places, size = indices.constant.array().ravel(), data.fact.dims[axis]
+    return data, axis, places % size if isinstance(size, int) and size else places
 
 
 def _runs(places: Array) -> list[Array]:
     """Split the indices into runs of consecutive ones."""
-    return np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+    return np.split(places, np.flatnonzero((np.diff(places) != 1) | (places[1:] == 0)) + 1)

@@ -1,11 +1,16 @@
 """Lowerings of the ops that measure, fill, repeat or rearrange a tensor."""
 
-from ..._graph import Node, Tensor, Value, dtypes, integers
+from math import prod
+
+import numpy as np
+
+from ..._base.limits import MAX_LOWERED_ELEMENTS
+from ..._graph import Node, Tensor, Value, dtypes, integers, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import fill_of
 from ..._rewrite.rules import lowering
-from ..._shapes import TO_THE_END
-from .axes import MAX_PARTS
+from ..._shapes import TO_THE_END, permutation
+from .axes import MAX_PARTS, Size, lengths, regrouped
 from .low_rank import sizes_of
 from .slices import join
 
@@ -68,20 +73,6 @@ def expand_space_to_depth(b: Patch, node: Node) -> Value:
     return b.reshape(b.Transpose(blocks, perm=order), b.vector(joined))
 
 
-@lowering("Range")
-def range_as_nonzero(b: Patch, node: Node) -> Value | None:
-    """A Range of integers is made from the places of as many ones."""
-    start, limit, delta = node.inputs
-    if start.fact.dtype not in (dtypes.INT32, dtypes.INT64):
-        return None
-    (step,) = integers(delta.fact.known_elements)
-    span = b.Sub(limit, start) if step > 0 else b.Sub(start, limit)
-    count = b.cast(b.Max(b.Div(b.Add(span, abs(step) - 1), abs(step)), 0), dtypes.INT64)
-    ones = b.ConstantOfShape(b.Reshape(count, [1]), value=Tensor.of([1], dtypes.FLOAT))
-    places = b.cast(b.Squeeze(b.NonZero(ones), axes=[0]), start.fact.dtype)
-    return b.Add(b.Mul(places, delta), start)
-
-
 @lowering("ConstantOfShape")
 def fill_as_expand(b: Patch, node: Node) -> Value:
     """ConstantOfShape is an Expand of its value."""
@@ -103,6 +94,53 @@ def expand_as_tile(b: Patch, node: Node) -> Value | None:
         else:
             return None
     return b.Tile(x, b.Concat(*repeats, axis=0)) if repeats else x
+
+
+@lowering("Expand")
+def expand_by_ones(b: Patch, node: Node) -> Value | None:
+    """An Expand of numbers is a product with ones, and one of booleans is an And."""
+    (x, shape), dtype = node.inputs, node.output.fact.dtype
+    if dtype not in dtypes.NATIVE:
+        return None
+    old, new = static(x.fact.shape), static(node.output.fact.shape)
+    if old is None or new is None:
+        ones = b.ConstantOfShape(shape, value=Tensor.of([1], dtype))
+    else:
+        pairs = zip((1,) * (len(new) - len(old)) + old, new, strict=True)
+        sizes = [1 if size == wanted else wanted for size, wanted in pairs]
+        if prod(sizes) > MAX_LOWERED_ELEMENTS:
+            b.decline(f"it would need over {MAX_LOWERED_ELEMENTS} ones")
+        ones = b.constant(np.ones(sizes), dtype)
+    return b.add("And" if dtype == dtypes.BOOL else "Mul", x, ones)
+
+
+@lowering("Tile")
+def tile_as_expand(b: Patch, node: Node) -> Value:
+    """A Tile is an Expand along a new axis, in front of each one that it repeats."""
+    x, repeats = node.inputs
+    sizes, known = lengths(b, x), repeats.fact.known_elements
+    for axis in range(len(sizes)):
+        given = known[axis] if known else None
+        count: Size = given if isinstance(given, int) else b.Gather(repeats, [axis])
+        if given != 1:
+            front, back = sizes[:axis], sizes[axis + 1 :]
+            copies = b.Expand(
+                regrouped(b, x, 1, front, 1, sizes[axis:]), b.vector([1, 1, count, 1])
+            )
+            x = regrouped(b, copies, *front, [count, sizes[axis]], *back)
+            sizes = lengths(b, x)
+    return x
+
+
+@lowering("Transpose")
+def transpose_as_gather(b: Patch, node: Node) -> Value:
+    """A Transpose of known sizes is a Gather from the flattened data."""
+    x, sizes = node.inputs[0], sizes_of(node.inputs[0])
+    if prod(sizes) > MAX_LOWERED_ELEMENTS:
+        b.decline(f"its table of indices would have over {MAX_LOWERED_ELEMENTS} elements")
+    places = np.arange(prod(sizes), dtype=np.int64).reshape(sizes).transpose(permutation(node))
+    row = b.Gather(b.reshape(x, [1, prod(sizes)]), places.ravel(), axis=1)
+    return b.reshape(row, places.shape)
 
 
 @lowering("Tile", "Expand")

@@ -12,6 +12,7 @@ from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._shapes import permutation
+from .axes import lengths, regrouped
 
 MAX_RANK = 4
 
@@ -19,7 +20,7 @@ MAX_RANK = 4
 @lowering("Transpose")
 def transpose_in_steps(b: Patch, node: Node) -> Value:
     """A Transpose of many axes moves one block of them at a time, at rank 4."""
-    x, sizes = node.inputs[0], sizes_of(node.inputs[0])
+    x, sizes = node.inputs[0], lengths(b, node.inputs[0])
     wanted = [axis for axis in permutation(node) if sizes[axis] != 1]
     order = sorted(wanted)
     for place in range(len(wanted)):
@@ -29,10 +30,10 @@ def transpose_in_steps(b: Patch, node: Node) -> Value:
         while end < len(order) and order[end] == wanted[place + end - start]:
             end += 1
         blocks = order[:place], order[place:start], order[start:end], order[end:]
-        x = b.reshape(x, [prod(sizes[axis] for axis in block) for block in blocks])
+        x = regrouped(b, x, *([sizes[axis] for axis in block] for block in blocks))
         x = b.Transpose(x, perm=[0, 2, 1, 3])
         order = [*blocks[0], *blocks[2], *blocks[1], *blocks[3]]
-    return b.reshape(x, sizes_of(node.output))
+    return regrouped(b, x, *(sizes[axis] for axis in permutation(node)))
 
 
 @lowering(*UNARY_OPS, *BROADCASTING_OPS, "Expand")

@@ -2,16 +2,20 @@
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 
 from ..._dims import nonnegative
 from ..._graph import Node, Unknown, Value, dtypes
+from ..._graph.op_kinds import POOLING_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import lowering
 from ..._shapes import TO_THE_END
 from ..._shapes.ops.spatial import Window, windows
+from .axes import lengths, regrouped
+from .convolutions import explicit_pads, of_every_axis
 from .low_rank import known_sizes
 
 _MAX_WINDOW = 64
@@ -31,24 +35,37 @@ def pool_without_ceil_mode(b: Patch, node: Node) -> list[Value] | None:
     return b.remake(node, *node.inputs, ceil_mode=None, pads=pads).outputs
 
 
+def _covering_pads(pool: Node) -> list[int]:
+    """Return the pads with which each window lies within the data, also under `ceil_mode`."""
+    pads = list(explicit_pads(pool))
+    if pool.attribute("ceil_mode"):
+        old, new = (known_sizes(each.fact.dims[2:]) for each in (pool.inputs[0], pool.output))
+        for index, axis in enumerate(windows(pool, pool.attribute("kernel_shape"))):
+            needed = (new[index] - 1) * axis.stride + axis.reach - old[index] - pads[index]
+            pads[len(old) + index] = max(pads[len(old) + index], needed)
+    return pads
+
+
 @lowering("AveragePool")
 def pad_before_average(b: Patch, node: Node) -> Value | None:
     """An average is taken over data that is padded first, and scaled where padding is left out."""
-    x, pads = node.inputs[0], node.attribute("pads")
-    if not pads or node.attribute("ceil_mode") or set(node.attribute("dilations", ())) - {1}:
+    x, pads, is_counted = node.inputs[0], _covering_pads(node), node.attribute("count_include_pad")
+    if not (any(pads) or node.attribute("ceil_mode")):
         return None
-    if node.attribute("auto_pad") != "NOTSET":
-        return None  # old exporters write both, and then the pads do not count
-    padded = b.Pad(x, pads=_pads_of_every_axis(node), mode="constant")
-    average = b.remake(node, padded, pads=None, count_include_pad=None).output
-    if node.attribute("count_include_pad"):
+    if is_counted and tuple(pads) != explicit_pads(node):
+        b.decline("runtimes disagree on whether what lies beyond the padding counts")
+    plain: dict[str, Any] = dict.fromkeys(("auto_pad", "ceil_mode", "count_include_pad", "pads"))
+    padded = b.Pad(x, pads=of_every_axis(pads), mode="constant")
+    average = b.remake(node, padded, **plain).output
+    if is_counted:
         return average
     scale = np.ones(())
-    for index, axis in enumerate(windows(node, node.attribute("kernel_shape")), 2):
-        old, new = known_sizes((axis.length, node.output.fact.dims[index]))
-        starts = np.arange(new) * axis.stride - axis.before
-        counts = np.minimum(starts + axis.kernel, old) - np.maximum(starts, 0)
-        scale = np.multiply.outer(scale, axis.kernel / counts)
+    for index, axis in enumerate(windows(node, node.attribute("kernel_shape"))):
+        old, new = known_sizes((axis.length, node.output.fact.dims[index + 2]))
+        starts = np.arange(new) * axis.stride - pads[index]
+        taps = np.add.outer(starts, range(0, axis.reach, axis.dilation))
+        counts = ((taps >= 0) & (taps < old)).sum(axis=1)
+        scale = np.multiply.outer(scale, axis.kernel / np.maximum(counts, 1))
     return b.Mul(average, scale)
 
 
@@ -58,6 +75,83 @@ def drop_unused_outputs(b: Patch, node: Node) -> Value | None:
     if len(node.outputs) == 1 or not all(map(is_unused, node.outputs[1:])):
         return None
     return b.insert(Node(node.op, node.inputs, 1, dict(node.attributes))).output
+
+
+@lowering("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
+def global_pool_as_reduction(b: Patch, node: Node) -> Value | None:
+    """A global pool is a reduction along the spatial axes."""
+    x, axes = node.inputs[0], list(range(2, node.inputs[0].fact.rank))
+    if not axes:
+        return None
+    if node.op != "GlobalLpPool":
+        return b.add("ReduceMax" if "Max" in node.op else "ReduceMean", x, axes=axes, keepdims=1)
+    wide, power = (
+        b.cast(x, dtypes.FLOAT) if x.fact.dtype == dtypes.FLOAT16 else x,
+        node.attribute("p"),
+    )
+    powers = b.Pow(b.Abs(wide), b.constant_like(power, wide))
+    total = b.ReduceSum(powers, axes=axes, keepdims=1)
+    return b.cast(b.Pow(total, b.constant_like(1 / power, wide)), x.fact.dtype)
+
+
+@lowering("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
+def global_pool_as_window(b: Patch, node: Node) -> Value:
+    """A global pool of known sizes is a pool whose window is the whole image."""
+    x, op = node.inputs[0], node.op.removeprefix("Global")
+    return b.remake(node, x, op=op, kernel_shape=known_sizes(x.fact.dims[2:])).output
+
+
+def _along(b: Patch, pool: Node, x: Value, axes: tuple[int | None, ...]) -> Value:
+    """Pool each spatial axis as the node pools the one that is named for it, or else not at all."""
+    count = pool.inputs[0].fact.rank - 2
+
+    def picked(given: tuple[int, ...], idle: int) -> tuple[int, ...]:
+        return tuple(idle if axis is None else given[axis] for axis in axes)
+
+    names = pool.attributes.keys() & {"dilations", "kernel_shape", "strides"}
+    changes = {name: picked(pool.attributes[name], 1) for name in names}
+    if pads := pool.attribute("pads"):
+        changes["pads"] = picked(pads[:count], 0) + picked(pads[count:], 0)
+    return b.add(pool.op, x, **(pool.attributes | changes))
+
+
+@lowering(*POOLING_OPS)
+def pool_by_planes(b: Patch, node: Node) -> Value | None:
+    """A pool of a volume is one of each plane, and then one across the planes."""
+    x = node.inputs[0]
+    if x.fact.rank != 5 or not all(map(is_unused, node.outputs[1:])):
+        return None
+    batch, channels, depth, *sizes = lengths(b, x)
+    planes = _along(b, node, regrouped(b, x, batch, [channels, depth], *sizes), (1, 2))
+    sizes = lengths(b, planes)[2:]
+    y = _along(b, node, regrouped(b, planes, batch, channels, depth, sizes), (0, None))
+    return regrouped(b, y, batch, channels, lengths(b, y)[2], *sizes)
+
+
+@lowering(*POOLING_OPS)
+def pool_one_axis_at_a_time(b: Patch, node: Node) -> Value | None:
+    """A pool along several axes is one along each in turn, with a smaller window."""
+    x, kernel = node.inputs[0], node.attribute("kernel_shape")
+    if sum(size > 1 for size in kernel) < 2 or not all(map(is_unused, node.outputs[1:])):
+        return None
+    for axis in range(len(kernel)):
+        x = _along(b, node, x, tuple(each if each == axis else None for each in range(len(kernel))))
+    return x
+
+
+@lowering("AveragePool")
+def average_as_conv(b: Patch, node: Node) -> Value | None:
+    """An average that counts its padding is a depthwise Conv with equal weights."""
+    x, kernel, pads = node.inputs[0], node.attribute("kernel_shape"), explicit_pads(node)
+    if node.attribute("ceil_mode") or (any(pads) and not node.attribute("count_include_pad")):
+        return None
+    if not all(nonnegative(axis.room) for axis in windows(node, kernel)):
+        b.decline("the data may be shorter than the window, which a Conv refuses")
+    (channels,) = known_sizes(x.fact.dims[1:2])
+    share = b.constant_like(1 / math.prod(kernel), x)
+    steps = {name: node.attribute(name) for name in ("strides", "dilations")}
+    weights = b.Expand(share, [channels, 1, *kernel])
+    return b.Conv(x, weights, group=channels, kernel_shape=kernel, pads=pads, **steps)
 
 
 def _may_overhang(axis: Window) -> bool:
@@ -71,9 +165,11 @@ def _places(pool: Node) -> list[tuple[int, ...]]:
     axes = list(windows(pool, pool.attribute("kernel_shape")))
     if math.prod(axis.kernel for axis in axes) > _MAX_WINDOW:
         raise Unknown(f"its window has over {_MAX_WINDOW} elements")
-    if pool.attribute("ceil_mode") or pool.attribute("auto_pad") not in ("NOTSET", "VALID"):
-        raise Unknown("it has ceil_mode or SAME padding")
-    if any(map(_may_overhang, axes)):
+    is_covered = pool.attribute("ceil_mode") or pool.attribute("auto_pad") not in (
+        "NOTSET",
+        "VALID",
+    )
+    if not is_covered and any(map(_may_overhang, axes)):
         raise Unknown("a dynamic size may be less than its window")
     return list(itertools.product(*(range(0, axis.reach, axis.dilation) for axis in axes)))
 
@@ -85,26 +181,17 @@ def _at(b: Patch, place: tuple[int, ...], pool: Node, data: Value) -> Value:
     return b.Slice(data, starts=place, ends=ends, axes=axes, steps=strides)
 
 
-def _pads_of_every_axis(pool: Node) -> list[int]:
-    pads = pool.attribute("pads")
-    return [0, 0, *pads[: len(pads) // 2], 0, 0, *pads[len(pads) // 2 :]]
-
-
-def _is_padded(pool: Node) -> bool:
-    return pool.attribute("auto_pad") != "VALID" and any(pool.attribute("pads", ()))
-
-
 @lowering("MaxPool", "AveragePool")
 def pool_as_slices(b: Patch, node: Node) -> Value | None:
     """A small pool, such as a dilated one, is the Max or the Mean of Slices."""
     data, is_max = node.inputs[0], node.op == "MaxPool"
     if not all(map(is_unused, node.outputs[1:])):
         return None
-    if _is_padded(node):
-        counts_padding = is_max or node.attribute("count_include_pad")
-        if data.fact.dtype not in dtypes.FLOATS or not counts_padding:
+    if any(pads := _covering_pads(node)):
+        if not is_max and (node.attribute("ceil_mode") or not node.attribute("count_include_pad")):
             return None
-        data = b.Pad(data, pads=_pads_of_every_axis(node), value=-math.inf if is_max else 0.0)
+        lowest, _ = dtypes.INTEGER_RANGES.get(data.fact.dtype, (-math.inf, math.inf))
+        data = b.Pad(data, pads=of_every_axis(pads), value=lowest if is_max else 0.0)
     slices = [_at(b, place, node, data) for place in _places(node)]
     return b.add("Max" if is_max else "Mean", *slices)
 
@@ -112,7 +199,7 @@ def pool_as_slices(b: Patch, node: Node) -> Value | None:
 @lowering("MaxPool")
 def pool_indices_by_argmax(b: Patch, node: Node) -> list[Value] | None:
     """The indices of a MaxPool are where its windows start, plus the place of the first maximum."""
-    if len(node.outputs) < 2 or _is_padded(node) or node.attribute("storage_order"):
+    if len(node.outputs) < 2 or any(_covering_pads(node)) or node.attribute("storage_order"):
         return None
     data, places = node.inputs[0], _places(node)
     offsets = np.ravel_multi_index(tuple(np.transpose(places)), known_sizes(data.fact.dims[2:]))
@@ -127,8 +214,8 @@ def pool_indices_by_argmax(b: Patch, node: Node) -> list[Value] | None:
 def unpool_as_scatter(b: Patch, node: Node) -> Value | None:
     """MaxUnpool scatters its values among zeros."""
     values, indices = node.inputs[:2]
-    if node.input(2) or _is_padded(node):  # runtimes disagree on what the indices count then
-        return None
+    if node.input(2) or any(node.attribute("pads", ())):
+        return None  # runtimes disagree on what the indices count then
     kernel = node.attribute("kernel_shape")
     strides = node.attribute("strides") or (1,) * len(kernel)
     extra = [k - s for k, s in zip(kernel, strides, strict=True)]

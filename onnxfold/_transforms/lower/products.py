@@ -1,12 +1,17 @@
-"""Lowerings of products of matrices: Gemm, MatMul and Einsum."""
+"""Lowerings of the ops on matrices: Gemm, MatMul, Det and Einsum."""
 
 from collections.abc import Collection
+from functools import reduce
 
 from ..._dims import equal
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.einsums import Term, arranged, parsed
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
+from .axes import counting, lengths, number, plus, regrouped
+from .low_rank import known_sizes, sizes_of
+
+_MAX_DETERMINANT = 3  # the terms grow as the factorial, and so does the rounding error
 
 
 @lowering("Gemm")
@@ -45,13 +50,54 @@ def integer_product_as_sum(b: Patch, node: Node) -> Value | None:
     return b.ReduceSum(terms, axes=[terms.fact.rank - 2], keepdims=0)
 
 
+@lowering("MatMul")
+def matmul_as_gemm(b: Patch, node: Node) -> Value | None:
+    """A MatMul by one matrix is a Gemm, with all the rows of its first operand in one matrix."""
+    x, matrix = node.inputs
+    if matrix.fact.rank != 2:
+        return None
+    *front, inner = lengths(b, x)
+    product = b.Gemm(regrouped(b, x, front, inner), matrix, 0 if b.opset < 11 else None)
+    return regrouped(b, product, *front, lengths(b, matrix)[1])
+
+
+@lowering("MatMul")
+def matmul_as_conv(b: Patch, node: Node) -> Value | None:
+    """A MatMul by a constant matrix is a Conv with a kernel of 1, and an image for each row."""
+    x, matrix = node.inputs
+    if matrix.tensor is None or matrix.fact.rank != 2:
+        return None
+    front, (inner, columns) = lengths(b, x)[:-1], sizes_of(matrix)
+    weights = b.reshape(b.Transpose(matrix, perm=[1, 0]), [columns, inner, 1, 1])
+    y = b.Conv(regrouped(b, x, front, inner, 1, 1), weights, kernel_shape=[1, 1])
+    return regrouped(b, y, *front, columns)
+
+
+@lowering("Det")
+def expand_determinant(b: Patch, node: Node) -> Value:
+    """The determinant of a small matrix is the sum of its first row times their cofactors."""
+    x, rank = node.inputs[0], node.inputs[0].fact.rank
+    (size,) = known_sizes(x.fact.dims[-1:])
+    if size > _MAX_DETERMINANT:
+        b.decline(f"its matrices have over {_MAX_DETERMINANT} rows")
+    wide = b.cast(x, dtypes.FLOAT) if x.fact.dtype == dtypes.FLOAT16 else x
+
+    def minor(columns: list[int]) -> Value:
+        row = b.Gather(wide, size - len(columns), axis=rank - 2)
+        terms = [b.Gather(row, column, axis=rank - 2) for column in columns]
+        if len(columns) == 1:
+            return terms[0]
+        terms = [b.Mul(t, minor(columns[:at] + columns[at + 1 :])) for at, t in enumerate(terms)]
+        return b.Sub(reduce(b.Add, terms[::2]), reduce(b.Add, terms[1::2]))
+
+    return b.cast(minor(list(range(size))), x.fact.dtype)
+
+
 @lowering("Einsum")
 def expand_einsum(b: Patch, node: Node) -> Value:
-    """An Einsum that takes no diagonal multiplies its operands in turn, by MatMul or Mul."""
+    """An Einsum multiplies its operands in turn, by MatMul or Mul."""
     terms, wanted = parsed(node)
-    if any(len(set(term.labels)) < len(term.labels) for term in terms):
-        b.decline("it takes a diagonal")
-    result, *rest = terms
+    result, *rest = (_diagonal(b, term) for term in terms)
     while rest:
         other = rest.pop(0)
         needed = {*wanted, *(label for term in rest for label in term.labels)}
@@ -59,6 +105,24 @@ def expand_einsum(b: Patch, node: Node) -> Value:
         right = _summed(b, other, {*needed, *result.labels})
         result = _product(b, left, right, needed)
     return arranged(b, _summed(b, result, wanted), wanted)
+
+
+def _diagonal(b: Patch, term: Term) -> Term:
+    """Keep only the diagonal of any two axes that have one label."""
+    value, labels = term
+    while label := next((each for each in labels if labels.count(each) > 1), None):
+        pair = [axis for axis, each in enumerate(labels) if each == label][:2]
+        others, sizes = [a for a in range(len(labels)) if a not in pair], lengths(b, value)
+        size = sizes[pair[0]]
+        flat = regrouped(
+            b, b.transpose(value, others + pair), *(sizes[a] for a in others), [size] * 2
+        )
+        places = b.Mul(counting(b, size), number(b, plus(b, size, 1)))
+        value, labels = (
+            b.Gather(flat, places, axis=len(others)),
+            [*(labels[a] for a in others), label],
+        )
+    return Term(value, labels)
 
 
 def _summed(b: Patch, term: Term, kept: Collection[str]) -> Term:

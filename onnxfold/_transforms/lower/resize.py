@@ -1,20 +1,29 @@
 """Lowerings of Resize."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from onnx import helper, numpy_helper
 
-from ..._graph import Array, Node, Unknown, Value, dtypes, integers, node_proto
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers, node_proto, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._runtime import RunError, Session
+from .axes import Size, counting, lengths, number, regrouped, times
 from .low_rank import known_sizes
 from .pads import spread
+from .sampling import taps_around
 
 COORDINATES, ROUNDING = "coordinate_transformation_mode", "nearest_mode"
 AS_TENSORFLOW: dict[str, Any] = {COORDINATES: "half_pixel", ROUNDING: "round_prefer_ceil"}
 _MAX_PROBED_LENGTH = 4096
+_ROUNDINGS = {  # the op, and what is added first
+    "floor": ("Floor", 0),
+    "ceil": ("Ceil", 0),
+    "round_prefer_floor": ("Ceil", -0.5),
+    "round_prefer_ceil": ("Floor", 0.5),
+}
 
 
 @lowering("Resize")
@@ -49,15 +58,65 @@ def resize_by_half_pixels(b: Patch, node: Node) -> Value | None:
 
 
 @lowering("Resize")
-def resize_as_gathers(b: Patch, node: Node) -> Value | None:
-    """A Resize between known sizes is a weighted sum of Gathers along each axis."""
-    x, mode = node.inputs[0], node.attribute("mode")
+def resize_by_planes(b: Patch, node: Node) -> Value | None:
+    """A Resize of a volume is one of each plane and one across them, and a signal's is a row's."""
+    x, result = node.inputs[0], node.output.fact
+    if x.fact.rank not in (3, 5) or not _is_separable(node):
+        return None
+    wanted = [_wanted(b, node, axis) for axis in range(x.fact.rank)]
+    by_sizes = unless_empty(node.input(3)) is not None
+    if x.fact.dims[:2] != result.dims[:2] or not (by_sizes or (_scales(node)[:2] == 1).all()):
+        return None
+
+    def resized(image: Value, rows: int | None, columns: int | None) -> Value:
+        axes, none = (None, None, rows, columns), b.constant([], dtypes.FLOAT)
+        empty = none if b.opset < 13 else Value.omitted()
+        if not by_sizes:
+            scales = [1 if axis is None else _scales(node)[axis] for axis in axes]
+            return b.Resize(image, empty, b.constant(scales, dtypes.FLOAT), **node.attributes)
+        pairs = zip(axes, lengths(b, image), strict=True)
+        sizes = b.vector([size if axis is None else wanted[axis] for axis, size in pairs])
+        return b.Resize(image, empty, empty, sizes, **node.attributes)
+
+    if x.fact.rank == 3:
+        return b.Squeeze(resized(b.unsqueeze(x, [2]), None, 2), axes=[2])
+    batch, channels, depth, *plane = lengths(b, x)
+    planes = resized(regrouped(b, x, batch, [channels, depth], *plane), 3, 4)
+    y = resized(regrouped(b, planes, batch, channels, depth, wanted[3:]), 2, None)
+    return regrouped(b, y, batch, channels, *wanted[2:])
+
+
+def _is_separable(node: Node) -> bool:
+    """Say whether the node's result is that of resizing each of its axes alone."""
     if node.attribute(COORDINATES) == "tf_crop_and_resize" or "axes" in node.attributes:
-        return None
+        return False
     if node.attribute("keep_aspect_ratio_policy") != "stretch":
+        return False
+    # How integers are rounded is not specified.
+    return node.attribute("mode") == "nearest" or node.inputs[0].fact.dtype in dtypes.FLOATS
+
+
+def _wanted(b: Patch, node: Node, axis: int) -> Size:
+    """Give the new size of an axis. Decline if a scale may leave the size as it is."""
+    x, new = node.inputs[0], node.output.fact.dims[axis]
+    if sizes := unless_empty(node.input(3)):
+        return new if isinstance(new, int) else b.Gather(sizes, [axis])
+    scale, old = float(_scales(node)[axis]), x.fact.dims[axis]
+    if 1 < scale < 2 and (not isinstance(old, int) or old == new):
+        b.decline("a scale may leave its axis as long as it is, and onnxruntime then copies it")
+    if isinstance(new, int):
+        return new
+    if scale.is_integer():
+        return times(b, [lengths(b, x)[axis], int(scale)])
+    return b.Cast(b.Mul(b.Cast(b.size_of(x, axis), to=dtypes.FLOAT), scale), to=dtypes.INT64)
+
+
+@lowering("Resize")
+def resize_as_gathers(b: Patch, node: Node) -> Value | None:
+    """A Resize is a weighted sum of Gathers along each axis."""
+    x, mode = node.inputs[0], node.attribute("mode")
+    if not _is_separable(node):
         return None
-    if mode != "nearest" and x.fact.dtype not in dtypes.FLOATS:
-        return None  # how integers are rounded is not specified
     if x.fact.dims == node.output.fact.dims:
         return None  # onnxruntime then copies the data, whatever the scales
     scales = None if unless_empty(node.input(3)) else _scales(node)
@@ -67,6 +126,9 @@ def resize_as_gathers(b: Patch, node: Node) -> Value | None:
     for axis, sizes in enumerate(zip(x.fact.dims, node.output.fact.dims, strict=True)):
         scale = None if scales is None else float(scales[axis])
         if sizes[0] == sizes[1] and scale in (None, 1):
+            continue
+        if static(sizes) is None and is_plain and not node.attribute("exclude_outside"):
+            x = _at_computed_places(b, node, x, axis)
             continue
         old, new = known_sizes(sizes)
         if mode == "linear" and is_plain:
@@ -97,6 +159,35 @@ def _blended(b: Patch, x: Value, axis: int, places: Array) -> Value:
     above = np.minimum(below + 1, integers(x.fact.dims[axis : axis + 1])[0] - 1)
     low, high = (b.Gather(x, indices, axis=axis) for indices in (below, above))
     return b.Add(b.Mul(low, 1 - share), b.Mul(high, share))
+
+
+def _at_computed_places(b: Patch, node: Node, x: Value, axis: int) -> Value:
+    """Resize an axis of dynamic size. The places are worked out in float32, as onnxruntime does."""
+    length, mode = _wanted(b, node, axis), node.attribute("mode")
+    old, new = (number(b, size, dtypes.FLOAT) for size in (lengths(b, x)[axis], length))
+    scale = b.Div(new, old) if unless_empty(node.input(3)) else float(_scales(node)[axis])
+    steps, last = counting(b, length, dtypes.FLOAT), b.Sub(old, 1)
+    place = b.Sub(b.Div(b.Add(steps, 0.5), scale), 0.5)
+    match node.attribute(COORDINATES, "half_pixel"):
+        case "pytorch_half_pixel":
+            place = b.Where(b.Greater(new, 1), place, 0)
+        case "asymmetric":
+            place = b.Div(steps, scale)
+        case "align_corners":
+            place = b.Div(b.Mul(steps, last), b.Max(b.Sub(new, 1), 1))
+        case "half_pixel_symmetric":
+            b.decline("it is half_pixel_symmetric along a dynamic axis")
+
+    def read(pixel: Value) -> Value:
+        return b.Gather(x, b.Cast(b.Min(b.Max(pixel, 0), last), to=dtypes.INT64), axis=axis)
+
+    if mode == "nearest":
+        rounding, shift = _ROUNDINGS[node.attribute(ROUNDING, "round_prefer_floor")]
+        return read(b.add(rounding, b.Add(place, shift)))
+    terms, back = [], range(1, x.fact.rank - axis)
+    for pixel, weight in taps_around(b, place, mode, node.attribute("cubic_coeff_a")):
+        terms.append(b.Mul(read(pixel), b.unsqueeze(b.cast(weight, x.fact.dtype), back)))
+    return reduce(b.Add, terms)
 
 
 def _weighted(b: Patch, x: Value, axis: int, weights: Array) -> Value:

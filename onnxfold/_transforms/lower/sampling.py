@@ -20,7 +20,7 @@ class Tap(NamedTuple):
     """Holds a pixel along one axis for each sample, as a whole float, and its weight."""
 
     pixel: Value
-    weight: Value | None
+    weight: Value
 
 
 def taps_around(b: Patch, place: Value, mode: str, cubic: float = _GRID_CUBIC) -> list[Tap]:
@@ -41,7 +41,7 @@ def taps_around(b: Patch, place: Value, mode: str, cubic: float = _GRID_CUBIC) -
     return [Tap(b.Add(low, step), weight) for step, weight in enumerate(weights, -1)]
 
 
-def index_within(b: Patch, pixel: Value, last: Value) -> Value:
+def _index_within(b: Patch, pixel: Value, last: Value) -> Value:
     """Give whole floats as indices from 0 to `last`. NaN becomes 0, so that no Gather fails."""
     return b.Cast(b.Where(b.Greater(pixel, 0), b.Min(pixel, last), 0), to=dtypes.INT64)
 
@@ -95,15 +95,16 @@ def _grid_taps(
 
     def index(pixel: Value) -> Value:
         if padding == "zeros":
-            return index_within(b, b.Add(pixel, 1), number(b, plus(b, length, 1), dtype))
+            return _index_within(b, b.Add(pixel, 1), number(b, plus(b, length, 1), dtype))
         if padding == "reflection":
             period = b.Max(b.Add(last, last), 1) if is_aligned else b.Add(size, size)
             pixel = b.Sub(pixel, b.Mul(b.Floor(b.Div(pixel, period)), period))
             pixel = b.Min(pixel, b.Sub(period if is_aligned else b.Sub(period, 1), pixel))
-        return index_within(b, pixel, last)
+        return _index_within(b, pixel, last)
 
-    taps = [Tap(b.Round(place), None)] if mode == "nearest" else taps_around(b, place, mode)
-    return [(index(pixel), weight) for pixel, weight in taps]
+    if mode == "nearest":
+        return [(index(b.Round(place)), None)]
+    return [(index(pixel), weight) for pixel, weight in taps_around(b, place, mode)]
 
 
 @lowering("AffineGrid")

@@ -48,7 +48,7 @@ def split_as_slices(b: Patch, node: Node) -> list[Value] | None:
 
 @lowering("Slice")
 def steps_as_gather(b: Patch, node: Node) -> Value | None:
-    """A Slice with steps is a Gather along each axis that it steps over, if that size is known."""
+    """A Slice with steps is a Gather along each axis that it steps over."""
     steps = operand_ints(node, "steps") or ()
     if set(steps) <= {1}:
         return None
@@ -58,12 +58,28 @@ def steps_as_gather(b: Patch, node: Node) -> Value | None:
     for axis, start, end, step in zip(map(x.fact.axis, axes), starts, ends, steps, strict=False):
         if step == 1:
             x = b.Slice(x, starts=[start], ends=[end], axes=[axis])
+        elif not isinstance(x.fact.dims[axis], int):
+            x = b.Gather(
+                x, _stepped_places(b, b.Gather(b.Shape(x), axis), start, end, step), axis=axis
+            )
         else:
             # The result's size is not known where runtimes disagree on the end.
             size, _ = integers((x.fact.dims[axis], node.output.fact.dims[axis]))
             first = max(start, -size)  # ONNX clamps it to the first element, even going backwards
             x = b.Gather(x, np.arange(size, dtype=np.int64)[first:end:step], axis=axis)
     return x
+
+
+def _stepped_places(b: Patch, size: Value, start: int, end: int, step: int) -> Value:
+    """Give the positions that a Slice takes from an axis of a dynamic size."""
+    if step < 0 and end >= dtypes.INTEGER_RANGES[dtypes.INT32][1]:
+        b.decline("runtimes disagree on where a backward Slice to the end stops")
+    last = size if step > 0 else b.Sub(size, 1)
+
+    def clamped(bound: int, least: int) -> Value:
+        return b.Min(b.Max(b.Add(size, bound), least) if bound < 0 else bound, last)
+
+    return b.Range(clamped(start, 0), clamped(end, 0 if step > 0 else -1), step)
 
 
 @lowering("Slice")

@@ -38,7 +38,9 @@ def last_index_by_reversing(b: Patch, node: Node) -> Value | None:
 @lowering("ArgMax", "ArgMin")
 def index_by_reduction(b: Patch, node: Node) -> Value:
     """ArgMax and ArgMin mark the elements that equal the extreme, and reduce their positions."""
-    return b.cast(extreme_place(b, node), dtypes.INT64)
+    place = extreme_place(b, node)
+    b.ranges.share(node.output, place)
+    return b.cast(place, dtypes.INT64)
 
 
 def extreme_place(b: Patch, node: Node) -> Value:

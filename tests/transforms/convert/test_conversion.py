@@ -159,10 +159,9 @@ def test_latest_is_the_newest_that_onnxruntime_loads():
     assert result.report.after.opset == newest_opset() >= 22
 
 
-def test_an_affine_grid_is_refused_rather_than_given_its_faulty_body():
+def test_an_affine_grid_is_not_given_its_body_which_is_nan_for_one_row():
     text = "(float[2,2,3] t) => (float[2,1,6,2] y) { y = AffineGrid<align_corners = 1>(t, s) }"
-    with pytest.raises(onnxfold.OptionError, match="AffineGrid"):
-        onnxfold.simplify(parse(text, 20, s=np.array([2, 3, 1, 6])), opset=19, verify=False)
+    assert "AffineGrid" not in ops(converted(text, 20, 19, {"s": [2, 3, 1, 6]}))
 
 
 X, IMAGE = "float[2,4] x", "float[1,1,4,4] x"

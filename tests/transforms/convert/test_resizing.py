@@ -35,7 +35,7 @@ def test_only_the_sampling_of_opset_10_goes_back_to_it():
     converted(OF_AN_IMAGE.format(older.format("floor")), 13, 10, stretched)
     assert "samples" in refusal(ANY_IMAGE.format(older.format("ceil")), 13, 10, stretched)
     shrunk = {"s": np.float32([1, 1, 0.7, 1])}
-    assert "would do is 10" in refusal(ANY_IMAGE.format(older.format("ceil")), 13, 9, shrunk)
+    assert "Resize" not in ops(converted(ANY_IMAGE.format(older.format("ceil")), 13, 9, shrunk))
 
 
 def test_a_removed_way_of_sampling_gets_its_equal():

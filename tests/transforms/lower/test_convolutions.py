@@ -28,7 +28,9 @@ CHANNELS = "float[1,2,6,7] x"
 
 
 def is_of_rank(rank):
-    return lambda node: node.op == "ConvTranspose" and node.inputs[0].fact.rank == rank
+    return lambda node: (
+        node.op.endswith(("Conv", "ConvTranspose", "Pool")) and node.inputs[0].fact.rank == rank
+    )
 
 
 PADS = "pads = [1, 0, 0, 2]"
@@ -36,6 +38,18 @@ PADS = "pads = [1, 0, 0, 2]"
 
 def has_both(node):
     return node.attribute("strides") and node.attribute("dilations")
+
+
+def convolved(attributes, shape, op="Conv"):
+    return graph(f"float[{shape}] x", f"y = {op}<{attributes}>(x, w, b)")
+
+
+GROUPED = {"w": (4, 2, 2, 3), "b": (4,)}
+STEPS = "group = 2, strides = [2, 1], dilations = [1, 2], pads = [1, 0, 2, 3]"
+
+
+def is_grouped(node):
+    return node.attributes.get("group", 1) > 1
 
 
 DECONVOLVED = image(
@@ -103,5 +117,42 @@ CASES = [
         DECONVOLVED % 'auto_pad = "SAME_UPPER"', **DECONVOLVED_OPTIONS),
     miss("stride-before-dilation", "an output_shape",
         DECONVOLVED % "output_shape = [15, 17]", **DECONVOLVED_OPTIONS),
+
+    hit("add-unit-height", "a Conv with uneven pads",
+        convolved("pads = [2, 0]", "N,2,L"), weights={"w": (3, 2, 3), "b": (3,)},
+        illegal=is_of_rank(3)),
+    hit("add-unit-height", "a MaxPool with indices",
+        graph("float[N,2,6] x", "y, z = MaxPool<kernel_shape = [2], strides = [2]>(x)"),
+        illegal=is_of_rank(3)),
+
+    hit("pad-before-conv", "uneven pads", convolved(STEPS, "N,4,H,W"), weights=GROUPED,
+        illegal=has("pads")),
+    hit("pad-before-conv", "SAME padding of dynamic sizes",
+        convolved('group = 2, auto_pad = "SAME_LOWER"', "N,4,H,W"), weights=GROUPED,
+        illegal=has("auto_pad")),
+    miss("pad-before-conv", "no padding", convolved("group = 2", "1,4,5,5"), weights=GROUPED,
+        **AS_GIVEN),
+
+    hit("conv-by-planes", "two planes", convolved("group = 1", "1,1,3,3,3"),
+        weights={"w": (1, 1, 2, 2, 2), "b": (1,)}, illegal=is_of_rank(5)),
+    hit("conv-by-planes", "groups, steps and dynamic sizes",
+        convolved("group = 2, strides = [2,1,2], dilations = [2,2,1], pads = [1,0,2,3,1,0]",
+            "N,4,D,H,W"), weights={"w": (4, 2, 3, 2, 1), "b": (4,)}, illegal=is_of_rank(5)),
+    miss("conv-by-planes", "an image", convolved(STEPS, "1,4,5,5"), weights=GROUPED, **AS_GIVEN),
+    miss("conv-by-planes", "too many planes", convolved("group = 1", "1,1,65,2,2"),
+        weights={"w": (1, 1, 65, 1, 1), "b": (1,)}, illegal=is_of_rank(5)),
+
+    hit("split-groups", "a Conv", convolved(STEPS, "N,4,H,W"), weights=GROUPED, illegal=is_grouped),
+    hit("split-groups", "a ConvTranspose", convolved("group = 2", "N,2,3", "ConvTranspose"),
+        weights={"w": (2, 3, 2), "b": (6,)}, illegal=is_grouped),
+    miss("split-groups", "too many groups", convolved("group = 65", "1,65,3"),
+        weights={"w": (65, 1, 2), "b": (65,)}, illegal=is_grouped),
+
+    hit("conv-as-matmul", "computed weights",
+        graph("float[1,2,5] x, float[3,2,2] w", "y = Conv(x, w)")),
+    hit("conv-as-matmul", "groups, steps and dynamic sizes",
+        convolved(STEPS, "N,4,H,W"), weights=GROUPED),
+    miss("conv-as-matmul", "too many taps", convolved("group = 1", "1,1,70"),
+        weights={"w": (1, 1, 65), "b": (1,)}),
 ]
 # fmt: on

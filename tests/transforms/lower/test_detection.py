@@ -106,7 +106,7 @@ CASES = [
     ),
     miss("roi-align-as-gathers", "an adaptive sampling ratio",
         aligned("sampling_ratio = 0"), feeds=FEEDS),
-    miss("roi-align-as-gathers", "the mode is max",
+    hit("roi-align-as-gathers", "the mode is max",
         aligned('sampling_ratio = 2, mode = "max"'), feeds=FEEDS),
 
     hit("nonzero-by-scatter", "a bool vector",

@@ -142,5 +142,12 @@ CASES = [
             or node.op == "TopK", left={name: 0})
         for name, found in [("ArgMax", "i = ArgMax<axis = 1>(x)"), ("TopK", "v, i = TopK(x, [2])")]
     ),
+
+    hit("gather-as-slices", "both ends of a dynamic axis",
+        graph("float[2,N] x", "y = Gather<axis = 1>(x, [-2,-1,0,1])"), **refusing("Gather")),
+
+    hit("compress-by-nonzero", "along an axis",
+        graph("float[N,4] x, bool[3] c", "y = Compress<axis = -1>(x, c)")),
+    hit("compress-by-nonzero", "flattened", graph("float[N,4] x, bool[4] c", "y = Compress(x, c)")),
 ]
 # fmt: on

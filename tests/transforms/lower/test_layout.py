@@ -17,12 +17,6 @@ def blocks(mode):
     return unary(f'DepthToSpace<blocksize = 2, mode = "{mode}">(x)', "n,8,h,w")
 
 
-INTEGER_RANGE = "(int64 a, int64 b) => (int64[?] y) { y = Range(a, b, d) }"
-
-INTEGER_RANGE_FEEDS = [
-    {"a": np.array(a), "b": np.array(b)} for a, b in ((0, 7), (6, -1), (2, 2), (1, 7))
-]
-
 EXPANDED = "(float[n,1] x, float[k,n,m] z) => (float[?,?,?] y) { s = Shape(z) y = Expand(x, s) }"
 
 
@@ -64,12 +58,6 @@ CASES = [
 
     hit("expand-space-to-depth", "blocks of 2", unary("SpaceToDepth<blocksize = 2>(x)", "n,3,4,6")),
 
-    hit("range-as-nonzero", "upwards", INTEGER_RANGE, weights={"d": 3}, feeds=INTEGER_RANGE_FEEDS),
-    hit("range-as-nonzero", "downwards",
-        INTEGER_RANGE, weights={"d": -2}, feeds=INTEGER_RANGE_FEEDS),
-    miss("range-as-nonzero", "floats",
-        INTEGER_RANGE.replace("int64", "float"), weights={"d": np.float32(3)}),
-
     hit("fill-as-expand", "an int32 fill",
         """(float[n,m] x) => (int32[?,?] y) { s = Shape(x)
             y = ConstantOfShape<value = int32[1] {7}>(s) }""", left="Shape Expand"),
@@ -83,5 +71,20 @@ CASES = [
         of_shape("y = Expand(x, n)", "7,1"), weights=ints(n=[2, 1, 3])),
     miss("repeat-by-concat", "too many copies",
         of_shape("y = Tile(x, n)"), weights=ints(n=[65, 1, 1])),
+
+    hit("expand-by-ones", "known sizes",
+        graph("float[3,1] x", "y = Expand(x, [2,1,4])"), left="Mul"),
+    hit("expand-by-ones", "booleans of dynamic sizes", EXPANDED.replace("float", "bool")),
+    miss("expand-by-ones", "strings", graph("string[1] x", "y = Expand(x, [2])"), runs=False),
+    miss("expand-by-ones", "too many ones", graph("float[1] x", "y = Expand(x, [9999,999])"),
+        runs=False),
+
+    hit("tile-as-expand", "two of three axes", graph("float[N,2,3] x", "y = Tile(x, [2,1,3])")),
+    hit("tile-as-expand", "computed repeats, of which some are 0",
+        graph("float[N,2] x, int64[2] n", "y = Tile(x, n)")),
+
+    hit("transpose-as-gather", "three axes", graph("float[2,3,4] x", "y = Transpose(x)")),
+    miss("transpose-as-gather", "too many elements",
+        graph("float[9999,999] x", "y = Transpose(x)"), runs=False),
 ]
 # fmt: on

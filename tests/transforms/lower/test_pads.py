@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph, ints
-from transforms.lower.models import AS_GIVEN, of_shape, unary
+from transforms.lower.models import AS_GIVEN, fed, of_shape, unary
 
 
 def filled_up(size="four", before="zero", mode="constant"):
@@ -33,8 +33,8 @@ CASES = [
     miss("crop-as-slice", "nothing is cropped", graph("float[N,6] x", "y = Pad(x, [0,1,0,2])")),
     miss("crop-as-slice", "axes", graph("float[6,6] x", "y = Pad(x, [-1,0,0,0], , [1,0])"), 18,
         skip="pad-every-axis"),
-    miss("crop-as-slice", "the mode is edge",
-        graph("float[N,6] x", 'y = Pad<mode = "edge">(x, [0,-1,0,2])'), illegal=crops),
+    hit("crop-as-slice", "what is cropped is not reflected",
+        graph("float[N,6] x", 'y = Pad<mode = "reflect">(x, [0,-1,0,2])'), illegal=crops),
     hit("pad-then-trim", "up to a known size",
         *filled_up(before="zero"), illegal=has_computed_operand),
     hit("pad-then-trim", "with a constant pad in front",
@@ -72,7 +72,7 @@ CASES = [
 
     hit("concat-as-pad", "constants on both sides",
         of_shape("y = Concat<axis = 1>(a, x, b, a)"), weights={"a": (2, 1, 3), "b": (2, 2, 3)}),
-    miss("concat-as-pad", "two computed parts", of_shape("y = Concat<axis = 1>(x, x)")),
+    hit("concat-as-pad", "two computed parts", of_shape("y = Concat<axis = 1>(x, x)")),
     miss("concat-as-pad", "integers",
         of_shape("y = Concat<axis = 1>(a, x)", kind="int64"), weights=ints(a=np.ones((2, 1, 3)))),
 
@@ -86,7 +86,20 @@ CASES = [
         illegal=lambda node: node.op == "Pad" and node.input(3)),
     hit("pad-as-gather", "an axis of a dynamic size is not padded",
         graph("float[N,4] x", 'y = Pad<mode = "edge">(x, [0,1,0,2])'), left="Gather"),
-    miss("pad-as-gather", "a dynamic size is reflected",
-        graph("float[2,N] x", 'y = Pad<mode = "reflect">(x, [0,1,0,1])')),
+
+    *(
+        hit("pad-as-gather", f"{mode} along a dynamic axis",
+            graph("float[2,N] x", f'y = Pad<mode = "{mode}">(x, [0,2,0,1])'), 19)
+        for mode in ["reflect", "edge", "wrap"]
+    ),
+    miss("concat-as-pad", "too many parts", graph(X, f"y = Concat<axis = 0>({'x, ' * 64}x)")),
+
+    hit("pad-as-concat", "constant pads", graph("float[2,3] x", "y = Pad(x, [0,1,0,2], 0.5)")),
+    hit("pad-as-concat", "a crop on a dynamic axis",
+        graph("float[N,M] x", "y = Pad(x, [1,-1,0,2])")),
+    hit("pad-as-concat", "computed pads", graph("float[N,3] x, int64[4] p", "y = Pad(x, p)"),
+        feeds=fed("float[N,3] x", p=[2, -1, -1, 0])),
+    miss("pad-as-concat", "the mode is edge", graph(X, 'y = Pad<mode = "edge">(x, [0,1,0,2])')),
+    miss("pad-as-concat", "axes", graph(X, "y = Pad(x, [1,0,0,0], , [1,0])"), 18),
 ]
 # fmt: on

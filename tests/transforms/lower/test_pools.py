@@ -60,6 +60,19 @@ def having(name):
 SMALL_IMAGE = "float[1,1,4,4] x"
 
 
+def is_whole(node):
+    return node.op.endswith("Pool") and node.output.name == "y"
+
+
+def of_volume(op, attributes):
+    steps = "kernel_shape = [2, 3, 2], strides = [2, 1, 2], pads = [1, 0, 1, 0, 2, 1]"
+    return graph("float[N,2,D,H,W] x", f"y = {op}<{steps}, {attributes}>(x)"), 19
+
+
+def of_image(call, shape="N,2,5,6"):
+    return graph(f"float[{shape}] x", f"y = {call}(x)"), 19
+
+
 # fmt: off
 CASES = [
     hit("drop-unused-outputs", "unread indices",
@@ -79,10 +92,10 @@ CASES = [
         graph(TOKENS, 'y = MaxPool<kernel_shape = [2], auto_pad = "VALID", pads = [1,1]>(x)')),
     hit("pool-as-slices", "data as long as the window", STRIDED_POOL % 3),
     miss("pool-as-slices", "the padding is not counted", pool("AveragePool", PADS), 19),
-    miss("pool-as-slices", "padded integers",
+    hit("pool-as-slices", "padded integers",
         pool("MaxPool", PADS, x="int8[1,2,7,6]", outputs="int8[?,?,?,?] y"), 19),
-    miss("pool-as-slices", "ceil_mode", pool("MaxPool", f"{DILATED}, ceil_mode = 1"), 19),
-    miss("pool-as-slices", "auto_pad", pool("MaxPool", 'auto_pad = "SAME_UPPER"'), 19),
+    hit("pool-as-slices", "ceil_mode", pool("MaxPool", f"{DILATED}, ceil_mode = 1"), 19),
+    hit("pool-as-slices", "auto_pad", pool("MaxPool", 'auto_pad = "SAME_UPPER"'), 19),
     miss("pool-as-slices", "the window is too large",
         image("y = MaxPool<kernel_shape = [9, 8]>(x)", "float[1,1,9,9]"), 19),
     miss("pool-as-slices", "the indices are read", with_indices(DILATED)),
@@ -141,21 +154,64 @@ CASES = [
     hit("pad-before-average", "the padding is not counted",
         of_rank(f"y = {padded_average_node('strides = [2, 1]')}(x)", CHANNELS, 4), 19,
         illegal=has("pads")),
-    miss("pad-before-average", "ceil_mode",
+    hit("pad-before-average", "ceil_mode",
         of_rank(f"y = {padded_average_node('strides = [2, 2], ceil_mode = 1')}(x)", CHANNELS, 4),
         19, illegal=has("pads")),
-    miss("pad-before-average", "dilations",
+    hit("pad-before-average", "dilations",
         of_rank(f"y = {padded_average_node('dilations = [2, 1]')}(x)", CHANNELS, 4), 19,
         illegal=has("pads")),
-    miss("pad-before-average", "a dilated signal",
+    hit("pad-before-average", "a dilated signal",
         graph("float[1,1,6] x",
             "y = AveragePool<kernel_shape = [2], dilations = [2], pads = [1,1]>(x)"), 19,
         **AS_GIVEN),
-    miss("pad-before-average", "auto_pad",
+    hit("pad-before-average", "auto_pad",
         graph(TOKENS,
             'y = AveragePool<kernel_shape = [3], auto_pad = "SAME_UPPER", pads = [0,0]>(x)'),
         **having("pads")),
     miss("pad-before-average", "no pads",
         graph(SMALL_IMAGE, "y = AveragePool<kernel_shape = [2,2]>(x)")),
+
+    hit("global-pool-as-reduction", "an average", *of_image("GlobalAveragePool", "N,2,H,W")),
+    hit("global-pool-as-reduction", "a maximum", *of_image("GlobalMaxPool")),
+    hit("global-pool-as-reduction", "a norm", *of_image("GlobalLpPool<p = 3>", "N,2,L")),
+    miss("global-pool-as-reduction", "no spatial axes",
+        *of_image("GlobalMaxPool", "2,3"), runs=False),
+    hit("global-pool-as-window", "an average", *of_image("GlobalAveragePool")),
+    hit("global-pool-as-window", "a norm", *of_image("GlobalLpPool<p = 3>")),
+    miss("global-pool-as-window", "a dynamic size", *of_image("GlobalMaxPool", "1,2,L")),
+
+    *(
+        hit("pool-by-planes", f"{op} with {attributes}", *of_volume(op, attributes),
+            illegal=is_whole, sizes=[(2, 5, 4, 3), (1, 2, 3, 6)])
+        for op, attributes in [
+            ("MaxPool", "dilations = [2, 1, 1]"), ("AveragePool", "ceil_mode = 1"),
+            ("AveragePool", "count_include_pad = 1"), ("LpPool", "p = 2"),
+        ]
+    ),
+    miss("pool-by-planes", "an image",
+        *of_image("MaxPool<kernel_shape = [2, 2]>"), illegal=is_whole),
+    miss("pool-by-planes", "the indices are read",
+        graph("float[1,1,2,2,2] x", "y, z = MaxPool<kernel_shape = [2,2,2]>(x)"), illegal=is_whole),
+
+    hit("pool-one-axis-at-a-time", "an average that leaves its padding out",
+        *of_image("AveragePool<kernel_shape = [3, 2], strides = [2, 1], pads = [1, 0, 2, 1]>"),
+        illegal=is_whole),
+    miss("pool-one-axis-at-a-time", "one axis",
+        *of_image("MaxPool<kernel_shape = [1, 2]>"), illegal=is_whole),
+    miss("pool-one-axis-at-a-time", "the indices are read",
+        with_indices(DILATED), illegal=is_whole),
+
+    hit("average-as-conv", "counted padding",
+        *of_image(f"AveragePool<kernel_shape = [3, 3], {PADS}, count_include_pad = 1>")),
+    miss("average-as-conv", "the padding is not counted",
+        *of_image(f"AveragePool<kernel_shape = [3, 3], {PADS}>")),
+    miss("average-as-conv", "ceil_mode",
+        *of_image("AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1>")),
+    miss("average-as-conv", "the data may be shorter than the window",
+        *of_image("AveragePool<kernel_shape = [3], strides = [2]>", "1,2,L")),
+
+    miss("pad-before-average", "the last window reaches beyond counted padding",
+        *of_image("AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1, "
+            "count_include_pad = 1>"), illegal=is_whole),
 ]
 # fmt: on

@@ -53,8 +53,6 @@ CASES = [
         summed_over("3", "M"), sizes=[(3, 3), (3, 1), (1, 3)], left={"Expand": 1}),
     hit("expand-einsum", "known summed sizes",
         summed_over("3", "3"), sizes=[(3, 3), (3, 1), (1, 3)], left={"Expand": 0}),
-    miss("expand-einsum", "a diagonal stays an einsum",
-        '(float[3,3] x) => (float[3] y) { y = Einsum<equation = "ii->i">(x) }'),
 
     hit("gemm-as-matmul", "transA, alpha and beta",
         """(float[3,3] x) => (float[3,3] y) {
@@ -90,5 +88,23 @@ CASES = [
         summed_over("M", "3"), sizes=[(3,), (1,)], left={"Expand": 1},
         illegal=lambda node: node.op == "Einsum"
         or (node.op == "Expand" and node.inputs[0].fact.rank == 2)),
+
+    hit("expand-einsum", "a diagonal", einsum("ijii,j->ji", ["n,2,n,n", "2"], 2)),
+
+    hit("matmul-as-gemm", "a batch of rows",
+        graph("float[N,M,4] x, float[4,3] w", "y = MatMul(x, w)")),
+    hit("matmul-as-gemm", "a vector, where Gemm needs a bias",
+        graph("float[4] x, float[4,3] w", "y = MatMul(x, w)"), 9),
+    miss("matmul-as-gemm", "several matrices", VECTOR_TIMES_MATRICES),
+
+    hit("matmul-as-conv", "a batch of rows",
+        graph("float[N,2,4] x", "y = MatMul(x, w)"), weights={"w": (4, 3)}),
+    miss("matmul-as-conv", "a computed matrix", graph("float[4,4] x", "y = MatMul(x, x)")),
+    miss("matmul-as-conv", "several matrices",
+        graph("float[2,2,4] x", "y = MatMul(x, w)"), weights={"w": (2, 4, 3)}),
+
+    hit("expand-determinant", "two rows", graph("float[2,2] x", "y = Det(x)")),
+    hit("expand-determinant", "a batch with three rows", graph("float[N,3,3] x", "y = Det(x)")),
+    miss("expand-determinant", "four rows", graph("float[4,4] x", "y = Det(x)")),
 ]
 # fmt: on

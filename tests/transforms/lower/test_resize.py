@@ -1,7 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph
-from transforms.lower.models import at_input, image
+from transforms.lower.models import at_input, fed, image
 
 
 def having(attribute):
@@ -51,6 +51,20 @@ def cropping_resize():
 
 CROP = f'{COORDINATES} = "tf_crop_and_resize", extrapolation_value = 7.5'
 X = "float[2,4] x"
+
+
+def stretched(mode, coordinates, operands, x="float[N,2,H,W] x", more=""):
+    attributes = f'mode = "{mode}", coordinate_transformation_mode = "{coordinates}"{more}'
+    return graph(x, f"y = Resize<{attributes}>(x, , {operands})")
+
+
+def is_no_image(node):
+    return node.op == "Resize" and node.inputs[0].fact.rank != 4
+
+
+VOLUME = "float[1,2,3,4,2] x"
+TO_SIZES = "float[2,H,W] x, int64[3] s"
+SIZES_FED = [*fed(TO_SIZES, s=[2, 7, 1]), *fed(TO_SIZES, s=[2, 3, 4]), *fed(TO_SIZES, s=[2, 2, 5])]
 
 
 # fmt: off
@@ -137,7 +151,7 @@ CASES = [
         **resized_by('mode = "cubic"', 1, 1, 1.1, 1.3), opset=19),
     miss("resize-as-gathers", "linear integers",
         **resized_by('mode = "linear"', 1, 1, 2, 2.0, x="int32[1,2,7,6]"), opset=19),
-    miss("resize-as-gathers", "a dynamic size",
+    hit("resize-as-gathers", "a dynamic size",
         **resized_by('mode = "linear"', 1, 1, 2, 2.0, x="float[1,2,H,6]"), opset=19),
     miss("resize-as-gathers", "the axis is too long to measure",
         **resized_by('mode = "cubic"', 1, 1, 1, 0.5, x="float[1,1,1,5000]"), opset=19),
@@ -158,5 +172,31 @@ CASES = [
     hit("resize-as-gathers", "a linear tf_half_pixel_for_nn is measured",
         graph(IMAGE, f'y = Resize<{LINEAR}, {COORDINATES} = "tf_half_pixel_for_nn">(x, e, e, s)'),
         11, NONE | {"s": [1, 1, 3, 7]}),
+
+    *(
+        hit("resize-as-gathers", f"{mode} and {coordinates}, to computed sizes",
+            stretched(mode, coordinates, ", s", TO_SIZES), feeds=SIZES_FED)
+        for mode, coordinates in [
+            ("linear", "pytorch_half_pixel"), ("linear", "align_corners"), ("nearest", "half_pixel")
+        ]
+    ),
+    hit("resize-as-gathers", "cubic, by scales along dynamic axes",
+        stretched("cubic", "half_pixel", "[1.0,1.0,2.5,0.75]"), sizes=[(2, 3, 6)]),
+    hit("resize-as-gathers", "nearest and asymmetric, along dynamic axes",
+        stretched("nearest", "asymmetric", "[1.0,1.0,2.0,3.0]", more=', nearest_mode = "floor"')),
+    miss("resize-as-gathers", "a scale may leave a dynamic size as it is",
+        stretched("linear", "half_pixel", "[1.0,1.0,1.25,1.0]")),
+
+    hit("resize-by-planes", "trilinear, by scales",
+        stretched("linear", "half_pixel", "[1.0,1.0,2.0,1.5,0.5]", VOLUME), illegal=is_no_image),
+    hit("resize-by-planes", "to sizes, from dynamic ones",
+        stretched("linear", "align_corners", ", [1,2,5,3,4]", "float[1,2,D,H,W] x"),
+        illegal=is_no_image),
+    hit("resize-by-planes", "a signal",
+        stretched("nearest", "asymmetric", "[1.0,1.0,3.0]", "float[N,2,L] x"), illegal=is_no_image),
+    miss("resize-by-planes", "the channels change",
+        stretched("nearest", "asymmetric", ", [1,4,3,4,4]", VOLUME), illegal=is_no_image),
+    miss("resize-by-planes", "a matrix",
+        stretched("nearest", "asymmetric", "[1.0,2.0]", "float[2,3] x"), illegal=is_no_image),
 ]
 # fmt: on

@@ -115,5 +115,14 @@ CASES = [
     hit("one-axis-at-a-time", "a Slice with no steps before opset 10",
         graph(X, "y = Slice<starts = [1,1], ends = [2,3], axes = [0,1]>(x)"), 9,
         illegal=has_several_axes, skip=["merge-slices"]),
+
+    *(
+        hit("steps-as-gather", f"{start}:{end}:{step} of a dynamic axis",
+            graph("float[N] x", f"y = Slice(x, [{start}], [{end}], [0], [{step}])"),
+            sizes=[(0,), (1,), (4,), (9,)])
+        for start, end, step in [(1, "END", 2), (-3, -1, 3), (-1, -9, -1), (6, 1, -2), (-5, -7, -2)]
+    ),
+    miss("steps-as-gather", "backwards to the end of a dynamic axis",
+        graph("float[N] x", "y = Slice(x, [3], [END], [0], [-1])")),
 ]
 # fmt: on

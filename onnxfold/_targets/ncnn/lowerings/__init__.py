@@ -12,6 +12,7 @@ from ...._transforms.lower import (
     pads,
     pools,
     powers,
+    reductions,
     slices,
 )
 from . import operators, softmax
@@ -28,6 +29,8 @@ LOWERINGS = RuleSet.of(
     convolutions.add_unit_height,
     arithmetic.extremes_in_pairs,
     powers.power_as_products,
+    reductions.sum_by_mean,
+    layout.expand_by_ones,
     operators,
     slices.spell_out_split,
     defaults.spell_out_defaults,

@@ -1,5 +1,7 @@
 """Single ops in the forms that ncnn and its converter take."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ...._base.limits import MAX_LOWERED_ELEMENTS
@@ -17,26 +19,6 @@ def spell_out_zero_shift(b: Patch, node: Node) -> Proposal:
     x, scale = node.inputs[:2]
     bias = node.input(2) or b.constant_like(np.zeros(sizes_of(scale)), scale)
     return b.remake(node, x, scale, bias).outputs
-
-
-@lowering("ReduceSum")
-def sum_by_mean(b: Patch, node: Node) -> Value | None:
-    """A sum of floats along one axis is their mean times their number."""
-    x, axis = node.inputs[0], working_axis(node, b.opset)
-    if x.fact.dtype not in dtypes.FLOATS:
-        return None
-    mean = b.ReduceMean(x, axes=[axis], keepdims=node.attribute("keepdims"))
-    return b.Mul(mean, sizes_of(x)[axis])
-
-
-@lowering("Expand")
-def expand_by_ones(b: Patch, node: Node) -> Value | None:
-    """An Expand of floats along the first axis is a product with ones."""
-    x, result = node.inputs[0], sizes_of(node.output)
-    sizes = (1,) * (len(result) - x.fact.rank) + sizes_of(x)
-    if x.fact.dtype not in dtypes.FLOATS or sizes[:1] == result[:1]:
-        return None
-    return b.Mul(x, np.ones(np.floor_divide(result, sizes)))
 
 
 @lowering(*BROADCASTING_OPS)
@@ -65,6 +47,24 @@ def cast_by_table(b: Patch, node: Node) -> Value | None:
         return None
     numbers = np.roll(np.arange(-rows, rows), rows)  # a negative index counts from the end
     return looked_up(b, b.constant(numbers, dtypes.FLOAT), x)
+
+
+@lowering("Cast")
+def cast_by_powers(b: Patch, node: Node) -> Value | None:
+    """A float becomes an integer bit by bit, each through a Pow with an integer for its base."""
+    x, dtype = node.inputs[0], node.output.fact.dtype
+    if x.fact.dtype != dtypes.FLOAT or dtype not in (dtypes.INT32, dtypes.INT64):
+        return None
+    held = b.ranges.of(x)
+    if held.low < 0 or held.high >= dtypes.EXACT_RANGES[dtypes.FLOAT][1] // 2:
+        b.decline("it is not proved to be a small number from 0 up")
+    count, total = max(int(held.high).bit_length(), 1), None
+    quotients = [b.Floor(b.Mul(x, 0.5**power)) for power in reversed(range(count + 1))]
+    for above, own in pairwise(quotients):
+        # This is the bit plus 1. The Min hides that ncnn's power is not exact.
+        digit = b.Min(b.Pow(b.constant(3, dtype), b.Sub(own, b.Mul(above, 2))), 2)
+        total = b.Add(b.Mul(total, 2), digit) if total else digit
+    return b.Sub(total, 2**count - 1)
 
 
 @lowering("Gather")

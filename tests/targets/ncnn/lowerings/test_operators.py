@@ -50,21 +50,8 @@ CASES = [
         graph("float[2,1] x", "y = Div(x, w)"), weights={"w": np.float32([[0], [-0.0]])},
         illegal=lambda node: node.op == "Div" and node.inputs[1].fact.size == 2),
 
-    hit("expand-by-ones", "the batch grows",
-        of_rank("y = Expand(x, shape)", "float[3,1] x", 3, "float"),
-        weights={"shape": np.int64([2, 1, 4])}),
-    miss("expand-by-ones", "the batch stays",
-        of_rank("y = Expand(x, shape)", "float[3,1] x", 3, "float"),
-        weights={"shape": np.int64([1, 1, 4])}),
-    miss("expand-by-ones", "integers",
-        of_rank("y = Expand(x, shape)", "int64[3,1] x", 3, "int64"),
-        weights={"shape": np.int64([2, 1, 4])}),
-
     hit("spell-out-zero-shift", "a normalisation gets its zeros",
         of_rank("y = LayerNormalization(x, scale)"), weights={"scale": (3,)}, illegal=lacks_bias),
-
-    hit("sum-by-mean", "floats", summed("float"), weights={"axes": np.int64([1])}),
-    miss("sum-by-mean", "integers", summed("int32"), weights={"axes": np.int64([1])}),
 
     hit("cast-by-table", "the input is an index too",
         also_an_index(3, "Identity(i)"), weights=ALSO_AN_INDEX_WEIGHTS,
@@ -94,5 +81,14 @@ CASES = [
     hit("bound-indices", "valid indices survive their bounds",
         "(int32[3] i) => (float[2,3] y) { y = Gather<axis = 1>(t, i) }", weights={"t": (2, 4)},
         illegal=is_unbounded, feeds=[{"i": np.int32([-4, 0, 3])}]),
+
+    hit("cast-by-powers", "numbers up to 9",
+        graph("float[N,9] x", "c = Clip(x, 0.0, 3.0) m = Mul(c, c) y = Cast<to = 7>(m)")),
+    miss("cast-by-powers", "it may be negative",
+        graph("float[9] x", "c = Clip(x, -3.0, 3.0) y = Cast<to = 7>(c)")),
+    miss("cast-by-powers", "it has no bound",
+        graph("float[9] x", "c = Abs(x) y = Cast<to = 7>(c)")),
+    miss("cast-by-powers", "to booleans",
+        graph("float[9] x", "c = Clip(x, 0.0, 3.0) y = Cast<to = 9>(c)")),
 ]
 # fmt: on
