@@ -2,7 +2,7 @@
 
 import math
 
-from ..._graph import Node, Value, dtypes, softmax_axes
+from ..._graph import Node, Value, dtypes, is_random, softmax_axes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from .formulas import decomposition, negated
@@ -116,6 +116,15 @@ def expand_shrink(b: Patch, node: Node) -> Value | None:
     bias, limit = node.attribute("bias"), node.attribute("lambd")
     upper = b.Where(b.Greater(x, limit), b.Sub(x, bias), 0)
     return b.Where(b.Less(x, -limit), b.Add(x, bias), upper)
+
+
+@lowering("Dropout")
+def dropout_as_identity(b: Patch, node: Node) -> list[Value] | None:
+    """A Dropout that is not training passes its input on, and its mask is true everywhere."""
+    if is_random(node) or b.opset < 12:  # the mask of an older one is not defined for inference
+        return None
+    x = node.inputs[0]
+    return [x, b.Expand(b.constant(True), b.Shape(x))]
 
 
 @decomposition("Softmax")

@@ -128,7 +128,10 @@ def floor_by_cast(b: Patch, node: Node) -> Value:
 @lowering("Round")
 def expand_round(b: Patch, node: Node) -> Value:
     """Round is Floor, plus 1 above a half, and at a half if that gives an even number."""
-    x = node.inputs[0]
+    return round_by_floor(b, node.inputs[0])
+
+
+def round_by_floor(b: Patch, x: Value) -> Value:
     floor = b.Floor(x)
     rest, half = b.Sub(x, floor), b.Mul(floor, 0.5)
     is_odd = b.Greater(half, b.Floor(half))

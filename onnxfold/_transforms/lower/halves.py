@@ -57,7 +57,8 @@ def _lacks_float16(b: Patch, half: Value) -> bool:
     """Say whether the target cannot add in float16, or cannot cast to it."""
     with b.without_folding():
         wide = b.Cast(half, to=dtypes.FLOAT)
-        probes = b.Add(wide, wide), b.Add(half, half), b.Cast(wide, to=dtypes.FLOAT16)
+        back = b.Cast(wide, to=dtypes.FLOAT16)
+        probes = b.Add(wide, wide), b.Add(back, back), back
     usual, *narrow = (set(b.profile.violations(probe.node)) for probe in probes)
     return any(each.sure for found in narrow for each in found - usual)
 

@@ -10,6 +10,7 @@ from ..._graph import Node, Unknown, Value, dtypes, integers, upstream
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
+from .arithmetic import round_by_floor
 
 _EXACT = dtypes.EXACT_RANGES[dtypes.FLOAT][1]
 _MAX_STEP = 255  # from a zero point to a level
@@ -37,8 +38,9 @@ def dequantize_in_floats(b: Patch, node: Node) -> Value | None:
 @lowering("QuantizeLinear")
 def quantize_in_floats(b: Patch, node: Node) -> Value | None:
     """QuantizeLinear is `Clip(Round(x / scale) + zero)`."""
-    if all(user.op == "DequantizeLinear" for user in node.output.users):
-        return None  # they look through it, and so need no integers at all
+    users = node.output.users
+    if all(user.op == "DequantizeLinear" and b.profile.violations(user) for user in users):
+        return None  # their lowering looks through it, and so needs no integers at all
     return b.cast(_levels_of(b, node), node.output.fact.dtype)
 
 
@@ -53,9 +55,9 @@ def expand_dynamic_quantize(b: Patch, node: Node) -> list[Value]:
 def quantized_product_in_floats(b: Patch, node: Node) -> Value | None:
     """QLinearConv and QLinearMatMul are Conv and MatMul of their levels, rounded again."""
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero = node.inputs[:8]
-    if x_scale.fact.size != 1 or scale.fact.dtype != dtypes.FLOAT:
+    if x_scale.fact.size != 1:
         return None
-    factor = b.Div(b.Mul(x_scale, w_scale), scale)
+    factor = b.Div(b.Mul(_float(b, x_scale), _float(b, w_scale)), _float(b, scale))
     if node.op == "QLinearMatMul":
         total = b.MatMul(centred(b, x, x_zero), centred(b, w, w_zero))
     else:
@@ -75,7 +77,7 @@ def integer_conv_in_floats(b: Patch, node: Node) -> Value:
     data, kernel = centred(b, x, node.input(2)), centred(b, w, w_zero)
 
     def convolved(data: Value, kernel: Value) -> Value:
-        return b.Round(b.Conv(data, kernel, **node.attributes))  # a fast Conv is not quite exact
+        return _round(b, b.Conv(data, kernel, **node.attributes))  # a fast Conv is not quite exact
 
     parts = _exact_parts(b, node, kernel, range(1, w.fact.rank))
     if len(parts) > 1 and node.attribute("group") != 1:
@@ -162,7 +164,7 @@ def rounded(b: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN)
     if (offset := scalar(zero) if zero else 0) is not None:
         return b.Add(_steps(b, x, dtype, offset), offset)
     low, high = _range_of(dtype)
-    levels = b.Round(_float(b, x))
+    levels = _round(b, _float(b, x))
     levels = b.Add(levels, _float(b, zero)) if zero else levels
     return b.Clip(levels, min=low, max=high)
 
@@ -170,7 +172,12 @@ def rounded(b: Patch, x: Value, zero: Value | None, dtype: int = dtypes.UNKNOWN)
 def _steps(b: Patch, x: Value, dtype: int, zero: float) -> Value:
     """Give the distance of the nearest level from the zero point."""
     low, high = _range_of(dtype)
-    return b.Clip(b.Round(_float(b, x)), min=low - zero, max=high - zero)
+    return b.Clip(_round(b, _float(b, x)), min=low - zero, max=high - zero)
+
+
+def _round(b: Patch, x: Value) -> Value:
+    """Round, also in opset 10, which has the quantised ops but no Round."""
+    return b.Round(x) if b.opset >= 11 else round_by_floor(b, x)
 
 
 def _range_of(dtype: int) -> tuple[float, float]:
@@ -186,7 +193,7 @@ def dynamic_levels(b: Patch, x: Value) -> tuple[Value, Value, Value]:
     scale = b.Div(b.Sub(high, low), 255)
     scale = b.Add(scale, b.Sub(1, b.Sign(scale)))
     zero = rounded(b, b.Div(b.Neg(low), scale), None, dtypes.UINT8)
-    return b.Clip(b.Add(b.Round(b.Div(x, scale)), zero), min=0.0, max=255.0), scale, zero
+    return b.Clip(b.Add(_round(b, b.Div(x, scale)), zero), min=0.0, max=255.0), scale, zero
 
 
 def _along(b: Patch, vector: Value, axis: int, rank: int) -> Value:
@@ -234,12 +241,17 @@ def _quotient(b: Patch, quantize: Node) -> Value:
 
 
 def _parameters(b: Patch, node: Node) -> tuple[Value, Value | None]:
-    """Give the scale and the zero point, of one tensor or one axis, shaped to broadcast."""
-    if node.attribute("block_size"):
-        b.decline("its activations are quantised in blocks")
-    data, scale, zero = node.inputs[0].fact, node.inputs[1], node.input(2)
-    axis = data.axis(node.attribute("axis")) if scale.fact.size != 1 else 0
-    return _along(b, scale, axis, data.rank), _along(b, zero, axis, data.rank) if zero else None
+    """Give the scale and the zero point, of a tensor, an axis or blocks, shaped to broadcast."""
+    data, scale, zero = node.inputs[0], node.inputs[1], node.input(2)
+    block = node.attribute("block_size")
+    axis = data.fact.axis(node.attribute("axis")) if block or scale.fact.size != 1 else 0
+
+    def spread(parameter: Value) -> Value:
+        if block:
+            return b.Gather(parameter, b.Div(b.positions(data, axis), block), axis=axis)
+        return _along(b, parameter, axis, data.fact.rank)
+
+    return spread(scale), spread(zero) if zero else None
 
 
 def _dequantized_weight(b: Patch, node: Node) -> Value:

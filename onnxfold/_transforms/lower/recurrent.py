@@ -1,5 +1,7 @@
 """Lowerings of GRU, LSTM, RNN and ReverseSequence."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..._graph import Node, Value, integers
@@ -13,14 +15,19 @@ from .unrolled_cells import LENGTHS, STATES, Function, unrolled
 @lowering(*RECURRENT_OPS)
 def time_axis_first(b: Patch, node: Node) -> list[Value] | None:
     """A recurrence with the batch first is the usual one between Transposes."""
-    if not node.attribute("layout"):
-        return None
+    return (
+        _with_time_first(b, node, lambda twin: twin.outputs) if node.attribute("layout") else None
+    )
 
+
+def _with_time_first(
+    b: Patch, node: Node, outputs_of: Callable[[Node], list[Value]]
+) -> list[Value]:
     def moved(value: Value, *order: int) -> Value:
         return value if value.absent else b.Transpose(value, perm=order)
 
     inputs = (moved(v, 1, 0, 2) if i in (0, *STATES) else v for i, v in enumerate(node.inputs))
-    steps, *states = b.remake(node, *inputs, layout=None).outputs
+    steps, *states = outputs_of(b.remake(node, *inputs, layout=None))
     return [moved(steps, 2, 0, 1, 3), *(moved(state, 1, 0, 2) for state in states)]
 
 
@@ -60,8 +67,6 @@ def split_directions(b: Patch, node: Node) -> list[Value] | None:
 @lowering(*RECURRENT_OPS)
 def unroll_recurrence(b: Patch, node: Node) -> list[Value]:
     """A GRU, LSTM or RNN of a known length is written out, with one MatMul for each step."""
-    if node.attribute("layout"):
-        b.decline("its batch axis comes first")
 
     def product(position: int, side: int) -> Function:
         weights = node.inputs[position]
@@ -71,6 +76,8 @@ def unroll_recurrence(b: Patch, node: Node) -> list[Value]:
             matrix = b.Transpose(b.Gather(weights, side), perm=[1, 0])
         return lambda x: b.MatMul(x, matrix)
 
+    if node.attribute("layout"):
+        return _with_time_first(b, node, lambda twin: unrolled(b, twin, product))
     return unrolled(b, node, product)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 from cases import hit, miss
+from helpers import graph
 from transforms.lower.models import EDGES, on_edges, unary
 
 # fmt: off
@@ -43,6 +44,11 @@ CASES = [
             unary("LogSoftmax<axis = 1>(x)", "n,3,4"), opset)
         for opset in [11, 13]
     ),
+
+    hit("dropout-as-identity", "the mask is read", graph("float[N,2] x", "y, z = Dropout(x)")),
+    miss("dropout-as-identity", "opset 11", graph("float[2] x", "y, z = Dropout(x)"), 11),
+    miss("dropout-as-identity", "it may be training",
+        graph("float[2] x, bool t", "y, z = Dropout(x, 0.5, t)"), runs=False),
 
     hit("expand-sigmoid", "NaN and infinities", **on_edges("y = Sigmoid(x)")),
 

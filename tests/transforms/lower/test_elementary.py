@@ -1,5 +1,9 @@
+import math
+
 import numpy as np
+import pytest
 from cases import hit, miss
+from helpers import ops, parse, run, unverified
 from onnx.reference import ReferenceEvaluator
 from transforms.lower.models import on_edges, unary
 
@@ -41,3 +45,24 @@ CASES = [
     hit("area-by-log", "Atanh", **on_edges("y = Atanh(x)")),
 ]
 # fmt: on
+
+
+REFERENCES = {
+    **{op: getattr(np, op.lower()) for op in ("Cosh", "Sinh", "Tanh")},
+    **{
+        op: getattr(np, f"arc{op[1:]}")
+        for op in ("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh")
+    },
+    "Erf": np.vectorize(math.erf),
+}
+
+
+@pytest.mark.parametrize("op", REFERENCES)
+def test_each_result_is_precise_however_small_or_large(op):
+    sizes = np.float32([*np.geomspace(1e-30, 3e38, 4000), *np.linspace(0, 5, 2001), 89.3])
+    x = np.concatenate([sizes, -sizes])
+    result = unverified(parse(unary(f"{op}(x)", "n")), lower=[op]).model
+    assert op not in ops(result)
+    with np.errstate(all="ignore"):
+        expected = REFERENCES[op](np.float64(x)).astype(np.float32)
+    np.testing.assert_allclose(run(result, x=x)[0], expected, rtol=3e-6)

@@ -1,6 +1,7 @@
 import numpy as np
 from cases import hit, miss
 from helpers import graph
+from onnx.reference import ReferenceEvaluator
 from transforms.lower.contrib.models import (
     QUANTIZED,
     RANDOM,
@@ -95,12 +96,12 @@ CASES = [
         graph("double[4] x",
             "r = Round(x) c = Clip(r, low, high) q = Cast<to = 2>(c) y = DequantizeLinear(q, 0.1)"),
         weights={"low": 0.0, "high": 255.0}),
-    miss("dequantize-in-floats", "blocks of activations stay quantized",
+    hit("dequantize-in-floats", "blocks of activations",
         contrib_graph("uint8[2,3,8] x",
             "y = DequantizeLinear<axis = 2, block_size = 4>(x, blocks)"), 21,
         {"blocks": (2, 3, 2)}),
-    miss("dequantize-in-floats", "int8 data in blocks",
-        graph("int8[2,4] x", "y = DequantizeLinear<block_size = 2>(x, s)"), 21, {"s": (2, 2)}),
+    hit("dequantize-in-floats", "the last block is short",
+        graph("int8[2,3] x", "y = DequantizeLinear<block_size = 2>(x, s)"), 21, {"s": (2, 2)}),
     miss("dequantize-in-floats", "int4 levels",
         graph(X, "q = QuantizeLinear<output_dtype = 22>(x, 0.1) y = DequantizeLinear(q, 0.1)"),
         21, runs=False),
@@ -110,8 +111,11 @@ CASES = [
     hit("quantize-in-floats", "the bytes are an output",
         contrib_graph(TOKENS_OF_8, "y = QuantizeLinear(x, s, z)", "uint8[2,3,8] y"),
         weights=WEIGHTS),
-    miss("quantize-in-floats", "only a DequantizeLinear reads it",
+    hit("quantize-in-floats", "a DequantizeLinear that stays reads it",
         contrib_graph(TOKENS_OF_8, f"{QUANTIZED}   y = DequantizeLinear(a, t)"), weights=WEIGHTS),
+    miss("quantize-in-floats", "only a DequantizeLinear that is to be lowered reads it",
+        contrib_graph(TOKENS_OF_8, f"{QUANTIZED}   y = DequantizeLinear(a, t)"), weights=WEIGHTS,
+        illegal=["QuantizeLinear", "DequantizeLinear"]),
 
     hit("expand-dynamic-quantize", "zeros and random numbers",
         contrib_graph(TOKENS_OF_8, "y, r, o = DynamicQuantizeLinear(x)",
@@ -129,13 +133,15 @@ CASES = [
     miss("quantized-product-in-floats", "a scale for each row",
         graph("uint8[2,4] x", "y = QLinearMatMul(x, [0.5,0.25], o, w, 0.5, o, 0.5, o)"),
         weights=BYTES, runs=False),
-    miss("quantized-product-in-floats", "float16 scales",
+    hit("quantized-product-in-floats", "float16 scales",
         graph("uint8[2,4] x", "y = QLinearMatMul(x, h, o, w, h, o, h, o)"), 21,
-        BYTES | {"h": np.float16(0.5)}, runs=False),
+        BYTES | {"h": np.float16(0.3)}, runner=ReferenceEvaluator),
 
     hit("integer-conv-in-floats", "zero points and pads",
         contrib_graph(TOKENS_OF_8, f"{QUANTIZED}   y = ConvInteger<pads = [1, 1]>(a, qk, z, z)",
             "int32[?,?,?] y"), weights=WEIGHTS),
+    hit("integer-conv-in-floats", "opset 10 has no Round",
+        graph("uint8[1,1,4] x", "y = ConvInteger(x, w)"), 10, {"w": np.uint8([[[1, 2]]])}),
     hit("integer-conv-in-floats", "no zero points",
         graph("uint8[1,1,4] x", "y = ConvInteger(x, w)"), weights={"w": np.uint8([[[1, 2]]])}),
     hit("integer-conv-in-floats", "sums too large for float32 are taken in parts",

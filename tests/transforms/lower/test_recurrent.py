@@ -94,7 +94,8 @@ CASES = [
         for op in GATES
         for lengths in ["short", "none"]
     ),
-    miss("unroll-recurrence", "layout = 1", *layer("GRU", ", layout = 1"), runs=False),
+    hit("unroll-recurrence", "layout = 1",
+        **recurrence("hidden_size = 4, layout = 1", rest=""), runner=ReferenceEvaluator),
     miss("unroll-recurrence", "a dynamic length", *layer("GRU", "", "", "T")),
     miss("unroll-recurrence", "too many steps", *layer("GRU", "", "", 1001)),
     hit("unroll-recurrence", "peepholes", *layer("LSTM", "", ', b, "", s, s, p')),
