@@ -18,5 +18,5 @@ MAX_LOWERED_NODES, MAX_LOWERED_BYTES, MAX_UNPACKING = 200_000, 512 * MIB, 16
 MAX_ROUNDS = 24
 MAX_LOWERING_ROUNDS = 12
 # Of fitting a model to a runtime: the models tried there, the time to search, the results made.
-MAX_FIT_RUNS, MAX_FIT_SECONDS, MAX_FIT_ROUNDS = 200, 600, 16
+MAX_FIT_RUNS, MAX_FIT_SECONDS, MAX_FIT_ROUNDS = 200, 600, 32
 FUEL, FUEL_PER_NODE = 10_000, 50  # the rewrites of one sweep

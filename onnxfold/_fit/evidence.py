@@ -83,11 +83,12 @@ class Evidence:
     ) -> None:
         """Deny only the very forms that failed of the ops that are still there, though denied.
 
-        Any other spelling of them then gets its chance. So do the `obstacles`, the ops for which
-        their lowerings were rejected.
+        Any other spelling of them then gets its chance. The `obstacles` get theirs first: the
+        ops for which the lowerings of those nodes were rejected.
         """
         if left := {op_of(node) for node in nodes if matching(denied, node)}:
-            self._stuck.update(left, (form.op for form in denied if form.op in obstacles))
+            in_the_way = {form.op for form in denied if form.op in obstacles} - left - self._stuck
+            self._stuck |= in_the_way or left
 
     def denials(self, all_wide: bool = False) -> frozenset[Form]:
         narrow = () if all_wide else self._stuck

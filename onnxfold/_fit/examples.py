@@ -9,14 +9,16 @@ import numpy as np
 from .._graph import Model, dtypes, is_random
 from .._runtime import RunError
 from .._verify.inputs.uses import uses_of
-from .._verify.judging.gaps import measure
+from .._verify.judging.gaps import is_float, measure
 from .._verify.judging.reference import Example, Reference, has_elements
-from .._verify.judging.tolerances import Tolerance
+from .._verify.judging.tolerances import Tolerance, in_target
 from .._verify.running.copies import copied
 from .._verify.running.runnable import Runnable
 from .._verify.running.target_runtime import shapes_of
 
 _MAX_EXAMPLES = 3
+_RANKING_OPS = ("ArgMax", "ArgMin", "NonMaxSuppression", "TopK")
+_ROUNDING = 1e-5  # by which another runtime's kernels may differ
 _OTHER_SEEDS = range(1001, 1009)  # enough that a coin seldom falls alike for all
 
 
@@ -30,6 +32,9 @@ def examples_from(reference: Reference) -> list[Example]:
         each if _is_repeatable(each, original) else replace(each, outputs=[])
         for each in reference.examples
     ]
+    if len(examples) > 1 and any(node.op in _RANKING_OPS for node in original.model.graph.walk()):
+        steady = [each for each in examples if _is_steady(each, original)]
+        examples = steady if any(has_elements(each.outputs) for each in steady) else examples
     first, *rest = sorted(examples, key=lambda each: -sum(map(has_elements, each.outputs)))
     alike = [each for each in rest if shapes_of(each.feed) == shapes_of(first.feed)]
     resized = [each for each in rest if each not in alike][:1]
@@ -54,6 +59,24 @@ def _with_short_lengths(example: Example, original: Runnable) -> Iterator[Exampl
         feed = {**example.feed, **halved}
         with suppress(RunError):
             yield Example(feed, original.run([feed])[0])
+
+
+def _is_steady(example: Example, original: Runnable) -> bool:
+    """Say whether no near tie decides the outputs, which a right runtime may break otherwise."""
+    random = np.random.default_rng(0)
+    feeds = [dict(example.feed), dict(example.feed)]
+    for name, array in example.feed.items():
+        if is_float(array):
+            noise = random.uniform(-_ROUNDING, _ROUNDING, array.shape) * array
+            for feed, moved in zip(feeds, (array + noise, array - noise), strict=True):
+                feed[name] = np.asarray(moved, array.dtype)
+    try:
+        runs = original.run(feeds)
+    except RunError:
+        return False
+    tolerance = Tolerance(default=in_target(list(original.model.graph.walk())))
+    pairs = (pair for outputs in runs for pair in zip(example.outputs, outputs, strict=False))
+    return all(measure(*pair, tolerance).is_close for pair in pairs)
 
 
 def _is_repeatable(example: Example, original: Runnable) -> bool:

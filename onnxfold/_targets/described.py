@@ -101,7 +101,9 @@ def _denied(reason: str) -> Violation:
 def _target_of(file: TargetFile) -> DescribedTarget:
     base = target_named(file.base) if file.base else _ANYTHING
     newest = _newest_opset(file)
-    further = RuleSet(_if_denied(rule) for rule in every_lowering() if not rule.provisional)
+    denies = file.denied or file.denied_types or file.denied_ranks or file.ops is not None
+    others = every_lowering() if denies else ()
+    further = RuleSet(_if_denied(rule) for rule in others if not rule.provisional)
     target = replace(
         base,
         table=base.table if file.ops is None else replace(base.table, has_every_op=True),

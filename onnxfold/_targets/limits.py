@@ -1,11 +1,13 @@
 """The limits that several runtimes have, and the parts that limits are made of."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from .._base.target_file import Form
 from .._dims import Source, equal, source_of
 from .._graph import Array, If, Model, Node, Tensor, Unknown, Value, downstream
 from .._rewrite.profile import Violation
@@ -13,6 +15,8 @@ from .._rewrite.rules import ANY_OP
 from .._transforms.lower.low_rank import sizes_of
 from .._transforms.lower.resize import sample_places
 from .fixes import NO_IF, PIN, RUN_ONNXFOLD
+from .forms import checked_form, matching
+from .op_table import OpTable
 from .target import Limit, Test
 from .traits import reads_elements, source
 
@@ -49,6 +53,18 @@ def warns_if_too_far(test: Test) -> Test:
 def at_least_for(opsets: Mapping[str, int]) -> Callable[[Model], int]:
     """Make a `wanted_opset` for a runtime that gets these ops right only from these opsets on."""
     return lambda model: max([model.opset, *(opsets.get(n.op, 0) for n in model.graph.walk())])
+
+
+def denied_by(table: OpTable) -> Iterator[Limit]:
+    """Make limits of a table's `[[deny]]` entries."""
+    for entry in table.deny:
+        forms = [*map(checked_form, entry["ops"])]
+        fields = {**entry, "ops": {form.op for form in forms}}
+        yield Limit(**fields, test=partial(_has_form, forms), lowered=True)
+
+
+def _has_form(forms: Iterable[Form], node: Node) -> bool:
+    return bool(matching(forms, node))
 
 
 def rank_in(ranks: Container[int]) -> Test:

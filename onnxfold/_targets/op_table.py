@@ -7,10 +7,13 @@
 `allow`, `refuse`   for an op, or a glob of ops, the traits that work, or fail (see traits.py)
 `doubt`             ops that it may lack, with the reason
 `unmeasured`        of the ops that have no case, the only ones that it may have
+
+Each `[[deny]]` is a limit that the forms of a target file can say (see forms.py), and for which a
+lowering exists. Its other keys are those of a `Limit`.
 """
 
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -43,6 +46,7 @@ class OpTable:
     partial_domains: Collection[str] = ()  # it has some ops of these, which are not listed
     whole_domains: Collection[str] = ()  # it has every op of these
     ignores_domains: bool = False
+    deny: Sequence[Mapping[str, Any]] = ()
     has_every_op: bool = False  # for a target file, which lists the ops itself or denies some
 
     def corrected(self, corrections: Mapping[str, Any]) -> "OpTable":

@@ -26,3 +26,12 @@ def test_a_sequence_that_is_shorter_than_its_padding_is_tried():
 def test_a_dynamic_model_is_tried_at_two_sizes():
     fitted(model_of("float[N,3] x", "y = Sin(x)"), runtime := StandIn())
     assert len({feed["x"].shape for feed in runtime.feeds}) == 2
+
+
+def test_a_near_tie_that_the_runtime_breaks_otherwise_is_no_fault():
+    def rounding_otherwise(path, inputs):
+        return StandIn()(path, {"x": inputs["x"] * np.float32([1 + 1e-6, 1, 1])})
+
+    data = [{"x": np.float32([1, 1 + 2e-7, 0])}, {"x": np.float32([1, 2, 0])}]
+    model = model_of("float[3] x", "y = ArgMax(x)")
+    assert fitted(model, rounding_otherwise, test_data=data).report.trial.verdict == "agrees"

@@ -17,6 +17,7 @@ INPUTS = {
     "signal": "float[1,4,5]",
     "image": "float[1,2,6,6]",
     "cube": "float[3,2,3,4]",
+    "volume": "float[1,2,2,3,4]",
     "boxes": "float[1,5,4]",
     "scores": "float[1,1,5]",
     "ids": "int64[2,4]",
@@ -72,6 +73,17 @@ def branching(otherwise, rank=2):
 ERF = "d = Div(x, root)  e = Erf(d)"
 POOL = "kernel_shape = [3, 3], strides = [2, 2]"
 GRU = "s = GRU<hidden_size = 2{}>(x, inward, looping)  y = Squeeze(s, first)".format
+SHORT_LSTM = model_of(
+    "y, h, c = LSTM<hidden_size = 2>(x, w, r, b, lengths)",
+    w=(1, 8, 4),
+    r=(1, 8, 2),
+    b=(1, 16),
+    lengths=np.int32([1, 2, 1]),
+)
+TRILINEAR = model_of(
+    'y = Resize<mode = "linear", coordinate_transformation_mode = "half_pixel">(volume, , , to)',
+    to=np.int64([1, 2, 4, 6, 8]),
+)
 WRAP = model_of('y = Pad<mode = "wrap">(x, pads)', 19)
 BRANCH_RANKS = branching("Unsqueeze(x, one)", 3)
 BRANCH_SIZES = branching("Concat<axis = 0>(x, x)")

@@ -18,6 +18,10 @@ def scalar_operand(b: Patch, node: Node) -> Proposal:
 @lowering("Erf")
 def mirror_erf(b: Patch, node: Node) -> Value:
     """`Erf(x)` is `-Erf(-x)`, in which a runtime does not find a Gelu to approximate."""
+    b.warn(
+        "The lowering 'mirror-erf' keeps MNN from approximating Gelu, by up to 5e-4 in each. That "
+        "costs a transformer about a quarter of its speed. To decline, give --skip mirror-erf."
+    )
     return b.Neg(b.Erf(b.Neg(node.inputs[0])))
 
 

@@ -1,7 +1,7 @@
 """What MNN takes. Most of its limits are silent: the model converts, and computes wrongly."""
 
 from ..._graph import Node, dtypes
-from ..._graph.op_kinds import POOLING_OPS, RECURRENT_OPS
+from ..._graph.op_kinds import RECURRENT_OPS
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower.defaults import spell_out_defaults
 from .. import limits
@@ -36,12 +36,14 @@ def _tests_for_nan(equal: Node) -> bool:
     return equal.inputs[0] is equal.inputs[1] and equal.inputs[0].fact.dtype in dtypes.FLOATS
 
 
+_TABLE = table_named("mnn")
 # fmt: off
 TARGET = Target(
-    table=table_named("mnn"),
+    table=_TABLE,
     wanted_opset=limits.at_least_for({"RoiAlign": 16, "Upsample": 11}),
     lowerings=RuleSet.of(lowerings, spell_out_defaults),
     limits=(
+        *limits.denied_by(_TABLE),
         Limit("one-element-first", ["Add", "Sub", "Mul", "Div", "Pow", "Max", "Min"],
               _starts_with_one_element,
               "After a convolution, MNN miscomputes a first operand of one element and full rank.",
@@ -58,16 +60,6 @@ TARGET = Target(
         Limit("rounding", ["Round"], _rounds_exactly,
               "MNN rounds halves away from 0, not to even.", TRY_IT, sure=False, lowered=True),
         limits.SLOPE_AXIS,
-        Limit("roi-coordinates", ["RoiAlign"],
-              limits.lacks_attribute("coordinate_transformation_mode"),
-              "MNN shifts the rois by half a pixel if the coordinate mode is left out.",
-              "Simplify with --opset 16 or later.", lowered=True),
-        Limit("default-attribute", POOLING_OPS, limits.lacks_attribute("strides"),
-              "MNN crashes on a pool whose strides are left out.", lowered=True),
-        Limit("default-attribute", ["LogSoftmax"], limits.lacks_attribute("axis"),
-              "MNN crashes on a LogSoftmax whose axis is left out.", lowered=True),
-        Limit("reset-first", ["GRU"], lambda node: not node.attribute("linear_before_reset"),
-              "MNN miscomputes a GRU without `linear_before_reset`.", lowered=True),
         Limit("missing-outputs", RECURRENT_OPS, _lacks_outputs,
               "MNN crashes, or mixes the outputs up, if a recurrent layer leaves some out.",
               lowered=True),

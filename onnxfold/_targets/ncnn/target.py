@@ -85,10 +85,6 @@ def _has_computed_exponent(power: Node) -> bool:
     return is_data(power.inputs[1]) and (scalar(power.inputs[0]) or 0) <= 0
 
 
-def _crops(pad: Node) -> bool:
-    return min(operand_ints(pad, "pads") or (0,)) < 0
-
-
 def _has_steps(node: Node) -> bool:
     return set(operand_ints(node, "steps") or ()) - {1} != set()
 
@@ -125,13 +121,15 @@ def _wanted_opset(model: Model) -> int:
     return min(max(limits.with_plain_softmax(model), 12 if has_integers else 0), 17)
 
 
+_TABLE = table_named("ncnn")
 # fmt: off
 TARGET = Target(
-    table=table_named("ncnn"),
+    table=_TABLE,
     model_limits=(limits.UNPINNED,),
     wanted_opset=_wanted_opset,
     lowerings=LOWERINGS,
     limits=(
+        *limits.denied_by(_TABLE),
         *TYPE_LIMITS,
         *BATCH_LIMITS,
         Limit("recurrent-form", RECURRENT_OPS, lambda node: not _is_plain_recurrence(node),
@@ -147,12 +145,8 @@ TARGET = Target(
               lowered=True),
         Limit("uneven-pads", ["AveragePool"], limits.pads_unevenly,
               "pnnx takes an average only with the same padding at both ends.", lowered=True),
-        Limit("shuffle-order", ["DepthToSpace"], lambda node: node.attribute("mode") != "CRD",
-              "ncnn has DepthToSpace only in the mode CRD.", lowered=True),
         Limit("resize-places", ["Resize"], _blends_from_the_corner,
               "ncnn does not interpolate with the coordinate mode asymmetric.", lowered=True),
-        Limit("volume-resize", ["Resize"], lambda node: node.output.fact.rank == 5,
-              "ncnn miscomputes a Resize of a volume.", lowered=True),
         limits.NEAREST_ROUNDING,
         Limit("several-indices", ["Gather"], _gathers_several,
               "ncnn gathers only one index of computed data.", lowered=True),
@@ -181,10 +175,7 @@ TARGET = Target(
               sure=False, lowered=True),
         Limit("computed-exponent", ["Pow"], _has_computed_exponent,
               "ncnn takes a computed exponent only for a positive number.", lowered=True),
-        Limit("negative-pads", ["Pad"], _crops, "pnnx has no negative pads.", lowered=True),
         limits.SLOPE_AXIS,
-        Limit("no-bias", ["LayerNormalization"], lambda node: node.input(2) is None,
-              "pnnx needs the bias of a LayerNormalization.", lowered=True),
         limits.SPARSE_INITIALIZER,
     ),
 )

@@ -1,9 +1,9 @@
 """The limits that OpenCV 5 and OpenCV 4 share."""
 
+from ..._dims import less
 from ..._graph import Node, Value
 from ..._rewrite.queries import scalar
 from ..fixes import TRY_IT
-from ..limits import lacks_attribute
 from ..target import Limit
 
 
@@ -48,6 +48,11 @@ def _is_gated(product: Node) -> bool:
     return not halves and any(all(scalar(each) is None for each in user.inputs) for user in users)
 
 
+def _scatters_more_than_rows(node: Node) -> bool:
+    pairs = zip(node.inputs[0].fact.dims, node.inputs[1].fact.dims, strict=True)
+    return any(less(rows, indices) for rows, indices in pairs)
+
+
 def _is_shifted_erf(value: Value) -> bool:
     add = value.made_by("Add")
     return add is not None and any(each.made_by("Erf") for each in add.inputs)
@@ -60,6 +65,6 @@ GELU_ORDER = Limit("gelu-order", ["Mul"], _ends_gelu_oddly,
 GELU_FORM = Limit("gelu-form", ["Add"], _is_in_odd_gelu,
                   "OpenCV may crash on an Erf or a Tanh in a formula that resembles a Gelu.",
                   TRY_IT, sure=False, lowered=True)
-SPLIT_AXIS = Limit("default-attribute", ["Split"], lacks_attribute("axis"),
-                   "OpenCV splits along axis 1 if the axis is left out.", lowered=True)
+LONG_SCATTER = Limit("long-scatter", ["ScatterElements"], _scatters_more_than_rows,
+                     "OpenCV refuses more indices than the data has rows.", lowered=True)
 # fmt: on

@@ -21,12 +21,14 @@ from ..limits import (
     SPARSE_INITIALIZER,
     UNPINNED,
     attribute_not,
+    denied_by,
+    pads_unevenly,
     rank_not,
     warns_if_too_far,
     with_plain_softmax,
 )
 from ..op_table import table_named
-from ..opencv.limits import GELU_FORM, GELU_ORDER, SPLIT_AXIS
+from ..opencv.limits import GELU_FORM, GELU_ORDER, LONG_SCATTER
 from ..opencv.lowerings import constant_factor_last, subtract_negated
 from ..target import Limit, Target
 from ..traits import source
@@ -132,9 +134,10 @@ def _shares_indices(node: Node) -> bool:
     return node.inputs[1].tensor is not None and len(node.inputs[1].users) > 1
 
 
+_TABLE = table_named("opencv4")
 # fmt: off
 TARGET = Target(
-    table=table_named("opencv4"),
+    table=_TABLE,
     model_limits=(UNPINNED,),
     wanted_opset=with_plain_softmax,
     lowerings=RuleSet.of(
@@ -142,12 +145,14 @@ TARGET = Target(
         gathers.look_up_rows, convolutions.spell_out_padding, pools.pad_before_average,
         convolutions.add_unit_height, lowerings, spellings.align_ranks,
         constant_factor_last, subtract_negated,
-        slices.spell_out_split, defaults.spell_out_defaults,
+        slices.spell_out_split, defaults.spell_out_defaults, defaults.respell_default,
+        spellings.spell_out_shape, spellings.separate_by_maximum,
         reductions.vector_as_row, products.multiply_vector_as_row,
         slices.one_axis_at_a_time, slices.first_axis_in_a_row,
         gathers.fixed_places_as_gather,
     ),
     limits=(
+        *denied_by(_TABLE),
         Limit("constant-bool", [ANY_OP], _reads_constant_bool,
               "OpenCV 4 does not load boolean constants.", lowered=True),
         Limit("idle-cast", ["Cast"], _cast_changes_values,
@@ -172,6 +177,9 @@ TARGET = Target(
               "OpenCV 4 reflects or repeats only the last two of four axes.", lowered=True),
         Limit("counted-padding", ["AveragePool"], _counts_padding,
               "OpenCV 4 leaves the padding out of an average.", lowered=True),
+        Limit("uneven-pads", ["Conv"],
+              lambda node: node.inputs[0].fact.rank == 3 and pads_unevenly(node),
+              "OpenCV 4 miscomputes a 1-D Conv that pads its ends unequally.", lowered=True),
         Limit("dilated-padding", ["Conv"], _pads_less_than_it_dilates,
               "OpenCV 4 may miscompute a grouped Conv that pads by less than it dilates.", TRY_IT,
               sure=False),
@@ -197,7 +205,7 @@ TARGET = Target(
               "OpenCV 4 fails on constant indices that several nodes read.", lowered=True),
         GELU_FORM,
         GELU_ORDER,
-        SPLIT_AXIS,
+        LONG_SCATTER,
         SPARSE_INITIALIZER,
     ),
 )

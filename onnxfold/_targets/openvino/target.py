@@ -2,6 +2,9 @@
 
 from ..._graph import Node
 from ..._rewrite.profile import Violation
+from ..._rewrite.rules import RuleSet
+from ..._shapes import permutation
+from ..._transforms.lower.spellings import separate_by_maximum
 from .. import limits
 from ..fixes import MAKE_CONSTANT, RUN_ONNXFOLD
 from ..op_table import table_named
@@ -19,6 +22,14 @@ def _carries_empty_constant(node: Node) -> bool:
     return any(v.tensor is not None and not v.tensor.size for v in (*node.inputs, *results))
 
 
+def _swaps_as_many_heads_as_tokens(transpose: Node) -> bool:
+    product = transpose.inputs[0].made_by("MatMul")
+    if product is None or not product.inputs[0].made_by("Softmax"):
+        return False
+    sizes = product.output.fact.dims
+    return permutation(transpose) == (0, 2, 1, 3) and sizes[1] == sizes[2] != 1
+
+
 def _has_partial_block(node: Node) -> bool:
     shape, block = node.inputs[0].fact.static_shape, node.attribute("block_size")
     return bool(shape and block and shape[node.attribute("axis") % len(shape)] % block)
@@ -27,6 +38,7 @@ def _has_partial_block(node: Node) -> bool:
 # fmt: off
 TARGET = Target(
     table=table_named("openvino"),
+    lowerings=RuleSet.of(separate_by_maximum),
     opts_in=("drop-zero-state", "raise-transpose-rank"),
     model_limits=(
         Violation("zero-dimension", "OpenVINO reads a dimension of 0 as empty, not as any size.",
@@ -40,6 +52,9 @@ TARGET = Target(
         Limit("empty-constant", ["If", "Loop"], _carries_empty_constant,
               "OpenVINO reads an empty constant as a scalar, and may give wrong results.",
               "Write the constant as a ConstantOfShape.", sure=False, lowered=True),
+        Limit("heads-and-tokens", ["Transpose"], _swaps_as_many_heads_as_tokens,
+              "OpenVINO loses the Transpose after an attention with as many tokens as heads.",
+              lowered=True),
         limits.IF_RANKS,
         Limit("computed-axes", ["Unsqueeze"], limits.not_foldable(1),
               "OpenVINO needs the axes as constants.", MAKE_CONSTANT),

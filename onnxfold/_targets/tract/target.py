@@ -1,8 +1,8 @@
 """What tract takes."""
 
 from ..._dims import Source, at_most, source_of
-from ..._graph import EXIT, Node, dtypes, operand_ints
-from ..._graph.op_kinds import REDUCTION_OPS
+from ..._graph import EXIT, Node, behind, dtypes, operand_ints
+from ..._graph.op_kinds import REDUCTION_OPS, UNARY_OPS
 from ..._rewrite.profile import Violation
 from ..._rewrite.rules import RuleSet
 from .. import limits
@@ -28,6 +28,20 @@ def _may_end_beyond_data(node: Node) -> bool:
         if source_of([sizes[axis]]) == Source.DATA and not (is_open or at_most(end, sizes[axis])):
             return True
     return False
+
+
+def _steps_along_split_axis(node: Node) -> bool:
+    """tract moves a Slice in front of a Reshape, and fails if that made the axis."""
+    data, steps = node.inputs[0], operand_ints(node, "steps") or ()
+    reshape = behind(data, UNARY_OPS).made_by("Reshape")
+    axes = operand_ints(node, "axes") or range(len(steps))
+    sizes = (data.fact.dims[axis] for axis, step in zip(axes, steps, strict=False) if step != 1)
+    return reshape is not None and any(size not in reshape.inputs[0].fact.dims for size in sizes)
+
+
+def _counts_by_data(top_k: Node) -> bool:
+    is_computed = top_k.input(1) is not None and top_k.inputs[1].tensor is None
+    return is_computed and limits.size_source(top_k.inputs[0]) == Source.DATA
 
 
 def _gives_sizes(exit_: Node) -> bool:
@@ -74,6 +88,12 @@ TARGET = Target(
               "tract multiplies only matrices in Gemm.", lowered=True),
         Limit("slice-beyond-end", ["Slice"], _may_end_beyond_data,
               "tract fails if a Slice ends beyond a size that depends on data.", lowered=True),
+        Limit("strided-after-reshape", ["Slice"], _steps_along_split_axis,
+              "tract fails on a strided Slice along an axis that a Reshape has made.",
+              lowered=True),
+        Limit("computed-k", ["TopK"], _counts_by_data,
+              "tract fails on a computed k where the size of the data is computed too.",
+              lowered=True),
         Limit("size-as-output", [EXIT], _gives_sizes,
               "tract holds what is cast to int64 as sizes, which its Python API cannot return.",
               "Give that output another type, such as int32.", sure=False),

@@ -113,15 +113,15 @@ def write_out_broadcast(b: Patch, node: Node) -> Value | None:
 
 
 @lowering(ANY_OP)
-def separate_by_product(b: Patch, node: Node) -> Proposal:
-    """A product with 1 stands between a node and those that make its operands."""
-    return _separated(b, node, lambda x: b.Mul(x, 1))
-
-
-@lowering(ANY_OP)
 def separate_by_maximum(b: Patch, node: Node) -> Proposal:
     """`Max(x, x)`, which runtimes do not optimise away, stands between a node and its makers."""
     return _separated(b, node, lambda x: b.Max(x, x))
+
+
+@lowering(ANY_OP)
+def separate_by_product(b: Patch, node: Node) -> Proposal:
+    """A product with 1 stands between a node and those that make its operands."""
+    return _separated(b, node, lambda x: b.Mul(x, 1))
 
 
 def _separated(b: Patch, node: Node, unchanged: Callable[[Value], Value]) -> Proposal:

@@ -1,6 +1,6 @@
 import numpy as np
 from command_line import command, write
-from targets.checks import ERF, GRU, LimitTests, model_of
+from targets.checks import ERF, GRU, SHORT_LSTM, TRILINEAR, LimitTests, model_of
 
 LESS = "n = Sin(x)  c = Less(x, n)  y = Cast<to = 1>(c)"
 
@@ -19,6 +19,9 @@ class TestLimits(LimitTests):
         "roi-coordinates": model_of(
             "y = RoiAlign(image, r, zero)", 13, r=np.float32([[1, 1, 3, 4]])
         ),
+        "sequence-lengths": SHORT_LSTM,
+        "negative-pads": model_of("y = Pad(x, crop)", crop=np.int64([0, 0, -1, 0, 0, 0])),
+        "resize-rank": TRILINEAR,
         "reset-first": GRU(""),
         "missing-outputs": model_of(
             "s = LSTM<hidden_size = 1>(signal, w, r)  y = Squeeze(s, first)",

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from helpers import checked, parse
-from targets.checks import GRU, POOL, LimitTests, model_of, runs_right
+from targets.checks import GRU, POOL, TRILINEAR, LimitTests, model_of, runs_right
 
 NORM = "n = LayerNormalization(x, scale, scale)"
 
@@ -9,6 +9,7 @@ NORM = "n = LayerNormalization(x, scale, scale)"
 class TestLimits(LimitTests):
     target = "ncnn"
     lowered = {
+        "resize-rank": TRILINEAR,
         "floats-only": "b = Cast<to = 9>(ids)  u = Unsqueeze(b, first)  y = Cast<to = 1>(u)",
         "no-cast": "c = Greater(x, half)  y = Cast<to = 1>(c)",
         "many-axes": model_of(
@@ -54,6 +55,7 @@ class TestLimits(LimitTests):
     # A few, since pnnx takes a third of a second for each model.
     failing = (
         "no-cast",
+        "resize-rank",
         "batch-axis",
         "slice-steps",
         "axis-as-input",

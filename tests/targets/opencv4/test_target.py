@@ -6,6 +6,15 @@ from targets.opencv.test_target import SHARED
 class TestLimits(LimitTests):
     target = "opencv4"
     lowered = SHARED | {
+        "uneven-pads": model_of(
+            "y = Conv<kernel_shape = [3], pads = [2, 0]>(signal, w)", w=(4, 4, 3)
+        ),
+        "volume-residual": model_of(
+            "t = Tanh(volume)  c = Conv<kernel_shape = [1, 1, 1]>(volume, w)  y = Add(c, t)",
+            w=(2, 2, 1, 1, 1),
+        ),
+        "kernel-shape": model_of("y = Conv(image, w)", w=(2, 2, 1, 1)),
+        "old-flatten": "y = Flatten(x)",
         "constant-bool": "y = Where(mask, x, half)",
         "idle-cast": "i = Cast<to = 7>(x)  y = Cast<to = 1>(i)",
         "vector": "y = Add(x, v)",
@@ -37,3 +46,4 @@ class TestLimits(LimitTests):
             "y = Conv<group = 2, dilations = [2, 2], pads = [1, 1, 1, 1]>(image, w)", w=(2, 1, 3, 3)
         ),
     }
+    failing = sorted({*lowered, *reported} - {"kernel-shape", "old-flatten"})  # of older versions

@@ -16,6 +16,11 @@ EMPTY_BRANCH = parse(
 class TestLimits(LimitTests):
     target = "openvino"
     lowered = {
+        "heads-and-tokens": model_of(
+            """q = Reshape(image, heads)  k = Transpose<perm = [0, 1, 3, 2]>(q)  s = MatMul(q, k)
+            w = Softmax(s)  o = MatMul(w, q)  y = Transpose<perm = [0, 2, 1, 3]>(o)""",
+            heads=np.int64([1, 3, 3, 8]),
+        ),
         "loop-passes-input": parse("""(float[2] x, int64 n) => (float[2] y) <bool go = {1}> {
             y = Loop(n, go, x) <body = b(int64 i, bool c, float[2] v) => (bool d, float[2] v) {
                 d = Identity(c) }> }"""),

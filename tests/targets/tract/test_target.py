@@ -21,6 +21,11 @@ class TestLimits(LimitTests):
     target = "tract"
     elsewhere = (*LimitTests.elsewhere, "gemm-rank")
     lowered = {
+        "strided-after-reshape": model_of(
+            "r = Reshape(x, split)  y = Slice(r, zero, nine, first, two)", split=np.int64([1, 6, 4])
+        ),
+        "computed-k": """g = Greater(v, low)  n = NonZero(g)  i = Squeeze(n, zero)  d = Gather(v, i)
+            s = Shape(d)  k = Min(s, two)  y, j = TopK(d, k)""",
         "if-sizes": BRANCH_SIZES,
         "scalar-limits": parse(SCALAR_LIMITS),
         "causal-cache": model_of(
