@@ -112,6 +112,26 @@ def write_out_broadcast(b: Patch, node: Node) -> Value | None:
     return b.remake(node, *map(expanded, node.inputs)).output
 
 
+@lowering("Conv")
+def pad_before_conv(b: Patch, node: Node) -> Value | None:
+    """The padding of a Conv is a Pad of its own."""
+    pads = node.attribute("pads", ())
+    if not any(pads) or node.attribute("auto_pad") != "NOTSET":
+        return None
+    axes = len(pads) // 2
+    padded = b.Pad(node.inputs[0], pads=[0, 0, *pads[:axes], 0, 0, *pads[axes:]])
+    return b.remake(node, padded, *node.inputs[1:], pads=(0,) * len(pads)).output
+
+
+@lowering("Conv", "ConvTranspose")
+def bias_after_conv(b: Patch, node: Node) -> Value | None:
+    """The bias of a convolution is an Add of its own."""
+    if (bias := node.input(2)) is None:
+        return None
+    spatial = range(1, node.inputs[1].fact.rank - 1)
+    return b.Add(b.remake(node, *node.inputs[:2]).output, b.unsqueeze(bias, spatial))
+
+
 @lowering(ANY_OP)
 def separate_by_maximum(b: Patch, node: Node) -> Proposal:
     """`Max(x, x)`, which runtimes do not optimise away, stands between a node and its makers."""

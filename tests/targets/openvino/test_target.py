@@ -17,8 +17,9 @@ class TestLimits(LimitTests):
     target = "openvino"
     lowered = {
         "heads-and-tokens": model_of(
-            """q = Reshape(image, heads)  k = Transpose<perm = [0, 1, 3, 2]>(q)  s = MatMul(q, k)
-            w = Softmax(s)  o = MatMul(w, q)  y = Transpose<perm = [0, 2, 1, 3]>(o)""",
+            """q = Reshape(image, heads)  t = Tanh(q)  k = Transpose<perm = [0, 1, 3, 2]>(t)
+            h = Mul(q, half)  s = MatMul(h, k)  w = Softmax(s)  u = Sin(q)  o = MatMul(w, u)
+            y = Transpose<perm = [0, 2, 1, 3]>(o)""",
             heads=np.int64([1, 3, 3, 8]),
         ),
         "loop-passes-input": parse("""(float[2] x, int64 n) => (float[2] y) <bool go = {1}> {

@@ -78,6 +78,18 @@ CASES = [
     miss("write-out-broadcast", "the constant would be too large",
         graph("float[9999,999] x", "y = Sub(x, 0.5)"), illegal=form("Sub broadcast@1"), runs=False),
 
+    hit("pad-before-conv", "unequal pads",
+        graph(FREE, "y = Conv<pads = [2, 0]>(x, w)"), weights={"w": (2, 3, 3)},
+        illegal=form("Conv pads=[2,0]"), left="Pad Conv"),
+    miss("pad-before-conv", "it pads by itself",
+        graph(FREE, 'y = Conv<auto_pad = "SAME_UPPER">(x, w)'), weights={"w": (2, 3, 3)},
+        illegal=form("Conv !pads")),
+    hit("bias-after-conv", "a ConvTranspose",
+        graph(FREE, "y = ConvTranspose(x, w, b)"), weights={"w": (3, 2, 3), "b": (2,)},
+        illegal=form("ConvTranspose inputs=3"), left="ConvTranspose Add"),
+    miss("bias-after-conv", "there is none",
+        graph(FREE, "y = Conv(x, w)"), weights={"w": (2, 3, 3)}),
+
     hit("separate-by-product", "an Add after a Sigmoid",
         graph(FREE, GATE), illegal=form("Add after=Sigmoid"), left="Sigmoid Mul Add"),
     miss("separate-by-product", "no node makes an operand",
