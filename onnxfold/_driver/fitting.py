@@ -14,7 +14,7 @@ from .._fit.evidence import Evidence
 from .._fit.examples import example_of_ones, examples_from
 from .._fit.locating import Locator
 from .._fit.trials import OutOfBoundsError, Trials, Verdict
-from .._fit.versions import Versions, too_new
+from .._fit.versions import Versions, in_old_form, too_new
 from .._graph import Model, Node
 from .._report.results import Blocker, TargetTrial
 from .._targets.described import description_of, target_for
@@ -25,6 +25,9 @@ from .._verify.running.target_runtime import Runtime
 from .phases import Progress
 from .reporting import fitting_pins
 from .result import Draft, Result
+
+
+_ROUNDS_AT_ONE_OPSET = 3  # lowerings come first, since another opset changes every node
 
 
 def runtime_for(options: Options) -> Runtime:
@@ -62,6 +65,8 @@ class Fit:
         self._evidence = Evidence()
         self._examples: list[Example] = []
         self._versions: Versions | None = None
+        self._older_opset: int | None = None  # in which a form that was refused is spelt otherwise
+        self._old_forms_tried: set[str] = set()  # by op
         self._has_tried_versions = self._was_cut_short = False
         self._reproducers = blockers.Reproducers()
 
@@ -78,9 +83,12 @@ class Fit:
                 break
             known.add(target)
             self._was_cut_short = self._trials.is_out_of_bounds or len(known) == MAX_FIT_ROUNDS
-            if (following := self._round(target, last)) is None:
+            following = self._round(target, last)
+            if following is None and self._older_opset:  # the model cannot be converted
+                self._older_opset = None
+            elif following is None:
                 break
-            last = following
+            last = following or last
         return self._finished(self._plainest(best if last.verdict.failed else last))
 
     def _round(self, target: TargetFile, before: _Round) -> _Round | None:
@@ -141,7 +149,18 @@ class Fit:
                 locator.try_forms()
                 if self._target() in known:
                     locator.try_starts()
+                if self._target() in known or len(known) >= _ROUNDS_AT_ONE_OPSET:
+                    self._try_old_forms(model.opset)
         return self._target()
+
+    def _try_old_forms(self, opset: int) -> None:
+        """Go to an older opset, if a node that was refused runs in the form that it has there."""
+        for fault in () if self._options.opset else self._evidence.faults:
+            op = fault.forms[-1].op
+            if op not in self._old_forms_tried and (part := in_old_form(fault.part, opset)):
+                self._old_forms_tried.add(op)
+                if self._trials.expect(part) and not self._trials.of_part(part, op).failed:
+                    self._older_opset = opset = part.model.opset
 
     def _target(self, all_wide: bool = False) -> TargetFile:
         target = replace(self._given, denied=self._given.denied | self._evidence.denials(all_wide))
@@ -150,8 +169,8 @@ class Fit:
                 versions.opset or target.opset,
                 versions.ir_version or target.ir_version,
             )
-            return replace(target, opset=opset, ir_version=ir_version)
-        return target
+            target = replace(target, opset=opset, ir_version=ir_version)
+        return replace(target, opset=self._older_opset or target.opset)
 
     def _is_too_new(self, model: Model) -> bool:
         if (versions := self._versions) is None:
@@ -178,6 +197,10 @@ class Fit:
             return revised if is_located else [blockers.unlocated_blocker(verdict), *revised]
 
         result = best.draft.result(revise)
+        learnt = target
+        if verdict.failed:  # all that failed, but not an older opset that was tried in vain
+            self._older_opset = self._older_opset if self._older_opset == target.opset else None
+            learnt = self._target(all_wide=True)
         blamed = (b.node for b in result.report.blockers if b.sure and b.op and b.reproducer)
         node, reason = next(blamed, None), verdict.reason
         if node:
@@ -190,7 +213,7 @@ class Fit:
             self._trials.runtime.version,
             node,
             runs=self._trials.runs,
-            learnt=_news(self._target(all_wide=True) if verdict.failed else target, self._given),
+            learnt=_news(learnt, self._given),
             inference_seconds=verdict.seconds,
         )
         result.report = replace(result.report, trial=trial)

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import ModelProto, helper
 
 from .._base.errors import OptionError
-from .._graph import Fact, Model, Node, Value, dtypes
+from .._graph import OPERAND_SLOTS, Fact, Model, Node, Unknown, Value, dtypes, make_node
 from .parts import Part, connected
 from .trials import Trials, Verdict
 
@@ -63,6 +63,28 @@ def too_new(model: Model, trials: Trials) -> Versions | None:
     )
 
 
+def in_old_form(part: Part, below: int) -> Part | None:
+    """Write a part of one node in the last opset in which its constant inputs were attributes.
+
+    An importer may take a new opset, and still read an op only in its old form.
+    """
+    node, *others = part.model.graph
+    slots = OPERAND_SLOTS.get(node.op, {})
+    given = {name: value for name, slot in slots.items() if (value := node.input(slot.position))}
+    if others or not given or node.inputs[0].name not in part.feed:
+        return None
+    opset = min(slots[name].since for name in given) - 1
+    if opset >= below:
+        return None
+    try:
+        old = make_node(node.op, [Value()], node.attributes | given, opset, len(node.outputs))
+    except Unknown:
+        return None
+    for new, value in zip(old.outputs, node.outputs, strict=True):
+        new.fact = value.fact
+    return connected([old], {old.inputs[0]: part.feed[node.inputs[0].name]}, _header(opset))
+
+
 def _last_taken(taken: int, highest: int, fails: Callable[[int], bool]) -> int:
     return taken + bisect_left(range(taken + 1, highest + 1), True, key=fails)
 
@@ -76,5 +98,9 @@ def _trivial(op: str, opset: int, ir_version: int) -> Part:
     inputs = [Value() for _ in range(_OPS[op])]
     node = Node(op, inputs)
     node.output.fact = Fact(dtypes.FLOAT, _IMAGE.shape)
-    header = ModelProto(ir_version=ir_version, opset_import=[helper.make_opsetid("", opset)])
-    return connected([node], dict.fromkeys(inputs, _IMAGE), header)
+    return connected([node], dict.fromkeys(inputs, _IMAGE), _header(opset, ir_version))
+
+
+def _header(opset: int, ir_version: int | None = None) -> ModelProto:
+    imports = [helper.make_opsetid("", opset)]
+    return ModelProto(ir_version=ir_version or _oldest_ir_version(opset), opset_import=imports)

@@ -144,3 +144,11 @@ def test_a_runtime_that_only_builds_is_fitted_and_claims_no_more():
 
     trial = fitted(BLOCK, converts).report.trial
     assert (trial.verdict, trial.learnt) == ("builds", ("deny HardSigmoid",))
+
+
+def test_an_importer_that_reads_only_the_old_form_of_an_op_gets_that_opset():
+    def refuses(node, graph):
+        return node.op_type not in ("Relu", "Clip") or len(node.input) > 1
+
+    result = fitted(model_of("float[2,3] x", "y = Clip(x, -0.5, 0.5)"), StandIn(refuses))
+    assert (result.report.trial.verdict, result.report.after.opset) == ("agrees", 10)
