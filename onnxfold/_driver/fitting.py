@@ -26,7 +26,6 @@ from .phases import Progress
 from .reporting import fitting_pins
 from .result import Draft, Result
 
-
 _ROUNDS_AT_ONE_OPSET = 3  # lowerings come first, since another opset changes every node
 
 

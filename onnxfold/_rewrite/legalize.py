@@ -1,8 +1,9 @@
 """Lowering illegal nodes. A lowering counts only if what it writes is, or can be made, legal."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
-from functools import partial
+from typing import TypeAlias
 
 from .._base.limits import MAX_UNPACKING
 from .._graph import Node
@@ -14,76 +15,99 @@ from .profile import Violation
 from .rules import Rule, RuleSet
 
 _MAX_NESTING = 4  # lowerings of what lowerings wrote; the search branches at each level
+_MAX_REJECTIONS = 3  # of patches that look alike, after which no more of them are searched
+
+_Path: TypeAlias = tuple[tuple[str, str], ...]  # the lowerings that led here, each with its op
+_Illegal: TypeAlias = set[tuple[str, Violation]]  # each with the op that has it
 
 
-def legalize(gate: Gate, lowerings: RuleSet, *, required: bool = False) -> bool:
-    """Lower illegal nodes in one sweep. If that returns True, tidy up and sweep again."""
-    gate.journal.obstacles.clear()
-    return gate.sweep(partial(_lower, gate, lowerings, required))
+class Legalizer:
+    """Searches for lowerings, and remembers its dead ends from one sweep to the next."""
 
+    _gate: Gate
 
-def _lower(gate: Gate, lowerings: RuleSet, required: bool, node: Node) -> list[Node] | None:
-    if not lowerings.for_op(node.op) or not (violations := gate.profile.violations(node)):
-        return None
-    journal = gate.journal
-    for rule, patch in _lowered_forms(gate, lowerings, node, violations, path=()):
-        old = cost_of([inner for each in patch.displaced() for inner in each.walk()])
-        new = cost_of(patch.added)
-        room = journal.room - (new - replace(old, bytes=min(new.bytes, MAX_UNPACKING * old.bytes)))
-        if min(room.nodes, room.bytes) < 0:
-            journal.declined[rule.name, node.label] = "lowerings have added all that they may"
-            continue
-        if gate.commit_checked(rule.name, patch, required):
-            journal.room = room
-            step = (journal.required if required else journal.steps)[-1]
+    def __init__(self, lowerings: RuleSet, *, required: bool = False) -> None:
+        self._lowerings, self._required = lowerings, required
+        self._dead_ends: dict[Hashable, list[_Illegal]] = defaultdict(list)
+
+    def sweep(self, gate: Gate) -> bool:
+        """Lower illegal nodes in one sweep. If that returns True, tidy up and sweep again."""
+        self._gate = gate
+        gate.journal.obstacles.clear()
+        return gate.sweep(self._lower)
+
+    def _lower(self, node: Node) -> list[Node] | None:
+        gate, journal = self._gate, self._gate.journal
+        if not self._lowerings.for_op(node.op) or not (violations := gate.profile.violations(node)):
+            return None
+        for rule, patch in self._lowered_forms(node, violations, path=()):
+            old = cost_of([inner for each in patch.displaced() for inner in each.walk()])
+            new = cost_of(patch.added)
+            earned = replace(old, bytes=min(new.bytes, MAX_UNPACKING * old.bytes))
+            room = journal.room - new + earned
+            if min(room.nodes, room.bytes) < 0:
+                journal.declined[rule.name, node.label] = "lowerings have added all that they may"
+                continue
+            if not gate.commit_checked(rule.name, patch, self._required):
+                return None  # it was skipped, and so are the others, to keep bisecting true
+            step = (journal.required if self._required else journal.steps)[-1]
             journal.lowered.append(Lowered(step, patch.violations[0].reason, new - old))
+            journal.room = room
             return patch.added
-        return None  # it was skipped, and so are the second-best forms, to keep bisecting true
-    return None
+        return None
 
+    def _lowered_forms(
+        self, node: Node, violations: Collection[Violation], path: _Path
+    ) -> Iterator[tuple[Rule, Patch]]:
+        """Yield patches that end a violation and add none."""
+        gate, context = self._gate, self._gate.facts.context
+        for rule in self._lowerings.for_op(node.op):
+            if (rule.name, node.op) in path:
+                continue
+            assumed, patch = context.assumptions.copy(), gate.patch(node)
+            patch.violations = list(violations)
+            if gate.propose(rule, patch) and gate.agrees(rule.name, patch):
+                with patch.on_trial():
+                    is_legal = self._make_legal(rule, patch, (*path, (rule.name, node.op)))
+                if is_legal:
+                    yield rule, patch
+            patch.discard()
+            context.assumptions = assumed
 
-def _lowered_forms(
-    gate: Gate,
-    lowerings: RuleSet,
-    node: Node,
-    violations: Collection[Violation],
-    path: tuple[tuple[str, str], ...],
-) -> Iterator[tuple[Rule, Patch]]:
-    """Yield patches that end a violation and add none. `path` has the lowerings that led here."""
-    context = gate.facts.context
-    for rule in lowerings.for_op(node.op):
-        if (rule.name, node.op) in path:
-            continue
-        assumed, patch = context.assumptions.copy(), gate.patch(node)
-        patch.violations = list(violations)
-        if gate.propose(rule, patch) and gate.agrees(rule.name, patch):
-            with patch.on_trial():
-                left = _legalize_within(gate, lowerings, patch, (*path, (rule.name, node.op)))
-            if rule.provisional or left < set(violations):
-                patch.violations = sorted(violations, key=left.__contains__)  # the ended first
-                yield rule, patch
-            elif raised := sorted(each.reason for each in left.difference(violations)):
-                reason = f"what it writes is not legal either: {raised[0]}"
-                gate.journal.declined[rule.name, node.label] = reason
-        patch.discard()
-        context.assumptions = assumed
+    def _make_legal(self, rule: Rule, patch: Patch, path: _Path) -> bool:
+        """Lower the new nodes of a patch on trial, and say whether that leaves fewer violations."""
+        illegal, had = self._illegal(patch), set(patch.violations)
+        is_static = all(value.fact.static_shape is not None for value in patch.node.outputs)
+        rejections = self._dead_ends[path, frozenset(illegal), frozenset(had), is_static]
+        if len(rejections) >= _MAX_REJECTIONS:
+            illegal = rejections[-1]
+        elif illegal and len(path) < _MAX_NESTING:
+            self._lower_within(patch, path)
+            illegal = self._illegal(patch)
+        left = {violation for _, violation in illegal}
+        if rule.provisional or left < had:
+            patch.violations = sorted(patch.violations, key=left.__contains__)  # the ended first
+            return True
+        rejections.append(illegal)
+        journal = self._gate.journal
+        journal.obstacles.update(op for op, _ in illegal)
+        if raised := sorted(each.reason for each in left - had):
+            reason = f"what it writes is not legal either: {raised[0]}"
+            journal.declined[rule.name, patch.node.label] = reason
+        return False
 
+    def _lower_within(self, patch: Patch, path: _Path) -> None:
+        for node in to_be_judged(patch):
+            if node.graph and (violations := self._gate.profile.violations(node)):
+                for _, inner in self._lowered_forms(node, violations, path):
+                    if _stays_within(inner, patch):
+                        _absorb(inner, patch)
+                        break
 
-def _legalize_within(
-    gate: Gate, lowerings: RuleSet, patch: Patch, path: tuple[tuple[str, str], ...]
-) -> set[Violation]:
-    """Lower the new nodes of a patch on trial, and return the violations that are left."""
-    for node in to_be_judged(patch) if len(path) < _MAX_NESTING else ():
-        if node.graph and (violations := gate.profile.violations(node)):
-            for _, inner in _lowered_forms(gate, lowerings, node, violations, path):
-                if _stays_within(inner, patch):
-                    _absorb(inner, patch)
-                    break
-    stays = all(swap.old.producer is not patch.node for swap in patch.swaps)
-    nodes = [*to_be_judged(patch), *([patch.node] if stays else [])]
-    left = {node: gate.profile.violations(node) for node in nodes}
-    gate.journal.obstacles.update(node.op for node in nodes if left[node])
-    return {each for found in left.values() for each in found}
+    def _illegal(self, patch: Patch) -> _Illegal:
+        stays = all(swap.old.producer is not patch.node for swap in patch.swaps)
+        nodes = [*to_be_judged(patch), *([patch.node] if stays else [])]
+        return {(node.op, each) for node in nodes for each in self._gate.profile.violations(node)}
 
 
 def _stays_within(inner: Patch, outer: Patch) -> bool:

@@ -8,7 +8,7 @@ from .._base.options import Options
 from .._graph import Model
 from .._rewrite.gate import Gate
 from .._rewrite.journal import Journal
-from .._rewrite.legalize import legalize
+from .._rewrite.legalize import Legalizer
 from .._rewrite.profile import Table
 from .._rewrite.rules import RuleSet
 from .._shapes import Propagator, forget_ties, note_ties
@@ -90,9 +90,10 @@ class Rewriter:
     ) -> None:
         """Lower the nodes that violate the tables, and tidy up with legal results only."""
         lowerings = lowerings.without(() if required else self.journal.skip)
+        legalizer = Legalizer(lowerings, required=required)
         for _ in range(MAX_LOWERING_ROUNDS if lowerings else 0):
             self._progress("Lowering")
-            if not legalize(self.gate(*more_tables), lowerings, required=required):
+            if not legalizer.sweep(self.gate(*more_tables)):
                 return
             self.simplify(tidying, *more_tables, minds_neighbours=True)
 

@@ -14,7 +14,6 @@ from ..._graph.op_kinds import (
     COMMUTATIVE_OPS,
     REDUCTION_OPS,
     SOFTMAX_OPS,
-    VIEW_OPS,
 )
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, Proposal, lowering
@@ -71,9 +70,9 @@ def spell_out_bounds(b: Patch, node: Node) -> Value | None:
     return b.Slice(x, starts=first, ends=last, axes=axes, steps=steps if b.opset >= 10 else None)
 
 
-@lowering(*VIEW_OPS)
+@lowering("Reshape")
 def spell_out_shape(b: Patch, node: Node) -> Value:
-    """A view of known sizes is a Reshape that lists them all, with no 0 and no -1."""
+    """A Reshape to known sizes lists them all, with no 0 and no -1."""
     return b.Reshape(node.inputs[0], sizes_of(node.output))
 
 
@@ -110,17 +109,6 @@ def write_out_broadcast(b: Patch, node: Node) -> Value | None:
         return b.constant(np.broadcast_to(operand.tensor.array(), shape), operand.fact.dtype)
 
     return b.remake(node, *map(expanded, node.inputs)).output
-
-
-@lowering("Conv")
-def pad_before_conv(b: Patch, node: Node) -> Value | None:
-    """The padding of a Conv is a Pad of its own."""
-    pads = node.attribute("pads", ())
-    if not any(pads) or node.attribute("auto_pad") != "NOTSET":
-        return None
-    axes = len(pads) // 2
-    padded = b.Pad(node.inputs[0], pads=[0, 0, *pads[:axes], 0, 0, *pads[axes:]])
-    return b.remake(node, padded, *node.inputs[1:], pads=(0,) * len(pads)).output
 
 
 @lowering("Conv", "ConvTranspose")

@@ -49,10 +49,10 @@ CASES = [
     miss("spell-out-bounds", "it runs backwards",
         graph(X, "y = Slice(x, [-1], [-99], [2], [-1])"), illegal=form("Slice negative@1")),
 
-    hit("spell-out-shape", "an Unsqueeze",
-        graph(X, "y = Unsqueeze(x, [1])"), illegal=["Unsqueeze"], left="Reshape"),
+    hit("spell-out-shape", "a 0 and a -1",
+        graph(X, "y = Reshape(x, [0, -1])"), illegal=form("Reshape negative@1"), left="Reshape"),
     miss("spell-out-shape", "a size is dynamic",
-        graph(FREE, "y = Unsqueeze(x, [1])"), illegal=["Unsqueeze"]),
+        graph(FREE, "y = Reshape(x, [-1, 2])"), illegal=form("Reshape negative@1")),
 
     hit("swap-operands", "a constant comes first",
         graph(FREE, "y = Mul(w, x)"), weights={"w": (4,)}, illegal=form("Mul constant@0")),
@@ -78,12 +78,6 @@ CASES = [
     miss("write-out-broadcast", "the constant would be too large",
         graph("float[9999,999] x", "y = Sub(x, 0.5)"), illegal=form("Sub broadcast@1"), runs=False),
 
-    hit("pad-before-conv", "unequal pads",
-        graph(FREE, "y = Conv<pads = [2, 0]>(x, w)"), weights={"w": (2, 3, 3)},
-        illegal=form("Conv pads=[2,0]"), left="Pad Conv"),
-    miss("pad-before-conv", "it pads by itself",
-        graph(FREE, 'y = Conv<auto_pad = "SAME_UPPER">(x, w)'), weights={"w": (2, 3, 3)},
-        illegal=form("Conv !pads")),
     hit("bias-after-conv", "a ConvTranspose",
         graph(FREE, "y = ConvTranspose(x, w, b)"), weights={"w": (3, 2, 3), "b": (2,)},
         illegal=form("ConvTranspose inputs=3"), left="ConvTranspose Add"),
