@@ -12,6 +12,8 @@ from .parts import Part
 from .trials import Verdict
 
 _ENOUGH_FAULTS = 2  # of an op that never worked, after which its other forms are not tried
+# Nearly every runtime has these, and doing without them is costly. So other spellings come first.
+_BASIC_OPS, _ENOUGH_BASIC_FAULTS = ("Concat", "Conv", "MatMul", "Reshape", "Transpose"), 5
 # Of two traits that tell as much, the one that matches earlier is the likelier cause.
 _LIKELIEST = (
     r"negative@|axis=-|axes=.*-",
@@ -67,9 +69,12 @@ class Evidence:
         form = form_of(node)
         if form in self._tried:
             return False
-        if self._working[form.op] or form.op in self._stuck:
-            return True
-        return sum(fault.forms[-1].op == form.op for fault in self.faults) < _ENOUGH_FAULTS
+        return bool(self._working[form.op]) or form.op in self._stuck or self._may_exist(form.op)
+
+    def _may_exist(self, op: str) -> bool:
+        """Say whether too few forms have failed to suppose that the runtime lacks the op."""
+        enough = _ENOUGH_BASIC_FAULTS if op in _BASIC_OPS else _ENOUGH_FAULTS
+        return sum(fault.forms[-1].op == op for fault in self.faults) < enough
 
     def fault_of(self, node: Node) -> Fault | None:
         return next((each for each in self.faults if matching(each.forms[-1:], node)), None)
@@ -91,7 +96,8 @@ class Evidence:
             self._stuck |= in_the_way or left
 
     def denials(self, all_wide: bool = False) -> frozenset[Form]:
-        narrow = () if all_wide else self._stuck
+        unproven = {op for op in _BASIC_OPS if not self._working[op] and self._may_exist(op)}
+        narrow = () if all_wide else self._stuck | unproven
         failing = [form for fault in self.faults for form in fault.forms]
         found = {form if form.op in narrow else self._widened(form, failing) for form in failing}
         return frozenset(

@@ -104,7 +104,7 @@ def test_a_blocker_comes_with_a_model_that_shows_it(fault, tmp_path):
 
 
 def test_the_runtime_overrules_a_table_and_the_saved_file_remembers(tmp_path):
-    model, path = model_of("float[2,2] x", "y = Det(x)"), tmp_path / "newer.toml"
+    model, path = model_of("float[4,4] x", "y = Det(x)"), tmp_path / "newer.toml"
     assert onnxfold.inspect(model, target="tract").blocked
     assert not fitted(model, StandIn(), target="tract", save_target=path).report.blocked
     assert not onnxfold.inspect(model, target=path).blocked
@@ -112,7 +112,7 @@ def test_the_runtime_overrules_a_table_and_the_saved_file_remembers(tmp_path):
 
 def test_a_build_disproves_a_refusal_but_not_wrong_numbers():
     model = parse(
-        """(float[2,2] m, float[3,1,2] x) => (float d, float[3,1,1,2] y) { d = Det(m)
+        """(float[4,4] m, float[T,1,2] x) => (float d, float[T,1,1,2] y) { d = Det(m)
             y = RNN<hidden_size = 2, activations = ["Softplus"]>(x, w, w) }""",
         w=(1, 2, 2),
     )

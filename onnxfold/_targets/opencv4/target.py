@@ -182,7 +182,7 @@ TARGET = Target(
               "OpenCV 4 miscomputes a 1-D Conv that pads its ends unequally.", lowered=True),
         Limit("dilated-padding", ["Conv"], _pads_less_than_it_dilates,
               "OpenCV 4 may miscompute a grouped Conv that pads by less than it dilates.", TRY_IT,
-              sure=False),
+              sure=False, lowered=True),
         Limit("constant-matrices", ["MatMul"], _repeats_constant_matrices,
               "OpenCV 4 miscomputes when it must broadcast several constant matrices.",
               lowered=True),

@@ -31,7 +31,8 @@ class TestLimits(LimitTests):
         "default-attribute": "y = MaxPool<kernel_shape = [2]>(signal)",
     }
     reported = {}
-    failing = sorted(lowered.keys() - {"rough-gelu"})  # whose error is within the tolerance
+    # The first's error is within the tolerance, and the second corrupts the heap.
+    failing = sorted(lowered.keys() - {"rough-gelu", "resize-rank"})
 
 
 def test_trying_finds_the_node_that_is_silently_wrong(runtimes, tmp_path):

@@ -33,6 +33,7 @@ class TestLimits(LimitTests):
         "instance-norm-rank": model_of("y = InstanceNormalization(x, k, k)", k=(3,)),
         "bias-shape": "g = Flatten<axis = 2>(x)  y = Gemm(g, matrix, half)",
         "negative-base": "y = Pow(x, three)",
+        "computed-exponent": "p = Exp(x)  y = Pow(p, x)",
         "slope-axis": "y = PRelu(x, scale)",
         "no-bias": "y = LayerNormalization(x, scale)",
         "auto-pad": f'y = MaxPool<{POOL}, auto_pad = "SAME_UPPER">(image)',

@@ -40,10 +40,9 @@ class TestLimits(LimitTests):
             "y = Add(a, b)",
             i=np.arange(12).reshape(2, 3, 2) % 4,
         ),
-    }
-    reported = {
         "dilated-padding": model_of(
             "y = Conv<group = 2, dilations = [2, 2], pads = [1, 1, 1, 1]>(image, w)", w=(2, 1, 3, 3)
         ),
     }
-    failing = sorted({*lowered, *reported} - {"kernel-shape", "old-flatten"})  # of older versions
+    reported = {}
+    failing = sorted(lowered.keys() - {"kernel-shape", "old-flatten"})  # of older versions

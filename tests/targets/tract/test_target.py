@@ -14,7 +14,7 @@ from targets.checks import (
 
 import onnxfold
 
-UNSUPPORTED = parse("(float[3,2,2] x) => (float[3] y) { s = Sin(x)   y = Det(s) }")
+UNSUPPORTED = parse("(float[3,4,4] x) => (float[3] y) { s = Sin(x)   y = Det(s) }")
 
 
 class TestLimits(LimitTests):
