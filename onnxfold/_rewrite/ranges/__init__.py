@@ -9,7 +9,7 @@ from contextlib import suppress
 from ..._dims import bounds
 from ..._graph import Unknown, Value
 from . import layers  # noqa: F401  (it registers rules)
-from .elementwise import RANGE_RULES, range_of_tensor
+from .elementwise import RANGE_RULES, position, range_of_tensor
 from .intervals import ZERO, Range
 
 __all__ = ["Range", "Ranges"]
@@ -66,6 +66,9 @@ class Ranges:
             if value is node.output or node.op == "Split":
                 with suppress(Unknown):
                     found = rule(node, self).stored_as(fact.dtype)
+        if node and node.op == "TopK" and value is not node.output:
+            with suppress(Unknown):
+                found = position(node, self)
         if fact.known_elements:
             lows, highs = zip(*map(bounds, fact.known_elements), strict=True)
             return Range(max(found.low, min(lows)), min(found.high, max(highs)))

@@ -32,9 +32,23 @@ def gather_nd_as_gather(b: Patch, node: Node) -> Value:
 def gather_elements_as_gather(b: Patch, node: Node) -> Value:
     """GatherElements is a Gather from the flattened data."""
     data, indices = node.inputs
-    places = [places_along(b, indices, axis) for axis in range(data.fact.rank)]
-    places[data.fact.axis(node.attribute("axis"))] = indices
+    along = data.fact.axis(node.attribute("axis"))
+    if column := row_indices(node):
+        indices = regrouped(b, column, *lengths(b, column)[: along + 1])
+    places = [places_along(b, indices, axis) for axis in range(indices.fact.rank)]
+    places[along] = indices
     return _gather_at(b, data, places)
+
+
+def row_indices(node: Node) -> Value | None:
+    """Return the indices before they were repeated along all later axes, to move whole rows."""
+    data, indices = node.inputs[:2]
+    kept = data.fact.axis(node.attribute("axis")) + 1
+    repeat = indices.made_by("Expand", "Tile")
+    column = repeat.inputs[0] if repeat else indices
+    wanted = (*indices.fact.dims[:kept], *[1] * (data.fact.rank - kept))
+    is_whole = indices.fact.dims[kept:] == data.fact.dims[kept:]
+    return column if is_whole and column.fact.shape == wanted else None
 
 
 def _gather_at(b: Patch, data: Value, places: list[Value]) -> Value:
@@ -75,9 +89,9 @@ def compress_by_nonzero(b: Patch, node: Node) -> Value:
 
 @lowering("Gather")
 def look_up_rows(b: Patch, node: Node) -> Value | None:
-    """A lookup in a constant table has a matrix for the table, and one for the indices."""
+    """A lookup has a matrix for the table, and one for the indices."""
     table, indices = node.inputs
-    if table.tensor is None or working_axis(node, b.opset):
+    if indices.tensor or working_axis(node, b.opset):
         return None
     return looked_up(b, table, indices)
 

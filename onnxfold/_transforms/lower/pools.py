@@ -124,8 +124,23 @@ def pool_by_planes(b: Patch, node: Node) -> Value | None:
     batch, channels, depth, *sizes = lengths(b, x)
     planes = _along(b, node, regrouped(b, x, batch, [channels, depth], *sizes), (1, 2))
     sizes = lengths(b, planes)[2:]
-    y = _along(b, node, regrouped(b, planes, batch, channels, depth, sizes), (0, None))
-    return regrouped(b, y, batch, channels, lengths(b, y)[2], *sizes)
+    columns = regrouped(b, planes, batch, channels, depth, sizes)
+    if _windows_fit(node):
+        y = _along(b, node, columns, (0, None))
+        return regrouped(b, y, batch, channels, lengths(b, y)[2], *sizes)
+    # The planes may now be empty, which a pool allows only of its batch.
+    rows = regrouped(
+        b, b.Transpose(columns, perm=[0, 1, 3, 2]), [batch, channels, *sizes], 1, depth, 1
+    )
+    y = _along(b, node, rows, (0, None))
+    return b.Transpose(
+        regrouped(b, y, batch, channels, *sizes, lengths(b, y)[2]), perm=[0, 1, 4, 2, 3]
+    )
+
+
+def _windows_fit(pool: Node) -> bool:
+    """Say whether the padded data is proved to be as long as the window, along every axis."""
+    return all(nonnegative(axis.room) for axis in windows(pool, pool.attribute("kernel_shape")))
 
 
 @lowering(*POOLING_OPS)
@@ -134,6 +149,8 @@ def pool_one_axis_at_a_time(b: Patch, node: Node) -> Value | None:
     x, kernel = node.inputs[0], node.attribute("kernel_shape")
     if sum(size > 1 for size in kernel) < 2 or not all(map(is_unused, node.outputs[1:])):
         return None
+    if not _windows_fit(node):
+        b.decline("one pool may leave the data empty, which the next refuses")
     for axis in range(len(kernel)):
         x = _along(b, node, x, tuple(each if each == axis else None for each in range(len(kernel))))
     return x
@@ -145,7 +162,7 @@ def average_as_conv(b: Patch, node: Node) -> Value | None:
     x, kernel, pads = node.inputs[0], node.attribute("kernel_shape"), explicit_pads(node)
     if node.attribute("ceil_mode") or (any(pads) and not node.attribute("count_include_pad")):
         return None
-    if not all(nonnegative(axis.room) for axis in windows(node, kernel)):
+    if not _windows_fit(node):
         b.decline("the data may be shorter than the window, which a Conv refuses")
     (channels,) = known_sizes(x.fact.dims[1:2])
     share = b.constant_like(1 / math.prod(kernel), x)

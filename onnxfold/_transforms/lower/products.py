@@ -65,8 +65,8 @@ def matmul_as_gemm(b: Patch, node: Node) -> Value | None:
 def matmul_as_conv(b: Patch, node: Node) -> Value | None:
     """A MatMul by a constant matrix is a Conv with a kernel of 1, and an image for each row."""
     x, matrix = node.inputs
-    if matrix.tensor is None or matrix.fact.rank != 2:
-        return None
+    if matrix.tensor is None or matrix.fact.rank != 2 or x.fact.dtype == dtypes.DOUBLE:
+        return None  # few runtimes have a Conv of doubles
     front, (inner, columns) = lengths(b, x)[:-1], sizes_of(matrix)
     weights = b.reshape(b.Transpose(matrix, perm=[1, 0]), [columns, inner, 1, 1])
     y = b.Conv(regrouped(b, x, front, inner, 1, 1), weights, kernel_shape=[1, 1])

@@ -114,7 +114,9 @@ def _in_reduced_shape(b: Patch, reduction: Node, results: Value) -> Value:
 def reduce_by_global_pool(b: Patch, node: Node) -> Value | None:
     """A mean or a maximum is a global pool, with a channel for each element of the result."""
     x, is_mean = node.inputs[0], node.op == "ReduceMean"
-    if x.fact.dtype not in dtypes.FLOATS or not (is_mean or b.ranges.of(x).is_finite):
+    if x.fact.dtype not in (dtypes.FLOAT16, dtypes.FLOAT):
+        return None  # few runtimes pool any other type
+    if not (is_mean or b.ranges.of(x).is_finite):
         return None  # a pool may give the lowest number for minus infinity
     known_sizes(x.fact.dims)  # a pool refuses empty data
     image = b.unsqueeze(_as_rows(b, node), [3])

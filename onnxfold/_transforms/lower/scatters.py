@@ -12,7 +12,7 @@ from ..._rewrite.patch import Patch
 from ..._rewrite.reshaping import inverse
 from ..._rewrite.rules import lowering
 from .axes import afford, counting_type, lengths, moved, number, places_along, regrouped
-from .gathers import joined_offset
+from .gathers import joined_offset, row_indices
 from .low_rank import sizes_of
 from .one_hot import chosen_sum, one_hot
 
@@ -50,10 +50,7 @@ def _as_rows(b: Patch, node: Node) -> _Rows:
     axis = data.fact.axis(node.attribute("axis"))
     if any(data.fact.dims[each] != indices.fact.dims[each] for each in range(rank) if each != axis):
         raise Unknown("its updates may not span the other axes of its data")
-    # Indices that were expanded over the later axes move whole rows.
-    expand = indices.made_by("Expand")
-    column = expand.inputs[0] if expand else indices
-    if column.fact.dims == (*indices.fact.dims[: axis + 1], *[1] * (rank - 1 - axis)):
+    if column := row_indices(node):
         order, indices = list(range(rank)), column
     else:
         order, axis = moved(rank, axis, rank - 1), rank - 1

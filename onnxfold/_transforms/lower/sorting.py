@@ -2,6 +2,7 @@
 
 import math
 
+from ..._dims import bounds
 from ..._graph import Node, Value, dtypes, operand, softmax_axes, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused
@@ -15,6 +16,7 @@ from .axes import (
     lengths,
     moved,
     number,
+    padded,
     places_along,
     regrouped,
 )
@@ -70,7 +72,11 @@ def hardmax_by_argmax(b: Patch, node: Node) -> Value:
     x, axes = node.inputs[0], softmax_axes(node, b.opset)
     sizes, axis = lengths(b, x), axes[0]
     rows = regrouped(b, x, *sizes[:axis], sizes[axis:]) if axes[1:] else x
-    chosen = b.Equal(b.ArgMax(rows, axis=axis, keepdims=1), places_along(b, rows, axis))
+    may_be_empty = bounds(rows.fact.dims[axis])[0] < 1  # which ArgMax refuses
+    filled = padded(b, rows, axis, 0, 1, -math.inf) if may_be_empty else rows
+    chosen = b.Equal(b.ArgMax(filled, axis=axis, keepdims=1), places_along(b, rows, axis))
+    if b.ranges.of(x).may_be_nan:  # onnxruntime never marks one
+        chosen = b.And(chosen, b.Not(b.IsNaN(rows)))
     return regrouped(b, b.Cast(chosen, to=x.fact.dtype), *sizes)
 
 

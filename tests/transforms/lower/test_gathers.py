@@ -63,7 +63,7 @@ CASES = [
     hit("look-up-rows", "three axes of each",
         gathered("1,2,3", "?,?,?,?,?"), weights={"t": (4, 2, 2)},
         illegal=lambda node: "axis" in node.attributes),
-    miss("look-up-rows", "the table is an input",
+    hit("look-up-rows", "the table is an input",
         OTHER_GATHER.format(0, "x"), illegal=is_odd_lookup),
     miss("look-up-rows", "along another axis",
         OTHER_GATHER.format(1, "t"), weights={"t": (4, 2)}, illegal=is_odd_lookup),
@@ -149,5 +149,14 @@ CASES = [
     hit("compress-by-nonzero", "along an axis",
         graph("float[N,4] x, bool[3] c", "y = Compress<axis = -1>(x, c)")),
     hit("compress-by-nonzero", "flattened", graph("float[N,4] x, bool[4] c", "y = Compress(x, c)")),
+
+    hit("gather-elements-as-gather", "indices that are tiled to whole rows",
+        graph("float[2,5,3] x, int64[2,4,1] c",
+            "i = Tile(c, [1,1,3]) y = GatherElements<axis = 1>(x, i)"), left={"Tile": 0}),
+    hit("gather-elements-as-gather", "indices that are tiled to a part of each row",
+        graph("float[2,5,3] x, int64[2,4,1] c",
+            "i = Tile(c, [1,1,2]) y = GatherElements<axis = 1>(x, i)"), left={"Tile": 1}),
+    miss("look-up-rows", "constant indices",
+        graph("float[4,2] x", "y = Gather(x, [3,0])"), illegal=is_odd_lookup),
 ]
 # fmt: on

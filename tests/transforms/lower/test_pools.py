@@ -213,5 +213,14 @@ CASES = [
     miss("pad-before-average", "the last window reaches beyond counted padding",
         *of_image("AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1, "
             "count_include_pad = 1>"), illegal=is_whole),
+
+    hit("pool-by-planes", "known sizes need no Transpose",
+        *of_image("MaxPool<kernel_shape = [2, 2, 2]>", "N,2,3,4,5"), illegal=is_whole,
+        left={"Transpose": 0}),
+    hit("pool-by-planes", "the planes are smaller than the window",
+        *of_image("MaxPool<kernel_shape = [2, 3, 1]>", "1,2,D,H,W"), illegal=is_whole,
+        sizes=[(3, 2, 2)]),
+    miss("pool-one-axis-at-a-time", "the data may be shorter than the window",
+        *of_image("MaxPool<kernel_shape = [3, 2]>", "1,2,H,W"), illegal=is_whole),
 ]
 # fmt: on

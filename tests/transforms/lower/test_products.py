@@ -100,6 +100,8 @@ CASES = [
     hit("matmul-as-conv", "a batch of rows",
         graph("float[N,2,4] x", "y = MatMul(x, w)"), weights={"w": (4, 3)}),
     miss("matmul-as-conv", "a computed matrix", graph("float[4,4] x", "y = MatMul(x, x)")),
+    miss("matmul-as-conv", "doubles",
+        graph("double[2,4] x", "y = MatMul(x, w)"), weights={"w": np.ones((4, 3))}),
     miss("matmul-as-conv", "several matrices",
         graph("float[2,2,4] x", "y = MatMul(x, w)"), weights={"w": (2, 4, 3)}),
 

@@ -68,6 +68,7 @@ CASES = [
         graph("int32[3,4] i", "x = Cast<to = 1>(i) y = ReduceMax<axes = [1]>(x)")),
     miss("reduce-by-global-pool", "a maximum may be infinite",
         *reduced("ReduceMax", x="float[3,4,5]")),
+    miss("reduce-by-global-pool", "doubles", *reduced("ReduceMean", x="double[3,4,5]")),
     miss("reduce-by-global-pool", "the data may be empty", *reduced("ReduceMean")),
 
     hit("sum-as-matmul", "two axes", *reduced("ReduceSum"), feeds=EXTREMES),

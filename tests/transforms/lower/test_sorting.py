@@ -37,7 +37,10 @@ CASES = [
     hit("index-by-reduction", "the last of equals",
         graph("float[N,12] x", "y = ArgMax<axis = 1, select_last_index = 1>(x)"), feeds=EXTREMES),
 
-    hit("hardmax-by-argmax", "one axis", graph("float[N,M,3] x", "y = Hardmax<axis = 1>(x)")),
+    hit("hardmax-by-argmax", "one axis", graph("float[N,M,3] x", "y = Hardmax<axis = 1>(x)"),
+        sizes=[(2, 3), (2, 0)]),
+    hit("hardmax-by-argmax", "NaN", graph("float[N,3] x", "y = Hardmax(x)"),
+        feeds=[{"x": np.float32([[np.nan, 1, 2], [1, np.nan, 2]])}]),
     hit("hardmax-by-argmax", "several axes", graph("float[N,M,3] x", "y = Hardmax(x)"), 11),
 
     hit("smallest-by-negating", "numbers",

@@ -5,12 +5,14 @@ from itertools import pairwise
 import numpy as np
 
 from ...._base.limits import MAX_LOWERED_ELEMENTS
-from ...._graph import Node, Value, dtypes
-from ...._graph.op_kinds import BROADCASTING_OPS
+from ...._graph import EXIT, Node, Value, downstream, dtypes
+from ...._graph.op_kinds import BROADCASTING_OPS, VIEW_OPS
 from ...._rewrite.patch import Patch
 from ...._rewrite.rules import Proposal, lowering
 from ...._transforms.lower.as_floats import looked_up, rows_indexed
 from ...._transforms.lower.low_rank import sizes_of, working_axis
+
+_PASSING_OPS = VIEW_OPS | {"Concat"}
 
 
 @lowering("LayerNormalization")
@@ -51,10 +53,13 @@ def cast_by_table(b: Patch, node: Node) -> Value | None:
 
 @lowering("Cast")
 def cast_by_powers(b: Patch, node: Node) -> Value | None:
-    """A float becomes an integer bit by bit, each through a Pow with an integer for its base."""
+    """A float becomes an integer output bit by bit, each through a Pow of an integer."""
     x, dtype = node.inputs[0], node.output.fact.dtype
     if x.fact.dtype != dtypes.FLOAT or dtype not in (dtypes.INT32, dtypes.INT64):
         return None
+    users = (user for each in downstream([node.output], _PASSING_OPS) for user in each.users)
+    if any(user.op not in (EXIT, *_PASSING_OPS) for user in users):
+        b.decline("more than the model's outputs read it")  # they are better given floats
     held = b.ranges.of(x)
     if held.low < 0 or held.high >= dtypes.EXACT_RANGES[dtypes.FLOAT][1] // 2:
         b.decline("it is not proved to be a small number from 0 up")
@@ -63,7 +68,7 @@ def cast_by_powers(b: Patch, node: Node) -> Value | None:
     for above, own in pairwise(quotients):
         # This is the bit plus 1. The Min hides that ncnn's power is not exact.
         digit = b.Min(b.Pow(b.constant(3, dtype), b.Sub(own, b.Mul(above, 2))), 2)
-        total = b.Add(b.Mul(total, 2), digit) if total else digit
+        total = b.Add(b.Add(total, total), digit) if total else digit
     return b.Sub(total, 2**count - 1)
 
 

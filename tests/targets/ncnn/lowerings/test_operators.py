@@ -90,5 +90,8 @@ CASES = [
         graph("float[9] x", "c = Abs(x) y = Cast<to = 7>(c)")),
     miss("cast-by-powers", "to booleans",
         graph("float[9] x", "c = Clip(x, 0.0, 3.0) y = Cast<to = 9>(c)")),
+
+    miss("cast-by-powers", "another node reads it",
+        graph("float[9] x", "c = Clip(x, 0.0, 3.0) i = Cast<to = 7>(c) y = Neg(i)")),
 ]
 # fmt: on
