@@ -23,7 +23,7 @@ from .._transforms.precision.units import Unit
 from .._verify.inputs.extremes import Extremes
 from .._verify.judging.float16 import ErrorMeter, Errors, noisiest
 from .._verify.running.copies import has_bfloat16
-from .._verify.running.ranges import measure_ranges
+from .._verify.running.ranges import for_many_feeds, measure_ranges
 from . import phases
 from .plan import plan_for
 from .simplification import Simplification
@@ -34,7 +34,12 @@ _TYPE_BLIND = SHAPE_OPS | {"Cast"}  # nobody asks why these stayed
 
 def convert_to_float16(work: Simplification, progress: phases.Progress) -> Precision:
     """Change the model, the journal and the verdict of a finished simplification."""
-    return _Conversion(work, progress).run()
+    options = work.options
+    # From here on, the target's table makes no allowance for a conversion to come.
+    work.options = replace(options, float16=False)
+    precision = _Conversion(work, progress).run()
+    work.options = options
+    return precision
 
 
 class _Conversion:
@@ -47,11 +52,14 @@ class _Conversion:
         work = self._work
         meter, choice = self._measure()
         if not choice.changed:
+            if self._tables and any(node.op == "Attention" for node in work.model.graph.walk()):
+                work.run()  # the target may take those only in float16
             if Reason.MIXED_ALREADY not in choice.stays.values():
                 work.journal.warnings.append(
                     "Nothing gains from float16, so nothing was converted."
                 )
             return self._precision(choice, 0, None)
+        self._progress("Converting to float16")
         if not self._options.verify:
             (model, journal), error = self._finished(choice), None
         else:
@@ -85,7 +93,7 @@ class _Conversion:
                 raise reference
             given = {name for feed in verifier.sampler.test_data for name in feed}
             extremes = Extremes(work.model, reference.feeds, given)
-            runnable = reference.original.with_model(work.model)
+            runnable = for_many_feeds(reference.original.with_model(work.model), reference.feeds)
             ranges = measure_ranges(runnable, reference.feeds, extremes.loud(), extremes.faint())
         except RunError as error:
             raise OptionError(
@@ -108,9 +116,9 @@ class _Conversion:
 
     def _finished(self, choice: Choice) -> tuple[Model, Journal]:
         """Convert and simplify again, since rounding makes constants equal and old Casts no-ops."""
-        self._progress("Converting to float16")
         converted = partial(self._converted, choice, choice.changed)
-        return self._work.simplified(converted, self._work.journal.skip)
+        # That rule would narrow the normalisations that were chosen to stay float32.
+        return self._work.simplified(converted, {*self._work.journal.skip, "fuse-norm-casts"})
 
     def _verified(self, meter: ErrorMeter, choice: Choice) -> tuple[Choice, Model, Journal, float]:
         """Convert less until the result agrees, set the verdict, and return the error too."""
@@ -131,18 +139,18 @@ class _Conversion:
         return choice, model, journal, judged.noise
 
     def _within_tolerance(
-        self, choice: Choice, measure: Callable[[Model], Errors], errors: Errors
+        self, choice: Choice, measure: Callable[[Model, int | None], Errors], errors: Errors
     ) -> Choice:
         self._progress("Finding what float16 is too coarse for")
 
         def noise_of(units: Collection[Unit]) -> float:
-            return measure(self._converted(choice, units, Journal())).noise
+            return measure(self._converted(choice, units, Journal()), errors.trial).noise
 
         def suffices(kept: list[Unit]) -> bool:
-            rest = choice.without(kept, Reason.ACCURACY)
-            return not measure(self._converted(rest, rest.changed, Journal())).misses
+            model, _ = self._finished(choice.without(kept, Reason.ACCURACY))
+            return not measure(model, None).misses
 
-        kept = noisiest(choice.changed, noise_of, suffices)
+        kept = noisiest(choice.changed, errors.noise, noise_of, suffices)
         narrowed = choice.without(kept, Reason.ACCURACY)
         if not any(unit.gains for unit in narrowed.changed):
             raise _too_coarse(errors)

@@ -44,12 +44,18 @@ def plan_for(model: Model, options: Options) -> Plan:
     return Plan(
         asked or target.wanted_opset(model),
         rules=rules_with(target.opts_in),
-        tables=(target,),
+        tables=(_before_float16(target) if options.float16 else target,),
         lowerings=target.lowerings,
         skip=frozenset(target.opts_out),
         names_sizes=target.names_sizes,
         newest_ir_version=target.file.ir_version,
     )
+
+
+def _before_float16(target: Table) -> Table:
+    from .._transforms.precision.choice import BeforeFloat16
+
+    return BeforeFloat16(target)
 
 
 def calls_to_keep(options: Options) -> Callable[[Node], bool]:

@@ -2,14 +2,17 @@
 
 import json
 
+import numpy as np
 import onnx
 import pytest
 from command_line import command
 from helpers import op_counts, parse
 from transforms.precision.helpers import (
     NORM,
+    X,
     between_layers,
     convert,
+    stayed,
 )
 
 import onnxfold
@@ -78,3 +81,10 @@ def test_a_softmax_that_is_no_attention_is_converted_at_opset_23():
     report = onnxfold.simplify(model, opset=23, float16=True).report
     assert "attention-sizes" not in report.assumptions
     assert report.float16.converted
+
+
+def test_a_normalisation_that_stays_is_not_narrowed_for_having_a_round_scale():
+    body = "m = Mul(h, 100.0) g = LayerNormalization(m, ones)"
+    result = convert(between_layers(body, ones=np.ones(32, np.float32)), test_data={"x": X})
+    assert stayed(result)["LayerNormalization"] == "overflow"
+    assert "fuse-norm-casts" not in result.report.rewrites

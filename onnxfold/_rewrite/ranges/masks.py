@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._dims import nonnegative
-from ..._graph import Node, Unknown, Value, bounded_recursion
-from ..._graph.op_kinds import VIEW_OPS
+from ..._graph import Node, Unknown, Value, behind, bounded_recursion, dtypes
+from ..._graph.op_kinds import MOVING_OPS, VIEW_OPS
 from ..queries import either_order, is_filled_with
 from .intervals import ZERO, Range
 from .progressions import Progression, comparison
@@ -35,6 +35,31 @@ def margin(condition: Value) -> Progression:
         ones = node.inputs[0]
         return _triangle_of_ones(ones).negated().broadcast(ones.fact.dims, condition.fact.dims)
     return comparison(node)
+
+
+@bounded_recursion
+def is_all_true(condition: Value) -> bool:
+    """Say whether every element is proved to be true, or 1."""
+    condition = behind(condition, _keeps_ones)
+    if both := condition.made_by("And"):
+        return all(map(is_all_true, both.inputs))
+    if is_filled_with(condition, 1):
+        return True
+    with suppress(Unknown):
+        start, steps = margin(condition)
+        return all(map(nonnegative, (start, *steps)))
+    return False
+
+
+def _keeps_ones(node: Node) -> bool:
+    if node.kept:
+        return False
+    if node.op == "Resize":
+        crops = node.attribute("coordinate_transformation_mode") == "tf_crop_and_resize"
+        return node.attribute("mode") == "nearest" and not crops
+    if node.op == "Cast":
+        return node.output.fact.dtype in dtypes.NATIVE
+    return node.op in MOVING_OPS
 
 
 @bounded_recursion

@@ -11,6 +11,7 @@ from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
 from ..._rewrite.profile import Profile
 from ..._storage import Spill
+from .masks import with_shifted_mask
 from .units import Unit, first_output, half_inputs, is_float32
 
 TO_FLOAT16, STORE_IN_FLOAT16 = "to-float16", "store-in-float16"
@@ -45,7 +46,7 @@ class Converter:
             twin.declared, twin.metadata = value.declared, value.metadata
         graph = copy_graph(model.graph, twins)
         copy = Model(without(model.header), graph, model.has_external_data, model.repairs)
-        keys = {twins[unit.key] for unit in units if unit not in stored}
+        keys = {twins[unit.key]: unit for unit in units if unit not in stored}
         weights = {twins[weight] for unit in units for weight in stored.get(unit, ())}
         _Sweep(gate_for(copy), keys, weights, self._round).run()
         return copy
@@ -68,7 +69,7 @@ class _Sweep:
     def __init__(
         self,
         gate: Gate,
-        keys: Collection[Value],
+        keys: Mapping[Value, Unit],
         weights: Collection[Value],
         rounded: Callable[[Tensor], Tensor],
     ) -> None:
@@ -111,8 +112,12 @@ class _Sweep:
 
     def _convert(self, node: Node) -> list[Node] | None:
         b, inputs, new = self._gate.patch(node), list(node.inputs), dict[Value, Value]()
+        has_huge_mask = self._keys[first_output(node)].has_huge_mask
         for place in half_inputs(node, b.opset) or ():
-            inputs[place] = self._half(b, inputs[place], new)
+            if has_huge_mask and place == 3:
+                inputs[0], inputs[3] = with_shifted_mask(b, inputs[0], inputs[3])
+            else:
+                inputs[place] = self._half(b, inputs[place], new)
         twin = b.remake(node, *inputs, **self._attributes(node))
         results = list(twin.outputs)
         for place, old in enumerate(node.outputs):

@@ -1,16 +1,17 @@
 """Choosing the nodes that compute in float16."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from ..._graph import Model, Value, dtypes
+from ..._graph import Model, Node, Value, dtypes
 from ..._graph.op_kinds import QUANTIZATION_OPS
-from ..._rewrite.profile import Profile
+from ..._rewrite.profile import Profile, Table, Violation
 from .hazards import Hazards, Ranges, Reason
 from .min_cut import smallest_side
-from .units import Unit, gains, is_weight, units_of
+from .units import Unit, gains, is_float32, is_weight, units_of
 
 _FLOAT32, _FLOAT16 = object(), object()  # the two sides of the cut
 _FOR_RANGE = (Reason.GROWTH, Reason.OVERFLOW)
@@ -76,6 +77,10 @@ def choose(model: Model, ranges: Ranges, profile: Profile, fold_limit: int) -> C
     if _is_mixed_already(model):
         return Choice(units, dict.fromkeys(units, Reason.MIXED_ALREADY), ())
     hazards = Hazards(model, units, ranges)
+    for unit in units:
+        if hazards.has_huge_mask(unit.node):
+            unit.inputs.remove(unit.node.inputs[3])
+            unit.has_huge_mask = True
     reasons = ((u, _by_form(u) or hazards.of(u) or _by_target(u, profile)) for u in units)
     stays = {unit: reason for unit, reason in reasons if reason}
     edges = (g for g in model.graph.graphs() if g.owner is None or g.owner.op != "If")
@@ -109,10 +114,34 @@ def _by_form(unit: Unit) -> Reason | None:
 
 
 def _by_target(unit: Unit, profile: Profile) -> Reason | None:
-    before, facts = set(profile.violations(unit.node)), {v: v.fact for v in unit.values}
+    before = set(profile.violations(unit.node))
+    values = [*unit.values, unit.node.inputs[3]] if unit.has_huge_mask else unit.values
+    return None if _violations_in_float16(unit.node, values, profile) <= before else Reason.TARGET
+
+
+class BeforeFloat16(NamedTuple):
+    """A target's table for a model that is still to be converted.
+
+    It takes the Attention that the target takes only in float16, so that layers are fused while
+    their masks and ranges still allow the proofs. One that stays float32 is lowered afterwards.
+    """
+
+    table: Table
+
+    def violations(self, node: Node) -> Iterable[Violation]:
+        found = list(self.table.violations(node))
+        if node.op != "Attention":
+            return found
+        floats = filter(is_float32, (*node.inputs, *node.outputs))
+        lasting = _violations_in_float16(node, floats, self.table)
+        return [violation for violation in found if violation in lasting]
+
+
+def _violations_in_float16(node: Node, values: Iterable[Value], table: Table) -> set[Violation]:
+    facts = {value: value.fact for value in values}
     for value, fact in facts.items():
         value.fact = fact._replace(dtype=dtypes.FLOAT16)
-    after = set(profile.violations(unit.node))
+    found = set(table.violations(node))
     for value, fact in facts.items():
         value.fact = fact
-    return None if after <= before else Reason.TARGET
+    return found

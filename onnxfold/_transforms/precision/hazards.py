@@ -13,8 +13,9 @@ import numpy as np
 from ..._dims import Source
 from ..._graph import Graph, Model, Node, Tensor, Value, dtypes
 from ..._graph.op_kinds import REDUCTION_OPS
-from ..._rewrite.queries import scalar
+from ..._rewrite.queries import fill_of, scalar
 from .flow import Flow, running_totals
+from .masks import ABSORBING, can_shift_mask
 from .sums import outgrowing, term_count
 from .units import BOUNDING_OPS, LAYER_OPS, Unit, is_float32, is_weight
 
@@ -100,7 +101,11 @@ class Hazards:
         self._stays |= {v: Reason.OVERFLOW for v, peak in ranges.loud.items() if _overflows(peak)}
         huge = [value for value in constants if self._stays.get(value) is Reason.OVERFLOW]
         huge += [node.output for node in nodes if _unfit_fill(node) is Reason.OVERFLOW]
-        self._mark(flow.forward(huge, _carries) | _fed_masks(graph, flow), Reason.OVERFLOW)
+        masked, fed = flow.forward(huge, _carries), _fed_masks(graph, flow)
+        self._mark(masked | fed, Reason.OVERFLOW)
+        # Beside a number such as -1e9, float32 rounds the scores in a way that nothing can copy.
+        middling = [value for value in huge if not _is_absorbing(value)]
+        self._shiftable = masked - fed - flow.forward(middling, _carries)
         seeds = [(node.output, why) for node in nodes if (why := self._origin(node))]
         for reason in Reason:
             starts = (value for value, why in seeds if why is reason)
@@ -128,6 +133,10 @@ class Hazards:
         if not self._totals.isdisjoint(unit.outputs):
             return Reason.GROWTH
         return self._within(node)
+
+    def has_huge_mask(self, node: Node) -> bool:
+        """Say whether it is an Attention that can be converted only by shifting its mask."""
+        return can_shift_mask(node) and node.inputs[3] in self._shiftable
 
     def layer_weights(self) -> Iterator[Value]:
         """Yield the weights that only layers read, and that float16 holds well enough."""
@@ -217,6 +226,12 @@ def _unfit(constant: Tensor) -> Reason | None:
 def _unfit_constant(value: Value) -> Reason | None:
     reason = _unfit(value.constant)
     return None if reason is Reason.UNDERFLOW and _is_offset(value) else reason
+
+
+def _is_absorbing(huge: Value) -> bool:
+    """Say whether the largest number in a constant or a fill leaves nothing of any score."""
+    low, high, _ = (huge.tensor or fill_of(huge.node)).extremes()
+    return max(-low, high) > ABSORBING * _LARGEST
 
 
 def _is_offset(constant: Value) -> bool:

@@ -120,11 +120,17 @@ def _follow(graph: Graph, opset: int, degrees: defaultdict[Value, float]) -> Non
             cross(node)
             continue
         degree = _passed_on(node, degrees)
-        if gain := _GAINS.get(node.op):
+        if (gain := _GAINS.get(node.op)) and not _sums_zeros(node):
             degree += gain * _degree_of_size(term_count(node, opset))
         for value in node.outputs:
             sizes = value.fact.known_elements
             degrees[value] = max(map(_degree_of_size, sizes)) if sizes else degree
+
+
+def _sums_zeros(node: Node) -> bool:
+    """Say whether it sums `x * 0`, as the guard against NaN after an Attention does."""
+    terms = node.inputs[0].made_by("Mul") if node.op == "ReduceSum" else None
+    return terms is not None and 0 in map(scalar, terms.inputs)
 
 
 def _has_dynamic_length(loop: Node) -> bool:

@@ -41,6 +41,7 @@ class Unit:
     inputs: list[Value]
     outputs: list[Value]
     has_form: bool = True  # or else it is float32 in any case
+    has_huge_mask: bool = False  # which is shifted for float16, and is none of the `inputs`
 
     @property
     def values(self) -> list[Value]:

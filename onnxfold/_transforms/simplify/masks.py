@@ -1,35 +1,22 @@
 """Simplifying what exporters write around attention's masks."""
 
-from contextlib import suppress
-
-from ..._dims import nonnegative
-from ..._graph import Unknown, Value, behind
-from ..._graph.op_kinds import VIEW_OPS
+from ..._graph import Node, Value, behind, dtypes
+from ..._graph.op_kinds import MOVING_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import is_filled_with, is_over_last_axis
 from ..._rewrite.ranges.layers import may_lack_finite_peak
-from ..._rewrite.ranges.masks import margin
+from ..._rewrite.ranges.masks import is_all_true
 from ..._rewrite.ranges.shared_nans import nan_can_matter
+from ..._rewrite.rules import rule
 from .broadcasts import broadcast_reaches
-
-
-def _is_all_true(value: Value) -> bool:
-    value = behind(value, VIEW_OPS | {"Expand"})
-    cast = value.made_by("Cast")
-    if is_filled_with(cast.inputs[0] if cast else value, 1):
-        return True
-    with suppress(Unknown):
-        start, steps = margin(value)
-        return all(map(nonnegative, (start, *steps)))
-    return False
 
 
 @rewrite(lambda mask, other: op.And(mask, other))
 def drop_true_condition(b: Patch, mask: Value, other: Value) -> Value | None:
     """An And with a condition that is true everywhere is removed, unless it broadcasts."""
     keeps_shape = mask.fact.dims == b.node.output.fact.dims
-    return mask if keeps_shape and _is_all_true(other) else None
+    return mask if keeps_shape and is_all_true(other) else None
 
 
 def _biased(scores: Var, bias: Var, mask: Var, other: Var, yes: Var, no: Var) -> Pattern:
@@ -45,10 +32,36 @@ def drop_mask_broadcast(
     shapes = [each.fact.dims for each in (scores, mask, yes, no)]
     if not broadcast_reaches(shapes, b.node.output.fact.dims):
         return None
-    if other and not _is_all_true(other):
+    if other and not is_all_true(other):
         return None
     narrow = b.remake(bias.node, mask, yes, no).output
     return b.remake(b.node, scores, narrow).output
+
+
+@rewrite(lambda scores, mask, yes, no: scores + Shared(op.Where(mask, yes, no)))
+def drop_open_mask(b: Patch, scores: Value, mask: Value, yes: Value) -> Value | None:
+    """The bias of a mask that hides nothing is just the number for what is shown."""
+    if not broadcast_reaches([scores.fact.dims, yes.fact.dims], b.node.output.fact.dims):
+        return None
+    return b.remake(b.node, scores, yes).output if is_all_true(mask) else None
+
+
+@rule("Attention")
+def drop_open_attention_mask(b: Patch, node: Node) -> list[Value] | None:
+    """Attention needs no mask that is true, or 0, everywhere."""
+    if (mask := node.input(3)) is None:
+        return None
+    earlier = past.fact.dims[2] if (past := node.input(4)) else 0
+    if b.opset >= 24 and mask.fact.dims[-1:] != (earlier + node.inputs[1].fact.dims[-2],):
+        return None  # a short mask hides the remaining keys
+    if mask.fact.dtype == dtypes.BOOL:
+        is_open = is_all_true(mask)
+    elif choice := behind(mask, MOVING_OPS).made_by("Where"):
+        is_open = is_all_true(choice.inputs[0]) and is_filled_with(choice.inputs[1], 0)
+    else:
+        is_open = is_filled_with(mask, 0)
+    inputs = (*node.inputs[:3], Value.omitted(), *node.inputs[4:])
+    return b.remake(node, *inputs).outputs if is_open else None
 
 
 def _guarded(scores: Var, weights: Var, guard: Var, other: Var, values: Var) -> Pattern:

@@ -4,6 +4,7 @@ from ..._graph import Node, Value, dtypes, is_random
 from ..._graph.op_kinds import RECURRENT_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import either_order, is_filled_with, is_unused
+from ..._rewrite.ranges.masks import is_all_true
 from ..._rewrite.rules import rule
 from ..._shapes import padding, permutation, reduced_axes
 
@@ -111,11 +112,10 @@ def drop_double_negation(b: Patch, node: Node) -> Value | None:
 @rule("Where")
 def drop_settled_where(b: Patch, node: Node) -> Value | None:
     """A Where whose condition is the same everywhere is replaced by that side."""
-    condition, *sides = node.inputs
-    for side, truth in zip(sides, (1, 0), strict=True):
-        if is_filled_with(condition, truth) and side.fact.dims == node.output.fact.dims:
-            return side
-    return None
+    condition, yes, no = node.inputs
+    if no.fact.dims == node.output.fact.dims and is_filled_with(condition, 0):
+        return no
+    return yes if yes.fact.dims == node.output.fact.dims and is_all_true(condition) else None
 
 
 @rule(*RECURRENT_OPS)

@@ -4,10 +4,12 @@ onnxruntime's CPU computes float16 ops in float32 and drops the Casts between th
 overflow. Here each result is rounded to float16, as a runtime with float16 kernels would.
 """
 
+import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
-from itertools import chain
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +21,7 @@ from ..._graph.op_kinds import SHAPE_OPS
 from ..._runtime import RunError
 from ..inputs.extremes import Extremes
 from ..running.copies import by_name, cut, in_float32, node_outputs
+from ..running.ranges import feed_bytes, for_many_feeds
 from .gaps import Gap, arrays_in, gaps_between, is_float, measure_float16, widest
 from .reference import Example, Reference
 from .tolerances import Tolerance
@@ -26,13 +29,14 @@ from .tolerances import Tolerance
 _Item = TypeVar("_Item")
 
 _STEP_FUNCTIONS = ("Ceil", "Floor", "Hardmax", "Mod", "Round", "Sign")
-_MAX_SPLITS = 24  # each takes two runs of the model
+_MAX_RUNS = 20  # of the model, on one input, to find the noisy nodes
 
 
 class Errors(NamedTuple):
     """The widest gap of each value that was compared, by its name."""
 
     gaps: dict[str, Gap]
+    trial: int = 0  # the index of one input that shows a miss, which is enough for a search
 
     @property
     def misses(self) -> list[str]:
@@ -57,10 +61,11 @@ class ErrorMeter:
         self._gap_of = partial(measure_float16, tolerance=tolerance)
         self.decisions = [node for node in model.graph if any(map(_decides, node.walk()))]
 
-    def at_outputs(self, candidate: Model) -> Errors:
-        return self._compare(candidate, self._reference.examples)
+    def at_outputs(self, candidate: Model, only: int | None = None) -> Errors:
+        """Measure on all examples, or on the one that is the `trial` of earlier errors."""
+        return self._compare(candidate, self._reference.examples, only)
 
-    def between_decisions(self, candidate: Model) -> Errors:
+    def between_decisions(self, candidate: Model, only: int | None = None) -> Errors:
         """Measure with each ranking, threshold and rounding decided as in float32.
 
         Any error tips a close decision, and all that follows then differs. So the numbers that go
@@ -70,33 +75,42 @@ class ErrorMeter:
         fed = {name: twins[name] for name in node_outputs(self.decisions) if name in twins}
         ends = {name: twins[name] for name in self._around_decisions if name in twins}
         if not self.decisions or not ends:
-            return self.at_outputs(candidate)
+            return self.at_outputs(candidate, only)
         examples = [
             Example({**feed, **{name: run[name] for name in fed}}, [run[name] for name in ends])
             for feed, run in zip(self._reference.feeds, self._float32_values, strict=True)
         ]
-        return self._compare(cut(candidate, ends, fed), examples, list(ends))
+        return self._compare(cut(candidate, ends, fed), examples, only, list(ends))
 
-    def on_extremes(self, candidate: Model) -> Errors:
+    def on_extremes(self, candidate: Model, only: int | None = None) -> Errors:
         """Ask only that what is finite in float32 stays so. Few models are accurate out there."""
-        finite = self._finite_outputs(in_float32(candidate, dtypes.FLOAT16), _widened_feed)
-        pairs = zip(self._finite_in_float32, finite, strict=True)
-        lost = {name for before, after in pairs for name in before - after}
+        feeds = _chosen(self._extreme_feeds, only)
+        rounding = in_float32(candidate, dtypes.FLOAT16)
+        finite = self._finite_outputs(rounding, map(_widened_feed, feeds.values()))
+        lost = {
+            index: self._finite_in_float32[index] - names
+            for index, names in zip(feeds, finite, strict=True)
+            if not names.issuperset(self._reference.names)
+        }
         gap = Gap.of_mismatch("is not finite for some inputs up to pixel range")
-        return Errors({name: gap for name in self._reference.names if name in lost})
+        gaps = {n: gap for n in self._reference.names if any(n in each for each in lost.values())}
+        return Errors(gaps, max(lost, key=lambda index: len(lost[index]), default=0))
 
     def run_as_written(self, candidate: Model) -> None:
         self._runnable(candidate).run(self._reference.feeds)
 
     @cached_property
-    def _finite_in_float32(self) -> list[set[str]]:
-        return self._finite_outputs(self._model, dict)
+    def _extreme_feeds(self) -> list[Feed]:
+        return [*self._extremes.loud(), *self._extremes.faint()]
 
-    def _finite_outputs(self, model: Model, adapt: Callable[[Feed], Feed]) -> list[set[str]]:
-        """Name the outputs that are finite, for each extreme input."""
+    @cached_property
+    def _finite_in_float32(self) -> list[set[str]]:
+        return self._finite_outputs(self._model, self._extreme_feeds)
+
+    def _finite_outputs(self, model: Model, feeds: Iterable[Feed]) -> list[set[str]]:
+        """Name the outputs that are finite, for each feed."""
         names = self._reference.names
-        feeds = map(adapt, chain(self._extremes.loud(), self._extremes.faint()))
-        with closing(self._runnable(model)) as runnable:
+        with closing(for_many_feeds(self._runnable(model), self._reference.feeds)) as runnable:
             runs = ([] if isinstance(run, RunError) else run for run in runnable.outcomes(feeds))
             return [{n for n, y in zip(names, run, strict=False) if _is_finite(y)} for run in runs]
 
@@ -114,43 +128,62 @@ class ErrorMeter:
         return [dict(zip(values, run, strict=True)) for run in runs]
 
     def _compare(
-        self, model: Model, examples: Sequence[Example], names: Iterable[str] = ()
+        self, model: Model, examples: Sequence[Example], only: int | None, names: Iterable[str] = ()
     ) -> Errors:
         names, original = names or self._reference.names, self._reference.original
-        rounding = self._runnable(in_float32(model, dtypes.FLOAT16))
+        rounding, chosen = (
+            self._runnable(in_float32(model, dtypes.FLOAT16)),
+            _chosen(examples, only),
+        )
         try:
-            runs = rounding.run(_widened_feed(example.feed) for example in examples)
+            runs = rounding.run(_widened_feed(example.feed) for example in chosen.values())
         except RunError as error:
             return Errors(dict.fromkeys(names, Gap.of_mismatch(f"cannot be computed: {error}")))
-        rows = [
-            gaps_between([*map(_widened, example.outputs)], run, original, self._gap_of)
-            for example, run in zip(examples, runs, strict=True)
-        ]
-        return Errors(dict(zip(names, map(widest, zip(*rows, strict=True)), strict=True)))
+        rows = {
+            index: gaps_between([*map(_widened, example.outputs)], run, original, self._gap_of)
+            for (index, example), run in zip(chosen.items(), runs, strict=True)
+        }
+        gaps = dict(zip(names, map(widest, zip(*rows.values(), strict=True)), strict=True))
+        missed = (index for index, row in rows.items() if not widest(row).is_close)
+        return Errors(gaps, min(missed, key=lambda i: feed_bytes(examples[i].feed), default=0))
+
+
+def _chosen(items: Sequence[_Item], only: int | None) -> dict[int, _Item]:
+    return {index: item for index, item in enumerate(items) if only in (None, index)}
 
 
 def noisiest(
     items: Sequence[_Item],
+    noise: float,
     noise_of: Callable[[Sequence[_Item]], float],
     suffices: Callable[[list[_Item]], bool],
 ) -> list[_Item]:
-    """Return items to leave out, the noisiest first, until that suffices.
+    """Return items to leave out until that suffices. `noise` is that of all of them together.
 
-    The noisiest stretch of items is halved until it is one item. After `_MAX_SPLITS`, whole
-    stretches are left out.
+    The noisiest stretch of items is halved until it is one item. After `_MAX_RUNS`, a bisection
+    leaves out as few whole stretches as will do.
     """
-    stretches, left_out, splits = [(0.0, items)], list[_Item](), 0
-    while stretches:
+    stretches, left_out, runs = [(noise, items)], list[_Item](), 0
+    while stretches and runs < _MAX_RUNS:
         stretches.sort(key=lambda stretch: stretch[0])
-        _, worst = stretches.pop()
-        if len(worst) > 1 and splits < _MAX_SPLITS:
-            middle, splits = len(worst) // 2, splits + 1
-            stretches += [(noise_of(half), half) for half in (worst[:middle], worst[middle:])]
+        noise, worst = stretches.pop()
+        runs += 1
+        if len(worst) == 1:
+            left_out += worst
+            if suffices(left_out):
+                return left_out
             continue
-        left_out += worst
-        if suffices(left_out):
-            break
-    return left_out
+        first, second = worst[: len(worst) // 2], worst[len(worst) // 2 :]
+        of_first = noise_of(first)
+        if 2 * of_first >= noise:  # or else it is nearly all the second's, since squares add up
+            noise, runs = noise_of(second), runs + 1
+        stretches += [(of_first, first), (noise, second)]
+
+    if not stretches:
+        return left_out
+    stretches.sort(key=lambda stretch: -stretch[0] / math.sqrt(len(stretch[1])))
+    growing = list(accumulate((list(stretch) for _, stretch in stretches), initial=left_out))
+    return growing[bisect_left(growing, True, 1, len(growing) - 1, key=suffices)]
 
 
 def _widened(elements: Any) -> Any:

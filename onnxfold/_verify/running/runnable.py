@@ -42,6 +42,7 @@ class Runnable:
     adapter: Adapter | None = None  # for the file
     in_float32: bool = False  # in place of bfloat16, for the inputs and outputs too
     in_evaluator: bool = False  # onnx's, in place of onnxruntime
+    feeds_per_pass: int = _FEEDS_PER_PASS
     _session: IsolatedSession | None = field(default=None, init=False)
 
     def with_model(self, model: Model, file: Path | bytes | None = None) -> "Runnable":
@@ -97,7 +98,7 @@ class Runnable:
         if self._is_whole:
             return self._whole(feeds, {})
         pending = iter(feeds)
-        passes = iter(lambda: list(islice(pending, _FEEDS_PER_PASS)), [])
+        passes = iter(lambda: list(islice(pending, self.feeds_per_pass)), [])
         return (outcome for some in passes for outcome in self._in_slices(some))
 
     def preload(self) -> None:

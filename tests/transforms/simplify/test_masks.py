@@ -59,6 +59,19 @@ COUNTING = "s = Shape(x) n = Gather(s, 0) r = Range(0, n, 1) g = GreaterOrEqual(
 
 
 # fmt: off
+def resized_ones(how="", fill="1.0", body="bias = Where(c, 0.0, -9.0) y = Add(x, bias)"):
+    resize = f"Resize{how}(ones, roi, , s)" if "crop" in how else f"Resize{how}(ones, , , s)"
+    made = f"s = Shape(x) z0 = Shape(image) ones = Expand({fill}, z0) r = {resize}"
+    text = graph("float[N,4] x, float[N,8] image", f"{made} c = Cast<to = 9>(r) {body}")
+    return text, 17, {"roi": np.float32([0, -1, 1, 2])} if "crop" in how else {}
+
+
+def masked_attention(mask, opset=23):
+    operands = ", ".join(f"float[1,2,3,4] {name}" for name in "qkv")
+    text = graph(f"{operands}, bool[3,3] c", f"{mask} y = Attention(q, k, v, m)")
+    return text, opset, {"ones": np.ones((3, 3), bool), "short": np.ones((3, 2), bool)}
+
+
 CASES = [
     hit("drop-true-condition", "a counter is at least 0",
         conjunction("GreaterOrEqual(r, i0)"), left="Identity"),
@@ -175,5 +188,19 @@ CASES = [
         *self_attention("v = Gather<axis = 1>(u, [0,0,0,0])")),
     miss("drop-nan-guard", "a row of self-attention may be wholly masked",
         *self_attention(scores="c = Less(m, 1.0) l = Log(0.0) b = Where(c, 0.0, l) s = Add(m, b)")),
+    hit("drop-open-mask", "a mask of ones that is resized", *resized_ones(), left="Identity"),
+    miss("drop-open-mask", "the mask is of zeros", *resized_ones(fill="0.0")),
+    miss("drop-open-mask", "the Resize fills in zeros",
+         *resized_ones('<coordinate_transformation_mode = "tf_crop_and_resize">')),
+    miss("drop-open-mask", "the mask broadcasts the scores",
+         *resized_ones(body="bias = Where(c, 0.0, -9.0) t = ReduceSum(x) y = Add(t, bias)")),
+    hit("drop-open-attention-mask", "a boolean mask", *masked_attention("m = Identity(ones)")),
+    hit("drop-open-attention-mask", "a bias of zeros",
+        *masked_attention("m = Where(ones, 0.0, -9.0)")),
+    miss("drop-open-attention-mask", "the mask is an input", *masked_attention("m = Not(c)")),
+    miss("drop-open-attention-mask", "the bias is chosen by an input",
+         *masked_attention("m = Where(c, 0.0, -9.0)")),
+    miss("drop-open-attention-mask", "a short mask hides the last key",
+         *masked_attention("m = Identity(short)", 24), runs=False),
 ]
 # fmt: on

@@ -61,8 +61,23 @@ def test_close_decisions_are_told_and_the_numbers_around_them_checked():
 
 def test_the_search_leaves_out_only_the_noisy():
     noisy = {17, 80}
-    found = noisiest(range(100), lambda run: len(noisy & {*run}), noisy.issubset)
-    assert set(found) == noisy
+    found = noisiest(range(100), 2**0.5, lambda run: len(noisy & {*run}) ** 0.5, noisy.issubset)
+    assert noisy <= set(found)
+    assert len(found) <= 4
+
+
+def test_the_search_is_bounded_where_all_are_noisy():
+    runs = []
+
+    def noise_of(items):
+        runs.append(items)
+        return sum(100 if item < 300 else 1 for item in items) ** 0.5
+
+    everything = range(1000)
+    found = noisiest(everything, 175, noise_of, lambda out: noise_of({*everything} - {*out}) < 40)
+    assert len(runs) <= 26
+    assert noise_of({*everything} - {*found}) < 40
+    assert len(found) < 400
 
 
 def test_verification_finds_an_overflow_at_pixel_range(monkeypatch):

@@ -1,6 +1,8 @@
 """Ranges are measured on the test data, and within subgraphs."""
 
 import numpy as np
+import pytest
+from helpers import parse
 from transforms.precision.helpers import BRANCHES, LOOP, A, X, between_layers, convert, stayed
 
 import onnxfold
@@ -37,3 +39,15 @@ def test_a_heavy_model_is_measured_in_slices_with_the_same_result(monkeypatch):
     monkeypatch.setattr(heavy_models, "SLICE_BYTES", A.nbytes)
     assert onnxfold.simplify(model, **options).report.float16 == whole
     assert [group.cause for group in whole.stayed] == ["overflow"]
+
+
+@pytest.mark.parametrize(("size", "expected"), [(1, set()), (1e5, {"Concat"})])
+@pytest.mark.parametrize("other", [-np.inf, np.nan])
+def test_what_is_not_finite_neither_counts_nor_hides_the_rest(other, size, expected):
+    head = "(float[4,32] x, float[4,32] z) => (float[4,32] y, float[8,32] c)"
+    body = "y = MatMul(x, a) c = Concat<axis = 0>(y, z)"
+    z = np.full((4, 32), other, np.float32)
+    z[0, 0] = size
+    model = parse(f"{head} {{ {body} }}", a=A)
+    result = onnxfold.simplify(model, float16=True, verify=False, test_data={"x": X, "z": z})
+    assert {op for op, cause in stayed(result).items() if cause == "overflow"} == expected

@@ -147,7 +147,8 @@ def _has_multi_head_extras(node: Node) -> bool:
 
 def _has_attention_extras(node: Node) -> bool:
     query, key, value = node.inputs[:3]
-    if key.fact.shape != value.fact.shape or query is key:  # the parser crashes on the second
+    # The op itself demands that their other sizes are equal. The parser crashes on the second.
+    if (key.fact.shape or ())[-1:] != (value.fact.shape or ())[-1:] or query is key:
         return True
     if node.input(4) or _has_more_outputs(node):
         return True
