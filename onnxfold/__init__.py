@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         Verification,
     )
 
-__version__ = "0.1.0"
+__version__ = "1.0.0"
 __all__ = [
     "Blocker",
     "Comparison",

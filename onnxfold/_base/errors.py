@@ -2,6 +2,11 @@
 
 from typing import Any
 
+PLEASE_REPORT = (
+    "Please report this. Attach the command, what it prints with --verbose, and the model if you "
+    "can, or else what `onnxfold inspect` prints for it."
+)
+
 
 class OnnxfoldError(Exception):
     """The base of every error that onnxfold raises."""
@@ -50,4 +55,4 @@ def describe_unexpected(error: Exception) -> str:
     for frame, line in traceback.walk_tb(error.__traceback__):
         if (file := Path(frame.f_code.co_filename)).is_relative_to(package):
             place = f" at {file.relative_to(package).as_posix()}:{line}"
-    return f"onnxfold {__version__} failed{place} with {error!r}. Please report this."
+    return f"onnxfold {__version__} failed{place} with {error!r}. {PLEASE_REPORT}"

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import VerificationError
+from .._base.errors import PLEASE_REPORT, VerificationError
 from .._base.options import Feed, Options
 from .._graph import Model, forget_inner_shapes, seal
 from .._report.results import Verification
@@ -123,7 +123,7 @@ def _compare_at_old_lengths(
     if found.verdict == "differs":
         raise VerificationError(
             f"At the original's own sizes, the result differs from it. {found.reason} Nothing was "
-            "written. Please report this, and export the model again with the new sizes."
+            f"written. Export the model again with the new sizes. {PLEASE_REPORT}"
         )
     if found.verdict != "verified":
         return [f"At the old sizes nothing was compared. {found.reason}"]

@@ -2,13 +2,14 @@
 
 from .._base.errors import OptionError
 from .._base.suggestions import suggest
-from .._targets import every_lowering
 from .._transforms.catalogue import RULES
 from .._transforms.passes import EDITS, PASSES
 
 
 def every_name() -> dict[str, str]:
     """Map each name to its summary."""
+    from .._targets import every_lowering
+
     return EDITS | PASSES | RULES | {rule.name: rule.summary for rule in every_lowering()}
 
 

@@ -6,15 +6,18 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from .. import __version__
 from .._analysis.declarations import cuttable_names, zeroed_inputs
 from .._analysis.fixes import deciding_values, value_flags, with_value_fixes
 from .._analysis.regions import find_regions, unknown_ops
 from .._analysis.summary import summarize
 from .._analysis.tracing import Trace
-from .._base.errors import ShapeError
+from .._base.errors import PLEASE_REPORT, ShapeError
 from .._base.options import Feed
 from .._graph import Model, Node
+from .._report.options import options_in_words
 from .._report.results import Blocker, Findings, Port, Report
 from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
@@ -53,6 +56,8 @@ def report_of(work: Simplification, file_bytes: int, revise: Revise | None = Non
         ),
         undone=tuple(map(str, work.undone)),
         verification=work.verification,
+        model=work.stored.path.name if work.stored.path else None,
+        options=options_in_words(work.options),
         cures=lowerings_in(journal),
         **vars(found),
     )
@@ -60,8 +65,8 @@ def report_of(work: Simplification, file_bytes: int, revise: Revise | None = Non
 
 def _bug_report(step: Step, work: Simplification) -> str:
     return (
-        f"The rewrite {step} changed the outputs, so it was left out. Please report this, with "
-        f"the model if you can (onnxfold {__version__}, opset {work.before.opset})."
+        f"The rewrite {step} changed the outputs, so it was left out by onnxfold "
+        f"{__version__}, at opset {work.before.opset}. {PLEASE_REPORT}"
     )
 
 
@@ -104,7 +109,9 @@ def with_pins(found: Findings, work: Simplification, of_the_file: bool) -> Findi
     found = replace(found, pin_flags=pin_flags(pins) if dynamic.intersection(pins) else ())
     if build_flags := _build_flags(work):
         shapes = {name: shape for name, shape in pins.items() if of_the_file or name in dynamic}
-        flags = build_flags(work.model, shapes, lambda: _example_feed(work))
+        given = _shapes_given(work) or [{}]
+        profiles = [{name: each.get(name, shapes[name]) for name in shapes} for each in given]
+        flags = build_flags(work.model, profiles, lambda: _example_feed(work))
         found = replace(found, trtexec_flags=tuple(flags))
     return found
 
@@ -115,6 +122,14 @@ def _build_flags(work: Simplification) -> "Flags | None":
     from .._targets.described import target_for
 
     return target_for(work.options).build_flags
+
+
+def _shapes_given(work: Simplification) -> list["Pins"]:
+    """List the input shapes of each set of test data."""
+    from .._verify.inputs.user_data import checked_feed
+
+    feeds = (checked_feed(work.model, each) for each in work.options.test_data)
+    return [{name: np.shape(feed[name]) for name in feed} for feed in feeds]
 
 
 def _example_feed(work: Simplification) -> Feed:

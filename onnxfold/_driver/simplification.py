@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from .._analysis.summary import summarize
-from .._base.errors import VerificationError
+from .._base.errors import PLEASE_REPORT, VerificationError
 from .._base.options import Options
 from .._graph import Model
 from .._report.results import Verification
@@ -128,12 +128,12 @@ class Simplification:
         first_bad = bisect_left(range(len(steps)), True, key=differs_after)
         if not first_bad:
             converts = self.options.opset not in (None, self.before.opset)
-            fix = "Try without converting the opset" if converts else "Please report this"
+            fix = "Try without converting the opset." if converts else PLEASE_REPORT
             if self.verification.runs:
-                fix += "; if the difference is acceptable, loosen the tolerances"
+                fix += " If the difference is acceptable, loosen the tolerances."
             raise VerificationError(
                 "The result differs from the original, and no rewrite could be singled out. "
-                f"{self.verification.reason} Nothing was written. {fix}."
+                f"{self.verification.reason} Nothing was written. {fix}"
             )
         self.undone.append(steps[first_bad - 1])
         self.model, self.journal = self._attempt(self._banned())

@@ -64,6 +64,8 @@ class ReportContents(Findings):
     warnings: tuple[str, ...]
     undone: tuple[str, ...]  # rewrites that were left out, since they failed verification
     verification: Verification
+    model: str | None = field(default=None, kw_only=True)  # the name of its file
+    options: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # by flag
     cures: tuple[Cure, ...] = field(default=(), kw_only=True)  # the lowerings that were applied
     trial: TargetTrial | None = field(default=None, kw_only=True)
     float16: Precision | None = field(default=None, kw_only=True)

@@ -15,7 +15,7 @@ from typing import Any
 from google.protobuf.message import Message
 from onnx import AttributeProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
 
-from .._base.errors import ModelError, VerificationError
+from .._base.errors import PLEASE_REPORT, ModelError, VerificationError
 from .._graph import SMALL_BYTES, Graph, Model, Reader, Tensor, Value, dtypes, graphs_in, without
 from .loading import StoredModel
 
@@ -40,7 +40,7 @@ class Fingerprint:
             raise VerificationError(
                 "The result was read back, and is not the model that was verified, so it was "
                 "discarded. Run again, and leave the original's files alone until the result is "
-                "saved. If the disk is sound and it happens again, please report this."
+                f"saved. If the disk is sound and it happens again, it is a bug. {PLEASE_REPORT}"
             )
 
 

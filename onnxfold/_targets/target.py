@@ -19,8 +19,10 @@ Test: TypeAlias = Callable[[Node], Violation | bool | None]
 In place of True it may return a Violation that is not `sure`, or that has a better `fix`.
 If it raises Unknown, for want of a rank or a constant, the node passes.
 """
-Flags: TypeAlias = Callable[[Model, Mapping[str, Sequence[int]], Callable[[], Feed]], Sequence[str]]
-"""Gives the flags for a build, from the result, its input shapes, and a source of input values."""
+Flags: TypeAlias = Callable[
+    [Model, Sequence[Mapping[str, Sequence[int]]], Callable[[], Feed]], Sequence[str]
+]
+"""Gives the flags for a build, from the result, sets of input shapes, and a source of values."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The report as an HTML page."""
 
+import sys
 from html.parser import HTMLParser
 
 from helpers import FIXTURES, parse
@@ -52,3 +53,19 @@ def test_a_model_with_no_nodes_has_a_page(tmp_path):
     report = onnxfold.simplify(parse("(float[2] x) => (float[2] x) {}")).report
     report.save(tmp_path / "report.html")
     assert "Every shape in the result is static." in Page(tmp_path / "report.html").text
+
+
+def test_the_page_names_the_model_and_the_options_but_nothing_private(tmp_path):
+    report = onnxfold.simplify(
+        FIXTURES / "resnet50.onnx",
+        {"image": [1, 3, 32, 32]},
+        target_command=[sys.executable, "-c", "pass", "--token=secret"],
+        save_target=tmp_path / "npu.toml",
+        verify=False,
+    ).report
+    report.save(tmp_path / "report.html")
+    text = Page(tmp_path / "report.html").text
+    for part in ("on resnet50.onnx", "image: 1,3,32,32", "--no-verify", "--save-target npu.toml"):
+        assert part in text
+    for private in ("secret", str(tmp_path), str(FIXTURES)):
+        assert private not in text + str(report.to_dict())

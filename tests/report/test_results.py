@@ -29,7 +29,8 @@ def layout(item, path=""):
 
 def test_a_report_keeps_every_key_of_schema_1(tmp_path):
     path = tmp_path / "report.json"
-    assert command(QUIRKS, tmp_path / "out.onnx", "--target", "tract", "--report", path).code == 0
+    blocked = ("--target", "tract", "--no-try-target", "--keep", "NonZero", "--lower", "NonZero")
+    assert command(QUIRKS, tmp_path / "out.onnx", *blocked, "--report", path).code == 0
     stored, written = strict(STORED.read_text()), strict(path.read_text())
     assert stored["schema_version"] == written["schema_version"] == 1
     assert stored.keys() <= written.keys()

@@ -19,6 +19,7 @@ _HEAD = Markup(
 
 def render(report: ReportContents) -> str:
     titled: dict[str, Iterable[Content]] = {
+        "Options": _options(report),
         "Ops": [op_chart(report)],
         "Cost": _cost(report),
         "Static and dynamic regions": sections.regions_section(report),
@@ -32,17 +33,18 @@ def render(report: ReportContents) -> str:
         "Inputs and outputs": _interface(report),
         "Rewrites": table(("Pass or rule", "Times"), [*report.rewrites.items()]),
     }
+    title = f"onnxfold report on {report.model}" if report.model else "onnxfold report"
     body = tag(
         "body",
-        tag("h1", "onnxfold report ", tag("small", f"version {__version__}")),
+        tag("h1", f"{title} ", tag("small", f"version {__version__}")),
         tag("div.tiles", _tiles(report)),
         (
-            tag("section", tag("h2", title), content)
-            for title, parts in titled.items()
+            tag("section", tag("h2", heading), content)
+            for heading, parts in titled.items()
             if (content := list(parts))
         ),
     )
-    head = tag("head", _HEAD, tag("title", "onnxfold report"), tag("style", Markup(STYLE)))
+    head = tag("head", _HEAD, tag("title", title), tag("style", Markup(STYLE)))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
@@ -57,6 +59,11 @@ def _tiles(report: ReportContents) -> Iterator[Markup]:
     if report.target:
         sure = sum(blocker.sure for blocker in report.blockers)
         yield tile(f"For {report.target}", counted(sure, "blocker"), "bad" if sure else "good")
+
+
+def _options(report: ReportContents) -> list[Markup]:
+    words = "\n".join(f"{flag} {value}" for flag, value in report.options.items())
+    return [tag("pre", words)] if words else []
 
 
 def _cost(report: ReportContents) -> list[Markup]:

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from ..contents import Precision, ReportContents, Verification, ops_in_words, precision_in_words
-from ..findings import PIN_EFFECTS, alike, forecast_in_words, nodes_of, origin_of, trial_in_words
+from ..findings import (
+    PIN_EFFECTS,
+    Blocker,
+    alike,
+    forecast_in_words,
+    nodes_of,
+    origin_of,
+    trial_in_words,
+)
 from ..wording import quoted, some
 from .charts import MAX_REGIONS, region_map
 from .markup import Content, Markup, bullets, flags, table, tag
@@ -50,7 +58,7 @@ def target_section(report: ReportContents) -> Iterator[Content]:
         (
             tag("b.bad", "blocker") if group[0].sure else tag("b.unsure", "warning"),
             tag("code", nodes_of(group, 2)),
-            group[0].reason,
+            (group[0].reason, _reproducer(group[0])),
             group[0].cure,
         )
         for group in alike(report.blockers)
@@ -65,6 +73,11 @@ def target_section(report: ReportContents) -> Iterator[Content]:
     else:
         yield tag("p", forecast_in_words(report))
     yield tag("p.soft", report.target_basis)
+
+
+def _reproducer(blocker: Blocker) -> Content:
+    name = blocker.reproducer
+    return tag("div.soft", "The tiny model ", tag("code", name), " shows it.") if name else ""
 
 
 def precision_section(found: Precision | None) -> Iterator[Content]:

@@ -10,7 +10,7 @@ from ..._base.options import Feed
 from ..runner import Run
 
 PACKAGE = "MNN"
-INSTALL = "pip install 'onnxfold[mnn]'"
+INSTALL = "pip install MNN"
 _CONVERTED = Path("model.mnn")
 
 

@@ -15,7 +15,7 @@ from ..._base.options import Feed
 from ..runner import Run
 
 PACKAGE = "ncnn"
-INSTALL = "pip install 'onnxfold[ncnn]' && pip install --no-deps pnnx"
+INSTALL = "pip install ncnn && pip install --no-deps pnnx"
 _FOLDER = Path("pnnx")  # it writes beside the model that it reads
 _APPROXIMATIONS = ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage")
 

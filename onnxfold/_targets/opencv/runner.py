@@ -11,7 +11,7 @@ from ..._base.options import Feed
 from ..runner import Run
 
 PACKAGE = "cv2"
-INSTALL = "pip install 'onnxfold[opencv]'"
+INSTALL = 'pip install "opencv-python-headless>=5"'
 
 
 def start(major: str = "5") -> str:

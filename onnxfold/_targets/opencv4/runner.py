@@ -9,7 +9,7 @@ from ..opencv import runner as opencv
 from ..runner import Run
 
 PACKAGE = "cv2"
-INSTALL = "pip install 'onnxfold[opencv4]'"
+INSTALL = 'pip install "opencv-python-headless>=4.10,<5"'
 
 
 def start() -> str:

@@ -10,7 +10,7 @@ from ..._base.options import Feed
 from ..runner import Run
 
 PACKAGE = "openvino"
-INSTALL = "pip install 'onnxfold[openvino]'"
+INSTALL = "pip install openvino"
 # Left to itself it computes in bfloat16 where the processor has that.
 _SETTINGS = {"INFERENCE_PRECISION_HINT": "f32"}
 

@@ -10,7 +10,7 @@ from ..._base.options import Feed
 from ..runner import Run
 
 PACKAGE = "tract"
-INSTALL = "pip install 'onnxfold[tract]'"
+INSTALL = "pip install tract"
 
 
 def start() -> str:

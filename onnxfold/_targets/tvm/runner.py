@@ -9,7 +9,7 @@ from ..._base.options import Feed
 from ..runner import Run
 
 PACKAGE = "tvm"
-INSTALL = "pip install 'onnxfold[tvm]'"
+INSTALL = "pip install apache-tvm"
 _UNOPTIMIZED = {"kind": "llvm", "opt-level": 0}  # it is run once, so compiling is what takes time
 
 
