@@ -14,6 +14,7 @@ from ..._rewrite.queries import scalar
 from ..._rewrite.rules import lowering
 from .axes import Size, lengths, number, plus, regrouped, times
 from .safety import cannot_fail
+from .slices import cut
 
 
 @lowering("If")
@@ -133,6 +134,18 @@ def nonzero_by_scatter(b: Patch, node: Node) -> Value | None:
         steps = (b.product_of(sizes[axis + 1 :]) for axis in range(len(sizes)))
         rows = [b.Mod(b.Div(chosen, s), size) for s, size in zip(steps, sizes, strict=True)]
     return b.stack(rows)
+
+
+@lowering("NonMaxSuppression")
+def boxes_by_corners(b: Patch, node: Node) -> Value | None:
+    """Boxes that are given by their centres and sizes are given by their corners."""
+    if not node.attribute("center_point_box"):
+        return None
+    boxes, *others = node.inputs
+    centres, halves = cut(b, boxes, 2, 0, 2), b.Mul(cut(b, boxes, 2, 2, 4), 0.5)
+    halves = b.Relu(halves)  # a box of a negative size overlaps no other
+    corners = b.Concat(b.Sub(centres, halves), b.Add(centres, halves), axis=2)
+    return b.remake(node, corners, *others, center_point_box=None).output
 
 
 @lowering("NonMaxSuppression")

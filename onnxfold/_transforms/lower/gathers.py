@@ -35,6 +35,8 @@ def gather_elements_as_gather(b: Patch, node: Node) -> Value:
     along = data.fact.axis(node.attribute("axis"))
     if column := row_indices(node):
         indices = regrouped(b, column, *lengths(b, column)[: along + 1])
+        if {*data.fact.dims[:along], *indices.fact.dims[:along]} <= {1}:
+            return b.Gather(data, regrouped(b, indices, lengths(b, indices)[along]), axis=along)
     places = [places_along(b, indices, axis) for axis in range(indices.fact.rank)]
     places[along] = indices
     return _gather_at(b, data, places)
@@ -104,8 +106,9 @@ def look_up_by_matmul(b: Patch, node: Node) -> Value | None:
         return None
     axis, sizes, counts = working_axis(node, b.opset), lengths(b, data), lengths(b, indices)
     afford(b, [*indices.fact.dims, data.fact.dims[axis]])
-    if (data.fact.rank, axis) == (2, 0):
+    if data.tensor and (data.fact.rank, axis) == (2, 0):
         return chosen_sum(b, one_hot(b, indices, data, 0), data)
+    # A 1 goes in front, since runtimes take the first axis for the batch.
     front, back = sizes[:axis], sizes[axis + 1 :]
     choice = regrouped(b, one_hot(b, indices, data, axis), 1, 1, counts, sizes[axis])
     rows = chosen_sum(b, choice, regrouped(b, data, 1, front, sizes[axis], back))

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from onnx import helper, numpy_helper
 
-from ..._graph import Array, Node, Unknown, Value, dtypes, integers, node_proto, static
+from ..._graph import Array, Node, Unknown, Value, dtypes, integers, node_proto, operand, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
 from ..._runtime import RunError, Session
 from .axes import Size, counting, lengths, number, regrouped, times
-from .low_rank import known_sizes
+from .low_rank import known_sizes, sizes_of
 from .pads import spread
 from .sampling import taps_around
 
@@ -137,6 +137,26 @@ def resize_as_gathers(b: Patch, node: Node) -> Value | None:
             )
         else:
             x = _weighted(b, x, axis, _measured_weights(b, node, old, new, scale))
+    return x
+
+
+@lowering("Upsample")
+def upsample_as_gathers(b: Patch, node: Node) -> Value | None:
+    """An Upsample between known sizes is a Gather, or a blend of two, along each axis."""
+    x, scales, is_nearest = (
+        node.inputs[0],
+        operand(node, "scales"),
+        node.attribute("mode") == "nearest",
+    )
+    old, new = sizes_of(x), sizes_of(node.output)
+    if scales is None or old == new or not (is_nearest or x.fact.dtype in dtypes.FLOATS):
+        return None
+    for axis, scale in enumerate(scales.constant.array()):
+        places = np.minimum(np.arange(new[axis], dtype=np.float32) / scale, old[axis] - 1)
+        if scale != 1 and is_nearest:
+            x = b.Gather(x, places.astype(np.int64), axis=axis)
+        elif scale != 1:
+            x = _blended(b, x, axis, places)
     return x
 
 

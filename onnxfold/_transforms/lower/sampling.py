@@ -14,6 +14,7 @@ from ..._shapes.ops.spatial import windows
 from .axes import Size, counting, lengths, number, plus, regrouped
 
 _GRID_CUBIC = -0.75  # the coefficient of GridSample's cubic filter
+_FARTHEST = 2.0**62  # of the places that are still taken for numbers
 
 
 class Tap(NamedTuple):
@@ -42,8 +43,8 @@ def taps_around(b: Patch, place: Value, mode: str, cubic: float = _GRID_CUBIC) -
 
 
 def _index_within(b: Patch, pixel: Value, last: Value) -> Value:
-    """Give whole floats as indices from 0 to `last`. NaN becomes 0, so that no Gather fails."""
-    return b.Cast(b.Where(b.Greater(pixel, 0), b.Min(pixel, last), 0), to=dtypes.INT64)
+    """Give whole floats as indices from 0 to `last`."""
+    return b.Cast(b.Min(b.Max(pixel, 0), last), to=dtypes.INT64)
 
 
 def _coordinate_type(value: Value) -> int:
@@ -92,6 +93,9 @@ def _grid_taps(
         place = b.Mul(b.Mul(b.Add(given, 1), 0.5), last)
     else:
         place = b.Mul(b.Sub(b.Mul(b.Add(given, 1), size), 1), 0.5)
+    if not b.ranges.of(given).within(-_FARTHEST / 2**32, _FARTHEST / 2**32):
+        # ONNX does not say what lies at NaN. onnxruntime reads the start of the image there.
+        place = b.Where(b.Less(b.Abs(place), _FARTHEST), place, 0 if is_aligned else -0.5)
 
     def index(pixel: Value) -> Value:
         if padding == "zeros":

@@ -64,7 +64,7 @@ def _as_rows(b: Patch, node: Node) -> _Rows:
     )
 
 
-@lowering("ScatterND", "ScatterElements")
+@lowering("Scatter", "ScatterElements", "ScatterND")
 def fixed_scatter_as_gather(b: Patch, node: Node) -> Value | None:
     """A scatter at constant indices is a Gather from its data and its updates, joined."""
     data, indices, updates = node.inputs
@@ -107,7 +107,7 @@ def scatter_elements_as_nd(b: Patch, node: Node) -> Value:
     return regrouped(b, written, *sizes)
 
 
-@lowering("ScatterND", "ScatterElements")
+@lowering("Scatter", "ScatterElements", "ScatterND")
 def scatter_by_one_hot(b: Patch, node: Node) -> Value:
     """A scatter marks the row of each update, and sums or reduces the updates by those marks."""
     data, places, updates, restore = _as_rows(b, node)

@@ -131,5 +131,11 @@ CASES = [
     miss("drop-no-boxes-branch", "the count is always 0",
         *guarded(counted="none"), **ONE_SCORE_A_BOX,
         skip=["fold-shapes", "fold-constants", "shape-chains", "inline-if"]),
+
+    hit("boxes-by-corners", "centres, and some negative sizes",
+        graph("float[1,40,4] b, float[1,2,40] s",
+            "y = NonMaxSuppression<center_point_box = 1>(b, s, [40], [0.02])"),
+        illegal=lambda node: "center_point_box" in node.attributes),
+    miss("boxes-by-corners", "corners already", suppression(""), feeds=SCORED_BOXES),
 ]
 # fmt: on

@@ -158,5 +158,9 @@ CASES = [
             "i = Tile(c, [1,1,2]) y = GatherElements<axis = 1>(x, i)"), left={"Tile": 1}),
     miss("look-up-rows", "constant indices",
         graph("float[4,2] x", "y = Gather(x, [3,0])"), illegal=is_odd_lookup),
+
+    hit("gather-elements-as-gather", "rows of one sample",
+        graph("float[1,5,3] x, int64[1,4,1] c",
+            "i = Tile(c, [1,1,3]) y = GatherElements<axis = 1>(x, i)"), left="Reshape Gather"),
 ]
 # fmt: on

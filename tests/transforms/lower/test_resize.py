@@ -198,5 +198,15 @@ CASES = [
         stretched("nearest", "asymmetric", ", [1,4,3,4,4]", VOLUME), illegal=is_no_image),
     miss("resize-by-planes", "a matrix",
         stretched("nearest", "asymmetric", "[1.0,2.0]", "float[2,3] x"), illegal=is_no_image),
+
+    hit("upsample-as-gathers", "nearest",
+        graph("float[1,1,3,4] x", "y = Upsample(x, [1.0,1.0,2.0,1.5])"), 9),
+    hit("upsample-as-gathers", "linear, with scales as an attribute",
+        graph("float[1,1,3,4] x", 'y = Upsample<mode = "linear", scales = [1.0,1.0,2.5,3.0]>(x)'),
+        8),
+    miss("upsample-as-gathers", "onnxruntime copies data whose sizes stay",
+        graph("float[1,1,3,3] x", "y = Upsample(x, [1.0,1.0,1.25,1.0])"), 9),
+    miss("upsample-as-gathers", "linear integers",
+        graph("int32[1,1,3,4] x", 'y = Upsample<mode = "linear">(x, [1.0,1.0,2.0,2.0])'), 9),
 ]
 # fmt: on

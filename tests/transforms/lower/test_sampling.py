@@ -50,5 +50,11 @@ CASES = [
     miss("deform-by-grid-sample", "along one axis",
         graph("float[1,2,4] x, float[1,2,3] o", "y = DeformConv(x, w, o)"), 19, {"w": (3, 2, 2)},
         runs=False),
+
+    *(
+        hit("grid-sample-as-gathers", f"places that are not finite, with {attributes}",
+            sample(attributes), feeds=with_extremes(fed(IMAGE_AND_GRID)[0], "g"))
+        for attributes in ["align_corners = 0", 'align_corners = 1, padding_mode = "reflection"']
+    ),
 ]
 # fmt: on

@@ -66,5 +66,9 @@ CASES = [
     hit("cache-update-as-scatter", "from the start", cache("linear"), 24),
     hit("cache-update-as-scatter", "around the end",
         cache("circular", ", i"), 24, feeds=fed("float[2,3,4,2] x, float[2,3,S,2] u", i=[3, 6])),
+
+    hit("scatter-by-one-hot", "the Scatter of opset 9",
+        graph("float[3,2] x, int64[1,2] i, float[1,2] u", "y = Scatter(x, i, u)"), 9,
+        then=["equal-by-order"]),
 ]
 # fmt: on
