@@ -13,7 +13,7 @@ from ._base.option_kinds import SHAPES, Shapes, several
 from ._base.shape_text import is_named_shape, parse_shapes
 from ._base.value_text import parse_test_data
 from ._driver import api
-from ._driver.foreign_names import FOLDING, every_rule, half_precision, translate, without_types
+from ._driver.foreign_names import FOLDING, every_rule, precision_notices, split_types, translate
 from ._report.results import Report
 
 __all__ = ["__version__", "simplify", "slim"]
@@ -128,12 +128,11 @@ def slim(
         raise OptionError("slim takes one model. To set two side by side, call onnxfold.compare.")
     skip, unmatched = translate([*several(skip_optimizations), *several(skip_fusion_patterns)])
     skip += FOLDING if no_constant_folding else ()
-    starts, start_notices = without_types(several(inputs))
-    ends, end_notices = without_types(several(outputs))
+    starts, input_types = split_types(several(inputs))
+    ends, output_types = split_types(several(outputs))
     idle = {"no_shape_infer": no_shape_infer, "inspect": inspect, "dump_to_disk": dump_to_disk}
     ignored = [*unmatched, *(name for name, given in idle.items() if given)]
-    notices = [*map(_meaningless, ignored), *start_notices, *end_notices]
-    for notice in [*notices, half_precision(dtype)] if dtype else notices:
+    for notice in [*map(_meaningless, ignored), *(precision_notices(dtype) if dtype else ())]:
         warnings.warn(notice, stacklevel=2)
     samples = several(model_check_inputs)
     result = api.simplify(
@@ -141,7 +140,10 @@ def slim(
         parse_shapes(several(input_shapes)),
         inputs=starts,
         outputs=ends,
-        float16=bool(dtype),
+        input_types=input_types,
+        output_types=output_types,
+        float32=dtype == "fp32",
+        float16=dtype == "fp16",
         skip=skip,
         fold_limit=size_threshold or None,
         external_data=save_as_external_data or None,

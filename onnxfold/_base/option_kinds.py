@@ -17,7 +17,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 from .errors import OptionError, ShapeError
 from .shape_text import parse_dims, parse_shapes
 from .target_file import TargetFile
-from .value_text import parse_renames, parse_test_data, parse_values
+from .value_text import parse_renames, parse_test_data, parse_types, parse_values
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 TargetFunction: TypeAlias = Callable[[Path, dict[str, Any]], Mapping[str, Any] | None]
@@ -25,6 +25,20 @@ T_co = TypeVar("T_co", covariant=True)
 
 _MAX_SIZE = 2**53
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
+_TYPES = (
+    *("float32", "float16", "bfloat16", "float64", "int64", "int32", "int16", "int8"),
+    *("uint8", "uint16", "uint32", "uint64", "bool"),
+)
+_OTHER_SPELLINGS = {
+    "float": "float32",
+    "fp32": "float32",
+    "half": "float16",
+    "fp16": "float16",
+    "double": "float64",
+    "fp64": "float64",
+    "bf16": "bfloat16",
+    "bool_": "bool",
+}
 # Stored settings and reports name these lowerings, each of which is now part of another.
 _MERGED_RULES = {
     "compute-in-float32": "compute-in-wider-type",
@@ -137,6 +151,16 @@ def _renames(given: Any, option: str) -> dict[str, str]:
     return names
 
 
+def _types(given: Any, option: str) -> dict[str, str]:
+    types = {}
+    for name, dtype in _values(_mapping(given, option, parse_types), option).items():
+        spelled = str(getattr(dtype, "__name__", dtype)).lower()  # numpy's types have a name
+        types[name] = _OTHER_SPELLINGS.get(spelled, spelled)
+        if types[name] not in _TYPES:
+            raise OptionError(f"'{spelled}' is no type for '{name}'. Choose {', '.join(_TYPES)}.")
+    return types
+
+
 def _switch(given: Any, option: str) -> bool | None:
     if given not in (True, False, None):
         raise OptionError(f"{option} is {given!r}. Make it true or false.")
@@ -232,6 +256,7 @@ SHAPES = Kind(_shapes)
 DIMS = Kind(_dims)
 VALUES = Kind(_values)
 RENAMES = Kind(_renames)
+TYPES = Kind(_types)
 FILES = Kind(_paths)
 FEEDS = Kind(lambda given, _: several(given), from_flag=parse_test_data)
 BYTES = Kind(_byte_count, str | None)

@@ -91,6 +91,18 @@ class Options:
     strip_metadata: Option[bool] = Option(
         kinds.SWITCH, EDITS, "--strip-metadata",
         "Drop the metadata and doc strings of nodes and values.")
+    input_types: Option[Mapping[str, str]] = Option(
+        kinds.TYPES, EDITS, "--input-type NAME:TYPE",
+        "Take an input in another type, such as int32, uint8 or float16.")
+    output_types: Option[Mapping[str, str]] = Option(
+        kinds.TYPES, EDITS, "--output-type NAME:TYPE",
+        "Give an output in another type.")
+    channels_last: Option[Sequence[str]] = Option(
+        kinds.NAMES, EDITS, "--channels-last NAME...",
+        "Take or give these images as NHWC.")
+    float32: Option[bool] = Option(
+        kinds.SWITCH, EDITS, "--float32",
+        "Convert float16, bfloat16 and float64 to float32, inputs and outputs too.")
     float16: Option[bool] = Option(
         kinds.SWITCH, EDITS, "--float16",
         "Compute in float16 wherever that is safe.")

@@ -21,6 +21,18 @@ def parse_renames(texts: Iterable[str]) -> dict[str, str]:
     return _assignments(texts, str, "OLD=NEW, such as input.1=image")
 
 
+def parse_types(texts: Iterable[str]) -> dict[str, str]:
+    """Parse NAME:TYPE. The name ends at the last colon, as TensorFlow's hold one."""
+    found: dict[str, str] = {}
+    for text in (entry for word in texts for entry in word.split(",") if entry):
+        name, dtype = (part.strip() for part in re.split(r"[:=](?!.*[:=])|$", text)[:2])
+        if not name or not dtype:
+            raise OptionError(f"'{text}' lacks a name or a type. Write NAME:TYPE, as in ids:int32.")
+        if found.setdefault(name, dtype) != dtype:
+            raise OptionError(f"'{name}' is given twice. Keep one.")
+    return found
+
+
 def _assignments(texts: Iterable[str], read: Callable[[str], Any], form: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for text in (entry for word in texts for entry in re.split(r",(?=[^,=]+=)", word)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._base.errors import OptionError
 from .._base.shape_text import is_named_shape
-from .._driver.foreign_names import FOLDING, every_rule, half_precision, translate, without_types
+from .._driver.foreign_names import FOLDING, every_rule, precision_notices, split_types, translate
 
 _PINNING_FLAGS = (
     *("--input-shape", "--input-shapes", "--overwrite-input-shape", "--override-input-shapes"),
@@ -15,7 +15,8 @@ _PINNING_FLAGS = (
 # These take several words. Left to typer, the second would be taken for the output.
 _LIST_FLAGS = (
     *("--custom-ops", "--dim", "--input-value", "--keep", "--rename", "--report", "--skip"),
-    *("--lower", "--test-data", "--unused-output"),
+    *("--channels-last", "--input-type", "--lower", "--output-type", "--test-data"),
+    "--unused-output",
 )
 _RENAMED = {
     "--check-atol": "--atol",
@@ -23,8 +24,10 @@ _RENAMED = {
     "--custom-lib": "--custom-ops",
     "--fp16-quantize": "--float16",
     "--input-data-path": "--test-data",
+    "--input-types": "--input-type",
     "--list-default-optimizers": "--list-passes",
     "--mutable-initializer": "--keep-initializer-inputs",
+    "--output-types": "--output-type",
     "--save-as-external-data": "--external-data",
     "--size-threshold": "--fold-limit",
     "--target-opset": "--opset",
@@ -94,12 +97,12 @@ def respell(arguments: Sequence[str], pins: bool = True) -> tuple[list[str], lis
         elif flag in _LIST_FLAGS:
             ours += _repeated(flag, _values(given, words))
         elif flag in ("--inputs", "--outputs"):
-            names, ignored = without_types(_values(given, words))
+            names, types = split_types(_values(given, words))
             ours += _repeated(flag, names)
-            notices += ignored
+            ours += [f"{flag[:-1]}-type={name}:{dtype}" for name, dtype in types.items()]
         elif flag == "--dtype":
-            notices.append(half_precision("".join(given or _first(words))))
-            ours.append("--float16")
+            notices += precision_notices(dtype := "".join(given or _first(words)))
+            ours.append(dtype.replace("fp", "--float"))
         elif flag == "--model-check-inputs":
             ours += _check_inputs(_values(given, words))
         elif flag in _SKIPS:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
+from numpy.typing import DTypeLike
+
 from .._base.errors import VerificationError
 from .._base.option_kinds import TargetFunction
 from .._base.options import Feed, Options, PathLike, Shapes
@@ -28,6 +30,10 @@ def simplify(
     unused_outputs: Iterable[str] = (),
     rename: Mapping[str, str] | None = None,
     strip_metadata: bool = False,
+    input_types: Mapping[str, DTypeLike] | None = None,
+    output_types: Mapping[str, DTypeLike] | None = None,
+    channels_last: Iterable[str] = (),
+    float32: bool = False,
     float16: bool = False,
     keep: Iterable[str] = (),
     skip: Iterable[str] = (),
@@ -67,6 +73,10 @@ def simplify(
         unused_outputs=unused_outputs,
         rename=rename,
         strip_metadata=strip_metadata,
+        input_types=input_types,
+        output_types=output_types,
+        channels_last=channels_last,
+        float32=float32,
         float16=float16,
         keep=keep,
         skip=skip,

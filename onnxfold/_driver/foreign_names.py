@@ -116,16 +116,14 @@ def every_rule() -> list[str]:
     return [name for name in RULES if name not in FOLDING] + merging
 
 
-def without_types(names: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Return the names in OnnxSlim's NAME:TYPE, and a notice for each type."""
+def split_types(names: Iterable[str]) -> tuple[list[str], dict[str, str]]:
+    """Return the names in OnnxSlim's NAME:TYPE, and the types of those that have one."""
     parts = [re.split(r":(?=(?:fp16|fp32|int32|bool)$)", name) for name in names]
-    typed = (each for each in parts if len(each) > 1)
-    notices = [f"The type {kind} is ignored: '{name}' keeps its own." for name, kind in typed]
-    return [each[0] for each in parts], notices
+    return [each[0] for each in parts], {each[0]: each[1] for each in parts if len(each) > 1}
 
 
-def half_precision(dtype: str) -> str:
+def precision_notices(dtype: str) -> list[str]:
     """Check OnnxSlim's `dtype`, and say how ours differs."""
-    if dtype != "fp16":
-        raise OptionError(f"The precision '{dtype}' is not available. onnxfold converts to fp16.")
-    return "With fp16, the inputs and outputs keep their types."
+    if dtype not in ("fp16", "fp32"):
+        raise OptionError(f"The precision '{dtype}' is not available. Choose fp16 or fp32.")
+    return ["With fp16, the inputs and outputs keep their types."] if dtype == "fp16" else []

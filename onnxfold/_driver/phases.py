@@ -31,10 +31,12 @@ def prepare(
     options: Options,
     journal: Journal,
     only: SizePlan | None = None,
+    new_interface: bool = True,
 ) -> Edits:
     """Make it the model that the user means: repaired and edited, but not yet simplified.
 
-    With `only`, no other static sizes change than these.
+    With `only`, no other static sizes change than these. Without `new_interface`, the inputs and
+    outputs keep their types and layouts.
     """
     editor = Editor(model, options, journal)
     editor.freeze_weights()
@@ -47,6 +49,9 @@ def prepare(
     editor.cut_inputs()
     editor.change_sizes(only)
     editor.relabel()
+    editor.convert_floats()
+    if new_interface:
+        editor.convert_interface()
     check_graph(model, "the repairs and edits")
     unpredictable = (node for node in model.graph.walk() if is_random(node) or not node.is_standard)
     for serial, node in enumerate(unpredictable, 1):  # so that verification finds them again

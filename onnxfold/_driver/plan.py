@@ -30,6 +30,16 @@ class Plan:
 
 
 def plan_for(model: Model, options: Options) -> Plan:
+    plan = _plan_for_runtime(model, options)
+    if options.input_types or options.output_types:
+        from .._transforms.surgery.carrying import carry_input_type, carry_output_type
+
+        carrying = RuleSet.of(carry_input_type(model.former_types), carry_output_type)
+        plan = replace(plan, rules=plan.rules + carrying)
+    return plan
+
+
+def _plan_for_runtime(model: Model, options: Options) -> Plan:
     asked = newest_opset() if options.opset == "latest" else options.opset
     plain = (
         Plan(asked) if asked else Plan(model.opset, layers=unasked_layers(model), is_asked=False)

@@ -66,6 +66,13 @@ class Simplification:
             self.verification = with_old_lengths(
                 self.verification, self.model, self.stored, self._edits, self.options
             )
+        if self._edits.output_conversions or self._edits.former_floats:
+            from .converted import check_outputs_fit, with_old_floats
+
+            check_outputs_fit(verifier, self._edits)
+            self.verification = with_old_floats(
+                self.verification, self.model, self.stored, self._edits, self.options
+            )
 
     def prepared(self, journal: Journal) -> Model:
         """Return a new copy of the model, repaired and edited but not yet simplified."""

@@ -342,6 +342,7 @@ class Model:
     has_external_data: bool = False
     repairs: list[str] = field(default_factory=list)  # a sentence for each defect put right
     never_empty: set[InputAxis] = field(default_factory=set)  # the result need not take a 0 there
+    former_types: dict[str, int] = field(default_factory=dict)  # of the inputs that have a new one
 
     @property
     def opset(self) -> int:

@@ -56,6 +56,11 @@ def name(dtype: int) -> str:
     return {"float": "float32", "double": "float64"}.get(spelled, spelled)
 
 
+def named(spelled: str) -> int:
+    """Return the type that `name` spells so. It raises LookupError for any other text."""
+    return {name(dtype): dtype for dtype in ALL}[spelled]
+
+
 @cache
 def to_numpy(dtype: int) -> np.dtype[Any]:
     return np.dtype(helper.tensor_dtype_to_np_dtype(dtype))

@@ -12,11 +12,13 @@ from .._base.errors import OnnxfoldError, OptionError, VerificationError, descri
 from .._base.options import Options
 from .._report.results import Report
 from .._report.wording import quoted, some
+from .._transforms.passes import ROUND_TO_FLOAT32, WIDEN_TO_FLOAT32
 from .applied_edits import without_applied_edits
 from .settings import find_settings, read_settings
 from .workers import spread
 
 _SMALL_GAIN = 0.01  # of the file's size; less is not worth a new blob in git
+_RETYPING = ("output-type", ROUND_TO_FLOAT32, WIDEN_TO_FLOAT32)
 _DIED = "The process that worked on it died. Free some memory, or exclude the file."
 
 
@@ -123,9 +125,11 @@ def _refuse_guesses(report: Report, options: Options, doubts: list[str]) -> None
     """Stop at doubtful settings, since the model that is replaced may be the only copy."""
     if doubts:
         raise OptionError(f"It was left as it is. {doubts[0]} If it is, remove that setting.")
-    if report.float16 and report.float16.converted and not options.test_data:
+    to_half = report.float16 and report.float16.converted
+    if (to_half or ROUND_TO_FLOAT32 in report.rewrites) and not options.test_data:
         raise OptionError(
-            "Float16 would replace its weights for good, and generated inputs do not show that "
+            f"Float{16 if to_half else 32} would replace its weights for good, "
+            "and generated inputs do not show that "
             "this is safe. Set 'test-data' to real inputs, or convert a copy with the command."
         )
 
@@ -133,11 +137,13 @@ def _refuse_guesses(report: Report, options: Options, doubts: list[str]) -> None
 def _gains(report: Report) -> bool:
     """Tell whether more would change than names, order and annotations."""
     before, after = report.before, report.after
+    is_retyped = not report.rewrites.keys().isdisjoint(_RETYPING)
     return bool(
         report.repairs
-        or not report.rewrites.keys().isdisjoint(("rename", "strip-metadata"))
+        or not report.rewrites.keys().isdisjoint(("channels-last", "rename", "strip-metadata"))
         or (before.ops, before.opset, before.inputs) != (after.ops, after.opset, after.inputs)
         or [port.name for port in before.outputs] != [port.name for port in after.outputs]
+        or (is_retyped and [p.dtype for p in before.outputs] != [p.dtype for p in after.outputs])
         or before.bytes - after.bytes > max(1024, _SMALL_GAIN * before.bytes)
     )
 

@@ -40,6 +40,7 @@ class Assumption(Enum):
     DECLARED_TYPES = "The element types declared behind unknown ops are true."
     DECLARED_SHAPES = "The shapes declared behind unknown ops are true."
     MAX_DIMENSION = "No dynamic input dimension exceeds the given maximum."
+    NEW_TYPES_FIT = "An input or output with a new type holds only numbers that fit both types."
 
 
 class Contradiction(Exception):  # noqa: N818

@@ -11,6 +11,9 @@ SIBLING_SLICES = "sibling-slices"
 TRANSPOSED_REGIONS = "transposed-regions"
 DEAD_CODE = "dead-code"
 EMPTY_CONSTANTS = "empty-constants"
+CARRY_INPUT_TYPE = "carry-input-type"
+ROUND_TO_FLOAT32 = "round-to-float32"
+WIDEN_TO_FLOAT32 = "widen-to-float32"
 
 PASSES = {
     INLINE_FUNCTIONS: "A call of a local function is replaced by its body.",
@@ -27,6 +30,8 @@ PASSES = {
 # These run only for an edit that the user asks for.
 EDITS = {
     FOLLOW_BATCH: "A number in place of a static size is followed through the graph, and proved.",
+    CARRY_INPUT_TYPE: "Nodes that copy, compare or index take an input in its new type.",
+    "carry-output-type": "Nodes that copy elements to an output do so in its new type.",
 }
 # These rules remove a Transpose or a view that was put next to its opposite.
 CANCELLING = ("merge-transposes", "drop-idle-transpose", "merge-views")

@@ -1,12 +1,13 @@
 """Making the edits that the options ask for, and keeping a record of them for verification."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..._base.errors import ShapeError
-from ..._base.options import Options
-from ..._graph import Array, Model
+from ..._base.options import Options, Shapes
+from ..._base.wildcards import by_name, matching
+from ..._graph import Array, Model, dtypes
 from ..._report.wording import quoted
 from ..._rewrite.journal import Journal
 from ..._shapes import declared_dims
@@ -14,12 +15,19 @@ from ..passes import FOLLOW_BATCH
 from ..rounds import propagator
 from .changes import Change, Followed, SizePlan, joined, plans_for
 from .cuts import cut_inputs, cut_outputs, drop_outputs
-from .interface import dimension_names, freeze_initializers, pin_inputs
+from .interface import dimension_names, freeze_initializers, pin_inputs, resolve_pins
 from .metadata import strip_metadata
 from .renaming import rename
 from .values import arrays_for, drop_defaults, fix_inputs
 
 _T = TypeVar("_T")
+
+
+class Conversion(NamedTuple):
+    """Says how to get from the edited model's input to the original's, or back for an output."""
+
+    dtype: int
+    order: tuple[int, ...] | None  # of the axes, if that changes
 
 
 @dataclass
@@ -31,6 +39,9 @@ class Edits:
     unproved: Sequence[Change] = ()  # the static sizes that were only written into the inputs
     former_names: Mapping[str, str] = field(default_factory=dict)  # of the inputs
     is_cut: bool = False
+    former_floats: set[int] = field(default_factory=set)  # the types that became float32
+    input_conversions: dict[str, Conversion] = field(default_factory=dict)
+    output_conversions: dict[str, Conversion] = field(default_factory=dict)
 
 
 class Editor:
@@ -55,7 +66,8 @@ class Editor:
     def pin_inputs(self) -> None:
         """Pin the inputs' shapes, and then their values, whose shapes are pins too."""
         model, edits = self._model, self.edits
-        self._postpone(pin_inputs(model, self._shapes, self._sizes, self._journal))
+        shapes = self._in_declared_layout(self._shapes)
+        self._postpone(pin_inputs(model, shapes, self._sizes, self._journal))
         if not self._options.input_values:  # untestable: only a shortcut
             return
         # A value has the new lengths, but the old batch, as all rows share it.
@@ -82,7 +94,8 @@ class Editor:
         propagator(self._model, self._options).infer_graph(self._model.graph)
         cut_inputs(self._model, self._options.inputs, self._inner_shapes, self._journal)
         earlier = self._changes
-        self._postpone(pin_inputs(self._model, self._inner_shapes, {}, self._journal))
+        shapes = self._in_declared_layout(self._inner_shapes)
+        self._postpone(pin_inputs(self._model, shapes, {}, self._journal))
         left = {(each.was, each.size) for each in self._pending()}
         if lost := [each for each in earlier if (each.was, each.size) not in left]:
             raise ShapeError(
@@ -131,6 +144,66 @@ class Editor:
             self.edits.former_names = {value.name: name for value, name in before.items()}
         if self._options.strip_metadata:
             strip_metadata(self._model, self._journal)
+
+    def convert_floats(self) -> None:
+        if self._options.float32:
+            from .float32 import convert_to_float32
+
+            propagator(self._model, self._options).infer_graph(self._model.graph)
+            self.edits.former_floats = convert_to_float32(self._model, self._journal)
+
+    def convert_interface(self) -> None:
+        """Change the layouts of the inputs and outputs, and then their types."""
+        model, options, journal = self._model, self._options, self._journal
+        if not (options.input_types or options.output_types or options.channels_last):
+            return
+        from .channels_last import inputs_channels_last, outputs_channels_last
+        from .retyping import retype_inputs, retype_outputs
+
+        propagator(model, options).infer_graph(graph := model.graph)
+        inputs = {value.name: value for value in model.inputs}
+        pairs = zip(graph.declared_outputs, graph.outputs, strict=True)
+        outputs = {info.name: value.fact.dtype for info, value in pairs}
+        images = self._chosen(
+            dict.fromkeys(options.channels_last), [*inputs, *outputs], "input or output"
+        )
+        input_types = self._chosen(options.input_types, inputs, "input")
+        output_types = self._chosen(options.output_types, outputs, "output")
+        given = {name: dtypes.named(each) for name, each in output_types.items()}
+
+        orders = inputs_channels_last(model, [inputs[n] for n in images if n in inputs], journal)
+        orders |= outputs_channels_last(model, [n for n in images if n in outputs], journal)
+        retype_inputs(model, {inputs[n]: dtypes.named(t) for n, t in input_types.items()}, journal)
+        retype_outputs(model, given, journal)
+
+        for name, value in inputs.items():
+            if name in orders or name in model.former_types:
+                self.edits.input_conversions[name] = Conversion(value.fact.dtype, orders.get(name))
+        for name, old in outputs.items():
+            if name in orders or given.get(name, old) != old:
+                conversion = Conversion(given.get(name, old), orders.get(name))
+                self.edits.output_conversions[name] = conversion
+
+    def _chosen(self, given: Mapping[str, _T], names: Iterable[str], kind: str) -> dict[str, _T]:
+        """Match patterns to the names that inputs or outputs had, and return those they have."""
+        former = {new: old for old, new in self._options.rename.items()}
+        current = {former.get(name, name): name for name in names}
+        found = by_name(self._by_former_name(given, set(current)), current, kind)
+        return {current[name]: each for name, each in found.items()}
+
+    def _in_declared_layout(self, shapes: Shapes) -> Shapes:
+        """Reorder the shapes of the inputs whose channels are going to be last."""
+        if not (self._options.channels_last and shapes):
+            return shapes
+        from .channels_last import in_declared_layout
+
+        names = {value.name for value in self._model.inputs}
+        patterns = self._by_former_name(dict.fromkeys(self._options.channels_last), names)
+        images = {name for pattern in patterns for name in matching(pattern, names)}
+        return {
+            value.name: in_declared_layout(value, shape) if value.name in images else shape
+            for value, shape in resolve_pins(self._model, shapes).items()
+        }
 
     def _by_former_name(self, given: Mapping[str, _T], known: set[str]) -> dict[str, _T]:
         renames = self._options.rename.items()

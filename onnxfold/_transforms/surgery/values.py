@@ -64,15 +64,20 @@ def _typed(given: Any, value: Value) -> Array:
         return array.astype(str).astype(object)
     if not np.can_cast(array.dtype, np.complex128):
         _refuse(value, "is no number, true, false, list of those or .npy file")
+    if (misfit := first_misfit(array, dtype)) is not None:
+        _refuse(value, f"holds {misfit}, which that type cannot")
+    return array.astype(dtypes.to_numpy(dtype))
+
+
+def first_misfit(array: Array, dtype: int, may_round: bool = True) -> Any:
+    """Return the first number that a type cannot hold, or None. A float type `may_round` it."""
     with np.errstate(all="ignore"):
         typed = array.astype(dtypes.to_numpy(dtype))
-    if dtype in dtypes.FLOATS:
+    if may_round and dtype in dtypes.FLOATS | {dtypes.BFLOAT16}:
         survives = np.isfinite(typed) == np.isfinite(array)
     else:
         survives = typed.astype(object) == array.astype(object)
-    if not np.all(survives):
-        _refuse(value, f"holds {array[~np.asarray(survives)].flat[0]}, which that type cannot")
-    return typed
+    return None if np.all(survives) else array[~np.asarray(survives)].flat[0]
 
 
 def _shaped(array: Array, value: Value) -> Array:

@@ -204,12 +204,20 @@ class Sampler:
             elements = filler.strings(shape, self._vocabulary)
         else:
             table = min((max(size_of(size, sizes), 1) for size in uses.tables), default=None)
-            elements = filler.numbers(fact.dtype, shape, uses, table)
+            numbers = filler.numbers(_generated_as(value, self._model), shape, uses, table)
+            elements = as_elements(numbers, fact.dtype)
         return filler.with_categories(elements, self._categories[value])
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary.of(self._model)
+
+
+def _generated_as(value: Value, model: Model) -> int:
+    """Give the type to generate. An input that was of integers holds only those in a new type."""
+    new = value.fact.dtype
+    old = model.former_types.get(value.name, new)
+    return old if old in dtypes.INTEGER_RANGES and not dtypes.holds_all(old, new) else new
 
 
 def _container(value: Value, filler: Filler) -> Any:

@@ -12,6 +12,7 @@ from ..._base.suggestions import suggest
 from ..._dims import Expr, Symbol
 from ..._graph import Model, Value, dtypes
 from ..._transforms.surgery.interface import resolve_pins
+from ..._transforms.surgery.values import first_misfit
 
 
 def sizes_from(shapes: Mapping[Value, Iterable[int | str | None]]) -> dict[Symbol, int]:
@@ -51,6 +52,12 @@ def checked_feed(model: Model, data: Feed | PathLike) -> dict[str, Any]:
                 "Save it with the input's type."
             )
         feed[name] = array.astype(wanted)
+        old = model.former_types.get(name, dtypes.UNKNOWN)
+        if old in dtypes.INTEGER_RANGES and (misfit := first_misfit(feed[name], old)) is not None:
+            raise OptionError(
+                f"The test data for '{name}' holds {misfit:g}, which its old type, "
+                f"{dtypes.name(old)}, cannot. Give numbers that the original takes."
+            )
         sizes_from(resolve_pins(model, {name: array.shape}))
     return feed
 

@@ -19,6 +19,15 @@ def copied(model: Model) -> Model:
     return extract(model.graph, by_name(model.inputs), outputs, model.header)
 
 
+def with_same_outputs(model: Model) -> Model:
+    """Return a copy whose outputs keep their names."""
+    copy = copied(model)
+    for twin, output in zip(copy.graph.declared_outputs, model.graph.declared_outputs, strict=True):
+        twin.name = output.name
+    seal(copy)
+    return copy
+
+
 def cut(model: Model, outputs: Mapping[str, Value], inputs: Mapping[str, Value] = {}) -> Model:
     """Return a copy of the nodes that `outputs` need. It takes `inputs` after the model's own."""
     cut_off = {value.producer for value in inputs.values()}
