@@ -10,7 +10,7 @@ PACKAGE = Path(onnxfold.__file__).parent
 LAYERS = [
     ["__main__"],
     ["_cli"],
-    ["compat", "_hook"],
+    ["compat", "rewrite", "_hook"],
     ["_driver"],
     ["_fit"],
     ["_analysis"],

@@ -148,9 +148,10 @@ def test_slim_returns_the_model_or_writes_it(tmp_path):
     assert onnxfold.compat.__version__ == onnxfold.__version__
 
 
-def test_slim_cuts_and_says_that_types_stay():
+def test_slim_cuts_and_changes_types():
     model = parse("(float[2] x) => (float[2] y) { a = Relu(x) b = Exp(a) y = Neg(b) }")
-    with pytest.warns(UserWarning, match="fp16 is ignored: 'a'"):
-        assert ops(slim(model, inputs=["a:fp16"], outputs=["b"])) == ["Exp"]
-    with pytest.raises(onnxfold.OptionError, match="fp32"):
-        slim(model, dtype="fp32")
+    half = slim(model, inputs=["a:fp16"], outputs=["b:fp16"])
+    assert ops(half) == ["Cast", "Exp", "Cast"]
+    assert ops(slim(half, dtype="fp32")) == ["Exp"]
+    with pytest.raises(onnxfold.OptionError, match="int8"):
+        slim(model, dtype="int8")

@@ -9,6 +9,7 @@ import pytest
 from helpers import FIXTURES
 
 import onnxfold
+from onnxfold import rewrite
 from onnxfold._cli import run
 from onnxfold._driver.names import every_name
 from onnxfold._hook.settings import read_settings
@@ -28,17 +29,21 @@ def text_of(name):
 
 def blocks(name):
     return re.findall(
-        r"^```(python|sh|toml|toml target)\n(.*?)^```", text_of(name), re.MULTILINE | re.DOTALL
+        r"^```(python|python rules|sh|toml|toml target)\n(.*?)^```",
+        text_of(name),
+        re.MULTILINE | re.DOTALL,
     )
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if blocks(name)])
-def test_examples_run(name, tmp_path, monkeypatch):
+def test_examples_run(name, tmp_path, monkeypatch, capsys):
     shutil.copytree(FIXTURES, tmp_path / "fixtures")
     monkeypatch.chdir(tmp_path)
     for language, code in blocks(name):
         if language == "python":
             exec(code, {})
+        elif language == "python rules":
+            Path("rules.py").write_text(code, "utf-8")
         elif language == "toml":
             (path := Path("example.toml")).write_text(code, "utf-8")
             assert read_settings(path)
@@ -49,6 +54,7 @@ def test_examples_run(name, tmp_path, monkeypatch):
             program, *arguments = shlex.split(line, comments=True) or [""]
             if program == "onnxfold":
                 assert run(arguments) <= (arguments[0] in MAY_FIND), line
+                assert "never applied" not in capsys.readouterr().err, line
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -77,3 +83,4 @@ def test_the_page_of_targets_is_current():
 
 def test_every_public_name_is_documented():
     assert [name for name in onnxfold.__all__ if f"`{name}`" not in text_of("library.md")] == []
+    assert [name for name in rewrite.__all__ if f"`{name}" not in text_of("own-rules.md")] == []

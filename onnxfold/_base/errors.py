@@ -24,12 +24,20 @@ class ShapeError(OptionError):
     """A pinned shape does not fit the model."""
 
 
+class RuleMistakeError(OptionError):
+    """A user's rule, or its file, raises an error or builds what cannot be right."""
+
+
 class OutputError(OnnxfoldError):
     """A file cannot be written. Whatever was at its path is intact."""
 
 
 class VerificationError(OnnxfoldError):
     """The result differs from the original, or strict mode could not verify it."""
+
+
+class WrongRuleError(VerificationError):
+    """A user's rule changes the answers."""
 
 
 class TargetError(VerificationError):

@@ -12,6 +12,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 from .errors import OptionError, ShapeError
@@ -137,6 +138,24 @@ def _paths(given: Any, option: str) -> tuple[Path, ...]:
         raise OptionError(f"{option} is {given!r}. Give a path, or a list of paths.") from None
 
 
+def _explained(given: Any, option: str) -> tuple[str, ...]:
+    return _rule_names([name.replace("_", "-") for name in _names(given, option)], option)
+
+
+def _rules(given: Any, option: str) -> tuple[Any, ...]:
+    """Read rules, modules that hold some, and the paths of Python files. None is run here."""
+    sources = []
+    for each in several(given):
+        if isinstance(each, str | os.PathLike) and Path(each).suffix.lower() == ".py":
+            each = Path(each)
+        elif not (isinstance(each, ModuleType) or getattr(each, "place", None)):
+            raise OptionError(
+                f"{option} holds {each!r}. Give a .py file, or a rule made by onnxfold.rewrite."
+            )
+        sources.append(each)
+    return tuple(sources)
+
+
 def _values(given: Any, option: str) -> dict[str, Any]:
     values = _mapping(given, option, parse_values)
     _names(list(values), option)
@@ -251,6 +270,8 @@ SWITCH = Kind(lambda given, option: bool(_switch(given, option)), bool)
 SWITCH_OR_NONE = Kind(_switch, bool | None)
 NAMES = Kind(_names, from_flag=_split_at_commas)
 RULE_NAMES = Kind(_rule_names, from_flag=_split_at_commas)
+EXPLAINED = Kind(_explained, from_flag=_split_at_commas)
+RULES = Kind(_rules)
 PATTERNS = Kind(_names)
 SHAPES = Kind(_shapes)
 DIMS = Kind(_dims)

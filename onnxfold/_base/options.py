@@ -136,6 +136,12 @@ class Options:
     skip: Option[Sequence[str]] = Option(
         kinds.RULE_NAMES, REWRITING, "--skip NAME",
         "Leave out a pass or rule.")
+    rules: Option[Sequence[Any]] = Option(
+        kinds.RULES, REWRITING, "--rules FILE.py",
+        "Run this file, and apply the rules that it defines.", also=("hook",))
+    explain: Option[Sequence[str]] = Option(
+        kinds.EXPLAINED, REWRITING, "--explain RULE",
+        "Tell where a rule applied, where it nearly matched, and why it declined.")
     fold_limit: Option[int | None] = Option(
         kinds.BYTES, REWRITING, "--fold-limit SIZE",
         "How far folding one constant may grow the file, such as 64KB.")

@@ -39,21 +39,24 @@ def hook(
         int, typer.Option("--jobs", "-j", min=0, metavar="N", help="Processes; 0 is one a core.")
     ] = 0,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Skip verification.")] = False,
+    allow_rules: Annotated[
+        bool, typer.Option("--allow-rules", help="Run the Python files that the settings name.")
+    ] = False,
     quiet: flags.Quiet = False,
     verbose: flags.Verbose = False,
 ) -> None:
     """Simplify models in place. One with nothing to gain is not touched."""
     from .._hook.in_place import run_hook
 
-    pins = {"input_shapes": options.input_shapes, "dims": options.dims}
-    overrides: dict[str, Any] = {name: value for name, value in pins.items() if value}
+    given = {"input_shapes": options.input_shapes, "dims": options.dims, "rules": options.rules}
+    overrides: dict[str, Any] = {name: value for name, value in given.items() if value}
     if no_verify:
         overrides |= {"verify": False, "strict": False}
     if not files:
         warn("No models were named, so there is nothing to do.")
     paths = [path for pattern in files or () for path in _expanded(pattern)]
     code, told = 0, set()
-    with closing(run_hook(paths, check, config, overrides, jobs)) as outcomes:
+    with closing(run_hook(paths, check, config, overrides, jobs, allow_rules)) as outcomes:
         for outcome in outcomes:
             code = max(code, _EXIT_CODES[outcome.status])
             if outcome.status != "bad settings":

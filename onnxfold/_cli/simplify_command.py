@@ -101,7 +101,7 @@ def simplify(
     """Simplify an ONNX model: pin shapes, do constant folding, and verify the result."""
     from .._driver.api import simplify_model
     from .._driver.result import save_once
-    from .display import show_report, show_verification
+    from .display import show_list, show_report, show_verification
     from .explanations import show_leftovers, show_target, show_trial
 
     if output and output_flag:
@@ -130,6 +130,9 @@ def simplify(
         show_report(result.report, verbose)
         show_leftovers(result.report, verbose)
         show_target(result.report, verbose)
+    for name, sentences in result.report.explanations.items():
+        show_list(f"The rule '{name}'", sentences)
+    if not quiet:
         say()
         show_verification(verification)
         show_trial(result.report, raises=failure is not None)

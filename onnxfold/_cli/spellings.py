@@ -16,7 +16,7 @@ _PINNING_FLAGS = (
 _LIST_FLAGS = (
     *("--custom-ops", "--dim", "--input-value", "--keep", "--rename", "--report", "--skip"),
     *("--channels-last", "--input-type", "--lower", "--output-type", "--test-data"),
-    "--unused-output",
+    *("--explain", "--rules", "--unused-output"),
 )
 _RENAMED = {
     "--check-atol": "--atol",

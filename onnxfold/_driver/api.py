@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any, Literal
 
 from numpy.typing import DTypeLike
@@ -9,13 +10,17 @@ from numpy.typing import DTypeLike
 from .._base.errors import VerificationError
 from .._base.option_kinds import TargetFunction
 from .._base.options import Feed, Options, PathLike, Shapes
+from .._graph import use_custom_nodes
 from .._report.results import Comparison, Inspection
+from .._rewrite.rules import Rule
 from .._storage import Fingerprint, Layout, ModelLike
 from .phases import Progress
 from .plan import Plan
 from .result import Draft, Result
 from .simplification import Simplification
+from .users_rules import with_rules_loaded
 
+Rules = Rule | ModuleType | PathLike
 TestData = Feed | PathLike | Sequence[Feed | PathLike]
 
 
@@ -37,6 +42,8 @@ def simplify(
     float16: bool = False,
     keep: Iterable[str] = (),
     skip: Iterable[str] = (),
+    rules: Rules | Iterable[Rules] = (),
+    explain: Iterable[str] = (),
     fold_limit: int | str | None = None,
     allow_empty: bool | None = None,
     max_dim: int | None = None,
@@ -80,6 +87,8 @@ def simplify(
         float16=float16,
         keep=keep,
         skip=skip,
+        rules=rules,
+        explain=explain,
         fold_limit=fold_limit,
         allow_empty=allow_empty,
         max_dim=max_dim,
@@ -108,6 +117,7 @@ def simplify_model(
     model: ModelLike, options: Options, progress: Progress, plan: Plan | None = None
 ) -> Result:
     """Do the work of `simplify`. A `plan` takes the place of the one that the options imply."""
+    options = with_rules_loaded(options)
     simplified = partial(_simplified, model, progress=progress, plan=plan)
     if not options.has_target:
         return simplified(options).result()
@@ -130,6 +140,7 @@ def _simplified(model: ModelLike, options: Options, progress: Progress, plan: Pl
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
+    use_custom_nodes(work.model)
     verified = Fingerprint(work.model) if options.verify else None
     return Draft(work, Layout(work.model, options.external_data, verified), precision)
 

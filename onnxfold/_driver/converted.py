@@ -52,7 +52,7 @@ def with_old_floats(
     found: Verification, result: Model, stored: StoredModel, edits: Edits, options: Options
 ) -> Verification:
     """Add to the verdict on a float32 model how it compares with the original in its own types."""
-    if not edits.former_floats or found.verdict != "verified":
+    if not edits.former_floats or not found.runs:
         return found
     original, options = stored.read(), replace(options, float32=False)
     its_edits = phases.prepare(original, stored, options, Journal(options.skip))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .._base.errors import OnnxfoldError, OptionError
+from .._base.errors import OnnxfoldError, OptionError, RuleMistakeError, WrongRuleError
 from .._base.limits import MAX_FIT_ROUNDS
 from .._base.options import Options
 from .._base.target_file import Form, TargetFile
@@ -94,6 +94,8 @@ class Fit:
         """Return None if the target leaves no result that passes verification."""
         try:
             draft = self._simplify(replace(self._options, target=target))
+        except (RuleMistakeError, WrongRuleError):
+            raise
         except OnnxfoldError:
             return None
         return self._tried(target, draft, before)

@@ -20,6 +20,7 @@ from .._transforms.rounds import Progress, Rewriter, propagator
 from .._transforms.surgery.changes import SizePlan
 from .._transforms.surgery.editor import Editor, Edits
 from .._transforms.surgery.keeping import mark_kept
+from . import users_rules
 from .plan import Plan, calls_to_keep, plan_for
 
 __all__ = ["Progress", "prepare", "propagator", "simplify"]
@@ -89,13 +90,17 @@ def simplify(
     plan = plan or plan_for(model, options)
     journal.skip |= plan.skip
     rewriter = Rewriter(model, options, journal, progress, plan.tables)
+    journal.misses = {name: {} for name in options.explain}
     own_opset = model.opset
+    users_rules.apply_first(rewriter, plan.rules)
     if plan.opset == own_opset:
         rewriter.simplify(plan.rules)
     else:
         from .._transforms.convert.conversion import simplify_to_opset
 
+        users_rules.lower_for_opset(rewriter, plan.lowerings, plan.rules, plan.opset)
         simplify_to_opset(rewriter, plan.rules, plan.opset)
+        users_rules.convert_replaced_nodes(model)
     if plan.asks_for_attention and "fuse-attention" not in journal.skip:
         fuse_with_attention(rewriter, plan.layers, plan.rules, left_alone)
     else:

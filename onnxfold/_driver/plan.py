@@ -30,7 +30,12 @@ class Plan:
 
 
 def plan_for(model: Model, options: Options) -> Plan:
+    """Make the plan. The options hold users' rules as such, and no longer their files."""
     plan = _plan_for_runtime(model, options)
+    if options.rules:
+        lowerings = RuleSet(rule for rule in options.rules if rule.is_users_lowering)
+        rewrites = RuleSet(rule for rule in options.rules if not rule.is_users_lowering)
+        plan = replace(plan, rules=rewrites + plan.rules, lowerings=lowerings + plan.lowerings)
     if options.input_types or options.output_types:
         from .._transforms.surgery.carrying import carry_input_type, carry_output_type
 

@@ -16,14 +16,16 @@ from .._analysis.summary import summarize
 from .._analysis.tracing import Trace
 from .._base.errors import PLEASE_REPORT, ShapeError
 from .._base.options import Feed
-from .._graph import Model, Node
+from .._graph import Model, Node, use_custom_nodes
 from .._report.options import options_in_words
 from .._report.results import Blocker, Findings, Port, Report
 from .._rewrite.journal import Journal, Step
 from .._shapes import Assumption
 from . import phases
+from .explanations import explanations_of
 from .lowered import costly_lowerings, lowerings_in, not_lowered
 from .simplification import Simplification
+from .users_rules import never_applied
 
 if TYPE_CHECKING:
     from .._analysis.pins import Pins
@@ -52,6 +54,7 @@ def report_of(work: Simplification, file_bytes: int, revise: Revise | None = Non
             *dict.fromkeys(journal.warnings),
             *costly_lowerings(journal, work.model),
             *not_lowered(work.options.lower, work.model),
+            *never_applied(work.options, journal),
             *(_bug_report(step, work) for step in work.undone),
         ),
         undone=tuple(map(str, work.undone)),
@@ -59,6 +62,7 @@ def report_of(work: Simplification, file_bytes: int, revise: Revise | None = Non
         model=work.stored.path.name if work.stored.path else None,
         options=options_in_words(work.options),
         cures=lowerings_in(journal),
+        explanations=explanations_of(work),
         **vars(found),
     )
 
@@ -73,20 +77,22 @@ def _bug_report(step: Step, work: Simplification) -> str:
 def findings_of(work: Simplification, revise: Revise | None = None) -> Findings:
     model = work.model
     trace, deciding = Trace(model), deciding_values(model)
+    custom = {op.removeprefix("::") for op in model.custom_ops}
     found = Findings(
         regions=find_regions(model, trace),
-        unknown_ops=unknown_ops(model),
+        unknown_ops=tuple(op for op in unknown_ops(model) if op not in custom),
         value_flags=value_flags(deciding),
     )
     if not work.options.has_target:
         return found
     from .._analysis.blockers import model_blockers, node_blockers
+    from .._analysis.edit_fixes import with_edit_fixes
     from .._analysis.fixes import cut_before
     from .._targets.described import target_for
 
     target, nodes = target_for(work.options), list(trace.nodes)
     of_nodes = with_value_fixes(tuple(node_blockers(model, trace, target)), deciding)
-    blockers = [*model_blockers(model, target), *of_nodes]
+    blockers = [*model_blockers(model, target), *with_edit_fixes(of_nodes, model, nodes, target)]
     if revise:
         blockers = revise(blockers, nodes)
     failing = (b.position for b in blockers if b.sure or b.reproducer)
@@ -169,11 +175,12 @@ def fitting_pins(work: Simplification) -> "Pins":
     for pins in islice(example_pins(work.model, facts), _MAX_TRIALS):
         renames = {old: new for old, new in work.options.rename.items() if new in pins}
         tried = {**work.options.input_shapes, **pins}
-        options = replace(work.options, input_shapes=tried, rename=renames)
+        options = replace(work.options, input_shapes=tried, rename=renames, explain=())
         model, journal = work.stored.read(), Journal(options.skip)
         with suppress(ShapeError):
             phases.prepare(model, work.stored, options, journal)
-            if _unproven(phases.simplify(model, options, journal, lambda _: None)) <= unproven:
+            use_custom_nodes(phases.simplify(model, options, journal, lambda _: None))
+            if _unproven(model) <= unproven:
                 return {**pinned, **pins}
             fallback = fallback or pins
     return {**pinned, **(fallback or {})}

@@ -13,6 +13,7 @@ from .._base.errors import OutputError, VerificationError
 from .._base.options import Options, PathLike
 from .._base.target_file import TargetFile
 from .._report.results import Precision, Report
+from .._rewrite.rules import Rule
 from .._storage import DataFiles, Layout, is_same_file
 from .reporting import Revise, report_of
 from .simplification import Simplification
@@ -89,9 +90,10 @@ def save_once(result: Result, path: Path) -> DataFiles:
 
 
 def files_named_by(options: Options) -> list[Path]:
-    """List the test data, input values, custom ops and target that are read from files."""
+    """List the test data, input values, custom ops, rules and target that are read from files."""
     target = options.target.path if isinstance(options.target, TargetFile) else options.target
-    given = (*options.test_data, *options.input_values.values(), *options.custom_ops)
+    rules = (r.place.file if isinstance(r, Rule) and r.place else r for r in options.rules)
+    given = (*options.test_data, *options.input_values.values(), *options.custom_ops, *rules)
     files = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
     return [each.absolute() for each in (*files, target) if isinstance(each, Path)]
 

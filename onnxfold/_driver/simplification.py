@@ -15,8 +15,9 @@ from .._storage import ModelLike, StoredModel
 from .._transforms.fuse.attention_sizes import NamedAxis, NothingFused
 from .._transforms.passes import EDITS
 from . import phases
-from .names import check_skipped
+from .names import check_names
 from .plan import Plan
+from .users_rules import wrong_rule
 
 if TYPE_CHECKING:
     from .._verify.inputs.samples import EdgeCase
@@ -39,8 +40,7 @@ class Simplification:
         plan: Plan | None = None,
     ) -> None:
         """Read the model. A `plan` replaces the one that the options imply."""
-        for name in options.skip:
-            check_skipped(name)
+        check_names(options)
         progress("Reading")
         self.stored, self.options, self._progress = StoredModel(given), options, progress
         self._fresh: Model | None = self.stored.read()
@@ -62,6 +62,8 @@ class Simplification:
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
+        if self.journal.replacements and not verifier.tolerance.is_given:
+            self._check_replacements(verifier)
         if self.verification.runs:
             self.verification = with_old_lengths(
                 self.verification, self.model, self.stored, self._edits, self.options
@@ -121,6 +123,15 @@ class Simplification:
             edge_cases.remove(EdgeCase.NAN)
         return edge_cases
 
+    def _check_replacements(self, verifier: "Verifier") -> None:
+        from .._verify.judging.reference import Reference
+        from .._verify.judging.replacements import first_wrong
+
+        if isinstance(reference := verifier.reference, Reference):
+            if wrong := first_wrong(reference, self.journal.replacements):
+                step, found = wrong
+                raise wrong_rule(self.journal.users_steps[step][0], step, found)
+
     def _attempt(
         self, banned: Collection[str | Step], limit: int | None = None
     ) -> tuple[Model, Journal]:
@@ -133,6 +144,8 @@ class Simplification:
         self._progress("The outputs differ; finding the rewrite at fault")
         steps = self.journal.steps if len(self.undone) < _MAX_UNDONE else []
         first_bad = bisect_left(range(len(steps)), True, key=differs_after)
+        if first_bad and (own := self.journal.users_steps.get(steps[first_bad - 1])):
+            raise wrong_rule(own[-1], steps[first_bad - 1], self.verification)
         if not first_bad:
             converts = self.options.opset not in (None, self.before.opset)
             fix = "Try without converting the opset." if converts else PLEASE_REPORT

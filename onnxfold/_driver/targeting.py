@@ -61,6 +61,8 @@ def _fitted(
         return simplified(options).result()
     with runtime:
         first = simplified(options)
+        if not is_asked and first.work.model.custom_ops:
+            return first.result()  # a built-in runner loads no plugins
         if not is_asked and isinstance(
             first.work.verifier().reference, NoRunError | NoSamplesError
         ):

@@ -14,7 +14,8 @@ from typing import Any, TypeAlias
 from onnx import FunctionProto, GraphProto, ModelProto, SparseTensorProto, TypeProto, ValueInfoProto
 
 from .._dims import Source
-from .fact import Fact, Unknown
+from . import dtypes
+from .fact import Fact, Shape, Unknown
 from .schemas import constant_defaults
 from .tensor import Tensor
 
@@ -71,7 +72,25 @@ class Value:
         """The element of a constant that has just one. For any other value it raises Unknown."""
         if self.constant.size != 1:
             raise Unknown
-        return float(self.constant.array().item())
+        number = self.constant.array().item()
+        return number if isinstance(number, int) else float(number)  # a float would round it
+
+    @property
+    def array(self) -> dtypes.Array:
+        """The read-only elements of a constant. For any other value it raises Unknown."""
+        return self.constant.array()
+
+    @property
+    def dtype(self) -> str:
+        """The name of the element type, such as "float32". If none is known it raises Unknown."""
+        if not self.fact.dtype:
+            raise Unknown
+        return dtypes.name(self.fact.dtype)
+
+    @property
+    def shape(self) -> Shape:
+        """The sizes, each an int or an expression. If the rank is not known it raises Unknown."""
+        return self.fact.dims
 
     @property
     def node(self) -> Node:
@@ -343,6 +362,7 @@ class Model:
     repairs: list[str] = field(default_factory=list)  # a sentence for each defect put right
     never_empty: set[InputAxis] = field(default_factory=set)  # the result need not take a 0 there
     former_types: dict[str, int] = field(default_factory=dict)  # of the inputs that have a new one
+    custom_ops: set[str] = field(default_factory=set)  # from users' rules, with true value_info
 
     @property
     def opset(self) -> int:

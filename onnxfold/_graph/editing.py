@@ -1,6 +1,6 @@
 """Removing nodes, and copying them: alone, as a graph, or as a model of their own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from onnx import GraphProto, ModelProto, ValueInfoProto, helper
@@ -118,6 +118,25 @@ def extract(
     forget_inner_shapes(model)
     seal(model)
     return model
+
+
+def inputs_of(nodes: Sequence[Node], outputs: Iterable[Value]) -> list[Value]:
+    """List what these nodes and outputs need from elsewhere, constants aside."""
+    made = {value for node in nodes for value in node.outputs}
+    read = dict.fromkeys([*(value for node in nodes for value in node.reads()), *outputs])
+    return [value for value in read if not (value in made or value.tensor or value.absent)]
+
+
+def as_model(
+    nodes: Iterable[Node], inputs: Iterable[Value], outputs: Iterable[Value], header: ModelProto
+) -> Model:
+    """Do as `extract`, with the inputs and outputs named "input:0", "output:0" and so on."""
+    return extract(
+        nodes,
+        {f"input:{index}": value for index, value in enumerate(inputs)},
+        {f"output:{index}": value for index, value in enumerate(outputs)},
+        header,
+    )
 
 
 def forget_inner_shapes(model: Model) -> None:

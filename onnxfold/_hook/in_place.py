@@ -2,11 +2,12 @@
 
 import functools
 import os
+from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .._base.errors import OnnxfoldError, OptionError, VerificationError, describe_unexpected
 from .._base.options import Options
@@ -17,8 +18,16 @@ from .applied_edits import without_applied_edits
 from .settings import find_settings, read_settings
 from .workers import spread
 
+if TYPE_CHECKING:
+    from .._driver.result import Result
+    from .._graph import Model, Node
+
 _SMALL_GAIN = 0.01  # of the file's size; less is not worth a new blob in git
 _RETYPING = ("output-type", ROUND_TO_FLOAT32, WIDEN_TO_FLOAT32)
+_NOT_ALLOWED = (
+    "The settings name the rules {}, which is a program, and no repository may run one unasked. "
+    "If you trust it, add --allow-rules; for pre-commit, as `args: [--allow-rules]`."
+)
 _DIED = "The process that worked on it died. Free some memory, or exclude the file."
 
 
@@ -36,7 +45,12 @@ class _Task(NamedTuple):
 
 
 def run_hook(
-    paths: Sequence[Path], check: bool, config: Path | None, overrides: dict[str, Any], jobs: int
+    paths: Sequence[Path],
+    check: bool,
+    config: Path | None,
+    overrides: dict[str, Any],
+    jobs: int,
+    allow_rules: bool = False,
 ) -> Generator[Outcome, None, None]:
     """Yield an outcome for each file, first for those that take no work. 0 jobs is one a core."""
     given = read_settings(config) if config else None
@@ -51,6 +65,8 @@ def run_hook(
             continue
         if keywords.pop("exclude", False):
             yield Outcome(path, "excluded")
+        elif keywords.get("rules") and not (allow_rules or "rules" in overrides):
+            yield Outcome(path, "bad settings", _NOT_ALLOWED.format(keywords["rules"][0]))
         else:
             tasks.append(_Task(path, check, keywords))
     jobs = min(jobs or _cores(), len(tasks))
@@ -86,6 +102,7 @@ def _process(task: _Task) -> Outcome:
 def _simplify_in_place(path: Path, check: bool, options: Options) -> Outcome:
     from .._driver.api import simplify_model
     from .._driver.result import save_once
+    from .._driver.users_rules import never_applied, with_rules_loaded
     from .._storage import is_lfs_pointer
 
     if os.path.islink(path):  # noqa: PTH114, as Path's own raises on some bad names
@@ -94,18 +111,21 @@ def _simplify_in_place(path: Path, check: bool, options: Options) -> Outcome:
         return Outcome(
             path, "skipped", "It is a Git LFS pointer; `git lfs pull` fetches the model."
         )
-    options, applied, doubts = without_applied_edits(path, options)
+    options, applied, doubts = without_applied_edits(path, with_rules_loaded(options))
     # Most commits touch no model that needs work, so a quick look comes before verification.
     result = simplify_model(path, replace(options, verify=False, strict=False), lambda _: None)
-    is_needed = not _gains(result.report) and _is_needed(path, options, result.report)
+    is_needed = not _gains(result.report) and _is_needed(path, options, result)
     if is_needed or _gains(result.report):
         _refuse_guesses(result.report, options, doubts)
         if options.verify:
             del result  # so that only one is in memory
             result = simplify_model(path, options, lambda _: None)
     report, warnings = result.report, (*doubts, *result.report.warnings)
+    for name, sentences in report.explanations.items():
+        warnings += (f"The rule '{name}': {' '.join(sentences)}",)
     if not (is_needed or _gains(report)):
-        return Outcome(path, "clean", warnings=warnings)
+        idle = set(never_applied(options, result._work.journal))  # as all are on a second run
+        return Outcome(path, "clean", warnings=tuple(w for w in warnings if w not in idle))
     if options.verify and report.verification.verdict != "verified":
         raise VerificationError(
             "It was left as it is, since its simplification is not verified. "
@@ -148,11 +168,14 @@ def _gains(report: Report) -> bool:
     )
 
 
-def _is_needed(path: Path, options: Options, report: Report) -> bool:
-    """Tell whether a runtime needs the result, if only the IR version or attributes change."""
+def _is_needed(path: Path, options: Options, result: "Result") -> bool:
+    """Tell whether the result is needed, if only the IR version or attributes change."""
     from .._driver.inspection import inspect_model
     from .._storage import StoredModel
 
+    report, work = result.report, result._work
+    if work.journal.users_steps and _outline(work.model) != _outline(work.stored.read()):
+        return True
     if options.ir_version and options.ir_version != StoredModel(path).proto.ir_version:
         return True
     if report.target is None or not (report.cures or isinstance(options.target, Path)):
@@ -160,6 +183,18 @@ def _is_needed(path: Path, options: Options, report: Report) -> bool:
     # A lowering alone proves nothing: simplifying may have undone the same one first.
     given = inspect_model(path, Options(target=options.target), lambda _: None)
     return len(given.blockers) > len(report.blockers)
+
+
+def _outline(model: "Model") -> Counter[object]:
+    """Count the nodes by op, attributes and small constants. A rule may match its own result."""
+    from .._graph import node_proto
+
+    def outline(node: "Node") -> object:
+        attributes = sorted(each.SerializeToString() for each in node_proto(node, [], []).attribute)
+        operands = (value.tensor and value.tensor.fingerprint() for value in node.inputs)
+        return node.op, *attributes, *operands
+
+    return Counter(map(outline, model.graph.walk()))
 
 
 def _staging_advice(old: set[Path], new: set[Path]) -> tuple[str, ...]:

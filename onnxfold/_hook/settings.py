@@ -120,7 +120,7 @@ def _read(key: str, given: Any, folder: Path) -> Any:
 
     kind = _KINDS[key]
     value = kind.read(given, f"'{key}'")
-    if kind is kinds.FILES:
+    if kind in (kinds.FILES, kinds.RULES):
         return [*map(anchored, value)]
     if key == "target" and isinstance(value, Path):
         return anchored(value)

@@ -69,6 +69,7 @@ class ReportContents(Findings):
     cures: tuple[Cure, ...] = field(default=(), kw_only=True)  # the lowerings that were applied
     trial: TargetTrial | None = field(default=None, kw_only=True)
     float16: Precision | None = field(default=None, kw_only=True)
+    explanations: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
 
 
 def precision_in_words(found: Precision) -> list[str]:

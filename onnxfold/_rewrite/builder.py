@@ -66,9 +66,18 @@ class Builder:
     def add_many(self, op: str, outputs: int, *inputs: Any, **parameters: Any) -> list[Value]:
         """Do as `add`, for a node with several outputs."""
         check_spelling(op, parameters)
+        return self.add_node(self.make(op, outputs, inputs, parameters))
+
+    def make(
+        self, op: str, outputs: int, inputs: Sequence[Any], parameters: dict[str, Any]
+    ) -> Node:
+        """Make the node that `add_many` would add."""
         values = [self._input(op, inputs, position) for position in range(len(inputs))]
-        node = self.insert(make_node(op, values, parameters, self.opset, outputs))
-        return list(map(self._folded, node.outputs))
+        return make_node(op, values, parameters, self.opset, outputs)
+
+    def add_node(self, node: Node) -> list[Value]:
+        """Add a node, and return its outputs. One whose elements are all known is a constant."""
+        return list(map(self._folded, self.insert(node).outputs))
 
     def remake(self, node: Node, *inputs: Value, op: str = "", **changes: Any) -> Node:
         """Add a node with the name of this one, and other inputs. None removes an attribute."""

@@ -1,13 +1,16 @@
 """The one way to change a graph: a patch is checked, paid for, journalled and applied."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
+from .._base.errors import RuleMistakeError
 from .._base.limits import FUEL, FUEL_PER_NODE
 from .._graph import Graph, Node, Unknown, Value
 from .._shapes import Contradiction, Propagator
 from .._storage import Spill
 from . import mistakes
-from .journal import Journal
+from .explaining import propose_explained
+from .journal import Journal, Miss, Step
 from .patch import GROWTH_PER_NODE, Patch, Workspace, must_stay
 from .profile import Profile, Table, Violation
 from .queries import will_fold
@@ -51,15 +54,17 @@ class Gate:
 
     def commit(self, name: str, patch: Patch, *, required: bool = False) -> bool:
         """Apply the patch, or else discard it. A required one need not be legal yet."""
-        acceptable = self.agrees(name, patch) and (required or self._stays_legal(patch))
+        acceptable = self.agrees(name, patch) and (required or self._is_allowed(name, patch))
         return self.commit_checked(name, patch, required) if acceptable else _refuse(patch)
 
     def commit_checked(self, name: str, patch: Patch, required: bool) -> bool:
         """Commit a patch whose types and legality the caller has checked."""
         if not (required or self._spend_fuel()):
             return _refuse(patch)
-        if not self.journal.admit(name, patch.node, required):
+        if not (step := self.journal.admit(name, patch.node, required)):
             return _refuse(patch)
+        if patch.users_rules or self.journal.users_nodes:
+            self._note_users_part(step, patch)
         patch.apply()
         if patch.actions and mistakes.STRICT:
             self._check_graph(name)
@@ -96,14 +101,21 @@ class Gate:
 
     def propose(self, rule: Rule, patch: Patch) -> bool:
         """Have a rule fill in an empty patch. If the rule does not apply, it is empty again."""
-        proposal = None
+        journal, proposal = self.journal, None
+        if rule.place and rule in journal.users_nodes.get(patch.node, ()):
+            return False  # or else a rule whose result holds its pattern would never end
         try:
-            proposal = rule.propose(patch, patch.node)
+            if rule.name in journal.misses:
+                proposal = propose_explained(rule, patch, journal)
+            else:
+                proposal = rule.propose(patch, patch.node)
         except Unknown as declined:
             if declined.args:
-                self.journal.declined[rule.name, patch.node.label] = str(declined)
+                journal.declined[rule.name, patch.node.label] = str(declined)
         except Contradiction:
             pass
+        except RuleMistakeError:
+            raise
         except mistakes.UNFORESEEN as error:
             mistakes.report(f"At {patch.node}, '{rule.name}' raises {error!r}.")
         if proposal is None:
@@ -113,6 +125,8 @@ class Gate:
         extra, patch.swaps = patch.swaps, []
         patch.replace(patch.node, [proposal] if isinstance(proposal, Value) else proposal)
         patch.swaps += extra
+        if rule.place:
+            patch.users_rules = (rule,)
         return True
 
     def sweep(self, rewrite: Callable[[Node], Iterable[Node] | None]) -> bool:
@@ -155,13 +169,51 @@ class Gate:
                 return False
         return True
 
-    def _stays_legal(self, patch: Patch) -> bool:
+    def note_illegal(self, name: str, node: Node, violations: Iterable[Violation]) -> None:
+        """Note that a rule's result was dropped for these violations."""
+        reason = min(each.reason for each in violations)
+        self.note_refusal(name, node, f"what it writes is not legal: {reason}")
+
+    def note_refusal(self, name: str, node: Node, reason: str) -> None:
+        """Note why a rule that matched was not let through."""
+        self.journal.declined[name, node.label] = reason
+        self.journal.note_miss(name, node, Miss(math.inf, reason))
+
+    def _is_allowed(self, name: str, patch: Patch) -> bool:
+        """A user's rewrite stands. What it writes that is illegal gets lowered like any node."""
+        if patch.users_rules:
+            return True
+        if self.journal.users_nodes and (undone := self._users_rule_undone(patch)):
+            self.note_refusal(name, patch.node, f"it would undo the rule '{undone.name}'")
+            return False
+        return self._stays_legal(name, patch)
+
+    def _users_rule_undone(self, patch: Patch) -> Rule | None:
+        """Find a user's rule whose op a patch would bring back, from the nodes that replaced it."""
+        displaced = patch.displaced()
+        new_ops = {node.op for node in patch.added} - {node.op for node in displaced}
+        rules = (rule for node in displaced for rule in self.journal.users_nodes.get(node, ()))
+        return next((rule for rule in rules if not new_ops.isdisjoint(rule.ops)), None)
+
+    def _note_users_part(self, step: Step, patch: Patch) -> None:
+        """Record which users' rules the new nodes come of, in this step or an earlier one."""
+        nodes = self.journal.users_nodes
+        earlier = (nodes[node] for node in patch.displaced() if node in nodes)
+        if rules := frozenset(patch.users_rules).union(*earlier):
+            nodes.update(dict.fromkeys(patch.added, rules))
+        if patch.users_rules:
+            self.journal.users_steps[step] = patch.users_rules
+        if patch.replacement:
+            self.journal.replacements[step] = patch.replacement
+
+    def _stays_legal(self, name: str, patch: Patch) -> bool:
         """Say whether a patch has no violations but those of the nodes that it displaces."""
         if not patch.added and not self._minds_neighbours:
             return True
         violations = self.profile.violations
         raised = {each for node in to_be_judged(patch) for each in violations(node)}
-        if raised and not raised <= self._violations_of(patch.displaced()):
+        if raised and (new := raised - self._violations_of(patch.displaced())):
+            self.note_illegal(name, patch.node, new)
             return False
         if not self._minds_neighbours:
             return True

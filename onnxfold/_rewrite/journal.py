@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._base.limits import MAX_LOWERED_BYTES, MAX_LOWERED_NODES
 from .._graph import Node
 from .._shapes import Assumption
+
+if TYPE_CHECKING:
+    from .patch import Replacement
+    from .rules import Rule
 from .cost import Cost
 
 
@@ -30,6 +34,13 @@ class Lowered(NamedTuple):
     cost: Cost
 
 
+class Miss(NamedTuple):
+    """Why a rule did not apply at a node. The further it got, the higher its closeness."""
+
+    closeness: float
+    reason: str
+
+
 class Journal:
     """Records the rewrites of a run, and may refuse some.
 
@@ -47,6 +58,11 @@ class Journal:
         self.assumptions: set[Assumption] = set()
         self.warnings: list[str] = []
         self.declined: dict[tuple[str, str], str] = {}  # the last reason, by rule and node
+        # For the rules that are to be explained, the closest miss by op and node.
+        self.misses: dict[str, dict[tuple[str, str], Miss]] = {}
+        self.users_steps: dict[Step, tuple[Rule, ...]] = {}  # with the rules that had a part
+        self.replacements: dict[Step, Replacement] = {}
+        self.users_nodes: dict[Node, frozenset[Rule]] = {}  # with the rules that they come of
         self._repeats: dict[tuple[str, str, str], int] = {}
 
     def __len__(self) -> int:
@@ -66,12 +82,19 @@ class Journal:
         (self.required if required else self.steps).append(step)
         return step
 
+    def note_miss(self, name: str, node: Node, miss: Miss) -> None:
+        """Keep a miss, if the rule is to be explained and has not come closer at that node."""
+        if (misses := self.misses.get(name)) is not None:
+            key = (node.op_type, node.label)
+            misses[key] = max(miss, misses.get(key, miss), key=lambda each: each.closeness)
+
     def extend(self, later: "Journal") -> None:
         """Add the record of more work on the result."""
         self.steps += later.steps
         self.required += later.required
         self.lowered += later.lowered
         self.declined |= later.declined
+        self.users_steps |= later.users_steps
         self.assumptions |= later.assumptions
         self.warnings += [each for each in later.warnings if each not in self.warnings]
 

@@ -46,7 +46,7 @@ class Legalizer:
             earned = replace(old, bytes=min(new.bytes, MAX_UNPACKING * old.bytes))
             room = journal.room - new + earned
             if min(room.nodes, room.bytes) < 0:
-                journal.declined[rule.name, node.label] = "lowerings have added all that they may"
+                gate.note_refusal(rule.name, node, "lowerings have added all that they may")
                 continue
             if not gate.commit_checked(rule.name, patch, self._required):
                 return None  # it was skipped, and so are the others, to keep bisecting true
@@ -89,11 +89,8 @@ class Legalizer:
             patch.violations = sorted(patch.violations, key=left.__contains__)  # the ended first
             return True
         rejections.append(illegal)
-        journal = self._gate.journal
-        journal.obstacles.update(op for op, _ in illegal)
-        if raised := sorted(each.reason for each in left - had):
-            reason = f"what it writes is not legal either: {raised[0]}"
-            journal.declined[rule.name, patch.node.label] = reason
+        self._gate.journal.obstacles.update(op for op, _ in illegal)
+        self._gate.note_illegal(rule.name, patch.node, left - had or left)
         return False
 
     def _lower_within(self, patch: Patch, path: _Path) -> None:
@@ -126,3 +123,4 @@ def _absorb(inner: Patch, outer: Patch) -> None:
     outer.moved += inner.moved
     outer.assumptions |= inner.assumptions
     outer.warnings += inner.warnings
+    outer.users_rules += inner.users_rules

@@ -1,10 +1,12 @@
 """Mistakes in rules. A user's run only loses the rewrite; the tests set STRICT, and fail."""
 
+import difflib
 from collections.abc import Iterable
 from functools import cache
 
 from onnx import defs
 
+from .._base.suggestions import suggest
 from .._graph import OPERAND_SLOTS, Fact, Model, inconsistencies
 
 STRICT = False
@@ -30,13 +32,20 @@ def check_graph(model: Model, change: str) -> None:
 
 def check_spelling(op: str, parameters: Iterable[str]) -> None:
     """Refuse an op or an attribute that no opset has. One that this opset lacks is fine."""
-    if not STRICT:
-        return
+    if STRICT and (mistake := misspelling(op, parameters)):
+        raise RuleError(mistake)
+
+
+def misspelling(op: str, parameters: Iterable[str]) -> str | None:
+    """Say what no opset has of an op and its parameters."""
     known = _parameters_by_op().get(op)
     if known is None:
-        raise RuleError(f"No opset has the op '{op}'.")
-    if unknown := set(parameters) - known:
-        raise RuleError(f"In no opset does {op} take {sorted(unknown)}.")
+        likely = difflib.get_close_matches(op.capitalize(), _parameters_by_op(), n=1)
+        return f"No opset has the op '{op}'." + "".join(f" Did you mean {n}?" for n in likely)
+    if unknown := sorted(set(parameters) - known):
+        names = suggest(unknown[0], sorted(known))
+        return f"In no opset does {op} take {unknown}. Its attributes are: {names}."
+    return None
 
 
 @cache

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from .._base.limits import KIB
 from .._graph import (
     EXIT,
+    Fact,
     Graph,
     Loop,
+    Model,
     Node,
     Unknown,
     Value,
@@ -27,6 +29,9 @@ from .._storage import Spill
 from .builder import Builder
 from .profile import Profile, Violation
 from .ranges import Ranges
+
+if TYPE_CHECKING:
+    from .rules import Rule
 
 GROWTH_PER_NODE = 16 * KIB  # how much larger the file may get for each node that goes
 
@@ -50,6 +55,14 @@ class Swap(NamedTuple):
     user: Node | None = None  # None for all
 
 
+class Replacement(NamedTuple):
+    """The nodes that a user's rule replaced, and those that it wrote, as two small models."""
+
+    inputs: Sequence[tuple[str, Fact]]  # the values that both read
+    old: Model
+    new: Model
+
+
 class Declined(Unknown):
     """A rule says why it does not apply."""
 
@@ -69,6 +82,8 @@ class Patch(Builder):
         self.actions: list[Callable[[], object]] = []
         self.assumptions: set[Assumption] = set()
         self.warnings: list[str] = []
+        self.users_rules: tuple[Rule, ...] = ()  # those that have a part in it
+        self.replacement: Replacement | None = None  # by a user's rule, for verification
 
     # Copying from subgraphs
 
@@ -103,6 +118,10 @@ class Patch(Builder):
         pairs = zip(node.outputs, values, strict=False)
         self.swaps += [Swap(old, new) for old, new in pairs if not old.absent]
 
+    def replace_value(self, old: Value, new: Value) -> None:
+        """Have every user read a new value for an old one."""
+        self.swaps.append(Swap(old, new))
+
     def replace_earlier(self, old: Value, new: Value) -> None:
         """Replace a value that is made before the anchor, but only for its users after that."""
         before, node = set[Node](), old.producer
@@ -134,6 +153,10 @@ class Patch(Builder):
         raise Declined(reason)
 
     # Asking
+
+    @property
+    def model(self) -> Model:
+        return self._facts.model
 
     @property
     def cannot_run(self) -> set[Graph]:
@@ -200,6 +223,7 @@ class Patch(Builder):
         prune(self.added)
         self.added, self.moved, self.swaps, self.actions = [], [], [], []
         self.anchor, self.assumptions, self.warnings = self.node, set(), []
+        self.users_rules, self.replacement = (), None
 
     def _swap(self) -> None:
         for old, new, user in self.swaps:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial, wraps
 from types import EllipsisType
 from typing import Any, TypeAlias
@@ -16,6 +17,7 @@ import numpy as np
 
 from .._graph import Node, Value, dtypes
 from .._graph.op_kinds import COMMUTATIVE_OPS
+from .journal import Miss
 from .patch import Declined, Patch
 from .queries import scalar
 from .rules import Proposal, Rule, rule
@@ -36,6 +38,8 @@ class Pattern:
 
     def bind(self, value: Value, reader: Node | None, bound: _Bound) -> Iterator[None]:
         """Yield once for each way in which the value fits, while `bound` holds all the parts."""
+        if type(bound) is _Search:
+            bound.note(self._mismatch(value, reader, bound), value)
         if self in bound:
             if bound[self] is value:
                 yield
@@ -46,6 +50,26 @@ class Pattern:
 
     def _bind_parts(self, value: Value, reader: Node | None, bound: _Bound) -> Iterator[None]:
         yield
+
+    def nodes(self) -> Iterator[tuple[str, Collection[str]]]:
+        """Yield each op that it names, with the attributes that it asks of it."""
+        yield from ()
+
+    def _mismatch(self, value: Value, reader: Node | None, bound: _Bound) -> str | None:
+        """Say why the value does not fit, parts aside. It names no node, so like ones group."""
+        if self in bound:
+            return None if bound[self] is value else _instead(value, reader, f"the same {self}")
+        if not self.ops or value.made_by(*self.ops):
+            return self._own_mismatch(value, reader)
+        if value.producer and value.producer.op in self.ops:
+            return f"its {value.producer.op_type} is to be kept"
+        return _instead(value, reader, str(self))
+
+    def __str__(self) -> str:
+        return " or ".join(sorted(self.ops)) or "value"
+
+    def _own_mismatch(self, value: Value, reader: Node | None) -> str | None:
+        return None
 
     def __or__(self, other: Pattern) -> Pattern:
         return _Either(self, other)
@@ -58,6 +82,9 @@ class Pattern:
 
     def __sub__(self, other: Operand) -> Pattern:
         return op.Sub(self, other)
+
+    def __rsub__(self, other: float) -> Pattern:
+        return op.Sub(other, self)
 
     def __mul__(self, other: Operand) -> Pattern:
         return _Product(self, _as_pattern(other))
@@ -84,6 +111,12 @@ class Var(Pattern):
 
     names_a_part = False
 
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __str__(self) -> str:
+        return self._name
+
 
 class _Either(Pattern):
     """Matches any of its forms, which are tried from the left."""
@@ -99,6 +132,9 @@ class _Either(Pattern):
         for form in self.forms:
             yield from form.bind(value, reader, bound)
 
+    def nodes(self) -> Iterator[tuple[str, Collection[str]]]:
+        return (each for form in self.forms for each in form.nodes())
+
 
 class Shared(_Either):
     """`Shared(part)` is a node that others may read too, so that it may outlive the rewrite."""
@@ -111,6 +147,9 @@ class Constant(_Either):
         if value.tensor is not None:
             yield from super()._bind_parts(value, reader, bound)
 
+    def _own_mismatch(self, value: Value, reader: Node | None) -> str | None:
+        return None if value.tensor else _instead(value, reader, "a constant")
+
 
 class Number(_Either):
     """`Number(x)` matches only a constant of one element that adds no axes by broadcasting."""
@@ -118,6 +157,9 @@ class Number(_Either):
     def _bind_parts(self, value: Value, reader: Node | None, bound: _Bound) -> Iterator[None]:
         if _is_number(value, reader):
             yield from super()._bind_parts(value, reader, bound)
+
+    def _own_mismatch(self, value: Value, reader: Node | None) -> str | None:
+        return None if _is_number(value, reader) else _instead(value, reader, "one number")
 
 
 class _Literal(Pattern):
@@ -127,11 +169,17 @@ class _Literal(Pattern):
         self.number = number
 
     def _bind_parts(self, value: Value, reader: Node | None, bound: _Bound) -> Iterator[None]:
+        if self._fits(value, reader):
+            yield
+
+    def _fits(self, value: Value, reader: Node | None) -> bool:
         expected = self.number
         if value.fact.dtype in dtypes.FLOATS:
             expected = dtypes.to_numpy(value.fact.dtype).type(expected).item()
-        if scalar(value) == expected and _is_number(value, reader):
-            yield
+        return scalar(value) == expected and _is_number(value, reader)
+
+    def _own_mismatch(self, value: Value, reader: Node | None) -> str | None:
+        return None if self._fits(value, reader) else _instead(value, reader, f"{self.number:.9g}")
 
 
 class _Named(_Either):
@@ -183,6 +231,20 @@ class _Op(Pattern):
         if node.op in COMMUTATIVE_OPS and node.inputs[0] is not node.inputs[-1]:
             yield from self._bind_inputs(node.inputs[::-1], node, bound)
 
+    def nodes(self) -> Iterator[tuple[str, Collection[str]]]:
+        yield from ((name, self.attributes) for name in sorted(self.ops))
+        yield from (each for part in self.inputs for each in part.nodes())
+
+    def _own_mismatch(self, value: Value, reader: Node | None) -> str | None:
+        node, wanted = value.node, len(self.inputs)
+        if len(node.inputs) < wanted or (len(node.inputs) > wanted and not self.takes_more):
+            return f"{node.op_type} has {len(node.inputs)} inputs, and the pattern's has {wanted}"
+        for name, expected in self.attributes.items():
+            if _as_stored(found := node.attribute(name)) != _as_stored(expected):
+                has = f"no attribute {name}" if found is None else f"{name}={found!r}"
+                return f"{node.op_type} has {has}, and the pattern's has {name}={expected!r}"
+        return None
+
     def _bind_inputs(
         self, values: list[Value], node: Node, bound: _Bound, index: int = 0
     ) -> Iterator[None]:
@@ -191,6 +253,19 @@ class _Op(Pattern):
             return
         for _ in self.inputs[index].bind(values[index], node, bound):
             yield from self._bind_inputs(values, node, bound, index + 1)
+
+
+class _Search(dict[Pattern, Value]):
+    """The parts that are bound, in a search that remembers where it got furthest."""
+
+    closest: Miss | None = None
+
+    def note(self, mismatch: str | None, value: Value) -> None:
+        """Count nodes first, then other parts. A wrong op is likelier meant than an input is."""
+        closeness = sum(1 if isinstance(part, _Op) else 0.01 for part in self)
+        closeness += 0.1 if value.producer else 0
+        if mismatch and (self.closest is None or closeness > self.closest.closeness):
+            self.closest = Miss(closeness, mismatch)
 
 
 class _Ops:
@@ -213,7 +288,7 @@ class Formula:
     """A pattern with its variables. As a decorator, it makes one of a function."""
 
     def __init__(self, function: Callable[..., Pattern]) -> None:
-        self.variables = {name: Var() for name in inspect.signature(function).parameters}
+        self.variables = {name: Var(name) for name in inspect.signature(function).parameters}
         self.pattern = function(**self.variables)
 
     def matches(self, value: Value) -> Iterator[dict[str, Value]]:
@@ -221,10 +296,25 @@ class Formula:
 
         A variable is missing if it occurs only in alternatives that were not taken.
         """
+        return (found for found, _ in self.matches_with_nodes(value))
+
+    def matches_with_nodes(self, value: Value) -> Iterator[tuple[dict[str, Value], list[Node]]]:
+        """Yield each of `matches` with the nodes that it covers."""
         bound: _Bound = {}
         for _ in self.pattern.bind(value, None, bound):
-            if _leaves_nothing_behind(bound, value):
-                yield {name: bound[each] for name, each in self.variables.items() if each in bound}
+            if _left_behind(bound, value) is None:
+                found = {name: bound[v] for name, v in self.variables.items() if v in bound}
+                yield found, [each.node for part, each in bound.items() if isinstance(part, _Op)]
+
+    def near_miss(self, value: Value) -> Miss | None:
+        """Say where the attempt failed that matched the most nodes."""
+        bound = _Search()
+        for _ in self.pattern.bind(value, None, bound):
+            if (inner := _left_behind(bound, value)) is None:
+                return None
+            shared = f"its {inner.node.op_type} is needed elsewhere too, and is not Shared"
+            bound.note(f"all fits, but {shared}", inner)
+        return bound.closest
 
     def match(self, value: Value) -> dict[str, Value] | None:
         """Return the first of `matches`."""
@@ -242,12 +332,14 @@ def rewrite(
     formula = Formula(function)
     input_ops = formula.pattern.input_ops
 
-    def make(replace: Callable[..., Proposal]) -> Rule:
-        _, *wanted = inspect.signature(replace).parameters
+    def make(replacement: Callable[..., Proposal]) -> Rule:
+        _, *wanted = inspect.signature(replacement).parameters
         if unknown := [name for name in wanted if name not in formula.variables]:
-            raise TypeError(f"The formula of {replace.__name__} has no variable '{unknown[0]}'.")
+            raise TypeError(
+                f"The formula of {replacement.__name__} has no variable '{unknown[0]}'."
+            )
 
-        @wraps(replace)
+        @wraps(replacement)
         def propose(b: Patch, node: Node) -> Proposal:
             for value in node.inputs:
                 if not input_ops or (value.producer and value.producer.op in input_ops):
@@ -257,7 +349,7 @@ def rewrite(
             declined = None
             for found in formula.matches(node.output):
                 try:
-                    proposal = replace(b, **{name: found.get(name) for name in wanted})
+                    proposal = replacement(b, **{name: found.get(name) for name in wanted})
                 except Declined as reason:
                     proposal, declined = None, reason
                 if proposal is not None:
@@ -266,20 +358,35 @@ def rewrite(
                 raise declined
             return None
 
-        return rule(*formula.pattern.ops, needs=needs, since=since)(propose)
+        return replace(
+            rule(*formula.pattern.ops, needs=needs, since=since)(propose), formula=formula
+        )
 
     return make
 
 
-def _leaves_nothing_behind(bound: _Bound, root: Value) -> bool:
-    """Say whether the inner nodes go with the root, but for those that are marked as shared."""
-    made = {value for part, value in bound.items() if isinstance(part, _Op)}
+def _left_behind(bound: _Bound, root: Value) -> Value | None:
+    """Find an inner value whose node would not go with the root, and is not marked as shared."""
+    made = [value for part, value in bound.items() if isinstance(part, _Op)]
     shared = {value for part, value in bound.items() if isinstance(part, Shared)}
     operands = {v for part, v in bound.items() if isinstance(part, Var) and not part.names_a_part}
-    nodes, inner = {value.node for value in made}, made - shared - {root}
-    if any(value.node.graph is not root.node.graph for value in inner):
-        return False
-    return inner.isdisjoint(operands) and all(nodes.issuperset(value.users) for value in inner)
+    nodes = {value.node for value in made}
+    for value in made:
+        if value is not root and value not in shared:
+            is_elsewhere = value.node.graph is not root.node.graph
+            if is_elsewhere or value in operands or not nodes.issuperset(value.users):
+                return value
+    return None
+
+
+def _instead(value: Value, reader: Node | None, wanted: str) -> str:
+    if value.producer:
+        found = f"the result of {value.producer.op_type}"
+    elif (number := scalar(value)) is not None and not value.fact.shape:
+        found = f"{number:.9g}"
+    else:
+        found = f"a constant of {value.fact}" if value.tensor else "an input"
+    return f"{reader.op_type if reader else 'it'} reads {found} where the pattern has {wanted}"
 
 
 def _is_number(value: Value, reader: Node | None) -> bool:
@@ -290,8 +397,16 @@ def _is_number(value: Value, reader: Node | None) -> bool:
 
 
 def _as_stored(attribute: Any) -> Any:
+    if isinstance(attribute, list | tuple):
+        return tuple(map(_as_stored, attribute))
     return float(np.float32(attribute)) if isinstance(attribute, float) else attribute
 
 
 def _as_pattern(operand: Operand) -> Pattern:
+    if isinstance(operand, Value):
+        raise TypeError("`op` makes patterns. Nodes are added by the builder, as in b.Relu(x).")
+    if not isinstance(operand, Pattern | int | float | np.number):
+        raise TypeError(
+            f"A pattern cannot hold {operand!r}. Write Constant(x), and test x.array in the rule."
+        )
     return operand if isinstance(operand, Pattern) else _Literal(operand)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
 
-from .._graph import EXIT, Node, dtypes, formal_at, schema, type_string
+from .._graph import EXIT, STAND_IN, Node, dtypes, formal_at, is_custom, schema, type_string
 
 _VARIADIC_OPS = ("Max", "Mean", "Min", "Sum")
 
@@ -44,6 +44,8 @@ class Profile:
             found += _type_violations(node.op, self.opset, types)
             if self.opset < 8 and node.op in _VARIADIC_OPS and _may_broadcast(node):
                 found.append(Violation("opset", f"Before opset 8, {node.op} does not broadcast."))
+        elif node.op == STAND_IN or is_custom(node):  # its user vouches for the kernel
+            return found
         for table in self.tables:
             found += table.violations(node)
         return found

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from .._graph import Node, Value
 from .patch import Patch
+
+if TYPE_CHECKING:
+    from .patterns import Formula
 
 ANY_OP = "*"
 
@@ -18,6 +21,16 @@ Propose: TypeAlias = Callable[[Patch, Node], Proposal]
 
 None means "does not apply". So do `b.decline(reason)` and Unknown, which can say why.
 """
+
+
+class Place(NamedTuple):
+    """A line of a user's file."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,9 @@ class Rule:
     needs: tuple[str, ...] = ()  # the rules that tidy up after it
     since: int = 0  # the first opset in which it can apply
     provisional: bool = False  # it may leave illegal nodes, for tidying and later lowerings
+    formula: Formula | None = None  # if it has a pattern
+    place: Place | None = None  # only a user's rule has one
+    is_users_lowering: bool = False
 
     def __call__(self, b: Patch, node: Node) -> Proposal:
         return self.propose(b, node)

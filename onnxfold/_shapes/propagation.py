@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 
 from .._base.limits import MAX_RANK
-from .._dims import Source
-from .._graph import Fact, Graph, Model, Node, Unknown, Value, dtypes
+from .._dims import Source, Symbol, symbols_of
+from .._graph import STAND_IN, Fact, Graph, Model, Node, Unknown, Value, dtypes, meaning_of
 from . import control_flow, ops  # noqa: F401  (ops registers the rules)
 from .context import SHAPE_RULES, Assumption, Context, Contradiction, LeftToOnnx
 from .control_flow import Visit
@@ -125,7 +125,24 @@ class Propagator:
     def _without_a_rule(self, node: Node, context: Context) -> list[Fact]:
         if node.op in SIZED_BY_ONNX:
             return self._by_onnx(node, context)
+        if node.op == STAND_IN:
+            return self._by_replaced_nodes(node, context)
         raise Unknown
+
+    def _by_replaced_nodes(self, node: Node, context: Context) -> list[Fact]:
+        """Infer the nodes that a custom node stands in for, which may be of an earlier opset."""
+        (meaning, inputs), first, opset = meaning_of(node), Symbol("").serial, context.opset
+        for inner, outer in zip(meaning.graph.inputs, inputs, strict=True):
+            inner.fact, inner.source = outer.fact, outer.source
+        context.opset = self._versions[""] = meaning.opset
+        for each in meaning.graph:
+            self.infer_proposal(each)
+        context.opset = self._versions[""] = opset
+        context.node = node
+        facts = [value.fact._replace(known_elements=None) for value in meaning.graph.outputs]
+        sizes = dict.fromkeys(size for fact in facts for size in fact.shape or ())
+        new = {n: context.fresh() for n in sizes if any(s.serial > first for s in symbols_of([n]))}
+        return [f.with_shape(new.get(n, n) for n in f.shape) if f.shape else f for f in facts]
 
     def _by_onnx(self, node: Node, context: Context) -> list[Fact]:
         if not node.is_standard and node.domain in ("", "ai.onnx"):
@@ -146,7 +163,8 @@ class Propagator:
         if not declared.dtype and declared.container is None:
             return
         self.context.assumptions.add(Assumption.DECLARED_TYPES)
-        if self.trust_shapes and value.fact.shape is None:
+        is_ours = value.node.op in self.model.custom_ops
+        if (self.trust_shapes or is_ours) and value.fact.shape is None:
             inputs = (dim for each in self.model.inputs for dim in each.fact.shape or ())
             declared = fact_from_type(value.declared, self.context, {str(d): d for d in inputs})
             if declared.shape is not None:

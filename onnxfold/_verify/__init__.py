@@ -26,5 +26,6 @@
     rounding          excusing a gap that rounding explains, with `rewritten_parts`
     forcing           comparing what no input reached
     unknown_ops       comparing the parts around ops that cannot be run
+    replacements      comparing what a user's rule wrote with what it replaced
     float16           the error of a converted model
 """

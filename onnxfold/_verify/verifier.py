@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from .._base.options import Options
-from .._graph import Model, dtypes, forget_inner_shapes, seal
+from .._graph import Model, dtypes, forget_inner_shapes, is_custom, seal, use_custom_nodes
 from .._report.results import Verification
-from .._report.wording import some
+from .._report.wording import quoted, some
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
 from .inputs.samples import EdgeCase, Sampler
@@ -19,7 +19,7 @@ from .judging.reference import Example, NoRunError, Reference
 from .judging.tolerances import Tolerance
 from .judging.unknown_ops import check_around_unknown_ops, unknown_ops
 from .judging.verdict import Judge, labels
-from .running.copies import has_bfloat16
+from .running.copies import has_bfloat16, with_same_outputs, without_custom_nodes
 from .running.coverage import Site, unreached
 from .running.heavy_models import is_heavy
 from .running.runnable import Adapter, Runnable, load_error
@@ -56,6 +56,8 @@ class Verifier:
 
     def check(self, candidate: Model, file: Path | bytes | None = None) -> Verification:
         """Give the verdict on a sealed model, or on the file that it was read from."""
+        if customs := [node.op_type for node in candidate.graph.walk() if is_custom(node)]:
+            return self._with_custom_nodes(candidate, quoted(list(dict.fromkeys(customs))))
         if isinstance(reference := self.reference, RunError):
             found, was_loaded = self._without_reference(reference, candidate), False
         else:
@@ -66,6 +68,25 @@ class Verifier:
         if found.verdict == "differs" or was_loaded:
             return found
         return self.check_loading(candidate, file) or found
+
+    def _with_custom_nodes(self, candidate: Model, ops: str) -> Verification:
+        """Run users' custom nodes if onnxruntime has their kernels, or else what they replaced."""
+        reference, written = self.reference, with_same_outputs(candidate)
+        use_custom_nodes(written)
+        if isinstance(reference, Reference) and not reference.original.in_evaluator:
+            error = load_error(written, self._libraries)
+            # If all the ops are onnxruntime's own, it may lack only a kernel for this machine.
+            if error is None or not (error.is_unsupported or unknown_ops(written)):
+                return self.check(written)
+        try:
+            found = self.check(without_custom_nodes(candidate))
+        except RunError as cause:
+            return Verification("not verified", f"Nothing can be run in place of {ops}: {cause}")
+        if found.verdict == "differs":
+            return found
+        remark = f"The kernel of {ops} was not run: the nodes that it replaced ran in its place."
+        unchecked = (*found.unchecked, f"the kernel of {ops}")
+        return replace(found, reason=f"{found.reason} {remark}", unchecked=unchecked)
 
     def check_loading(
         self, candidate: Model, file: Path | bytes | None = None

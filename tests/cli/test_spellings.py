@@ -179,7 +179,7 @@ def test_a_flag_with_no_meaning_is_named_even_when_quiet(flags):
     ("flags", "named"),
     [
         ("--cuda", "CPU"),
-        ("--dtype fp32", "precision"),
+        ("--dtype int8", "precision"),
         ("--initializers-as-non-constants", "--keep"),
         ("--minShapes=x:1x32", "--input-shape"),
         ("--dynamic-quantize", "--dynamic-quantize"),

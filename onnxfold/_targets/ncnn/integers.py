@@ -20,7 +20,7 @@ _BOUNDING_OPS = {"Abs", "Clip", "Max", "Min"}
 _INDEX_OPS = _COPYING_OPS | _BOUNDING_OPS
 _SUMMING_OPS = VIEW_OPS | {"Add", "Concat", "Min", "Sub"}
 _FEED_FLOATS = (
-    "If it comes from an integer or boolean input, feed floats: export that input as float32, "
+    "If it comes from an integer or boolean input, feed floats with --input-type NAME:float32, "
     f"or start the model after its Cast with --inputs. Otherwise {CUT}."
 )
 

@@ -96,7 +96,7 @@ TARGET = Target(
               lowered=True),
         Limit("size-as-output", [EXIT], _gives_sizes,
               "tract holds what is cast to int64 as sizes, which its Python API cannot return.",
-              "Give that output another type, such as int32.", sure=False),
+              "Give that output another type with --output-type, such as int32.", sure=False),
         limits.WRAPPING_PAD,
         limits.SPARSE_INITIALIZER,
         limits.TENSOR_LIST_LOOP,

@@ -9,6 +9,7 @@ from ..._graph import Array, Model, Node, dtypes
 from ..._graph.op_kinds import QUANTIZATION_OPS
 
 BY_TYPE = {dtypes.BFLOAT16: 2e-2, dtypes.FLOAT16: 1e-2, dtypes.FLOAT: 1e-4, dtypes.DOUBLE: 1e-9}
+GROSS = 2e-2  # for a value that a user's rule replaced, if the outputs agree
 MEASURING = 2e-3  # for the single ops from which the table of a runtime is made
 # Another runtime sums in another order, and rounds quantised values the other way.
 _IN_TARGET, _QUANTIZED_IN_TARGET = 1e-3, 0.15

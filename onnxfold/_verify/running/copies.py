@@ -4,9 +4,22 @@ from collections.abc import Iterable, Mapping
 
 from onnx import TypeProto
 
-from ..._graph import Graph, Model, Node, Tensor, Value, ancestors, dtypes, extract, seal
+from ..._graph import (
+    Graph,
+    Model,
+    Node,
+    Tensor,
+    Value,
+    ancestors,
+    dtypes,
+    extract,
+    meanings_in,
+    seal,
+    use_replaced_nodes,
+)
 from ..._graph.op_kinds import SELECTING_OPS
 from ..._rewrite.builder import Builder
+from ..._runtime import RunError
 
 # Their results are elements of their inputs, or of subgraphs, and so are rounded already.
 _NEVER_ROUNDING = SELECTING_OPS | {"If", "Loop", "Neg", "Scan"}
@@ -25,6 +38,17 @@ def with_same_outputs(model: Model) -> Model:
     for twin, output in zip(copy.graph.declared_outputs, model.graph.declared_outputs, strict=True):
         twin.name = output.name
     seal(copy)
+    return copy
+
+
+def without_custom_nodes(model: Model) -> Model:
+    """Return the model, or a copy in which the nodes that custom nodes replaced are back."""
+    if not (opsets := {meaning.opset for meaning in meanings_in(model)}):
+        return model
+    if opsets != {model.opset}:
+        raise RunError(f"what a custom node replaced has no form in opset {model.opset}.")
+    copy = with_same_outputs(model)
+    use_replaced_nodes(copy)
     return copy
 
 

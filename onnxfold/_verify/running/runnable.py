@@ -13,7 +13,7 @@ from ..._base.options import Feed
 from ..._graph import Model, Tensor, Value, dtypes, is_random
 from ..._runtime import EvaluatorSession, IsolatedSession, RunError, Session, newest_opset
 from ..._storage import to_bytes
-from .copies import cut, in_float32
+from .copies import cut, in_float32, without_custom_nodes
 from .heavy_models import is_heavy, read_weights, slices_of, weight_bytes, with_weights_as_inputs
 
 Outputs = list[Any]
@@ -121,7 +121,8 @@ class Runnable:
 
     @cached_property
     def _as_run(self) -> Model:
-        return in_float32(self.model, dtypes.BFLOAT16) if self.in_float32 else self.model
+        model = without_custom_nodes(self.model)
+        return in_float32(model, dtypes.BFLOAT16) if self.in_float32 else model
 
     @cached_property
     def _source(self) -> Path | bytes:
@@ -180,9 +181,10 @@ class Runnable:
 
 def load_error(model: Model | Path | bytes, libraries: Sequence[Path]) -> RunError | None:
     """Return onnxruntime's reason for not loading a sealed model or a file whole, if any."""
-    if isinstance(model, Model):
-        model = with_weights_as_inputs(model) if is_heavy(model) else to_bytes(model)
     try:
+        if isinstance(model, Model):
+            model = without_custom_nodes(model)
+            model = with_weights_as_inputs(model) if is_heavy(model) else to_bytes(model)
         with closing(IsolatedSession(model, libraries=libraries)) as session:
             session.wait()
     except RunError as error:

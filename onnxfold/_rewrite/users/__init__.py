@@ -1,0 +1,1 @@
+"""Users' own rules: the builder that they get, the decorators that make them, and their files."""
