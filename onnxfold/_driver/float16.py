@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from .._base.errors import OptionError, VerificationError
-from .._graph import Model, dtypes, seal
+from .._graph import STAND_IN, Model, dtypes, seal
 from .._graph.op_kinds import SHAPE_OPS
 from .._report.results import Float32Nodes, OutputGap, Precision, Verification
 from .._report.wording import quoted
@@ -29,7 +29,7 @@ from .plan import plan_for
 from .simplification import Simplification
 
 _DROP_IT = "or drop --float16"
-_TYPE_BLIND = SHAPE_OPS | {"Cast"}  # nobody asks why these stayed
+_TYPE_BLIND = SHAPE_OPS | {"Cast", STAND_IN}  # nobody asks why these stayed
 
 
 def convert_to_float16(work: Simplification, progress: phases.Progress) -> Precision:
@@ -79,7 +79,7 @@ class _Conversion:
         if has_bfloat16(work.model):
             raise OptionError(
                 "The model computes in bfloat16, and --float16 converts only float32. "
-                f"Export it in float32, {_DROP_IT}."
+                f"Add --float32 to convert it first, {_DROP_IT}."
             )
         if self._tables and not takes_float16(profile):
             raise OptionError(
