@@ -33,15 +33,28 @@ def plan_for(model: Model, options: Options) -> Plan:
     """Make the plan. The options hold users' rules as such, and no longer their files."""
     plan = _plan_for_runtime(model, options)
     if options.rules:
-        lowerings = RuleSet(rule for rule in options.rules if rule.is_users_lowering)
-        rewrites = RuleSet(rule for rule in options.rules if not rule.is_users_lowering)
-        plan = replace(plan, rules=rewrites + plan.rules, lowerings=lowerings + plan.lowerings)
+        plan = _with_users_rules(plan, RuleSet(options.rules))
     if options.input_types or options.output_types:
         from .._transforms.surgery.carrying import carry_input_type, carry_output_type
 
         carrying = RuleSet.of(carry_input_type(model.former_types), carry_output_type)
         plan = replace(plan, rules=plan.rules + carrying)
     return plan
+
+
+def _with_users_rules(plan: Plan, own: RuleSet) -> Plan:
+    """Put them first. One with the name of a built-in rule takes its place."""
+    names = {rule.name for rule in own}
+
+    def others(rules: RuleSet) -> RuleSet:
+        return RuleSet(rule for rule in rules if rule.name not in names)
+
+    return replace(
+        plan,
+        rules=RuleSet(rule for rule in own if not rule.is_users_lowering) + others(plan.rules),
+        layers=others(plan.layers),
+        lowerings=RuleSet(rule for rule in own if rule.is_users_lowering) + others(plan.lowerings),
+    )
 
 
 def _plan_for_runtime(model: Model, options: Options) -> Plan:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from .._base.errors import OptionError, RuleMistakeError, WrongRuleError
+from .._base.errors import OptionError, WrongRuleError
 from .._base.options import Options
 from .._graph import EXIT, Model, meanings_in
 from .._report.results import Verification
@@ -12,7 +12,6 @@ from .._rewrite.journal import Journal, Step
 from .._rewrite.rules import Rule, RuleSet
 from .._transforms.rounds import Rewriter
 from .._transforms.simplify import casts, no_ops
-from .names import every_name
 
 
 def with_rules_loaded(options: Options) -> Options:
@@ -21,13 +20,7 @@ def with_rules_loaded(options: Options) -> Options:
         return options
     from .._rewrite.users.files import load_rules
 
-    rules, built_in = load_rules(options.rules), every_name()
-    for rule in rules:
-        if rule.name in built_in:
-            raise RuleMistakeError(
-                f"{rule.place}: onnxfold has a rule '{rule.name}' of its own. Rename yours."
-            )
-    return replace(options, rules=rules)
+    return replace(options, rules=load_rules(options.rules))
 
 
 def apply_first(rewriter: Rewriter, rules: RuleSet) -> None:

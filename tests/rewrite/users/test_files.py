@@ -45,7 +45,6 @@ def test_a_file_may_import_its_neighbour(tmp_path, monkeypatch):
         (HEAD + RULE.replace("(lambda x: op.Neg(x))", ""), "needs a pattern in brackets"),
         (HEAD + "def mine(b, x): ...\n", "defines no rule"),
         (HEAD + RULE + RULE, "rules.py:6: There is a rule 'mine' at rules.py:3"),
-        (HEAD + RULE.replace("mine", "fuse_gelu"), "'fuse-gelu' of its own"),
     ],
 )
 def test_a_bad_file_is_refused(text, cause):

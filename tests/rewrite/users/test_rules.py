@@ -61,6 +61,14 @@ def test_an_earlier_rule_wins_over_one_that_matches_an_earlier_node():
     assert "Exp" not in ops(checked(silu(), rules=[by_tanh, silu_by_exp]).model)
 
 
+def test_a_rule_with_the_name_of_a_built_in_one_takes_its_place():
+    @rewrite(lambda x: x * op.Sigmoid(x))
+    def fuse_swish(b):
+        return None
+
+    assert "Swish" not in ops(unverified(silu(), rules=fuse_swish, opset=24).model)
+
+
 def test_no_fusion_undoes_a_rule():
     @rewrite(lambda x: op.HardSwish(x))
     def spelled_out(b, x):
