@@ -8,6 +8,7 @@ from .ops.arithmetic import fits
 from .ops.indexing import TO_THE_END, Cut, cuts
 from .ops.layout import padding, permutation
 from .ops.reductions import reduced_axes
+from .ops.spatial import windows
 from .ops.views import squeezed_axes, unsqueezed_axes
 from .propagation import Propagator
 from .ties import assume_ties, equate, forget_ties, note_ties

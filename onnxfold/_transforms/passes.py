@@ -8,6 +8,7 @@ SHAPE_CHAINS = "shape-chains"
 DUPLICATE_NODES = "duplicate-nodes"
 DUPLICATE_WEIGHTS = "duplicate-weights"
 SIBLING_SLICES = "sibling-slices"
+STACKED_COLUMNS = "stacked-columns"
 TRANSPOSED_REGIONS = "transposed-regions"
 DEAD_CODE = "dead-code"
 EMPTY_CONSTANTS = "empty-constants"
@@ -23,6 +24,7 @@ PASSES = {
     DUPLICATE_NODES: "Nodes that are sure to give the same value are one.",
     DUPLICATE_WEIGHTS: "Equal constants are stored once.",
     SIBLING_SLICES: "Slices and Gathers that part one axis between them are a Split.",
+    STACKED_COLUMNS: "Columns that are gathered, worked on and stacked again keep their axis.",
     TRANSPOSED_REGIONS: "Work that Transposes lead into and out of is done without them.",
     DEAD_CODE: "Nodes that reach no output go.",
     EMPTY_CONSTANTS: "An empty constant, which OpenVINO misreads, is written as ConstantOfShape.",

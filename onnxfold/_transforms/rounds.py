@@ -14,6 +14,7 @@ from .._rewrite.rules import RuleSet
 from .._shapes import Propagator, forget_ties, note_ties
 from .._storage import Spill
 from .fold.folding import ConstantFolder
+from .simplify.columns import keep_column_axes
 from .simplify.redundancy import remove_dead_code
 from .simplify.shape_chains import rebuild_shape_chains
 from .simplify.slices import split_siblings
@@ -116,6 +117,7 @@ class Rewriter:
         if self._round == 1:
             self._report_contradiction(gate.facts)
         folder.finish()
+        keep_column_axes(gate)
         split_siblings(gate)
         rebuild_shape_chains(gate)
         if len(journal) == done:  # it counts nodes, so it waits until the rest is done

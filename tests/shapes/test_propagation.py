@@ -172,3 +172,22 @@ def test_sizes_of_an_untested_op_are_not_believed(monkeypatch):
     assert repr(inferred(model).model.graph.outputs[0].fact) == "float32[N]"
     monkeypatch.setattr("onnxfold._shapes.propagation.SIZED_BY_ONNX", ())
     assert repr(inferred(model).model.graph.outputs[0].fact) == "float32[?1]"
+
+
+@pytest.mark.parametrize(
+    ("bounds", "left"),
+    [
+        ("0.5, 4.0, 1.0", []),
+        ("0.0, 1.0, 0.1", []),
+        ("4.5, 0.5, -1.0", []),
+        ("0.0, 0.3, 0.1", ["Range"]),
+    ],
+)
+def test_a_constant_range_of_floats_folds_unless_rounding_decides_its_length(bounds, left):
+    assert ops(checked(parse(f"() => (float[?] y) {{ y = Range({bounds}) }}")).model) == left
+
+
+def test_a_negative_float_times_zero_keeps_its_sign():
+    body = "s = Shape(x) f = Cast<to = 1>(s) n = Sub(0.0, f) z = Mul(n, 0.0) y = Reciprocal(z)"
+    result = checked(parse(f"(float[N] x) => (float[1] y) {{ {body} }}"), max_dim=9)
+    assert run(result.model, x=np.ones(2, np.float32))[0] == -np.inf

@@ -112,6 +112,8 @@ def arithmetic(node: Node, context: Context) -> Fact:
         return result
     if op in _INTEGER_ONLY and dtype in dtypes.FLOATS:
         return result
+    if op == "Mul" and dtype in dtypes.FLOATS and _may_give_minus_zero(facts):
+        return result
     function = _COMPARISONS.get(op) or _EXACT.get(op) or _INTEGER_ONLY[op]
     if node.attribute("fmod"):
         function = _remainder
@@ -121,6 +123,14 @@ def arithmetic(node: Node, context: Context) -> Fact:
         for fact in facts
     ]
     return with_elements(result, list(map(function, *columns)), context)
+
+
+def _may_give_minus_zero(factors: Sequence[Fact]) -> bool:
+    """Say whether a negative float may be multiplied by 0. The algebra has no -0."""
+    elements = [fact.elements for fact in factors]
+    if all(nonnegative(each) for side in elements for each in side):
+        return False
+    return not any(all(nonnegative(each - 1) for each in side) for side in elements)
 
 
 @shape_rule("Clip")
@@ -160,6 +170,8 @@ def _rounded(value: Value, up: bool) -> list[Dim] | None:
     size, scale = node.inputs[0].fact, node.inputs[1].tensor
     if not size.known_elements or scale is None or scale.size != 1:
         return None
+    if not all(map(nonnegative, size.known_elements)):  # or else a Cast would round up, or give -0
+        return None
     number = float(scale.array().item())
     if not (number > 0 and number < 2**11):  # NaN is neither
         return None
@@ -186,7 +198,7 @@ def fits(number: Dim, dtype: int) -> bool:
         return False
     (low, high), (least, most) = bounds(number), dtypes.EXACT_RANGES[dtype]
     if dtype in dtypes.FLOATS:
-        return high <= most and nonnegative(number)
+        return high <= most and (low >= -most or nonnegative(number))
     if least <= low and high <= most:
         return True
     return dtype == dtypes.INT64 and _counts_elements(number)

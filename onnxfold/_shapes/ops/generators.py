@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._dims import ceildiv, maximum, product
+from ..._dims import MAX_SIZE, ceildiv, maximum, product
 from ..._graph import Fact, Node, dtypes, from_front, integers, static
 from ..context import Context, shape_rule
 from ..elements import is_small
@@ -39,7 +39,8 @@ def range_(node: Node, context: Context) -> Fact:
     facts = [value.fact for value in node.inputs]
     dtype = facts[0].dtype
     if not all(fact.known_elements for fact in facts):
-        return Fact(dtype, (context.fresh(),))
+        length = _length_of_float_range(node)
+        return Fact(dtype, (context.fresh() if length is None else length,))
     start, limit, step = (fact.elements[0] for fact in facts)
     if not isinstance(step, int) or not step:
         return Fact(dtype, (context.function_of("range", limit - start, step),))
@@ -48,6 +49,20 @@ def range_(node: Node, context: Context) -> Fact:
     if isinstance(count, int) and is_small(result.shape):
         return with_elements(result, [start + index * step for index in range(count)], context)
     return result
+
+
+def _length_of_float_range(node: Node) -> int | None:
+    """Count the steps between constants, if that is the same however a runtime rounds."""
+    tensors = [value.tensor for value in node.inputs if value.tensor and value.tensor.size == 1]
+    if len(tensors) < 3 or tensors[0].dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
+        return None
+    start, limit, step = (tensor.array().ravel()[0] for tensor in tensors)
+    with np.errstate(all="ignore"):
+        wide_step = np.float64(step)
+        quotients = [(limit - start) / step, (limit - start) / wide_step]
+        quotients.append((np.float64(limit) - start) / wide_step)
+    counts = np.maximum(np.ceil(quotients), 0)
+    return int(counts[0]) if counts[0] < MAX_SIZE and (counts == counts[0]).all() else None
 
 
 @shape_rule("OneHot")

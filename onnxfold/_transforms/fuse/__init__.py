@@ -7,12 +7,14 @@ from . import (
     affine,
     attention,
     attention_operands,
+    branches,
     groups,
     linear,
     normalization,
     rotary,
     rotary_pairs,
     scales,
+    steps,
     windows,
 )
 
@@ -33,9 +35,9 @@ _WRITERS = {
     "Swish": ("fuse-swish",),
 }
 # These run with the simplifications.
-FUSIONS = RuleSet.of(activations, normalization, groups, affine, scales, linear, windows).without(
-    {rule.name for rule in LAYERS}
-)
+FUSIONS = RuleSet.of(
+    activations, normalization, groups, affine, scales, steps, linear, branches, windows
+).without({rule.name for rule in LAYERS})
 
 
 def unasked_layers(model: Model) -> RuleSet:

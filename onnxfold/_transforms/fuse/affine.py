@@ -4,12 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._graph import Array, Node, Unknown, Value, dtypes, integers, is_training
+from ..._dims import product
+from ..._graph import Array, Node, Unknown, Value, bounded_recursion, dtypes, integers, is_training
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Pattern, Var, op, rewrite
+from ..._rewrite.queries import either_order, is_quantized
 from ..._rewrite.reshaping import padded_shape
+from ..._rewrite.rules import rule
+from ..._shapes import permutation
 
-WEIGHTED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization")
+WEIGHTED_OPS = (
+    *("Conv", "ConvTranspose", "Gemm", "MatMul"),
+    *("BatchNormalization", "InstanceNormalization"),
+)
+STEP_OPS = ("Mul", "Div", "Add", "Sub")
 # A bias this many times the result's scale cancels, and float16 then keeps under 1% accuracy.
 _MAX_FLOAT16_BIAS = 8
 _FLOAT16_CANCELS = "the bias is so large that float16 would round the result away"
@@ -22,23 +31,39 @@ class Affine(NamedTuple):
     shift: Array
 
 
+def of_batch_norm(node: Node) -> Affine:
+    """Return what a BatchNormalization that is not training does."""
+    gain, bias, mean, variance = (_channels(value, node) for value in node.inputs[1:])
+    with np.errstate(all="ignore"):
+        scale = gain / np.sqrt(variance + node.attribute("epsilon"))
+        return Affine(scale, bias - mean * scale)
+
+
+def of_step(node: Node, numbers: Array) -> Affine:
+    """Return what one of `STEP_OPS` does, with these numbers as its second operand."""
+    if node.op in ("Add", "Sub"):
+        return Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
+    with np.errstate(all="ignore"):
+        return Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
+
+
 @rewrite(lambda weighted: op.BatchNormalization(op[WEIGHTED_OPS](...).named(weighted), ...))
 def fuse_batch_norm(b: Patch, weighted: Value) -> Value | None:
     """BatchNormalization is folded into the weights of the convolution or product before it."""
     node, layer = b.node, weighted.node
     if is_training(node) or _channel_axis(layer) != 1:
         return None
-    gain, bias, mean, variance = (_channels(value, layer) for value in node.inputs[1:])
+    gain, bias = (_channels(value, layer) for value in node.inputs[1:3])
+    affine = of_batch_norm(node)
     with np.errstate(all="ignore"):
-        scale = gain / np.sqrt(variance + node.attribute("epsilon"))
-        if _cancels_in_float16(layer, mean * scale, abs(gain) + abs(bias)):
+        if _cancels_in_float16(layer, bias - affine.shift, abs(gain) + abs(bias)):
             b.decline(_FLOAT16_CANCELS)
-        return absorb(b, layer, Affine(scale, bias - mean * scale))
+        return absorb(b, layer, affine)
 
 
 def _scaled_or_shifted(weighted: Var, constant: Var) -> Pattern:
     layer = op[WEIGHTED_OPS](...).named(weighted)
-    return op["Mul", "Div", "Add", "Sub"](layer, Constant(constant))
+    return op[STEP_OPS](layer, Constant(constant))
 
 
 @rewrite(_scaled_or_shifted)
@@ -49,15 +74,86 @@ def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | 
         return None  # that is a Gemm, with no weight to change
     if layer.output.fact.dims != node.output.fact.dims:
         return None
-    numbers = _along_channels(constant, layer)
+    affine = of_step(node, _along_channels(constant, layer))
     with np.errstate(all="ignore"):
-        if node.op in ("Mul", "Div"):
-            affine = Affine(numbers if node.op == "Mul" else 1 / numbers, np.zeros(()))
-        else:
-            affine = Affine(np.ones(()), numbers if node.op == "Add" else -numbers)
         if _bias_dwarfs_float16_weights(layer, affine):
             b.decline(_FLOAT16_CANCELS)
         return absorb(b, layer, affine)
+
+
+@rule("BatchNormalization", *STEP_OPS)
+def fuse_distant_affine(b: Patch, node: Node) -> Value | None:
+    """A scale or shift for each channel is folded back through reshaping and a bias."""
+    if node.output.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE) or is_training(node):
+        return None
+    if node.op == "BatchNormalization":
+        return _with_affine(b, node.inputs[0], 1, of_batch_norm(node))
+    for data, constant in either_order(node):
+        if constant.tensor and data.made_only_by("Add", "Transpose", *VIEW_OPS):
+            shape = padded_shape(constant, data.fact.rank)
+            axes = [axis for axis, size in enumerate(shape) if size != 1]
+            if len(axes) == 1 and data.fact.dims == node.output.fact.dims:
+                numbers = constant.constant.array().astype(np.float64).ravel()
+                return _with_affine(b, data, axes[0], of_step(node, numbers))
+    return None
+
+
+@bounded_recursion
+def _with_affine(b: Patch, value: Value, axis: int, affine: Affine) -> Value:
+    """Give a value that is scaled and shifted along an axis, by changing the layer behind it."""
+    node = value.made_only_by(*WEIGHTED_OPS, *VIEW_OPS, "Transpose", "Add")
+    if node is None:
+        raise Unknown
+    if node.op == "Transpose":
+        return b.remake(
+            node, _with_affine(b, node.inputs[0], permutation(node)[axis], affine)
+        ).output
+    if node.op in VIEW_OPS:
+        data = _with_affine(b, node.inputs[0], _axis_before_view(node, axis), affine)
+        return b.remake(node, data, *node.inputs[1:]).output
+    if node.op == "Add":
+        return _with_new_bias(b, node, axis, affine)
+    if axis != _channel_axis(node) or is_quantized(node):
+        raise Unknown
+    if node.op != "MatMul" or not affine.shift.any():
+        return _absorbed(b, node, affine)
+    if b.node.op != "BatchNormalization":
+        raise Unknown("the shift would only move")
+    scaled = _absorbed(b, node, affine._replace(shift=np.zeros(())))
+    return b.Add(scaled, finite_weight(b, affine.shift, node.inputs[1], "_bias"))
+
+
+def _absorbed(b: Patch, layer: Node, affine: Affine) -> Value:
+    with np.errstate(all="ignore"):
+        result = absorb(b, layer, affine)
+    if result is None:
+        raise Unknown
+    return result
+
+
+def _axis_before_view(view: Node, axis: int) -> int:
+    """Find the axis of a view's input that becomes this one, neither split nor merged."""
+    old, new = view.inputs[0].fact.dims, view.output.fact.dims
+    for index, size in enumerate(old):
+        if size == new[axis] and product(old[index + 1 :]) == product(new[axis + 1 :]):
+            return index
+    raise Unknown
+
+
+def _with_new_bias(b: Patch, add: Node, axis: int, affine: Affine) -> Value:
+    """Scale and shift the sum of a MatMul and its bias."""
+    for data, bias in either_order(add):
+        layer = data.made_only_by("MatMul")
+        if layer and bias.tensor and data.fact.dims == add.output.fact.dims:
+            if axis != _channel_axis(layer) or is_quantized(layer):
+                break
+            old = _along_channels(bias, layer)
+            if (affine.scale != 1).any():
+                data = _absorbed(b, layer, affine._replace(shift=np.zeros(())))
+            with np.errstate(all="ignore"):
+                shifted = finite_weight(b, old * affine.scale + affine.shift, bias)
+            return b.remake(add, data, shifted).output
+    raise Unknown
 
 
 def _cancels_in_float16(layer: Node, bias: Array, result_scale: Array) -> bool:

@@ -12,8 +12,8 @@ from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
 
-_MAX_FACTOR = 2.0**12  # factors within it cannot push ordinary values out of float32's range
-_MAX_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
+MAX_FACTOR = 2.0**12  # factors within it cannot push ordinary values out of float32's range
+MAX_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
 
 
 def _scaling(node: Node) -> tuple[Value, float]:
@@ -27,7 +27,7 @@ def _movable_factor(node: Node, number: float, data: Value) -> float:
     """Return what a Mul or Div by the number multiplies by, if moving that factor is harmless."""
     if data.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE):
         raise Unknown
-    if not 1 / _MAX_FACTOR <= abs(number) <= _MAX_FACTOR:
+    if not 1 / MAX_FACTOR <= abs(number) <= MAX_FACTOR:
         raise Unknown
     # Arithmetic on sizes often ends in Floor, where the last bit counts.
     if data.source != Source.DATA:
@@ -101,12 +101,12 @@ def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
     if data.made_by("Mul") and (numbers == 0.5).all():
         b.decline("the factor may end a Gelu, which runtimes find by it")
     if step.op in ("Mul", "Div"):
-        if not ((abs(numbers) >= 1 / _MAX_FACTOR) & (abs(numbers) <= _MAX_FACTOR)).all():
+        if not ((abs(numbers) >= 1 / MAX_FACTOR) & (abs(numbers) <= MAX_FACTOR)).all():
             return None
         weight = scaled_weight(b, weight, numbers if step.op == "Mul" else 1 / numbers)
         return b.remake(node, data, weight, *node.inputs[2:]).output
     pads = any(node.attribute("pads", ())) or node.attribute("auto_pad").startswith("SAME")
-    if pads or not (abs(numbers) <= _MAX_SHIFT).all():
+    if pads or not (abs(numbers) <= MAX_SHIFT).all():
         b.decline("the Conv pads, or the shift is so large that its sums would lose digits")
     shifts = (weight.constant.array() * numbers).reshape(len(numbers), -1).sum(1, np.float64)
     old = bias.constant.array() if bias else 0

@@ -1,12 +1,15 @@
-"""Fusing a Pad into the convolution or pool after it, and settling a pool's `ceil_mode`."""
+"""Fusing a Pad into the convolution or pool after it, and tidying up their attributes."""
 
-from ..._dims import nonnegative
-from ..._graph import Node, Unknown, Value, integers, operand
+from operator import gt
+from typing import Any
+
+from ..._dims import ceildiv, divide_exactly, floordiv, nonnegative
+from ..._graph import Node, Unknown, Value, integers, operand, static
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Shared, op, rewrite
 from ..._rewrite.queries import is_unused, scalar
 from ..._rewrite.rules import rule
-from ..._shapes import padding
+from ..._shapes import padding, windows
 
 
 def _merged_pads(b: Patch) -> tuple[Value, float | None, tuple[int, ...]]:
@@ -32,6 +35,29 @@ def fuse_pad_into_conv(b: Patch) -> Value | None:
     if fill != 0:
         b.decline("the Pad adds something other than zeros")
     return b.remake(node, data, *node.inputs[1:], pads=pads, auto_pad=None).output
+
+
+@rewrite(lambda: op.Conv(Shared(op.Pad(..., mode="constant")), ...))
+def fuse_same_padding(b: Patch) -> Value | None:
+    """Pads that are computed as TensorFlow's SAME are the Conv's `auto_pad`."""
+    node, pad = b.node, b.node.inputs[0].node
+    data, fill, widths = pad.inputs[0], operand(pad, "value"), padding(pad, b.context)
+    if (fill and scalar(fill) != 0) or widths[:2] != [(0, 0)] * 2:
+        return None
+    if node.attribute("auto_pad").startswith("SAME") or any(node.attribute("pads", ())):
+        return None
+    kernel = integers(node.inputs[1].fact.dims[2:])
+    strides = node.attribute("strides") or (1,) * len(kernel)
+    # Runtimes disagree on SAME with dilations, and with a stride beyond the kernel.
+    if set(node.attribute("dilations", ())) - {1} or any(map(gt, strides, kernel)):
+        return None
+    if static(sum(widths, ())) is not None:  # numbers are plainer, and `pads` takes those
+        return None
+    axes = zip(data.fact.dims[2:], kernel, strides, strict=True)
+    totals = [(ceildiv(length, step) - 1) * step + size - length for length, size, step in axes]
+    if widths[2:] != [(floordiv(total, 2), total - floordiv(total, 2)) for total in totals]:
+        return None
+    return b.remake(node, data, *node.inputs[1:], pads=None, auto_pad="SAME_UPPER").output
 
 
 @rewrite(lambda: op["AveragePool", "MaxPool"](Shared(op.Pad(..., mode="constant"))))
@@ -76,3 +102,31 @@ def settle_ceil_mode(b: Patch, node: Node) -> list[Value] | None:
     after = (pad + max(extra, 0) for pad, extra in zip(pads[rank:], overhangs, strict=True))
     pads = (*pads[:rank], *after)
     return b.remake(node, *node.inputs, ceil_mode=None, auto_pad=None, pads=pads).outputs
+
+
+@rule("AveragePool", "Conv", "MaxPool")
+def drop_idle_attributes(b: Patch, node: Node) -> list[Value] | None:
+    """A `ceil_mode`, `count_include_pad`, `storage_order` or dilation that changes nothing goes."""
+    idle = []
+    is_explicit, rounds_up = node.attribute("auto_pad") == "NOTSET", node.attribute("ceil_mode")
+    if rounds_up and is_explicit and _windows_fit(node):
+        idle.append("ceil_mode")
+    if node.attribute("count_include_pad") and is_explicit and not rounds_up:
+        if not any(node.attribute("pads", ())):
+            idle.append("count_include_pad")
+    if node.attribute("storage_order") and len(node.outputs) == 1:
+        idle.append("storage_order")
+    if set(dilations := node.attribute("dilations", ())) - {1}:
+        kernel = node.attribute("kernel_shape") or node.inputs[1].fact.dims[2:]
+        if all(1 in pair for pair in zip(kernel, dilations, strict=False)):
+            idle.append("dilations")
+    removed: dict[str, Any] = dict.fromkeys(idle)
+    return b.remake(node, *node.inputs, **removed).outputs if idle else None
+
+
+def _windows_fit(pool: Node) -> bool:
+    """Say whether the last window ends just where the padded data does, and starts in the data."""
+    return all(
+        divide_exactly(each.room, each.stride) is not None and each.after < each.reach
+        for each in windows(pool, pool.attribute("kernel_shape"))
+    )

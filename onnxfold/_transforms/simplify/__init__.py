@@ -2,6 +2,7 @@
 
 from ..._rewrite.rules import RuleSet
 from . import (
+    arithmetic,
     broadcasts,
     casts,
     control_flow,
@@ -20,6 +21,7 @@ from . import (
 SIMPLIFICATIONS = RuleSet.of(
     no_ops,
     casts,
+    arithmetic,
     views,
     transposes,
     elementwise_layout,

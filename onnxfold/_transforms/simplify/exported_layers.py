@@ -4,9 +4,10 @@ import numpy as np
 
 from ..._dims import product
 from ..._graph import Node, Unknown, Value, dtypes, integers
+from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.einsums import as_product, parsed
 from ..._rewrite.patch import Patch
-from ..._rewrite.patterns import Constant, Number, Pattern, Var, op, rewrite
+from ..._rewrite.patterns import Constant, Number, Pattern, Shared, Var, op, rewrite
 from ..._rewrite.queries import is_unused
 from ..._rewrite.rules import rule
 from ..._shapes import permutation, reduced_axes
@@ -43,6 +44,43 @@ def unfold_instance_norm_batch(
     (channels,) = integers(dims[1:2])
     parameters = (_one_period(b, each, channels) for each in (scale, bias))
     return b.remake(norm.node, x, *parameters).output
+
+
+def _norm_between_views(x: Var, flat: Var, norm: Var) -> Pattern:
+    layer = op.InstanceNormalization(Shared(op[VIEW_OPS](x, ...)).named(flat), ...)
+    return op[VIEW_OPS](layer.named(norm), ...)
+
+
+@rewrite(_norm_between_views)
+def unflatten_instance_norm(b: Patch, x: Value, flat: Value, norm: Value) -> Value | None:
+    """A group normalisation with one channel in each group is just its InstanceNormalization."""
+    dims = x.fact.dims
+    if len(dims) < 3 or flat.fact.dims[:2] != dims[:2] or b.node.output.fact.dims != dims:
+        return None
+    return b.remake(norm.node, x, *norm.node.inputs[1:]).output
+
+
+def _conv_of_unshuffled(x: Var, blocks: Var, unshuffled: Var, weight: Var) -> Pattern:
+    moved = op.Transpose(op.Reshape(x, ...).named(blocks), perm=(0, 1, 3, 5, 2, 4))
+    return op.Conv(op.Reshape(moved, ...).named(unshuffled), Constant(weight), ..., group=1)
+
+
+@rewrite(_conv_of_unshuffled)
+def unshuffle_into_space_to_depth(
+    b: Patch, x: Value, blocks: Value, unshuffled: Value, weight: Value
+) -> Value | None:
+    """PyTorch's PixelUnshuffle before a Conv is SpaceToDepth, with the weights in its order."""
+    if x.fact.dtype != dtypes.FLOAT or x.fact.rank != 4 or not b.may_rewrite(weight):
+        return None
+    batch, channels, rows, size, columns, _ = blocks.fact.dims
+    channels, size = integers((channels, size))
+    if blocks.fact.dims[5] != size or x.fact.dims != (batch, channels, rows * size, columns * size):
+        return None
+    if unshuffled.fact.dims != (batch, channels * size * size, rows, columns):
+        return None
+    order = np.arange(channels * size * size).reshape(channels, size * size).T.ravel()
+    reordered = b.constant(weight.constant.array()[:, order], name=f"{weight.name}_reordered")
+    return b.remake(b.node, b.SpaceToDepth(x, blocksize=size), reordered, *b.node.inputs[2:]).output
 
 
 def _one_period(b: Patch, vector: Value, length: int) -> Value:

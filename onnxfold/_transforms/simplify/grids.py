@@ -13,6 +13,7 @@ from ..._rewrite.ranges.progressions import coordinates, counter_behind, progres
 from ..._rewrite.rules import rule
 from ..._rewrite.slices import as_slice
 from ..._shapes import TO_THE_END, permutation
+from .views import is_view
 
 _MIN_WINDOWS = 3  # fewer are not worth a table of indices
 _MAX_CUTS = 4  # more Slices of one Concat are likely windows, which become one Gather
@@ -52,6 +53,23 @@ def drop_ordered_gather_nd(b: Patch, node: Node) -> Value | None:
     if node.attribute("batch_dims") or any(starts):
         return None
     return b.view(_leading_part(b, data, lengths, indices), node.output.fact.dims)
+
+
+@rule("GatherND")
+def gather_nd_into_gather(b: Patch, node: Node) -> Value | None:
+    """A GatherND on one axis is a Gather, if its indices only got their last axis for it."""
+    data, indices = node.inputs
+    if node.attribute("batch_dims") or indices.fact.dims[-1:] != (1,):
+        return None
+    if any(user.op != "GatherND" for user in indices.users):
+        return None  # they would stay, as for the ScatterND of a masked assignment
+    if indices.producer and is_view(indices.producer):
+        source = indices.producer.inputs[0]
+    elif indices.tensor and b.may_rewrite(indices):
+        source = indices
+    else:
+        return None
+    return b.Gather(data, b.view(source, indices.fact.dims[:-1]), axis=0)
 
 
 def _box(indices: Value) -> tuple[Shape, Shape]:

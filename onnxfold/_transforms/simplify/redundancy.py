@@ -7,7 +7,7 @@ from typing import Any
 from onnx import AttributeProto
 
 from ..._graph import SMALL_BYTES, Graph, Node, Tensor, Value, attribute_defaults, is_pure, prune
-from ..._graph.op_kinds import COMMUTATIVE_OPS
+from ..._graph.op_kinds import COMMUTATIVE_OPS, VIEW_OPS
 from ..._rewrite.gate import Gate
 from ..passes import DEAD_CODE, DUPLICATE_WEIGHTS
 
@@ -65,6 +65,8 @@ class Duplicates:
         return None
 
     def _key(self, node: Node) -> Hashable:
+        if node.op in VIEW_OPS and not node.inputs[0].tensor and node.output.fact.shape is not None:
+            return node.inputs[0], node.output.fact.shape  # however it is spelt
         inputs: Any = [
             value.tensor.fingerprint()
             if value.tensor and value.tensor.nbytes <= SMALL_BYTES

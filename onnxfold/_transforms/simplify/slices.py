@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from ..._dims import Dim, nonnegative
-from ..._graph import Node, Unknown, Value, dtypes, integers, static
+from ..._graph import Node, Unknown, Value, dtypes, integers, operand_ints, static
 from ..._rewrite.gate import Gate
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_unused, only_user
@@ -206,6 +206,49 @@ def unbind_by_gathers(b: Patch, node: Node) -> list[Value] | None:
             return None
     picked = (b.Gather(data, b.ints(i), axis=axis) for i in range(len(node.outputs)))
     return [b.Unsqueeze(value, axes=[axis]) for value in picked]
+
+
+@rule("Split", needs=["merge-views"])
+def unsqueeze_before_split(b: Patch, node: Node) -> list[Value] | None:
+    """If each part of a Split gets the same new axes, one Unsqueeze before it does."""
+    users = [only_user(value, "Unsqueeze") for value in node.outputs]
+    added = [unsqueezed_axes(user) for user in users if user]
+    if len(added) < len(users) or any(axes != added[0] for axes in added):
+        return None
+    data = b.Unsqueeze(node.inputs[0], axes=added[0])
+    axis = _axis_after(added[0], node.inputs[0].fact.axis(node.attribute("axis")))
+    parts = b.remake(node, data, *node.inputs[1:], axis=axis).outputs
+    return [b.Squeeze(part, axes=added[0]) for part in parts]
+
+
+def _axis_after(added: list[int], axis: int) -> int:
+    """Return the place of an axis once an Unsqueeze has added these."""
+    for new in added:
+        axis += new <= axis
+    return axis
+
+
+@rule("Unsqueeze")
+def unsqueeze_before_gathers(b: Patch, node: Node) -> Value | None:
+    """If several items of a tensor each get a new last axis, one Unsqueeze before them does."""
+    gather = node.inputs[0].made_only_by("Gather")
+    if gather is None or gather.inputs[0].fact.known_elements or gather.inputs[0].tensor:
+        return None
+    data, index = gather.inputs
+    if index.fact.rank or unsqueezed_axes(node) != [data.fact.rank - 1]:
+        return None
+
+    def adds_last_axis(view: Node | None, rank: int) -> bool:
+        if view is None or view.op != "Unsqueeze":
+            return False
+        return operand_ints(view, "axes") in ((-1,), (rank,))
+
+    items = (user.output for user in data.users if user.op == "Gather")
+    siblings = sum(adds_last_axis(only_user(v, "Unsqueeze"), data.fact.rank - 1) for v in items)
+    if siblings < 2 and not any(adds_last_axis(user, data.fact.rank) for user in data.users):
+        return None
+    axis = data.fact.axis(gather.attribute("axis"))
+    return b.remake(gather, b.Unsqueeze(data, axes=[data.fact.rank]), index, axis=axis).output
 
 
 def split_siblings(gate: Gate) -> None:

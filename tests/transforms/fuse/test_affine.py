@@ -48,6 +48,12 @@ MATRIX = "(float[3,4] x) => (float[3,4] y) { %s }"
 
 
 # fmt: off
+
+def projected(body, inputs="float[N,3,4] x"):
+    shapes = {"w": (4, 6), "c": (6,), "s": (6,), "rows": (3, 1), "pair": (2,), "column": (6, 1)}
+    return graph(inputs, f"p = MatMul(x, w) {body}"), 17, shapes
+
+
 CASES = [
     hit("fuse-batch-norm", "a small mean in float16",
         HALF_NORM, **case(2, gain=1, bias=0, mean=2, variance=0.7)),
@@ -161,6 +167,32 @@ CASES = [
         graph("float[2,3,3] x",
             "n = BatchNormalization<spatial = 0>(x, g, b, m, v) y = Mul(n, k)"), 8,
         dict.fromkeys(NORM, (3, 3)) | {"k": (3, 1)}),
+    hit("fuse-distant-affine", "a LayerScale after a bias",
+        *projected("a = Add(p, c) y = Mul(a, s)"), left="MatMul Add"),
+    hit("fuse-distant-affine", "a BatchNormalization of flattened tokens",
+        *projected("""f = Flatten<axis = 2>(p) n = BatchNormalization(f, s, c, c, s)
+                   y = Reshape(n, [1,3,6])""", "float[1,3,4] x"), left="MatMul Add"),
+    hit("fuse-distant-affine", "a BatchNormalization behind a Transpose",
+        *projected("""a = Add(p, c) t = Transpose<perm = [0,2,1]>(a)
+                   y = BatchNormalization(t, s, c, c, s)"""), left="MatMul Add Transpose"),
+    hit("fuse-distant-affine", "a Conv with its channels moved last",
+        graph("float[N,2,3,3] x", """p = Conv(x, w) f = Reshape(p, [0,4,9])
+              t = Transpose<perm = [0,2,1]>(f) y = Sub(t, s)"""),
+        17, {"w": (4, 2, 1, 1), "s": (4,)}, left="Conv Reshape Transpose"),
+    miss("fuse-distant-affine", "it varies along the rows",
+         *projected("a = Add(p, c) y = Mul(a, rows)")),
+    miss("fuse-distant-affine", "the channels are split",
+         *projected("r = Reshape(p, [0,3,3,2]) y = Mul(r, pair)")),
+    miss("fuse-distant-affine", "another axis has as many elements",
+         *projected("r = Reshape(p, [0,6,3]) y = Mul(r, column)")),
+    miss("fuse-distant-affine", "a shift has no bias to go to",
+         *projected("t = Transpose<perm = [0,2,1]>(p) y = Add(t, column)")),
+    miss("fuse-distant-affine", "the sum is needed too", *projected("z = Add(p, c) y = Mul(z, s)")),
+    miss("fuse-distant-affine", "a BatchNormalization of the rows",
+         *projected("y = BatchNormalization(p, s, c, c, s)", "float[N,6,4] x")),
+    hit("fuse-scale-and-shift", "an InstanceNormalization",
+        graph("float[N,2,5] x", "n = InstanceNormalization(x, s, s) m = Mul(n, c) y = Add(m, c)"),
+        17, {"s": (2,), "c": (2, 1)}, left="InstanceNormalization"),
 ]
 # fmt: on
 

@@ -42,6 +42,26 @@ CEIL_MODE = """(float[1,1,%s] x) => (float[1,1,A,B] y) {
 
 
 # fmt: off
+
+def same_padded(conv="strides = [2]", kernel=3, sides="front, back", fill="", in_floats=False):
+    """Pads as TensorFlow does for a kernel of 3 and a stride of 2."""
+    steps = "f = Cast<to = 1>(n) h = Div(f, 2.0) c = Ceil(h) e = Sub(c, 1.0) m = Mul(e, 2.0)"
+    floats = f"{steps} r = Add(m, 3.0) d = Sub(r, f) t = Cast<to = 7>(d)"
+    whole = "h = Add(n, [1]) c = Div(h, [2]) m = Mul(c, [2]) r = Add(m, [1]) t = Sub(r, n)"
+    body = f"""n = Shape<start = 2>(x) {floats if in_floats else whole}
+        front = Div(t, [2]) back = Sub(t, front)
+        pads = Concat<axis = 0>([0,0], {sides.replace(",", ", [0,0],")})
+        p = Pad(x, pads{fill}) y = Conv<{conv}>(p, w)"""
+    return graph("float[1,2,N] x", body), 17, {"w": (3, 2, kernel)}
+
+
+LENGTHS = [(5,), (6,), (9,)]
+
+
+def max_pool(attributes, length="6", outputs="y"):
+    return graph(f"float[1,2,{length}] x", f"{outputs} = MaxPool<{attributes}>(x)")
+
+
 CASES = [
     hit("fuse-pad-into-conv", "zeros are added to its own pads",
         *padded("Conv<pads = [1, 0]>(p, w)", [0, 0, 1, 0, 0, 2]), left="Conv"),
@@ -130,6 +150,37 @@ CASES = [
     miss("settle-ceil-mode", "no window of a MaxPool is dropped", CEIL_MODE % ("6,6", "MaxPool")),
     miss("settle-ceil-mode", "no window of an AveragePool is dropped",
         CEIL_MODE % ("6,6", "AveragePool")),
+    hit("fuse-same-padding", "pads computed in integers", *same_padded(), left="Conv",
+        sizes=[(1,), (2,), *LENGTHS]),
+    hit("fuse-same-padding", "pads computed in floats, of a bounded size",
+        *same_padded(in_floats=True), left="Conv", max_dim=4096),
+    miss("fuse-same-padding", "floats would round a large size", *same_padded(in_floats=True)),
+    miss("fuse-same-padding", "the larger pad is in front", *same_padded(sides="back, front")),
+    miss("fuse-same-padding", "the kernel is another", *same_padded(kernel=2)),
+    miss("fuse-same-padding", "it pads with ones", *same_padded(fill=", 1.0")),
+    miss("fuse-same-padding", "the Conv pads too", *same_padded("strides = [2], pads = [1,1]")),
+    miss("fuse-same-padding", "the Conv is dilated",
+         *same_padded("strides = [2], dilations = [2]"), sizes=LENGTHS),
+
+    hit("drop-idle-attributes", "ceil_mode where the windows fit",
+        max_pool("kernel_shape = [2], strides = [2], ceil_mode = 1")),
+    hit("drop-idle-attributes", "ceil_mode with a stride of 1",
+        max_pool("kernel_shape = [2], ceil_mode = 1", "N"), sizes=LENGTHS),
+    hit("drop-idle-attributes", "storage_order without indices",
+        max_pool("kernel_shape = [2], storage_order = 1")),
+    hit("drop-idle-attributes", "count_include_pad without pads",
+        graph("float[1,2,6] x", "y = AveragePool<kernel_shape = [2], count_include_pad = 1>(x)")),
+    hit("drop-idle-attributes", "the dilation of a single tap",
+        graph("float[1,2,6] x", "y = Conv<dilations = [3]>(x, w)"), 17, {"w": (2, 2, 1)}),
+    miss("drop-idle-attributes", "ceil_mode may add a window",
+         max_pool("kernel_shape = [2], strides = [2], ceil_mode = 1", "N"), sizes=LENGTHS),
+    miss("drop-idle-attributes", "the indices are read",
+         max_pool("kernel_shape = [2], storage_order = 1", outputs="y, z")),
+    miss("drop-idle-attributes", "there are pads to count",
+         graph("float[1,2,6] x",
+               "y = AveragePool<kernel_shape = [2], pads = [1,1], count_include_pad = 1>(x)")),
+    miss("drop-idle-attributes", "two taps are dilated",
+         max_pool("kernel_shape = [2], dilations = [2]")),
 ]
 # fmt: on
 

@@ -34,6 +34,19 @@ def einsum(equation, shape, weight, result="A,B,C", kind="float"):
 
 
 # fmt: off
+
+def group_norm(groups, shape="0,4,2,3"):
+    body = f"""g = Reshape(x, [0,{groups},-1]) n = InstanceNormalization(g, s, s)
+        y = Reshape(n, [{shape}])"""
+    return graph("float[N,4,2,3] x", body), 17, {"s": (groups,)}
+
+
+def unshuffled(blocks="1,2,3,2,2,2", shape="1,8,3,2", group=1):
+    body = f"""b = Reshape(x, [{blocks}]) t = Transpose<perm = [0,1,3,5,2,4]>(b)
+        u = Reshape(t, [{shape}]) y = Conv<group = {group}>(u, w)"""
+    return graph("float[1,2,6,4] x", body), 17, {"w": (4, int(shape.split(",")[1]) // group, 1, 1)}
+
+
 CASES = [
     hit("batch-of-one-into-instance-norm", "training on a batch of one",
         TRAINING % (1, ""), weights=NORM, left="InstanceNormalization"),
@@ -131,6 +144,17 @@ CASES = [
     miss("einsum-into-matmul", "the output has an ellipsis of its own",
         graph("float[2,2,2] x, float[2,2] w", 'y = Einsum<equation = "ij,jk->...ik">(x, w)'),
         runs=False),
+    hit("unflatten-instance-norm", "as many groups as channels", *group_norm(4),
+        left="InstanceNormalization"),
+    miss("unflatten-instance-norm", "a group has two channels", *group_norm(2)),
+    miss("unflatten-instance-norm", "another shape follows", *group_norm(4, "0,4,3,2")),
+    hit("unshuffle-into-space-to-depth", "blocks of 2", *unshuffled(), left="SpaceToDepth Conv"),
+    miss("unshuffle-into-space-to-depth", "the blocks are not square",
+         *unshuffled("1,2,2,3,2,2", "1,12,2,2")),
+    miss("unshuffle-into-space-to-depth", "the rows are regrouped first",
+         *unshuffled("1,2,2,2,3,2", "1,8,2,3")),
+    miss("unshuffle-into-space-to-depth", "the result is regrouped", *unshuffled(shape="1,8,2,3")),
+    miss("unshuffle-into-space-to-depth", "the Conv has groups", *unshuffled(group=2)),
 ]
 # fmt: on
 

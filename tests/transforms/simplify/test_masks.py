@@ -92,7 +92,8 @@ CASES = [
     miss("drop-true-condition", "the counter is too many nodes away",
         conjunction("")
         .replace("c =   y = And(c, m)",
-            f"v0 = Add(r, i1)  {chain('Add(%s, i1)')}  c = Greater(v, i0)  y = And(c, m)")),
+            f"v0 = Add(r, i1)  {chain('Add(%s, i1)')}  c = Greater(v, i0)  y = And(c, m)"),
+        skip=["merge-integer-steps"]),
     miss("drop-true-condition", "an int32 sum wraps around",
         graph("bool[8] x", "a = Add(r, top) g = GreaterOrEqual(a, zero) y = And(x, g)"),
         weights={"r": np.arange(8, dtype=np.int32), "top": np.int32(2 ** 31 - 2),

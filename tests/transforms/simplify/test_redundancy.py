@@ -82,6 +82,9 @@ CASES = [
         SPARE_PRODUCT % ", float[N,4] d", weights={"w": (4, 4)}),
     miss("dead-code", "the node is kept", graph(X, "idle = Exp(x) y = Neg(x)"), keep=["idle"]),
     miss("dead-code", "the node is read", graph(X, "e = Exp(x) y = Neg(e)")),
+    hit("duplicate-nodes", "one view in two spellings",
+        graph("float[3] x", "a = Unsqueeze(x, [0]) b = Reshape(x, [1,3]) y = Pow(a, b)"),
+        left="Unsqueeze Pow"),
 ]
 # fmt: on
 

@@ -39,6 +39,11 @@ SIBLING_SLICES = """(float[N,5] x) => (float[N,A] y, float[N,B] z) {
 
 
 # fmt: off
+
+HALVES = "a, b = Split<axis = 1>(x)"
+ITEMS = "a = Gather<axis = -2>(x, 0) b = Gather<axis = -2>(x, 2)"
+
+
 CASES = [
     hit("drop-full-slice", "from 0 to the largest end",
         FULL_SLICE, weights=ints(s=[0], e=[END], a=[0], k=[1]), left="Neg"),
@@ -203,6 +208,20 @@ CASES = [
         **NO_CHAINS),
     miss("sibling-slices", "the Slices overlap in one column",
         SIBLING_SLICES, weights=ints(m=[2], n=[3], s=[0], e=[END], k=[1])),
+    hit("unsqueeze-before-split", "a scale and a shift",
+        graph("float[N,4] x", f"{HALVES} y = Unsqueeze(a, [1]) z = Unsqueeze(b, [-2])"),
+        left="Unsqueeze Split"),
+    miss("unsqueeze-before-split", "the parts get other axes",
+         graph("float[N,4] x", f"{HALVES} y = Unsqueeze(a, [1]) z = Unsqueeze(b, [0])")),
+    miss("unsqueeze-before-split", "a part gets none",
+         graph("float[N,4] x", f"{HALVES} y = Unsqueeze(a, [1]) z = Neg(b)")),
+    hit("unsqueeze-before-gathers", "the steps of an unrolled loop",
+        graph("float[N,3,4] x", f"{ITEMS} y = Unsqueeze(a, [-1]) z = Unsqueeze(b, [2])"),
+        left="Unsqueeze Gather Gather"),
+    miss("unsqueeze-before-gathers", "only one gets the axis",
+         graph("float[N,3,4] x", f"{ITEMS} y = Unsqueeze(a, [-1]) z = Neg(b)")),
+    miss("unsqueeze-before-gathers", "they get a first axis",
+         graph("float[N,3,4] x", f"{ITEMS} y = Unsqueeze(a, [0]) z = Unsqueeze(b, [0])")),
 ]
 # fmt: on
 
