@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
+from helpers import run
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 BUILD = Path(__file__).parent.parent / "build"
+IS_LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
 
 
 class Case(NamedTuple):
@@ -31,6 +34,23 @@ def all_cases():
         partial.write_bytes(pickle.dumps(_generate()))
         partial.replace(path)
     return pickle.loads(path.read_bytes())
+
+
+@cache
+def distinct_cases():
+    """Return all the cases in the long profile, and otherwise one of each form of an op."""
+    if IS_LONG:
+        return all_cases()
+    return list({_form_of(case): case for case in all_cases()}.values())
+
+
+def _form_of(case):
+    """Sum a case up by its attributes and inputs. Those of several nodes go by their ops alone."""
+    node, *others = case.model.graph.node
+    if others:
+        return frozenset(each.op_type for each in (node, *others))
+    attributes = [(each.name, each.s, np.sign(each.i)) for each in node.attribute]
+    return node.op_type, *attributes, *map(bool, node.input), len(node.output)
 
 
 def _generate():
@@ -100,3 +120,36 @@ def is_close(actual, expected):
         return actual.tobytes() == expected.tobytes()
     tolerance = 4e-3 if expected.dtype == np.float16 else 1e-5
     return np.allclose(actual, expected, rtol=max(tolerance, 1e-3), atol=tolerance, equal_nan=True)
+
+
+def assert_right_outputs(result, case):
+    """Hold a rewritten model to the outputs of its case, and say whether anything could run it."""
+    outputs = outputs_of(result, case)
+    if outputs is not None and not agree(outputs, case.outputs):
+        # Where onnxruntime departs from the expected outputs, it must do so as it did before.
+        assert agree(outputs, outputs_of(runnable(variant(case, False, slice(0))), case))
+    return outputs is not None
+
+
+def outputs_of(model, case):
+    """By onnxruntime, or by onnx's evaluator where that has no kernel."""
+    feed = {value.name: case.feed[value.name] for value in model.graph.input}
+    for attempt in (lambda: run(model, **feed), lambda: ReferenceEvaluator(model).run(None, feed)):
+        try:
+            with np.errstate(all="ignore"):
+                return attempt()
+        except Exception:
+            continue
+    return None
+
+
+def agree(actual, expected):
+    if isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(agree, actual, expected))
+    if expected is None or actual is None:
+        return actual is expected
+    if expected.dtype.name.startswith("float8"):
+        actual = actual.view(expected.dtype)  # onnxruntime gives the bytes
+    if expected.dtype.name.startswith(("bfloat", "float8")):
+        return np.allclose(np.float32(actual), np.float32(expected), 3e-2, 1e-2, equal_nan=True)
+    return is_close(np.asarray(actual), expected)

@@ -1,24 +1,22 @@
 """onnx's node test cases, converted to each opset at which their op changed, and back again.
 
-The quick profile takes a seeded few. The long one takes all, and prints the counts with -s.
+The quick profile takes a seeded few, each to a few opsets.
+The long one takes all, and prints the counts with -s.
 """
 
-import os
 import random
 from collections import Counter
+from itertools import product
 
-import numpy as np
 import onnx
-from helpers import run, walk
-from node_cases import all_cases, is_close, outcomes, runnable, variant
-from onnx.reference import ReferenceEvaluator
+from helpers import walk
+from node_cases import IS_LONG, all_cases, assert_right_outputs, outcomes, variant
 
 import onnxfold
 from onnxfold._graph import is_random
 from onnxfold._runtime import newest_opset
 from onnxfold._storage import StoredModel
 
-IS_LONG = os.environ.get("HYPOTHESIS_PROFILE") == "long"
 CHANGES = [(each.name, each.since_version) for each in onnx.defs.get_all_schemas_with_history()]
 
 
@@ -46,13 +44,14 @@ def conversions(case):
     opsets = {version - back for op, version in CHANGES if op in ops for back in (0, 1)}
     opsets = {opset for opset in (*opsets, 7, 9, 11, 13, newest_opset()) if opset >= 7}
     own, counts = case.model.opset_import[0].version, Counter()
-    for model in (variant(case, True, slice(0)), variant(case, False, slice(1, None))):
-        for opset in sorted(opsets - {own}):
-            try:
-                if there := converted(case, model, opset, counts):
-                    converted(case, there, own, counts)
-            except Exception as error:
-                raise AssertionError(f"by opset {opset}: {error!r}") from error
+    models = variant(case, True, slice(0)), variant(case, False, slice(1, None))
+    trips = list(product(models, sorted(opsets - {own})))
+    for model, opset in trips if IS_LONG else random.Random(case.name).sample(trips, 3):
+        try:
+            if there := converted(case, model, opset, counts):
+                converted(case, there, own, counts)
+        except Exception as error:
+            raise AssertionError(f"by opset {opset}: {error!r}") from error
     return counts
 
 
@@ -66,11 +65,7 @@ def converted(case, model, opset, counts):
         return None
     assert result.opset_import[0].version == opset
     onnx.checker.check_model(result, full_check=passes_inference(model))
-    outputs = outputs_of(result, case)
-    if outputs is not None and not agree(outputs, case.outputs):
-        # Where onnxruntime departs from the expected outputs, it must do so as it did before.
-        assert agree(outputs, outputs_of(runnable(variant(case, False, slice(0))), case))
-    counts["not run" if outputs is None else "right"] += 1
+    counts["right" if assert_right_outputs(result, case) else "not run"] += 1
     return result
 
 
@@ -80,27 +75,3 @@ def passes_inference(model):
         return bool(onnx.shape_inference.infer_shapes(model, strict_mode=True))
     except onnx.shape_inference.InferenceError:
         return False
-
-
-def outputs_of(model, case):
-    """By onnxruntime, or by onnx's evaluator where that has no kernel."""
-    feed = {value.name: case.feed[value.name] for value in model.graph.input}
-    for attempt in (lambda: run(model, **feed), lambda: ReferenceEvaluator(model).run(None, feed)):
-        try:
-            with np.errstate(all="ignore"):
-                return attempt()
-        except Exception:
-            continue
-    return None
-
-
-def agree(actual, expected):
-    if isinstance(expected, list):
-        return len(actual) == len(expected) and all(map(agree, actual, expected))
-    if expected is None or actual is None:
-        return actual is expected
-    if expected.dtype.name.startswith("float8"):
-        actual = actual.view(expected.dtype)  # onnxruntime gives the bytes
-    if expected.dtype.name.startswith(("bfloat", "float8")):
-        return np.allclose(np.float32(actual), np.float32(expected), 3e-2, 1e-2, equal_nan=True)
-    return is_close(np.asarray(actual), expected)

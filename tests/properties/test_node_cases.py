@@ -1,14 +1,16 @@
 """The node test cases of the onnx package, as a judge of the shape rules and of the folder.
 
-`pytest tests/properties/test_node_cases.py -s` prints the coverage.
+The quick profile takes one case of each form. The long one takes all, and -s prints the coverage.
 """
+
+import random
 
 import numpy as np
 import onnx
 import pytest
 from facts import assert_true_facts, inferred
 from helpers import run
-from node_cases import all_cases, is_close, outcomes, runnable, variant
+from node_cases import IS_LONG, all_cases, distinct_cases, is_close, outcomes, runnable, variant
 from onnx import numpy_helper
 from shapes.test_propagation import LEFT_TO_ONNX
 
@@ -21,7 +23,7 @@ from onnxfold._storage import StoredModel
 
 @pytest.fixture
 def cases():
-    return all_cases()
+    return distinct_cases()
 
 
 @pytest.mark.parametrize(
@@ -36,10 +38,10 @@ def test_no_fact_contradicts_a_real_output(cases, symbolic, constant):
 
     claiming = sum(map(bool, outcomes(cases, check)))
     print(f"\n{len(cases)} cases checked, {claiming} with sizes or elements inferred")
-    assert claiming > 0.83 * len(cases) > 700
+    assert claiming > 0.83 * len(cases) > 400
 
 
-def test_sizes_that_are_left_to_onnx_hold_with_any_one_size_unknown(cases):
+def test_sizes_that_are_left_to_onnx_hold_with_any_one_size_unknown():
     """A rule that skips an unknown size, where it should give up, shows only beside known ones."""
 
     def check(case):
@@ -56,7 +58,7 @@ def test_sizes_that_are_left_to_onnx_hold_with_any_one_size_unknown(cases):
         node, *others = case.model.graph.node
         return None if others else f"{node.domain}::{node.op_type}".removeprefix("::")
 
-    chosen = [case for case in cases if op_of(case) in SIZED_BY_ONNX]
+    chosen = [case for case in all_cases() if op_of(case) in SIZED_BY_ONNX]
     assert sum(outcomes(chosen, check)) > 1000
     known = {f"{s.domain}::{s.name}".removeprefix("::") for s in onnx.defs.get_all_schemas()}
     untested = (SIZED_BY_ONNX & known) - set(map(op_of, chosen))
@@ -75,9 +77,11 @@ def test_folded_constants_are_the_expected_outputs(cases):
             assert graph.node or model.functions, "an impure node was folded"
         return not graph.node
 
+    if not IS_LONG:
+        cases = random.Random(0).sample(cases, len(cases) // 2)
     folded = sum(outcomes(cases, check))
     print(f"\n{folded} of {len(cases)} cases folded to constants")
-    assert folded > 0.76 * len(cases)
+    assert folded > (0.76 if IS_LONG else 0.7) * len(cases)
 
 
 def test_nearly_every_shape_rule_meets_a_case(cases):
