@@ -20,7 +20,7 @@ def where_as_logic(b: Patch, node: Node) -> Value | None:
 def select_by_products(b: Patch, node: Node) -> Value | None:
     """A Where of finite numbers is `mask * a + (1 - mask) * b`."""
     condition, first, second = node.inputs
-    if first.fact.dtype == dtypes.BOOL:
+    if first.fact.dtype == dtypes.BOOL:  # untestable: a Mul of booleans is refused as illegal
         return None
     if not all(side.is_finite for side in b.ranges.each(first, second)):
         b.decline("the side that is not chosen may be infinite or NaN")

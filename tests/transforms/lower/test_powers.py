@@ -51,5 +51,14 @@ CASES = [
         graph("float[N] x", "p = Pow(2.0, x) y = Cast<to = 7>(p)")),
 
     hit("root-as-power", "NaN and infinities", **on_edges("y = Sqrt(x)")),
+
+    hit("power-as-products", "an inverse root of what is never 0",
+        **on_edges("s = Sigmoid(x) a = Add(s, 1.0) y = Pow(a, -0.5)"), left={"Abs": 0}),
+    miss("power-as-products", "an inverse square of integers", unary("Pow(x, -2)", dtype="int64"),
+        runs=False),
+    hit("power-by-logarithm", "the base is never 0, but may be infinite",
+        **on_edges("a = Abs(x) e = Exp(a) z = Floor(x) y = Pow(e, z)")),
+    hit("power-by-logarithm", "a finite exponent other than 0 needs no special cases",
+        graph("int64[N] i", "f = Cast<to = 1>(i) a = Abs(f) y = Pow(a, 99.0)"), left={"Where": 0}),
 ]
 # fmt: on
