@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import onnx
 
-from .cases import CACHE, ROOT, SUITES, Case
+from .cases import CACHE, INFERENCE, ROOT, SUITES, Case
 from .faults import print_catches
-from .inference import run_time_ratio, sample
+from .inference import inference_row, run_time_ratio, sample
 from .processes import PEERS, Usage, command, measure
 
 
@@ -106,7 +106,7 @@ def _cell(column: str, figure: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    every = [*SUITES, "faults"]
+    every = [*SUITES, "inference", "faults"]
     parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(every)}")
     parser.add_argument("--faults", type=int, default=20, help="of each kind, for each model")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
@@ -120,6 +120,10 @@ def main() -> None:
         print(f"\n### {suite}\n", flush=True)
         if suite == "faults":
             print_catches(arguments.faults)
+            continue
+        if suite == "inference":
+            peers = [peer for peer in arguments.peers if peer == "onnxsim"]
+            print_table({c.name: inference_row(c, peers, arguments.time_limit) for c in INFERENCE})
             continue
         cases = SUITES[suite]
         print_table({c.name: row(c, suite, arguments.peers, arguments.time_limit) for c in cases})

@@ -83,3 +83,7 @@ SUITES = {
     "deep": [_generated(name) for name in GENERATORS if name.startswith("deep")],
     "heavy": [_generated(name) for name in GENERATORS if not name.startswith("deep")],
 }
+INFERENCE = [
+    *SUITES["published"],
+    *_published("minilm_int8", "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", **_TOKENS),
+]

@@ -12,6 +12,7 @@ import onnxfold
 from onnxfold._base.options import Options
 from onnxfold._driver.api import simplify_model
 from onnxfold._rewrite.profile import Violation
+from onnxfold._shapes import declare_facts
 from onnxfold._storage import Fingerprint
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -233,8 +234,17 @@ def checked(model, feeds=None, sizes=SIZES, plan=None, runner=session, **options
     onnx.checker.check_model(result.model)
     Fingerprint(result._work.model).check(result.model)  # or else a verified save would refuse it
     feeds = feeds or [random_feed(result.model, each, seed) for seed, each in enumerate(sizes)]
-    assert_equivalent(model, result.model, feeds, runner=runner)
+    claiming = result.model if "target" in options else with_inner_names(result)
+    assert_equivalent(model, claiming, feeds, runner=runner)
     return result
+
+
+def with_inner_names(result):
+    """Return the result's model with all that is known of its inner sizes written down."""
+    declare_facts(result._work.model, name_inner_sizes=True)
+    named = result._layout.proto()
+    declare_facts(result._work.model)
+    return named
 
 
 def simplified(text, opset=17, weights=None, **options):

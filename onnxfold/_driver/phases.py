@@ -110,7 +110,7 @@ def simplify(
     make_portable(rewriter.last_gate)
     seal(model)
     check_graph(model, "simplifying")
-    declare_facts(model, name_sizes=plan.names_sizes)
+    declare_facts(model, plan.names_sizes, plan.names_inner_sizes)
     is_too_new = plan.newest_ir_version and model.header.ir_version > plan.newest_ir_version
     if options.opset or options.ir_version or model.opset != own_opset or is_too_new:
         set_ir_version(model, options.ir_version)

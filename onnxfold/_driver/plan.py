@@ -21,6 +21,7 @@ class Plan:
     lowerings: RuleSet = field(default_factory=RuleSet)
     skip: frozenset[str] = frozenset()
     names_sizes: bool = True
+    names_inner_sizes: bool = False
     newest_ir_version: int | None = None
     is_asked: bool = True  # whether the user chose the opset or the target
 
@@ -76,6 +77,7 @@ def _plan_for_runtime(model: Model, options: Options) -> Plan:
         lowerings=target.lowerings,
         skip=frozenset(target.opts_out),
         names_sizes=target.names_sizes,
+        names_inner_sizes=target.names_sizes,
         newest_ir_version=target.file.ir_version,
     )
 

@@ -9,11 +9,17 @@ from .._graph import Fact, Model, Value, dtypes, with_denotations
 from .inputs import name_of, named_axes
 
 
-def declare_facts(model: Model, name_sizes: bool = True) -> None:
-    """Replace every declared type by what is known. Inner sizes share a name only if equal."""
+def declare_facts(model: Model, name_sizes: bool = True, name_inner_sizes: bool = False) -> None:
+    """Replace every declared type by what is known. Inner sizes share a name only if equal.
+
+    By default they have none. onnxruntime picks its fusions by such names, and with more of them
+    than the original had it picks other ones, of which SkipLayerNormalization is slower.
+    """
     namer = _Namer(model, name_sizes)
     for info, value in zip(model.graph.declared_outputs, model.graph.outputs, strict=True):
         _declare_model_output(info, namer.by_names(value.fact), namer)
+    if not name_inner_sizes:
+        namer.stop_naming()
     for graph in model.graph.graphs():
         for node in graph:
             for value in node.outputs:
@@ -58,6 +64,9 @@ class _Namer:
         if fact.shape is None:
             return fact
         return fact._replace(shape=tuple(substitute(size, self._namesakes) for size in fact.shape))
+
+    def stop_naming(self) -> None:
+        self._name_sizes, self._types = False, {}
 
     def reserve(self, name: str) -> str:
         """Take the name, or a numbered variant if a size that may differ already has it."""

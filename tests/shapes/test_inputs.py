@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_equivalent, checked, dims, op_counts, ops, parse, run
+from helpers import assert_equivalent, checked, dims, op_counts, ops, parse, run, with_inner_names
 
 import onnxfold
 
@@ -64,7 +64,7 @@ def test_one_new_name_for_two_dimensions_is_a_promise():
 def test_outputs_keep_a_shared_name_and_inner_values_claim_none():
     model = parse("""(float[N] a, float[N] b) => (float[N] y, float[N] z) {
         p = Neg(a)  q = Neg(b)  y = Abs(q)  z = Add(p, q) }""")
-    graph = checked(model, [ones(a=1, b=4), ones(a=4, b=1)]).model.graph
+    graph = with_inner_names(checked(model, [ones(a=1, b=4), ones(a=4, b=1)])).graph
     assert [dims(value) for value in graph.output] == [["N"], ["N"]]
     assert {value.name: dims(value) == ["N"] for value in graph.value_info} == {
         "p": True,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 from helpers import checked, dims, parse
 
 import onnxfold
@@ -56,3 +57,11 @@ def test_denotations_and_notes_stay():
         }
 
     assert annotations(onnxfold.simplify(model).model.graph) == annotations(graph)
+
+
+@pytest.mark.parametrize(("target", "size"), [(None, 0), ("openvino", "P + S")])
+def test_inner_sizes_are_spelt_out_only_for_a_target(target, size):
+    model = parse("""(float[P,2] past, float[S,2] new) => (float[T] y) {
+        all = Concat<axis = 0>(past, new)   y = Reshape(all, [-1]) }""")
+    graph = onnxfold.simplify(model, target=target, try_target=False, verify=False).model.graph
+    assert [dims(value) for value in (*graph.value_info, *graph.output)] == [[size, 2], ["T"]]

@@ -1,6 +1,6 @@
 import numpy as np
 from cases import hit, miss
-from helpers import branches, checked, dims, graph, op_counts, ops, parse, simplified
+from helpers import branches, checked, graph, op_counts, ops, parse, simplified
 from transforms.simplify.models import left_of, loop, result_of
 
 X = "float[N,4] x"
@@ -135,15 +135,6 @@ def test_a_size_is_followed_through_floats_only_where_that_is_exact():
     bounded = checked(parse(THROUGH_FLOAT), max_dim=4096)
     assert ops(bounded.model) == ["Shape"]
     assert "max-dimension" in bounded.report.assumptions
-
-
-def test_value_info_spells_sizes_out():
-    model = simplified("""(float[P,2] past, float[S,2] new) => (float[T] y) <int64[1] flat = {-1}> {
-        all = Concat<axis = 0>(past, new)   y = Reshape(all, flat) }""")
-    assert [dims(value) for value in (*model.graph.value_info, *model.graph.output)] == [
-        ["P + S", 2],
-        ["T"],
-    ]
 
 
 def test_a_region_count_may_be_zero():
