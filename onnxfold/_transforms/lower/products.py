@@ -21,12 +21,17 @@ def gemm_as_matmul(b: Patch, node: Node) -> Value:
     has_fraction = node.attribute("alpha") % 1 or node.attribute("beta") % 1
     if has_fraction and left.fact.dtype in dtypes.INTEGER_RANGES:
         b.decline("it scales integers by a fraction")
-    left = b.Transpose(left) if node.attribute("transA") else left
-    right = b.Transpose(right) if node.attribute("transB") else right
+    left = _transposed(b, left) if node.attribute("transA") else left
+    right = _transposed(b, right) if node.attribute("transB") else right
     y = b.Mul(b.MatMul(left, right), node.attribute("alpha"))
     if (bias := node.input(2)) and (beta := node.attribute("beta")):
         return b.Add(y, b.Mul(bias, beta))
     return y
+
+
+def _transposed(b: Patch, matrices: Value) -> Value:
+    *batch, rows, columns = range(matrices.fact.rank)
+    return b.Transpose(matrices, perm=[*batch, columns, rows])
 
 
 @lowering("MatMul")

@@ -108,5 +108,9 @@ CASES = [
     hit("expand-determinant", "two rows", graph("float[2,2] x", "y = Det(x)")),
     hit("expand-determinant", "a batch with three rows", graph("float[N,3,3] x", "y = Det(x)")),
     miss("expand-determinant", "four rows", graph("float[4,4] x", "y = Det(x)")),
+
+    hit("gemm-as-matmul", "only the last two axes are transposed",
+        "(float[3,3,3] x) => (float[?,?,?] y) { y = Gemm<transA = 1>(x, w) }", 29, {"w": (3, 2)},
+        runner=ReferenceEvaluator),
 ]
 # fmt: on
