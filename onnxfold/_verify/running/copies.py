@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from onnx import TypeProto
+import numpy as np
+from onnx import TensorProto, TypeProto
 
 from ..._graph import (
     Graph,
@@ -23,6 +24,15 @@ from ..._runtime import RunError
 
 # Their results are elements of their inputs, or of subgraphs, and so are rounded already.
 _NEVER_ROUNDING = SELECTING_OPS | {"If", "Loop", "Neg", "Scan"}
+_WEIGHTS_AND_ZEROS = {
+    "MatMulInteger": [(1, 3)],
+    "QLinearConv": [(3, 5)],
+    "QLinearMatMul": [(3, 5)],
+    "com.microsoft::DynamicQuantizeLSTM": [(1, 9), (2, 11)],
+    "com.microsoft::DynamicQuantizeMatMul": [(1, 3)],
+    "com.microsoft::MatMulIntegerToFloat": [(1, 5)],
+    "com.microsoft::QGemm": [(3, 5)],
+}
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "stash_type", "softmax_precision")
 
 
@@ -66,6 +76,38 @@ def by_name(values: Iterable[Value]) -> dict[str, Value]:
 
 def node_outputs(nodes: Iterable[Node]) -> dict[str, Value]:
     return by_name(value for node in nodes for value in node.outputs)
+
+
+def signed_weights(model: Model) -> list[tuple[Node, int, int]]:
+    """List the products with int8 weights, and the positions of those and of their zero point."""
+    return [
+        (node, weights, zero)
+        for node in model.graph.walk()
+        for weights, zero in _WEIGHTS_AND_ZEROS.get(node.op, ())
+        if (given := node.input(weights)) and given.tensor
+        if given.tensor.dtype == TensorProto.INT8
+        if node.inputs[0].fact.dtype != TensorProto.INT8
+        if (offset := node.input(zero)) is None or offset.tensor
+    ]
+
+
+def with_unsigned_weights(model: Model) -> Model:
+    """Return the model, or a copy that has its int8 weights and their zero points as uint8.
+
+    On x86 without VNNI, onnxruntime's sums of uint8 times int8 saturate, and so are wrong.
+    """
+    if not signed_weights(model):
+        return model
+    copy = with_same_outputs(model)
+    for node, *positions in signed_weights(copy):
+        inputs = list(node.inputs)
+        inputs += [Value.omitted() for _ in range(len(inputs), positions[1] + 1)]
+        for at in positions:
+            levels = np.int8(0) if inputs[at].absent else inputs[at].constant.array()
+            inputs[at] = Value(tensor=Tensor.of(levels.astype(np.int16) + 128, dtypes.UINT8))
+        node.set_inputs(inputs)
+    seal(copy)
+    return copy
 
 
 def has_bfloat16(model: Model) -> bool:

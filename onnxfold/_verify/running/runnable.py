@@ -13,7 +13,7 @@ from ..._base.options import Feed
 from ..._graph import Model, Tensor, Value, dtypes, is_random
 from ..._runtime import EvaluatorSession, IsolatedSession, RunError, Session, newest_opset
 from ..._storage import to_bytes
-from .copies import cut, in_float32, without_custom_nodes
+from .copies import cut, in_float32, signed_weights, with_unsigned_weights, without_custom_nodes
 from .heavy_models import is_heavy, read_weights, slices_of, weight_bytes, with_weights_as_inputs
 
 Outputs = list[Any]
@@ -68,7 +68,7 @@ class Runnable:
         """Whether the file itself is run. It cannot be seeded, sliced or given other types."""
         if self.file is None or self.is_random or self.in_float32 or self.in_evaluator:
             return False
-        return not self._is_heavy or self.adapter is not None
+        return not (self._is_heavy or signed_weights(self.model)) or self.adapter is not None
 
     @property
     def is_loaded_as_written(self) -> bool:
@@ -121,7 +121,7 @@ class Runnable:
 
     @cached_property
     def _as_run(self) -> Model:
-        model = without_custom_nodes(self.model)
+        model = with_unsigned_weights(without_custom_nodes(self.model))
         return in_float32(model, dtypes.BFLOAT16) if self.in_float32 else model
 
     @cached_property

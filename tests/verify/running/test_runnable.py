@@ -80,3 +80,11 @@ def test_a_run_that_takes_too_much_memory_is_not_verified(monkeypatch):
         e = Expand(m, n)  y = ReduceMax<keepdims = 0>(e) }""")
     found = onnxfold.simplify(model, test_data={"x": np.arange(2)}).report.verification
     assert (found.verdict, "ran on no input" in found.reason) == ("not verified", True)
+
+
+def test_int8_weights_do_not_saturate_in_the_original():
+    text = "(uint8[8,64] x) => (int32[8,4] y) { y = MatMulInteger(x, w) }"
+    model = parse(text, w=np.full((64, 4), 127, np.int8))
+    feed = {"x": np.full((8, 64), 255, np.uint8)}
+    result = onnxfold.simplify(model, lower=["MatMulInteger"], test_data=[feed])
+    assert "matmul-integer-in-floats" in result.report.rewrites
