@@ -1,6 +1,6 @@
 """Every number that says how far two results may be apart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,10 @@ GROSS = 2e-2  # for a value that a user's rule replaced, if the outputs agree
 MEASURING = 2e-3  # for the single ops from which the table of a runtime is made
 # Another runtime sums in another order, and rounds quantised values the other way.
 _IN_TARGET, _QUANTIZED_IN_TARGET = 1e-3, 0.15
+_ROUNDING_OPS = {
+    *("DynamicQuantizeLinear", "QuantizeLinear"),
+    *("DynamicQuantizeLSTM", "DynamicQuantizeMatMul"),
+}
 TIPPED = 0.25  # the root mean square of integers of which one in 16 is off by a level
 MAX_GROWTH = 20  # of an error, from the node that is blamed for it to the outputs
 
@@ -52,8 +56,13 @@ class Tolerance(NamedTuple):
         return Tolerance(None, self.atol, otherwise if self.rtol is None else self.rtol)
 
 
-def in_target(nodes: Sequence[Node]) -> float:
-    """Give the default for nodes that are run in another runtime than onnxruntime."""
+def in_target(nodes: Sequence[Node], lowered: Collection[str] = ()) -> float:
+    """Give the default for nodes that are run in another runtime than onnxruntime.
+
+    `lowered` has the ops that they stand in for. A quantiser rounds as much when it is in floats.
+    """
+    if not _ROUNDING_OPS.isdisjoint(lowered):
+        return _QUANTIZED_IN_TARGET
     quantizers = (node for node in nodes if node.op in QUANTIZATION_OPS)
     if any(node.output.fact.dtype not in dtypes.FLOATS for node in quantizers):
         return _QUANTIZED_IN_TARGET
