@@ -18,7 +18,7 @@ from .._fit.versions import Versions, in_old_form, too_new
 from .._graph import Model, Node
 from .._report.results import Blocker, TargetTrial
 from .._targets.described import description_of, target_for
-from .._targets.forms import form_of, shape_traits
+from .._targets.forms import form_of, matching, shape_traits
 from .._targets.own_runners import Command, Function
 from .._verify.judging.reference import Example, Reference
 from .._verify.running.target_runtime import Runtime
@@ -78,7 +78,7 @@ class Fit:
             target = self._learn(last, known)
             if self._badness(last) < self._badness(best) or last.outline == best.outline:
                 best = last
-            if target in known or self._was_cut_short:
+            if target in known or self._was_cut_short or self._is_hopeless(last):
                 break
             known.add(target)
             self._was_cut_short = self._trials.is_out_of_bounds or len(known) == MAX_FIT_ROUNDS
@@ -173,6 +173,14 @@ class Fit:
             )
             target = replace(target, opset=opset, ir_version=ir_version)
         return replace(target, opset=self._older_opset or target.opset)
+
+    def _is_hopeless(self, tried: _Round) -> bool:
+        """Say whether an op stays that the table lacks too, so that no spelling of it can help."""
+        table = target_for(tried.draft.work.options).table
+        learnt = tried.target.denied - self._given.denied
+        left = (node for node in tried.draft.work.model.graph.walk() if matching(learnt, node))
+        found = (each for node in left for each in table.violations(node))
+        return any(each.sure and each.id == "missing-op" for each in found)
 
     def _is_too_new(self, model: Model) -> bool:
         if (versions := self._versions) is None:

@@ -96,7 +96,9 @@ class Locator:
         if (found := self._shortest_start()) is None:
             return
         culprit, start = found
-        if any(map(self._evidence.fault_of, culprit.walk())):
+        # In a subgraph a node was tried on generated values, and may be right on the real ones.
+        faults = ((node, self._evidence.fault_of(node)) for node in culprit.walk())
+        if any(f and (node is culprit or f.verdict.kind == "fails") for node, f in faults):
             return
         nodes = [culprit]
         for _ in range(_MAX_DEPTH):

@@ -152,3 +152,12 @@ def test_an_importer_that_reads_only_the_old_form_of_an_op_gets_that_opset():
 
     result = fitted(model_of("float[2,3] x", "y = Clip(x, -0.5, 0.5)"), StandIn(refuses))
     assert (result.report.trial.verdict, result.report.after.opset) == ("agrees", 10)
+
+
+def test_the_search_ends_when_an_op_stays_that_the_table_lacks_too():
+    model = model_of("float[4,4] x", "s = Sin(x)  y = Det(s)")
+    runs = [
+        fitted(model, StandIn(op_is("Det")), target=target).report.trial.runs
+        for target in ("tract", None)
+    ]
+    assert runs[0] < runs[1]

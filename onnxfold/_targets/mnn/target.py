@@ -1,6 +1,6 @@
 """What MNN takes. Most of its limits are silent: the model converts, and computes wrongly."""
 
-from ..._graph import Node, dtypes
+from ..._graph import Node, downstream, dtypes
 from ..._graph.op_kinds import RECURRENT_OPS
 from ..._rewrite.rules import RuleSet
 from ..._transforms.lower.defaults import spell_out_defaults
@@ -24,7 +24,8 @@ def _starts_gelu(erf: Node) -> bool:
 
 def _rounds_exactly(node: Node) -> bool:
     """A Round into a Clip quantises, where runtimes differ by a level in any case."""
-    return any(user.op != "Clip" for user in node.output.users)
+    shifted = downstream(node.outputs, ["Add"])
+    return any(user.op not in ("Add", "Clip") for value in shifted for user in value.users)
 
 
 def _lacks_outputs(node: Node) -> bool:

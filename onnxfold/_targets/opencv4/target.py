@@ -146,7 +146,7 @@ TARGET = Target(
         convolutions.add_unit_height, lowerings, spellings.align_ranks,
         constant_factor_last, subtract_negated,
         slices.spell_out_split, defaults.spell_out_defaults, defaults.respell_default,
-        spellings.separate_by_maximum,
+        spellings.keep_reduced_axes, spellings.separate_by_maximum,
         reductions.vector_as_row, products.multiply_vector_as_row,
         slices.one_axis_at_a_time, slices.first_axis_in_a_row,
         gathers.fixed_places_as_gather,

@@ -55,6 +55,8 @@ TARGET = Target(
         Limit("heads-and-tokens", ["Transpose"], _swaps_as_many_heads_as_tokens,
               "OpenVINO loses the Transpose after an attention with as many tokens as heads.",
               lowered=True),
+        Limit("condition-rank", ["If"], lambda node: node.inputs[0].fact.rank > 1,
+              "OpenVINO refuses a condition of more than one axis.", lowered=True),
         limits.IF_RANKS,
         Limit("computed-axes", ["Unsqueeze"], limits.not_foldable(1),
               "OpenVINO needs the axes as constants.", MAKE_CONSTANT),

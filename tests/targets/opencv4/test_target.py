@@ -1,4 +1,5 @@
 import numpy as np
+from helpers import parse
 from targets.checks import GRU, POOL, LimitTests, model_of
 from targets.opencv.test_target import SHARED
 
@@ -12,6 +13,11 @@ class TestLimits(LimitTests):
         "volume-residual": model_of(
             "t = Tanh(volume)  c = Conv<kernel_shape = [1, 1, 1]>(volume, w)  y = Add(c, t)",
             w=(2, 2, 1, 1, 1),
+        ),
+        "vector-of-indices": parse(
+            """(float[20,16] x, float[20,1] z) => (int64[20] y) {
+                s = Sub(z, x)  a = Add(s, k)  y = ArgMax<axis = 1, keepdims = 0>(a) }""",
+            k=(1, 16),
         ),
         "kernel-shape": model_of("y = Conv(image, w)", w=(2, 2, 1, 1)),
         "old-flatten": "y = Flatten(x)",

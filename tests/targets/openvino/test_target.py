@@ -16,6 +16,9 @@ EMPTY_BRANCH = parse(
 class TestLimits(LimitTests):
     target = "openvino"
     lowered = {
+        "condition-rank": parse("""(float[2] x, bool[1,1] c) => (float[2] y) {
+            y = If(c) <then_branch = t() => (float[2] a) { a = Relu(x) },
+                       else_branch = e() => (float[2] b) { b = Sin(x) }> }"""),
         "heads-and-tokens": model_of(
             """q = Reshape(image, heads)  t = Tanh(q)  k = Transpose<perm = [0, 1, 3, 2]>(t)
             h = Mul(q, half)  s = MatMul(h, k)  w = Softmax(s)  u = Sin(q)  o = MatMul(w, u)
