@@ -47,8 +47,7 @@ class _Everywhere:
             return value  # it is the same for all that are selected
         if (gather := value.made_by("GatherND")) and gather.inputs[1] is self._indices:
             source = gather.inputs[0]
-            fits = source.fact.rank == self._rank and source.fact.dims[: len(masked)] == masked
-            if fits and not gather.attribute("batch_dims"):
+            if source.fact.dims[: len(masked)] == masked and not gather.attribute("batch_dims"):
                 return source
         if expand := value.made_by("Expand"):
             return self.of(expand.inputs[0])

@@ -76,3 +76,12 @@ def test_masked_attention_runs_in_floats(target, runtimes):
     result = checked(model, [feed], target=target)
     assert not result.report.blocked
     assert runs_right(runtimes(target), result.model, feed)
+
+
+@pytest.mark.slow
+def test_an_argmax_is_an_integer_output(runtimes):
+    model = parse("(float[1,2,9] x) => (int64[1,2] y) { y = ArgMax<axis = 2, keepdims = 0>(x) }")
+    feed = {"x": np.float32([[[0, 1, 2, 3, 4, 5, 6, 7, 8], [0, 1, 0, 7, 0, 7, 0, 0, -np.inf]]])}
+    result = checked(model, [feed], target="ncnn")
+    assert not result.report.blocked
+    assert runs_right(runtimes("ncnn"), result.model, feed)

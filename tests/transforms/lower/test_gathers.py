@@ -162,5 +162,9 @@ CASES = [
     hit("gather-elements-as-gather", "rows of one sample",
         graph("float[1,5,3] x, int64[1,4,1] c",
             "i = Tile(c, [1,1,3]) y = GatherElements<axis = 1>(x, i)"), left="Reshape Gather"),
+
+    miss("look-up-by-matmul", "booleans", graph("bool[3,2] x, int64[2] i", "y = Gather(x, i)")),
+    hit("look-up-by-matmul", "columns of a table",
+        graph("int64[2] i", "y = Gather<axis = 1>(t, i)"), weights={"t": (3, 4)}),
 ]
 # fmt: on

@@ -33,5 +33,8 @@ CASES = [
         transposed('strides = [2], auto_pad = "SAME_LOWER"', "N,2,L"), weights={"w": (2, 1, 5)}),
     miss("transposed-conv-as-patches", "too many patches overlap",
         transposed("strides = [1]", "1,1,3"), weights={"w": (1, 1, 65)}),
+
+    hit("transposed-conv-as-patches", "the image goes on after the last patch",
+        transposed("strides = [3], output_padding = [2]", "1,1,L"), weights={"w": (1, 1, 3)}),
 ]
 # fmt: on

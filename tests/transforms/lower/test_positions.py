@@ -40,5 +40,12 @@ CASES = [
     hit("one-hot-by-equality", "floats, and a computed depth",
         graph("float[3] i, float d", "y = OneHot(i, d, [0.0,1.0])"),
         feeds=[{"i": np.float32([0, 1.5, -2]), "d": np.array(4, np.float32)}]),
+
+    hit("range-as-running-sum", "a constant step that is no power of two",
+        ranging("float", 0.1), feeds=between(np.float32, (0, 0.3), (0, 0.5), (0, 0.7), (0, 1.1))),
+    hit("range-as-running-sum", "integers that float32 cannot hold",
+        ranging("int64", 1), feeds=between(np.int64, (2**40, 2**40 + 3))),
+    hit("range-as-running-sum", "doubles that float32 cannot hold",
+        ranging("double"), feeds=between(np.float64, (1e12, 1e12 + 3, 1))),
 ]
 # fmt: on

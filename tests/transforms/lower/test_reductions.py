@@ -95,5 +95,14 @@ CASES = [
     hit("running-by-doubling", "a product along an axis with a bound",
         *running("CumProd", "float[2,N]", "exclusive = 1"), max_dim=12),
     miss("running-by-doubling", "the axis has no bound", *running("CumSum", "float[2,N]")),
+
+    miss("sum-by-mean", "no axes", NO_AXES % "ReduceSum", 18),
+    miss("expand-log-sum-exp", "no axes", NO_AXES % "ReduceLogSumExp", 18),
+    hit("mean-by-sum", "the sum would overflow float16",
+        *reduced("ReduceMean", "0", "float16[4]"), feeds=[{"x": np.float16([4e4] * 4)}],
+        left="Cast ReduceSum Div Cast"),
+    miss("running-sum-as-matmul", "integers along a known axis", *running("CumSum", "int32[N,5]")),
+    miss("running-sum-as-matmul", "the triangle would be too large",
+        graph("int32[2049] i", "x = Cast<to = 1>(i) y = CumSum(x, 0)")),
 ]
 # fmt: on

@@ -208,5 +208,19 @@ CASES = [
         graph("float[1,1,3,3] x", "y = Upsample(x, [1.0,1.0,1.25,1.0])"), 9),
     miss("upsample-as-gathers", "linear integers",
         graph("int32[1,1,3,4] x", 'y = Upsample<mode = "linear">(x, [1.0,1.0,2.0,2.0])'), 9),
+
+    miss("resize-as-gathers", "exclude_outside along a dynamic axis",
+        stretched("cubic", "half_pixel", "[1.0,1.0,2.0,2.0]", more=", exclude_outside = 1")),
+    miss("resize-as-gathers", "antialias along a dynamic axis",
+        stretched("linear", "half_pixel", "[1.0,1.0,0.5,0.5]", more=", antialias = 1"), 18),
+    hit("resize-by-planes", "opset 11 needs empty operands",
+        graph("float[1,2,3] x", "y = Resize(x, e, e, [1,2,5])"), 11, {"e": np.float32([])},
+        illegal=is_no_image),
+    miss("resize-by-planes", "a scale leaves the channels as many",
+        stretched("nearest", "half_pixel", "[1.0,1.25,2.0]", "float[1,3,2] x"),
+        illegal=is_no_image),
+    miss("resize-by-planes", "linear integers",
+        stretched("linear", "half_pixel", "[1.0,1.0,2.0]", "int32[1,3,2] x"), illegal=is_no_image,
+        runs=False),
 ]
 # fmt: on

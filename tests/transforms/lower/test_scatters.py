@@ -70,5 +70,11 @@ CASES = [
     hit("scatter-by-one-hot", "the Scatter of opset 9",
         graph("float[3,2] x, int64[1,2] i, float[1,2] u", "y = Scatter(x, i, u)"), 9,
         then=["equal-by-order"]),
+
+    miss("scatter-by-one-hot", "the first row of two",
+        elements("float[2,3] x, int64[1,2] i, float[1,2] u", 1)),
+    miss("scatter-by-one-hot", "bytes", rows("none", "uint8[3,2] x, uint8[4,2] u")),
+    miss("scatter-by-one-hot", "a maximum compares too many elements",
+        rows("max", "float[9000,2000] x, float[4,2000] u"), 18, runs=False),
 ]
 # fmt: on

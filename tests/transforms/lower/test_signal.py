@@ -50,5 +50,8 @@ CASES = [
 
     hit("stft-as-dft", "a real signal", stft("w"), **WINDOW),
     hit("stft-as-dft", "a complex signal", COMPLEX, 20, **WINDOW),
+
+    miss("fourier-in-two-steps", "one factor is too long",
+        fourier("axis = 1", "1,4106,1"), illegal=is_long, runs=False),
 ]
 # fmt: on
