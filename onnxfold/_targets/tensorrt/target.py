@@ -93,7 +93,7 @@ _OLDER_RELEASES = (
     Limit("squeeze-axes", ["Squeeze"], _squeezes_dynamic_shape,
           "TensorRT 10.1 needs the axes of a Squeeze if a size is dynamic."),
     Limit("grid-rank", ["GridSample"], rank_in({5}),
-          "TensorRT 10.15 samples only inputs of rank 4."),
+          "TensorRT 10.15 samples only inputs of rank 4.", lowered=True),
     Limit("roi-shape", ["RoiAlign"], _rois_unseen,
           "TensorRT must see that the rois have 4 columns.", "Reshape them to [-1, 4].",
           lowered=True),

@@ -100,8 +100,8 @@ def expand_as_tile(b: Patch, node: Node) -> Value | None:
 def expand_by_ones(b: Patch, node: Node) -> Value | None:
     """An Expand of numbers is a product with ones, and one of booleans is an And."""
     (x, shape), dtype = node.inputs, node.output.fact.dtype
-    if dtype not in dtypes.NATIVE:
-        return None
+    if dtype not in dtypes.NATIVE or node.output.fact.shape is None:
+        return None  # ones of an unknown rank would be no plainer
     old, new = static(x.fact.shape), static(node.output.fact.shape)
     if old is None or new is None:
         ones = b.ConstantOfShape(shape, value=Tensor.of([1], dtype))

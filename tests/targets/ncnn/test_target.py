@@ -12,6 +12,8 @@ class TestLimits(LimitTests):
         "resize-rank": TRILINEAR,
         "floats-only": "b = Cast<to = 9>(ids)  u = Unsqueeze(b, first)  y = Cast<to = 1>(u)",
         "no-cast": "c = Greater(x, half)  y = Cast<to = 1>(c)",
+        "integer-sum": """g = Greater(x, half)  c = Cast<to = 7>(g)  s = Add(c, c)
+            y = Cast<to = 1>(s)""",
         "many-axes": model_of(
             "r = Reshape(x, s)  m = Softmax<axis = 2>(r)  y = Flatten(m)",
             s=np.int64([2, 3, 2, 1, 2]),

@@ -118,10 +118,10 @@ LOWERED = [
      *(recurrent("GRU", f'activations = ["{a}", "Elu"], activation_alpha = [{given}]')
        for a, given in (("Sigmoid", "0.5"), ("Elu", "0.5, 0.5")))),
     ("clipped-cell", BOTH, recurrent("LSTM", "clip = 0.5"), recurrent("GRU", "clip = 0.5")),
-]  # fmt: skip
-REPORTED = [
     ("grid-mode", RTX, *(model(GRID, f'GridSample<mode = "{m}">(x, g)', 20)
                          for m in ("cubic", "nearest"))),
+]  # fmt: skip
+REPORTED = [
     ("last-window", BOTH, *(pool("AveragePool", f", count_include_pad = 1, pads = [1, 1, {n}, 0]")
                             for n in (1, 0))),
     ("integer-power", CLASSIC,
@@ -164,9 +164,9 @@ def test_a_newer_opset_does_not_name_the_default_mode_of_grid_sample():
     assert list(result.model.graph.node[0].attribute) == []
 
 
-def test_an_opset_that_renames_a_cubic_grid_sample_blocks():
+def test_an_opset_that_renames_a_cubic_grid_sample_is_lowered_or_warned_of():
     given = model(GRID, 'GridSample<mode = "bicubic">(x, g)')
-    assert checked(given, opset=21, target="tensorrt").report.blocked
+    assert "grid-sample-as-gathers" in checked(given, opset=21, target="tensorrt").report.rewrites
     assert "runs as nearest" in checked(given, opset=21).report.warnings[0]
     assert checked(given, opset=17).report.warnings == ()
 

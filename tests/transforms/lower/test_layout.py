@@ -86,5 +86,8 @@ CASES = [
     hit("transpose-as-gather", "three axes", graph("float[2,3,4] x", "y = Transpose(x)")),
     miss("transpose-as-gather", "too many elements",
         graph("float[9999,999] x", "y = Transpose(x)"), runs=False),
+
+    miss("expand-by-ones", "the rank is not known",
+        graph("float[1] x, int64[N] s", "y = Expand(x, s)"), runs=False),
 ]
 # fmt: on

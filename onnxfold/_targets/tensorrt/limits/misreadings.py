@@ -145,6 +145,6 @@ GRID_MODES = (
           lowered=True),
     Limit("grid-mode", ["GridSample"], attribute_in("mode", "cubic"),
           'Up to TensorRT 11.1 and TensorRT-RTX 1.5, mode "cubic" runs as nearest.',
-          "Simplify with --opset 19, in which it is called bicubic."),
+          "Simplify with --opset 19, in which it is called bicubic.", lowered=True),
 )
 # fmt: on
