@@ -188,4 +188,6 @@ def _by_rank(b: Patch, rows: Value, count: Size, is_largest: bool) -> Value:
     lead = b.Add(b.Mul(order, weight), counting(b, length, dtypes.FLOAT))
     beats = b.Clip(b.Sub(lead, counting(b, length, dtypes.FLOAT, 1)), min=0.0, max=1.0)
     ranks = b.ReduceSum(beats, axes=[2], keepdims=1)
-    return b.Relu(b.Sub(1, b.Abs(b.Sub(ranks, counting(b, count, dtypes.FLOAT, 1)))))
+    distances = b.Abs(b.Sub(ranks, counting(b, count, dtypes.FLOAT, 1)))
+    # The sum may be lowered to a mean times a count, so a rank is only near a whole number.
+    return b.Clip(b.Sub(1.5, b.Add(distances, distances)), min=0.0, max=1.0)

@@ -1,6 +1,6 @@
 import numpy as np
 from cases import hit, miss
-from helpers import graph
+from helpers import checked, graph, parse
 from transforms.lower.models import with_extremes
 
 
@@ -67,3 +67,8 @@ CASES = [
     miss("top-k-by-comparing", "too many pairs", top("axis = 1", 9, "float[1,9000]"), runs=False),
 ]
 # fmt: on
+
+
+def test_ranks_are_whole_where_a_sum_is_lowered_to_a_mean():
+    model = parse("(float[1,41] x) => (float[1,30] y) { y, i = TopK(x, k) }", k=np.int64([30]))
+    assert not checked(model, target="ncnn").report.blocked
