@@ -37,7 +37,7 @@ lint: $(VENV)/.has-$(EXTRAS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.has-bench
+bench: $(VENV)/.has-bench,consumers
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:

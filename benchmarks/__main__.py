@@ -3,7 +3,6 @@
 import argparse
 import compileall
 import math
-import statistics
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,10 +10,13 @@ from typing import NamedTuple
 
 import onnx
 
+from . import fusions
 from .cases import CACHE, INFERENCE, ROOT, SUITES, Case
 from .faults import print_catches
 from .inference import inference_row, run_time_ratio, sample
 from .processes import PEERS, Usage, command, measure
+from .runtimes import RUNTIMES, print_counts
+from .tables import print_table
 
 
 class Outcome(NamedTuple):
@@ -85,31 +87,13 @@ def row(case: Case, suite: str, peers: Iterable[str], time_limit: float) -> dict
     return figures
 
 
-def print_table(rows: dict[str, dict[str, float]]) -> None:
-    columns = list(dict.fromkeys(column for figures in rows.values() for column in figures))
-    means = {
-        column: statistics.geometric_mean(f[column] for f in rows.values() if column in f)
-        for column in columns
-        if "/" in column
-    }
-    print("| model |", " | ".join(columns), "|")
-    print("|---|" + "--:|" * len(columns))
-    for name, figures in (*rows.items(), ("geometric mean", means)):
-        cells = (_cell(column, figures.get(column, math.nan)) for column in columns)
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
-
-
-def _cell(column: str, figure: float) -> str:
-    is_count = column in ("nodes", "MiB", "MiB, verifying")
-    return "" if math.isnan(figure) else f"{figure:.{0 if is_count else 2}f}"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    every = [*SUITES, "inference", "faults"]
+    every = [*SUITES, "inference", "runtimes", "fusions", "faults"]
     parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(every)}")
     parser.add_argument("--faults", type=int, default=20, help="of each kind, for each model")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--runtimes", nargs="*", default=RUNTIMES, choices=RUNTIMES)
     parser.add_argument("--time-limit", type=float, default=90, help="seconds for one process")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(every):
@@ -120,13 +104,16 @@ def main() -> None:
         print(f"\n### {suite}\n", flush=True)
         if suite == "faults":
             print_catches(arguments.faults)
-            continue
-        if suite == "inference":
+        elif suite == "runtimes":
+            print_counts(arguments.runtimes)
+        elif suite == "fusions":
+            fusions.main()
+        elif suite == "inference":
             peers = [peer for peer in arguments.peers if peer == "onnxsim"]
             print_table({c.name: inference_row(c, peers, arguments.time_limit) for c in INFERENCE})
-            continue
-        cases = SUITES[suite]
-        print_table({c.name: row(c, suite, arguments.peers, arguments.time_limit) for c in cases})
+        else:
+            limit = arguments.time_limit
+            print_table({c.name: row(c, suite, arguments.peers, limit) for c in SUITES[suite]})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from .generated import GENERATORS
 
 ROOT = Path(__file__).parent.parent
@@ -51,6 +53,14 @@ def _generated(name: str) -> Case:
     return Case(name, lambda: _cached(name, GENERATORS[name]), has_peers=name != "deep_200k")
 
 
+def _shapes_in(feed: Path) -> dict[str, list[int]]:
+    return {name: list(array.shape) for name, array in np.load(feed).items() if array.ndim}
+
+
+ZOO = {
+    model: _shapes_in(model.with_suffix(".npz"))
+    for model in sorted((ROOT / "fixtures" / "zoo").glob("*.onnx"))
+}
 _CACHE_SHAPES = {f"past.{n}.{part}": [1, 2, 9, 8] for n in range(8) for part in ("key", "value")}
 _TOKENS = {name: [2, 128] for name in ("input_ids", "attention_mask", "token_type_ids")}
 SUITES = {
@@ -61,6 +71,8 @@ SUITES = {
         *_fixture("gru_spotter", audio=[30, 1, 20]),
         *_fixture("tf_detector", input_tensor=[1, 48, 80, 3]),
     ],
+    "zoo": [Case(model.stem, model.resolve) for model in ZOO],
+    "zoo-pinned": [Case(model.stem, model.resolve, pins) for model, pins in ZOO.items()],
     "published": [
         *_published("minilm", "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", **_TOKENS),
         *_published(

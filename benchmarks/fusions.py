@@ -9,8 +9,8 @@ import onnx
 
 import onnxfold
 
-from .__main__ import print_table
 from .inference import run_time_ratio, sample
+from .tables import print_table
 
 _OPSET = 24
 _UNFUSED = ("fuse-attention", "fuse-rotary-embedding", "fuse-rms-normalization", "fuse-swish")
@@ -127,7 +127,3 @@ def row(model: onnx.ModelProto, folder: Path) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_table({name: row(build(layer), Path(folder)) for name, layer in LAYERS.items()})
-
-
-if __name__ == "__main__":
-    main()
