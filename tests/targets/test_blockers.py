@@ -110,7 +110,7 @@ def test_a_tensor_list_is_named_with_its_loop(target):
 
 def test_a_pin_is_the_fix_where_it_is_enough():
     model = parse("""(float[N] x) => (float[?] y) {
-        n = Shape(x)   pads = Concat<axis = 0>(n, n)   y = Pad(x, pads) }""")
+        n = Shape(x)   pads = Concat<axis = 0>(n, n)   y = Pad<mode = "edge">(x, pads) }""")
     found = blockers(model, "tract")
     assert [each.rule for each in found] == ["dynamic-input", "computed-pads"]
     assert all("--input-shape" in each.cure and not each.sure for each in found)

@@ -111,7 +111,7 @@ def test_a_denied_rank_is_lowered_between_its_views(target):
 def test_lower_takes_only_the_named_op_and_warns_of_what_stays(tmp_path):
     result = unverified(GATE, lower="HardSwish")
     assert (ops(result.model), result.report.target) == (["HardSigmoid", "Mul", "Softsign"], None)
-    path = write(tmp_path / "m.onnx", model_of("float[2,2] x", "y = Det(x)"))
+    path = write(tmp_path / "m.onnx", model_of("float[4,4] x", "y = Det(x)"))
     assert "No lowering of Det" in command(path, "--lower", "Relu", "Det").err
     assert_refused(command(path, "--lower", "det"), "'Det'")
 
