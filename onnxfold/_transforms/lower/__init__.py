@@ -75,7 +75,6 @@ ON_REQUEST = RuleSet.of(
     layout.transpose_as_gather,
     pads.concat_as_pad,
     pools.pool_without_ceil_mode,
-    pools.pad_before_average,
     pools.pool_one_axis_at_a_time,
     products.multiply_vector_as_row,
     products.matmul_as_gemm,
