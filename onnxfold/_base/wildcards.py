@@ -49,8 +49,9 @@ def by_name(
     found: dict[str, _T] = {}
     for pattern in sorted(given, key=lambda pattern: pattern in names):
         if not (matches := matching(pattern, names)):
+            kinds = f"{kind.replace(' or ', 's and ')}s"
             raise error(
-                f"The model has no {kind} '{pattern}'. Its {kind}s are: {suggest(pattern, names)}."
+                f"The model has no {kind} '{pattern}'. Its {kinds} are: {suggest(pattern, names)}."
             )
         found |= dict.fromkeys(matches, given[pattern])
     return found

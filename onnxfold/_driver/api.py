@@ -18,7 +18,7 @@ from .phases import Progress
 from .plan import Plan
 from .result import Draft, Result
 from .simplification import Simplification
-from .users_rules import with_rules_loaded
+from .users_rules import with_rules_loaded, with_unrun_kernels
 
 Rules = Rule | ModuleType | PathLike
 TestData = Feed | PathLike | Sequence[Feed | PathLike]
@@ -141,6 +141,9 @@ def _simplified(model: ModelLike, options: Options, progress: Progress, plan: Pl
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
     use_custom_nodes(work.model)
+    if work.model.custom_ops and options.verify:
+        unrun = work.model.custom_ops - work.verifier().kernels_run
+        work.verification = with_unrun_kernels(work.verification, unrun)
     verified = Fingerprint(work.model) if options.verify else None
     return Draft(work, Layout(work.model, options.external_data, verified), precision)
 

@@ -66,7 +66,8 @@ def with_old_floats(
     lead = f"{found.reason} That was with the original in float32 too."
     if other.verdict == "verified":
         error = max(output.error for output in other.outputs)
-        return replace(found, reason=f"{lead} In {types}, it is up to {error:.3g} away.")
+        remark = f"In {types}, it is up to {error:.3g} away, which its rounding accounts for."
+        return replace(found, reason=f"{lead} {remark}")
     if other.verdict == "differs" and dtypes.DOUBLE in edits.former_floats:
         raise VerificationError(
             f"Float32 is too coarse for this model. {other.reason} Nothing was written. Give real "

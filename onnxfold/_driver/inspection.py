@@ -48,6 +48,7 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
     if options.target is None:
         return ()
     from .._analysis.blockers import mark_fixed_by_simplifying, model_blockers, node_blockers
+    from .._analysis.edit_fixes import with_edit_fixes
     from .._targets.described import target_for
 
     runtime, model, journal = target_for(options), work.stored.read(), Journal()
@@ -61,9 +62,10 @@ def _as_given(left: Findings, work: Simplification) -> tuple[Blocker, ...]:
         editor.cut_inputs()
         editor.change_sizes()
     phases.propagator(model, options).infer_graph(model.graph)
+    trace = Trace(model)
     blockers = [
         *model_blockers(model, runtime, work.stored.proto),
-        *node_blockers(model, Trace(model), runtime),
+        *with_edit_fixes(node_blockers(model, trace, runtime), model, list(trace.nodes), runtime),
     ]
     return with_value_fixes(
         mark_fixed_by_simplifying(blockers, left.blockers), deciding_values(model)

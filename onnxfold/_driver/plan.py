@@ -38,7 +38,7 @@ def plan_for(model: Model, options: Options) -> Plan:
     if options.input_types or options.output_types:
         from .._transforms.surgery.carrying import carry_input_type, carry_output_type
 
-        carrying = RuleSet.of(carry_input_type(model.former_types), carry_output_type)
+        carrying = RuleSet.of(carry_input_type(model), carry_output_type)
         plan = replace(plan, rules=plan.rules + carrying)
     return plan
 

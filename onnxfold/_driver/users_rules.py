@@ -1,6 +1,6 @@
 """Users' rules in a run: loading them, when they get their turn, and the verdict on a wrong one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from .._base.errors import OptionError, WrongRuleError
 from .._base.options import Options
 from .._graph import EXIT, Model, meanings_in
 from .._report.results import Verification
+from .._report.wording import quoted
 from .._rewrite.journal import Journal, Step
 from .._rewrite.rules import Rule, RuleSet
 from .._transforms.rounds import Rewriter
@@ -57,6 +58,16 @@ def convert_replaced_nodes(model: Model) -> None:
             with suppress(OptionError):
                 rewriter = Rewriter(meaning, Options(), Journal(), lambda _: None)
                 simplify_to_opset(rewriter, RuleSet(), model.opset)
+
+
+def with_unrun_kernels(found: Verification, ops: Collection[str]) -> Verification:
+    """Add to a verdict that the nodes which these custom ops replaced ran in their place."""
+    if not (ops and found.runs):
+        return found
+    names = sorted(op.rpartition("::")[2] for op in ops)
+    remark = f"The kernel of {quoted(names)} was not run: the replaced nodes ran in its place."
+    unchecked = (*found.unchecked, *(f"the kernel of '{name}'" for name in names))
+    return replace(found, reason=f"{found.reason} {remark}", unchecked=unchecked)
 
 
 def wrong_rule(rule: Rule, step: Step, found: Verification) -> WrongRuleError:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from .._base.errors import RuleMistakeError
 from .._base.limits import FUEL, FUEL_PER_NODE
-from .._graph import Graph, Node, Unknown, Value
+from .._graph import EXIT, Graph, Node, Unknown, Value
 from .._shapes import Contradiction, Propagator
 from .._storage import Spill
 from . import mistakes
@@ -199,7 +200,9 @@ class Gate:
         """Record which users' rules the new nodes come of, in this step or an earlier one."""
         nodes = self.journal.users_nodes
         earlier = (nodes[node] for node in patch.displaced() if node in nodes)
-        if rules := frozenset(patch.users_rules).union(*earlier):
+        # A region is tried at the exit, but stands for the op that it ends in.
+        own = (replace(r, ops=(patch.node.op,)) if EXIT in r.ops else r for r in patch.users_rules)
+        if rules := frozenset(own).union(*earlier):
             nodes.update(dict.fromkeys(patch.added, rules))
         if patch.users_rules:
             self.journal.users_steps[step] = patch.users_rules

@@ -8,7 +8,7 @@ from pathlib import Path
 from .._base.options import Options
 from .._graph import Model, dtypes, forget_inner_shapes, is_custom, seal, use_custom_nodes
 from .._report.results import Verification
-from .._report.wording import quoted, some
+from .._report.wording import some
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
 from .inputs.samples import EdgeCase, Sampler
@@ -44,6 +44,7 @@ class Verifier:
         """
         self._original, self._libraries, self._edge_cases = original, options.custom_ops, edge_cases
         self.tolerance = Tolerance(options.rtol, options.atol)
+        self.kernels_run: set[str] = set()  # the ops of users' custom nodes that ran as they are
         self._as_given = Runnable(original, self._libraries, file, adapter)
         if self._as_given.runs_file:
             self._as_given.preload()
@@ -56,8 +57,8 @@ class Verifier:
 
     def check(self, candidate: Model, file: Path | bytes | None = None) -> Verification:
         """Give the verdict on a sealed model, or on the file that it was read from."""
-        if customs := [node.op_type for node in candidate.graph.walk() if is_custom(node)]:
-            return self._with_custom_nodes(candidate, quoted(list(dict.fromkeys(customs))))
+        if any(map(is_custom, candidate.graph.walk())):
+            return self._with_custom_nodes(candidate)
         if isinstance(reference := self.reference, RunError):
             found, was_loaded = self._without_reference(reference, candidate), False
         else:
@@ -69,7 +70,7 @@ class Verifier:
             return found
         return self.check_loading(candidate, file) or found
 
-    def _with_custom_nodes(self, candidate: Model, ops: str) -> Verification:
+    def _with_custom_nodes(self, candidate: Model) -> Verification:
         """Run users' custom nodes if onnxruntime has their kernels, or else what they replaced."""
         reference, written = self.reference, with_same_outputs(candidate)
         use_custom_nodes(written)
@@ -77,16 +78,12 @@ class Verifier:
             error = load_error(written, self._libraries)
             # If all the ops are onnxruntime's own, it may lack only a kernel for this machine.
             if error is None or not (error.is_unsupported or unknown_ops(written)):
+                self.kernels_run |= written.custom_ops
                 return self.check(written)
         try:
-            found = self.check(without_custom_nodes(candidate))
+            return self.check(without_custom_nodes(candidate))
         except RunError as cause:
-            return Verification("not verified", f"Nothing can be run in place of {ops}: {cause}")
-        if found.verdict == "differs":
-            return found
-        remark = f"The kernel of {ops} was not run: the nodes that it replaced ran in its place."
-        unchecked = (*found.unchecked, f"the kernel of {ops}")
-        return replace(found, reason=f"{found.reason} {remark}", unchecked=unchecked)
+            return Verification("not verified", f"The result cannot be run, since {cause}")
 
     def check_loading(
         self, candidate: Model, file: Path | bytes | None = None

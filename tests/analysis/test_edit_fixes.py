@@ -55,3 +55,8 @@ def test_the_advised_flag_leaves_no_blocker(tmp_path, inputs, text, target, flag
 )
 def test_no_flag_is_advised_in_vain(tmp_path, inputs, text, target):
     assert "Try --" not in advice(tmp_path, inputs, text, target)[2]
+
+
+def test_inspect_gives_the_advice_too(tmp_path):
+    model, target, _ = advice(tmp_path, "double[2] x", "y = Exp(x)", NO_FLOAT64)
+    assert "Try --float32. " in command("inspect", model, "--target", target).out

@@ -83,6 +83,15 @@ def test_a_custom_node_stays_float32_among_float16():
     assert [op for group in result.report.float16.stayed for op in group.ops] == ["SiLU"]
 
 
+def test_a_kernel_that_comes_only_with_float16_is_said_not_to_have_run():
+    half = rule_that(lambda b, x: b.custom("npu", "Half", x) if x.dtype == "float16" else None)
+    text = f"x = MatMul(given, v) {SILU} y = MatMul(m, w)"
+    weights = {"v": np.full((4, 300), 0.01, "f"), "w": np.full((300, 4), 0.01, "f")}
+    model = model_of("float[N,4] given", text, **weights)
+    report = onnxfold.simplify(model, rules=half, float16=True).report
+    assert report.verification.unchecked == ("the kernel of 'Half'",)
+
+
 def test_a_custom_node_is_only_a_warning_for_a_target():
     report = unverified(silu(), {"x": [1, 4]}, rules=PLUGIN, target="ncnn").report
     assert [(each.op, each.sure) for each in report.blockers] == [("SiLU", False)]

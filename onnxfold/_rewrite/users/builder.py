@@ -1,7 +1,7 @@
 """The builder of a user's rule. It checks each node as it is added, so a mistake has its line."""
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NoReturn, cast, overload
 
@@ -109,7 +109,7 @@ class Builder:
         written = {name: _attribute(each) for name, each in attributes.items() if each is not None}
         operands, name = map(self._value, inputs), self.node.label
         node = self._patch.insert(Node(f"{domain}::{op}", operands, len(examples), written, name))
-        results = self._stand_in(node.outputs, examples)
+        results = add_stand_in(self._patch, node.outputs, examples, self._matched)
         for value in results:
             value.name = f"{name}_{op}"
         return results if is_list else results[0]
@@ -117,12 +117,6 @@ class Builder:
     def decline(self, reason: str) -> NoReturn:
         """Leave this match as it is. `--explain` shows the reason."""
         self._patch.decline(str(reason))
-
-    def _stand_in(self, results: Sequence[Value], replaced: Sequence[Value]) -> list[Value]:
-        added = (node for node in self._patch.added if node.is_standard)
-        nodes = ancestors(replaced, self._matched.union(added))
-        node = stand_in(results, replaced, nodes, self._patch.model.header)
-        return self._patch.insert(node).outputs
 
     def _input(self, given: Any) -> Any:
         """Turn sizes that are known only at run time into the nodes that give them."""
@@ -133,7 +127,9 @@ class Builder:
         if any(isinstance(each, Value) for each in given):
             raise MistakeError("An input is a list of values. Pass them one by one, as in *values.")
         if any(isinstance(each, Expr) for each in given):
-            return self._patch.vector([self._size(n) if isinstance(n, Expr) else n for n in given])
+            return self._patch.vector(
+                [self._size(n) if isinstance(n, Expr) else int(n) for n in given]
+            )
         return given
 
     def _size(self, size: Expr) -> Value:
@@ -151,7 +147,7 @@ class Builder:
 
     def _parameter(self, found: defs.OpSchema, name: str, given: Any) -> Any:
         """Give a parameter the kind that its attribute has, so that 1 will do for 1.0."""
-        if given is None or name not in found.attributes:
+        if given is None or isinstance(given, Tensor) or name not in found.attributes:
             return self._input(given)
         kind = AttributeProto.AttributeType.Name(int(cast("int", found.attributes[name].type)))
         if isinstance(given, Value):
@@ -176,6 +172,15 @@ class Builder:
             raise MistakeError(f"In opset {self.opset}, that {node.op} does not take {facts}.")
 
 
+def add_stand_in(
+    patch: Patch, results: Sequence[Value], replaced: Sequence[Value], matched: Collection[Node]
+) -> list[Value]:
+    """Give results the facts of other values, and have those run in their place when verifying."""
+    added = (node for node in patch.added if node.is_standard)
+    nodes = ancestors(replaced, {*matched, *added})
+    return patch.insert(stand_in(results, replaced, nodes, patch.model.header)).outputs
+
+
 def _dtype(name: str) -> int:
     try:
         return dtypes.named(name)
@@ -192,7 +197,7 @@ def _attribute(given: Any) -> Any:
         return Tensor.of(given)
     if isinstance(given, bytes):
         return given.decode(errors="surrogateescape")
-    if isinstance(given, str):
+    if isinstance(given, str | Tensor):
         return given
     if isinstance(given, numbers.Integral | np.bool_):
         if not -(2**63) <= int(given) < 2**63:

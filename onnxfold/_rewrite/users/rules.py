@@ -8,19 +8,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from ..._base.errors import OnnxfoldError, RuleMistakeError
+from ..._base.errors import OutputError, RuleMistakeError
 from ..._base.option_kinds import several
 from ..._base.suggestions import suggest
+from ..._dims import Source
 from ..._graph import (
     EXIT,
+    STAND_IN,
     Node,
     Unknown,
     Value,
     ancestors,
     as_model,
     downstream,
+    dtypes,
     inputs_of,
     is_custom,
+    reachable,
     sort,
     upstream,
 )
@@ -30,7 +34,7 @@ from ..mistakes import disagree, misspelling
 from ..patch import Patch, Replacement
 from ..patterns import Formula, Pattern
 from ..rules import Place, Proposal, Propose, Rule
-from .builder import Builder, MistakeError
+from .builder import Builder, MistakeError, add_stand_in
 
 Replace: TypeAlias = Callable[..., Value | Sequence[Value] | None]
 Decorator: TypeAlias = Callable[[Replace], Rule]
@@ -45,7 +49,11 @@ def rewrite(pattern: Callable[..., Pattern]) -> Decorator:
     formula = _formula(pattern)
 
     def make(function: Replace) -> Rule:
-        parameters = list(inspect.signature(function).parameters)
+        parameters = [
+            name
+            for name, each in inspect.signature(function).parameters.items()
+            if each.default is each.empty or name in formula.variables
+        ]
         if not parameters or parameters[0] in formula.variables:
             raise TypeError(
                 f"{function.__name__} must take the builder first, as in (b, x), under a name that "
@@ -86,9 +94,8 @@ def region(*, inputs: str | Sequence[str], outputs: str | Sequence[str]) -> Deco
 
 def _formula(function: Callable[..., Pattern]) -> Formula:
     example = "such as `lambda x: op.Relu(x)`"
-    if not inspect.isfunction(function) or "b" in list(inspect.signature(function).parameters)[:1]:
-        if getattr(function, "__name__", "") != "<lambda>":
-            raise TypeError(f"The decorator needs a pattern in brackets, {example}.")
+    if not inspect.isfunction(function) or _takes_a_builder(function):
+        raise TypeError(f"The decorator needs a pattern in brackets, {example}.")
     formula = Formula(function)
     if not isinstance(formula.pattern, Pattern) or not formula.pattern.ops:
         raise TypeError(f"A pattern must end in an op, {example}.")
@@ -96,6 +103,11 @@ def _formula(function: Callable[..., Pattern]) -> Formula:
         if "::" not in op and (mistake := misspelling(op, attributes)):
             raise TypeError(mistake)
     return formula
+
+
+def _takes_a_builder(function: Callable[..., Pattern]) -> bool:
+    """Tell the rule's own function, which a decorator without brackets gets, from a pattern."""
+    return function.__name__ != "<lambda>" and function.__code__.co_varnames[:1] == ("b",)
 
 
 def _rule(function: Replace, ops: Sequence[str], propose: Propose) -> Rule:
@@ -118,7 +130,7 @@ def shown_at(place: Place, lead: Callable[[], str] = str) -> Iterator[None]:
     """Raise whatever a user's code does as a RuleMistakeError, with the last line of their file."""
     try:
         yield
-    except (Unknown, OnnxfoldError, MemoryError):
+    except (Unknown, OutputError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.walk_tb(error.__traceback__)
@@ -136,12 +148,13 @@ def shown_at(place: Place, lead: Callable[[], str] = str) -> Iterator[None]:
 def _replace_match(
     formula: Formula, function: Replace, wanted: Sequence[str], patch: Patch, node: Node
 ) -> Proposal:
-    declined = None
+    outputs, declined = [value for value in node.outputs if not value.absent], None
     for found, matched in formula.matches_with_nodes(node.output):
-        b = Builder(patch, matched, [value for value in node.outputs if not value.absent])
+        b = Builder(patch, matched, outputs)
+        present = {name: value for name, value in found.items() if not value.absent}
         try:
-            given = function(b, **{name: found.get(name) for name in wanted})
-            if _replace(b, patch, given):
+            given = function(b, **{name: present.get(name) for name in wanted})
+            if _replace(patch, matched, outputs, given):
                 return []
         except Unknown as reason:
             declined = reason
@@ -166,8 +179,7 @@ def _replace_region(
     patch.node = nodes[-1]
     if kept := [node for node in nodes if node.kept]:
         patch.decline(f"{kept[0]} is to be kept")
-    b = Builder(patch, nodes, outputs)
-    if not _replace(b, patch, function(b, *inputs)):
+    if not _replace(patch, nodes, outputs, function(Builder(patch, nodes, outputs), *inputs)):
         return None
     patch.then(partial(sort, graph))  # the new nodes are last, as only there all inputs are made
     return []
@@ -179,18 +191,22 @@ def _nodes_between(inputs: list[Value], outputs: list[Value], patch: Patch) -> l
     for value in outputs:
         if value in before or value.producer is None:
             raise MistakeError(f"The output '{value.name}' does not come after the inputs.")
-    inside = set(graph) - {value.producer for value in inputs}
-    computing = {node for node in inside if node.op not in SHAPE_OPS}
-    for value in upstream(outputs, computing.__contains__, bounded=False):
-        if value in patch.model.inputs and value not in inputs:
+
+    def earlier(value: Value) -> list[Value]:
+        node = value.producer
+        return node.reads() if node and node.op not in SHAPE_OPS and value not in inputs else []
+
+    others = set(patch.model.inputs).difference(inputs)
+    for value in reachable(outputs, earlier, bounded=False):
+        if value in others:
             raise MistakeError(
                 f"Its outputs depend on '{value.name}' by a path that passes none of its inputs. "
                 "Add a value of that path to them."
             )
-    return ancestors(outputs, inside)
+    return ancestors(outputs, set(graph) - {value.producer for value in inputs})
 
 
-def _replace(b: Builder, patch: Patch, given: Any) -> bool:
+def _replace(patch: Patch, matched: list[Node], outputs: list[Value], given: Any) -> bool:
     """Have what a function gave replace the outputs, and say whether it gave anything."""
     if given is None:
         if patch.added:
@@ -201,11 +217,9 @@ def _replace(b: Builder, patch: Patch, given: Any) -> bool:
         raise MistakeError(
             f"It returns {type(strays[0]).__name__}, not a Value. Give what the builder gives."
         )
-    if len(results) > len(b.outputs) or any(value.users for value in b.outputs[len(results) :]):
-        raise MistakeError(
-            f"It must return {counted(len(b.outputs), 'value')}, not {len(results)}."
-        )
-    pairs = {old: new for old, new in zip(b.outputs, results, strict=False) if old is not new}
+    if len(results) > len(outputs) or any(value.users for value in outputs[len(results) :]):
+        raise MistakeError(f"It must return {counted(len(outputs), 'value')}, not {len(results)}.")
+    pairs = {old: new for old, new in zip(outputs, results, strict=False) if old is not new}
     used = ancestors(pairs.values(), set(patch.added))
     for old, new in pairs.items():
         if any(old in node.inputs for node in used) or old in pairs.values():
@@ -215,12 +229,30 @@ def _replace(b: Builder, patch: Patch, given: Any) -> bool:
     customs = [node.output for node in used if is_custom(node)]
     unproved = set(downstream(customs, used.__contains__, bounded=False))
     if olds := [old for old, new in pairs.items() if new in unproved]:
-        pairs |= zip(olds, b._stand_in([pairs[old] for old in olds], olds), strict=True)
+        _warn_of_unread(patch, ancestors(olds, set(matched)), used)
+        news = add_stand_in(patch, [pairs[old] for old in olds], olds, matched)
+        pairs |= zip(olds, news, strict=True)
     elif pairs:
-        patch.replacement = _replacement(pairs, b._matched, patch)
+        patch.replacement = _replacement(pairs, set(matched), patch)
     for old, new in pairs.items():
         patch.replace_value(old, new)
     return bool(pairs)
+
+
+def _warn_of_unread(patch: Patch, old: list[Node], new: list[Node]) -> None:
+    """Warn if a custom node lacks data that it needs. Verification runs the old nodes instead."""
+    reads = (
+        node.inputs[: len(node.outputs)] if node.op == STAND_IN else node.inputs for node in new
+    )
+    read = [value for values in reads for value in values]
+    computing = [node for node in old if node.op not in SHAPE_OPS]
+    covered = set(upstream(read, old.__contains__, bounded=False))
+    for value in inputs_of(computing, ()):
+        is_data = value.source == Source.DATA and value.fact.dtype not in dtypes.INTEGER_RANGES
+        if is_data and value not in covered:
+            patch.warn(
+                f"The custom node for {patch.node} does not get '{value.name}', which it needs."
+            )
 
 
 def _replacement(pairs: dict[Value, Value], matched: set[Node], patch: Patch) -> Replacement:

@@ -5,11 +5,11 @@ Only nodes that copy or compare elements change type. Arithmetic could overflow 
 
 from collections.abc import Mapping
 from functools import partial
-
-import numpy as np
+from typing import TypeAlias
 
 from ..._graph import (
     EXIT,
+    Model,
     Node,
     Unknown,
     Value,
@@ -24,6 +24,9 @@ from ..._graph.op_kinds import COMPARISON_OPS, MOVING_OPS, SHAPE_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Rule, rule
 from ..passes import CARRY_INPUT_TYPE, EDITS
+from .values import first_misfit
+
+_FormerTypes: TypeAlias = Mapping[Value, int | None]  # of the inputs that have a new one
 
 # onnxruntime has kernels for these in every type.
 _COPYING_OPS = (MOVING_OPS | {"Concat"}) - {"DepthToSpace", "ReverseSequence", "SpaceToDepth"}
@@ -35,131 +38,118 @@ _INDEXING_OPS = ("Gather", "GatherElements", "ScatterElements")
 _READING_OPS = COMPARISON_OPS | SHAPE_OPS | {"ArgMax", "ArgMin", "Cast", *_INDEXING_OPS}
 
 
-def carry_input_type(former_types: Mapping[str, int]) -> Rule:
-    """Make the rule for a model whose inputs of these names had these types."""
-    propose = partial(_read_new_type, former_types)
+def carry_input_type(model: Model) -> Rule:
+    """Make the rule for a model, which knows the types that its inputs had."""
+    former = {value: model.former_types.get(value.name) for value in model.inputs}
+    propose = partial(_read_new_type, former)
     return Rule(CARRY_INPUT_TYPE, EDITS[CARRY_INPUT_TYPE], tuple(sorted(_READING_OPS)), propose)
 
 
-def _read_new_type(former_types: Mapping[str, int], b: Patch, node: Node) -> list[Value] | None:
-    for place in range(len(node.inputs)):
-        if node.op in _INDEXING_OPS and place != 1:
-            continue
-        new = _new_type(node.inputs[place], former_types)
-        if new and _can_read(node, place, new, b.opset):
-            return _Carrier(b, former_types, new).twin(node, place).outputs
-    return None
+def _read_new_type(former: _FormerTypes, b: Patch, node: Node) -> list[Value] | None:
+    types = (_new_type(node.inputs[place], former) for place in _read_places(node))
+    new = next(filter(None, types), dtypes.UNKNOWN)
+    if not _can_read(node, new, b.opset):
+        return None
+    return _Carrier(b, former, new).twin(node, _read_places(node)).outputs
 
 
-def _source(value: Value, former_types: Mapping[str, int]) -> Value | None:
+def _source(value: Value, former: _FormerTypes) -> Value | None:
     """Return what a Cast reads, if that has the elements of an input and the Cast loses none."""
     if (cast := value.made_by("Cast")) is None:
         return None
     start, old = behind(cast.inputs[0], _COPYING_OPS - {"Concat"}), value.fact.dtype
-    if start.producer or start.tensor or former_types.get(start.name) != old:
-        return None
     # The user has promised that an input that was of integers still holds only those.
     is_exact = old in dtypes.INTEGER_RANGES or dtypes.holds_all(old, start.fact.dtype)
-    return cast.inputs[0] if is_exact and start.fact.dtype != old else None
+    return cast.inputs[0] if former.get(start) == old and is_exact else None
 
 
 @bounded_recursion
-def _new_type(value: Value, former_types: Mapping[str, int]) -> int | None:
+def _new_type(value: Value, former: _FormerTypes) -> int | None:
     """Return the type of an input that the value has elements of."""
-    if source := _source(value, former_types):
+    if source := _source(value, former):
         return source.fact.dtype
     if (node := value.made_by(*_COPYING_OPS, *_CHOOSING_OPS)) is None:
         return None
-    return next(filter(None, (_new_type(each, former_types) for each in _data_of(node))), None)
+    types = (_new_type(node.inputs[place], former) for place in _copied_places(node))
+    return next(filter(None, types), None)
 
 
-def _data_of(node: Node) -> list[Value]:
-    """List the operands whose elements a node copies or chooses among."""
+def _copied_places(node: Node) -> range:
+    """Give the operands whose elements a node copies or chooses among."""
     if node.op == "Where":
-        return node.inputs[1:]
-    return node.inputs if node.op in ("Concat", "Max", "Min") else node.inputs[:1]
+        return range(1, 3)
+    return range(len(node.inputs) if node.op in ("Concat", "Max", "Min") else 1)
+
+
+def _read_places(node: Node) -> range:
+    """Give the operands that one of the `_READING_OPS` takes in more than one type."""
+    return range(1, 2) if node.op in _INDEXING_OPS else range(len(node.inputs))
 
 
 def _takes(node: Node, place: int, dtype: int, opset: int) -> bool:
     """Say whether both the opset and the common runtimes take an operand in this type."""
     found = schema(node.op, opset)
-    if node.kept or found is None or type_string(dtype) not in formal_at(found.inputs, place).types:
-        return False
-    return dtype in _COMMON_TYPES or node.op in _COPYING_OPS | SHAPE_OPS | {"Cast"}
+    assert found
+    is_common = dtype in _COMMON_TYPES or node.op in _COPYING_OPS | SHAPE_OPS | {"Cast"}
+    return is_common and type_string(dtype) in formal_at(found.inputs, place).types
 
 
-def _can_read(node: Node, place: int, new: int, opset: int) -> bool:
-    """Say whether a node gives the same result for an operand in the new type."""
-    if node.op not in _READING_OPS or (node.op in _INDEXING_OPS and place != 1):
-        return False
-    if node.op == "Cast":
+def _can_read(node: Node, new: int, opset: int) -> bool:
+    """Say whether one of the `_READING_OPS` gives the same result for operands of a new type."""
+    if node.op == "Cast" and new not in dtypes.INTEGER_RANGES:
         old, last = node.inputs[0].fact.dtype, node.attribute("to")
-        # Out of range, integers wrap around and floats do not.
-        wraps = last not in dtypes.FLOATS | {dtypes.BOOL} and not dtypes.holds_all(last, old)
-        if last not in dtypes.NATIVE or (wraps and new not in dtypes.INTEGER_RANGES):
-            return False
-    return _takes(node, place, new, opset)
+        if last not in dtypes.FLOATS | {dtypes.BOOL} and not dtypes.holds_all(last, old):
+            return False  # out of range, integers wrap around and floats do not
+    return _takes(node, _read_places(node)[0], new, opset)
 
 
 class _Carrier:
     """Makes twins of nodes in a new type. It raises Unknown where that is inexact, or no gain."""
 
-    def __init__(self, b: Patch, former_types: Mapping[str, int], new: int) -> None:
-        self._b, self._former_types, self._new = b, former_types, new
+    def __init__(self, b: Patch, former: _FormerTypes, new: int) -> None:
+        self._b, self._former, self._new = b, former, new
 
-    def twin(self, node: Node, place: int) -> Node:
-        """Copy a node, with the operand at this place, and those of its type, in the new type."""
-        operands = node.inputs if node.op in COMPARISON_OPS else [node.inputs[place]]
-        return self._with_new_operands(node, operands)
-
-    def _with_new_operands(self, node: Node, operands: list[Value]) -> Node:
-        twins = {value: self._twin_of(value) for value in operands}
-        return self._b.remake(node, *(twins.get(value, value) for value in node.inputs))
+    def twin(self, node: Node, places: range) -> Node:
+        """Copy a node, with the operands at these places in the new type."""
+        operands = enumerate(node.inputs)
+        return self._b.remake(node, *(self._twin_of(v) if n in places else v for n, v in operands))
 
     @bounded_recursion
     def _twin_of(self, value: Value) -> Value:
         if value.tensor is not None:
             return self._exact_constant(value)
-        source = _source(value, self._former_types)
+        source = _source(value, self._former)
         if source and source.fact.dtype == self._new:
             return source
-        node = value.node
-        if not self._can_copy(node) or not all(map(self._is_only_read, node.outputs)):
+        if not self._can_go(node := value.node):
             raise Unknown
-        return self._with_new_operands(node, _data_of(node)).outputs[node.outputs.index(value)]
-
-    def _can_copy(self, node: Node) -> bool:
-        if node.op not in _COPYING_OPS | _CHOOSING_OPS:
-            return False
-        data = _data_of(node)
-        # One value may not be both the data and, say, the indices.
-        is_apart = sum(value in data for value in node.inputs) == len(data)
-        return is_apart and _takes(node, node.inputs.index(data[0]), self._new, self._b.opset)
+        return self.twin(node, _copied_places(node)).outputs[node.outputs.index(value)]
 
     @bounded_recursion
-    def _is_only_read(self, value: Value) -> bool:
-        """Say whether no user needs the old type, so that the old node goes."""
-        for user in value.users:
-            if self._can_copy(user) and value in _data_of(user):
-                if not all(map(self._is_only_read, user.outputs)):
-                    return False
-            elif not _can_read(user, user.inputs.index(value), self._new, self._b.opset):
-                return False
-        return True
+    def _can_go(self, node: Node) -> bool:
+        """Say whether a node can copy in the new type, and no user needs its result in the old."""
+        if node.kept or node.op not in _COPYING_OPS | _CHOOSING_OPS:
+            return False
+        if not _takes(node, _copied_places(node)[0], self._new, self._b.opset):
+            return False
+        uses = ((user, value) for value in node.outputs for user in value.users)
+        return all(self._only_reads(user, value) or self._can_go(user) for user, value in uses)
+
+    def _only_reads(self, user: Node, value: Value) -> bool:
+        is_read = user.op in _READING_OPS and user.inputs.index(value) in _read_places(user)
+        return is_read and _can_read(user, self._new, self._b.opset)
 
     def _exact_constant(self, value: Value) -> Value:
-        numbers = value.constant.array()
-        with np.errstate(all="ignore"):
-            converted = numbers.astype(dtypes.to_numpy(self._new))
-        if not self._b.may_rewrite(value) or converted.tolist() != numbers.tolist():
+        misfit = first_misfit(value.array, self._new, may_round=False)
+        if misfit is not None or not self._b.may_rewrite(value):
             raise Unknown
-        return self._b.constant(converted)
+        return self._b.constant(value.array, self._new)
 
 
 @rule("Cast")
 def carry_output_type(b: Patch, node: Node) -> Value | None:
     """The Cast of an output moves back past the nodes that copy its elements, if it then goes."""
-    data, new = node.inputs[0], node.attribute("to")
+    new = node.attribute("to")
 
     @bounded_recursion
     def converted(value: Value) -> Value:
@@ -172,8 +162,8 @@ def carry_output_type(b: Patch, node: Node) -> Value | None:
         copy = value.made_only_by(*(_COPYING_OPS - {"Split"}))
         if copy is None or not _takes(copy, 0, new, b.opset):
             raise Unknown
-        count = len(_data_of(copy))
+        count = len(_copied_places(copy))
         return b.remake(copy, *map(converted, copy.inputs[:count]), *copy.inputs[count:]).output
 
-    is_output = any(user.op == EXIT for user in node.output.users)
+    data, is_output = node.inputs[0], any(user.op == EXIT for user in node.output.users)
     return converted(data) if is_output and data.made_by(*_COPYING_OPS) else None

@@ -25,6 +25,7 @@ _CHANNELS = "DATA_CHANNEL"
 # By rank: CHW, NCHW and NCDHW.
 _TO_LAST: dict[int, Order] = {3: (1, 2, 0), 4: (0, 2, 3, 1), 5: (0, 2, 3, 4, 1)}
 _TO_FIRST: dict[int, Order] = {3: (2, 0, 1), 4: (0, 3, 1, 2), 5: (0, 4, 1, 2, 3)}
+_LARGE = 16  # from here on, a size may be a height or a width
 _PASSED = ELEMENTWISE_OPS | {"Identity"}
 
 
@@ -37,7 +38,7 @@ def inputs_channels_last(
         assert value.declared
         if _is_done(value.declared):
             continue
-        if _are_transposes(_first_readers(value), _TO_FIRST):
+        if _takes_channels_last(value):
             journal.warnings.append(_already(value.name))
             continue
         rank = _rank_of_image(value, value.name)
@@ -81,7 +82,7 @@ def in_declared_layout(value: Value, shape: Sequence[Pin]) -> Sequence[Pin]:
         return shape
     assert value.declared
     is_done, front = _is_done(value.declared), _TO_LAST[rank][-1]
-    if not is_done and _are_transposes(_first_readers(value), _TO_FIRST):
+    if not is_done and _takes_channels_last(value):
         return shape
     channels = dims[-1 if is_done else front]
     if isinstance(channels, int) and shape[front] == channels != shape[-1]:
@@ -94,7 +95,17 @@ def _is_done(declared: TypeProto) -> bool:
 
 
 def _already(name: str) -> str:
-    return f"The model's own Transpose shows that '{name}' has its channels last, so it stays."
+    return f"'{name}' has its channels last already, so it stays as it is."
+
+
+def _takes_channels_last(value: Value) -> bool:
+    """Say whether an input is transposed at once, or looks like [N, 224, 224, 3] to no Conv."""
+    readers, dims = _first_readers(value), declared_dims(value) or []
+    is_large = [not isinstance(size, int) or size >= _LARGE for size in dims]
+    looks_so = len(dims) > 2 and dims[-1] == 3 and all(is_large[-3:-1])
+    return _are_transposes(readers, _TO_FIRST) or (
+        looks_so and all(node.op != "Conv" for node in readers)
+    )
 
 
 def _first_readers(value: Value) -> list[Node]:

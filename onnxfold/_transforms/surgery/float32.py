@@ -78,6 +78,11 @@ def _put_between_casts(node: Node) -> None:
             cast = node.graph.insert(Node("Cast", [value], 1, {"to": value.fact.dtype}), node)
             node.replace_input(value, cast.output)
     for place, value in enumerate(node.outputs):
+        if not (_element_type(value) or all(map(_keeps_its_types, value.users))):
+            raise OptionError(
+                f"The type of '{value.name}' behind {node} is not declared, so what reads it "
+                "cannot be converted to float32. Declare it, or cut the model before it."
+            )
         if value.fact.dtype in _OTHER_FLOATS:
             node.outputs[place] = own = Value(f"{value.name}_{dtypes.name(value.fact.dtype)}")
             own.producer, own.declared = node, value.declared

@@ -164,6 +164,27 @@ def test_a_region_is_replaced_between_its_names():
     assert result.report.rewrites["both"] == 1
 
 
+def test_no_fusion_undoes_a_region():
+    rule = region(inputs="x", outputs="y")(lambda b, x: b.Mul(x, b.HardSigmoid(x, alpha=1 / 6)))
+    result = checked(model_of("float[4] x", "y = HardSwish(x)"), rules=rule)
+    assert ops(result.model) == ["HardSigmoid", "Mul"]
+
+
+def test_a_region_may_not_read_the_sibling_of_an_input():
+    rule = region(inputs="a", outputs="y")(lambda b, a: b.custom("npu", "Half", a))
+    with pytest.raises(onnxfold.OptionError, match="depend on 'x'"):
+        unverified(model_of("float[4] x", "a, c = Split(x) y = Add(a, c)"), rules=rule)
+
+
+def test_an_input_that_is_left_out_is_none():
+    @rewrite(lambda x, low, high: op.Clip(x, low, high))
+    def only_high(b, x, low, high):
+        return b.Min(x, high) if low is None else None
+
+    model = model_of("float[4] x", 'y = Clip(x, "", 1.)')
+    assert ops(checked(model, rules=only_high).model) == ["Min"]
+
+
 def test_a_region_may_read_the_sizes_of_other_values():
     @region(inputs="x", outputs="y")
     def whole(b, x):
@@ -235,6 +256,19 @@ def test_a_result_that_cannot_be_right_is_shown_with_the_rule(replace, cause):
         unverified(silu(), rules=rule_that(replace))
     assert f":{inspect.getsourcelines(rule_that)[1] + 1}: " in str(caught.value)
     assert cause in str(caught.value)
+
+
+def test_a_custom_node_that_lacks_an_operand_gets_a_warning():
+    def warnings(*given):
+        @rewrite(lambda x, w: op.Relu(x + w))
+        def fused(b, x, w):
+            return b.custom("npu", "Fused", *({"x": x, "w": w}[name] for name in given))
+
+        model = model_of("float[4] x, float[4] w", "a = Add(x, w) y = Relu(a)")
+        return unverified(model, rules=fused).report.warnings
+
+    assert warnings("x") == ("The custom node for Relu 'y' does not get 'w', which it needs.",)
+    assert not warnings("x", "w")
 
 
 def test_a_forgotten_return_is_named():

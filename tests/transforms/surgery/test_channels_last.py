@@ -55,6 +55,19 @@ def test_an_image_that_has_its_channels_last_stays():
     assert len(result.report.warnings) == 2
 
 
+@pytest.mark.parametrize(
+    ("shape", "text", "stays"),
+    [
+        ("1,H,224,3", "y = Abs(x)", True),
+        ("1,16,16,3", "y = Conv(x, w)", False),
+        ("1,8,5,3", "y = Abs(x)", False),
+    ],
+)
+def test_the_shape_of_an_input_may_show_that_its_channels_are_last(shape, text, stays):
+    result = unverified(model_of(f"float[{shape}] x", text, w=(1, 16, 1, 1)), channels_last="x")
+    assert (dims(result.model.graph.input[0])[-1] == 3) == stays
+
+
 @pytest.mark.parametrize("shape", ["2,3", "1,80,100", "N,3,100"])
 def test_what_is_no_image_is_refused(shape):
     with pytest.raises(onnxfold.OptionError, match="which is no image"):

@@ -50,6 +50,12 @@ def test_an_unknown_or_kept_node_keeps_its_types(node, options):
     assert result.graph.output[0].type.tensor_type.elem_type == TensorProto.FLOAT
 
 
+def test_an_undeclared_type_behind_an_unknown_op_is_refused():
+    model = model_of("float16[2] x", "t = vendor.Odd(x) y = Add(t, x)")
+    with pytest.raises(onnxfold.OptionError, match="The type of 't' behind Odd"):
+        as_float32(model)
+
+
 @pytest.mark.parametrize("limit", ["min", "max", "tiny"])
 def test_a_limit_of_float64_becomes_that_of_float32(limit):
     model = model_of("double[2] x", "y = Add(x, w)", w=getattr(np.finfo(np.float64), limit))
