@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 from .._base.errors import VerificationError
 from .._base.option_kinds import TargetFunction
 from .._base.options import Feed, Options, PathLike, Shapes
-from .._graph import use_custom_nodes
 from .._report.results import Comparison, Inspection
 from .._rewrite.rules import Rule
 from .._storage import Fingerprint, Layout, ModelLike
@@ -18,7 +17,7 @@ from .phases import Progress
 from .plan import Plan
 from .result import Draft, Result
 from .simplification import Simplification
-from .users_rules import with_rules_loaded, with_unrun_kernels
+from .users_rules import with_rules_loaded
 
 Rules = Rule | ModuleType | PathLike
 TestData = Feed | PathLike | Sequence[Feed | PathLike]
@@ -140,10 +139,8 @@ def _simplified(model: ModelLike, options: Options, progress: Progress, plan: Pl
         raise VerificationError(
             f"Strict mode refuses a result that is not verified. {work.verification.reason}"
         )
-    use_custom_nodes(work.model)
-    if work.model.custom_ops and options.verify:
-        unrun = work.model.custom_ops - work.verifier().kernels_run
-        work.verification = with_unrun_kernels(work.verification, unrun)
+    if options.rules:
+        work.write_custom_nodes()
     verified = Fingerprint(work.model) if options.verify else None
     return Draft(work, Layout(work.model, options.external_data, verified), precision)
 

@@ -41,7 +41,7 @@ def _sentences(name: str, work: Simplification) -> Iterator[str]:
         where = "Not applied" if op == EXIT else f"Not at {op} {quoted(labels, 2)}"
         yield f"{where}: {reason}."
     if len(nodes) > _MAX_REASONS:
-        yield f"At other nodes it came less close, for {len(nodes) - _MAX_REASONS:,} more reasons."
+        yield "At other nodes it came less close, for other reasons."
     if not steps and not nodes:
         yield _why_untried(name, work)
 

@@ -3,21 +3,23 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .._analysis.summary import summarize
 from .._base.errors import PLEASE_REPORT, VerificationError
 from .._base.options import Options
-from .._graph import Model
+from .._graph import Model, is_custom, use_custom_nodes
 from .._report.results import Verification
 from .._rewrite.journal import Journal, Step
+from .._runtime import RunError
 from .._storage import ModelLike, StoredModel
 from .._transforms.fuse.attention_sizes import NamedAxis, NothingFused
 from .._transforms.passes import EDITS
 from . import phases
 from .names import check_names
 from .plan import Plan
-from .users_rules import wrong_rule
+from .users_rules import with_unrun_kernels, wrong_rule
 
 if TYPE_CHECKING:
     from .._verify.inputs.samples import EdgeCase
@@ -75,6 +77,20 @@ class Simplification:
             self.verification = with_old_floats(
                 self.verification, self.model, self.stored, self._edits, self.options
             )
+
+    def write_custom_nodes(self) -> None:
+        """Put users' custom nodes in for good, once all is verified, and say which did not run."""
+        from .._verify.running.copies import without_custom_nodes
+
+        model = self.model
+        if not any(map(is_custom, model.graph.walk())):
+            return
+        with suppress(RunError):
+            model.before_custom_ops = without_custom_nodes(model)
+        use_custom_nodes(model)
+        if self.options.verify:
+            unrun = model.custom_ops - self.verifier().kernels_run
+            self.verification = with_unrun_kernels(self.verification, unrun)
 
     def prepared(self, journal: Journal) -> Model:
         """Return a new copy of the model, repaired and edited but not yet simplified."""

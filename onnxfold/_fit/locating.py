@@ -12,6 +12,7 @@ from .._graph import Array, Model, Node, Value, dtypes
 from .._runtime import RunError
 from .._targets.forms import form_of
 from .._targets.traits import source
+from .._verify.running.copies import node_outputs
 from .._verify.running.runnable import Runnable
 from .evidence import Evidence
 from .parts import Part, connected, needs_of, side_by_side
@@ -35,7 +36,7 @@ class Locator:
         self._model, self._failure, self._trials, self._evidence = model, failure, trials, evidence
         self._feed, self._has_reference = failure.example.feed, bool(failure.example.outputs)
         self._arrays: dict[Value, Any] = {value: self._feed[value.name] for value in model.inputs}
-        self._runnable = Runnable(model, options.custom_ops)
+        self._runnable = Runnable(model.before_custom_ops or model, options.custom_ops)
         self._nodes = list(model.graph)
 
     def try_forms(self) -> None:
@@ -164,9 +165,11 @@ class Locator:
                 wanted.append(value)
             elif self._has_reference and value.fact.dtype in dtypes.FLOATS and value.fact.shape:
                 self._arrays[value] = _generated(value)
-        if wanted:
+        twins = node_outputs(self._runnable.model.graph)
+        if wanted := [value for value in wanted if value.name in twins]:
             with suppress(RunError):
-                (arrays,) = self._runnable.inner_values(wanted, [self._feed])
+                inner = [twins[value.name] for value in wanted]
+                (arrays,) = self._runnable.inner_values(inner, [self._feed])
                 self._arrays.update(zip(wanted, arrays, strict=True))
 
     def _can_feed(self, nodes: Sequence[Node]) -> bool:

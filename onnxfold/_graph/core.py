@@ -363,6 +363,7 @@ class Model:
     never_empty: set[InputAxis] = field(default_factory=set)  # the result need not take a 0 there
     former_types: dict[str, int] = field(default_factory=dict)  # of the inputs that have a new one
     custom_ops: set[str] = field(default_factory=set)  # from users' rules, with true value_info
+    before_custom_ops: Model | None = None  # a copy that can be run, with the same names
 
     @property
     def opset(self) -> int:

@@ -134,10 +134,10 @@ def test_an_approximation_passes_with_a_tolerance():
 
 
 def lacks_det(path, feed):
-    """Be a runtime that has no Det, but has a plugin for it."""
+    """Be a runtime that has no Det and no HardSigmoid, but has a plugin for Det."""
     model = onnx.load(path)
     for node in model.graph.node:
-        if node.op_type == "Det":
+        if node.op_type in ("Det", "HardSigmoid"):
             raise ValueError("no")
         if node.domain == "npu":
             node.op_type, node.domain = "Det", ""
@@ -153,6 +153,13 @@ def fitted(replace):
 def test_fitting_a_runtime_takes_a_users_lowering():
     result = fitted(lambda b, x: b.custom("npu", "Determinant", x))
     assert ops(result.model) == ["Tanh", "Determinant"]
+    assert result.report.trial.verdict == "agrees"
+
+
+def test_fitting_locates_a_fault_behind_a_custom_node():
+    rule = rewrite(lambda x: op.Det(x))(lambda b, x: b.custom("npu", "Determinant", x))
+    model = model_of("float[3,2,2] x", "d = Det(x) y = HardSigmoid(d)")
+    result = onnxfold.simplify(model, rules=rule, target_command=lacks_det)
     assert result.report.trial.verdict == "agrees"
 
 
