@@ -26,7 +26,7 @@ def _is_whole(value: Value) -> bool:
     if value.fact.dtype in dtypes.INTEGER_RANGES or value.made_by(*_ROUNDING_OPS):
         return True
     if node := value.made_by("Add", "Cast", "Mul", "Neg", "Sub"):
-        return value.fact.dtype in dtypes.FLOATS and all(map(_is_whole, node.inputs))
+        return all(map(_is_whole, node.inputs))
     number = scalar(value)
     return number is not None and float(number).is_integer()
 

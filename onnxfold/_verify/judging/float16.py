@@ -29,6 +29,7 @@ from .tolerances import Tolerance
 _Item = TypeVar("_Item")
 
 _STEP_FUNCTIONS = ("Ceil", "Floor", "Hardmax", "Mod", "Round", "Sign")
+_UNSWAYED = SHAPE_OPS | {"IsInf", "IsNaN"}
 _MAX_RUNS = 20  # of the model, on one input, to find the noisy nodes
 
 
@@ -161,7 +162,7 @@ def noisiest(
     """Return items to leave out until that suffices. `noise` is that of all of them together.
 
     The noisiest stretch of items is halved until it is one item. After `_MAX_RUNS`, a bisection
-    leaves out as few whole stretches as will do.
+    leaves out as few pieces of the stretches as will do.
     """
     stretches, left_out, runs = [(noise, items)], list[_Item](), 0
     while stretches and runs < _MAX_RUNS:
@@ -182,7 +183,9 @@ def noisiest(
     if not stretches:
         return left_out
     stretches.sort(key=lambda stretch: -stretch[0] / math.sqrt(len(stretch[1])))
-    growing = list(accumulate((list(stretch) for _, stretch in stretches), initial=left_out))
+    size = math.ceil(len(items) / _MAX_RUNS)
+    pieces = (list(s[at : at + size]) for _, s in stretches for at in range(0, len(s), size))
+    growing = list(accumulate(pieces, initial=left_out))
     return growing[bisect_left(growing, True, 1, len(growing) - 1, key=suffices)]
 
 
@@ -205,7 +208,7 @@ def _is_float_data(value: Value) -> bool:
 
 def _decides(node: Node) -> bool:
     """Say whether a slight change of its input may change its result by a whole step."""
-    if node.op in SHAPE_OPS or node.subgraphs or not any(map(_is_float_data, node.inputs)):
+    if node.op in _UNSWAYED or node.subgraphs or not any(map(_is_float_data, node.inputs)):
         return False
     is_discrete = any(value.fact.dtype in dtypes.INTEGER_RANGES for value in node.outputs)
     return is_discrete or node.op in _STEP_FUNCTIONS

@@ -40,7 +40,11 @@ CASES = [
     miss("merge-parallel-convs", "a branch is needed too",
          *branches(WIDE, "Conv(x, v)", more="z = Neg(b)")),
     miss("merge-parallel-convs", "a stride that keeps the size moves the input",
-         *branches("Conv<pads = [3,3,4,4], strides = [2,2]>(x, w)", "Identity(x)")),
+         *branches("Conv<pads = [4,4,4,4], strides = [2,2]>(x, w)", "Identity(x)")),
     miss("merge-parallel-convs", "the pads are not written out",
          *branches('Conv<auto_pad = "SAME_UPPER">(x, w)', "Conv(x, v)")),
+    miss("merge-parallel-convs", "a Conv is added to itself", *branches(WIDE, "Identity(a)")),
+    miss("merge-parallel-convs", "neither is a Conv", *branches("Neg(x)", NORM)),
+    miss("merge-parallel-convs", "the weight is shared",
+         *branches(WIDE, "Conv(x, v)", more="z = Conv(image, w)"), fold_limit=0),
 ]  # fmt: skip

@@ -38,4 +38,8 @@ CASES = [
          integers("a = Add(x, 1) b = Mul(a, n) y = Add(b, 2)")),
     miss("merge-integer-steps", "they are floats",
          graph("float[N] x", "a = Add(x, 16777216.0) y = Sub(a, 16777216.0)")),
+    miss("merge-integer-steps", "there are only numbers", graph("", "y = Add(2, a)"), 17,
+         {"a": np.arange(1, dtype=np.int64)}),
+    miss("merge-integer-steps", "they are sizes, whose chains are rebuilt as a whole",
+         graph("float[N] x", "s = Shape(x) a = Add(s, 1) y = Add(a, 2)")),
 ]  # fmt: skip

@@ -31,4 +31,32 @@ CASES = [
     miss("stacked-columns", "an operand of a lower rank would meet another axis",
          graph("float[N,3,2] x", """l = Gather<axis = 2>(x, 0) a = Add(l, w) b = Mul(l, w)
                y = Unsqueeze(a, [2]) z = Unsqueeze(b, [2])"""), 17, {"w": np.float32([1, 2, 3])}),
+    hit("stacked-columns", "a lower rank broadcasts, and a view adds another axis",
+        graph("float[N,3,2] x, float[3] w", """l = Gather<axis = 2>(x, 0) a = Neg(l) b = Abs(l)
+              y = Unsqueeze(a, [2]) u = Unsqueeze(b, [2]) c = Sin(l) v = Unsqueeze(c, [2])
+              e = Add(l, w) f = Unsqueeze(l, [0]) z = Sum(u, v) k = Add(e, f) y2 = Neg(k)""")
+        .replace("(y, z)", "(y, z, y2)")),
+    hit("stacked-columns", "scalars, of which one is a bound too",
+        graph("float[2] x", """l = Gather(x, 0) a = Neg(l) b = Abs(l) c = Add(l, l) g = Abs(a)
+              e = Clip(g, l) u = Unsqueeze(a, [0]) v = Unsqueeze(b, [0]) w = Unsqueeze(c, [0])
+              y = Concat<axis = 0>(u, v, w) z = Neg(e)""")),
+    hit("stacked-columns", "constant vectors cost nothing",
+        boxes("a = Add(l, p) b = Sub(l, q)", "float[3,2] x"), 17, {"p": (3,), "q": (3,)}),
+    hit("stacked-columns", "a vector of one element that is no constant",
+        boxes("a = Add(l, w) b = Sub(r, a)", "float[N,2] x, float[1] w"), left={"Unsqueeze": 1}),
+    miss("stacked-columns", "the index is computed",
+         boxes("a = Neg(l) b = Abs(l)", "float[N,2] x, int64 i", "l = Gather<axis = 1>(x, i)")),
+    miss("stacked-columns", "the indices are a vector",
+         graph("float[4,2] x", """l = Gather<axis = 1>(x, [1,0]) a = Neg(l) b = Abs(l)
+               y = Unsqueeze(a, [1]) z = Unsqueeze(b, [1])""")),
+    miss("stacked-columns", "the Unsqueezes add other axes",
+         graph("float[N,2] x", """l = Gather<axis = 1>(x, 0) a = Neg(l) b = Abs(l)
+               y = Unsqueeze(a, [1]) z = Unsqueeze(b, [0])""")),
+    miss("stacked-columns", "another op gives that shape",
+         graph("float[3,2] x", """l = Gather<axis = 1>(x, 0) a = Neg(l) b = Abs(l)
+               y = Unsqueeze(a, [1]) z = Einsum<equation = "i,jk->ik">(b, w)"""),
+         17, {"w": (2, 1)}),
+    miss("stacked-columns", "an Unsqueeze is kept",
+         graph("float[N,2] x", """l = Gather<axis = 1>(x, 0) a = Neg(l) b = Abs(l)
+               y = Unsqueeze(a, [1]) z = Unsqueeze(b, [1])"""), keep=["z"]),
 ]  # fmt: skip

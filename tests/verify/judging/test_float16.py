@@ -20,7 +20,7 @@ from transforms.precision.helpers import (
 
 import onnxfold
 from onnxfold._transforms.precision import hazards
-from onnxfold._verify.judging.float16 import noisiest
+from onnxfold._verify.judging.float16 import _decides, noisiest
 
 
 def test_verification_sees_an_overflow_that_onnxruntime_hides(monkeypatch):
@@ -57,6 +57,13 @@ def test_close_decisions_are_told_and_the_numbers_around_them_checked():
     assert report.verification.verdict == "verified"
     assert not report.verification.outputs[0].agrees
     assert "'y' can differ" in report.warnings[0]
+
+
+def test_a_guard_against_nan_is_no_close_decision():
+    guarded = "m = Relu(h) n = IsNaN(m) g = Where(n, 0.0, m)"
+    work = onnxfold.simplify(between_layers(guarded), verify=False)._work
+    assert "IsNaN" in [node.op for node in work.model.graph]
+    assert not any(map(_decides, work.model.graph))
 
 
 def test_the_search_leaves_out_only_the_noisy():
