@@ -1,4 +1,4 @@
-"""onnxruntime's time for fused layers over the same left unfused: python -m benchmarks.fusions."""
+"""onnxruntime's time for fused layers over the same left unfused."""
 
 import tempfile
 from pathlib import Path
