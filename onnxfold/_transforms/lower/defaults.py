@@ -33,7 +33,7 @@ def spell_out_defaults(b: Patch, node: Node) -> Proposal:
     if node.op == "Slice":
         bounds = {name: operand_ints(node, name) for name in ("starts", "ends", "axes", "steps")}
         bounds["axes"] = bounds["axes"] or tuple(range(len(bounds["starts"] or ())))
-        return _if_it_helps(b, b.Slice(node.inputs[0], **bounds).node)
+        return if_it_helps(b, b.Slice(node.inputs[0], **bounds).node)
     defaults: dict[str, Any] = dict(attribute_defaults(node.op, b.opset))
     if node.op in POOLING_OPS:
         defaults["strides"] = (1,) * len(node.attribute("kernel_shape"))
@@ -43,9 +43,9 @@ def spell_out_defaults(b: Patch, node: Node) -> Proposal:
         defaults |= {"kernel_shape": kernel, "strides": ones, "dilations": ones}
     if node.op == "Transpose":
         defaults["perm"] = permutation(node)
-    return _if_it_helps(b, b.remake(node, *node.inputs, **(defaults | node.attributes)))
+    return if_it_helps(b, b.remake(node, *node.inputs, **(defaults | node.attributes)))
 
 
-def _if_it_helps(b: Patch, twin: Node) -> list[Value] | None:
+def if_it_helps(b: Patch, twin: Node) -> list[Value] | None:
     """Return the outputs of a twin that ends a violation by itself, with no further lowering."""
     return twin.outputs if set(b.violations) - set(b.profile.violations(twin)) else None

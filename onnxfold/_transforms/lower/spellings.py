@@ -17,6 +17,8 @@ from ..._graph.op_kinds import (
 )
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import ANY_OP, Proposal, lowering
+from .defaults import if_it_helps
+from .formulas import decomposition
 from .low_rank import sizes_of
 
 _ALONG_AN_AXIS = SOFTMAX_OPS | {
@@ -47,7 +49,7 @@ def list_reduced_axes(b: Patch, node: Node) -> Value | None:
     return b.add(node.op, x, axes=listed, keepdims=node.attribute("keepdims"))
 
 
-@lowering(*REDUCTION_OPS, "ArgMax", "ArgMin")
+@decomposition(*REDUCTION_OPS, "ArgMax", "ArgMin")
 def keep_reduced_axes(b: Patch, node: Node) -> Value | None:
     """A reduction keeps its axes, and a Reshape drops them."""
     if node.attribute("keepdims"):
@@ -139,4 +141,4 @@ def _separated(b: Patch, node: Node, unchanged: Callable[[Value], Value]) -> Pro
     ]
     if inputs == node.inputs or node.subgraphs or not node.is_standard:
         return None
-    return b.remake(node, *inputs).outputs
+    return if_it_helps(b, b.remake(node, *inputs))
