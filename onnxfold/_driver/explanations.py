@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from .._graph import EXIT
 from .._report.wording import counted, quoted, some
 from .._rewrite.rules import ANY_OP, RuleSet
-from .._targets import every_lowering
 from .._transforms.catalogue import DEFAULT_RULES, OPT_IN
 from .._transforms.fuse import LAYERS
 from .simplification import Simplification
@@ -47,6 +46,8 @@ def _sentences(name: str, work: Simplification) -> Iterator[str]:
 
 
 def _why_untried(name: str, work: Simplification) -> str:
+    from .._targets import every_lowering
+
     rewrites = DEFAULT_RULES + OPT_IN + LAYERS
     rules = RuleSet(work.options.rules) + rewrites + every_lowering()
     rule = next((each for each in rules if each.name == name), None)

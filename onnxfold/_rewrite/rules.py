@@ -41,7 +41,7 @@ class Rule:
     summary: str
     ops: tuple[str, ...]  # of the nodes that it is tried on
     propose: Propose
-    needs: tuple[str, ...] = ()  # the rules that tidy up after it
+    needs: tuple[str, ...] = ()  # the rules that tidy up after it, or whose work it does too
     since: int = 0  # the first opset in which it can apply
     provisional: bool = False  # it may leave illegal nodes, for tidying and later lowerings
     formula: Formula | None = None  # if it has a pattern

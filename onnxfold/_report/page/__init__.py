@@ -28,6 +28,7 @@ def render(report: ReportContents) -> str:
         "Float16": sections.precision_section(report.float16),
         "Verification": sections.verification_section(report.verification),
         "Warnings": bullets(report.warnings),
+        **{f"The rule {name}": bullets(lines) for name, lines in report.explanations.items()},
         "Repairs": bullets(report.repairs),
         "Assumptions used": bullets([*report.assumptions.values()]),
         "Inputs and outputs": _interface(report),

@@ -81,7 +81,7 @@ def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | 
         return absorb(b, layer, affine)
 
 
-@rule("BatchNormalization", *STEP_OPS)
+@rule("BatchNormalization", *STEP_OPS, needs=["fuse-batch-norm"])
 def fuse_distant_affine(b: Patch, node: Node) -> Value | None:
     """A scale or shift for each channel is folded back through reshaping and a bias."""
     if node.output.fact.dtype not in (dtypes.FLOAT, dtypes.DOUBLE) or is_training(node):

@@ -19,7 +19,7 @@ class _Branch(NamedTuple):
     taps: list[list[int]]
 
 
-@rule("Add", "Sub")
+@rule("Add", "Sub", needs=["fuse-batch-norm"])
 def merge_parallel_convs(b: Patch, node: Node) -> Value | None:
     """Adding a smaller Conv of its input to a Conv, or that input or its norm, is one Conv."""
     convs = [conv for value in node.inputs if (conv := value.made_only_by("Conv"))]

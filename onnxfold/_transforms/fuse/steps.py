@@ -143,7 +143,7 @@ def fuse_step_into_product(
         total = added + bias.constant.array() if (bias := node.input(2)) else added
         return b.remake(node, data, weight, finite_weight(b, total, weight, "_bias")).output
     # The Add that follows a MatMul is its bias, and `fuse-distant-affine` makes one of the two.
-    following = only_user(node.output, "Add")
+    following = only_user(node.output, "Add") if added.size > 1 else None
     if not following or not any(v.tensor and v.fact.shape == added.shape for v in following.inputs):
         return None
     return b.Add(b.remake(node, data, weight).output, finite_weight(b, added, weight, "_bias"))

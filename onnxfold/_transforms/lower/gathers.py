@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from ..._base.limits import MAX_LOWERED_ELEMENTS
+from ..._dims import at_most
 from ..._graph import Array, Node, Value, dtypes, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import lowering
@@ -85,8 +86,10 @@ def reverse_by_lengths(b: Patch, node: Node) -> Value:
 def compress_by_nonzero(b: Patch, node: Node) -> Value:
     """Compress is a Gather at the places where its condition holds."""
     (x, condition), axis = node.inputs, node.attribute("axis")
-    places = b.Squeeze(b.NonZero(condition), axes=[0])
-    return b.Gather(b.Reshape(x, [-1]) if axis is None else x, places, axis=axis)
+    x = b.Reshape(x, [-1]) if axis is None else x
+    if not at_most(condition.fact.dims[0], x.fact.dims[axis or 0]):  # onnxruntime ignores the rest
+        condition = b.Slice(condition, starts=[0], ends=b.size_of(x, axis or 0), axes=[0])
+    return b.Gather(x, b.Squeeze(b.NonZero(condition), axes=[0]), axis=axis)
 
 
 @lowering("Gather")

@@ -148,6 +148,9 @@ CASES = [
 
     hit("compress-by-nonzero", "along an axis",
         graph("float[N,4] x, bool[3] c", "y = Compress<axis = -1>(x, c)")),
+    hit("compress-by-nonzero", "the condition is longer than the data",
+        graph("float[2] x, bool[4] c", "y = Compress(x, c)"),
+        feeds=[{"x": np.float32([1, 2]), "c": np.array([False, True, True, True])}]),
     hit("compress-by-nonzero", "flattened", graph("float[N,4] x, bool[4] c", "y = Compress(x, c)")),
 
     hit("gather-elements-as-gather", "indices that are tiled to whole rows",
