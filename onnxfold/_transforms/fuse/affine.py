@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._dims import product
+from ..._dims import equal, product
 from ..._graph import Array, Node, Unknown, Value, bounded_recursion, dtypes, integers, is_training
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
@@ -210,6 +210,10 @@ def absorb(b: Patch, layer: Node, affine: Affine) -> Value | None:
         return None
     if is_training(layer):
         return None
+    if layer.op == "InstanceNormalization" and shift.any():
+        # A single element is normalised to exactly 0, beside which onnxruntime would round a bias.
+        if equal(product(data.fact.dims[2:]), 1) is not False:
+            b.decline("the normalised axes may hold a single element")
     if (scale != 1).any():
         weight = scaled_weight(b, weight, _spread(scale, layer))
     if not layer.input(2) and not shift.any():

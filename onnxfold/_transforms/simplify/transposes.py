@@ -45,6 +45,19 @@ def transposes_around_view(b: Patch, outer: Node) -> Value | None:
     return None
 
 
+@rule("Transpose")
+def keep_batch_axis_first(b: Patch, node: Node) -> Value | None:
+    """A batch of one need not be reshaped to another place, only to be transposed back."""
+    view, order = node.inputs[0].made_only_by("Reshape"), permutation(node)
+    if view is None or not any(order[:1]):
+        return None
+    dims, (batch, *others) = view.output.fact.dims, order
+    if dims[batch] != 1 or view.inputs[0].fact.dims[:1] != (1,):
+        return None
+    data = b.view(view.inputs[0], (1, *dims[:batch], *dims[batch + 1 :]))
+    return b.transpose(data, [0, *(axis + (axis < batch) for axis in others)])
+
+
 @rule(*VIEW_OPS, needs=["transpose-between-views"])
 def raise_transpose_rank(b: Patch, outer: Node) -> Value | None:
     """Axes stay apart around a Transpose even where that gives it rank 5 or 6."""

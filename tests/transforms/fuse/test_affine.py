@@ -193,6 +193,9 @@ CASES = [
     hit("fuse-scale-and-shift", "an InstanceNormalization",
         graph("float[N,2,5] x", "n = InstanceNormalization(x, s, s) m = Mul(n, c) y = Add(m, c)"),
         17, {"s": (2,), "c": (2, 1)}, left="InstanceNormalization"),
+    miss("fuse-scale-and-shift", "an InstanceNormalization may be of one element",
+         graph("float[1,2,N] x", "n = InstanceNormalization(x, s, s) y = Add(n, c)"),
+         17, {"s": (2,), "c": (2, 1)}),
 ]
 # fmt: on
 

@@ -74,7 +74,7 @@ CASES = [
         normalized("N,4,4"), weights={"g": (4,), "b": (4,)}, left="LayerNormalization"),
     hit("fuse-normalization", "over a dynamic length, with parameters",
         normalized("N,4,T"), weights={"g": (4, 1), "b": (4, 1)},
-        left="InstanceNormalization"),
+        left="InstanceNormalization Add"),
     hit("fuse-normalization", "as Flax writes it", *flax(), left="LayerNormalization"),
     hit("fuse-normalization", "as Flax writes it in float16",
         *flax(kind="float16"), left="LayerNormalization"),

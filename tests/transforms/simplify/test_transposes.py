@@ -53,6 +53,15 @@ CASES = [
         FIVE_AXES, weights=FIVE_AXES_WEIGHTS, left="Transpose"),
     miss("raise-transpose-rank", "a view cuts across axes",
         FIVE_AXES, weights=FIVE_AXES_WEIGHTS | {"s": np.array([2, 30, 12])}),
+    hit("keep-batch-axis-first", "the keys of an attention",
+        graph("float[1,3,8] x", "r = Reshape(x, [3,1,2,4]) y = Transpose<perm = [1,2,3,0]>(r)"),
+        left="Reshape Transpose"),
+    miss("keep-batch-axis-first", "it is first already",
+         graph("float[1,3,8] x", "r = Reshape(x, [1,3,2,4]) y = Transpose<perm = [0,2,3,1]>(r)")),
+    miss("keep-batch-axis-first", "a longer axis comes first",
+         graph("float[1,3,8] x", "r = Reshape(x, [3,1,2,4]) y = Transpose<perm = [2,1,3,0]>(r)")),
+    miss("keep-batch-axis-first", "the data has no batch of one",
+         graph("float[3,8] x", "r = Reshape(x, [3,1,2,4]) y = Transpose<perm = [1,2,3,0]>(r)")),
 ]
 # fmt: on
 
