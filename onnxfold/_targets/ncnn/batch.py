@@ -3,6 +3,10 @@
 pnnx guesses which axis is the batch, most often the first, from the layers around a node. An op
 along that axis is lost without an error. The guess cannot be seen from here, so none of these
 limits is sure.
+
+It starts from the layers that have a batch, such as a convolution, a lookup or a PRelu. From there
+it follows that axis through views and Transposes, in both directions, and gives its position to
+all operands and results of any other op.
 """
 
 from contextlib import suppress
@@ -55,6 +59,13 @@ def _has_constant_for_each_sample(node: Node) -> bool:
     return len(shape) > 1 and any(len(dims) == len(shape) and dims[0] != 1 for dims in constants)
 
 
+def _has_first_axis_as_columns(product: Node) -> bool:
+    """The other operand, and all that it is made from, would get its last axis for a batch."""
+    left, right = product.inputs
+    is_of_matrices = left.fact.rank == right.fact.rank == 2
+    return is_of_matrices and is_data(left) and right.made_by("Transpose") is not None
+
+
 def _follows_image_op(node: Node) -> bool:
     """After a convolution or the like, pnnx knows that the first of five axes is the batch."""
     batch = (node.output.fact.shape or ())[:1]
@@ -90,5 +101,11 @@ BATCH_LIMITS = (
     Limit("batch-constant", [*BROADCASTING_OPS, "Concat", "MatMul"], _has_constant_for_each_sample,
           "ncnn miscomputes with a constant whose first axis pnnx takes for the batch.", TRY_IT,
           sure=False, lowered=True),
+    Limit("batch-columns", ["MatMul"], _has_first_axis_as_columns,
+          "pnnx may lose the batch axis at a product with a transposed matrix.", TRY_IT,
+          sure=False, lowered=True),
+    Limit("batch-einsum", ["Einsum"], lambda _: True,
+          "ncnn miscomputes an Einsum, unless pnnx finds the same batch axis in all operands.",
+          TRY_IT, sure=False, lowered=True),
 )
 # fmt: on

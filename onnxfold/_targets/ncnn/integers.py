@@ -18,7 +18,7 @@ from ..traits import is_data
 _COPYING_OPS = VIEW_OPS | {"Slice"}  # those that were seen to keep the bits of an integer
 _BOUNDING_OPS = {"Abs", "Clip", "Max", "Min"}
 _INDEX_OPS = _COPYING_OPS | _BOUNDING_OPS
-_SUMMING_OPS = VIEW_OPS | {"Add", "Concat", "Min", "Sub"}
+_SUMMING_OPS = VIEW_OPS | {"Add", "Min", "Sub"}
 _FEED_FLOATS = (
     "If it comes from an integer or boolean input, feed floats with --input-type NAME:float32, "
     f"or start the model after its Cast with --inputs. Otherwise {CUT}."
@@ -53,7 +53,7 @@ def _is_held_as_float(node: Node) -> bool:
 
     if node.op not in _SUMMING_OPS - VIEW_OPS:
         return is_power(node)
-    computed = (each for each in node.inputs if node.op == "Concat" or scalar(each) is None)
+    computed = (each for each in node.inputs if scalar(each) is None)
     return all(is_power(behind(each, _SUMMING_OPS).producer) for each in computed)
 
 
@@ -91,7 +91,7 @@ TYPE_LIMITS = (
           _FEED_FLOATS, lowered=True),
     # A violation of their own keeps lowerings from trading other ops on integers for these.
     Limit("integer-sum", ["Add", "Concat", "Pow", "Sub"], _computes_in_other_type,
-          "ncnn adds and joins integers only where a Pow has made them from floats.",
+          "ncnn joins no integers, and adds only those that a Pow has made from floats.",
           _FEED_FLOATS, lowered=True),
     Limit("no-cast", ["Cast"], lambda _: True, "ncnn has no Cast.", _FEED_FLOATS, lowered=True),
 )

@@ -3,13 +3,7 @@
 import math
 
 from ..._graph import Model, Node, behind, dtypes, operand, operand_ints
-from ..._graph.op_kinds import (
-    BROADCASTING_OPS,
-    ELEMENTWISE_OPS,
-    RECURRENT_OPS,
-    REDUCTION_OPS,
-    VIEW_OPS,
-)
+from ..._graph.op_kinds import BROADCASTING_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
 from ..._rewrite.queries import scalar
 from .. import limits
 from ..fixes import TRY_IT
@@ -19,20 +13,7 @@ from ..traits import is_data
 from .batch import BATCH_LIMITS
 from .integers import TYPE_LIMITS, is_lookup
 from .lowerings import LOWERINGS
-
-
-def _is_plain_recurrence(node: Node) -> bool:
-    """pnnx recognises a recurrent layer by the nodes that PyTorch writes after it."""
-    follows = "Transpose" if node.attribute("direction") == "bidirectional" else "Squeeze"
-    states = [each.users for each in node.outputs[1:]]
-    states += [{}] * ((2 if node.op == "LSTM" else 1) - len(states))
-    return (
-        [user.op for user in node.output.users] == [follows]
-        and (not any(states) or (all(states) and node.input(5) is not None))
-        and node.attribute("direction") != "reverse"
-        and node.input(4) is None
-        and (node.op != "GRU" or node.attribute("linear_before_reset") == 1)
-    )
+from .recurrent import RECURRENT_LIMITS
 
 
 def _is_odd_lookup(node: Node) -> bool:
@@ -132,8 +113,7 @@ TARGET = Target(
         *limits.denied_by(_TABLE),
         *TYPE_LIMITS,
         *BATCH_LIMITS,
-        Limit("recurrent-form", RECURRENT_OPS, lambda node: not _is_plain_recurrence(node),
-              "pnnx takes a recurrent layer only as PyTorch exports it."),
+        *RECURRENT_LIMITS,
         Limit("lookup-form", ["Gather"], _is_odd_lookup,
               "ncnn looks up only rows of a constant matrix, and only if `axis` is left out.",
               lowered=True),

@@ -13,11 +13,13 @@ from ..._graph import Graph, Node, Unknown, Value, bounded_recursion, dtypes, in
 from ..._graph.op_kinds import COMPARISON_OPS, MOVING_OPS, VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import scalar
+from ..._rewrite.ranges import Range
 from .low_rank import sizes_of
 from .sorting import extreme_place, top_places
 
 _TRACED_OPS = MOVING_OPS - {"Split"}  # each of its outputs would get a Split of its own
 _EXACT = dtypes.EXACT_RANGES[dtypes.FLOAT][1]
+_ROUNDED_RIGHT = _EXACT // 16  # an error in the last bits of such a number is less than a half
 _TOO_LARGE = "its integers may be too large for float32 to hold exactly"
 LARGEST = float(np.finfo(np.float32).max)
 LIFT = 2.0**126  # it takes the smallest normal float32 to 1
@@ -53,7 +55,7 @@ class Floats:
         if node is None or node.kept or not b.profile.violations(node):
             return self._cast_or_look_up(value, lookup)
         if node.op in ("ArgMax", "ArgMin"):
-            return b.cast(extreme_place(b, node), dtypes.FLOAT)
+            return self._extreme_place(node)
         if node.op == "TopK" and value is node.outputs[1]:
             return b.cast(top_places(b, node), dtypes.FLOAT)
         if node.op == "Concat":
@@ -64,6 +66,12 @@ class Floats:
             mask, left, right = map(self.of, node.inputs)
             return b.Add(b.Mul(mask, left), b.Mul(b.Sub(1.0, mask), right))
         return self._logic(node) if dtype == dtypes.BOOL else self._arithmetic(node)
+
+    def _extreme_place(self, node: Node) -> Value:
+        x = node.inputs[0]
+        if x.fact.dtype in dtypes.INTEGER_RANGES and self._is_exact(x):
+            node = self._b.remake(node, self.of(x))
+        return self._b.cast(extreme_place(self._b, node), dtypes.FLOAT)
 
     def _cast_or_look_up(self, value: Value, lookup: _Lookup | None) -> Value:
         result = self._b.cast(value, dtypes.FLOAT)
@@ -81,7 +89,7 @@ class Floats:
                 zero = self._b.constant(0, dtypes.FLOAT)
                 return self._b.Sub(1.0, self._compare("Equal", source, zero))
             return self._truth(self.of(source, is_nonzero))
-        is_kept = self._b.ranges.of(source).within(*dtypes.INTEGER_RANGES[dtype])
+        is_kept = self._range(source).within(*dtypes.INTEGER_RANGES[dtype])
         if not is_kept or source.fact.dtype not in dtypes.INTEGER_RANGES:
             raise Unknown
         return self.of(source, lookup)
@@ -96,10 +104,15 @@ class Floats:
             return self._clip(node)
         if node.op in ("Max", "Min"):  # rounding keeps the order
             return self._b.remake(node, *map(self.of, node.inputs)).output
+        if node.op in ("ReduceMax", "ReduceMin"):
+            sizes_of(node.inputs[0])  # the extreme of nothing differs by type
+            return self._b.remake(node, self.of(node.inputs[0]), *node.inputs[1:]).output
         if dtypes.bits(node.output.fact.dtype) < 32:
             raise Unknown  # even small numbers wrap around in a narrow type
         if node.op == "CumSum":
             return self._running_sum(node)
+        if node.op == "ReduceSum":
+            return self._sum(node)
         if node.op not in ("Add", "Sub", "Mul"):
             raise Unknown
         if not all(map(self._is_exact, (*node.inputs, node.output))):
@@ -107,9 +120,27 @@ class Floats:
         return self._b.remake(node, *map(self.of, node.inputs)).output
 
     def _is_exact(self, value: Value) -> bool:
+        return self._range(value).magnitude < _EXACT
+
+    @bounded_recursion
+    def _range(self, value: Value) -> Range:
+        """Bound integers by a table that they index, or else by how they are made."""
+        held, cast = self._b.ranges.of(value), value.made_by("Cast")
+        if cast and cast.inputs[0].fact.dtype in dtypes.INTEGER_RANGES:
+            source = self._range(cast.inputs[0])
+            if source.within(*dtypes.INTEGER_RANGES[value.fact.dtype]):
+                held = source
         may_wrap = value.made_by("Mul") is not None  # a large product may wrap into a table's range
         rows = None if may_wrap else rows_indexed(value, self._b.node.graph)
-        return (rows or self._b.ranges.of(value).magnitude) < _EXACT
+        return Range(max(held.low, -rows), min(held.high, rows - 1)) if rows else held
+
+    def _sum(self, node: Node) -> Value:
+        b, (x, *axes) = self._b, node.inputs
+        count = prod(sizes_of(x)) // prod(sizes_of(node.output))
+        if self._range(x).magnitude * count > _ROUNDED_RIGHT:
+            b.decline(_TOO_LARGE)
+        total = b.remake(node, self.of(x), *axes).output
+        return b.Floor(b.Add(total, 0.5))  # the sum may be lowered to a mean, which is not exact
 
     def _clip(self, node: Node) -> Value:
         low, high = scalar(node.input(1)), scalar(node.input(2))

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from ..._base.limits import MAX_LOWERED_ELEMENTS
 from ..._dims import Dim
 from ..._graph import Node, Unknown, Value, operand_ints, softmax_axes, static
 from ..._graph.op_kinds import BROADCASTING_OPS, REDUCTION_OPS, UNARY_OPS
@@ -41,12 +42,26 @@ def broadcast_at_low_rank(b: Patch, node: Node) -> Value:
     """Neighbouring axes along which the operands broadcast alike are joined."""
     result = sizes_of(node.output)
     operands = node.inputs[:1] if node.op == "Expand" else node.inputs
-    shapes = [(1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in operands]
-    *joined, target = _joined([*shapes, result], MAX_RANK)
+    *joined, target = _joined(_aligned(operands, result), MAX_RANK)
+    if len(target) >= MAX_RANK and prod(result) <= MAX_LOWERED_ELEMENTS:
+        operands = [_at_full_size(b, each, result) for each in operands]
+        *joined, target = _joined(_aligned(operands, result), MAX_RANK)
     views = [b.reshape(*pair) for pair in zip(operands, joined, strict=True)]
     if node.op == "Expand":
         views.append(b.ints(target))
     return b.reshape(b.remake(node, *views).output, result)
+
+
+def _aligned(operands: Sequence[Value], result: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """List the shapes of the operands at the rank of the result, and then its own."""
+    return [*((1,) * (len(result) - each.fact.rank) + sizes_of(each) for each in operands), result]
+
+
+def _at_full_size(b: Patch, value: Value, sizes: tuple[int, ...]) -> Value:
+    """Broadcast a constant ahead of time, so that it keeps no axes apart."""
+    if value.tensor is None or value.tensor.size == 1:
+        return value
+    return b.constant(np.broadcast_to(value.tensor.array(), sizes), value.fact.dtype)
 
 
 @lowering("MatMul")

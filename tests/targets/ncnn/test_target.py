@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
-from helpers import checked, parse
-from targets.checks import GRU, POOL, TRILINEAR, LimitTests, model_of, runs_right
+from helpers import checked, parse, random_feed
+from targets.checks import POOL, TRILINEAR, LimitTests, model_of, runs_right
 
 NORM = "n = LayerNormalization(x, scale, scale)"
+BOTH_WAYS = model_of(
+    """s = LSTM<hidden_size = 2, direction = "bidirectional">(x, w, r)  y = Flatten<axis = 2>(s)""",
+    w=(2, 8, 4),
+    r=(2, 8, 2),
+)
 
 
 class TestLimits(LimitTests):
@@ -20,6 +25,10 @@ class TestLimits(LimitTests):
         ),
         "batch-axis": f"{NORM}  y = Concat<axis = 0>(n, x)",
         "batch-constant": f"{NORM}  y = Sub(n, block)",
+        "batch-columns": "g = Flatten(x)  t = Transpose<perm = [1, 0]>(g)  y = MatMul(g, t)",
+        "batch-einsum": 'y = Einsum<equation = "bik,bjk->bij">(x, x)',
+        "recurrent-form": BOTH_WAYS,
+        "recurrent-reader": BOTH_WAYS,
         "lookup-form": "y = Gather<axis = 0>(table, ids)",
         "untried-indices": parse(
             "(int32[2,4] i) => (float[2,4,3] y) { y = Gather(w, i) }", w=(5, 3)
@@ -51,7 +60,6 @@ class TestLimits(LimitTests):
         ),
     }
     reported = {
-        "recurrent-form": GRU(""),
         "infinite-number": "y = Add(x, low)",
         "passed-input": "y = Identity(x)",
     }
@@ -60,11 +68,25 @@ class TestLimits(LimitTests):
         "no-cast",
         "resize-rank",
         "batch-axis",
+        "recurrent-form",
         "slice-steps",
         "axis-as-input",
         "negative-base",
         "negative-pads",
     )
+
+
+def test_the_token_that_ends_a_text_is_compared_with_another_vector(runtimes):
+    model = model_of(
+        """e = Gather(table, ids)  i = Cast<to = 6>(ids)  a = ArgMax<axis = 1>(i)
+        p = Concat<axis = 1>(rows, a)  g = GatherND(e, p)
+        m = GlobalAveragePool(signal)  f = Flatten(m)  t = Transpose(f)  y = MatMul(g, t)""",
+        rows=np.int64([[0], [1]]),
+    )
+    feed = random_feed(model, [2]) | {"ids": np.int64([[3, 15, 0, 5], [0, 2, 9, 9]])}
+    result = checked(model, [feed], target="ncnn")
+    assert not result.report.blockers
+    assert runs_right(runtimes("ncnn"), result.model, feed)
 
 
 @pytest.mark.parametrize("target", ["ncnn", "opencv4", "opencv"])

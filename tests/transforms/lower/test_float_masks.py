@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from cases import hit, miss
 from helpers import checked, graph, parse, run
+from onnx import TensorProto
 from transforms.lower.models import fed, is_computed_integer, is_not_float
 
 import onnxfold
@@ -67,6 +68,13 @@ LARGE = [{"x": np.uint8([[200, 3, 100, 255]] * 2)}]
 
 def computes_bytes(node):
     return any(v.fact.dtype == dtypes.UINT8 and v.producer for v in (*node.inputs, *node.outputs))
+
+
+def casts_bytes(node):
+    return node.op == "Cast" and TensorProto.INT8 in (
+        node.attribute("to"),
+        node.inputs[0].fact.dtype,
+    )
 
 
 def as_float(inputs, body, **keywords):
@@ -328,6 +336,22 @@ CASES = [
     miss("cast-at-source", "a product may wrap around into the table",
         **as_float("int32[2] i", "c = Clip(i, low, high)  n = Mul(c, c)  z = Gather(table, n)"),
         weights={"low": np.int32(0), "high": np.int32(2**16), "table": (9,)}),
+    hit("cast-at-source", "a count of the true ones",
+        **as_float(X, f"{COUNTS}  n = ReduceSum(c, [1])")),
+    miss("cast-at-source", "a sum may be too large to round right",
+        **as_float(X, f"{COUNTS}  p = Mul(c, 500000)  n = ReduceSum(p, [1])")),
+    hit("cast-at-source", "whether any is true",
+        **as_float(X, f"{COUNTS}  n = ReduceMax<axes = [1]>(c)")),
+    miss("cast-at-source", "an extreme may be of no elements",
+        **as_float("float[2,N] x", f"{COUNTS}  n = ReduceMin<axes = [1]>(c)")),
+    hit("cast-at-source", "an index of a table fits a narrower type",
+        graph("int64[3] i", "z = Gather(table, i)  n = Cast<to = 3>(i)  y = Cast<to = 1>(n)"),
+        weights={"table": (9,)}, illegal=casts_bytes,
+        feeds=[{"i": np.int64([-9, 0, 8])}]),
+    miss("cast-at-source", "an index of a table may not fit a narrower type",
+        graph("int64[3] i", "z = Gather(table, i)  n = Cast<to = 3>(i)  y = Cast<to = 1>(n)"),
+        weights={"table": (129,)}, illegal=casts_bytes,
+        feeds=[{"i": np.int64([-9, 0, 128])}]),
     miss("cast-at-source", "a Div of integers rounds",
         **as_float(X, f"{COUNTS}  n = Div(c, 2)")),
     miss("cast-at-source", "a Clip has no lower limit",
@@ -357,6 +381,14 @@ def test_the_matrix_of_a_running_sum_is_bounded(length, blocked):
         n = Cast<to = 7>(m)  s = CumSum(n, axis)  y = Cast<to = 1>(s) }}"""
     assert checked(parse(text, axis=np.int64(1)), target="ncnn").report.blocked == blocked
     assert blocked == (length**2 > MAX_LOWERED_ELEMENTS)
+
+
+def test_a_count_is_whole_where_a_sum_is_lowered_to_a_mean():
+    text = """(float[42,41] x) => (float[42,1] y) { m = Less(x, zero)  c = Cast<to = 7>(m)
+        n = ReduceSum(c, axes)  e = Equal(n, counts)  y = Cast<to = 1>(e) }"""
+    model = parse(text, zero=np.float32(0), axes=np.int64([1]), counts=np.arange(42)[:, None])
+    feed = {"x": -np.tri(42, 41, -1, np.float32)}
+    assert not checked(model, [feed], target="ncnn").report.blocked
 
 
 def test_a_choice_by_shrink_keeps_every_digit():

@@ -48,6 +48,13 @@ CASES = [
         of_shape("y = Expand(x, shape)", "2,3,1,2,2", 5, ", float[4,1,1] z"),
         weights={"k": (2, 3, 4, 1, 2), **ints(shape=[4, 2, 2])}, illegal=has_many_axes),
 
+    hit("broadcast-at-low-rank", "a constant that broadcasts along every other axis",
+        of_shape("y = Sub(x, k)", "2,3,2,3,2", 5), weights={"k": (2, 1, 2, 1, 2)},
+        illegal=has_many_axes),
+    miss("broadcast-at-low-rank", "such a constant would grow too large",
+        of_shape("y = Sub(x, k)", "2,1024,2,1024,2", 5), weights={"k": (2, 1, 2, 1, 2)},
+        illegal=has_many_axes, runs=False),
+
     hit("join-batch-axes", "a matrix shared by the batch",
         batched("1,1,4,5", 5), illegal=has_many_axes),
     miss("join-batch-axes", "a vector", batched("4", 4), illegal=has_many_axes),

@@ -6,13 +6,12 @@ import numpy as np
 
 from ...._base.limits import MAX_LOWERED_ELEMENTS
 from ...._graph import EXIT, Node, Value, downstream, dtypes
-from ...._graph.op_kinds import BROADCASTING_OPS, VIEW_OPS
+from ...._graph.op_kinds import BROADCASTING_OPS, RECURRENT_OPS, VIEW_OPS
 from ...._rewrite.patch import Patch
 from ...._rewrite.rules import Proposal, lowering
-from ...._transforms.lower.as_floats import looked_up, rows_indexed
+from ...._transforms.lower.as_floats import Floats, looked_up, rows_indexed
 from ...._transforms.lower.low_rank import sizes_of, working_axis
-
-_PASSING_OPS = VIEW_OPS | {"Concat"}
+from ..recurrent import DIRECTIONS_LAST, JOINED_DIRECTIONS
 
 
 @lowering("LayerNormalization")
@@ -21,6 +20,19 @@ def spell_out_zero_shift(b: Patch, node: Node) -> Proposal:
     x, scale = node.inputs[:2]
     bias = node.input(2) or b.constant_like(np.zeros(sizes_of(scale)), scale)
     return b.remake(node, x, scale, bias).outputs
+
+
+@lowering(*RECURRENT_OPS)
+def recurrence_as_exported(b: Patch, node: Node) -> list[Value] | None:
+    """A recurrent layer gets the nodes that PyTorch writes after it, and then their inverse."""
+    if node.attribute("layout"):
+        return None
+    steps, *states = b.remake(node, *node.inputs).outputs
+    if node.attribute("direction") != "bidirectional":
+        return [b.Unsqueeze(b.Squeeze(steps, axes=[1]), axes=[1]), *states]
+    turned = b.Transpose(steps, perm=DIRECTIONS_LAST)
+    parted = b.Reshape(b.Reshape(turned, JOINED_DIRECTIONS), sizes_of(turned))
+    return [b.Transpose(parted, perm=DIRECTIONS_LAST), *states]
 
 
 @lowering(*BROADCASTING_OPS)
@@ -36,6 +48,19 @@ def share_constant_across_batch(b: Patch, node: Node) -> Value | None:
 
     result = b.remake(node, *map(shared, node.inputs)).output
     return result if result.fact.dims == node.output.fact.dims else None
+
+
+@lowering("MatMul")
+def multiply_in_a_batch_of_one(b: Patch, node: Node) -> Value | None:
+    """Two matrices get a batch axis of 1, which a PRelu that changes nothing shows to pnnx."""
+    if any(each.fact.rank != 2 or each.fact.dtype != dtypes.FLOAT for each in node.inputs):
+        return None
+
+    def batched(matrix: Value) -> Value:
+        rows, columns = sizes_of(matrix)
+        return b.PRelu(b.reshape(matrix, [1, rows, columns]), np.ones((rows, 1)))
+
+    return b.reshape(b.MatMul(*map(batched, node.inputs)), sizes_of(node.output))
 
 
 @lowering("Cast")
@@ -57,8 +82,7 @@ def cast_by_powers(b: Patch, node: Node) -> Value | None:
     x, dtype = node.inputs[0], node.output.fact.dtype
     if x.fact.dtype != dtypes.FLOAT or dtype not in (dtypes.INT32, dtypes.INT64):
         return None
-    users = (user for each in downstream([node.output], _PASSING_OPS) for user in each.users)
-    if any(user.op not in (EXIT, *_PASSING_OPS) for user in users):
+    if not _is_only_an_output(node.output):
         b.decline("more than the model's outputs read it")  # they are better given floats
     held = b.ranges.of(x)
     if held.low < 0 or held.high >= dtypes.EXACT_RANGES[dtypes.FLOAT][1] // 2:
@@ -72,9 +96,28 @@ def cast_by_powers(b: Patch, node: Node) -> Value | None:
     return b.Sub(total, 2**count - 1)
 
 
+@lowering("Concat")
+def join_integers_as_floats(b: Patch, node: Node) -> Value | None:
+    """Small integers that are joined into an output are joined as floats, and cast after that."""
+    if node.output.fact.dtype not in (dtypes.INT32, dtypes.INT64):
+        return None
+    if b.ranges.of(node.output).magnitude >= dtypes.EXACT_RANGES[dtypes.FLOAT][1]:
+        b.decline("its integers may be too large for float32 to hold exactly")
+    floats = Floats(b).of(node.output)
+    b.ranges.share(node.output, floats)
+    return b.cast(floats, node.output.fact.dtype)
+
+
+def _is_only_an_output(value: Value) -> bool:
+    users = (user for each in downstream([value], VIEW_OPS) for user in each.users)
+    return all(user.op in (EXIT, *VIEW_OPS) for user in users)
+
+
 @lowering("Gather")
-def bound_indices(b: Patch, node: Node) -> Value:
+def bound_indices(b: Patch, node: Node) -> Value | None:
     """Indices are clipped to their valid range, for a converter that tries the model on noise."""
     table, indices = node.inputs
+    if indices.tensor:
+        return None
     size = sizes_of(table)[working_axis(node, b.opset)]
     return b.remake(node, table, b.Clip(indices, -size, size - 1)).output

@@ -3,6 +3,8 @@ from cases import hit, miss
 from helpers import graph
 from transforms.lower.models import of_rank
 
+from onnxfold._graph import dtypes
+
 
 def has_rows(node):
     return node.op == "Sub" and node.inputs[1].fact.dims[0] > 1
@@ -35,6 +37,26 @@ def is_unbounded(node):
     return node.op == "Gather" and node.inputs[1].producer is None
 
 
+def recurrence(attributes, outputs="y", directions=1):
+    """Return the arguments of a case with an RNN that only a Squeeze or a Transpose may read."""
+    return {
+        "text": graph("float[3,3,4] x", f"{outputs} = RNN<hidden_size = 2{attributes}>(x, w, r)"),
+        "weights": {"w": (directions, 2, 4), "r": (directions, 2, 2)},
+        "illegal": lambda node: (
+            node.op == "RNN"
+            and [user.op for user in node.output.users] not in (["Squeeze"], ["Transpose"])
+        ),
+    }
+
+
+def multiplies_matrices(node):
+    return node.op == "MatMul" and node.inputs[1].fact.rank == 2
+
+
+def joins_integers(node):
+    return node.op == "Concat" and node.output.fact.dtype != dtypes.FLOAT
+
+
 # fmt: off
 CASES = [
     hit("share-constant-across-batch", "equal rows",
@@ -49,6 +71,28 @@ CASES = [
     miss("share-constant-across-batch", "the rows differ in the sign of 0",
         graph("float[2,1] x", "y = Div(x, w)"), weights={"w": np.float32([[0], [-0.0]])},
         illegal=lambda node: node.op == "Div" and node.inputs[1].fact.size == 2),
+
+    hit("recurrence-as-exported", "one direction", **recurrence("")),
+    hit("recurrence-as-exported", "two directions",
+        **recurrence(', direction = "bidirectional"', directions=2)),
+    miss("recurrence-as-exported", "the batch comes first", **recurrence(", layout = 1"),
+        runs=False),
+
+    hit("multiply-in-a-batch-of-one", "two matrices",
+        graph("float[2,3] x, float[3,4] z", "y = MatMul(x, z)"), illegal=multiplies_matrices),
+    miss("multiply-in-a-batch-of-one", "an operand has a batch",
+        graph("float[5,2,3] x, float[3,4] z", "y = MatMul(x, z)"), illegal=multiplies_matrices),
+    miss("multiply-in-a-batch-of-one", "integers",
+        graph("int32[2,3] x, int32[3,4] z", "y = MatMul(x, z)"), illegal=multiplies_matrices),
+
+    hit("join-integers-as-floats", "positions and a constant",
+        graph("float[2,3] x", "a = ArgMax(x)  y = Concat<axis = 0>(a, k)"),
+        weights={"k": np.int64([[7, 0, -7]])}, illegal=joins_integers),
+    miss("join-integers-as-floats", "a constant is too large",
+        graph("float[2,3] x", "a = ArgMax(x)  y = Concat<axis = 0>(a, k)"),
+        weights={"k": np.int64([[2**24 + 1, 0, 0]])}, illegal=joins_integers),
+    miss("join-integers-as-floats", "booleans",
+        graph("bool[2] x", "y = Concat<axis = 0>(x, x)"), illegal=joins_integers),
 
     hit("spell-out-zero-shift", "a normalisation gets its zeros",
         of_rank("y = LayerNormalization(x, scale)"), weights={"scale": (3,)}, illegal=lacks_bias),
@@ -81,6 +125,9 @@ CASES = [
     hit("bound-indices", "valid indices survive their bounds",
         "(int32[3] i) => (float[2,3] y) { y = Gather<axis = 1>(t, i) }", weights={"t": (2, 4)},
         illegal=is_unbounded, feeds=[{"i": np.int32([-4, 0, 3])}]),
+
+    miss("bound-indices", "the indices are constant",
+        graph("float[4] x", "y = Gather(x, [3, 0])"), illegal=["Gather"]),
 
     hit("cast-by-powers", "numbers up to 9",
         graph("float[N,9] x", "c = Clip(x, 0.0, 3.0) m = Mul(c, c) y = Cast<to = 7>(m)")),
