@@ -6,22 +6,40 @@ that join them.
 
 from ..._graph import Node, Value, operand_ints
 from ..._graph.op_kinds import RECURRENT_OPS, VIEW_OPS
+from ..._rewrite.queries import is_filled_with
+from ..._transforms.lower.unrolled_cells import LENGTHS, PEEPHOLES, STATES, USUAL_ACTIVATIONS
 from ..target import Limit
 
 DIRECTIONS_LAST = (0, 2, 1, 3)
 JOINED_DIRECTIONS = (0, 0, -1)
 
 
+def has_usual_cell(layer: Node) -> bool:
+    """Say whether PyTorch could have written it. pnnx drops some other parts without an error."""
+    usual = USUAL_ACTIVATIONS[layer.op]
+    if tuple(layer.attribute("activations", ())) not in ((), usual, usual * 2):
+        return False
+    if "clip" in layer.attributes or layer.attribute("input_forget", 0):
+        return False
+    if layer.input(LENGTHS) or layer.input(PEEPHOLES):
+        return False
+    if layer.attribute("direction") == "reverse" or layer.attribute("layout", 0):
+        return False
+    return layer.op != "GRU" or layer.attribute("linear_before_reset") == 1
+
+
 def _is_plain(layer: Node) -> bool:
-    states = [each.users for each in layer.outputs[1:]]
-    states += [{}] * ((2 if layer.op == "LSTM" else 1) - len(states))
-    return (
-        _is_read_as_exported(layer.output)
-        and (not any(states) or (all(states) and layer.input(5) is not None))
-        and layer.attribute("direction") != "reverse"
-        and layer.input(4) is None
-        and (layer.op != "GRU" or layer.attribute("linear_before_reset") == 1)
-    )
+    return has_usual_cell(layer) and _has_plain_states(layer) and _is_read_as_exported(layer.output)
+
+
+def _has_plain_states(layer: Node) -> bool:
+    """Say whether all states go in and come out, or else start at 0 and are not read."""
+    positions = STATES if layer.op == "LSTM" else STATES[:1]
+    initial = [value for position in positions if (value := layer.input(position))]
+    read = [value for value in layer.outputs[1:] if value.users]
+    if read:
+        return len(read) == len(initial) == len(positions)
+    return all(is_filled_with(value, 0) for value in initial)
 
 
 def _is_read_as_exported(steps: Value) -> bool:

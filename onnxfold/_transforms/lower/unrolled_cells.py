@@ -10,9 +10,13 @@ from ..._graph import Node, Value, integers
 from ..._rewrite.patch import Patch
 from ..._rewrite.queries import is_filled_with
 
-_BIAS, LENGTHS, STATES, _PEEPHOLES = 3, 4, (5, 6), 7  # positions among the inputs
+_BIAS, LENGTHS, STATES, PEEPHOLES = 3, 4, (5, 6), 7  # positions among the inputs
 _MAX_STEPS = 1000
-_USUAL = {"RNN": ("Tanh",), "GRU": ("Sigmoid", "Tanh"), "LSTM": ("Sigmoid", "Tanh", "Tanh")}
+USUAL_ACTIVATIONS = {
+    "RNN": ("Tanh",),
+    "GRU": ("Sigmoid", "Tanh"),
+    "LSTM": ("Sigmoid", "Tanh", "Tanh"),
+}
 _PARAMETERS = {
     **dict.fromkeys(("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"), ()),
     **dict.fromkeys(("Elu", "LeakyRelu", "ThresholdedRelu"), ("alpha",)),
@@ -79,7 +83,7 @@ def _one_direction(
     size, columns = sorted(integers(node.inputs[2].fact.dims[1:]))  # in either layout
     bias = node.input(_BIAS) or b.constant_like(np.zeros((2, 2 * columns)), x)
     inward_bias, onward_bias = _parts(b, bias, side, 2)
-    peepholes = _parts(b, given, side, 3) if (given := node.input(_PEEPHOLES)) else []
+    peepholes = _parts(b, given, side, 3) if (given := node.input(PEEPHOLES)) else []
     cell = _Cell(node, b, size, onward, onward_bias, peepholes, _activations(b, node, side))
     projected = b.Add(inward(x), inward_bias)
     positions = STATES if _kind(node) == "LSTM" else STATES[:1]
@@ -118,7 +122,7 @@ def _initial(b: Patch, node: Node, position: int, side: int, size: int) -> Value
 
 def _activations(b: Patch, node: Node, side: int) -> list[Function]:
     """List those of one direction. The ones that take parameters use up the lists in order."""
-    usual = _USUAL[_kind(node)]
+    usual = USUAL_ACTIVATIONS[_kind(node)]
     names = node.attributes.get("activations") or usual * 2
     if not _PARAMETERS.keys() >= set(names) or len(names) < (side + 1) * len(usual):
         b.decline("its activations are not standard ops, one for each use")

@@ -76,6 +76,26 @@ class TestLimits(LimitTests):
     )
 
 
+@pytest.mark.parametrize(
+    ("call", "is_kept"),
+    [
+        ("s = LSTM<hidden_size = 2>(x, w, r, , , zeros, zeros)", True),
+        ("s = LSTM<hidden_size = 2>(x, w, r, , , state, state)", False),
+        ("s = LSTM<hidden_size = 2>(x, w, r, , , , , peepholes)", False),
+        ("s = LSTM<hidden_size = 2, clip = 0.3>(x, w, r)", False),
+        ('s = RNN<hidden_size = 2, activations = ["Relu"]>(x, u, k)', False),
+        ("steps, s = RNN<hidden_size = 2>(x, u, k)", False),
+    ],
+)
+def test_a_recurrent_layer_that_pnnx_would_misread_is_unrolled(call, is_kept):
+    weights = {"w": (1, 8, 4), "r": (1, 8, 2), "u": (1, 2, 4), "k": (1, 2, 2), "peepholes": (1, 6)}
+    zeros = np.zeros((1, 3, 2), np.float32)
+    model = model_of(f"{call}  y = Neg(s)", zeros=zeros, state=zeros.shape, **weights)
+    report = checked(model, target="ncnn").report
+    assert not report.blockers
+    assert ("unroll-recurrence" not in report.rewrites) == is_kept
+
+
 def test_the_token_that_ends_a_text_is_compared_with_another_vector(runtimes):
     model = model_of(
         """e = Gather(table, ids)  i = Cast<to = 6>(ids)  a = ArgMax<axis = 1>(i)

@@ -11,7 +11,7 @@ from ...._rewrite.patch import Patch
 from ...._rewrite.rules import Proposal, lowering
 from ...._transforms.lower.as_floats import Floats, looked_up, rows_indexed
 from ...._transforms.lower.low_rank import sizes_of, working_axis
-from ..recurrent import DIRECTIONS_LAST, JOINED_DIRECTIONS
+from ..recurrent import DIRECTIONS_LAST, JOINED_DIRECTIONS, has_usual_cell
 
 
 @lowering("LayerNormalization")
@@ -25,7 +25,7 @@ def spell_out_zero_shift(b: Patch, node: Node) -> Proposal:
 @lowering(*RECURRENT_OPS)
 def recurrence_as_exported(b: Patch, node: Node) -> list[Value] | None:
     """A recurrent layer gets the nodes that PyTorch writes after it, and then their inverse."""
-    if node.attribute("layout"):
+    if node.output.absent or not has_usual_cell(node):
         return None
     steps, *states = b.remake(node, *node.inputs).outputs
     if node.attribute("direction") != "bidirectional":

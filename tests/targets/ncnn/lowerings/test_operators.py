@@ -77,6 +77,7 @@ CASES = [
         **recurrence(', direction = "bidirectional"', directions=2)),
     miss("recurrence-as-exported", "the batch comes first", **recurrence(", layout = 1"),
         runs=False),
+    miss("recurrence-as-exported", "only the last state is given", **recurrence("", '"", y')),
 
     hit("multiply-in-a-batch-of-one", "two matrices",
         graph("float[2,3] x, float[3,4] z", "y = MatMul(x, z)"), illegal=multiplies_matrices),
