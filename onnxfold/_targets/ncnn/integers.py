@@ -15,9 +15,9 @@ from ..limits import warns_if_too_far
 from ..target import Limit
 from ..traits import is_data
 
-_COPYING_OPS = VIEW_OPS | {"Slice"}  # those that were seen to keep the bits of an integer
+COPYING_OPS = VIEW_OPS | {"Slice"}  # those that were seen to keep the bits of an integer
 _BOUNDING_OPS = {"Abs", "Clip", "Max", "Min"}
-_INDEX_OPS = _COPYING_OPS | _BOUNDING_OPS
+_INDEX_OPS = COPYING_OPS | _BOUNDING_OPS
 _SUMMING_OPS = VIEW_OPS | {"Add", "Min", "Sub"}
 _FEED_FLOATS = (
     "If it comes from an integer or boolean input, feed floats with --input-type NAME:float32, "
@@ -38,7 +38,7 @@ def _computes_in_other_type(node: Node) -> bool:
         return not _finds_its_rows(node) or node.output.fact.dtype not in dtypes.FLOATS
     if _is_held_as_float(node):
         return False
-    if node.op in _COPYING_OPS or (node.op in _BOUNDING_OPS and _only_finds_rows(node.output)):
+    if node.op in COPYING_OPS or (node.op in _BOUNDING_OPS and _only_finds_rows(node.output)):
         return not types <= {dtypes.UNKNOWN, dtypes.INT32, dtypes.INT64, *dtypes.FLOATS}
     return True
 
@@ -61,10 +61,10 @@ def _finds_its_rows(lookup: Node) -> bool:
     """Say whether the indices are an input, as it is or bounded in a way that ncnn gets right."""
     table, indices = lookup.inputs
     steps: list[tuple[object, ...]] = []
-    indices = behind(indices, _COPYING_OPS)
+    indices = behind(indices, COPYING_OPS)
     while len(steps) < 2 and (node := indices.made_by(*_BOUNDING_OPS)):  # no form below has more
         steps.append((node.op, *map(scalar, node.inputs[1:])))
-        indices = behind(node.inputs[0], _COPYING_OPS)
+        indices = behind(node.inputs[0], COPYING_OPS)
     if indices.producer or not steps:
         return indices.producer is None
     rows = table.fact.static_shape[0] if table.fact.static_shape else 0

@@ -3,7 +3,7 @@
 import math
 
 from ..._graph import Model, Node, behind, dtypes, operand, operand_ints
-from ..._graph.op_kinds import BROADCASTING_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, VIEW_OPS
+from ..._graph.op_kinds import BROADCASTING_OPS, ELEMENTWISE_OPS, REDUCTION_OPS
 from ..._rewrite.queries import scalar
 from .. import limits
 from ..fixes import TRY_IT
@@ -11,9 +11,11 @@ from ..op_table import table_named
 from ..target import Limit, Target
 from ..traits import is_data
 from .batch import BATCH_LIMITS
-from .integers import TYPE_LIMITS, is_lookup
+from .integers import COPYING_OPS, TYPE_LIMITS, is_lookup
 from .lowerings import LOWERINGS
 from .recurrent import RECURRENT_LIMITS
+
+_TRIED_INDEX = 7
 
 
 def _is_odd_lookup(node: Node) -> bool:
@@ -24,10 +26,14 @@ def _is_odd_lookup(node: Node) -> bool:
 
 @limits.warns_if_too_far
 def _is_tried_on_noise(node: Node) -> bool:
-    """pnnx runs the model once, and gives valid values only to the int64 inputs that have axes."""
-    indices = behind(node.inputs[1], VIEW_OPS)
-    is_filled = indices.fact.dtype == dtypes.INT64 and indices.fact.shape != ()
-    return is_lookup(node) and indices.producer is None and not is_filled
+    """pnnx runs the model once, with 7 in the int64 inputs that have axes, and noise in others."""
+    table, indices = node.inputs[0].fact, behind(node.inputs[1], COPYING_OPS)
+    if not is_lookup(node) or indices.producer:
+        return False
+    if indices.fact.dtype != dtypes.INT64 or indices.fact.shape == ():
+        return True
+    rows = table.dims[table.axis(node.attribute("axis"))]
+    return isinstance(rows, int) and rows <= _TRIED_INDEX
 
 
 def _pads_by_itself(node: Node) -> bool:
@@ -118,7 +124,7 @@ TARGET = Target(
               "ncnn looks up only rows of a constant matrix, and only if `axis` is left out.",
               lowered=True),
         Limit("untried-indices", ["Gather"], _is_tried_on_noise,
-              "pnnx may try this lookup on random indices, and fail.", TRY_IT, sure=False,
+              "pnnx may try this lookup on indices beyond its table, and fail.", TRY_IT, sure=False,
               lowered=True),
         Limit("auto-pad", ["AveragePool", "Conv", "MaxPool"], _pads_by_itself,
               "pnnx has no `auto_pad` of SAME_LOWER, and SAME_UPPER only for a Conv.",

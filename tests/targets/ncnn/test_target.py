@@ -96,6 +96,15 @@ def test_a_recurrent_layer_that_pnnx_would_misread_is_unrolled(call, is_kept):
     assert ("unroll-recurrence" not in report.rewrites) == is_kept
 
 
+@pytest.mark.parametrize("rows", [7, 8])
+def test_indices_are_bounded_if_pnnx_would_try_one_beyond_the_table(rows, runtimes):
+    model = model_of("y = Gather(types, ids)", types=(rows, 3))
+    feed = {"ids": np.int64([[3, 1, 0, 6], [0, 2, 0, 0]])}
+    result = checked(model, [feed], target="ncnn")
+    assert ("bound-indices" in result.report.rewrites) == (rows == 7)
+    assert runs_right(runtimes("ncnn"), result.model, feed)
+
+
 def test_the_token_that_ends_a_text_is_compared_with_another_vector(runtimes):
     model = model_of(
         """e = Gather(table, ids)  i = Cast<to = 6>(ids)  a = ArgMax<axis = 1>(i)
