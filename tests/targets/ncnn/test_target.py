@@ -101,7 +101,8 @@ def test_indices_are_bounded_if_pnnx_would_try_one_beyond_the_table(rows, runtim
     model = model_of("y = Gather(types, ids)", types=(rows, 3))
     feed = {"ids": np.int64([[3, 1, 0, 6], [0, 2, 0, 0]])}
     result = checked(model, [feed], target="ncnn")
-    assert ("bound-indices" in result.report.rewrites) == (rows == 7)
+    ops = [node.op_type for node in result.model.graph.node]
+    assert ops == (["Clip", "Gather"] if rows == 7 else ["Gather"])
     assert runs_right(runtimes("ncnn"), result.model, feed)
 
 

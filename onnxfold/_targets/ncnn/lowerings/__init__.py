@@ -23,6 +23,7 @@ LOWERINGS = RuleSet.of(
     float_masks.select_by_maximum,
     float_masks.select_by_shrink,
     gathers.look_up_rows,
+    operators.bound_indices,
     gathers.look_up_by_matmul,
     convolutions.spell_out_padding,
     pools.pad_before_average,

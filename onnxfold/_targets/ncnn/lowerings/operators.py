@@ -5,12 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from ...._base.limits import MAX_LOWERED_ELEMENTS
-from ...._graph import EXIT, Node, Value, downstream, dtypes
+from ...._graph import EXIT, Node, Value, behind, downstream, dtypes
 from ...._graph.op_kinds import BROADCASTING_OPS, RECURRENT_OPS, VIEW_OPS
 from ...._rewrite.patch import Patch
 from ...._rewrite.rules import Proposal, lowering
 from ...._transforms.lower.as_floats import Floats, looked_up, rows_indexed
 from ...._transforms.lower.low_rank import sizes_of, working_axis
+from ..integers import COPYING_OPS
 from ..recurrent import DIRECTIONS_LAST, JOINED_DIRECTIONS, has_usual_cell
 
 
@@ -115,9 +116,9 @@ def _is_only_an_output(value: Value) -> bool:
 
 @lowering("Gather")
 def bound_indices(b: Patch, node: Node) -> Value | None:
-    """Indices are clipped to their valid range, for a converter that tries the model on noise."""
+    """An input of indices is clipped to its table, for a converter that tries it on noise."""
     table, indices = node.inputs
-    if indices.tensor:
+    if table.tensor is None or behind(indices, COPYING_OPS).producer:
         return None
     size = sizes_of(table)[working_axis(node, b.opset)]
     return b.remake(node, table, b.Clip(indices, -size, size - 1)).output

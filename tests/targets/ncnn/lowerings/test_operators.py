@@ -127,8 +127,12 @@ CASES = [
         "(int32[3] i) => (float[2,3] y) { y = Gather<axis = 1>(t, i) }", weights={"t": (2, 4)},
         illegal=is_unbounded, feeds=[{"i": np.int32([-4, 0, 3])}]),
 
-    miss("bound-indices", "the indices are constant",
-        graph("float[4] x", "y = Gather(x, [3, 0])"), illegal=["Gather"]),
+    miss("bound-indices", "the table is computed",
+        graph("float[4] x, int32[3] i", "y = Gather(x, i)"), illegal=is_unbounded,
+        feeds=[{"x": np.float32([1, 2, 3, 4]), "i": np.int32([-4, 0, 3])}]),
+    miss("bound-indices", "the indices are computed",
+        graph("float[4] x", "i = ArgMax(x)  y = Gather(t, i)"), weights={"t": (4,)},
+        illegal=lambda node: node.op == "Gather" and not node.inputs[1].made_by("Clip")),
 
     hit("cast-by-powers", "numbers up to 9",
         graph("float[N,9] x", "c = Clip(x, 0.0, 3.0) m = Mul(c, c) y = Cast<to = 7>(m)")),
