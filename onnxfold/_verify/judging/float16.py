@@ -21,7 +21,7 @@ from ..._graph.op_kinds import SHAPE_OPS
 from ..._runtime import RunError
 from ..inputs.extremes import Extremes
 from ..running.copies import by_name, cut, in_float32, node_outputs
-from ..running.ranges import feed_bytes, for_many_feeds
+from ..running.ranges import for_many_feeds
 from .gaps import Gap, arrays_in, gaps_between, is_float, measure_float16, widest
 from .reference import Example, Reference
 from .tolerances import Tolerance
@@ -37,7 +37,7 @@ class Errors(NamedTuple):
     """The widest gap of each value that was compared, by its name."""
 
     gaps: dict[str, Gap]
-    trial: int = 0  # the index of one input that shows a miss, which is enough for a search
+    trial: int = 0  # the index of the noisiest input, which is enough for a search
 
     @property
     def misses(self) -> list[str]:
@@ -46,8 +46,11 @@ class Errors(NamedTuple):
     @property
     def noise(self) -> float:
         """The largest error, as a share of its value's size."""
-        shares = (g.typical / g.signal if g.signal else g.largest for g in self.gaps.values())
-        return max(shares, default=0.0)
+        return max(map(_noise, self.gaps.values()), default=0.0)
+
+
+def _noise(gap: Gap) -> float:
+    return gap.typical / gap.signal if gap.signal else gap.largest
 
 
 class ErrorMeter:
@@ -145,8 +148,7 @@ class ErrorMeter:
             for (index, example), run in zip(chosen.items(), runs, strict=True)
         }
         gaps = dict(zip(names, map(widest, zip(*rows.values(), strict=True)), strict=True))
-        missed = (index for index, row in rows.items() if not widest(row).is_close)
-        return Errors(gaps, min(missed, key=lambda i: feed_bytes(examples[i].feed), default=0))
+        return Errors(gaps, max(rows, key=lambda index: max(map(_noise, rows[index]), default=0)))
 
 
 def _chosen(items: Sequence[_Item], only: int | None) -> dict[int, _Item]:

@@ -27,13 +27,10 @@ _Run = dict[Value, float] | RunError
 _PeakOf = Callable[[Builder, Value], Value | None]
 
 
-def feed_bytes(feed: Feed) -> int:
-    return sum(getattr(each, "nbytes", 0) for each in feed.values())
-
-
 def for_many_feeds(runnable: Runnable, feeds: Iterable[Feed]) -> Runnable:
     """Have a heavy model load its slices once for all the extreme inputs, if those are small."""
-    is_small = max(map(feed_bytes, feeds)) <= _SMALL_FEED
+    sizes = (sum(getattr(each, "nbytes", 0) for each in feed.values()) for feed in feeds)
+    is_small = max(sizes) <= _SMALL_FEED
     return replace(runnable, feeds_per_pass=_MANY_FEEDS) if is_small else runnable
 
 
