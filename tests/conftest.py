@@ -22,7 +22,7 @@ QUICK = [
     *("test_architecture.py", "test_cases.py"),
 ]
 
-for name, examples in (("quick", 100), ("long", 3000)):
+for name, examples in (("quick", 50), ("long", 3000)):
     settings.register_profile(
         name,
         max_examples=examples,

@@ -15,6 +15,7 @@ from .profile import Violation
 from .rules import Rule, RuleSet
 
 _MAX_NESTING = 4  # lowerings of what lowerings wrote; the search branches at each level
+_MAX_RANK = 16  # many lowerings write nodes for each axis, and the search multiplies them
 _MAX_REJECTIONS = 3  # of patches that look alike, after which no more of them are searched
 
 _Path: TypeAlias = tuple[tuple[str, str], ...]  # the lowerings that led here, each with its op
@@ -39,6 +40,8 @@ class Legalizer:
     def _lower(self, node: Node) -> list[Node] | None:
         gate, journal = self._gate, self._gate.journal
         if not self._lowerings.for_op(node.op) or not (violations := gate.profile.violations(node)):
+            return None
+        if any(len(value.fact.shape or ()) > _MAX_RANK for value in node.outputs):
             return None
         for rule, patch in self._lowered_forms(node, violations, path=()):
             old = cost_of([inner for each in patch.displaced() for inner in each.walk()])

@@ -32,7 +32,7 @@ def planted(rng, ops):
     )
 
 
-@pytest.mark.parametrize("seed", range(settings().max_examples // 12))
+@pytest.mark.parametrize("seed", range(settings().max_examples // 6))
 def test_fitting_ends_and_claims_only_what_is_true(seed, tmp_path):
     rng = random.Random(seed)
     layers, names = rng.sample(LAYERS, 5), "xpqrsy"

@@ -13,7 +13,7 @@ from onnxfold._driver.names import every_name
 
 from .near_misses import varied
 
-VARIANTS = settings().max_examples // 33
+VARIANTS = settings().max_examples // 25
 # Malformed ones pass onnx's checks, and onnxruntime then broadcasts them anyhow, or aborts.
 # And random numbers cannot be compared.
 UNCHECKED = re.compile(r"Random|Scan|Einsum|PRelu|com\.microsoft")

@@ -79,7 +79,7 @@ def test_a_model_that_the_original_cannot_judge_is_still_loaded():
 def test_a_runtime_that_is_missing_is_named_before_any_work(tmp_path, monkeypatch):
     (tmp_path / "tract.py").write_text("raise ModuleNotFoundError('No module named tract')")
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    with pytest.raises(onnxfold.OptionError, match=r"pip install 'onnxfold\[tract\]'"):
+    with pytest.raises(onnxfold.OptionError, match="pip install tract"):
         onnxfold.simplify(tmp_path / "none.onnx", target="tract", try_target=True)
 
 

@@ -160,6 +160,15 @@ def _running_axis(node: Node) -> int:
     return node.inputs[0].fact.axis(integers(node.inputs[1].fact.known_elements)[0])
 
 
+@lowering("CumSum", "CumProd")
+def run_in_float32(b: Patch, node: Node) -> Value | None:
+    """CumSum and CumProd of float16 are taken in float32, so that no step rounds by itself."""
+    x, axis = node.inputs
+    if x.fact.dtype != dtypes.FLOAT16:
+        return None
+    return b.cast(b.remake(node, b.cast(x, dtypes.FLOAT), axis).output, dtypes.FLOAT16)
+
+
 @lowering("CumSum")
 def running_sum_as_matmul(b: Patch, node: Node) -> Value | None:
     """CumSum is a product with a triangle of ones."""

@@ -25,7 +25,7 @@ def case(body, weights, left, opset=20):
 # fmt: off
 BORDERLINE = [
     case(typed_loop("70", "next = StringConcat(s, none)", "string"), WORD | {"none": np.array([""], object)}, "Loop"),
-    case(typed_loop('""', "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, "Loop"),
+    case(typed_loop('""', "next = Sin(s)", goes_on="Equal(i, 0)"), {"w": (1,)}, "Loop"),
     case(typed_loop("9", "next = Sin(s)", goes_on="Less(i, 3)"), {"w": (1,)}, None),
     case("u = Unique(w) n = NonZero(u) y = Size(n)", {"w": (3,)}, None),
     case("y, z = StringSplit(w)", WORD, "StringSplit"),

@@ -10,7 +10,7 @@ from helpers import (
 )
 from onnx.helper import make_sparse_tensor
 from onnx.numpy_helper import from_array
-from transforms.convert.models import converted, refusal
+from transforms.convert.models import converted
 from transforms.lower.models import AS_GIVEN, on, reading
 
 import onnxfold
@@ -183,7 +183,7 @@ def test_a_type_that_the_op_once_lacked_is_widened(call, dtype, new):
 
 def test_integers_are_not_computed_in_floats_that_would_round_them():
     text = "(int64[3] x) => (int64[?] y) { y = Pad(x, p) }"
-    assert "int64" in refusal(text, 14, 10, {"p": [1, 2]})
+    converted(text, 14, 10, {"p": [1, 2]}, feeds=[{"x": np.int64([2**53 + 1, 1, -(2**62) - 1])}])
 
 
 def test_int64_is_not_narrowed_to_find_a_form():

@@ -104,5 +104,10 @@ CASES = [
     miss("running-sum-as-matmul", "integers along a known axis", *running("CumSum", "int32[N,5]")),
     miss("running-sum-as-matmul", "the triangle would be too large",
         graph("int32[2049] i", "x = Cast<to = 1>(i) y = CumSum(x, 0)")),
+
+    hit("run-in-float32", "it is then doubled",
+        graph("float16[5] x", "y = CumSum(x, 0)"), then=["running-by-doubling"], left={"Cast": 2}),
+    miss("run-in-float32", "it is float32",
+        graph("float[5] x", "y = CumSum(x, 0)"), then=["running-by-doubling"]),
 ]
 # fmt: on
