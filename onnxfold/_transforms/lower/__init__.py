@@ -44,6 +44,7 @@ from . import (
     slices,
     sorting,
     spellings,
+    unique,
     views,
 )
 from .contrib import CONTRIB_LOWERINGS
@@ -102,6 +103,7 @@ LOWERINGS = RuleSet.of(
     recurrent,
     reductions,
     sorting,
+    unique,
     views,
     layout,
     positions,
