@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 EXTRAS ?= dev
-LOWER_BOUNDS = $(subst >=,==,$(shell $(PYTHON) -c \
-	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])"))
+LOWER_BOUNDS = $(subst >=,==,$(shell $(PYTHON) -c "import tomllib; \
+	print(*(each.split(',')[0] for each in tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies']))"))
 # No extra can hold these two: pnnx would bring in torch, and OpenCV 4 would replace OpenCV 5.
 INSTALL_ALONE = $(BIN)/python -m pip install --quiet --no-deps
 OPENCV4 = opencv-python-headless>=4.10,<5
