@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from .._analysis.summary import summarize
-from .._base.errors import PLEASE_REPORT, VerificationError
+from .._base.errors import PLEASE_REPORT, OnnxfoldError, VerificationError
 from .._base.options import Options
 from .._graph import Model, is_custom, use_custom_nodes
 from .._report.results import Verification
@@ -54,13 +54,20 @@ class Simplification:
         self._verifier: Verifier | None = None
 
     def run(self) -> None:
-        self.model, self.journal = self._attempt(())
-        if not self.options.verify:
-            return
+        with ExitStack() as background:
+            if self.options.verify:
+                with suppress(OnnxfoldError):  # it comes again, after any from simplifying
+                    background.enter_context(self.verifier(self._edge_cases()).running_ahead())
+            self.model, self.journal = self._attempt(())
+            if self.options.verify:
+                self._verify()
+
+    def _verify(self) -> None:
         from .edited import with_old_lengths
 
         self._progress("Verifying")
         verifier = self.verifier(self._edge_cases())
+        verifier.edge_cases -= self._edge_cases_given_up()
         self.verification = verifier.check(self.model)
         while self.verification.verdict == "differs":
             self._undo_culprit(verifier)
@@ -130,14 +137,22 @@ class Simplification:
         from .._verify.inputs.samples import EdgeCase
 
         options, edge_cases = self.options, set(EdgeCase)
-        # With allowzero, onnxruntime takes a 0 beside a -1, which ONNX forbids. Without, it cannot.
-        is_stricter = any(step.name == "reshape-without-allowzero" for step in self.journal.steps)
-        if is_stricter or options.allow_empty is False:
+        if options.allow_empty is False:
             edge_cases.remove(EdgeCase.EMPTY)
         # A lowering may sum by a product of matrices, which spreads a NaN along the whole axis.
-        if options.has_target or options.lower or self.model.opset < self.before.opset:
+        if options.has_target or options.lower:
             edge_cases.remove(EdgeCase.NAN)
         return edge_cases
+
+    def _edge_cases_given_up(self) -> set["EdgeCase"]:
+        """Name the kinds on which the result need not agree after all, given its rewrites."""
+        from .._verify.inputs.samples import EdgeCase
+
+        given_up = {EdgeCase.NAN} if self.model.opset < self.before.opset else set()
+        # With allowzero, onnxruntime takes a 0 beside a -1, which ONNX forbids. Without, it cannot.
+        if any(step.name == "reshape-without-allowzero" for step in self.journal.steps):
+            given_up.add(EdgeCase.EMPTY)
+        return given_up
 
     def _check_replacements(self, verifier: "Verifier") -> None:
         from .._verify.judging.reference import Reference

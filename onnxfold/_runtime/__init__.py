@@ -1,5 +1,6 @@
 """Running models in onnxruntime, and any code in a child process. Heavy imports wait for use."""
 
+from .background import Background
 from .evaluator import EvaluatorSession
 from .isolation import IsolatedSession
 from .opsets import newest_opset
@@ -8,6 +9,7 @@ from .worker import Worker, WorkerError
 
 __all__ = [
     "CRASH_ON_EMPTY",
+    "Background",
     "EvaluatorSession",
     "IsolatedSession",
     "RunError",

@@ -1,6 +1,7 @@
 """Choosing what to run, and on what, to hold a simplified model to its original."""
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,8 @@ from .._report.results import Verification
 from .._report.wording import some
 from .._runtime import RunError, RunTimeoutError
 from .._shapes import Propagator
-from .inputs.samples import EdgeCase, Sampler
+from .head_start import HeadStart
+from .inputs.samples import EdgeCase, Sample, Sampler
 from .inputs.shared_names import SharedNames
 from .inputs.size_plan import NoSamplesError
 from .judging.forcing import check_forced
@@ -20,7 +22,7 @@ from .judging.tolerances import Tolerance
 from .judging.unknown_ops import check_around_unknown_ops, unknown_ops
 from .judging.verdict import Judge, labels
 from .running.copies import has_bfloat16, with_same_outputs, without_custom_nodes
-from .running.coverage import Site, unreached
+from .running.coverage import Site, sites_of, unreached
 from .running.heavy_models import is_heavy
 from .running.runnable import Adapter, Runnable, load_error
 
@@ -42,18 +44,35 @@ class Verifier:
 
         The file is run where it can be, since none of our code has touched it.
         """
-        self._original, self._libraries, self._edge_cases = original, options.custom_ops, edge_cases
+        self._original, self._libraries = original, options.custom_ops
+        self.edge_cases = set(edge_cases)  # some may still be taken out, until the first check
         self.tolerance = Tolerance(options.rtol, options.atol)
         self.kernels_run: set[str] = set()  # the ops of users' custom nodes that ran as they are
         self._as_given = Runnable(original, self._libraries, file, adapter)
-        if self._as_given.runs_file:
-            self._as_given.preload()
+        self._head_start: HeadStart | None = None
         shared_names = SharedNames(original, options.max_dim)
         facts = Propagator(original, allow_empty=False, trust_names=True, max_dim=options.max_dim)
         facts.infer_graph(original.graph)
         self._cannot_run = facts.cannot_run
         self.sampler = Sampler(original, facts.context.matches, shared_names, options)
         seal(original)
+
+    @contextmanager
+    def running_ahead(self) -> Iterator[None]:
+        """Run the original in the background meanwhile, in the first way that would be tried."""
+        original = next(self._ways_to_run(), None)
+        if original and not original.in_evaluator:
+            with suppress(NoSamplesError):
+                self._head_start = HeadStart(original, self._samples(), self._sites())
+        try:
+            yield
+        finally:
+            self._stop_running_ahead()
+
+    def _stop_running_ahead(self) -> None:
+        if self._head_start:
+            self._head_start.close()
+        self._head_start = None
 
     def check(self, candidate: Model, file: Path | bytes | None = None) -> Verification:
         """Give the verdict on a sealed model, or on the file that it was read from."""
@@ -118,6 +137,7 @@ class Verifier:
                     return error
                 if not original.in_evaluator:
                     failure = error
+            self._stop_running_ahead()
         return failure
 
     def _ways_to_run(self) -> Iterator[Runnable]:
@@ -129,7 +149,6 @@ class Verifier:
         can_be_fed = all(value.fact.dtype != dtypes.BFLOAT16 for value in interface)
         if can_be_fed and self._as_given.runs_file:
             yield self._as_given
-        self._as_given.close()
         if is_known:
             forget_inner_shapes(model)
         if can_be_fed:
@@ -141,12 +160,20 @@ class Verifier:
 
     def _run_original(self, original: Runnable) -> Reference:
         """The edge cases vary the first sample, or another if the original refuses that one."""
-        sampler, first = self.sampler, self.sampler.planned[0]
-        samples = [*sampler.planned, *sampler.edge_cases(self._edge_cases, first)]
-        reference = Reference(original, samples, sampler.fallbacks())
-        if (base := reference.first_run) and base is not first and not is_heavy(self._original):
-            reference.extend(sampler.edge_cases(self._edge_cases, base))
+        samples = self._samples()
+        known = self._head_start.outcomes(samples) if self._head_start else ()
+        reference = Reference(original, samples, self.sampler.fallbacks(), known)
+        base = reference.first_run
+        if base and base is not samples[0] and not is_heavy(self._original):
+            reference.extend(self.sampler.edge_cases(self.edge_cases, base))
         return reference
+
+    def _samples(self) -> list[Sample]:
+        planned = self.sampler.planned
+        return [*planned, *self.sampler.edge_cases(self.edge_cases, planned[0])]
+
+    def _sites(self) -> list[Site]:
+        return sites_of(self._original, self._cannot_run)
 
     def _compare(self, reference: Reference, other: Runnable) -> Verification:
         """Compare on the samples, and then with both models forced into what those missed."""
@@ -178,7 +205,8 @@ class Verifier:
     @cached_property
     def _unreached(self) -> list[Site]:
         assert isinstance(self.reference, Reference)
-        return unreached(self.reference.original, self.reference.feeds, self._cannot_run)
+        counted, sites = self._head_start.coverage() if self._head_start else (0, self._sites())
+        return unreached(self.reference.original, self.reference.feeds[counted:], sites)
 
     def _how_they_ran(self, reference: Reference, other: Runnable) -> Iterator[str]:
         original = reference.original

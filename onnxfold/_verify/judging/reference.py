@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..._dims import Source
 from ..._graph import Array
 from ..._runtime import RunError, RunTimeoutError
 from ..inputs.samples import EdgeCase, Fallback, Sample
-from ..running.runnable import Outputs, Runnable
+from ..running.runnable import Outcome, Outputs, Runnable
 from .gaps import arrays_in, is_float
 
 _ENOUGH_RUNS = 3
@@ -41,10 +42,18 @@ class Reference:
     """The examples that other models are held to."""
 
     def __init__(
-        self, original: Runnable, planned: Sequence[Sample], fallbacks: Iterable[Fallback] = ()
+        self,
+        original: Runnable,
+        planned: Sequence[Sample],
+        fallbacks: Iterable[Fallback] = (),
+        known: Sequence[Outcome] = (),
     ) -> None:
-        """Run the planned samples, and then fallbacks until there is enough. Raises RunError."""
+        """Run the planned samples, and then fallbacks until there is enough. Raises RunError.
+
+        `known` are the outcomes for the first samples, which then need no run.
+        """
         self.original, self.names = original, original.output_names
+        self.outcomes: list[Outcome] = []  # of all samples, in order
         self.examples: list[Example] = []
         self.edge_cases: dict[EdgeCase, Example] = {}  # they test rewrites, and are not typical
         self.first_run: Sample | None = None
@@ -54,7 +63,7 @@ class Reference:
         usual = [sample for sample in planned if not sample.edge_case]
         self._settings_left = {sample.setting for sample in usual}
         with closing(original):
-            if self._run(planned):
+            if self._run(planned, known):
                 self._run(self._needed(fallbacks, min(len(usual) or 2, _ENOUGH_RUNS)))
         if not self.examples:
             raise NoRunError(self.refusals) from self.refusals[-1][1]
@@ -80,17 +89,19 @@ class Reference:
     def proves_nothing(self) -> bool:
         return self.silent_outputs() == self.names
 
-    def _run(self, samples: Iterable[Sample]) -> bool:
+    def _run(self, samples: Iterable[Sample], known: Sequence[Outcome] = ()) -> bool:
         """Return whether it is any use running more."""
-        started: list[Sample] = []
+        pending = iter(samples)
+        started = list(islice(pending, len(known)))
 
         def feeds() -> Iterator[Feed]:
-            for sample in samples:
+            for sample in pending:
                 started.append(sample)
                 yield sample.feed
 
-        for index, outcome in enumerate(self.original.outcomes(feeds())):
+        for index, outcome in enumerate(chain(known, self.original.outcomes(feeds()))):
             sample = started[index]
+            self.outcomes.append(outcome)
             if sample.edge_case:
                 if not isinstance(outcome, RunError):
                     self.edge_cases[sample.edge_case] = Example(sample.feed, outcome, sample.label)

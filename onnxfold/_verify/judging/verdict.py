@@ -9,7 +9,7 @@ from typing import Literal
 from ..._graph import Model, dtypes
 from ..._report.results import OutputGap, Verification
 from ..._report.wording import counted, quoted
-from ..._runtime import RunError
+from ..._runtime import Background, RunError
 from ..inputs.samples import EdgeCase, Sample
 from ..running.heavy_models import is_heavy
 from ..running.runnable import Outputs, Runnable
@@ -50,6 +50,11 @@ class Judge:
     def _decide(self, other: Runnable, gaps: Gaps, doubtful: Gaps) -> Verification:
         """A model is verified if rounding explains every miss, and some output is evidence."""
         misses = misses_in(gaps)
+        wide = [miss for miss in misses if not self._is_slight(miss)]
+        feeds = [example.feed for example in examples_of(wide)]
+        by_parts = partial(compare_parts, self._original, other.model, feeds, self._tolerance)
+        # The parts take as long as the perturbed runs, and need nothing from them.
+        ahead = Background(lambda: [by_parts()]) if wide else None
         if unexplained := self._unexplained(misses):
             return self._differs(gaps, unexplained[0])
         sensitive = {miss.output for miss in misses}
@@ -59,9 +64,8 @@ class Judge:
         reason = f"The outputs agree on {counted(len(gaps), 'input')}."
         moved = quoted(sorted({self._reference.names[output] for output in sensitive}))
         excuse = f"{moved} moved no more than rounding moves the original's"
-        if wide := [miss for miss in misses if not self._is_slight(miss)]:
-            feeds = [example.feed for example in examples_of(wide)]
-            parts = compare_parts(self._original, other.model, feeds, self._tolerance)
+        if ahead:
+            parts = ahead.next_result() or by_parts()
             if parts == "differ":
                 return self._differs(gaps, wide[0])
             if parts == "unclear":

@@ -36,15 +36,18 @@ class Site(NamedTuple):
         return f"the {side} branch of {self.node}"
 
 
-def unreached(
-    original: Runnable, feeds: Sequence[Feed], cannot_run: Container[Graph]
-) -> list[Site]:
-    """Return the sites that could be reached, as far as the facts know, but that no feed did."""
-    model = original.model
-    selections = [node for node in model.graph if _selects_from_data(node)]
-    sites = [*map(Site, selections), *_open_subgraphs(model.graph, cannot_run)]
-    if not sites:
-        return []
+def sites_of(model: Model, cannot_run: Container[Graph]) -> list[Site]:
+    """List the sites that could be reached, as far as the facts know."""
+    selections = filter(_selects_from_data, model.graph)
+    return [*map(Site, selections), *_open_subgraphs(model.graph, cannot_run)]
+
+
+def unreached(original: Runnable, feeds: Sequence[Feed], sites: Sequence[Site]) -> list[Site]:
+    """Return those of the sites that no feed reaches."""
+    model, sites = original.model, list(sites)
+    if not (sites and feeds):
+        return sites
+    selections = [site.node for site in sites if site.graph is None]
     graphs = list(model.graph.graphs())
 
     def is_reached(site: Site, entries: Mapping[Graph | None, float], sizes: list[int]) -> bool:

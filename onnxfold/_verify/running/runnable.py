@@ -17,6 +17,7 @@ from .copies import cut, in_float32, signed_weights, with_unsigned_weights, with
 from .heavy_models import is_heavy, read_weights, slices_of, weight_bytes, with_weights_as_inputs
 
 Outputs = list[Any]
+Outcome = Outputs | RunError
 Run = Callable[[Feed], Outputs]
 
 _SECONDS, _LOOP_SECONDS = 120.0, 10.0  # for one run; a Loop may never end on generated inputs
@@ -90,7 +91,7 @@ class Runnable:
         outputs = {f"inner:{index}": value for index, value in enumerate(values)}
         return self.with_model(cut(self.model, outputs)).run(feeds)
 
-    def outcomes(self, feeds: Iterable[Feed]) -> Iterator[Outputs | RunError]:
+    def outcomes(self, feeds: Iterable[Feed]) -> Iterator[Outcome]:
         """Yield the outputs or the error for each feed. The model stays loaded until `close`.
 
         Raises RunError only if the model does not load.
@@ -136,9 +137,7 @@ class Runnable:
             engine=EvaluatorSession if self.in_evaluator else Session,
         )
 
-    def _whole(
-        self, feeds: Iterable[Feed], weights: Mapping[str, Tensor]
-    ) -> Iterator[Outputs | RunError]:
+    def _whole(self, feeds: Iterable[Feed], weights: Mapping[str, Tensor]) -> Iterator[Outcome]:
         size = weight_bytes(self.model) + sum(tensor.nbytes for tensor in weights.values())
         seconds = round((_LOOP_SECONDS if self.has_loops else _SECONDS) + size / _BYTES_PER_SECOND)
         for feed in feeds:
@@ -148,14 +147,14 @@ class Runnable:
             if self.adapter and self.runs_file:
                 run = self.adapter(run)
             try:
-                outcome: Outputs | RunError = run(feed)
+                outcome: Outcome = run(feed)
             except RunError as error:
                 outcome = error
             if self.is_random:  # random ops would go on from their last draw
                 self.close()
             yield outcome
 
-    def _in_slices(self, feeds: list[Feed]) -> list[Outputs | RunError]:
+    def _in_slices(self, feeds: list[Feed]) -> list[Outcome]:
         model, failures = self._as_run, dict[int, RunError]()
         known = {
             index: {value: feed[value.name] for value in model.inputs}
