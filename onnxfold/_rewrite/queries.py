@@ -3,8 +3,20 @@
 from collections.abc import Iterator
 
 from .._dims import Source
-from .._graph import Graph, Node, Tensor, Unknown, Value, dtypes, is_random, reachable, softmax_axes
-from .._graph.op_kinds import COMMUTATIVE_OPS, MOVING_OPS, QUANTIZATION_OPS
+from .._graph import (
+    Graph,
+    Node,
+    Tensor,
+    Unknown,
+    Value,
+    behind,
+    downstream,
+    dtypes,
+    is_random,
+    reachable,
+    softmax_axes,
+)
+from .._graph.op_kinds import COMMUTATIVE_OPS, ELEMENTWISE_OPS, MOVING_OPS, QUANTIZATION_OPS
 
 
 def scalar(value: Value | None) -> float | None:
@@ -74,6 +86,26 @@ def only_user(value: Value, *ops: str) -> Node | None:
 def is_quantized(layer: Node) -> bool:
     """Say whether it reads a quantised value. Runtimes find such layers by the ops around them."""
     return any(value.producer and value.producer.op in QUANTIZATION_OPS for value in layer.inputs)
+
+
+def is_made_whole(value: Value) -> bool:
+    """Say whether the value is soon rounded or matched, where its last bit can change much."""
+
+    def rounds(node: Node) -> bool:
+        if node.op == "Cast":
+            return node.attribute("to") in dtypes.INTEGER_RANGES
+        return node.op in ("Ceil", "Equal", "Floor", "Mod", "Round")
+
+    def passes_on(node: Node) -> bool:
+        computed = [each for each in node.inputs if each.tensor is None and not each.absent]
+        return node.op in MOVING_OPS or (node.op in ELEMENTWISE_OPS and len(computed) == 1)
+
+    return any(rounds(user) for each in downstream([value], passes_on) for user in each.users)
+
+
+def is_rounded(value: Value) -> bool:
+    """Say whether the value holds the levels of a quantiser that is written in floats."""
+    return behind(value, ("Add", "Clip", "Max", "Min", "Sub")).made_by("Round") is not None
 
 
 def is_over_last_axis(softmax: Node, opset: int) -> bool:

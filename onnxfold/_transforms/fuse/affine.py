@@ -9,7 +9,7 @@ from ..._graph import Array, Node, Unknown, Value, bounded_recursion, dtypes, in
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Pattern, Var, op, rewrite
-from ..._rewrite.queries import either_order, is_quantized
+from ..._rewrite.queries import either_order, is_made_whole, is_quantized
 from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from ..._shapes import permutation
@@ -37,6 +37,12 @@ def of_batch_norm(node: Node) -> Affine:
     with np.errstate(all="ignore"):
         scale = gain / np.sqrt(variance + node.attribute("epsilon"))
         return Affine(scale, bias - mean * scale)
+
+
+def check_not_rounded(b: Patch, result: Value) -> None:
+    """Decline a rewrite that changes the last bit of a result which is then rounded."""
+    if is_made_whole(result):
+        b.decline("the result is rounded, as by a quantiser in floats, so its last bit counts")
 
 
 def of_step(node: Node, numbers: Array) -> Affine:
@@ -75,6 +81,7 @@ def fuse_scale_and_shift(b: Patch, weighted: Value, constant: Value) -> Value | 
     if layer.output.fact.dims != node.output.fact.dims:
         return None
     affine = of_step(node, _along_channels(constant, layer))
+    check_not_rounded(b, node.output)
     with np.errstate(all="ignore"):
         if _bias_dwarfs_float16_weights(layer, affine):
             b.decline(_FLOAT16_CANCELS)
@@ -93,6 +100,7 @@ def fuse_distant_affine(b: Patch, node: Node) -> Value | None:
             shape = padded_shape(constant, data.fact.rank)
             axes = [axis for axis, size in enumerate(shape) if size != 1]
             if len(axes) == 1 and data.fact.dims == node.output.fact.dims:
+                check_not_rounded(b, node.output)
                 numbers = constant.constant.array().astype(np.float64).ravel()
                 return _with_affine(b, data, axes[0], of_step(node, numbers))
     return None

@@ -7,10 +7,10 @@ from ..._graph import Array, Node, Unknown, Value, bounded_recursion, dtypes, in
 from ..._graph.op_kinds import VIEW_OPS
 from ..._rewrite.patch import Patch
 from ..._rewrite.patterns import Constant, Number, Pattern, Var, op, rewrite
-from ..._rewrite.queries import either_order, only_user, with_scalar
+from ..._rewrite.queries import either_order, is_rounded, only_user, with_scalar
 from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
-from .affine import WEIGHTED_OPS, Affine, absorb, finite_weight, scaled_weight
+from .affine import WEIGHTED_OPS, Affine, absorb, check_not_rounded, finite_weight, scaled_weight
 
 MAX_FACTOR = 2.0**12  # factors within it cannot push ordinary values out of float32's range
 MAX_SHIFT = 2.0**4  # after a larger one, the sums would cancel and lose digits
@@ -38,7 +38,9 @@ def _movable_factor(node: Node, number: float, data: Value) -> float:
 @rule("Mul", "Div")
 def fuse_distant_scale(b: Patch, node: Node) -> Value | None:
     """A constant factor, such as attention's, is folded back through reshaping into the weights."""
-    return _with_factor(b, *_scaling(node))
+    data, factor = _scaling(node)
+    check_not_rounded(b, node.output)
+    return _with_factor(b, data, factor)
 
 
 @bounded_recursion
@@ -75,6 +77,7 @@ def merge_constant_factors(
     """A number and another constant factor in a row are one factor."""
     step = by_number.node if by_number else b.node
     factor = _movable_factor(step, number.number, x)
+    check_not_rounded(b, b.node.output)
     return b.Mul(x, scaled_weight(b, constant, np.array(factor)))
 
 
@@ -83,6 +86,7 @@ def merge_operand_scales(b: Patch) -> Value | None:
     """Constant factors on both sides of a MatMul are one factor on one side."""
     left, first = _scaling(b.node.inputs[0].node)
     right, second = _scaling(b.node.inputs[1].node)
+    check_not_rounded(b, b.node.output)
     return b.remake(b.node, b.Mul(left, first * second), right).output
 
 
@@ -98,6 +102,7 @@ def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
     numbers = _for_each_tap(operand, node)
     if data.fact.dims != step.output.fact.dims:
         return None
+    check_not_quantized(b, data)
     if data.made_by("Mul") and (numbers == 0.5).all():
         b.decline("the factor may end a Gelu, which runtimes find by it")
     if step.op in ("Mul", "Div"):
@@ -112,6 +117,13 @@ def fuse_input_scale(b: Patch, data: Value, operand: Value) -> Value | None:
     old = bias.constant.array() if bias else 0
     total = old + shifts if step.op == "Add" else old - shifts
     return b.remake(node, data, weight, finite_weight(b, total, bias or weight, "_bias")).output
+
+
+def check_not_quantized(b: Patch, data: Value) -> None:
+    """Decline to change a layer between quantisers in floats, where a last bit can tip a level."""
+    if is_rounded(data):
+        b.decline("the data are the levels of a quantiser")
+    check_not_rounded(b, b.node.output)
 
 
 def _for_each_tap(operand: Value, conv: Node) -> Array:

@@ -22,7 +22,7 @@ from ..._rewrite.queries import either_order, only_user
 from ..._rewrite.reshaping import padded_shape
 from ..._rewrite.rules import rule
 from .affine import STEP_OPS, Affine, finite_weight, of_step, scaled_weight
-from .scales import MAX_FACTOR, MAX_SHIFT
+from .scales import MAX_FACTOR, MAX_SHIFT, check_not_quantized
 
 _MAX_LOSS = 64  # how many times smaller a shift may be than one that it is added to
 # For these, the last bit of an input can make a whole step, an infinity or a NaN.
@@ -131,6 +131,7 @@ def fuse_step_into_product(
     start = next(v for v in earlier[0][0].inputs if not v.tensor) if earlier else data
     if start.made_by("Div", "Mul"):
         b.decline("the step may end a normalisation or a Gelu, which runtimes find by it")
+    check_not_quantized(b, data)
     scale, shift = map(np.ravel, _movable(step.node, constant))
     is_transposed = node.attribute("transB")
     if step.node.op in ("Mul", "Div"):

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._graph import Node, Value, dtypes, operand
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import scalar, with_scalar
+from ..._rewrite.queries import is_made_whole, scalar, with_scalar
 from ..._rewrite.rules import lowering
-from .formulas import decomposition, float_limits, is_made_whole, negated
+from .formulas import decomposition, float_limits, negated
 
 
 @decomposition("Sub")

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._graph import Node, Unknown, Value, ancestors, downstream, dtypes
-from ..._graph.op_kinds import ELEMENTWISE_OPS, MOVING_OPS
+from ..._graph import Node, Unknown, Value, ancestors, dtypes
 from ..._rewrite.patch import Patch
 from ..._rewrite.rules import Rule, lowering
 
@@ -60,18 +59,3 @@ def odd_polynomial(b: Patch, x: Value, factors: Sequence[float]) -> Value:
     for factor in reversed(factors[:-2]):
         total = b.Add(b.Mul(total, square), factor)
     return b.Mul(total, x)
-
-
-def is_made_whole(value: Value) -> bool:
-    """Say whether the value is soon rounded or matched, where its last bit can change much."""
-
-    def rounds(node: Node) -> bool:
-        if node.op == "Cast":
-            return node.attribute("to") in dtypes.INTEGER_RANGES
-        return node.op in ("Ceil", "Equal", "Floor", "Mod", "Round")
-
-    def passes_on(node: Node) -> bool:
-        computed = [each for each in node.inputs if each.tensor is None and not each.absent]
-        return node.op in MOVING_OPS or (node.op in ELEMENTWISE_OPS and len(computed) == 1)
-
-    return any(rounds(user) for each in downstream([value], passes_on) for user in each.users)

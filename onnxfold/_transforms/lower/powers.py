@@ -6,9 +6,9 @@ import numpy as np
 
 from ..._graph import Node, Value, dtypes
 from ..._rewrite.patch import Patch
-from ..._rewrite.queries import scalar
+from ..._rewrite.queries import is_made_whole, scalar
 from ..._rewrite.rules import lowering
-from .formulas import decomposition, float_limits, is_made_whole, widened
+from .formulas import decomposition, float_limits, widened
 
 _MAX_EXPONENT = 64  # the rounding error of the products grows with it
 

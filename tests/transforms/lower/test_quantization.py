@@ -1,6 +1,6 @@
 import numpy as np
 from cases import hit, miss
-from helpers import graph
+from helpers import checked, graph, model_of
 from onnx.reference import ReferenceEvaluator
 from transforms.lower.contrib.models import (
     QUANTIZED,
@@ -169,3 +169,13 @@ CASES = [
         graph("uint8[2,K] x, uint8[K,2] w", "y = MatMulInteger(x, w)")),
 ]
 # fmt: on
+
+
+def test_tidying_up_moves_no_scale_of_a_quantiser():
+    """A scale that goes into the weights changes the last bit, which can tip a level."""
+    body = """a = QuantizeLinear(x, 0.07) b = DequantizeLinear(a, 0.07) c = Conv(b, w)
+        d = QuantizeLinear(c, 0.3) e = DequantizeLinear(d, 0.3)
+        f = QuantizeLinear(e, 0.2) y = DequantizeLinear(f, 0.2)"""
+    model = model_of("float[1,2,64] x", body, w=(2, 2, 1))
+    counts = checked(model, lower=["QuantizeLinear", "DequantizeLinear"]).report.after.ops
+    assert (counts["Div"], counts["Round"], counts["Mul"]) == (3, 3, 3)
