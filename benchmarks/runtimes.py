@@ -22,55 +22,51 @@ from .processes import command, measure
 
 RUNTIMES = (
     *("openvino", "opencv", "mnn", "tensorrt-rtx", "tract", "tvm", "opencv4", "ncnn"),
-    "old-opencv",
+    "old-onnxruntime",
 )
-OLD_OPENCV = "4.6.0.66"  # Debian 12's, for which there is no table
+_OLD_PACKAGES = ("numpy<2", "onnxruntime==1.16.3")  # for which there is no table
 _TOLERANCE = Tolerance(default=2e-4)
 _SECONDS = 900
 
 
 def print_counts(names: Sequence[str]) -> None:
-    """Print a row for each runtime, and then the pairs that fail with a target."""
-    print("| Runtime | onnxsim | onnxfold | `--target`, table alone | `--target` |")
-    print("|---|--:|--:|--:|--:|")
+    """Print a row for each runtime, with the models that fail there with a target."""
+    print(f"| Runtime, of {len(ZOO)} models | onnxsim | onnxfold | with a target | which fail |")
+    print("|---|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        folder, failed = Path(scratch), []
+        folder = Path(scratch)
         plain = [_written(folder / tool, tool) for tool in ("onnxsim", "onnxfold")]
-        for name, runtime, table, trial in _runtimes(names):
-            forecast = _written(folder / name / "table", "onnxfold", *table)
-            tried = _written(folder / name / "tried", "onnxfold, verifying", *trial)
+        for name, runtime, flags in _runtimes(names):
+            fitted = _written(folder / name, "onnxfold, verifying", *flags)
             with runtime:
                 works = [
                     {model for model, path in results.items() if _runs(runtime, model, path)}
-                    for results in (*plain, forecast, tried)
+                    for results in (*plain, fitted)
                 ]
             counts = " | ".join(str(len(each)) for each in works)
-            print(f"| {name} {runtime.version} | {counts} |", flush=True)
-            failed += [f"{model.stem} on {name}" for model in ZOO if model not in works[-1]]
-    print(f"\nOf {len(ZOO)} models. These fail with a target: {', '.join(failed)}.")
+            failed = ", ".join(model.stem for model in ZOO if model not in works[-1])
+            print(f"| {name} {runtime.version or ''} | {counts} | {failed} |", flush=True)
 
 
-def _runtimes(names: Sequence[str]) -> Iterator[tuple[str, Runtime, list[str], list[str]]]:
-    """Yield each runtime that is installed, with the flags for its table and for a trial."""
+def _runtimes(names: Sequence[str]) -> Iterator[tuple[str, Runtime, list[str]]]:
+    """Yield each runtime that is installed, with the flags that make it the target."""
     for name in names:
-        if name == "old-opencv":
-            words = [sys.executable, str(Path(__file__).with_name("old_opencv.py")), _old_opencv()]
-            table = ["--target", "opencv4"]
-            trial = [*table, "--target-command", shlex.join(words)]
-            yield f"opencv-{OLD_OPENCV}", Runtime(Command(words, CACHE)), table, trial
+        if name == "old-onnxruntime":
+            script = Path(__file__).with_name("old_onnxruntime.py")
+            words = [sys.executable, str(script), _old_packages()]
+            yield name, Runtime(Command(words, CACHE)), ["--target-command", shlex.join(words)]
             continue
         try:
-            yield name, Runtime(name), ["--target", name], ["--target", name]
+            yield name, Runtime(name), ["--target", name]
         except OptionError as error:
             print(error, file=sys.stderr)
 
 
-def _old_opencv() -> str:
-    folder = CACHE / "old-opencv"
+def _old_packages() -> str:
+    folder = CACHE / "old-onnxruntime"
     if not folder.exists():
-        packages = ("numpy<2", f"opencv-python-headless=={OLD_OPENCV}")
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder]
-        subprocess.run([*pip, *packages], check=True)
+        subprocess.run([*pip, *_OLD_PACKAGES], check=True)
     return str(folder)
 
 
