@@ -134,8 +134,8 @@ class Fit:
         outline = _outline(draft.work.model)
         if before and before.verdict.failed and before.outline == outline:  # nothing was lowered
             return _Round(target, draft, before.verdict, outline)
-        lowered = {each.step.op for each in draft.work.journal.lowered}
-        verdict = self._trials.of_result(draft.work.model, draft.layout, self._examples, lowered)
+        original = draft.work.verifier().original
+        verdict = self._trials.of_result(draft.work.model, draft.layout, self._examples, original)
         return _Round(target, draft, verdict, outline)
 
     def _learn(self, last: _Round, known: Collection[TargetFile]) -> TargetFile:

@@ -1,7 +1,7 @@
 """Running a result or a part of it in the real runtime, and judging what comes out."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +61,7 @@ class Trials:
         return is_late or self.runs >= MAX_FIT_RUNS - 1
 
     def of_result(
-        self, model: Model, layout: Layout, examples: Sequence[Example], lowered: Collection[str]
+        self, model: Model, layout: Layout, examples: Sequence[Example], original: Model
     ) -> Verdict:
         """Hold the result, laid out as it will be written, to the original's outputs."""
         feeds = [{value.name: each.feed[value.name] for value in model.inputs} for each in examples]
@@ -72,7 +72,8 @@ class Trials:
         self._deadline = self._deadline or time.monotonic() + MAX_FIT_SECONDS
         if outcome.stage != "ran":
             return replace(_unfinished(outcome), example=examples[len(outcome.outputs)])
-        tolerance = self._tolerance(model.graph.walk(), lowered)
+        # A quantiser rounds as much when it is lowered to floats.
+        tolerance = self._tolerance([*model.graph.walk(), *original.graph.walk()])
         names = [output.name for output in model.graph.declared_outputs]
         for example, actual in zip(examples, outcome.outputs, strict=True):
             gaps = _gaps(example.outputs, actual, [tolerance] * len(names))
@@ -129,9 +130,9 @@ class Trials:
             self.runtime.stop()
         return outcome
 
-    def _tolerance(self, nodes: Iterable[Node], lowered: Collection[str] = ()) -> Tolerance:
+    def _tolerance(self, nodes: Iterable[Node]) -> Tolerance:
         given = Tolerance(self._options.rtol, self._options.atol)
-        return given.with_rtol_for_both(otherwise=in_target(list(nodes), lowered))
+        return given.with_rtol_for_both(otherwise=in_target(list(nodes)))
 
 
 def _unfinished(outcome: Outcome) -> Verdict:

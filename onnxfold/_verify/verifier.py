@@ -44,7 +44,7 @@ class Verifier:
 
         The file is run where it can be, since none of our code has touched it.
         """
-        self._original, self._libraries = original, options.custom_ops
+        self.original, self._libraries = original, options.custom_ops
         self.edge_cases = set(edge_cases)  # some may still be taken out, until the first check
         self.tolerance = Tolerance(options.rtol, options.atol)
         self.kernels_run: set[str] = set()  # the ops of users' custom nodes that ran as they are
@@ -142,7 +142,7 @@ class Verifier:
 
     def _ways_to_run(self) -> Iterator[Runnable]:
         """Yield the ways to run the original, the most faithful first."""
-        model, is_narrow = self._original, has_bfloat16(self._original)
+        model, is_narrow = self.original, has_bfloat16(self.original)
         plain, is_known = self._as_given.with_model(model), not unknown_ops(model)
         # numpy can neither give bfloat16 to onnxruntime nor take it back.
         interface = (*model.inputs, *model.graph.outputs)
@@ -164,7 +164,7 @@ class Verifier:
         known = self._head_start.outcomes(samples) if self._head_start else ()
         reference = Reference(original, samples, self.sampler.fallbacks(), known)
         base = reference.first_run
-        if base and base is not samples[0] and not is_heavy(self._original):
+        if base and base is not samples[0] and not is_heavy(self.original):
             reference.extend(self.sampler.edge_cases(self.edge_cases, base))
         return reference
 
@@ -173,7 +173,7 @@ class Verifier:
         return [*planned, *self.sampler.edge_cases(self.edge_cases, planned[0])]
 
     def _sites(self) -> list[Site]:
-        return sites_of(self._original, self._cannot_run)
+        return sites_of(self.original, self._cannot_run)
 
     def _compare(self, reference: Reference, other: Runnable) -> Verification:
         """Compare on the samples, and then with both models forced into what those missed."""
@@ -214,7 +214,7 @@ class Verifier:
             yield f"The original refused {len(reference.refusals)} more: {reference.refusals[0][1]}"
         if original.adapter and original.runs_file:
             yield original.adapter.sentence
-        if self._original.repairs and not original.runs_file:
+        if self.original.repairs and not original.runs_file:
             yield "The original was run after its repairs."
         if original.in_float32:
             yield "Both ran in float32, with each result rounded to bfloat16."
@@ -230,17 +230,17 @@ class Verifier:
             return Verification("not verified", reason, refused=refused)
         if isinstance(error, NoSamplesError):
             return Verification("not verified", f"No input was tried, as {error}.")
-        if unknown_ops(self._original):
+        if unknown_ops(self.original):
             return check_around_unknown_ops(self._as_given, candidate, self.sampler, self.tolerance)
         return Verification("not verified", f"onnxruntime cannot load the original: {error}")
 
     @cached_property
     def _original_loads(self) -> bool:
         """Our reading of it is tried first, since a heavy file takes all its size to load."""
-        error, file = load_error(self._original, self._libraries), self._as_given.file
+        error, file = load_error(self.original, self._libraries), self._as_given.file
         if error is None or file is None:
             return error is None
-        lacks_kernels = error.is_unsupported or bool(unknown_ops(self._original))
-        if lacks_kernels and is_heavy(self._original):
+        lacks_kernels = error.is_unsupported or bool(unknown_ops(self.original))
+        if lacks_kernels and is_heavy(self.original):
             return False
         return load_error(file, self._libraries) is None

@@ -49,3 +49,16 @@ def test_a_node_inside_a_loop_is_found_and_lowered_there():
     runtime = StandIn(lambda _, graph: any(each.op_type == "HardSwish" for each in walk(graph)))
     trial = fitted(model_of("float[2,3] x, int64 n", body), runtime).report.trial
     assert (trial.verdict, trial.learnt) == ("agrees", ("deny HardSwish",))
+
+
+def test_a_level_that_tips_in_floats_is_not_blamed_either():
+    model = model_of("float[8,32] x", "m = Mul(x, 9.0)  r = Round(m)  c = Cos(r)  y = Sin(c)")
+
+    def runtime(path, inputs):
+        outputs = StandIn(miscomputes=follows("Sin", "Cos"))(path, inputs)
+        for array in (each for each in outputs.values() if (each == each.round()).all()):
+            array.flat[0] += 1
+        return outputs
+
+    blockers = fitted(model, runtime, keep=["Cos", "Sin", "Round"]).report.blockers
+    assert [each.op for each in blockers if each.sure] == ["Sin"]

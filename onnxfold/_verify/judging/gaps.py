@@ -73,9 +73,15 @@ def is_far_off(expected: Any, gap: Gap, to_explain: float) -> bool:
 
     `to_explain` is the share by which the model's output is off.
     """
-    is_whole = isinstance(expected, np.ndarray) and expected.dtype.kind in "iu"
-    tips = is_whole and gap.largest <= 1 and gap.typical < TIPPED
+    tips = gap.largest <= 1 and gap.typical < TIPPED and _holds_levels(expected)
     return not (gap.is_close or tips) and gap.share * MAX_GROWTH >= to_explain
+
+
+def _holds_levels(output: Any) -> bool:
+    """Say whether it has integers, or whole floats that are more than a mask."""
+    if is_float(output):
+        return bool((output == output.round()).all() and (abs(output) > 1).any())
+    return isinstance(output, np.ndarray) and output.dtype.kind in "iu"
 
 
 def gaps_between(

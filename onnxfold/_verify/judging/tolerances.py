@@ -1,20 +1,20 @@
 """Every number that says how far two results may be apart."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._dims import Source
 from ..._graph import Array, Model, Node, dtypes
-from ..._graph.op_kinds import QUANTIZATION_OPS
 
 BY_TYPE = {dtypes.BFLOAT16: 2e-2, dtypes.FLOAT16: 1e-2, dtypes.FLOAT: 1e-4, dtypes.DOUBLE: 1e-9}
 GROSS = 2e-2  # for a value that a user's rule replaced, if the outputs agree
 MEASURING = 2e-3  # for the single ops from which the table of a runtime is made
 # Another runtime sums in another order, and rounds quantised values the other way.
 _IN_TARGET, _QUANTIZED_IN_TARGET = 1e-3, 0.15
-_ROUNDING_OPS = {
-    *("DynamicQuantizeLinear", "QuantizeLinear"),
+_QUANTIZERS = {
+    *("DynamicQuantizeLinear", "QuantizeLinear", "QLinearConv", "QLinearMatMul"),
     *("DynamicQuantizeLSTM", "DynamicQuantizeMatMul"),
 }
 TIPPED = 0.25  # the root mean square of integers of which one in 16 is off by a level
@@ -56,15 +56,9 @@ class Tolerance(NamedTuple):
         return Tolerance(None, self.atol, otherwise if self.rtol is None else self.rtol)
 
 
-def in_target(nodes: Sequence[Node], lowered: Collection[str] = ()) -> float:
-    """Give the default for nodes that are run in another runtime than onnxruntime.
-
-    `lowered` has the ops that they stand in for. A quantiser rounds as much when it is in floats.
-    """
-    if not _ROUNDING_OPS.isdisjoint(lowered):
-        return _QUANTIZED_IN_TARGET
-    quantizers = (node for node in nodes if node.op in QUANTIZATION_OPS)
-    if any(node.output.fact.dtype not in dtypes.FLOATS for node in quantizers):
+def in_target(nodes: Sequence[Node]) -> float:
+    """Give the default for nodes that are run in another runtime than onnxruntime."""
+    if any(node.op_type in _QUANTIZERS and node.output.source == Source.DATA for node in nodes):
         return _QUANTIZED_IN_TARGET
     return BY_TYPE[dtypes.FLOAT16] if dtypes.FLOAT16 in _types_in(nodes) else _IN_TARGET
 
