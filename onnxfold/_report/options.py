@@ -26,6 +26,9 @@ def options_in_words(options: Options) -> dict[str, str]:
             given[flags[0]] = " ".join(f"{each}={_NOT_SHOWN}" for each in value)
         elif name in ("target_command", "test_data"):
             given[flags[0]] = _NOT_SHOWN
+        elif isinstance(value, Mapping):
+            sign = "=" if "=" in option.usage else ":"
+            given[flags[0]] = " ".join(f"{k}{sign}{_spelled(v, ',')}" for k, v in value.items())
         elif not (isinstance(value, TargetFile) and not (value.path or value.base)):
             given[flags[0]] = _spelled(value)
     return given
@@ -36,8 +39,6 @@ def _spelled(value: object, separator: str = " ") -> str:
         return value.path.name if value.path else str(value.base)
     if isinstance(value, os.PathLike):
         return Path(value).name
-    if isinstance(value, Mapping):
-        return " ".join(f"{key}: {_spelled(each, ',')}" for key, each in value.items())
     if isinstance(value, list | tuple):
         return separator.join(map(_spelled, value))
     return "?" if value is None else str(getattr(value, "name", value))

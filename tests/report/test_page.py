@@ -65,7 +65,7 @@ def test_the_page_names_the_model_and_the_options_but_nothing_private(tmp_path):
     ).report
     report.save(tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
-    for part in ("on resnet50.onnx", "image: 1,3,32,32", "--no-verify", "--save-target npu.toml"):
+    for part in ("on resnet50.onnx", "image:1,3,32,32", "--no-verify", "--save-target npu.toml"):
         assert part in text
     for private in ("secret", str(tmp_path), str(FIXTURES)):
         assert private not in text + str(report.to_dict())
