@@ -21,6 +21,8 @@ SIZED_BY_ONNX = frozenset(
 )
 """The ops whose sizes from onnx are tested against runs. Of others, only types and ranks count."""
 
+_WEIGHTS_AT = {"Conv": 1, "ConvInteger": 1, "ConvTranspose": 1, "QLinearConv": 3}
+
 
 def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[Fact]:
     """Ask onnx for the facts. Symbolic sizes travel as names, and are recognised after."""
@@ -49,6 +51,8 @@ def _inferred_types(
         return {}
     if not all(value.fact.dtype or value.fact.container for value in given.values()):
         return {}
+    if _crashes_onnx(node, hidden):
+        return None
     types = {
         name: _type_of(value.fact._replace(shape=None) if value in hidden else value.fact, names)
         for name, value in given.items()
@@ -67,6 +71,16 @@ def _inferred_types(
         )
     except Exception:  # each C++ exception arrives as a different type
         return None
+
+
+def _crashes_onnx(node: Node, hidden: Collection[Value]) -> bool:
+    """Find the nodes that onnx refuses since 1.23, and on which it ended the process before."""
+    seen = {index: value for index, value in enumerate(node.inputs) if value not in hidden}
+    if node.op in _WEIGHTS_AT:
+        ranks = {seen[index].fact.rank for index in (0, _WEIGHTS_AT[node.op]) if index in seen}
+        return len(ranks - {None}) > 1
+    part = seen[1].tensor if node.op == "SplitToSequence" and 1 in seen else None
+    return part is not None and part.shape == () and part.is_filled_with(0)
 
 
 def _type_of(fact: Fact, names: dict[Dim, str]) -> TypeProto:
