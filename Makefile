@@ -24,10 +24,9 @@ test-long: $(VENV)/.has-$(EXTRAS)
 	HYPOTHESIS_PROFILE=long $(BIN)/python -m pytest -q -n auto tests/properties
 
 # The suite again, in an environment of its own, with every dependency at its lower bound.
-# Two files stay out: they take onnxruntime for the truth on empty tensors, which old ones get wrong.
+# tests/old_versions.py lists the tests that stay out, and why.
 test-oldest:
-	$(MAKE) test VENV=$(VENV)-oldest EXTRAS=test PINS="$(LOWER_BOUNDS)" ARGS="\
-		--ignore tests/properties/test_shape_rules.py --ignore tests/properties/test_random_graphs.py"
+	$(MAKE) test VENV=$(VENV)-oldest EXTRAS=test PINS="$(LOWER_BOUNDS)"
 
 mutate: $(VENV)/.has-$(EXTRAS)
 	$(BIN)/python -m tools.mutate $(ARGS)

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from hypothesis import HealthCheck, settings
+from old_versions import reason_to_skip
 
 from onnxfold._rewrite import mistakes
 
@@ -54,6 +55,8 @@ def pytest_itemcollected(item):
     top = item.path.relative_to(Path(__file__).parent).parts[0]
     if top not in QUICK and not item.get_closest_marker("case"):
         item.add_marker("slow")
+    if reason := reason_to_skip(item.nodeid):
+        item.add_marker(pytest.mark.skip(reason=reason))
 
 
 def _test_of(case, collector):

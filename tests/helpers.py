@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
+from old_versions import IS_OLD
 
 import onnxfold
 from onnxfold._base.options import Options
@@ -105,7 +107,12 @@ def session(model):
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     source = str(model) if isinstance(model, Path) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        if IS_OLD and re.search("official released|Unsupported model IR version", str(error)):
+            pytest.skip("onnxruntime is too old for this opset")
+        raise
 
 
 def run(model, **feed):

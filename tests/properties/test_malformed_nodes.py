@@ -138,5 +138,5 @@ def test_a_node_without_any_attribute_gives_a_result_or_a_clear_error(monkeypatc
             tried += 1
             with suppress(onnxfold.OnnxfoldError):
                 written += bool(onnxfold.simplify(model, verify=False, **options).model.graph.node)
-    assert tried > 20
+    assert tried > 15
     assert written

@@ -11,6 +11,7 @@ import pytest
 from facts import assert_true_facts, inferred
 from helpers import run
 from node_cases import IS_LONG, all_cases, distinct_cases, is_close, outcomes, runnable, variant
+from old_versions import IS_OLD
 from onnx import numpy_helper
 from shapes.test_propagation import LEFT_TO_ONNX
 
@@ -38,7 +39,7 @@ def test_no_fact_contradicts_a_real_output(cases, symbolic, constant):
 
     claiming = sum(map(bool, outcomes(cases, check)))
     print(f"\n{len(cases)} cases checked, {claiming} with sizes or elements inferred")
-    assert claiming > 0.83 * len(cases) > 400
+    assert claiming > (0.8 if IS_OLD else 0.83) * len(cases) > 400
 
 
 def test_sizes_that_are_left_to_onnx_hold_with_any_one_size_unknown():
