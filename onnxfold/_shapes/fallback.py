@@ -77,8 +77,8 @@ def _crashes_onnx(node: Node, hidden: Collection[Value]) -> bool:
     """Find the nodes that onnx refuses since 1.23, and on which it ended the process before."""
     seen = {index: value for index, value in enumerate(node.inputs) if value not in hidden}
     if node.op in _WEIGHTS_AT:
-        ranks = {seen[index].fact.rank for index in (0, _WEIGHTS_AT[node.op]) if index in seen}
-        return len(ranks - {None}) > 1
+        shapes = [seen[index].fact.shape for index in (0, _WEIGHTS_AT[node.op]) if index in seen]
+        return len({len(shape) for shape in shapes if shape is not None}) > 1
     part = seen[1].tensor if node.op == "SplitToSequence" and 1 in seen else None
     return part is not None and part.shape == () and part.is_filled_with(0)
 

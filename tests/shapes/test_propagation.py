@@ -191,3 +191,9 @@ def test_a_negative_float_times_zero_keeps_its_sign():
     body = "s = Shape(x) f = Cast<to = 1>(s) n = Sub(0.0, f) z = Mul(n, 0.0) y = Reciprocal(z)"
     result = checked(parse(f"(float[N] x) => (float[1] y) {{ {body} }}"), max_dim=9)
     assert run(result.model, x=np.ones(2, np.float32))[0] == -np.inf
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_a_convolution_takes_an_input_of_unknown_rank(op):
+    text = f"(float[N,2,L] x) => (float[?,?,?] y) {{ h = Squeeze(x)  y = {op}(h, kernel) }}"
+    checked(parse(text, kernel=(2, 2, 1)), [{"x": np.ones((3, 2, 4), np.float32)}])
