@@ -140,6 +140,7 @@ class LimitTests:
         runtime, model = runtimes(self.target), self.model(failing)
         feed = random_feed(model, [2])
         assert not runs_right(runtime, model, feed)
+        runtime.stop()  # that model may have corrupted its heap
         if failing in self.lowered:
             result = onnxfold.simplify(model, target=self.target, verify=False)
             assert runs_right(runtime, result.model, feed)
