@@ -7,7 +7,7 @@ from onnx import TypeProto
 
 from .._dims import Dim, maximum, product, symbols_of, total
 from .._graph import Graph, Model, Node, Tensor, Unknown, dtypes, einsum_labels
-from .._graph.op_kinds import RECURRENT_OPS
+from .._graph.op_kinds import CONVOLUTION_WEIGHT_AT, RECURRENT_OPS
 from .._report.results import Port, Summary
 from .._rewrite.mistakes import UNFORESEEN
 from .._shapes import PINNED_ZERO, trip_count
@@ -87,7 +87,7 @@ def _nested(node: Node) -> tuple[Dim, ...]:
 
 
 def _convolution(node: Node) -> tuple[Dim, ...]:
-    weight = node.inputs[3 if node.op == "QLinearConv" else 1]
+    weight = node.inputs[CONVOLUTION_WEIGHT_AT[node.op]]
     swept = node.inputs[0] if node.op == "ConvTranspose" else node.output
     return (*swept.fact.dims, *weight.fact.dims[1:])
 
@@ -122,7 +122,7 @@ def _einsum(node: Node) -> tuple[Dim, ...]:
 
 
 _FACTORS: dict[str, Callable[[Node], tuple[Dim, ...]]] = {
-    **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "QLinearConv"), _convolution),
+    **dict.fromkeys(CONVOLUTION_WEIGHT_AT, _convolution),
     **dict.fromkeys(("Gemm", "MatMul", "MatMulInteger", "QLinearMatMul"), _matrix_product),
     **dict.fromkeys(RECURRENT_OPS, _recurrent),
     "MatMulNBits": _matrix_product,

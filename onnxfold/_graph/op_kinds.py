@@ -88,6 +88,8 @@ QUANTIZATION_OPS = frozenset(
 """Runtimes find quantised layers by these, so they are never folded or merged."""
 
 
+CONVOLUTION_WEIGHT_AT = {"Conv": 1, "ConvInteger": 1, "ConvTranspose": 1, "QLinearConv": 3}
+
 _MAYBE_IMPURE = RANDOM_OPS | {"BatchNormalization", "Dropout"}
 
 

@@ -7,6 +7,7 @@ from onnx import TypeProto, helper, shape_inference
 from .._base.limits import MAX_RANK
 from .._dims import Dim
 from .._graph import SMALL_BYTES, Fact, Node, Value, dtypes, node_proto, schema, tensor_proto
+from .._graph.op_kinds import CONVOLUTION_WEIGHT_AT
 from .context import Context
 
 SIZED_BY_ONNX = frozenset(
@@ -20,8 +21,6 @@ SIZED_BY_ONNX = frozenset(
     | {"Pack", "SwiGLU", "Unpack", "ai.onnx.ml::CategoryMapper", "ai.onnx.ml::LabelEncoder"}
 )
 """The ops whose sizes from onnx are tested against runs. Of others, only types and ranks count."""
-
-_WEIGHTS_AT = {"Conv": 1, "ConvInteger": 1, "ConvTranspose": 1, "QLinearConv": 3}
 
 
 def infer_with_onnx(node: Node, context: Context, domain_version: int) -> list[Fact]:
@@ -76,8 +75,8 @@ def _inferred_types(
 def _crashes_onnx(node: Node, hidden: Collection[Value]) -> bool:
     """Find the nodes that onnx refuses since 1.23, and on which it ended the process before."""
     seen = {index: value for index, value in enumerate(node.inputs) if value not in hidden}
-    if node.op in _WEIGHTS_AT:
-        shapes = [seen[index].fact.shape for index in (0, _WEIGHTS_AT[node.op]) if index in seen]
+    if weight := CONVOLUTION_WEIGHT_AT.get(node.op):
+        shapes = [seen[index].fact.shape for index in (0, weight) if index in seen]
         return len({len(shape) for shape in shapes if shape is not None}) > 1
     part = seen[1].tensor if node.op == "SplitToSequence" and 1 in seen else None
     return part is not None and part.shape == () and part.is_filled_with(0)
