@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from node_cases import all_cases, variant
+from old_versions import IS_OLD
 from onnx import AttributeProto, TensorProto, defs, helper, numpy_helper
 
 import onnxfold
@@ -138,5 +139,5 @@ def test_a_node_without_any_attribute_gives_a_result_or_a_clear_error(monkeypatc
             tried += 1
             with suppress(onnxfold.OnnxfoldError):
                 written += bool(onnxfold.simplify(model, verify=False, **options).model.graph.node)
-    assert tried > 15
+    assert tried > (15 if IS_OLD else 20)
     assert written
